@@ -1,0 +1,7 @@
+"""Model sets, their download, and the runtimes that execute them."""
+
+import os
+
+# These libraries read their switches when they are imported, so the switches are set first.
+os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"

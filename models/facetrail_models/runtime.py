@@ -1,0 +1,75 @@
+"""Runs ONNX files: OpenVINO on the CPU, ONNX Runtime on an accelerator."""
+
+import functools
+import threading
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from facetrail_models.arrays import Floats
+from facetrail_models.devices import Device
+from facetrail_models.errors import ModelError
+
+Session: TypeAlias = Callable[[Floats], dict[str, Floats]]
+
+
+class Network:
+    """One ONNX file with one float32 input of the given shape. Any thread may call it.
+
+    A call runs wholly on the calling thread: no worker threads spin, and callers that overlap
+    each get a session of their own. -1 in `shape` leaves that side free, but a session is only
+    fast while the shape stays the same from call to call.
+
+    `exact` forbids bfloat16, which is otherwise used on processors that have it.
+    """
+
+    def __init__(
+        self, path: Path, shape: Sequence[int], device: Device = Device.CPU, *, exact: bool = False
+    ) -> None:
+        self._open = functools.partial(_cpu_session, path, shape, exact)
+        self._lock = threading.Lock()
+        self._idle = [self._open()]
+
+    def __call__(self, batch: Floats) -> dict[str, Floats]:
+        """Return the outputs by name, in the file's order."""
+        with self._lock:
+            session = self._idle.pop() if self._idle else None
+        session = session or self._open()
+        try:
+            return session(batch)
+        finally:
+            with self._lock:
+                self._idle.append(session)
+
+
+@functools.cache
+def _core() -> Any:
+    import openvino
+
+    return openvino.Core()
+
+
+def _cpu_session(path: Path, shape: Sequence[int], exact: bool) -> Session:
+    config = {"INFERENCE_NUM_THREADS": 1, "NUM_STREAMS": 1, "ENABLE_CPU_PINNING": False}
+    fast = not exact and "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    try:
+        model = _core().read_model(path.read_bytes())
+        model.reshape(list(shape))
+        compiled = _core().compile_model(
+            model, "CPU", config | {"INFERENCE_PRECISION_HINT": "bf16" if fast else "f32"}
+        )
+    except (OSError, RuntimeError) as error:
+        raise ModelError(
+            f"{path} is damaged, or is not an ONNX model that takes {list(shape)}"
+        ) from error
+    request = compiled.create_infer_request()
+    # An output also answers to the names of the nodes that were folded into it.
+    names = [result.friendly_name.removesuffix("/sink_port_0") for result in model.get_results()]
+
+    def run(batch: Floats) -> dict[str, Floats]:
+        outputs = request.infer(np.ascontiguousarray(batch, np.float32), share_inputs=True)
+        return dict(zip(names, outputs.values(), strict=True))
+
+    return run

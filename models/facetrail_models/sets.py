@@ -1,0 +1,91 @@
+"""The three model sets: `pretrained`, `builtin`, and a folder of the user's."""
+
+import logging
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from facetrail_models import hub
+from facetrail_models.devices import Device
+from facetrail_models.embedder import Embedder, EmbedderSpec
+from facetrail_models.errors import DownloadError, ModelError
+from facetrail_models.yunet import YuNet
+
+log = logging.getLogger(__name__)
+
+WEIGHTS = Path(__file__).parent / "weights"
+"""The built-in set: a model folder inside the package."""
+
+SFACE_THRESHOLD = 0.363  # cosine, as OpenCV publishes it for comparing two photos
+
+
+@dataclass(frozen=True)
+class ModelSet:
+    """Loaded networks, which any number of pipelines and threads may share."""
+
+    name: str
+    yunet: YuNet | None
+    """None where the set detects with Viola-Jones."""
+    embedder: Embedder
+    device: Device = Device.CPU
+
+
+class _ModelsFile(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    embedder: EmbedderSpec = EmbedderSpec()
+
+
+def load_models(choice: str | Path | None = None, device: Device = Device.CPU) -> ModelSet:
+    """Load `"pretrained"`, `"builtin"` or a model folder.
+
+    With no choice it is `pretrained`, or `builtin` if that cannot be downloaded. A set that was
+    asked for never falls back.
+    """
+    if choice is None:
+        try:
+            return _pretrained(device)
+        except DownloadError as error:
+            log.warning(
+                "Using the built-in models (%s). For the better set, run once with "
+                "--models pretrained while huggingface.co can be reached.",
+                error,
+            )
+            choice = "builtin"
+    if choice == "pretrained":
+        return _pretrained(device)
+    if choice == "builtin":
+        return _from_folder("builtin", WEIGHTS, device)
+    return _from_folder(str(choice), Path(choice).expanduser(), device)
+
+
+def _pretrained(device: Device) -> ModelSet:
+    detector, embedder = hub.fetch(hub.YUNET), hub.fetch(hub.SFACE)
+    spec = EmbedderSpec(threshold=SFACE_THRESHOLD)
+    return ModelSet("pretrained", YuNet(detector, device), Embedder(embedder, spec, device), device)
+
+
+def _from_folder(name: str, folder: Path, device: Device) -> ModelSet:
+    """A folder without `detector.onnx`, as `facetrail train` writes it, uses Viola-Jones."""
+    if not folder.is_dir():
+        raise ModelError(f"{folder} is not a model folder, nor 'pretrained' or 'builtin'")
+    detector, embedder = folder / "detector.onnx", folder / "embedder.onnx"
+    if not embedder.is_file():
+        raise ModelError(f"{folder} has no embedder.onnx")
+    spec = _read_spec(folder / "models.toml")
+    yunet = YuNet(detector, device) if detector.exists() else None
+    return ModelSet(name, yunet, Embedder(embedder, spec, device), device)
+
+
+def _read_spec(path: Path) -> EmbedderSpec:
+    if not path.exists():
+        return EmbedderSpec()
+    try:
+        return _ModelsFile.model_validate(tomllib.loads(path.read_text("utf-8-sig"))).embedder
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise ModelError(f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from error
+    except ValueError as error:
+        raise ModelError(f"{path} is not a UTF-8 TOML file: {error}") from error

@@ -1,0 +1,75 @@
+"""Fixtures for every test: a scratch data folder, the model sets, and the research data."""
+
+import os
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import hypothesis
+import pytest
+
+from facetrail.threads import limit_threads
+from facetrail_models.sets import load_models
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
+hypothesis.settings.load_profile("seeded")
+limit_threads(1)
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """No test touches the user's own data folder or reaches for the hub."""
+    folder = tmp_path_factory.mktemp("home") / "facetrail"
+    monkeypatch.setenv("FACETRAIL_HOME", str(folder))
+    monkeypatch.setenv("FACETRAIL_MODELS", "builtin")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of real video, face sets and test models."""
+    if not os.environ.get("FACETRAIL_TEST_DATA"):
+        pytest.skip("FACETRAIL_TEST_DATA does not name the folder of research data")
+    return Path(os.environ["FACETRAIL_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def samples():
+    return Path(__file__).parents[1] / "sample_videos"
+
+
+@pytest.fixture(scope="session")
+def cnn_models(shared):
+    """The test models: YuNet and MobileFaceNet."""
+    return load_models(shared / "models")
+
+
+@pytest.fixture(scope="session")
+def builtin_models():
+    return load_models("builtin")
+
+
+@pytest.fixture(scope="session")
+def face_set(shared, tmp_path_factory):
+    """`face_set("orl")` unpacks that archive, once, and returns its folder of people."""
+    root = tmp_path_factory.mktemp("faces")
+
+    def unpack(name):
+        if not (root / name).exists():
+            with zipfile.ZipFile(shared / "faces" / f"{name}.zip") as archive:
+                archive.extractall(root)
+        return root / name
+
+    return unpack
+
+
+@pytest.fixture
+def facetrail(tmp_path):
+    """Run the real command in a scratch folder, and return the finished process."""
+
+    def run(*arguments, **options):
+        command = [sys.executable, "-m", "facetrail", *map(str, arguments)]
+        return subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, **options)
+
+    return run

@@ -1,0 +1,1 @@
+"""Finds, follows and names faces in live video on an ordinary CPU."""

@@ -1,0 +1,28 @@
+"""The `facetrail` command.
+
+Command modules import the engine inside their functions, so that `--help` answers at once.
+"""
+
+import logging
+import sys
+
+import typer
+
+from facetrail.errors import FacetrailError
+
+app = typer.Typer(
+    help="Find, follow and name faces in video.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def main() -> None:
+    logging.basicConfig(format="%(message)s", level=logging.WARNING)
+    try:
+        app()
+    except (FacetrailError, OSError) as error:
+        print(f"facetrail: {error}", file=sys.stderr)
+        sys.exit(1)

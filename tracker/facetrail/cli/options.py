@@ -1,0 +1,55 @@
+"""The options that several commands share."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from facetrail.settings import DetectorKind, MatcherKind
+from facetrail_models.devices import Device
+
+if TYPE_CHECKING:
+    from facetrail_models.sets import ModelSet
+
+Models = Annotated[
+    str | None,
+    typer.Option(
+        envvar="FACETRAIL_MODELS",
+        metavar="SET",
+        help="pretrained (the default), builtin, or a model folder.",
+    ),
+]
+Threads = Annotated[
+    int, typer.Option(min=1, max=256, help="Threads for decoding and image processing.")
+]
+DeviceChoice = Annotated[Device, typer.Option("--device", help="Where the networks run.")]
+Detector = Annotated[
+    DetectorKind | None, typer.Option(help="The face detector. Default: the model set's own.")
+]
+DetectEvery = Annotated[
+    int | None,
+    typer.Option(
+        min=1,
+        metavar="N",
+        help="Sweep the whole picture every N frames. Default: by the clock, where it changed.",
+    ),
+]
+MinFace = Annotated[
+    float | None,
+    typer.Option(metavar="PX", help="The smallest face to find. Default: 24, or 40 in 1080p."),
+]
+FalseNameRate = Annotated[
+    float,
+    typer.Option(metavar="SHARE", help="The share of strangers that may be given a name."),
+]
+Matcher = Annotated[MatcherKind, typer.Option(help="How the closest person is chosen.")]
+
+DEFAULT_THREADS = 1
+
+
+def open_models(models: str | None, threads: int, device: Device = Device.CPU) -> "ModelSet":
+    """Apply `--threads` to this process and load the model set."""
+    from facetrail.threads import limit_threads
+    from facetrail_models.sets import load_models
+
+    limit_threads(threads)
+    return load_models(models, device)

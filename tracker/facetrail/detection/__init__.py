@@ -1,0 +1,1 @@
+"""Viola-Jones, the CNN, and when and where to look."""

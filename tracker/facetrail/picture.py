@@ -1,0 +1,65 @@
+"""What detectors and the recogniser read: a video frame or a photo, one region at a time."""
+
+from abc import ABC, abstractmethod
+
+import cv2
+
+from facetrail.geometry import Box
+from facetrail_models.arrays import Image
+
+
+class Picture(ABC):
+    """An upright picture with square pixels."""
+
+    width: int
+    height: int
+
+    @property
+    def bounds(self) -> Box:
+        return Box(0, 0, self.width, self.height)
+
+    def snap(self, region: Box) -> Box:
+        """The nearest region inside the picture that `bgr` and `grey` can cut out exactly.
+
+        Its corners lie on even pixels, where video's half-size colour planes have a sample.
+        """
+        left = min(max(round(region.left / 2) * 2, 0), (self.width - 1) // 2 * 2)
+        top = min(max(round(region.top / 2) * 2, 0), (self.height - 1) // 2 * 2)
+        right = min(max(round(region.right / 2) * 2, left + 2), self.width)
+        bottom = min(max(round(region.bottom / 2) * 2, top + 2), self.height)
+        return Box(left, top, right - left, bottom - top)
+
+    @abstractmethod
+    def bgr(self, region: Box | None = None, size: tuple[int, int] | None = None) -> Image:
+        """A snapped region (or all of it) in colour, resized to `size`: width and height."""
+
+    @abstractmethod
+    def grey(self, region: Box | None = None, size: tuple[int, int] | None = None) -> Image:
+        """Like `bgr`, without colour. The result may share the picture's memory."""
+
+
+class Photo(Picture):
+    """A picture held as a BGR array."""
+
+    def __init__(self, pixels: Image) -> None:
+        self.pixels = pixels
+        self.height, self.width = pixels.shape[:2]
+
+    def bgr(self, region: Box | None = None, size: tuple[int, int] | None = None) -> Image:
+        return cut(self.pixels, region or self.bounds, size).copy()
+
+    def grey(self, region: Box | None = None, size: tuple[int, int] | None = None) -> Image:
+        return cv2.cvtColor(cut(self.pixels, region or self.bounds, size), cv2.COLOR_BGR2GRAY)
+
+
+def cut(pixels: Image, region: Box, size: tuple[int, int] | None) -> Image:
+    """A whole-pixel region of an array, resized."""
+    part = pixels[int(region.top) : int(region.bottom), int(region.left) : int(region.right)]
+    return part if size is None else resize(part, size)
+
+
+def resize(pixels: Image, size: tuple[int, int]) -> Image:
+    """Resize without aliasing. Halving first is several times faster than INTER_AREA."""
+    while pixels.shape[1] >= 2.5 * size[0] and pixels.shape[0] >= 2.5 * size[1]:
+        pixels = cv2.resize(pixels, (pixels.shape[1] // 2, pixels.shape[0] // 2))
+    return pixels if pixels.shape[1::-1] == size else cv2.resize(pixels, size)

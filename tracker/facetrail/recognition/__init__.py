@@ -1,0 +1,1 @@
+"""Alignment, quality, features, fusion and naming."""

@@ -1,0 +1,1 @@
+"""KLT flow, the Kalman filter, association and track states."""

@@ -1,0 +1,1 @@
+"""Files, webcams and RTSP in; annotated video out."""

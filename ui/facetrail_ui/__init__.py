@@ -1,0 +1,1 @@
+"""The desktop window: PyQt6 widgets over the engine."""
