@@ -1,0 +1,33 @@
+"""A face view as bytes: box, score and landmarks as 15 doubles, then the crop as an image file."""
+
+import struct
+
+import cv2
+import numpy as np
+
+from facetrail.errors import StoreError
+from facetrail.faces import Detection, FaceView
+from facetrail.geometry import Box
+
+_HEADER = struct.Struct("<15d")
+_JPEG = (
+    *(cv2.IMWRITE_JPEG_QUALITY, 95),
+    *(cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444),
+)
+
+
+def pack_view(view: FaceView, *, exact: bool = True) -> bytes:
+    """The crop goes in as PNG, or unless `exact` as a fine JPEG of about a quarter the size."""
+    _, image = cv2.imencode(".png", view.crop) if exact else cv2.imencode(".jpg", view.crop, _JPEG)
+    face = view.face
+    return _HEADER.pack(*face.box, face.score, *face.landmarks.ravel()) + image.tobytes()
+
+
+def unpack_view(packed: bytes) -> FaceView:
+    image = np.frombuffer(packed[_HEADER.size :], np.uint8)
+    crop = cv2.imdecode(image, cv2.IMREAD_COLOR) if image.size else None
+    if crop is None:
+        raise StoreError("a picture in the store is damaged")
+    numbers = _HEADER.unpack_from(packed)
+    landmarks = np.array(numbers[5:], np.float32).reshape(5, 2)
+    return FaceView(crop, Detection(Box(*numbers[:4]), numbers[4], landmarks))
