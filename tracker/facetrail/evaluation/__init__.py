@@ -1,0 +1,1 @@
+"""Scores for tracks and names against the truth, and sweeps over settings."""

@@ -1,0 +1,121 @@
+"""Scores a replay as it runs."""
+
+import logging
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from facetrail.evaluation.naming import NamingScores, NamingTally, Outcome
+from facetrail.evaluation.tracking import TrackingScores, TrackingTally, overlapping_pairs
+from facetrail.evaluation.truth import Truth, TruthBox
+from facetrail.geometry import iou_matrix
+from facetrail.results import FrameResult, TrackedFace
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Scores:
+    tracking: TrackingScores
+    naming: NamingScores | None
+    """None where the truth has no names."""
+
+    @classmethod
+    def total(cls, clips: Sequence[Self]) -> Self:
+        named = [clip.naming for clip in clips if clip.naming]
+        return cls(
+            TrackingScores.total([clip.tracking for clip in clips]),
+            NamingScores.total(named) if named else None,
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        """Shares are given in percent, as papers print them."""
+        tracking, naming = self.tracking, self.naming
+        shares = ("hota", "idf1", "mota", "recall", "precision")
+        wait = naming.time_to_name if naming else None
+        return {
+            **{name: round(100 * getattr(tracking, name), 2) for name in shares},
+            "id_switches": tracking.switches,
+            "fragmentations": tracking.fragmentations,
+            "truth_boxes": tracking.truth_boxes,
+            "boxes": tracking.boxes,
+            "names": naming
+            and {
+                "right": naming.right,
+                "wrong": naming.wrong,
+                "missed": naming.missed,
+                "stray": naming.stray,
+                "never_named": naming.never_named,
+                "time_to_name": None if wait is None else round(wait, 3),
+            },
+        }
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One face of one frame, as the truth has it and as it was reported."""
+
+    outcome: Outcome
+    truth: TruthBox | None
+    face: TrackedFace | None
+    switched_from: int | None = None
+    """The id that last followed this face, if it was another."""
+
+
+class Scorer:
+    """Give it each frame's result in order, then ask for the scores. It keeps no picture.
+
+    `enrolled` holds the gallery's names. Without it, everyone the truth names is due a name.
+    """
+
+    def __init__(self, truth: Truth, enrolled: Collection[str] | None = None) -> None:
+        self._truth = truth
+        self._tracking = TrackingTally()
+        self._naming = None if truth.names is None else NamingTally(truth.names, enrolled)
+        self._last_frame = 0
+
+    def add(self, result: FrameResult) -> list[Finding]:
+        return self.add_faces(result.frame.number, result.frame.time, result.faces)
+
+    def add_faces(self, number: int, time: float, faces: Sequence[TrackedFace]) -> list[Finding]:
+        """Like `add`, for faces that come without a picture, such as another tracker's."""
+        self._last_frame = number
+        boxes = self._truth.frames.get(number, ())
+        iou = iou_matrix([box.box for box in boxes], [face.box for face in faces])
+        if not all(box.counts for box in boxes):
+            excused = {column for row, column in overlapping_pairs(iou) if boxes[row].excuses}
+            rows = [row for row, box in enumerate(boxes) if box.counts]
+            columns = [column for column in range(len(faces)) if column not in excused]
+            boxes, faces = [boxes[row] for row in rows], [faces[column] for column in columns]
+            iou = iou[rows][:, columns]
+
+        matches = self._tracking.add([box.id for box in boxes], [face.id for face in faces], iou)
+        by_truth = {match.truth: match for match in matches}
+        findings = []
+        for row, box in enumerate(boxes):
+            match = by_truth.get(row)
+            name = faces[match.track].name if match else None
+            outcome = self._naming.add(box.id, name, time) if self._naming else Outcome.TRACKED
+            findings.append(
+                Finding(outcome, box, faces[match.track], match.switched_from)
+                if match
+                else Finding(Outcome.MISSED_FACE, box, None)
+            )
+        matched = {match.track for match in matches}
+        for column, face in enumerate(faces):
+            if column not in matched:
+                findings.append(Finding(Outcome.FALSE_BOX, None, face))
+                if self._naming and face.name is not None:
+                    self._naming.add_stray()
+        return findings
+
+    def scores(self) -> Scores:
+        """Of the frames so far. Warns if the truth goes on, as it does for another video."""
+        if (end := max(self._truth.frames, default=0)) > self._last_frame:
+            log.warning(
+                "The truth goes on to frame %d, but the video ended at frame %d. "
+                "The scores leave out the rest.",
+                end,
+                self._last_frame,
+            )
+        return Scores(self._tracking.scores(), self._naming.scores() if self._naming else None)
