@@ -1,0 +1,52 @@
+"""Measures how hard the light on a face is, and takes its effect out of the picture."""
+
+import cv2
+import numpy as np
+
+from facetrail_models.arrays import Floats, Image
+
+# Tan and Triggs (2010), "Enhanced local texture feature sets for face recognition under difficult
+# lighting conditions", give these three.
+GAMMA = 0.2
+ALPHA = 0.1
+TAU = 10.0
+
+LIGHT_SCALE = 1 / 14  # of the crop's side; shading is coarser than this, features are finer
+EVEN_SPREAD = 0.45  # spread of log brightness over the face that ordinary photos stay under
+HARD_SPREAD = 0.8  # the spread where one side of the face is in deep shadow
+DIM_LEVEL = 50.0  # grey level of a face that begins to be underexposed
+DARK_LEVEL = 25.0  # grey level of a face that is lit from behind or hardly at all
+
+_COMPRESSED = (np.arange(1, 257) ** GAMMA).astype(np.float32)
+
+
+def tan_triggs(grey: Image, inner: float = 1.0, outer: float = 2.0) -> Image:
+    """Gamma, a difference of Gaussians (`inner` and `outer` in pixels), contrast equalisation."""
+    values = cv2.LUT(grey, _COMPRESSED)
+    band = cv2.GaussianBlur(values, (0, 0), inner) - cv2.GaussianBlur(values, (0, 0), outer)
+    size = np.abs(band) + np.float32(1e-5)
+    powered = np.exp(ALPHA * np.log(size))
+    first = cv2.mean(powered)[0]
+    second = cv2.mean(np.minimum(powered / first, TAU**ALPHA))[0]
+    squashed = np.tanh(band / (TAU * (first * second) ** (1 / ALPHA)))
+    return cv2.convertScaleAbs(squashed, alpha=127.5, beta=127.5)
+
+
+def local_contrast(face: Image, strength: float = 1.0) -> Image:
+    """Divide a grey or BGR face by its own shading, so that it still looks like a photo.
+
+    A `strength` of 0 leaves it as it is, and 1 evens the light out.
+    """
+    grey = face if face.ndim == 2 else cv2.cvtColor(face, cv2.COLOR_BGR2GRAY)
+    shading = cv2.GaussianBlur(grey.astype(np.float32), (0, 0), LIGHT_SCALE * len(face))
+    gain: Floats = (128 / (shading + 2)) ** strength
+    return cv2.convertScaleAbs(face * (gain if face.ndim == 2 else gain[..., None]))
+
+
+def hardness(grey: Image) -> float:
+    """0 for even light on this tight crop of a face, up to 1 for deep shadow or darkness."""
+    patches = cv2.resize(grey, (8, 8), interpolation=cv2.INTER_AREA)[1:-1, 1:-1]
+    level, spread = (value.item() for value in cv2.meanStdDev(np.log(patches + np.float32(4))))
+    uneven = (spread - EVEN_SPREAD) / (HARD_SPREAD - EVEN_SPREAD)
+    dark = (DIM_LEVEL - float(np.exp(level))) / (DIM_LEVEL - DARK_LEVEL)
+    return float(min(max(uneven, dark, 0.0), 1.0))

@@ -1,0 +1,45 @@
+"""How much a view of a face can tell about who it is, from 0 to 1."""
+
+import cv2
+
+from facetrail.faces import Detection, FaceView
+from facetrail.recognition.alignment import inner_face
+from facetrail_models.arrays import Image
+
+MIN_QUALITY = 0.1
+"""Below this a view is not worth describing."""
+GOOD_QUALITY = 0.5
+"""From here on, a view that matches nobody says that the face is a stranger's."""
+
+HALF_SIZE = 30.0  # px; a face of this size holds half of the detail that an embedder can use
+HALF_YAW = 0.6  # the nose's offset in eye distances, at which half the face is turned away
+SURE_SCORE, DOUBTFUL_SCORE = 0.85, 0.3  # detector scores; covered faces lie between the two
+SHARP_DETAIL = 0.3  # fine against coarse contrast, in a face that is in focus
+USABLE_CONTRAST = 8.0  # grey levels; with less, noise and compression drown the face
+
+
+def promise(detection: Detection) -> float:
+    """From size, pose and the detector's score alone, so that no pixel has to be read."""
+    left, right, nose, corner, other_corner = (complex(*p) for p in detection.landmarks.tolist())
+    eyes, mouth = (left + right) / 2, (corner + other_corner) / 2
+    down = mouth - eyes
+    if not down or left == right:
+        return 0.0
+    yaw = ((nose - eyes) / down).imag * abs(down) / abs(right - left)
+    size = (detection.box.size / HALF_SIZE) ** 3
+    certainty = (detection.score - DOUBTFUL_SCORE) / (SURE_SCORE - DOUBTFUL_SCORE)
+    return float(size / (1 + size) / (1 + (yaw / HALF_YAW) ** 2) * min(max(certainty, 0.0), 1.0))
+
+
+def view_quality(view: FaceView) -> float:
+    """`promise`, less for blur and for too little light."""
+    return promise(view.face) * clarity(inner_face(view))
+
+
+def clarity(grey: Image) -> float:
+    """The sharpness and exposure of an inner face."""
+    soft = cv2.GaussianBlur(grey, (5, 5), 1.0)
+    fine = cv2.norm(grey, soft, cv2.NORM_L1)
+    coarse = cv2.norm(soft, cv2.blur(grey, (11, 11)), cv2.NORM_L1)
+    sharpness = min(fine / (coarse + 1) / SHARP_DETAIL, 1.0)
+    return float(sharpness * min(cv2.meanStdDev(grey)[1].item() / USABLE_CONTRAST, 1.0))

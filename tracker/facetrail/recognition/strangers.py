@@ -1,0 +1,62 @@
+"""The shipped faces that show how an embedder scores people who are not the same.
+
+They are 32 people of the ORL Database of Faces (Olivetti Research Laboratory, Cambridge; Samaria
+and Harter, 1994), which `scripts/make_strangers.py` packs.
+"""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from facetrail.faces import FaceView
+from facetrail.recognition.alignment import aligned_view
+from facetrail_models.arrays import Floats, Image
+
+STRANGERS_FILE = Path(__file__).parent / "data" / "strangers.npz"
+PHOTOS_EACH = 8
+DISTANT_SIZES = (16, 26)  # px; the smallest faces that are still described
+NOISE = 1.5  # grey levels; that of an ordinary sensor
+
+
+def load_strangers() -> list[list[FaceView]]:
+    """`PHOTOS_EACH` views of each person."""
+    with np.load(STRANGERS_FILE) as file:
+        sheet, landmarks = (
+            np.asarray(cv2.imdecode(file["sheet"], cv2.IMREAD_COLOR)),
+            file["landmarks"],
+        )
+    return [
+        list(map(aligned_view, np.hsplit(row, PHOTOS_EACH), points))
+        for row, points in zip(np.vsplit(sheet, len(landmarks)), landmarks, strict=True)
+    ]
+
+
+def distant(view: FaceView, random: np.random.Generator) -> FaceView:
+    """The view as a camera far away would give it: small, noisy, its landmarks a little off."""
+    zoom = random.uniform(*DISTANT_SIZES) / view.face.box.size
+    small = cv2.resize(view.crop, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
+    points = view.face.landmarks / view.crop.shape[1::-1] + random.normal(0, 0.015, (5, 2))
+    return aligned_view(_noisy(small, random), points)
+
+
+def shadowed(view: FaceView, random: np.random.Generator) -> FaceView:
+    """The view under one low lamp, with the face taken for an ellipsoid that has a nose."""
+    (x, y), size = view.face.box.centre, view.face.box.size
+    rows, columns = np.indices(view.crop.shape[:2], np.float32) / size
+    across, down = columns - x / size, rows - y / size
+    nose_x, nose_y = view.face.landmarks[2] / size
+    nose = np.exp(-(((columns - nose_x) / 0.08) ** 2) - ((rows - nose_y + 0.04) / 0.15) ** 2)
+    depth = 0.5 * np.sqrt(np.maximum(1 - (across / 0.55) ** 2 - (down / 0.8) ** 2, 0)) + 0.1 * nose
+    slope_y, slope_x = np.gradient(depth * size)
+    azimuth, height = random.choice((-1, 1)) * random.uniform(0.9, 1.7), random.uniform(-0.5, 0.8)
+    facing = np.cos(azimuth) - slope_x * np.sin(azimuth) + slope_y * height
+    light = np.maximum(facing / np.sqrt(1 + slope_x**2 + slope_y**2), 0) + random.uniform(
+        0.04, 0.15
+    )
+    return FaceView(_noisy(view.crop * light[..., None], random), view.face)
+
+
+def _noisy(pixels: Floats, random: np.random.Generator) -> Image:
+    noise = random.normal(0, NOISE, (*pixels.shape[:2], 1))
+    return np.clip(pixels + noise, 0, 255).astype(np.uint8)
