@@ -22,19 +22,30 @@ class Frame(Picture):
     """One upright picture of a video. Colour is converted only for the regions that are read."""
 
     def __init__(
-        self, decoded: av.VideoFrame, number: int, time: float, pixel_aspect: float = 1.0
+        self,
+        decoded: av.VideoFrame,
+        number: int,
+        time: float,
+        pixel_aspect: float = 1.0,
+        *,
+        damaged: bool = False,
     ) -> None:
         self.number = number
         """Counted from 1."""
         self.time = time
         """Seconds since the first frame, from timestamps."""
         self.decoded_at = clock.monotonic()
-        self.damaged = decoded.is_corrupt
+        self.damaged = damaged
         """The decoder had to guess at parts of it, so nobody is named or enrolled from it."""
         self._decoded = decoded
         self._turn = round(decoded.rotation / 90) % 4 * 90
         self._unturned = round(decoded.width * pixel_aspect), decoded.height
         self.width, self.height = self._unturned[:: -1 if self._turn % 180 else 1]
+
+    @property
+    def duration(self) -> float:
+        """Seconds for which the file shows this frame; 0 if it does not say."""
+        return float((self._decoded.duration or 0) * (self._decoded.time_base or 0))
 
     @functools.cached_property
     def planar(self) -> av.VideoFrame:
