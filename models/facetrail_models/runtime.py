@@ -16,11 +16,10 @@ Session: TypeAlias = Callable[[Floats], dict[str, Floats]]
 
 
 class Network:
-    """One ONNX file with one float32 input of the given shape. Any thread may call it.
+    """One ONNX file with one input, compiled for one shape. Any thread may call it.
 
     A call runs wholly on the calling thread: no worker threads spin, and callers that overlap
-    each get a session of their own. -1 in `shape` leaves that side free, but a session is only
-    fast while the shape stays the same from call to call.
+    each get a session of their own.
 
     `exact` forbids bfloat16, which is otherwise used on processors that have it.
     """
@@ -28,7 +27,14 @@ class Network:
     def __init__(
         self, path: Path, shape: Sequence[int], device: Device = Device.CPU, *, exact: bool = False
     ) -> None:
-        self._open = functools.partial(_cpu_session, path, shape, exact)
+        self._open: Callable[[], Session]
+        if device == Device.CPU:
+            self._open = functools.partial(_cpu_session, path, shape, exact)
+        else:
+            from facetrail_models.accelerators import provider_for, provider_session
+
+            provider = provider_for(device)
+            self._open = functools.partial(provider_session, path, shape, provider)
         self._lock = threading.Lock()
         self._idle = [self._open()]
 
@@ -52,24 +58,31 @@ def _core() -> Any:
 
 
 def _cpu_session(path: Path, shape: Sequence[int], exact: bool) -> Session:
-    config = {"INFERENCE_NUM_THREADS": 1, "NUM_STREAMS": 1, "ENABLE_CPU_PINNING": False}
     fast = not exact and "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    config = {
+        "INFERENCE_NUM_THREADS": 1,
+        "NUM_STREAMS": 1,
+        "ENABLE_CPU_PINNING": False,
+        "INFERENCE_PRECISION_HINT": "bf16" if fast else "f32",
+    }
     try:
         model = _core().read_model(path.read_bytes())
+        # An output also answers to the names of the nodes that were folded into it.
+        names = [node.friendly_name.removesuffix("/sink_port_0") for node in model.get_results()]
         model.reshape(list(shape))
-        compiled = _core().compile_model(
-            model, "CPU", config | {"INFERENCE_PRECISION_HINT": "bf16" if fast else "f32"}
-        )
+        request = _core().compile_model(model, "CPU", config).create_infer_request()
+        request.get_input_tensor().data[...] = 0
+        request.infer()
     except (OSError, RuntimeError) as error:
         raise ModelError(
             f"{path} is damaged, or is not an ONNX model that takes {list(shape)}"
         ) from error
-    request = compiled.create_infer_request()
-    # An output also answers to the names of the nodes that were folded into it.
-    names = [result.friendly_name.removesuffix("/sink_port_0") for result in model.get_results()]
+    source = request.get_input_tensor().data
+    results = {name: request.get_output_tensor(i).data for i, name in enumerate(names)}
 
     def run(batch: Floats) -> dict[str, Floats]:
-        outputs = request.infer(np.ascontiguousarray(batch, np.float32), share_inputs=True)
-        return dict(zip(names, outputs.values(), strict=True))
+        np.copyto(source, batch, casting="unsafe")
+        request.infer(share_outputs=True)
+        return {name: result.copy() for name, result in results.items()}
 
     return run
