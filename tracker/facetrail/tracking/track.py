@@ -1,0 +1,142 @@
+"""One face's path through consecutive frames, known by position alone."""
+
+from enum import Enum, auto
+
+from facetrail.detection.merging import SURE_SCORE
+from facetrail.faces import Detection
+from facetrail.geometry import Box
+from facetrail.settings import Settings
+from facetrail.tracking import flow
+from facetrail.tracking.kalman import BoxFilter
+from facetrail.video.frame import Frame
+
+CERTAIN_SCORE = 0.85  # one such detection confirms a track
+CONFIRMING_HITS = 3  # sure detections that confirm it otherwise
+TENTATIVE_LIFE = 0.25  # s that an unconfirmed track may go without a sure detection
+REFIND_INTERVAL = 0.2  # s between detections while flow holds
+URGENT_INTERVAL = 0.06  # s between attempts while a face is unsure or hidden
+UNSEEN_LIMIT = 1.5  # s that flow alone may carry a box
+UNSEEN_SHARE = 0.5  # ...and at most this share of the time for which the face has been seen
+UNSEEN_LIKENESS = 0.5  # correlation with the last detected look below which flow is not believed
+FAINT_LIMIT = 4.0  # s that a track may live on faint detections alone
+HIDDEN_LIFE = 1.5  # s for which a hidden face is expected back near its path
+INSIDE = 0.5  # share of a box that must lie in the picture
+
+
+class TrackState(Enum):
+    TENTATIVE = auto()
+    """Detected, but not yet surely enough to be shown."""
+    VISIBLE = auto()
+    HIDDEN = auto()
+    """Covered or turned away. It has no box, and is looked for along its path."""
+    ENDED = auto()
+
+
+class Track:
+    def __init__(self, frame: Frame, detection: Detection, settings: Settings) -> None:
+        self.state = TrackState.TENTATIVE
+        self.box = self.predicted = detection.box
+        self.detection: Detection | None = None
+        """This frame's, if there is one."""
+        self.patch: flow.Patch | None = None
+        self.breaks = 0
+        """Counts the times that flow could not vouch that this is still the same face."""
+        self.settings = settings
+        self._filter = BoxFilter(detection.box)
+        self._detected_patch: flow.Patch | None = None
+        self._time = self._born_at = self._sought_at = self._detected_at = frame.time
+        self._sure_at = frame.time
+        self._hits = 0
+        self._carried = True
+        self._missed = False
+        self.see(frame, detection)
+
+    @property
+    def wants_refinding(self) -> bool:
+        waited = self._time - self._sought_at + 0.005
+        if self.state is TrackState.TENTATIVE:
+            return True
+        if self.state is TrackState.HIDDEN:
+            return waited >= URGENT_INTERVAL + (self._time - self._detected_at) / 4
+        if not self._carried and self.settings.flow:
+            return True
+        return waited >= (URGENT_INTERVAL if self._missed else REFIND_INTERVAL)
+
+    def advance(self, frame: Frame) -> None:
+        """Move to a new frame by the Kalman filter's prediction and by flow."""
+        seconds, self._time = max(frame.time - self._time, 0.001), frame.time
+        self.detection = None
+        before = self.box
+        if self.settings.kalman:
+            self._filter.predict(seconds)
+            self.box = self._filter.box
+        self.predicted = self.box
+        carried = self.patch and flow.follow(self.patch, frame.luma, before, self.predicted)
+        self._carried = bool(carried)
+        if not carried:
+            self.patch = None
+        elif self.settings.kalman:
+            self.patch = carried[0]
+            self._filter.correct_motion(before, carried[1], seconds)
+            self.box = self._filter.box
+        else:
+            self.patch, self.box = carried
+        if self.state is TrackState.HIDDEN:
+            self._filter.coast(seconds)
+
+    def see(self, frame: Frame, detection: Detection) -> None:
+        """Take in this frame's detection of the face."""
+        sure = detection.score >= SURE_SCORE
+        if self.state is TrackState.HIDDEN or (self.settings.flow and not self._carried):
+            self.breaks += 1
+        if self.settings.kalman:
+            self._filter.correct_position(detection.box, 1.0 if sure else 2.0)
+            self.box = self._filter.box
+        else:
+            self.box = detection.box
+        self.detection = self.last_detection = detection
+        self._missed = False
+        self._sought_at = self._detected_at = frame.time
+        if sure:
+            self._sure_at = frame.time
+            self._hits += 1
+        if self.settings.flow:
+            self.patch = self._detected_patch = flow.seed(frame.luma, self.box)
+        confirmed = detection.score >= CERTAIN_SCORE or self._hits >= CONFIRMING_HITS
+        if confirmed or self.state is TrackState.HIDDEN:
+            self.state = TrackState.VISIBLE
+
+    def miss(self, frame: Frame) -> None:
+        """The face was looked for in this frame and not found."""
+        self._sought_at, self._missed = frame.time, True
+        if self.state is not TrackState.VISIBLE:
+            return
+        unseen, seen = frame.time - self._detected_at, self._detected_at - self._born_at
+        if self.patch and self._detected_patch and unseen <= min(UNSEEN_LIMIT, UNSEEN_SHARE * seen):
+            self.patch = flow.seed(frame.luma, self.box)
+            if self._detected_patch.likeness(self.patch) >= UNSEEN_LIKENESS:
+                return
+        self.hide()
+
+    def hide(self) -> None:
+        self.patch = None
+        self.state = TrackState.HIDDEN if self.state is TrackState.VISIBLE else TrackState.ENDED
+
+    def expire(self, frame: Frame) -> None:
+        """End the track if its time has run out or it has left the picture."""
+        unsure = frame.time - self._sure_at
+        inside = self.box.intersection(frame.bounds).area / self.box.area
+        if self.state is TrackState.HIDDEN:
+            if frame.time - self._detected_at > HIDDEN_LIFE or inside == 0:
+                self.state = TrackState.ENDED
+        elif inside < INSIDE or unsure > (
+            TENTATIVE_LIFE if self.state is TrackState.TENTATIVE else FAINT_LIMIT
+        ):
+            self.hide()
+
+    def rescale(self, x: float, y: float) -> None:
+        """Carry on in a picture of another size."""
+        left, top, width, height = self.box
+        self.box = Box(left * x, top * y, width * x, height * y)
+        self._filter = BoxFilter(self.box)
+        self.patch = None

@@ -1,0 +1,102 @@
+"""Keeps the set of tracks: follows them, finds them again, starts and ends them."""
+
+from collections.abc import Callable, Sequence
+
+from facetrail.detection.merging import MAX_FACES, SURE_SCORE, same_face
+from facetrail.faces import Detection
+from facetrail.geometry import Box
+from facetrail.settings import Settings
+from facetrail.tracking.association import assign
+from facetrail.tracking.track import Track, TrackState
+from facetrail.video.frame import Frame
+
+MATCH_IOU = 0.3  # overlap at which a detection continues a track
+REACH, REACH_IOU = (
+    2.0,
+    0.25,
+)  # a face that flow has lost is matched with both boxes this much larger
+COVERED_IOU = 0.45  # an undetected track that overlaps a detected one this much is behind it
+
+
+class Tracker:
+    def __init__(self, zones: Callable[[Box, Frame], bool] | None = None) -> None:
+        self.settings = Settings()
+        self._zones = zones
+        self._bounds: Box | None = None
+        self.tracks: list[Track] = []
+
+    @property
+    def visible(self) -> list[Track]:
+        return [track for track in self.tracks if track.state is TrackState.VISIBLE]
+
+    def follow(self, frame: Frame, *, cut: bool) -> None:
+        """Move every track into this frame. Only a face that flow holds outlasts a cut."""
+        before, self._bounds = self._bounds or frame.bounds, frame.bounds
+        for track in self.tracks:
+            track.settings = self.settings
+            if before != self._bounds:
+                track.rescale(frame.width / before.width, frame.height / before.height)
+            track.advance(frame)
+            track.breaks += cut
+        if cut:
+            self.tracks = [track for track in self.tracks if track.patch]
+
+    def due(self, *, everyone: bool) -> list[Track]:
+        """The tracks that are due for a detection."""
+        return [track for track in self.tracks if everyone or track.wants_refinding]
+
+    def unexplained(self, candidates: Sequence[Detection]) -> list[Box]:
+        """The boxes of a sweep's candidates that no followed track accounts for."""
+        known = [track.box for track in self.tracks if track.state is not TrackState.HIDDEN]
+        return [face.box for face in candidates if all(face.box.iou(box) < 0.5 for box in known)]
+
+    def associate(self, frame: Frame, faces: Sequence[Detection], sought: Sequence[Track]) -> None:
+        """Give detections to tracks, and start tracks on the sure ones left."""
+        free = list(faces)
+        if free:
+            followed = [track for track in self.tracks if track.state is TrackState.VISIBLE]
+            free = _match(frame, followed, free, 1.0, MATCH_IOU)
+            others = [track for track in self.tracks if track.state is TrackState.TENTATIVE]
+            free = _match(frame, others, free, 1.0, MATCH_IOU)
+            # A faint detection may continue a track, but is too little to start or restart one.
+            free = [face for face in free if face.score >= SURE_SCORE]
+            lost = [t for t in self.tracks if not t.detection and not t.patch]
+            free = _match(frame, lost, free, REACH, REACH_IOU)
+        detected = [track for track in self.tracks if track.detection]
+        for track in self.tracks:
+            if not track.detection:
+                _hide_if_covered(track, detected)
+                if track in sought:
+                    track.miss(frame)
+            track.expire(frame)
+        self.tracks = [track for track in self.tracks if track.state is not TrackState.ENDED]
+        for face in free:
+            taken = any(same_face(face.box, track.box) for track in self.visible)
+            counts = self._zones is None or self._zones(face.box, frame)
+            if counts and not taken and len(self.tracks) < MAX_FACES:
+                self.tracks.append(Track(frame, face, self.settings))
+
+
+def _hide_if_covered(track: Track, detected: list[Track]) -> None:
+    if track.state is not TrackState.HIDDEN:
+        front = next((t for t in detected if track.box.iou(t.box) > COVERED_IOU), None)
+        if front:
+            front.breaks += track.state is TrackState.VISIBLE  # it may have the other's face
+            track.hide()
+
+
+def _match(
+    frame: Frame, tracks: list[Track], faces: list[Detection], reach: float, min_iou: float
+) -> list[Detection]:
+    """Update the tracks that match, and return the detections left over."""
+    if not tracks or not faces:
+        return faces
+    pairs = assign(
+        [track.box.grown(reach) for track in tracks],
+        [face.box.grown(reach) for face in faces],
+        min_iou,
+    )
+    for track, face in pairs:
+        tracks[track].see(frame, faces[face])
+    used = {face for _, face in pairs}
+    return [face for index, face in enumerate(faces) if index not in used]
