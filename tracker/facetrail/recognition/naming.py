@@ -1,0 +1,153 @@
+"""Names one pipeline's tracks over time, by asking the recogniser thread about good views."""
+
+from collections.abc import Sequence
+
+from facetrail.detection.base import Detector
+from facetrail.faces import FaceView
+from facetrail.recognition.identifier import Verdict
+from facetrail.recognition.identities import Identities, Identity, Subject
+from facetrail.recognition.looks import Look
+from facetrail.recognition.quality import promise
+from facetrail.recognition.recogniser import Recogniser
+from facetrail.results import FaceState, TrackedFace
+from facetrail.tracking.track import Track, TrackState
+from facetrail.video.frame import Frame
+
+LOOKS_PER_FRAME = 4  # a crowd that arrives at once is named over several frames
+ID_WAIT = 0.1  # s that a new face may stay unshown while it is asked whether it had an id before
+NAMELESS_PAUSE = 0.4  # s between looks after a break, where only an id and no name is at stake
+OVERLAP_IOU = 0.1
+
+
+class Namer:
+    """Live, it takes answers as they come. Otherwise it takes each one a frame after it asked."""
+
+    def __init__(self, recogniser: Recogniser, *, live: bool) -> None:
+        self._recogniser = recogniser
+        self._live = live
+        self._identities = Identities()
+        self._subjects: dict[Track, Subject] = {}
+
+    def update(
+        self, frame: Frame, tracks: Sequence[Track], detector: Detector
+    ) -> tuple[TrackedFace, ...]:
+        self._take_answers(frame)
+        visible = self._follow(frame, tracks)
+        if not visible:
+            return ()
+        if not frame.damaged:
+            self._ask(frame, visible, detector)
+        return self._report(frame, visible)
+
+    def _take_answers(self, frame: Frame) -> None:
+        subjects = list(self._subjects.values())
+        for subject in subjects:
+            if subject.pending and (not self._live or subject.pending.done()):
+                answer, subject.pending = subject.pending.result(), None
+                self._identities.apply(subject, answer, subjects, frame.time)
+
+    def _follow(self, frame: Frame, tracks: Sequence[Track]) -> dict[Track, Subject]:
+        """Keep a subject for each confirmed track, and doubt those that may have changed faces."""
+        for track in [track for track in self._subjects if track not in tracks]:
+            self._identities.release(self._subjects.pop(track).identity)
+        self._identities.forget_old(frame.time)
+        shown = [track for track in tracks if track.state is TrackState.VISIBLE]
+        for track in shown:
+            if track not in self._subjects:
+                self._subjects[track] = Subject(Identity(frame.time, frame.time), track.breaks)
+        for track, subject in self._subjects.items():
+            subject.visible = track.state is TrackState.VISIBLE
+        for track in shown:
+            subject = self._subjects[track]
+            was_overlapping = subject.overlapping
+            subject.overlapping = _overlaps(track, shown)
+            broken, subject.breaks = track.breaks != subject.breaks, track.breaks
+            if broken or (was_overlapping and not subject.overlapping):
+                subject.attention.reopen(0.0 if subject.verdict.name else NAMELESS_PAUSE)
+                subject.doubt()
+            if broken:
+                subject.verdict = Verdict()
+        return {track: self._subjects[track] for track in shown}
+
+    def _ask(self, frame: Frame, visible: dict[Track, Subject], detector: Detector) -> None:
+        due = []
+        for track, subject in visible.items():
+            if subject.pending:
+                continue
+            if (
+                subject.generation != self._recogniser.generation
+                and subject.record.evidence.descriptions
+            ):
+                subject.attention.reopen(0.0)
+                self._submit(frame, subject, None)
+                continue
+            expected = promise(track.last_detection)
+            verdict = subject.verdict
+            # With nobody enrolled there is no score, and only rejoining needs views.
+            nobody = verdict.score is None and subject.record.evidence.descriptions
+            settled = bool(verdict.name or verdict.stranger or nobody) and not subject.in_doubt
+            urgency = subject.attention.urgency(frame.time, expected, settled=settled)
+            if urgency and (track.detection or subject.attention.pause == 0):
+                due.append((urgency, expected, track, subject))
+            elif track.detection and not subject.record.ranked_views:
+                # Too poor to name, but a sighting still needs a picture.
+                subject.record = subject.record.with_views(
+                    (0.0, FaceView.of(frame, track.detection))
+                )
+        due.sort(key=lambda entry: -entry[0])
+        for _, expected, track, subject in due[:LOOKS_PER_FRAME]:
+            face = detector.examine(frame, track.box)
+            if not face or self._submit(frame, subject, FaceView.of(frame, face)):
+                subject.attention.looked(frame.time, expected)
+
+    def _submit(self, frame: Frame, subject: Subject, view: FaceView | None) -> bool:
+        others = self._identities.candidates(subject, list(self._subjects.values()))
+        look = Look(
+            view,
+            frame.time,
+            subject.record,
+            subject.verdict.name,
+            subject.identity.record if subject.in_doubt else None,
+            tuple((other.id, other.record) for other in others if other.id),
+        )
+        generation = self._recogniser.generation
+        subject.pending = self._recogniser.submit(look, wait=not self._live)
+        if subject.pending:
+            subject.generation = generation
+            subject.awaits_id = subject.identity.id is None and bool(look.absent)
+        return subject.pending is not None
+
+    def _report(self, frame: Frame, visible: dict[Track, Subject]) -> tuple[TrackedFace, ...]:
+        surest: dict[str | None, Subject] = {}
+        for subject in sorted(visible.values(), key=lambda subject: subject.verdict.chance):
+            surest.setdefault(subject.verdict.name, subject)
+        faces = []
+        for track, subject in visible.items():
+            identity, verdict = subject.identity, subject.verdict
+            waiting = subject.awaits_id and subject.pending and not identity.id
+            if waiting and frame.time - identity.first_seen < ID_WAIT:
+                continue
+            faces.append(
+                TrackedFace(
+                    self._identities.show(identity, frame.time),
+                    track.box,
+                    FaceState.DETECTED if track.detection else FaceState.FOLLOWED,
+                    verdict.name if surest[verdict.name] is subject else None,
+                    verdict.score,
+                    verdict.stranger,
+                    tuple(view for _, view in subject.record.ranked_views),
+                    track.predicted,
+                    track.patch.points if track.patch else None,
+                )
+            )
+        return tuple(sorted(faces, key=lambda face: face.id))
+
+
+def _overlaps(track: Track, others: Sequence[Track]) -> bool:
+    box = track.box
+    return any(
+        abs(box.left - other.box.left) < box.width + other.box.width
+        and other is not track
+        and box.iou(other.box) > OVERLAP_IOU
+        for other in others
+    )

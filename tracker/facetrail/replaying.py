@@ -1,0 +1,25 @@
+"""Runs the pipeline over a video file."""
+
+from collections.abc import Iterator
+from contextlib import nullcontext
+from pathlib import Path
+
+from facetrail.pipeline import Pipeline
+from facetrail.recognition.recogniser import Recogniser
+from facetrail.results import FrameResult
+from facetrail.settings import Settings
+from facetrail.storage.gallery import Gallery
+from facetrail.video.files import VideoFile
+from facetrail_models.sets import ModelSet
+
+
+def replay(
+    video: str | Path | VideoFile,
+    models: ModelSet,
+    gallery: Gallery | None = None,
+    settings: Settings | None = None,
+) -> Iterator[FrameResult]:
+    """Track and name the faces in every frame. One machine gives the same results on every run."""
+    opened = nullcontext(video) if isinstance(video, VideoFile) else VideoFile(video)
+    with opened as frames, Recogniser(models, gallery, settings) as recogniser:
+        yield from map(Pipeline(recogniser, settings).process, frames)
