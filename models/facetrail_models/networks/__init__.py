@@ -1,0 +1,1 @@
+"""The networks in torch, for training and export. Running a model set needs none of this."""

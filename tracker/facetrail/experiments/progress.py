@@ -1,0 +1,28 @@
+"""How long jobs tell their caller where they are."""
+
+from collections.abc import Iterable, Sequence
+from typing import Protocol, TypeVar
+
+from rich.progress import Progress
+
+T = TypeVar("T")
+
+
+class Tracker(Protocol):
+    def __call__(self, items: Sequence[T], doing: str, /) -> Iterable[T]:
+        """Give the items one by one, and show how many have been taken."""
+
+
+def quietly(items: Sequence[T], doing: str, /) -> Iterable[T]:
+    return items
+
+
+def tracker_of(bar: Progress) -> Tracker:
+    """Shows each job as a line of the bar, for as long as it runs."""
+
+    def track(items: Sequence[T], doing: str, /) -> Iterable[T]:
+        task = bar.add_task(doing, total=len(items))
+        yield from bar.track(items, task_id=task)
+        bar.remove_task(task)
+
+    return track

@@ -1,0 +1,111 @@
+"""Trains an embedder on aligned faces, with a cosine-margin loss (CosFace, Wang et al. 2018)."""
+
+import math
+import random
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from facetrail.experiments.degrading import Degrader
+from facetrail.experiments.optimising import fast_arithmetic, optimise
+from facetrail.experiments.progress import Tracker
+from facetrail.faces import FaceView
+from facetrail.recognition.alignment import align
+from facetrail_models.arrays import Floats, Image
+from facetrail_models.embedder import EmbedderSpec
+from facetrail_models.networks.catalogue import Recipe
+
+SLACK = 0.125  # of the input's side, kept all round a training crop so that it can be moved
+SHARPNESS = 24.0  # multiplies cosines into logits
+MARGIN = 0.2  # cosine by which the right person must lead
+WEIGHT_DECAY = 0.1
+CUT_OFF = 0.2  # share of samples that end at the face's edge, as in cropped photos
+SMALLEST_CROP = 22  # px; a face of about 18 px
+
+
+def training_crop(view: FaceView, spec: EmbedderSpec) -> Image:
+    """The embedder's input, in its own colours, with `SLACK` around it."""
+    pad = round(spec.size * SLACK)
+    margin = spec.margin + pad / spec.size * (1 + 2 * spec.margin)
+    crop = align(view, spec.size + 2 * pad, eyes_only=spec.alignment == "eyes", margin=margin)
+    if spec.colour == "bgr":
+        return crop
+    return cv2.cvtColor(crop, cv2.COLOR_BGR2GRAY if spec.colour == "grey" else cv2.COLOR_BGR2RGB)
+
+
+def train_embedder(
+    network: nn.Module,
+    recipe: Recipe,
+    crops: Image,
+    people: Floats,
+    epochs: int,
+    seed: int,
+    track: Tracker,
+) -> None:
+    """Train in place on a stack of training crops; `people` numbers their owners from 0."""
+    rng = np.random.default_rng(seed)
+    vary = _Variations(recipe.spec, seed)
+    # A person with 500 photos must not fill the batches, nor count as little as one with 2.
+    chances = np.bincount(people)[people] ** -0.4
+    chances /= chances.sum()
+    generator = torch.Generator().manual_seed(seed)
+    shape = int(people.max()) + 1, recipe.dimensions
+    centres = nn.Parameter(0.05 * torch.randn(shape, generator=generator))
+    network.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+
+    def next_loss() -> Tensor:
+        chosen = rng.choice(len(crops), recipe.batch, p=chances)
+        owners = torch.from_numpy(people[chosen]).long()
+        batch = _as_input(np.stack([vary(crops[index]) for index in chosen]), recipe.spec)
+        with fast_arithmetic():
+            cosines = functional.normalize(network(batch)) @ functional.normalize(centres).T
+        handicap = torch.zeros(cosines.shape).scatter_(1, owners[:, None], MARGIN)
+        return functional.cross_entropy(SHARPNESS * (cosines - handicap), owners)
+
+    steps = math.ceil(epochs * len(crops) / recipe.batch)
+    parameters = [*network.parameters(), centres]
+    optimise(parameters, next_loss, steps, track, rate=recipe.rate, decay=WEIGHT_DECAY)
+    network.eval()
+
+
+def _as_input(faces: Floats, spec: EmbedderSpec) -> Tensor:
+    values = (faces.reshape(*faces.shape[:3], -1) - np.asarray(spec.mean, np.float32)) * spec.scale
+    return torch.from_numpy(values).permute(0, 3, 1, 2)
+
+
+class _Variations:
+    """Mirrors a training crop, moves it as a landmark's error would, and degrades it."""
+
+    def __init__(self, spec: EmbedderSpec, seed: int) -> None:
+        self._size = spec.size
+        self._random = random.Random(seed + 1)
+        self._degrade = Degrader(seed)
+        self._span = spec.size / (1 + 2 * spec.margin)
+        corner = spec.margin * self._span
+        self._standard = np.array([[self._span, 0, corner], [0, self._span, corner]])
+
+    def __call__(self, crop: Image) -> Floats:
+        gauss, size = self._random.gauss, self._size
+        if self._random.random() < CUT_OFF:
+            crop = self._cut_off(crop)
+        zoom, turn, mirror = gauss(1, 0.035), gauss(0, 0.04), self._random.choice((-1, 1))
+        a, b = mirror * zoom * gauss(1, 0.02), gauss(turn, 0.02)
+        c, d = -mirror * turn, zoom
+        source, target = len(crop) / 2, size / 2
+        x, y = gauss(target, 0.015 * size), gauss(target, 0.015 * size)
+        matrix = np.array([[a, b, x - (a + b) * source], [c, d, y - (c + d) * source]])
+        moved = cv2.warpAffine(crop, matrix, (size, size), borderMode=cv2.BORDER_REPLICATE)
+        return self._degrade(moved, self._standard, SMALLEST_CROP)
+
+    def _cut_off(self, crop: Image) -> Image:
+        """Repeat edge pixels outwards, as alignment does where a picture ends."""
+        outside = (len(crop) - self._span) / 2
+        top, bottom, left, right = (
+            max(0, round(outside + self._span * self._random.uniform(*reach)))
+            for reach in ((0.1, 0.35), (0, 0.08), (0.1, 0.25), (0.1, 0.25))
+        )
+        kept = crop[top : len(crop) - bottom, left : len(crop) - right]
+        return cv2.copyMakeBorder(kept, top, bottom, left, right, cv2.BORDER_REPLICATE)
