@@ -1,0 +1,82 @@
+"""Cameras on this machine, through V4L2, AVFoundation or DirectShow."""
+
+import errno
+import sys
+from dataclasses import dataclass
+
+import av
+from av.container import InputContainer
+
+DRIVER = {"darwin": "avfoundation", "win32": "dshow"}.get(sys.platform, "v4l2")
+
+_HD = {"video_size": "1280x720", "framerate": "30"}
+_VGA = {"video_size": "640x480", "framerate": "30"}
+# The modes to ask for, best first. USB 2 carries uncompressed 720p at only 10 frames a second, and
+# V4L2 lowers the rate where the others refuse, so there 720p is asked for as MJPEG alone.
+MODES: dict[str, list[dict[str, str]]] = {
+    "v4l2": [{**_HD, "input_format": "mjpeg"}, _VGA, {}],
+    "avfoundation": [{**mode, "pixel_format": "nv12"} for mode in (_HD, _VGA)] + [{}],
+    "dshow": [_HD, _VGA, {}],
+}
+# Another mode would fail in the same way.
+_NOT_THE_MODE = (errno.ENOENT, errno.ENODEV, errno.EACCES, errno.EPERM, errno.EBUSY)
+
+
+@dataclass(frozen=True)
+class Webcam:
+    device: str | None = None
+    """As the driver knows it. None looks `name` up at every connection, which survives a replug."""
+    name: str = ""
+    """What people call it. With no device, part of a name will do, and "" is the first webcam."""
+    driver: str = DRIVER
+    """An FFmpeg input device."""
+
+    def __str__(self) -> str:
+        return self.name or self.device or "webcam"
+
+    def open(self) -> InputContainer:
+        device = self.device or self._look_up()
+        url = {"dshow": f"video={device}", "avfoundation": f"{device}:none"}.get(
+            self.driver, device
+        )
+        *preferred, last = MODES.get(self.driver, [{}])
+        for mode in preferred:
+            try:
+                return av.open(url, "r", self.driver, container_options=mode)
+            except av.FFmpegError as error:
+                if error.errno in _NOT_THE_MODE:
+                    raise
+        return av.open(url, "r", self.driver, container_options=last)
+
+    def _look_up(self) -> str:
+        wanted = self.name.casefold()
+        webcams = list_webcams(self.driver)
+        for webcam in sorted(webcams, key=lambda webcam: webcam.name.casefold() != wanted):
+            if webcam.device and wanted in webcam.name.casefold():
+                return webcam.device
+        if not wanted and self.driver == "v4l2":
+            return "/dev/video0"  # a forbidden device is not listed; opening it tells why
+        raise FileNotFoundError(errno.ENOENT, "no such webcam")
+
+
+def list_webcams(driver: str = DRIVER) -> list[Webcam]:
+    """The webcams that are plugged in. It can take a second, so keep it off an interface thread."""
+    try:
+        devices = av.enumerate_input_devices(driver)
+    except av.FFmpegError:
+        return []
+    webcams = [
+        Webcam(device.name, device.description or device.name, driver)
+        for device in devices
+        if ("video" in device.media_types or not device.media_types)
+        and not device.description.startswith("Capture screen")  # AVFoundation lists displays too
+    ]
+    return sorted(webcams, key=lambda webcam: (len(webcam.device or ""), webcam.device or ""))
+
+
+def numbered_webcam(number: int, driver: str = DRIVER) -> Webcam:
+    """Webcam 0, 1 and so on, as other video tools count them."""
+    if driver == "dshow":
+        listed = list_webcams(driver)[number : number + 1]
+        return listed[0] if listed else Webcam(None, f"webcam {number}", driver)
+    return Webcam(f"/dev/video{number}" if driver == "v4l2" else str(number), "", driver)
