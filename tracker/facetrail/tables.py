@@ -75,8 +75,8 @@ def read_table(
 ) -> Iterator[Row]:
     """The rows under a header that names the `required` columns. Other columns are left out.
 
-    Column names are given in lower case; `aliases` maps other spellings to them. A `numeric` table
-    needs no header: its columns then stand in the order of `required` and `optional`.
+    Column names are given in lower case; `aliases` maps other spellings to them, best first. A
+    `numeric` table needs no header: its columns then stand in the order given here.
     """
     text = _read_text(path)
     columns = [*required, *optional]
@@ -148,8 +148,10 @@ def _find_layout(
     for index, line in enumerate(itertools.islice(io.StringIO(text), MAX_TITLE_LINES + 1)):
         splits = {separator: _split(line, separator) for separator in SEPARATORS}
         for separator, cells in splits.items():
-            keys = [cell.lstrip("# ").strip("<>").casefold() for cell in cells]
-            names = [aliases.get(key, key) for key in keys]
+            names = [cell.lstrip("# ").strip("<>").casefold() for cell in cells]
+            for alias, column in aliases.items():
+                if alias in names and column not in names:
+                    names[names.index(alias)] = column
             if set(required) <= set(names):
                 if twice := [name for name in columns if names.count(name) > 1]:
                     raise InputError(f"{path}, line {index + 1}: two columns are {twice[0]}")

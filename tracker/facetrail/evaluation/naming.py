@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Self
 
+from facetrail.storage.names import name_key
+
 
 class Outcome(StrEnum):
     """What became of one face in one frame."""
@@ -58,8 +60,8 @@ class NamingTally:
     """Takes each face of each frame. Someone who is not enrolled is due no name."""
 
     def __init__(self, names: Mapping[int, str], enrolled: Collection[str] | None) -> None:
-        known = {name.casefold() for name in (names.values() if enrolled is None else enrolled)}
-        self._due = {id: name.casefold() for id, name in names.items() if name.casefold() in known}
+        known = {name_key(name) for name in (names.values() if enrolled is None else enrolled)}
+        self._due = {id: name_key(name) for id, name in names.items() if name_key(name) in known}
         self._counts: Counter[Outcome] = Counter()
         self._first_seen: dict[int, float] = {}
         self._waits: dict[int, float] = {}
@@ -70,7 +72,7 @@ class NamingTally:
             self._first_seen.setdefault(truth_id, time)
         if given is None:
             outcome = Outcome.MISSED_NAME if due else Outcome.TRACKED
-        elif given.casefold() == due:
+        elif name_key(given) == due:
             outcome = Outcome.RIGHT_NAME
             self._waits.setdefault(truth_id, time - self._first_seen[truth_id])
         else:

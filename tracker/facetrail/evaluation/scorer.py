@@ -109,9 +109,10 @@ class Scorer:
                     self._naming.add_stray()
         return findings
 
-    def scores(self) -> Scores:
-        """Of the frames so far. Warns if the truth goes on, as it does for another video."""
-        if (end := max(self._truth.frames, default=0)) > self._last_frame:
+    def scores(self, *, partial: bool = False) -> Scores:
+        """Of the frames so far. Unless `partial`, warns if the truth goes on after them."""
+        end = max(self._truth.frames, default=0)
+        if end > self._last_frame and not partial:
             log.warning(
                 "The truth goes on to frame %d, but the video ended at frame %d. "
                 "The scores leave out the rest.",

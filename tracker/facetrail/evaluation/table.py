@@ -7,6 +7,8 @@ from facetrail.evaluation.scorer import Scores
 Table = tuple[list[str], list[list[str]]]
 """Headings and rows."""
 
+TOTAL = "(all clips)"
+
 _TRACKING = ["HOTA", "IDF1", "MOTA", "Recall", "Precision", "Switches", "Fragments"]
 _NAMING = ["Right", "Wrong", "Missed", "Stray", "Time to name"]
 
@@ -17,6 +19,12 @@ def score_tables(clips: Mapping[str, Scores]) -> list[Table]:
     names = [[label, *_naming_cells(scores)] for label, scores in clips.items() if scores.naming]
     tables = [(["Tracks", *_TRACKING], tracks), (["Names", *_NAMING], names)]
     return [table for table in tables if table[1]]
+
+
+def with_total(clips: Mapping[str, Scores]) -> dict[str, Scores]:
+    """With a last row for all clips together, if there are several."""
+    total = {TOTAL: Scores.total(list(clips.values()))} if len(clips) > 1 else {}
+    return {**clips, **total}
 
 
 def _tracking_cells(scores: Scores) -> list[str]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from facetrail.errors import InputError
 from facetrail.geometry import Box
+from facetrail.storage.names import clean_name
 from facetrail.tables import Row, read_table
 
 NAMES_FILE = "names.csv"
@@ -108,7 +109,11 @@ def _box(row: Row) -> Box:
 def _read_names(path: Path, ids: set[int]) -> dict[int, str]:
     names: dict[int, str] = {}
     for row in read_table(path, ("id", "name"), aliases={"person": "name"}):
-        id, name = row.whole_number("id"), row.cells["name"]
+        id = row.whole_number("id")
+        try:
+            name = row.cells["name"] and clean_name(row.cells["name"])
+        except InputError as error:
+            raise row.error(str(error)) from error
         if id not in ids:
             raise row.error(f"the truth has no box that counts with id {id}")
         if names.setdefault(id, name) != name:
