@@ -18,7 +18,9 @@ from facetrail.video import live
 from facetrail.video.live import LiveSource, State
 from facetrail.video.sources import Clip, Fault, parse_source
 from facetrail.video.webcams import Webcam
-from servers import PASSWORD, RTSP_PASSWORD, USER, encode, rtsp_server, shows_password, wait_for  # noqa: F401
+from servers import PASSWORD, RTSP_PASSWORD, USER, encode, shows_password, wait_for
+
+pytest_plugins = ["servers"]
 
 
 @pytest.fixture(scope="module")
