@@ -29,6 +29,8 @@ class EmbedderSpec(BaseModel):
     alignment: Literal["eyes", "five-points"] = "five-points"
     margin: float = Field(0.0, ge=-0.25, le=0.5)
     """Added on each side of the standard face crop, as a share of its side."""
+    drop: float = Field(0.0, ge=-0.25, le=0.25)
+    """Moves the crop down the face, in the same unit."""
     threshold: float | None = Field(None, ge=-1, le=1)
     """The publisher's cosine threshold for two photos. No name is given below it."""
 

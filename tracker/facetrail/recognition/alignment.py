@@ -28,9 +28,14 @@ def similarity(source: Floats, target: Floats) -> Floats:
     return np.array([[a.real, -a.imag, b.real], [a.imag, a.real, b.imag]])
 
 
-def align(view: FaceView, size: int, *, eyes_only: bool = False, margin: float = 0.0) -> Image:
-    """The face as a BGR square of `size` pixels, with `margin` of that square added all round."""
-    target = (TEMPLATE + margin) / (1 + 2 * margin)
+def align(
+    view: FaceView, size: int, *, eyes_only: bool = False, margin: float = 0.0, drop: float = 0.0
+) -> Image:
+    """The face as a BGR square of `size` pixels, with `margin` of that square added all round.
+
+    `drop` moves the square down the face, also as a share of its side before the margin.
+    """
+    target = (TEMPLATE - (0, drop) + margin) / (1 + 2 * margin)
     return _warp(view, target[:2] if eyes_only else target, size)
 
 

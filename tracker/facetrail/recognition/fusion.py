@@ -11,7 +11,7 @@ from facetrail.faces import FaceView
 from facetrail.recognition.alignment import align, inner_face
 from facetrail.recognition.illumination import hardness, local_contrast
 from facetrail.recognition.quality import clarity, promise
-from facetrail.recognition.texture import TEXTURE_DIMENSIONS, Projection, histograms
+from facetrail.recognition.texture import TEXTURE_DIMENSIONS, histograms, projection
 from facetrail_models.arrays import Floats, Image
 from facetrail_models.sets import ModelSet
 
@@ -71,7 +71,7 @@ class Describer:
     def __init__(self, models: ModelSet, *, relight: bool = True) -> None:
         self._embedder = models.embedder
         self._relight = relight
-        self._projection = Projection()
+        self._projection = projection()
         made_from = f"{RECIPE} {relight} {self._embedder.tag} {self._projection.tag}"
         self.tag = hashlib.sha256(made_from.encode()).hexdigest()[:16]
         """Differs between any two describers whose descriptions must not be compared."""
@@ -80,7 +80,9 @@ class Describer:
     def describe(self, view: FaceView) -> Description:
         """For a crop that is already aligned, see `alignment.aligned_view`."""
         spec, grey = self._embedder.spec, inner_face(view)
-        face = align(view, spec.size, eyes_only=spec.alignment == "eyes", margin=spec.margin)
+        face = align(
+            view, spec.size, eyes_only=spec.alignment == "eyes", margin=spec.margin, drop=spec.drop
+        )
         hard_light = hardness(grey)
         values = np.empty(self.length, np.float32)
         values[CONDITIONS] = promise(view.face) * clarity(grey), hard_light, _is_monochrome(face)
