@@ -59,7 +59,9 @@ class FusionEmbedder(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.contrast = LocalContrast()
-        self.cnn = FusionCnn(batch_norm=True)
+        self.cnn = nn.Sequential(
+            *FusionCnn(batch_norm=True), nn.BatchNorm1d(FEATURES, affine=False)
+        )
 
     def forward(self, grey: Tensor) -> Tensor:
         face = self.contrast(grey)

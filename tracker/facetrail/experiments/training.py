@@ -14,6 +14,7 @@ from facetrail.experiments.optimising import fast_arithmetic, optimise
 from facetrail.experiments.progress import Tracker
 from facetrail.faces import FaceView
 from facetrail.recognition.alignment import align
+from facetrail.recognition.illumination import local_contrast
 from facetrail_models.arrays import Floats, Image
 from facetrail_models.embedder import EmbedderSpec
 from facetrail_models.networks.catalogue import Recipe
@@ -23,6 +24,7 @@ SHARPNESS = 24.0  # multiplies cosines into logits
 MARGIN = 0.2  # cosine by which the right person must lead
 WEIGHT_DECAY = 0.1
 CUT_OFF = 0.2  # share of samples that end at the face's edge, as in cropped photos
+RELIT = 0.15  # share of samples whose light is evened out, as the recogniser does in hard light
 SMALLEST_CROP = 22  # px; a face of about 18 px
 
 
@@ -30,7 +32,8 @@ def training_crop(view: FaceView, spec: EmbedderSpec) -> Image:
     """The embedder's input, in its own colours, with `SLACK` around it."""
     pad = round(spec.size * SLACK)
     margin = spec.margin + pad / spec.size * (1 + 2 * spec.margin)
-    crop = align(view, spec.size + 2 * pad, eyes_only=spec.alignment == "eyes", margin=margin)
+    eyes_only = spec.alignment == "eyes"
+    crop = align(view, spec.size + 2 * pad, eyes_only=eyes_only, margin=margin, drop=spec.drop)
     if spec.colour == "bgr":
         return crop
     return cv2.cvtColor(crop, cv2.COLOR_BGR2GRAY if spec.colour == "grey" else cv2.COLOR_BGR2RGB)
@@ -84,8 +87,10 @@ class _Variations:
         self._random = random.Random(seed + 1)
         self._degrade = Degrader(seed)
         self._span = spec.size / (1 + 2 * spec.margin)
-        corner = spec.margin * self._span
-        self._standard = np.array([[self._span, 0, corner], [0, self._span, corner]])
+        self._drop = spec.drop
+        self._standard = self._span * np.array(
+            [[1, 0, spec.margin], [0, 1, spec.margin - spec.drop]]
+        )
 
     def __call__(self, crop: Image) -> Floats:
         gauss, size = self._random.gauss, self._size
@@ -98,14 +103,19 @@ class _Variations:
         x, y = gauss(target, 0.015 * size), gauss(target, 0.015 * size)
         matrix = np.array([[a, b, x - (a + b) * source], [c, d, y - (c + d) * source]])
         moved = cv2.warpAffine(crop, matrix, (size, size), borderMode=cv2.BORDER_REPLICATE)
-        return self._degrade(moved, self._standard, SMALLEST_CROP)
+        face = self._degrade(moved, self._standard, SMALLEST_CROP)
+        if self._random.random() < RELIT:
+            face = local_contrast(face, self._random.uniform(0.5, 1)).astype(np.float32)
+        return face
 
     def _cut_off(self, crop: Image) -> Image:
         """Repeat edge pixels outwards, as alignment does where a picture ends."""
         outside = (len(crop) - self._span) / 2
+        uniform = self._random.uniform
+        vertical = uniform(0.1, 0.35) - self._drop, uniform(0, 0.08) + self._drop
         top, bottom, left, right = (
-            max(0, round(outside + self._span * self._random.uniform(*reach)))
-            for reach in ((0.1, 0.35), (0, 0.08), (0.1, 0.25), (0.1, 0.25))
+            max(0, round(outside + self._span * share))
+            for share in (*vertical, uniform(0.1, 0.25), uniform(0.1, 0.25))
         )
         kept = crop[top : len(crop) - bottom, left : len(crop) - right]
         return cv2.copyMakeBorder(kept, top, bottom, left, right, cv2.BORDER_REPLICATE)

@@ -1,0 +1,11 @@
+"""The names of the embedders that can be trained. It needs no torch."""
+
+from enum import StrEnum
+
+
+class NetworkKind(StrEnum):
+    FUSION_CNN = "fusion-cnn"
+    LIGHTENED_A = "lightened-a"
+    LIGHTENED_B = "lightened-b"
+    VGG_FACE_FC6 = "vgg-face-fc6"
+    VGG_FACE_FC7 = "vgg-face-fc7"

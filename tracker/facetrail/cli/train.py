@@ -1,0 +1,61 @@
+"""`facetrail train`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from facetrail.cli import options, study_options
+from facetrail.cli.console import progress_bar
+from facetrail.errors import InputError
+from facetrail.experiments.folders import make_folder
+from facetrail_models.networks.kinds import NetworkKind
+
+
+def train(
+    out: Annotated[Path, typer.Option(metavar="FOLDER", help="The model folder to write.")],
+    folder: Annotated[
+        Path | None, typer.Argument(help="A subfolder of photos for each person.")
+    ] = None,
+    network: Annotated[NetworkKind, typer.Option(help="What to train.")] = NetworkKind.FUSION_CNN,
+    weights: Annotated[
+        Path | None,
+        typer.Option(help="Start from this .caffemodel file. With no FOLDER, only convert it."),
+    ] = None,
+    epochs: Annotated[
+        int | None, typer.Option(min=1, help="Default: 150 for fusion-cnn, 30 for the others.")
+    ] = None,
+    half: study_options.HalfChoice = None,
+    people: study_options.People = None,
+    photos: study_options.Photos = None,
+    cropped: study_options.Cropped = None,
+    replace: Annotated[bool, typer.Option("--replace", help="Overwrite a model in --out.")] = False,
+    seed: study_options.Seed = 0,
+    threads: study_options.Threads = options.DEFAULT_THREADS,
+) -> None:
+    """Train a CNN on a folder of people, and write a model folder for --models."""
+    if not folder and not weights:
+        raise InputError("give a FOLDER of people to train on, or --weights to convert")
+    if not replace and (out / "embedder.onnx").exists():
+        raise InputError(f"{out} already has an embedder.onnx; pass --replace to overwrite it")
+    study_options.start_torch("train", threads, "onnx", "onnxscript")
+    from facetrail.experiments import model_folder
+    from facetrail.experiments.face_sets import open_set
+    from facetrail.experiments.progress import tracker_of
+    from facetrail.experiments.samples import Selection, read_samples
+    from facetrail_models.networks.catalogue import RECIPES
+
+    recipe = RECIPES[network]
+    samples = read_samples(folder, Selection(half, people, photos), 1) if folder else []
+    model = model_folder.new_network(recipe, weights, seed)
+    make_folder(out)
+    if folder:
+        with progress_bar() as bar:
+            track = tracker_of(bar)
+            faces = open_set(folder, samples, cropped, 1, track)
+            cut = model_folder.cut_faces(faces, recipe.spec, track)
+            model = model_folder.trained(model, recipe, cut, epochs or recipe.epochs, seed, track)
+        owners = {sample.person for sample in cut.samples}
+        print(f"Trained {network} on {len(cut.samples)} faces of {len(owners)} people.")
+    model_folder.write_folder(model, recipe.spec, out)
+    print(f"Use it with --models {out}")

@@ -1,0 +1,83 @@
+"""Makes a model folder: from a folder of people, from published weights, or from both."""
+
+import json
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+
+from facetrail.detection.viola_jones import ViolaJones
+from facetrail.errors import InputError
+from facetrail.experiments.face_sets import FaceSet, subject, view_of
+from facetrail.experiments.progress import Tracker
+from facetrail.experiments.samples import Sample, listed, person_numbers, with_enough
+from facetrail.experiments.training import train_embedder, training_crop
+from facetrail.outputs import replacing
+from facetrail_models.arrays import Image
+from facetrail_models.embedder import Embedder, EmbedderSpec
+from facetrail_models.networks.caffe import load_caffe_weights
+from facetrail_models.networks.catalogue import Recipe
+from facetrail_models.networks.export import export_onnx
+
+log = logging.getLogger(__name__)
+
+MAX_CROP_BYTES = 8 * 10**9  # training holds every crop in memory
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingFaces:
+    crops: Image
+    samples: list[Sample]
+
+
+def new_network(recipe: Recipe, weights: Path | None, seed: int) -> nn.Module:
+    if weights and not recipe.published:
+        raise InputError("--weights needs a --network that is published for Caffe")
+    torch.manual_seed(seed)
+    network = recipe.build()
+    if weights:
+        load_caffe_weights(network, weights)
+    return network
+
+
+def cut_faces(faces: FaceSet, spec: EmbedderSpec, track: Tracker) -> TrainingFaces:
+    """The crops that Viola-Jones and the landmark network give, as they will in use."""
+    detector = ViolaJones()
+    crops: dict[Sample, Image] = {}
+    for sample, photo in zip(faces.samples, faces.photos(track, "Finding faces"), strict=True):
+        face = None if faces.cropped else subject(photo, detector)
+        if face or faces.cropped:
+            crops[sample] = training_crop(view_of(photo, face), spec)
+            if (most := MAX_CROP_BYTES // crops[sample].nbytes) < len(faces.samples):
+                raise InputError(
+                    f"{faces.source} has {len(faces.samples)} photos, and this network can train "
+                    f"on {most}; choose fewer with --people or --photos"
+                )
+    if missed := [sample.path for sample in faces.samples if sample not in crops]:
+        log.warning("No face was found in %s", listed(missed))
+    kept = with_enough(list(crops), faces.source, 1)
+    return TrainingFaces(np.stack([crops[sample] for sample in kept]), kept)
+
+
+def trained(
+    network: nn.Module, recipe: Recipe, faces: TrainingFaces, epochs: int, seed: int, track: Tracker
+) -> nn.Module:
+    if recipe.published:
+        # Their features share a large mean, which leaves all cosines near 1 and nothing to learn.
+        network = nn.Sequential(network, nn.BatchNorm1d(recipe.dimensions, affine=False))
+    train_embedder(network, recipe, faces.crops, person_numbers(faces.samples), epochs, seed, track)
+    return network
+
+
+def write_folder(network: nn.Module, spec: EmbedderSpec, folder: Path) -> None:
+    shape = 1, 1 if spec.colour == "grey" else 3, spec.size, spec.size
+    # JSON writes these numbers, words and lists as TOML does.
+    values = spec.model_dump(exclude_none=True)
+    lines = ["[embedder]", *(f"{key} = {json.dumps(value)}" for key, value in values.items())]
+    with replacing(folder / "models.toml") as table, replacing(folder / "embedder.onnx") as file:
+        export_onnx(network, shape, file)
+        Embedder(file, spec)  # refuses a network that training has ruined
+        table.write_text("\n".join(lines) + "\n", encoding="utf-8")

@@ -1,0 +1,92 @@
+"""Runs the trials: each probe takes the name of its nearest gallery photo."""
+
+import dataclasses
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from facetrail.errors import InputError
+from facetrail.experiments.choices import Experiment
+from facetrail.experiments.robustness import treatments
+from facetrail.experiments.robustness.plan import gallery_of, plan
+from facetrail.experiments.robustness.treatments import Light, Treatment
+from facetrail.experiments.samples import person_numbers
+from facetrail.experiments.workbench import Workbench
+from facetrail.faces import FaceView
+from facetrail.recognition.fusion import CNN, TEXTURE, Description
+from facetrail_models.arrays import Floats
+
+FEATURES = ("cnn", "hog+lbp", "fusion")
+_CHUNK = 512  # probes; bounds the memory of their scores against a large gallery
+
+
+@dataclass(frozen=True)
+class Result:
+    experiment: Experiment
+    condition: str
+    variant: str
+    features: str
+    accuracy: float
+    """Rank-1. A probe in which no face was found counts as wrong."""
+    probes: int
+    missed: int
+    synthetic: bool
+
+    def to_json(self) -> dict[str, object]:
+        return dataclasses.asdict(self) | {"classifier": "nearest"}
+
+
+@dataclass(frozen=True)
+class RobustnessStudy:
+    results: Sequence[Result]
+    gallery: int
+    """The photos in it."""
+    gallery_misses: int
+
+
+def run_study(bench: Workbench, wanted: Collection[Experiment], seed: int) -> RobustnessStudy:
+    marked = gallery_of(bench.faces)
+    trials = plan(bench.faces, marked, wanted)
+    people = person_numbers(bench.faces.samples)
+    gallery = np.array(marked)[bench.found[marked]]
+    if len(np.unique(people[gallery])) < 2:
+        raise InputError(f"the gallery photos of {bench.faces.source} show fewer than two faces")
+    results = []
+    for trial in bench.track(trials, "Trials"):
+        probes = np.array(trial.probes)[bench.found[trial.probes]]
+        known = _described(bench, gallery, trial.of_gallery, seed)
+        asked = _described(bench, probes, trial.of_probes, seed)
+        for features in FEATURES:
+            if features == "hog+lbp" and trial.of_probes.light != Light.DEFAULT:
+                continue
+            right = people[gallery[_nearest(bench, features, asked, known)]] == people[probes]
+            count = len(trial.probes)
+            labels = trial.experiment, trial.condition, trial.variant, features
+            accuracy = float(right.sum() / count)
+            results.append(Result(*labels, accuracy, count, count - len(probes), trial.synthetic))
+    return RobustnessStudy(results, len(gallery), len(marked) - len(gallery))
+
+
+def _described(bench: Workbench, numbers: Floats, treatment: Treatment, seed: int) -> Floats:
+    def describe(view: FaceView, number: int) -> Floats:
+        # Every level of noise moves a probe's eyes the same way, only farther.
+        rng = np.random.default_rng([seed, number])
+        describer, embedder = bench.identifier.describer, bench.models.embedder
+        return treatments.describe(view, treatment, describer, embedder, rng)
+
+    return bench.describe(numbers, (treatment, seed if treatment.eye_noise else None), describe)
+
+
+def _nearest(bench: Workbench, features: str, asked: Floats, known: Floats) -> Floats:
+    nearest = np.empty(len(asked), int)
+    for start in range(0, len(asked), _CHUNK):
+        rows = asked[start : start + _CHUNK]
+        if features == "fusion":
+            both = [list(map(Description, values)) for values in (rows, known)]
+            scores = bench.identifier.similarities(*both)
+        else:
+            part = CNN if features == "cnn" else TEXTURE
+            scores = rows[:, part] @ known[:, part].T
+        nearest[start : start + _CHUNK] = scores.argmax(axis=1)
+    return nearest
