@@ -1,4 +1,9 @@
-"""Runs ONNX files: OpenVINO on the CPU, ONNX Runtime on an accelerator."""
+"""Runs ONNX files with whichever of two runtimes is faster for the job.
+
+OpenVINO compiles for one shape and can use bfloat16, which makes it several times faster on heavy
+work. ONNX Runtime takes any shape, and a light call costs half as much there once decoding has
+pushed the network out of the processor's caches. Accelerators are reached through it too.
+"""
 
 import functools
 import threading
@@ -16,22 +21,22 @@ Session: TypeAlias = Callable[[Floats], dict[str, Floats]]
 
 
 class Network:
-    """One ONNX file with one input, compiled for one shape. Any thread may call it.
+    """One ONNX file with one input. Any thread may call it.
 
     A call runs wholly on the calling thread: no worker threads spin, and callers that overlap
     each get a session of their own.
 
-    `exact` forbids bfloat16, which is otherwise used on processors that have it.
+    A `light` network runs in ONNX Runtime, and -1 in its shape leaves that side free.
     """
 
     def __init__(
-        self, path: Path, shape: Sequence[int], device: Device = Device.CPU, *, exact: bool = False
+        self, path: Path, shape: Sequence[int], device: Device = Device.CPU, *, light: bool = False
     ) -> None:
         self._open: Callable[[], Session]
-        if device == Device.CPU:
-            self._open = functools.partial(_cpu_session, path, shape, exact)
+        if device == Device.CPU and not light:
+            self._open = functools.partial(_openvino_session, path, shape)
         else:
-            from facetrail_models.accelerators import provider_for, provider_session
+            from facetrail_models.providers import provider_for, provider_session
 
             provider = provider_for(device)
             self._open = functools.partial(provider_session, path, shape, provider)
@@ -57,13 +62,16 @@ def _core() -> Any:
     return openvino.Core()
 
 
-def _cpu_session(path: Path, shape: Sequence[int], exact: bool) -> Session:
-    fast = not exact and "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+def has_bfloat16() -> bool:
+    return "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+
+
+def _openvino_session(path: Path, shape: Sequence[int]) -> Session:
     config = {
         "INFERENCE_NUM_THREADS": 1,
         "NUM_STREAMS": 1,
         "ENABLE_CPU_PINNING": False,
-        "INFERENCE_PRECISION_HINT": "bf16" if fast else "f32",
+        "INFERENCE_PRECISION_HINT": "bf16" if has_bfloat16() else "f32",
     }
     try:
         model = _core().read_model(path.read_bytes())

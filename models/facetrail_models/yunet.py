@@ -8,11 +8,12 @@ import numpy as np
 from facetrail_models.arrays import Floats, Image
 from facetrail_models.devices import Device
 from facetrail_models.errors import ModelError
-from facetrail_models.runtime import Network
+from facetrail_models.runtime import Network, has_bfloat16
 
 STRIDES = (8, 16, 32)
 MULTIPLE = 32  # px; both sides of the input are multiples of the largest stride
-KEPT_SHAPES = 24  # each costs 0.1 s to compile, and memory in step with its pixels
+HEAVY = 140_000  # px of input from which OpenVINO in bfloat16 is faster than ONNX Runtime
+COMPILED_SIZES = 4  # each holds tens of megabytes; any further size runs in ONNX Runtime
 
 
 def padded(side: float) -> int:
@@ -21,20 +22,23 @@ def padded(side: float) -> int:
 
 
 class YuNet:
-    """Finds faces of about 10 to 300 px. Any thread may call it.
-
-    The network is compiled for each input size that it meets, so callers keep to a few sizes.
-    """
+    """Finds faces of about 10 to 300 px. Any thread may call it."""
 
     def __init__(self, path: Path, device: Device = Device.CPU) -> None:
-        self.prepare = functools.lru_cache(KEPT_SHAPES)(
-            lambda width, height: Network(path, (1, 3, height, width), device)
-        )
-        """Compile for this width and height ahead of their first use."""
+        self._path, self._device = path, device
+        self._any_size = Network(path, (1, 3, -1, -1), device, light=True)
+        self._compiled: dict[tuple[int, int], Network] = {}
         try:
             self(np.zeros((64, 64, 3), np.uint8), 1.0)
-        except KeyError as error:
+        except Exception as error:  # ONNX Runtime's errors share no closer base class
             raise ModelError(f"{path} is not a YuNet detector") from error
+
+    def prepare(self, width: int, height: int) -> None:
+        """Say that inputs of this size will come often."""
+        worthwhile = self._device == Device.CPU and width * height >= HEAVY and has_bfloat16()
+        new = (width, height) not in self._compiled and len(self._compiled) < COMPILED_SIZES
+        if worthwhile and new:
+            self._compiled[width, height] = Network(self._path, (1, 3, height, width))
 
     def __call__(self, picture: Image, min_score: float) -> Floats:
         """Return a row per candidate, overlapping ones included, for a padded BGR picture.
@@ -42,7 +46,7 @@ class YuNet:
         A row is left, top, width, height, score, then x and y of five landmarks.
         """
         height, width = picture.shape[:2]
-        outputs = self.prepare(width, height)(picture.transpose(2, 0, 1))
+        outputs = self._compiled.get((width, height), self._any_size)(picture.transpose(2, 0, 1)[None])
 
         def joined(kind: str) -> Floats:
             return np.concatenate([outputs[f"{kind}_{stride}"][0] for stride in STRIDES])
@@ -61,7 +65,7 @@ class YuNet:
         return rows
 
 
-@functools.lru_cache(KEPT_SHAPES)
+@functools.lru_cache(128)
 def _cells(width: int, height: int) -> Floats:
     """For each output cell: its corner's x and y in pixels, five times over, then its stride."""
     rows = []
