@@ -17,6 +17,14 @@ hypothesis.settings.load_profile("seeded")
 limit_threads(1)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def cache(tmp_path_factory):
+    """One scratch cache for the whole run, so each embedder calibrates once."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory, monkeypatch):
     """No test touches the user's own data folder or reaches for the hub."""

@@ -46,7 +46,9 @@ class YuNet:
         A row is left, top, width, height, score, then x and y of five landmarks.
         """
         height, width = picture.shape[:2]
-        outputs = self._compiled.get((width, height), self._any_size)(picture.transpose(2, 0, 1)[None])
+        outputs = self._compiled.get((width, height), self._any_size)(
+            picture.transpose(2, 0, 1)[None]
+        )
 
         def joined(kind: str) -> Floats:
             return np.concatenate([outputs[f"{kind}_{stride}"][0] for stride in STRIDES])

@@ -59,7 +59,12 @@ def cut(pixels: Image, region: Box, size: tuple[int, int] | None) -> Image:
 
 
 def resize(pixels: Image, size: tuple[int, int]) -> Image:
-    """Resize without aliasing. Halving first is several times faster than INTER_AREA."""
-    while pixels.shape[1] >= 2.5 * size[0] and pixels.shape[0] >= 2.5 * size[1]:
-        pixels = cv2.resize(pixels, (pixels.shape[1] // 2, pixels.shape[0] // 2))
+    """Resize with little aliasing, at a fraction of the cost of INTER_AREA."""
+    shrink = pixels.shape[1] / size[0]
+    if shrink >= 16:
+        return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+    if shrink >= 4:
+        pixels = cv2.resize(pixels, (2 * size[0], 2 * size[1]))
+    elif shrink >= 2.5 and len(pixels) > 1:
+        pixels = cv2.resize(pixels, (pixels.shape[1] // 2, len(pixels) // 2))
     return pixels if pixels.shape[1::-1] == size else cv2.resize(pixels, size)

@@ -44,10 +44,7 @@ class Pipeline:
         plan = self._scene.plan(frame)
         tracker.follow(frame, cut=plan.cut)
 
-        candidates = detector.sweep(frame, plan.regions, plan.min_face) if plan.regions else []
-        due = tracker.due(everyone=plan.whole)
-        boxes = [track.box for track in due] + tracker.unexplained(candidates)
-        tracker.associate(frame, detector.refind(frame, boxes) if boxes else [], due)
-
+        swept = detector.sweep(frame, plan.regions, plan.min_face) if plan.regions else []
+        tracker.detect(frame, detector, swept)
         faces = self._namer.update(frame, tracker.tracks, detector)
         return FrameResult(frame, faces, plan.regions)

@@ -8,6 +8,7 @@ import sys
 
 import typer
 
+from facetrail.cli import evaluate, experiment, replay, sweep, train
 from facetrail.errors import FacetrailError
 
 app = typer.Typer(
@@ -17,6 +18,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+for command in (replay.replay, evaluate.evaluate, sweep.sweep, train.train):
+    app.command()(command)
+app.add_typer(experiment.app, name="experiment")
 
 
 def main() -> None:

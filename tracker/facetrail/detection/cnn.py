@@ -10,6 +10,7 @@ from facetrail.detection.merging import (
     SAME_FACE_IOU,
     SURE_SCORE,
     distinct,
+    same_face,
     surest_first,
 )
 from facetrail.faces import Detection
@@ -20,47 +21,47 @@ from facetrail_models.yunet import YuNet, padded
 
 SWEEP_FACE = 13  # px that the smallest wanted face keeps in a sweep; YuNet fails below 10
 LARGEST_FACE = 280  # px at the network's input; larger faces need a coarser pass
-CANDIDATE_SCORE = 0.4  # a sweep's small faces score low; `refind` then sorts them out
+CANDIDATE_SCORE = 0.5  # a sweep's small faces score low; `refind` then sorts them out
 FAINT_SCORE = 0.3  # a half-covered or turned face still reaches this
 TIGHT_SCORE = 0.5  # enough for a face that fills a photo: it lacks the outline of a head
-TILES = (96, 160, 256)  # px; the squares in which parts of a picture are swept
-CALL_COST = 100 * 100  # px; a call's fixed cost is that of this much input
-CELL, CELL_FACE = 64, 30  # px; a `refind` crop, and the face in it
-STRIPS = (1, 2, 4, 8)  # crops per call
-CLOSE, CLOSE_FACE = 128, 64  # px; an `examine` crop, and the face in it
+COARSE_SIDE = 128  # px; the whole picture in the pass for faces that fill it
+LEAST_SIDE = 160  # px; a sweep of a smaller input saves next to nothing
+CALL_COST = 120 * 120  # px; a call's fixed cost is that of this much input
+WHOLE_SHARE = 0.75  # of the picture; past it, the compiled sweep of all of it is no dearer
+CELL, CELL_FACE = 64, 28  # px; a `refind` crop, and the face in it
+STRIP = 16  # crops per call
+NEAR, NEAR_FACE = 96, 40  # px; turned and covered faces score far higher in this larger crop
+CLOSE, CLOSE_FACE = 128, 64  # px; an `examine` crop, for exact landmarks
+ROOM = 1.67  # a face that is cropped to its edges is found only on a canvas this much larger
 PHOTO_SIDES = (160, 640, 1600)  # px; the passes over a photo, for large to small faces
 
 
 class CnnDetector:
     sweep_interval = 0.2
 
-    def __init__(self, yunet: YuNet) -> None:
+    def __init__(self, yunet: YuNet, min_score: float = CANDIDATE_SCORE) -> None:
+        self._min_score = min_score
         self._yunet = yunet
 
     def prepare(self, picture: Picture, min_face: float) -> None:
-        whole = _canvas(picture.bounds, _sweep_zoom(picture, min_face))
-        squares = [(side, side) for side in (*TILES, CLOSE)]
-        for canvas in [whole, *squares, *((CELL * count, CELL) for count in STRIPS)]:
-            self._yunet.prepare(*canvas)
+        self._yunet.prepare(*_canvas(picture.bounds, _sweep_zoom(picture, min_face)))
 
     def sweep(self, picture: Picture, regions: Sequence[Box], min_face: float) -> list[Detection]:
         zoom = _sweep_zoom(picture, min_face)
-        whole = _canvas(picture.bounds, zoom)
-        passes = [(region, zoom, _tile(region, zoom) or whole) for region in regions]
-        cost = sum(width * height + CALL_COST for *_, (width, height) in passes)
-        if cost >= whole[0] * whole[1] + CALL_COST:
-            passes = [(picture.bounds, zoom, whole)]
+        if sum(_cost(region, zoom) for region in regions) >= WHOLE_SHARE * _cost(
+            picture.bounds, zoom
+        ):
+            regions = [picture.bounds]
+        passes = [(region, zoom) for region in regions]
         if any(min(region[2:]) * zoom > LARGEST_FACE for region in regions):
-            side = TILES[0]
-            passes.append((picture.bounds, side / max(picture.bounds[2:]), (side, side)))
-        found = [face for how in passes for face in self._search(picture, *how, CANDIDATE_SCORE)]
-        return distinct(surest_first(found))
+            passes.append((picture.bounds, COARSE_SIDE / max(picture.bounds[2:])))
+        return distinct(surest_first(f for how in passes for f in self._search(picture, *how)))
 
     def refind(self, picture: Picture, boxes: Sequence[Box]) -> list[Detection]:
-        found = []
-        for start in range(0, len(boxes), STRIPS[-1]):
-            found += self._look_at(picture, boxes[start : start + STRIPS[-1]], CELL, CELL_FACE)
-        return distinct(surest_first(found))
+        found = self._look_at(picture, boxes, CELL, CELL_FACE)
+        sure = [face.box for face in found if face.score >= SURE_SCORE]
+        unsure = [box for box in boxes if not any(same_face(box, other) for other in sure)]
+        return distinct(surest_first(found + self._look_at(picture, unsure, NEAR, NEAR_FACE)))
 
     def examine(self, picture: Picture, box: Box) -> Detection | None:
         found = self._look_at(picture, [box], CLOSE, CLOSE_FACE)
@@ -71,13 +72,9 @@ class CnnDetector:
         longest = max(picture.width, picture.height)
         candidates = []
         for side in PHOTO_SIDES:
-            # A face cropped to its edges is found only with some room around it.
-            zoom = side / longest * (0.6 if side == PHOTO_SIDES[0] else 1)
-            zoom = min(zoom, max(1.0, 0.6 * PHOTO_SIDES[0] / longest))
-            width, height = (padded(round(length * zoom)) for length in picture.bounds[2:])
-            step = PHOTO_SIDES[0] * (1 if side < PHOTO_SIDES[-1] else 2)
-            canvas = -(-width // step) * step, -(-height // step) * step
-            candidates += self._search(picture, picture.bounds, zoom, canvas, CANDIDATE_SCORE)
+            room = side == PHOTO_SIDES[0]
+            zoom = side / longest / ROOM if room else min(1.0, side / longest)
+            candidates += self._search(picture, picture.bounds, zoom, room=room)
             if side >= longest:
                 break
         faces = []
@@ -91,9 +88,10 @@ class CnnDetector:
         return sorted(distinct(surest_first(faces)), key=lambda face: -face.box.area)
 
     def _search(
-        self, picture: Picture, region: Box, zoom: float, canvas: tuple[int, int], min_score: float
+        self, picture: Picture, region: Box, zoom: float, *, room: bool = False
     ) -> list[Detection]:
         """Run the network on a canvas that shows the picture around the region's centre."""
+        canvas = _canvas(region.grown(ROOM) if room else region, zoom)
         pixels = np.zeros((canvas[1], canvas[0], 3), np.uint8)
         width, height = canvas[0] / zoom, canvas[1] / zoom
         # Where the picture allows, slide the window inside it rather than look at padding.
@@ -103,14 +101,21 @@ class CnnDetector:
         if height < picture.height:
             y = min(max(y, height / 2), picture.height - height / 2)
         window = _paint(pixels, picture, Box.around(x, y, width, height))
-        return [_detection(row).placed(window, canvas) for row in self._run(pixels, min_score)]
+        return [
+            _detection(row).placed(window, canvas) for row in self._run(pixels, self._min_score)
+        ]
 
     def _look_at(
         self, picture: Picture, boxes: Sequence[Box], cell: int, face: int
     ) -> list[Detection]:
-        """Run the network once on a strip of crops, each with its box at `face` pixels."""
-        count = next(count for count in STRIPS if count >= len(boxes))
-        pixels = np.zeros((cell, cell * count, 3), np.uint8)
+        """Run the network on strips of crops, each with its box at `face` pixels."""
+        strips = (boxes[start : start + STRIP] for start in range(0, len(boxes), STRIP))
+        return [found for strip in strips for found in self._strip(picture, strip, cell, face)]
+
+    def _strip(
+        self, picture: Picture, boxes: Sequence[Box], cell: int, face: int
+    ) -> list[Detection]:
+        pixels = np.zeros((cell, cell * len(boxes), 3), np.uint8)
         windows = []
         for index, box in enumerate(boxes):
             side = box.size * cell / face
@@ -141,15 +146,17 @@ def _detection(row: Floats) -> Detection:
 
 def _sweep_zoom(picture: Picture, min_face: float) -> float:
     """A picture that would shrink below the middle tile costs too little to be worth it."""
-    return max(SWEEP_FACE / min_face, TILES[1] / max(picture.width, picture.height))
+    return max(SWEEP_FACE / min_face, LEAST_SIDE / max(picture.width, picture.height))
 
 
 def _canvas(region: Box, zoom: float) -> tuple[int, int]:
-    return padded(round(region.width * zoom)), padded(round(region.height * zoom))
+    width, height = (padded(max(round(side * zoom), CELL)) for side in region[2:])
+    return width, height
 
 
-def _tile(region: Box, zoom: float) -> tuple[int, int] | None:
-    return next(((side, side) for side in TILES if max(region[2:]) * zoom <= side), None)
+def _cost(region: Box, zoom: float) -> int:
+    width, height = _canvas(region, zoom)
+    return width * height + CALL_COST
 
 
 def _paint(canvas: Image, picture: Picture, window: Box) -> Box:

@@ -7,7 +7,7 @@ from facetrail.geometry import Box
 
 MAX_FACES = 200  # in one picture; past it, the least sure ones are left out
 SAME_FACE_IOU = 0.35  # two real faces rarely overlap more while both can still be detected
-SURE_SCORE = 0.75  # hands, ears and patterns on clothes seldom score more
+SURE_SCORE = 0.7  # hands, ears and patterns on clothes seldom score more
 
 
 def distinct(faces: Iterable[Detection]) -> list[Detection]:

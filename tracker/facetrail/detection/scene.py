@@ -26,8 +26,6 @@ _MARGIN = np.ones((SAMPLES_PER_FACE + 1,) * 2, np.uint8)
 class SweepPlan:
     min_face: float
     regions: tuple[Box, ...] = ()
-    whole: bool = False
-    """Every face is to be detected, whether or not anything changed."""
     cut: bool = False
 
 
@@ -46,48 +44,49 @@ class Scene:
         """Call once for every frame."""
         if frame.bounds != self._bounds:
             return self._start(frame)
-        thumbnail = cv2.resize(frame.luma, self._previous.shape[::-1])
-        cut = self._is_cut(thumbnail)
-        step, self._time = frame.time - self._time, frame.time
+        cut = self._is_cut(frame)
         self._frames_since_sweep += 1
         if self._settings.detect_every:
             due = whole = self._frames_since_sweep >= self._settings.detect_every
         else:
-            # Sweep in the last frame before the interval runs out, not in the first after it.
-            due = frame.time + step - self._swept_at > self._detector.sweep_interval + ROUNDING
+            due = frame.time - self._swept_at > self._detector.sweep_interval + ROUNDING
             whole = frame.time - self._wholly_swept_at >= WHOLE_SWEEP_INTERVAL
         if cut or (due and whole):
             return self._sweep_all(frame, cut=cut)
         if not due:
             return SweepPlan(self._min_face)
         self._swept_at = frame.time
-        return SweepPlan(self._min_face, self._take_changes(frame, thumbnail))
+        return SweepPlan(self._min_face, self._take_changes(frame))
 
     def _start(self, frame: Frame) -> SweepPlan:
-        self._bounds, self._time = frame.bounds, frame.time
+        self._bounds = frame.bounds
         self._min_face = self._settings.min_face or default_min_face(frame)
         self._detector.prepare(frame, self._min_face)
-        step = self._min_face / SAMPLES_PER_FACE
-        size = max(2, round(frame.width / step)), max(2, round(frame.height / step))
-        self._previous: Image = cv2.resize(frame.luma, size)
+        self._previous = _glimpse(frame)
         self._recent_difference = 0.0
         return self._sweep_all(frame, cut=False)
 
     def _sweep_all(self, frame: Frame, *, cut: bool) -> SweepPlan:
-        self._swept = self._previous.copy()
+        self._swept = self._thumbnail(frame)
         self._swept_at = self._wholly_swept_at = frame.time
         self._frames_since_sweep = 0
-        return SweepPlan(self._min_face, (frame.bounds,), whole=True, cut=cut)
+        return SweepPlan(self._min_face, (frame.bounds,), cut=cut)
 
-    def _is_cut(self, thumbnail: Image) -> bool:
-        previous, self._previous = self._previous, thumbnail
-        difference = cv2.norm(thumbnail, previous, cv2.NORM_L1) / thumbnail.size
+    def _thumbnail(self, frame: Frame) -> Image:
+        step = self._min_face / SAMPLES_PER_FACE
+        size = max(2, round(frame.width / step)), max(2, round(frame.height / step))
+        return cv2.resize(frame.luma, size)
+
+    def _is_cut(self, frame: Frame) -> bool:
+        previous, self._previous = self._previous, _glimpse(frame)
+        difference = cv2.norm(self._previous, previous, cv2.NORM_L1) / previous.size
         cut = difference > max(CUT_DIFFERENCE, CUT_RISE * self._recent_difference)
         self._recent_difference += 0.5 * (difference - self._recent_difference)
         return bool(cut)
 
-    def _take_changes(self, frame: Frame, thumbnail: Image) -> tuple[Box, ...]:
+    def _take_changes(self, frame: Frame) -> tuple[Box, ...]:
         """The regions that differ from when they were last swept, so slow change adds up too."""
+        thumbnail = self._thumbnail(frame)
         _, changed = cv2.threshold(
             cv2.absdiff(thumbnail, self._swept), CHANGE, 1, cv2.THRESH_BINARY
         )
@@ -104,3 +103,8 @@ class Scene:
             self._swept[part] = thumbnail[part]
             regions.append(Box(left * x, top * y, width * x, height * y))
         return tuple(regions)
+
+
+def _glimpse(frame: Frame) -> Image:
+    """A few hundred scattered pixels: enough to see a cut, at next to no cost."""
+    return cv2.resize(frame.luma, (24, 16), interpolation=cv2.INTER_NEAREST)

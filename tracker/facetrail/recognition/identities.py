@@ -4,12 +4,15 @@ import itertools
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
+from facetrail.geometry import Box
 from facetrail.recognition.attention import Attention
 from facetrail.recognition.evidence import Evidence
 from facetrail.recognition.identifier import Verdict
 from facetrail.recognition.looks import Answer, Record
 
 REJOIN_WINDOW = 30.0  # s for which a face that has gone can get its id back
+NEARBY_TIME = 5.0  # s; about as long as someone turns away or passes behind another
+NEARBY_REACH, NEARBY_IOU = 3.0, 0.25  # boxes grown and overlapping so: a similar size and place
 REMEMBERED = 24  # faces that have gone; each one adds a chance of a wrong rejoin
 
 
@@ -22,6 +25,13 @@ class Identity:
     id: int | None = None
     """Given when it is first shown."""
     record: Record = field(default_factory=Record)
+    box: Box | None = None
+    """Where it was last shown."""
+
+    def vanished_near(self, box: Box, time: float) -> bool:
+        if self.box is None or time - self.last_seen > NEARBY_TIME:
+            return False
+        return self.box.grown(NEARBY_REACH).iou(box.grown(NEARBY_REACH)) >= NEARBY_IOU
 
 
 @dataclass(eq=False)
@@ -54,8 +64,8 @@ class Identities:
         self._ids = itertools.count(1)
         self._gone: list[Identity] = []
 
-    def show(self, identity: Identity, time: float) -> int:
-        identity.last_seen = time
+    def show(self, identity: Identity, box: Box, time: float) -> int:
+        identity.box, identity.last_seen = box, time
         identity.id = identity.id or next(self._ids)
         return identity.id
 
@@ -89,7 +99,7 @@ class Identities:
             self.release(subject.identity)
             subject.identity = Identity(time, time)
         if answer.same is not None or answer.rejoins is not None:
-            subject.in_doubt = False
+            subject.in_doubt = answer.same is None
         subject.record, subject.verdict = answer.record, answer.verdict
         if not subject.in_doubt:
             subject.identity.record = answer.record

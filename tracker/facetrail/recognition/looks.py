@@ -4,6 +4,7 @@ Both are immutable, so the two threads share nothing else.
 """
 
 from dataclasses import dataclass, field, replace
+from operator import itemgetter
 
 from facetrail.faces import FaceView
 from facetrail.recognition.evidence import Evidence
@@ -15,6 +16,7 @@ SAME_CHANCE = (
     1e-3  # a face that stayed in place is the same one if strangers are this rarely as alike
 )
 REJOIN_CHANCE = 1e-4  # one that turns up elsewhere needs more, shared among all who it might be
+NEARBY_CHANCE = 0.02  # enough for its id, not its name, where it reappears as it vanished
 OTHER_CHANCE = 0.1  # good views that strangers equal this often show someone else
 
 
@@ -44,6 +46,16 @@ class Record:
 
 
 @dataclass(frozen=True)
+class Absent:
+    """A face that has an id and is not in view."""
+
+    id: int
+    record: Record
+    nearby: bool
+    """It vanished a moment ago, about where the face in question is."""
+
+
+@dataclass(frozen=True)
 class Look:
     view: FaceView | None
     """None asks only for a fresh verdict on the record."""
@@ -54,8 +66,7 @@ class Look:
     """The name that the track has now."""
     claimed: Record | None
     """Of the face whose id the track carries, if it is in doubt that this is still that face."""
-    absent: tuple[tuple[int, Record], ...]
-    """The ids and records of other faces that this might be."""
+    absent: tuple[Absent, ...]
 
 
 @dataclass(frozen=True)
@@ -63,7 +74,7 @@ class Answer:
     record: Record
     verdict: Verdict
     same: bool | None = None
-    """Whether it is the claimed face. None if that is still open."""
+    """Whether it is the claimed or rejoined face. None if that is still open."""
     rejoins: int | None = None
     """The id of the absent face that it is."""
 
@@ -74,19 +85,28 @@ def answer(identifier: Identifier, look: Look) -> Answer:
         description = identifier.describe(look.view)
         record = replace(record, evidence=record.evidence.plus(description, look.time))
         record = record.with_views((description.quality, look.view))
-
-        def chance(other: Record) -> float:
-            return identifier.likeness(record.evidence.descriptions, other.evidence.descriptions)
-
-        own = chance(look.claimed) if look.claimed else 1.0
-        if look.claimed and own <= SAME_CHANCE:
-            record, same = look.claimed.then(record), True
-        else:
-            chances = [chance(other) * len(look.absent) for _, other in look.absent]
-            if chances and min(chances) <= REJOIN_CHANCE:
-                rejoins, other = look.absent[chances.index(min(chances))]
-                record = other.then(record)
-            elif look.claimed and own >= OTHER_CHANCE:
-                clear = min(record.quality, look.claimed.quality) >= GOOD_QUALITY
-                same = False if clear and len(record.evidence.descriptions) > 1 else None
+        record, same, rejoins = _recall(identifier, look, record)
     return Answer(record, identifier.judge(record.evidence, look.held), same, rejoins)
+
+
+def _recall(
+    identifier: Identifier, look: Look, record: Record
+) -> tuple[Record, bool | None, int | None]:
+    """Compare with earlier faces. Their views count towards a name only if the match is sure."""
+
+    def chance(other: Record) -> float:
+        return identifier.likeness(record.evidence.descriptions, other.evidence.descriptions)
+
+    own = chance(look.claimed) if look.claimed else 1.0
+    if look.claimed and own <= SAME_CHANCE:
+        return look.claimed.then(record), True, None
+    ranked = sorted(((chance(other.record), other) for other in look.absent), key=itemgetter(0))
+    if ranked and ranked[0][0] * len(ranked) <= REJOIN_CHANCE:
+        return ranked[0][1].record.then(record), True, ranked[0][1].id
+    nearby = [(value, other) for value, other in ranked if other.nearby]
+    if nearby and nearby[0][0] * len(nearby) <= min(NEARBY_CHANCE, own * NEARBY_CHANCE):
+        return record, None, nearby[0][1].id
+    if look.claimed and own >= OTHER_CHANCE and len(record.evidence.descriptions) > 1:
+        clear = min(record.quality, look.claimed.quality) >= GOOD_QUALITY
+        return record, False if clear else None, None
+    return record, None, None

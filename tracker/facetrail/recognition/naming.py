@@ -6,8 +6,8 @@ from facetrail.detection.base import Detector
 from facetrail.faces import FaceView
 from facetrail.recognition.identifier import Verdict
 from facetrail.recognition.identities import Identities, Identity, Subject
-from facetrail.recognition.looks import Look
-from facetrail.recognition.quality import promise
+from facetrail.recognition.looks import Absent, Look
+from facetrail.recognition.quality import GOOD_QUALITY, promise
 from facetrail.recognition.recogniser import Recogniser
 from facetrail.results import FaceState, TrackedFace
 from facetrail.tracking.track import Track, TrackState
@@ -79,7 +79,7 @@ class Namer:
                 and subject.record.evidence.descriptions
             ):
                 subject.attention.reopen(0.0)
-                self._submit(frame, subject, None)
+                self._submit(frame, track, subject, None)
                 continue
             expected = promise(track.last_detection)
             verdict = subject.verdict
@@ -97,10 +97,10 @@ class Namer:
         due.sort(key=lambda entry: -entry[0])
         for _, expected, track, subject in due[:LOOKS_PER_FRAME]:
             face = detector.examine(frame, track.box)
-            if not face or self._submit(frame, subject, FaceView.of(frame, face)):
+            if not face or self._submit(frame, track, subject, FaceView.of(frame, face)):
                 subject.attention.looked(frame.time, expected)
 
-    def _submit(self, frame: Frame, subject: Subject, view: FaceView | None) -> bool:
+    def _submit(self, frame: Frame, track: Track, subject: Subject, view: FaceView | None) -> bool:
         others = self._identities.candidates(subject, list(self._subjects.values()))
         look = Look(
             view,
@@ -108,13 +108,19 @@ class Namer:
             subject.record,
             subject.verdict.name,
             subject.identity.record if subject.in_doubt else None,
-            tuple((other.id, other.record) for other in others if other.id),
+            tuple(
+                Absent(other.id, other.record, other.vanished_near(track.box, frame.time))
+                for other in others
+                if other.id
+            ),
         )
         generation = self._recogniser.generation
         subject.pending = self._recogniser.submit(look, wait=not self._live)
         if subject.pending:
             subject.generation = generation
-            subject.awaits_id = subject.identity.id is None and bool(look.absent)
+            # A poor view can rejoin only with the help of its place.
+            good = promise(track.last_detection) >= GOOD_QUALITY
+            subject.awaits_id = any(good or other.nearby for other in look.absent)
         return subject.pending is not None
 
     def _report(self, frame: Frame, visible: dict[Track, Subject]) -> tuple[TrackedFace, ...]:
@@ -129,7 +135,7 @@ class Namer:
                 continue
             faces.append(
                 TrackedFace(
-                    self._identities.show(identity, frame.time),
+                    self._identities.show(identity, track.box, frame.time),
                     track.box,
                     FaceState.DETECTED if track.detection else FaceState.FOLLOWED,
                     verdict.name if surest[verdict.name] is subject else None,
@@ -138,6 +144,7 @@ class Namer:
                     tuple(view for _, view in subject.record.ranked_views),
                     track.predicted,
                     track.patch.points if track.patch else None,
+                    subject.in_doubt,
                 )
             )
         return tuple(sorted(faces, key=lambda face: face.id))

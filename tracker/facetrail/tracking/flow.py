@@ -1,6 +1,7 @@
 """KLT flow on a small patch around one face, so its cost is the same at any face or frame size."""
 
 from dataclasses import dataclass
+from statistics import fmean, median
 
 import cv2
 import numpy as np
@@ -12,10 +13,13 @@ PATCH, FACE = 56, 28  # px; the patch's side, and the face's size in it
 CORNERS = 12  # enough for a consensus when a third of them are lost
 MIN_CORNERS = 4
 ROUND_TRIP = 0.7  # px of the patch; how far flow forwards and back again may miss its start
-CONSENSUS = 0.8  # px of the patch; how far a corner may stray from the motion of the rest
+CONSENSUS = 1.2  # px of the patch; how far a corner may stray from the motion of the rest
+LEVELS = 2  # halvings of the patch; flow then reaches a third of a face beyond the prediction
+STILL = 3.0  # grey levels of mean change, under which the prediction was right and flow is skipped
 MAX_GROWTH = 1.08  # per frame; more is a wrong fit
 
 _INNER = slice((PATCH - FACE) // 2 + 2, (PATCH + FACE) // 2 - 2)
+_STILL_SUM = STILL * (FACE - 4) ** 2
 _WINDOW = (8, 8)
 _STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.05)
 
@@ -29,6 +33,8 @@ class Patch:
     step: float
     """Picture pixels per patch pixel."""
     corners: Floats
+    mismatch: float = 0.0
+    """Mean grey levels by which the corners' surroundings changed since the frame before."""
 
     @property
     def points(self) -> Floats:
@@ -54,41 +60,55 @@ def seed(luma: Image, box: Box) -> Patch:
 
 
 def follow(patch: Patch, luma: Image, box: Box, expected: Box) -> tuple[Patch, Box] | None:
-    """Carry the patch and its `box` into a new frame; None if too few corners agree on how."""
+    """Carry the patch and its `box` into a new frame; None if too few corners agree on how.
+
+    Where the face looks just as it did at the `expected` box, that very box comes back.
+    """
     before = patch.corners
     if len(before) < MIN_CORNERS:
         return None
     pixels, origin = _sample(luma, expected.centre, patch.step)
-    after, found = _flow(patch.pixels, pixels, before, 2)
-    back, returned = _flow(pixels, patch.pixels, after, 2)
-    good = found & returned & (np.abs(back - before).max(axis=1) < ROUND_TRIP)
-    needed = max(MIN_CORNERS, len(before) // 2)
-    if np.count_nonzero(good) < needed:
+    if cv2.norm(pixels[_INNER, _INNER], patch.pixels[_INNER, _INNER], cv2.NORM_L1) < _STILL_SUM:
+        # The old pixels stay the reference, so that slow motion adds up until it is measured.
+        return Patch(patch.pixels, origin, patch.step, before), expected
+    after, found, errors = _flow(patch.pixels, pixels, before)
+    back, returned, _ = _flow(pixels, patch.pixels, after)
+    # For a dozen points, Python's own complex numbers are faster than arrays.
+    starts, ends, returns = (p.view(np.complex64).ravel().tolist() for p in (before, after, back))
+    good = [
+        index
+        for index, tracked in enumerate((found & returned).ravel().tolist())
+        if tracked and abs(returns[index] - starts[index]) < ROUND_TRIP
+    ]
+    if len(good) < max(MIN_CORNERS, len(starts) // 2):
         return None
-    fit, agree = cv2.estimateAffinePartial2D(
-        before[good], after[good], None, cv2.RANSAC, CONSENSUS, 20, 0.95, 0
-    )
-    if fit is None or np.count_nonzero(agree) < MIN_CORNERS:
+    mismatch = fmean(errors.item(index) for index in good)
+    shifts = [ends[index] - starts[index] for index in good]
+    usual = complex(median(s.real for s in shifts), median(s.imag for s in shifts))
+    good = [i for i, shift in zip(good, shifts, strict=True) if abs(shift - usual) < CONSENSUS]
+    if len(good) < MIN_CORNERS:
         return None
-    kept = agree.ravel().view(bool)
-    before, after = before[good][kept], after[good][kept]
-    # With points as complex numbers, after = a·before + b is a turn, a growth and a shift.
-    old, new = before.view(np.complex64).ravel(), after.view(np.complex64).ravel()
-    old_mean, new_mean = complex(old.sum()) / len(old), complex(new.sum()) / len(new)
-    spread = old - old_mean
-    a = complex(np.vdot(spread, new - new_mean)) / max(float(np.vdot(spread, spread).real), 1e-6)
-    growth = min(max(abs(a), 1 / MAX_GROWTH), MAX_GROWTH)
+    turn, offset = _fit([starts[index] for index in good], [ends[index] for index in good])
+    growth = min(max(abs(turn), 1 / MAX_GROWTH), MAX_GROWTH)
     centre = (complex(*box.centre) - complex(*patch.origin)) / patch.step
-    centre = (a * (centre - old_mean) + new_mean) * patch.step + complex(*origin)
+    centre = (turn * centre + offset) * patch.step + complex(*origin)
     moved = Box.around(centre.real, centre.imag, box.width * growth, box.height * growth)
-    return Patch(pixels, origin, patch.step, after), moved
+    return Patch(pixels, origin, patch.step, after[good], mismatch), moved
 
 
-def _flow(source: Image, target: Image, points: Floats, levels: int) -> tuple[Floats, Floats]:
-    moved, status, _ = cv2.calcOpticalFlowPyrLK(
-        source, target, points, points.copy(), None, None, _WINDOW, levels, _STOP
+def _fit(starts: list[complex], ends: list[complex]) -> tuple[complex, complex]:
+    """The least-squares a and b of end = a·start + b: a turn and growth, and a shift."""
+    start_mean, end_mean = sum(starts) / len(starts), sum(ends) / len(ends)
+    spread = [start - start_mean for start in starts]
+    product = sum(s.conjugate() * end for s, end in zip(spread, ends, strict=True))
+    turn = product / max(sum(abs(s) ** 2 for s in spread), 1e-6)
+    return turn, end_mean - turn * start_mean
+
+
+def _flow(source: Image, target: Image, points: Floats) -> tuple[Floats, Floats, Floats]:
+    return cv2.calcOpticalFlowPyrLK(
+        source, target, points, points.copy(), None, None, _WINDOW, LEVELS, _STOP
     )
-    return moved, status.ravel().view(bool)
 
 
 def _sample(

@@ -17,7 +17,7 @@ DETECTION_ERROR = np.array([0.025, 0.025, 0.04, 0.04])  # sizes; a detector's ji
 FIRST_SPEED = np.array([3.0, 3.0, 0.5, 0.5])  # sizes/s; the spread of a new face's speed
 COASTING = 0.5  # s in which a face that nothing measures loses most of its speed
 
-_POSITION, _VELOCITY = np.eye(4, 8), np.eye(4, 8, 4)
+_IDENTITY, _POSITION, _VELOCITY = np.eye(4), np.eye(4, 8), np.eye(4, 8, 4)
 
 
 class BoxFilter:
@@ -25,6 +25,7 @@ class BoxFilter:
         self._filter = KalmanFilter(dim_x=8, dim_z=4)
         self._filter.x = np.concatenate([_centred(box), np.zeros(4)])
         self._filter.P = np.diag(np.concatenate([DETECTION_ERROR, FIRST_SPEED]) ** 2)
+        self._filter.inv = _invert_diagonal
 
     @property
     def box(self) -> Box:
@@ -48,6 +49,11 @@ class BoxFilter:
     def correct_position(self, box: Box, doubt: float) -> None:
         """`doubt` multiplies the usual error of a detection."""
         self._filter.update(_centred(box), R=np.diag((doubt * DETECTION_ERROR) ** 2), H=_POSITION)
+
+
+def _invert_diagonal(matrix: Floats) -> Floats:
+    """The four coordinates never mix, so the innovation's covariance is diagonal."""
+    return _IDENTITY / matrix.diagonal()
 
 
 def _centred(box: Box) -> Floats:

@@ -10,14 +10,15 @@ from facetrail.tracking import flow
 from facetrail.tracking.kalman import BoxFilter
 from facetrail.video.frame import Frame
 
-CERTAIN_SCORE = 0.85  # one such detection confirms a track
-CONFIRMING_HITS = 3  # sure detections that confirm it otherwise
+CERTAIN_SCORE = 0.8  # one such detection confirms a track
+CONFIRMING_HITS = 2  # sure detections that confirm it otherwise
 TENTATIVE_LIFE = 0.25  # s that an unconfirmed track may go without a sure detection
-REFIND_INTERVAL = 0.2  # s between detections while flow holds
-URGENT_INTERVAL = 0.06  # s between attempts while a face is unsure or hidden
+REFIND_INTERVAL = 0.31  # s between detections while flow holds; a sweep mostly comes sooner
+URGENT_INTERVAL = 0.095  # s between attempts while a face is unsure or hidden
 UNSEEN_LIMIT = 1.5  # s that flow alone may carry a box
 UNSEEN_SHARE = 0.5  # ...and at most this share of the time for which the face has been seen
 UNSEEN_LIKENESS = 0.5  # correlation with the last detected look below which flow is not believed
+JUMP = 6.0  # grey levels above a face's usual change from frame to frame
 FAINT_LIMIT = 4.0  # s that a track may live on faint detections alone
 HIDDEN_LIFE = 1.5  # s for which a hidden face is expected back near its path
 INSIDE = 0.5  # share of a box that must lie in the picture
@@ -47,20 +48,20 @@ class Track:
         self._time = self._born_at = self._sought_at = self._detected_at = frame.time
         self._sure_at = frame.time
         self._hits = 0
+        self._usual_mismatch = JUMP
         self._carried = True
         self._missed = False
         self.see(frame, detection)
 
     @property
-    def wants_refinding(self) -> bool:
-        waited = self._time - self._sought_at + 0.005
-        if self.state is TrackState.TENTATIVE:
-            return True
+    def dueness(self) -> float:
+        """The share of its wait for a detection that has passed: due at 1."""
+        waited = self._time - self._sought_at
         if self.state is TrackState.HIDDEN:
-            return waited >= URGENT_INTERVAL + (self._time - self._detected_at) / 4
-        if not self._carried and self.settings.flow:
-            return True
-        return waited >= (URGENT_INTERVAL if self._missed else REFIND_INTERVAL)
+            return waited / (URGENT_INTERVAL + (self._time - self._detected_at) / 3)
+        if self.state is TrackState.TENTATIVE or (self.settings.flow and not self._carried):
+            return 1.0
+        return waited / (URGENT_INTERVAL if self._missed else REFIND_INTERVAL)
 
     def advance(self, frame: Frame) -> None:
         """Move to a new frame by the Kalman filter's prediction and by flow."""
@@ -73,14 +74,12 @@ class Track:
         self.predicted = self.box
         carried = self.patch and flow.follow(self.patch, frame.luma, before, self.predicted)
         self._carried = bool(carried)
-        if not carried:
-            self.patch = None
-        elif self.settings.kalman:
-            self.patch = carried[0]
-            self._filter.correct_motion(before, carried[1], seconds)
-            self.box = self._filter.box
-        else:
-            self.patch, self.box = carried
+        self.patch, moved = carried or (None, None)
+        if self.patch and moved and moved is not self.predicted:
+            self._check_look(self.patch.mismatch)
+            if self.settings.kalman:
+                self._filter.correct_motion(before, moved, seconds)
+            self.box = self._filter.box if self.settings.kalman else moved
         if self.state is TrackState.HIDDEN:
             self._filter.coast(seconds)
 
@@ -140,3 +139,8 @@ class Track:
         self.box = Box(left * x, top * y, width * x, height * y)
         self._filter = BoxFilter(self.box)
         self.patch = None
+
+    def _check_look(self, mismatch: float) -> None:
+        """Flow also holds when another face takes this one's place, but its look then jumps."""
+        self.breaks += mismatch > self._usual_mismatch + JUMP
+        self._usual_mismatch += 0.3 * (mismatch - self._usual_mismatch)

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 
-from facetrail.detection.merging import MAX_FACES, SURE_SCORE, same_face
+from facetrail.detection.base import Detector
+from facetrail.detection.merging import MAX_FACES, SURE_SCORE, distinct, same_face
 from facetrail.faces import Detection
 from facetrail.geometry import Box
 from facetrail.settings import Settings
 from facetrail.tracking.association import assign
-from facetrail.tracking.track import Track, TrackState
+from facetrail.tracking.track import CERTAIN_SCORE, Track, TrackState
 from facetrail.video.frame import Frame
 
 MATCH_IOU = 0.3  # overlap at which a detection continues a track
@@ -15,6 +16,8 @@ REACH, REACH_IOU = (
     2.0,
     0.25,
 )  # a face that flow has lost is matched with both boxes this much larger
+KNOWN_IOU = 0.5  # overlap at which a candidate needs no crop of its own
+NEARLY_DUE = 0.5
 COVERED_IOU = 0.45  # an undetected track that overlaps a detected one this much is behind it
 
 
@@ -41,16 +44,24 @@ class Tracker:
         if cut:
             self.tracks = [track for track in self.tracks if track.patch]
 
-    def due(self, *, everyone: bool) -> list[Track]:
-        """The tracks that are due for a detection."""
-        return [track for track in self.tracks if everyone or track.wants_refinding]
+    def detect(self, frame: Frame, detector: Detector, swept: Sequence[Detection]) -> None:
+        """Update the tracks from a sweep's candidates and from small crops."""
+        # Crops share one call, so tracks that are nearly due join in whenever there is one.
+        busy = bool(swept) or any(track.dueness >= 1 for track in self.tracks)
+        due = [track for track in self.tracks if busy and track.dueness >= NEARLY_DUE]
+        known = [track.box for track in self.tracks if track.state is TrackState.VISIBLE]
+        trusted, boxes = [], []
+        for face in swept:
+            if not any(face.box.iou(box) >= KNOWN_IOU for box in known):
+                boxes.append(face.box)
+            elif face.score >= CERTAIN_SCORE:
+                trusted.append(face)
+        settled = [face.box for face in trusted] + boxes
+        boxes += [t.box for t in due if not any(t.box.iou(box) >= KNOWN_IOU for box in settled)]
+        refound = detector.refind(frame, boxes) if boxes else []
+        self._associate(frame, distinct([*trusted, *refound]), due)
 
-    def unexplained(self, candidates: Sequence[Detection]) -> list[Box]:
-        """The boxes of a sweep's candidates that no followed track accounts for."""
-        known = [track.box for track in self.tracks if track.state is not TrackState.HIDDEN]
-        return [face.box for face in candidates if all(face.box.iou(box) < 0.5 for box in known)]
-
-    def associate(self, frame: Frame, faces: Sequence[Detection], sought: Sequence[Track]) -> None:
+    def _associate(self, frame: Frame, faces: Sequence[Detection], sought: Sequence[Track]) -> None:
         """Give detections to tracks, and start tracks on the sure ones left."""
         free = list(faces)
         if free:

@@ -25,11 +25,6 @@ class Timeline:
         self.offset: float | None = None
         """Added to timestamps. None until the first one is seen."""
 
-    def restart(self, gap: float) -> None:
-        """Go on with a new stream, whose first frame comes `gap` seconds after the last one."""
-        self.time += gap
-        self.offset = None
-
     def advance(self, stamp: float | None, may_jump: bool) -> float:
         expected = self.time + self.step if self.number else 0.0
         time = expected

@@ -57,6 +57,8 @@ class VideoFile:
         """Frames a second, on average. Use each frame's own time for anything exact."""
         self.start = float((stream.start_time or 0) * (stream.time_base or 0))
         """The first frame's timestamp in the file, in seconds."""
+        self.seekable = not self._container.format.flags & _NO_INDEX
+        """If not, `seek` has to decode from the start."""
         self.duration = self._declared_duration()
         """Seconds, or None if the file does not say."""
 
@@ -85,7 +87,7 @@ class VideoFile:
         """Make the next iteration start at this time. Frame numbers are estimates from then on."""
         self._timeline = Timeline()
         self._skip_to = max(0.0, seconds - 0.5 / self.rate)
-        if self._container.format.flags & _NO_INDEX or seconds <= 0:
+        if not self.seekable or seconds <= 0:
             fresh = VideoFile(self.path, self._stream.thread_count)
             self.close()
             self._container, self._stream = fresh._container, fresh._stream
