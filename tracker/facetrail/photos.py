@@ -22,6 +22,10 @@ PHOTO_SUFFIXES = frozenset({
     ".avif", ".bmp", ".gif", ".heic", ".heif", ".hif", ".jfif", ".jpe", ".jpeg", ".jpg", ".pgm",
     ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp",
 })  # fmt: skip
+VIDEO_SUFFIXES = frozenset({
+    ".264", ".3gp", ".avi", ".flv", ".h264", ".h265", ".hevc", ".m2ts", ".m4v", ".mjpeg", ".mkv",
+    ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ogv", ".ts", ".webm", ".wmv",
+})  # fmt: skip
 
 # Pillow knows many more, and hands some of them to outside programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIF", "BMP", "GIF", "PPM")
@@ -74,15 +78,20 @@ def _as_rgb(image: Image.Image) -> Image.Image:
 
 
 def is_photo(path: Path) -> bool:
-    """Whether the name is that of a photo."""
     return path.suffix.lower() in PHOTO_SUFFIXES
 
 
-def find_photos(paths: Iterable[str | Path]) -> list[Path]:
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_SUFFIXES
+
+
+def find_photos(
+    paths: Iterable[str | Path], wanted: Callable[[Path], bool] = is_photo
+) -> list[Path]:
     """The paths in their order, with each folder replaced by the photos at any depth in it."""
     found: list[Path] = []
     for path in map(Path, paths):
-        found.extend(filter(is_photo, files_in(path)) if path.is_dir() else [path])
+        found.extend(filter(wanted, files_in(path)) if path.is_dir() else [path])
     return list(dict.fromkeys(found))
 
 
@@ -101,7 +110,7 @@ def people_in(
     people: dict[str, list[Path]] = {}
     spellings: dict[str, str] = {}
     loose = []
-    for entry in _entries(folder):
+    for entry in entries_of(folder):
         if not entry.is_dir():
             loose.append(entry)
             continue
@@ -132,10 +141,11 @@ def files_in(folder: Path) -> Iterator[Path]:
                 yield path
         elif (real := path.resolve()) not in seen:
             seen.add(real)
-            waiting.extend(reversed(_entries(path)))
+            waiting.extend(reversed(entries_of(path)))
 
 
-def _entries(folder: Path) -> list[Path]:
+def entries_of(folder: Path) -> list[Path]:
+    """The files and subfolders in order of name, without the system's litter."""
     try:
         entries = sorted(folder.iterdir())
     except OSError as error:

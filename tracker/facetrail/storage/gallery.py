@@ -103,6 +103,13 @@ class Gallery:
     def person(self, name: str) -> Person | None:
         return next(iter(self._people("WHERE key = ?", name_key(name))), None)
 
+    def enrolled(self, name: str) -> Person:
+        """Like `person`, where it is the user's mistake if there is none."""
+        person = self.person(name)
+        if person is None:
+            raise _nobody(name)
+        return person
+
     def photo_ids(self, name: str, *, counter_examples: bool = False) -> list[int]:
         """A person's photos, or else their counter-examples, oldest first."""
         with self.database.reading() as db:
@@ -207,8 +214,12 @@ class Gallery:
 def _person_id(db: sqlite3.Connection, name: str) -> int:
     row = db.execute("SELECT id FROM people WHERE key = ?", (name_key(name),)).fetchone()
     if row is None:
-        raise NotEnrolledError(f"nobody named '{clean_name(name)}' is enrolled")
+        raise _nobody(name)
     return int(row[0])
+
+
+def _nobody(name: str) -> NotEnrolledError:
+    return NotEnrolledError(f"nobody named '{clean_name(name)}' is enrolled")
 
 
 def _put(

@@ -1,0 +1,167 @@
+"""`facetrail enroll`"""
+
+import contextlib
+import functools
+import logging
+import math
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from facetrail.cli import options
+from facetrail.cli.console import progress_bar
+from facetrail.errors import InputError
+from facetrail.settings import Settings
+from facetrail_models.devices import Device
+
+if TYPE_CHECKING:
+    from facetrail.enrolment import Enroller, Note, Report
+    from facetrail.geometry import Box
+
+log = logging.getLogger(__name__)
+
+SHOWN_CHOICES = 8  # faces; `identify` lists them all
+
+
+def enroll(
+    paths: Annotated[
+        list[Path],
+        typer.Argument(
+            help="A folder with a subfolder per person. With --name: photos, videos or folders "
+            "of that person."
+        ),
+    ],
+    name: Annotated[str | None, typer.Option(help="Whom the files show.")] = None,
+    not_name: Annotated[
+        str | None,
+        typer.Option("--not", metavar="NAME", help="Correct a mistake: this face is not NAME."),
+    ] = None,
+    frame: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Use only this frame of a video.")
+    ] = None,
+    box: Annotated[
+        str | None,
+        typer.Option(metavar="LEFT,TOP,WIDTH,HEIGHT", help="Use the face in this box, in pixels."),
+    ] = None,
+    models: options.Models = None,
+    detector: options.Detector = None,
+    threads: options.Threads = options.DEFAULT_THREADS,
+    device: options.DeviceChoice = Device.CPU,
+) -> None:
+    """Add people from photos or video, or correct a wrong name."""
+    from facetrail.enrolment import Enroller
+    from facetrail.enrolment.picking import picture_in
+    from facetrail.storage.gallery import Gallery
+    from facetrail.storage.names import clean_name, name_key
+
+    for path in paths:
+        if not path.exists():
+            raise InputError(f"{path} does not exist")
+    name = None if name is None else clean_name(name)
+
+    def open_enroller(gallery: Gallery) -> Enroller:
+        return Enroller(options.open_models(models, threads, device), gallery, Settings(detector))
+
+    if frame is None and box is None and not_name is None:
+        people = _files_by_person(paths, name)
+        with Gallery() as gallery:
+            _enrol_people(open_enroller(gallery), people)
+        return
+
+    if len(paths) > 1 or paths[0].is_dir():
+        raise InputError("--frame, --box and --not take one photo or video")
+    if name is None and not_name is None:
+        raise InputError("say whose face it is with --name")
+    if name and not_name is not None and name_key(name) == name_key(not_name):
+        raise InputError("--name and --not give the same person")
+    marked = None if box is None else _parse_box(box)
+    picture = picture_in(paths[0], frame)
+    label = str(paths[0]) if frame is None else f"frame {frame} of {paths[0]}"
+    with Gallery() as gallery:
+        wrong = None if not_name is None else gallery.enrolled(not_name).name
+        enroller = open_enroller(gallery)
+        if wrong:
+            marked = enroller.correct_face(wrong, picture, marked, label)
+            print(f"{wrong}: correction stored")
+        if name and marked:
+            report = enroller.enrol_face(name, picture, marked, label)
+        elif name:
+            report = enroller.enrol_photos(name, {label: picture})
+    if name and not _tell(report):
+        raise typer.Exit(1)
+
+
+def _files_by_person(paths: list[Path], name: str | None) -> dict[str, list[Path]]:
+    from facetrail.enrolment.enroller import check_file_count, is_source
+    from facetrail.photos import find_photos, people_in
+
+    people: dict[str, list[Path]] = {}
+    if name:
+        people[name] = find_photos(paths, is_source)
+        if not people[name]:
+            raise InputError(f"there are no photos in {', '.join(map(str, paths))}")
+    for folder in () if name else paths:
+        if not folder.is_dir():
+            raise InputError(f"say whom {folder} shows with --name")
+        found = people_in(folder, is_source)
+        if not found:
+            raise InputError(
+                f"{folder} has no subfolder with a person's photos; for one person, add --name"
+            )
+        for person, files in found.items():
+            people.setdefault(person, []).extend(files)
+    for person, files in people.items():
+        check_file_count(person, files)
+    return people
+
+
+def _enrol_people(enroller: "Enroller", people: dict[str, list[Path]]) -> None:
+    """Each person is told once stored, so an interrupted run has said what it has done."""
+    failed, done = False, 0
+    total = sum(map(len, people.values()))
+    for name, files in people.items():
+        with progress_bar() as progress:
+            task = progress.add_task("Enrolling", total=total, completed=done)
+            report = enroller.enrol_files(name, files, functools.partial(progress.advance, task))
+        done += len(files)
+        failed |= not _tell(report)
+    if failed:
+        raise typer.Exit(1)
+
+
+def _tell(report: "Report") -> bool:
+    for note in report.notes:
+        log.warning("%s: %s%s", "Skipped" if note.skipped else "Note", note.text, _hint(note))
+    if report.enrolled:
+        count = len(report.added)
+        known = f", {report.known} already there" if report.known else ""
+        print(f"{report.name}: {count} photo{'s' * (count != 1)} added{known}", flush=True)
+    return report.enrolled
+
+
+def _hint(note: "Note") -> str:
+    from facetrail.enrolment import Reason
+    from facetrail.enrolment.picking import spelled
+
+    picks = [
+        f"{f'--frame {place.frame} ' if place.frame else ''}--box {spelled(place.box)}"
+        for place in note.choices[:SHOWN_CHOICES]
+    ]
+    if note.reason == Reason.ODD_ONE_OUT:
+        return f". If it is right, enrol it with {picks[0]}"
+    if len(note.choices) > SHOWN_CHOICES:
+        picks.append("another box")
+    return f". Pick one with {' or '.join(picks)}" if picks else ""
+
+
+def _parse_box(text: str) -> "Box":
+    """It also takes a box as JSON output has it: [left, top, width, height]."""
+    from facetrail.geometry import Box
+
+    with contextlib.suppress(ValueError, TypeError):
+        box = Box(*map(float, re.split(r"[,;\s]+", text.strip("[]() "))))
+        if all(map(math.isfinite, box)) and box.width > 0 and box.height > 0:
+            return box
+    raise InputError(f"--box takes LEFT,TOP,WIDTH,HEIGHT in pixels, such as 40,30,80,90: {text!r}")

@@ -1,0 +1,64 @@
+"""`facetrail identify`"""
+
+import json
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from facetrail.cli import options
+from facetrail.cli.console import print_table, progress_bar
+from facetrail.errors import InputError
+from facetrail.settings import MatcherKind, Settings
+from facetrail_models.devices import Device
+
+log = logging.getLogger(__name__)
+
+
+def identify(
+    paths: Annotated[list[Path], typer.Argument(help="Photos, or folders of photos.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON line per photo.")] = False,
+    models: options.Models = None,
+    detector: options.Detector = None,
+    false_name_rate: options.FalseNameRate = Settings.false_name_rate,
+    matcher: options.Matcher = MatcherKind.NEAREST,
+    threads: options.Threads = options.DEFAULT_THREADS,
+    device: options.DeviceChoice = Device.CPU,
+) -> None:
+    """Name the faces in photos."""
+    from facetrail.enrolment.picking import spelled
+    from facetrail.identification import PhotoIdentifier
+    from facetrail.photos import find_photos
+    from facetrail.storage.gallery import Gallery
+
+    settings = Settings(detector, false_name_rate=false_name_rate, matcher=matcher)
+    photos = find_photos(paths)
+    if not photos:
+        raise InputError(f"there are no photos in {', '.join(map(str, paths))}")
+    rows, failed = [], False
+    with Gallery() as gallery, progress_bar() as progress:
+        identifier = PhotoIdentifier(
+            options.open_models(models, threads, device), gallery, settings
+        )
+        for path in photos if as_json else progress.track(photos, description="Identifying"):
+            try:
+                faces = identifier.identify(path)
+            except InputError as error:
+                log.error("facetrail: %s", error)
+                failed = True
+                continue
+            if as_json:
+                line = {"path": str(path), "faces": [face.to_json() for face in faces]}
+                print(json.dumps(line), flush=True)
+                continue
+            shown = typer.format_filename(path)
+            for face in faces:
+                score = "" if face.score is None else f"{face.score:.2f}"
+                rows.append((shown, face.name or "unknown", score, spelled(face.box)))
+            if not faces:
+                rows.append((shown, "no face", "", ""))
+    if rows:
+        print_table(["Photo", "Who", "Score", "Box"], rows)
+    if failed:
+        raise typer.Exit(1)

@@ -1,0 +1,232 @@
+"""Reads a person's sources, decides which views are theirs, and stores them."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from facetrail.detection.base import make_detector
+from facetrail.enrolment.clips import subjects_in_video
+from facetrail.enrolment.deciding import COMPARED, choose_subjects, odd_ones_out
+from facetrail.enrolment.picking import face_at, spelled
+from facetrail.enrolment.report import Note, Place, Reason, Report
+from facetrail.enrolment.subjects import REPEAT_DISTANCE, Shot, Source, Subject, distances, varied
+from facetrail.errors import InputError, SourceError
+from facetrail.faces import Detection, FaceView
+from facetrail.geometry import Box
+from facetrail.photos import is_photo, is_video, people_in, read_photo
+from facetrail.picture import Picture
+from facetrail.recognition.identifier import Identifier
+from facetrail.settings import Settings
+from facetrail.storage.gallery import Gallery
+from facetrail.storage.names import clean_name, name_key
+from facetrail.video.frame import Frame
+from facetrail_models.sets import ModelSet
+
+MAX_FILES = 1000  # for one person at once; their faces are held in memory until all are read
+MAX_NEW_VIEWS = 50  # kept from one enrolment; more add nothing to recognition
+
+
+def is_source(path: Path) -> bool:
+    return is_photo(path) or is_video(path)
+
+
+def enrol_folder(folder: str | Path, models: ModelSet, gallery: Gallery) -> list[Report]:
+    """Enrol one person for each subfolder, from the photos and videos in it."""
+    return Enroller(models, gallery).enrol_folder(folder)
+
+
+class Enroller:
+    """Each call stores one person's views together, or not at all. Any thread may call.
+
+    A source that cannot be used raises nothing: the report has a note on it. Pass a running
+    recogniser's `identifier` to spare loading the gallery again.
+    """
+
+    def __init__(
+        self,
+        models: ModelSet,
+        gallery: Gallery,
+        settings: Settings | None = None,
+        identifier: Identifier | None = None,
+    ) -> None:
+        self.gallery = gallery
+        self._models = models
+        self._settings = settings or Settings()
+        self.detector = make_detector(models, self._settings.detector)
+        self.identifier = identifier or Identifier(models, gallery, self._settings)
+        self._stored = self._refresh_at = 0
+
+    def enrol_folder(self, folder: str | Path) -> list[Report]:
+        """One person for each subfolder. What is left out of the folder is logged."""
+        people = people_in(folder, is_source)
+        if not people:
+            raise InputError(f"{folder} has no subfolder with a person's photos")
+        return [self.enrol_files(name, paths) for name, paths in people.items()]
+
+    def enrol_files(
+        self,
+        name: str,
+        paths: Sequence[str | Path],
+        progress: Callable[[], object] = lambda: None,
+    ) -> Report:
+        """From photos and videos of one person. `progress` is called after each file."""
+        name, notes = clean_name(name), list[Note]()
+        check_file_count(name, paths)
+
+        def sources() -> Iterator[Source]:
+            for path in map(Path, paths):
+                try:
+                    yield self._read(path, notes)
+                except (InputError, SourceError) as error:
+                    notes.append(Note(str(path), Reason.UNREADABLE, str(error)))
+                progress()
+
+        return self._enrol(name, sources(), notes)
+
+    def enrol_photos(self, name: str, pictures: Mapping[str, Picture]) -> Report:
+        """From pictures in memory, each under a label for the notes."""
+        return self._enrol(name, (self._source(*pair) for pair in pictures.items()), [])
+
+    def enrol_face(
+        self, name: str, picture: Picture, box: Box, label: str = "the picture"
+    ) -> Report:
+        """From the face that the user has marked in a picture."""
+        _check_whole(picture, label)
+        subject = self._subject(picture, face_at(picture, box, self.detector))
+        return self._enrol(name, [Source(label, (subject,), picked=True)], [])
+
+    def enrol_views(
+        self, name: str, views: Sequence[FaceView], label: str = "the picture"
+    ) -> Report:
+        """From views of a face that the user has pointed at, such as a track's or a sighting's."""
+        shots = tuple(map(self._shot, views))
+        subjects = (Subject(shots, 1.0, Place(views[0].face.box)),) if views else ()
+        return self._enrol(name, [Source(label, subjects, picked=True)], [])
+
+    def correct(self, name: str, views: FaceView | Sequence[FaceView]) -> list[int]:
+        """Store views of a face that was wrongly given this name, and return their ids."""
+        shots = [*map(self._shot, [views] if isinstance(views, FaceView) else views)]
+        return [
+            self.gallery.add_counter_example(
+                name, shot.view, {self.identifier.tag: shot.description.to_bytes()}
+            )
+            for shot in varied(shots, MAX_NEW_VIEWS)
+        ]
+
+    def correct_face(
+        self, name: str, picture: Picture, box: Box | None = None, label: str = "the picture"
+    ) -> Box:
+        """Like `correct`, for the face in the box or the picture's only face. Gives its box."""
+        _check_whole(picture, label)
+        faces = [face_at(picture, box, self.detector)] if box else self.detector.find_all(picture)
+        if not faces:
+            raise InputError(f"no face was found in {label}")
+        if len(faces) > 1:
+            boxes = " ".join(spelled(face.box) for face in sorted(faces, key=lambda f: f.box))
+            raise InputError(f"{label} shows {len(faces)} faces, so give one's box: {boxes}")
+        self.correct(name, FaceView.of(picture, faces[0]))
+        return faces[0].box
+
+    def _read(self, path: Path, notes: list[Note]) -> Source:
+        if not is_video(path):
+            return self._source(str(path), read_photo(path))
+        subjects, problem = subjects_in_video(
+            path, self._models, self._settings, self.detector, self.identifier
+        )
+        if problem:
+            notes.append(Note(str(path), Reason.PARTLY_USED, problem))
+        return Source(str(path), subjects)
+
+    def _source(self, label: str, picture: Picture) -> Source:
+        _check_whole(picture, label)
+        faces = self.detector.find_all(picture)
+        return Source(label, tuple(self._subject(picture, face) for face in faces))
+
+    def _subject(self, picture: Picture, face: Detection) -> Subject:
+        place = Place(face.box, picture.number if isinstance(picture, Frame) else None)
+        area = face.box.intersection(picture.bounds).area
+        return Subject((self._shot(FaceView.of(picture, face)),), area, place)
+
+    def _shot(self, view: FaceView) -> Shot:
+        return Shot(view, self.identifier.describe(view))
+
+    def _enrol(self, name: str, sources: Iterable[Source], notes: list[Note]) -> Report:
+        person = self.gallery.person(name)
+        name = person.name if person else clean_name(name)
+        latest = self.gallery.photo_ids(name)[-MAX_NEW_VIEWS:] if person else []
+        stored = [self._shot(self.gallery.view(photo)) for photo in latest]
+        accepted = self._accepted(name, list(sources), stored, notes)
+
+        offered = [shot for shots in accepted.values() for shot in shots]
+        kept = varied(offered, MAX_NEW_VIEWS)
+        fresh = [s for s in kept if min(distances(s, stored), default=1) > REPEAT_DISTANCE]
+        if len(offered) > len(kept) == MAX_NEW_VIEWS:
+            text = f"the {len(kept)} most varied of {len(offered)} views of {name} were used"
+            notes.append(Note(name, Reason.PARTLY_USED, text))
+        if not fresh:
+            return Report(name, (), len(kept), tuple(notes))
+
+        self._catch_up()
+        for label, shots in accepted.items():
+            new = [shot for shot in shots if shot in fresh]
+            if other := self._someone_else(name, new):
+                text = f"{label} was added to {name}, but looks like {other}"
+                notes.append(Note(label, Reason.LOOKS_LIKE, text))
+        vectors = {self.identifier.tag: [shot.description.to_bytes() for shot in fresh]}
+        added = self.gallery.add(name, [shot.view for shot in fresh], vectors)
+        return Report(name, tuple(added), len(kept) - len(added), tuple(notes))
+
+    def _accepted(
+        self, name: str, sources: list[Source], stored: list[Shot], notes: list[Note]
+    ) -> dict[str, list[Shot]]:
+        """The usable views of the person in each source. The other sources get a note."""
+        known = [shot.description for shot in stored[-COMPARED:]]
+        chosen = choose_subjects([s for s in sources if s.subjects], known, self.identifier)
+        usable: dict[Source, list[Shot]] = {}
+        for source in sources:
+            label = source.label
+            if not source.subjects:
+                notes.append(Note(label, Reason.NO_FACE, f"no face was found in {label}"))
+            elif source not in chosen:
+                places = [subject.place for subject in source.subjects]
+                places.sort(key=lambda place: (place.frame or 0, place.box))
+                text = f"{label} shows {len(places)} faces, and nothing tells which is {name}"
+                notes.append(Note(label, Reason.SEVERAL_FACES, text, tuple(places)))
+            elif shots := [shot for shot in chosen[source].shots if not shot.flaw()]:
+                usable[source] = shots
+            else:
+                text = f"the face in {label} is {chosen[source].shots[0].flaw()}"
+                notes.append(Note(label, Reason.POOR_VIEW, text))
+
+        faces = [[shot.description for shot in shots] for shots in usable.values()]
+        for source, odd in zip([*usable], odd_ones_out(faces, known, self.identifier), strict=True):
+            if odd and not source.picked:
+                other = self._someone_else(name, usable.pop(source)) or "someone else"
+                text = f"{source.label} looks like {other}, and not like the other photos of {name}"
+                notes.append(Note(source.label, Reason.ODD_ONE_OUT, text, (chosen[source].place,)))
+        return {source.label: shots for source, shots in usable.items()}
+
+    def _someone_else(self, name: str, shots: Sequence[Shot]) -> str | None:
+        names = (self.identifier.identify(shot.description).name for shot in shots)
+        return next((other for other in names if other and name_key(other) != name_key(name)), None)
+
+    def _catch_up(self) -> None:
+        """Let the identifier see the people enrolled so far.
+
+        That costs more the more there are, so a long run does it once per 1% of growth. It comes
+        just before a change to the gallery, so a recogniser that shares the identifier still has
+        a change to notice.
+        """
+        if self._stored >= self._refresh_at:
+            self.identifier.refresh()
+            self._refresh_at = self._stored + 1 + self._stored // 100
+        self._stored += 1
+
+
+def check_file_count(name: str, paths: Sequence[object]) -> None:
+    if len(paths) > MAX_FILES:
+        raise InputError(f"{name} has {len(paths)} files; give at most {MAX_FILES} at a time")
+
+
+def _check_whole(picture: Picture, label: str) -> None:
+    if isinstance(picture, Frame) and picture.damaged:
+        raise InputError(f"{label} is damaged; choose another frame")

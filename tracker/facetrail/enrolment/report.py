@@ -1,0 +1,56 @@
+"""What an enrolment did, and what it has to say about each source."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from facetrail.geometry import Box
+
+
+class Reason(StrEnum):
+    UNREADABLE = "unreadable"
+    NO_FACE = "no_face"
+    POOR_VIEW = "poor_view"
+    SEVERAL_FACES = "several_faces"
+    ODD_ONE_OUT = "odd_one_out"
+    """The person's other photos agree with each other, and not with this one."""
+    LOOKS_LIKE = "looks_like"
+    """It was enrolled, but someone else in the gallery has a face like it."""
+    PARTLY_USED = "partly_used"
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a face is: in a photo, or in a frame of a video."""
+
+    box: Box
+    frame: int | None = None
+
+
+@dataclass(frozen=True)
+class Note:
+    source: str
+    reason: Reason
+    text: str
+    """One line, which names the source."""
+    choices: tuple[Place, ...] = ()
+    """The faces that the user may pick from, left to right or in order of appearance."""
+
+    @property
+    def skipped(self) -> bool:
+        return self.reason not in (Reason.LOOKS_LIKE, Reason.PARTLY_USED)
+
+
+@dataclass(frozen=True)
+class Report:
+    name: str
+    """As the gallery spells it."""
+    added: tuple[int, ...] = ()
+    """The ids of the new photos."""
+    known: int = 0
+    """How many views repeated one that the person has."""
+    notes: tuple[Note, ...] = ()
+
+    @property
+    def enrolled(self) -> bool:
+        """Whether any source gave a usable view."""
+        return bool(self.added or self.known)
