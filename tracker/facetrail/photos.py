@@ -1,5 +1,6 @@
 """Reads photos as cameras, phones and editors save them, and finds them in folders."""
 
+import contextlib
 import io
 import logging
 import warnings
@@ -68,9 +69,8 @@ def _as_rgb(image: Image.Image) -> Image.Image:
         white = next((top for top in (1, 255, 4095) if values.max() <= top), 65535)
         image = Image.fromarray(cv2.convertScaleAbs(values, alpha=255 / white))
     elif image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
-        inks = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-        if inks.profile.xcolor_space == "CMYK":
-            screen = ImageCms.createProfile("sRGB")
+        with contextlib.suppress(ImageCms.PyCMSError):  # viewers also ignore a faulty profile
+            inks, screen = io.BytesIO(profile), ImageCms.createProfile("sRGB")
             image = ImageCms.buildTransform(inks, screen, "CMYK", "RGB").apply(image)
     elif image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))

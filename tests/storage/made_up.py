@@ -1,0 +1,17 @@
+"""Views and vectors of noise: each can be made again from its number, and found in a file."""
+
+import numpy as np
+
+from facetrail.faces import Detection, FaceView
+from facetrail.geometry import Box
+
+
+def view(number, side=24):
+    random = np.random.default_rng(number)
+    crop = random.integers(0, 256, (side, side + 2, 3), np.uint8)
+    landmarks = random.uniform(0, side, (5, 2)).astype(np.float32)
+    return FaceView(crop, Detection(Box(*random.uniform(1, side / 2, 4).tolist()), 0.9, landmarks))
+
+
+def vector(number, size=300):
+    return np.random.default_rng([number, 1]).bytes(size)
