@@ -1,0 +1,81 @@
+"""`facetrail evaluate`"""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from facetrail.cli import options
+from facetrail.cli.console import progress_bar
+from facetrail.cli.scores import print_scores
+from facetrail.errors import OutputError
+from facetrail.outputs import check_outputs
+from facetrail.settings import MatcherKind, Settings
+from facetrail_models.devices import Device
+
+if TYPE_CHECKING:
+    from facetrail.evaluation.clips import Clip
+
+ClipFolder = Annotated[
+    Path, typer.Argument(help="A folder with a video and its truth, or a folder of such folders.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of the table.")]
+
+
+def evaluate(
+    folder: ClipFolder,
+    report: Annotated[Path | None, typer.Option(help="Write an HTML report here.")] = None,
+    as_json: AsJson = False,
+    models: options.Models = None,
+    detector: options.Detector = None,
+    detect_every: options.DetectEvery = None,
+    min_face: options.MinFace = None,
+    flow: Annotated[bool, typer.Option(help="Follow faces by optical flow.")] = True,
+    kalman: Annotated[bool, typer.Option(help="Predict and smooth boxes.")] = True,
+    false_name_rate: options.FalseNameRate = Settings.false_name_rate,
+    matcher: options.Matcher = MatcherKind.NEAREST,
+    threads: options.Threads = options.DEFAULT_THREADS,
+    device: options.DeviceChoice = Device.CPU,
+) -> None:
+    """Replay clips, and score the tracks and names against their truth."""
+    from facetrail.evaluation.clips import find_clips
+    from facetrail.evaluation.report import Reviewed, pictures_per_clip, write_evaluation
+    from facetrail.evaluation.review import Review
+    from facetrail.evaluation.runs import Bench, Run
+    from facetrail.evaluation.table import with_total
+
+    settings = Settings(detector, detect_every, min_face, flow, kalman, false_name_rate, matcher)
+    clips = find_clips(folder)
+    check_output(report, clips)
+    runs: dict[str, Run] = {}
+    reviews = {clip.name: Review(pictures_per_clip(len(clips))) for clip in clips if report}
+    loaded = options.open_models(models, threads, device)
+    with Bench(loaded, threads) as bench, progress_bar() as progress:
+        for clip in progress.track(clips, description="Evaluating"):
+            review = reviews.get(clip.name)
+            runs[clip.name] = bench.run(clip, settings, review.add if review else None)
+            if review:
+                review.finish()
+
+    if as_json:
+        by_clip = {name: run.to_json() for name, run in runs.items()}
+        total = Run.total(list(runs.values())).to_json()
+        print(json.dumps({"models": loaded.name, "clips": by_clip, "total": total}, indent=2))
+    else:
+        print_scores(with_total({name: run.scores for name, run in runs.items()}))
+    if report:
+        reviewed = {c.name: Reviewed(c.truth, runs[c.name], reviews[c.name]) for c in clips}
+        write_evaluation(report, folder.resolve().name, loaded.name, settings, reviewed)
+
+
+def check_output(path: Path | None, clips: Sequence["Clip"]) -> None:
+    """Before a long run, refuse an output that is one of its inputs or cannot be written."""
+    from facetrail.photos import files_in
+
+    photos = [file for people in {c.people for c in clips} if people for file in files_in(people)]
+    check_outputs([path], [*photos, *(file for clip in clips for file in clip.files)])
+    if path and (path.is_dir() or not path.resolve().parent.is_dir()):
+        reason = "it is a folder" if path.is_dir() else "its folder does not exist"
+        raise OutputError(f"cannot write {path}: {reason}")

@@ -1,0 +1,149 @@
+"""Writes an evaluation as one HTML page."""
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+from matplotlib.ticker import MaxNLocator
+
+from facetrail.evaluation.naming import Outcome
+from facetrail.evaluation.review import Fault, Mistake, Review, Timeline
+from facetrail.evaluation.runs import Run
+from facetrail.evaluation.scorer import Scores
+from facetrail.evaluation.table import score_tables, with_total
+from facetrail.evaluation.truth import Truth
+from facetrail.reports.page import picture_uri, write_report
+from facetrail.settings import Settings
+
+MAX_PICTURES = 480  # mistakes in a report, at about 10 kB each
+MAX_TIMELINES = 480  # people in a report, at 3 to 12 kB each
+MAX_PER_CLIP = 60
+COLUMNS = 800  # steps in a timeline, however long the clip
+# Where one step holds several outcomes, the latest in this order shows.
+COLOURS = {
+    Outcome.TRACKED: "#6fb1dc",
+    Outcome.RIGHT_NAME: "#1a9e77",
+    Outcome.MISSED_NAME: "#f0c244",
+    Outcome.MISSED_FACE: "#4a535c",
+    Outcome.WRONG_NAME: "#d62839",
+}
+
+
+@dataclass(frozen=True)
+class Reviewed:
+    truth: Truth
+    run: Run
+    review: Review
+
+
+def pictures_per_clip(clips: int) -> int:
+    return min(MAX_PER_CLIP, MAX_PICTURES // clips)
+
+
+def write_evaluation(
+    path: Path, subject: str, models: str, settings: Settings, clips: Mapping[str, Reviewed]
+) -> None:
+    changed = [
+        f"{name.replace('_', ' ')} {'off' if value is False else value}"
+        for name, value in asdict(settings).items()
+        if value != getattr(Settings, name)
+    ]
+    scores = {name: clip.run.scores for name, clip in clips.items()}
+    people = min(MAX_PER_CLIP, MAX_TIMELINES // len(clips))
+    write_report(
+        path,
+        "facetrail.evaluation",
+        "evaluation.html",
+        title=f"Evaluation of {subject}",
+        method=f"Models: {Path(models).name}. Settings: {', '.join(changed) or 'the defaults'}.",
+        tiles=_tiles(Scores.total(list(scores.values()))),
+        tables=score_tables(with_total(scores)),
+        clips=[_section(name, clip, people) for name, clip in clips.items()],
+        colours=COLOURS,
+        columns=COLUMNS,
+    )
+
+
+def _tiles(total: Scores) -> dict[str, str]:
+    tracking, naming = total.tracking, total.naming
+    tiles = {
+        "HOTA": f"{100 * tracking.hota:.1f}",
+        "IDF1": f"{100 * tracking.idf1:.1f}",
+        "Faces found": f"{tracking.recall:.1%}",
+        "Id switches": str(tracking.switches),
+    }
+    if naming:
+        wait = naming.time_to_name
+        tiles["Wrong names"] = str(naming.wrong)
+        tiles["Time to a name"] = "–" if wait is None else f"{wait:.2f} s"
+    return tiles
+
+
+def _section(name: str, clip: Reviewed, limit: int) -> dict[str, object]:
+    review, duration = clip.review, max(clip.review.duration, 1e-3)
+    troubled = sorted(review.timelines, key=lambda id: -len(review.timelines[id].spans))
+    shown = {id: review.timelines[id] for id in sorted(troubled[:limit])}
+    ticks = MaxNLocator(10, steps=[1, 2, 5, 10]).tick_values(0, duration)
+    return {
+        "name": name,
+        "run": clip.run,
+        "duration": duration,
+        "ticks": [(f"{tick:g} s", 100 * tick / duration) for tick in ticks if tick < duration],
+        "people": [
+            {
+                "label": _label(clip.truth, id),
+                "portrait": "" if timeline.portrait is None else picture_uri(timeline.portrait),
+                "paths": _paths(timeline, duration),
+                "switches": sorted({int(time / duration * COLUMNS) for time in timeline.switches}),
+            }
+            for id, timeline in shown.items()
+        ],
+        "people_left_out": len(review.timelines) - len(shown),
+        "counts": {fault.value: count for fault, count in review.counts.items() if count},
+        "mistakes": [_card(clip.truth, mistake) for mistake in review.mistakes],
+    }
+
+
+def _label(truth: Truth, id: int) -> str:
+    return f"Person {id}" if truth.names is None else truth.names.get(id, f"Stranger {id}")
+
+
+def _paths(timeline: Timeline, duration: float) -> dict[str, str]:
+    """An SVG path for each colour."""
+    outcomes: Sequence[Outcome] = list(COLOURS)
+    steps = np.full(COLUMNS, -1)
+    for span in timeline.spans:
+        first = min(int(span.start / duration * COLUMNS), COLUMNS - 1)
+        covered = steps[first : max(first + 1, math.floor(span.end / duration * COLUMNS + 1e-6))]
+        np.maximum(covered, outcomes.index(span.outcome), out=covered)
+    paths: defaultdict[str, str] = defaultdict(str)
+    column = 0
+    for rank, run in itertools.groupby(steps.tolist()):
+        length = len(list(run))
+        if rank >= 0:
+            paths[COLOURS[outcomes[rank]]] += f"M{column} 12h{length}"
+        column += length
+    return paths
+
+
+def _card(truth: Truth, mistake: Mistake) -> dict[str, str]:
+    finding, face = mistake.finding, mistake.finding.face
+    who = _label(truth, finding.truth.id) if finding.truth else f"Track {face and face.id}"
+    if face and mistake.fault is Fault.SWITCH:
+        who += f": track {finding.switched_from} became {face.id}"
+    elif face and face.name is not None:
+        who += f", called {face.name}"
+    when = f"{mistake.start:.1f} s, frame {mistake.pictured_frame}"
+    if mistake.frames > 1:
+        when = f"{mistake.frames} frames from {when} shown"
+    assert mistake.picture is not None
+    return {
+        "fault": mistake.fault.value,
+        "who": who,
+        "when": when,
+        "picture": picture_uri(mistake.picture),
+    }

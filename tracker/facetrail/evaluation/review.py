@@ -1,0 +1,156 @@
+"""Gathers what a report shows of a replay: each person's timeline, and the mistakes."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+
+import cv2
+
+from facetrail.evaluation.naming import Outcome
+from facetrail.evaluation.scorer import Finding
+from facetrail.geometry import Box
+from facetrail.video.frame import Frame
+from facetrail_models.arrays import Image
+
+PICTURE_SIDE, PORTRAIT_SIDE = 180, 64  # px
+PICTURE_SPAN, PORTRAIT_SPAN = 2.4, 1.3  # face sizes; a mistake needs its surroundings
+SAME_MISTAKE = 0.5  # s; a mistake that returns this soon is still the same one
+NAME_GRACE = 1.0  # s; a shorter wait for a name is the recogniser at work, and not listed
+TRUTH_BGR, FOUND_BGR = (255, 255, 255), (0, 159, 255)
+
+
+class Fault(Enum):
+    """The kinds of mistake, worst first."""
+
+    WRONG_NAME = "Wrong name"
+    SWITCH = "Id switch"
+    MISSED_NAME = "No name"
+    MISSED_FACE = "Missed face"
+    FALSE_BOX = "False box"
+
+
+@dataclass
+class Mistake:
+    """One fault on one face, for as long as it lasts."""
+
+    fault: Fault
+    finding: Finding
+    start: float
+    end: float
+    frames: int = 0
+    pictured_frame: int = 0
+    picture: Image | None = None
+
+
+@dataclass
+class Span:
+    outcome: Outcome
+    start: float
+    end: float
+
+
+@dataclass
+class Timeline:
+    spans: list[Span] = field(default_factory=list)
+    switches: list[float] = field(default_factory=list)
+    last_frame: int = 0
+    portrait: Image | None = None
+    portrait_merit: float = 0.0
+
+
+class Review:
+    """Give it each frame's findings. It keeps pictures of only the `limit` worst mistakes."""
+
+    def __init__(self, limit: int) -> None:
+        self.timelines: defaultdict[int, Timeline] = defaultdict(Timeline)
+        """By the truth's id."""
+        self.duration = 0.0
+        self.counts = dict.fromkeys(Fault, 0)
+        """Of all mistakes, pictured or not. Complete after `finish`."""
+        self.mistakes: list[Mistake] = []
+        self._limit = limit
+        self._open: dict[tuple[Fault, int, str | None], Mistake] = {}
+
+    def add(self, frame: Frame, findings: Sequence[Finding]) -> None:
+        self.duration = frame.time + frame.duration
+        for key in [k for k, one in self._open.items() if frame.time - one.end > SAME_MISTAKE]:
+            self._close(self._open.pop(key))
+        for finding in findings:
+            subject = finding.truth or finding.face
+            assert subject
+            if finding.truth:
+                self._extend(self.timelines[subject.id], frame, finding, subject.box)
+            if finding.switched_from is not None:
+                switch = Mistake(Fault.SWITCH, finding, frame.time, frame.time)
+                self._continue(switch, frame, finding)
+                self._close(switch)
+            if fault := Fault.__members__.get(finding.outcome.name):
+                key = fault, subject.id, finding.face.name if finding.face else None
+                fresh = Mistake(fault, finding, frame.time, frame.time)
+                self._continue(self._open.setdefault(key, fresh), frame, finding)
+
+    def finish(self) -> None:
+        while self._open:
+            self._close(self._open.popitem()[1])
+        faults = list(Fault)
+        self.mistakes.sort(key=lambda mistake: (faults.index(mistake.fault), mistake.start))
+
+    def _extend(self, timeline: Timeline, frame: Frame, finding: Finding, box: Box) -> None:
+        last = timeline.spans[-1] if timeline.spans else None
+        if last and last.outcome == finding.outcome and timeline.last_frame == frame.number - 1:
+            last.end = self.duration
+        else:
+            timeline.spans.append(Span(finding.outcome, frame.time, self.duration))
+        timeline.last_frame = frame.number
+        if finding.switched_from is not None:
+            timeline.switches.append(frame.time)
+        # A face that was found, and is clear of the picture's edge, is most likely in plain view.
+        head = box.grown(PORTRAIT_SPAN)
+        inside = head.intersection(frame.bounds).area / head.area
+        merit = box.size * inside**4 * (1 if finding.face else 0.5)
+        if timeline.portrait is None or merit > 1.2 * timeline.portrait_merit:
+            region = _square(frame, box, PORTRAIT_SPAN)
+            timeline.portrait = frame.bgr(region, (PORTRAIT_SIDE, PORTRAIT_SIDE))
+            timeline.portrait_merit = merit
+
+    def _continue(self, mistake: Mistake, frame: Frame, finding: Finding) -> None:
+        mistake.frames += 1
+        mistake.end = self.duration
+        if mistake.frames.bit_count() == 1:  # at each doubling, so it ends up from the thick of it
+            mistake.finding, mistake.pictured_frame = finding, frame.number
+            mistake.picture = _picture(frame, finding)
+
+    def _close(self, mistake: Mistake) -> None:
+        if mistake.fault is Fault.MISSED_NAME and mistake.end - mistake.start < NAME_GRACE:
+            return
+        self.counts[mistake.fault] += 1
+        self.mistakes.append(mistake)
+        if len(self.mistakes) > self._limit:
+            self.mistakes.remove(min(self.mistakes, key=_gravity))
+
+
+def _gravity(mistake: Mistake) -> tuple[bool, bool, int]:
+    return mistake.fault is Fault.WRONG_NAME, mistake.fault is Fault.SWITCH, mistake.frames
+
+
+def _picture(frame: Frame, finding: Finding) -> Image:
+    marks = [(finding.truth, TRUTH_BGR), (finding.face, FOUND_BGR)]
+    boxes = [(mark.box, colour) for mark, colour in marks if mark]
+    region = _square(frame, boxes[0][0], PICTURE_SPAN)
+    picture = frame.bgr(region, (PICTURE_SIDE, PICTURE_SIDE))
+    x, y = PICTURE_SIDE / region.width, PICTURE_SIDE / region.height
+    for box, colour in boxes:
+        corner = (box.left - region.left) * x, (box.top - region.top) * y
+        outline = [round(value) for value in (*corner, box.width * x, box.height * y)]
+        cv2.rectangle(picture, outline, (0, 0, 0), 3)
+        cv2.rectangle(picture, outline, colour, 2)
+    return picture
+
+
+def _square(frame: Frame, box: Box, span: float) -> Box:
+    """A square `span` times the box's size, moved and shrunk to fit in the picture."""
+    side = min(span * max(box.width, box.height), frame.width, frame.height)
+    left = min(max(box.centre[0] - side / 2, 0), frame.width - side)
+    top = min(max(box.centre[1] - side / 2, 0), frame.height - side)
+    return frame.snap(Box(left, top, side, side))

@@ -1,0 +1,116 @@
+"""Replays a clip, and measures its scores and its cost."""
+
+import contextlib
+import logging
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from facetrail.enrolment import enrol_folder
+from facetrail.evaluation.clips import Clip
+from facetrail.evaluation.scorer import Finding, Scorer, Scores
+from facetrail.replaying import replay
+from facetrail.settings import Settings
+from facetrail.storage.gallery import Gallery
+from facetrail.storage.names import name_key
+from facetrail.video.files import VideoFile
+from facetrail.video.frame import Frame
+from facetrail_models.sets import ModelSet
+
+log = logging.getLogger(__name__)
+
+Watcher = Callable[[Frame, Sequence[Finding]], None]
+
+
+@dataclass(frozen=True)
+class Run:
+    scores: Scores
+    frames: int
+    cpu_seconds: float
+    """Of all threads, decoding included; without start-up and without the scoring itself."""
+
+    @classmethod
+    def total(cls, runs: Sequence[Self]) -> Self:
+        scores = Scores.total([run.scores for run in runs])
+        return cls(scores, sum(run.frames for run in runs), sum(run.cpu_seconds for run in runs))
+
+    @property
+    def cpu_ms_per_frame(self) -> float:
+        return 1000 * self.cpu_seconds / self.frames
+
+    def to_json(self) -> dict[str, Any]:
+        cost = round(self.cpu_ms_per_frame, 3)
+        return {**self.scores.to_json(), "frames": self.frames, "cpu_ms_per_frame": cost}
+
+
+class Bench(contextlib.ExitStack):
+    """Runs clips with one model set. Use it in a `with` block, which removes its galleries.
+
+    A clip with photos is named from a scratch gallery of those. Otherwise, one whose truth has
+    names is named from the user's own gallery.
+    """
+
+    def __init__(self, models: ModelSet, threads: int = 1) -> None:
+        super().__init__()
+        self.models = models
+        self._threads = threads
+        self._galleries: dict[Path | None, Gallery] = {}
+        self._warnings: set[str] = set()
+
+    def run(
+        self,
+        clip: Clip,
+        settings: Settings,
+        watch: Watcher | None = None,
+        seconds: float | None = None,
+    ) -> Run:
+        """Score the clip, or its first `seconds`. `watch` sees each frame with its findings."""
+        gallery = self._gallery(clip)
+        enrolled = [person.name for person in gallery.people()] if gallery else []
+        known = set(map(name_key, enrolled))
+        names = dict.fromkeys((clip.truth.names or {}).values())
+        if absent := [name for name in names if name_key(name) not in known]:
+            self._warn(f"{clip.name}: not enrolled, so scored as strangers: {', '.join(absent)}")
+
+        scorer = Scorer(clip.truth, enrolled)
+        frames, started, scoring = 0, 0.0, 0.0
+        with (
+            VideoFile(clip.video, self._threads) as video,
+            contextlib.closing(replay(video, self.models, gallery, settings)) as results,
+        ):
+            for result in results:
+                if seconds is not None and frames and result.frame.time >= seconds:
+                    break
+                frames += 1
+                started = started or time.process_time()  # the first frame compiles the networks
+                before = time.thread_time()
+                findings = scorer.add(result)
+                if watch:
+                    watch(result.frame, findings)
+                scoring += time.thread_time() - before
+            spent = max(0.0, time.process_time() - started - scoring)
+        if video.problem:
+            self._warn(video.problem)
+        scores = scorer.scores(partial=seconds is not None)
+        return Run(scores, frames, spent * frames / max(1, frames - 1))
+
+    def _gallery(self, clip: Clip) -> Gallery | None:
+        if not clip.people and clip.truth.names is None:
+            return None
+        key = clip.people and clip.people.resolve()
+        if key not in self._galleries:
+            folder = Path(self.enter_context(tempfile.TemporaryDirectory())) if key else None
+            gallery = self._galleries[key] = self.enter_context(Gallery(folder))
+            for report in enrol_folder(clip.people, self.models, gallery) if clip.people else ():
+                for note in report.notes:
+                    self._warn(f"Enrolling {report.name}: {note.text}")
+        return self._galleries[key]
+
+    def _warn(self, line: str) -> None:
+        """Once, however often the clip is run."""
+        if line not in self._warnings:
+            self._warnings.add(line)
+            log.warning("%s", line)
