@@ -4,7 +4,9 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from facetrail.enrolment import Enroller as Enroller
     from facetrail.errors import FacetrailError as FacetrailError
+    from facetrail.identification import PhotoIdentifier as PhotoIdentifier
     from facetrail.pipeline import Pipeline as Pipeline
     from facetrail.recognition.recogniser import Recogniser as Recogniser
     from facetrail.replaying import replay as replay
@@ -18,9 +20,11 @@ if TYPE_CHECKING:
 
 # Each name is imported on first use, so that `facetrail --help` loads no numerical library.
 _HOMES = {
+    "Enroller": "facetrail.enrolment",
     "FacetrailError": "facetrail.errors",
     "FrameResult": "facetrail.results",
     "Gallery": "facetrail.storage.gallery",
+    "PhotoIdentifier": "facetrail.identification",
     "Pipeline": "facetrail.pipeline",
     "Recogniser": "facetrail.recognition.recogniser",
     "Settings": "facetrail.settings",

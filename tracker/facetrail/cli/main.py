@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from facetrail.cli import evaluate, experiment, replay, sweep, train
+from facetrail.cli import demo, enroll, evaluate, experiment, identify, people, replay, sweep, train
 from facetrail.errors import FacetrailError
 
 app = typer.Typer(
@@ -18,7 +18,18 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (replay.replay, evaluate.evaluate, sweep.sweep, train.train):
+for command in (
+    demo.demo,
+    enroll.enroll,
+    people.people,
+    people.rename,
+    people.forget,
+    identify.identify,
+    replay.replay,
+    evaluate.evaluate,
+    sweep.sweep,
+    train.train,
+):
     app.command()(command)
 app.add_typer(experiment.app, name="experiment")
 

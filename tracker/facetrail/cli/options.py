@@ -37,6 +37,8 @@ MinFace = Annotated[
     float | None,
     typer.Option(metavar="PX", help="The smallest face to find. Default: 24, or 40 in 1080p."),
 ]
+Flow = Annotated[bool, typer.Option(help="Follow faces by optical flow.")]
+Kalman = Annotated[bool, typer.Option(help="Predict and smooth boxes.")]
 FalseNameRate = Annotated[
     float,
     typer.Option(metavar="SHARE", help="The share of strangers that may be given a name."),

@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from facetrail.detection.landmarks import LandmarkFinder, window_of
+from facetrail.detection.merging import SAME_FACE_IOU, SURE_SCORE, distinct, surest_first
 from facetrail.faces import Detection
 from facetrail.geometry import Box
 from facetrail.picture import Picture

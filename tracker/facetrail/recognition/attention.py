@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from facetrail.recognition.quality import MIN_QUALITY
 
-FIRST_PAUSE = 0.12  # s before looking again at an open question; it doubles with each look
-LONGEST_PAUSE = 1.0  # s, while a question is open
+FIRST_PAUSE = 0.15  # s before looking again at an open question; it trebles with each look
+LONGEST_PAUSE = 2.0  # s, while a question is open
 SETTLED_PAUSE = 2.5  # s between checks of a face that is named or known to be a stranger
-BETTER = 0.2  # of quality; a view that promises this much more than any before is taken early
+BETTER = 0.25  # of quality; a view that promises this much more than any before is taken early
 NEARLY_AS_GOOD = 0.75  # of the last view's promise; a worse one waits twice as long
 
 
@@ -37,4 +37,4 @@ class Attention:
     def looked(self, time: float, promise: float) -> None:
         self.looked_at, self.last_promise = time, promise
         self.best_promise = max(self.best_promise, promise)
-        self.pause = min(max(2 * self.pause, FIRST_PAUSE), LONGEST_PAUSE)
+        self.pause = min(max(3 * self.pause, FIRST_PAUSE), LONGEST_PAUSE)

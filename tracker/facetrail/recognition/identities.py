@@ -26,7 +26,7 @@ class Identity:
     """Given when it is first shown."""
     record: Record = field(default_factory=Record)
     box: Box | None = None
-    """Where it was last shown."""
+    """Where it was last shown, unless it has left the picture."""
 
     def vanished_near(self, box: Box, time: float) -> bool:
         if self.box is None or time - self.last_seen > NEARBY_TIME:

@@ -12,12 +12,14 @@ from facetrail.recognition.identifier import Identifier, Verdict
 from facetrail.recognition.quality import GOOD_QUALITY
 
 KEPT_VIEWS = 5
-SAME_CHANCE = (
-    1e-3  # a face that stayed in place is the same one if strangers are this rarely as alike
-)
-REJOIN_CHANCE = 1e-4  # one that turns up elsewhere needs more, shared among all who it might be
-NEARBY_CHANCE = 0.02  # enough for its id, not its name, where it reappears as it vanished
-OTHER_CHANCE = 0.1  # good views that strangers equal this often show someone else
+
+# Each limit is on the chance that two different people look as alike as the two faces do.
+SAME_CHANCE = 1e-3  # a face that stayed in place is surely the same one
+PROBABLE_CHANCE = 0.1  # ...or probably, which is enough for its id but not for its name
+OTHER_CHANCE = 0.3  # from here on, good views show someone else
+REJOIN_CHANCE = 1e-4  # a face is surely one that had gone; shared among all who have gone
+NEARBY_CHANCE = 0.03  # ...or probably, where it turns up about where that one vanished
+LEAD = 0.03  # another face must be this much less of a chance than the claimed one to replace it
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Record:
 
     @property
     def quality(self) -> float:
-        return self.ranked_views[0][0] if self.ranked_views else 0.0
+        return max((view.quality for view in self.evidence.descriptions), default=0.0)
 
     def with_views(self, *views: tuple[float, FaceView]) -> "Record":
         ranked = sorted([*self.ranked_views, *views], key=lambda pair: -pair[0])
@@ -92,21 +94,31 @@ def answer(identifier: Identifier, look: Look) -> Answer:
 def _recall(
     identifier: Identifier, look: Look, record: Record
 ) -> tuple[Record, bool | None, int | None]:
-    """Compare with earlier faces. Their views count towards a name only if the match is sure."""
+    """Compare the views since a doubt, or of a new track, with earlier faces."""
 
     def chance(other: Record) -> float:
         return identifier.likeness(record.evidence.descriptions, other.evidence.descriptions)
 
+    def joined(other: Record, *, sure: bool) -> Record | None:
+        """Earlier views must not lend their name to this face unless the match is sure."""
+        if sure:
+            return other.then(record)
+        name = identifier.judge(other.evidence).name
+        if name is None:
+            return Record(other.evidence).then(record)
+        return other.then(record) if name == identifier.judge(record.evidence).name else None
+
     own = chance(look.claimed) if look.claimed else 1.0
-    if look.claimed and own <= SAME_CHANCE:
-        return look.claimed.then(record), True, None
     ranked = sorted(((chance(other.record), other) for other in look.absent), key=itemgetter(0))
-    if ranked and ranked[0][0] * len(ranked) <= REJOIN_CHANCE:
-        return ranked[0][1].record.then(record), True, ranked[0][1].id
     nearby = [(value, other) for value, other in ranked if other.nearby]
-    if nearby and nearby[0][0] * len(nearby) <= min(NEARBY_CHANCE, own * NEARBY_CHANCE):
-        return record, None, nearby[0][1].id
-    if look.claimed and own >= OTHER_CHANCE and len(record.evidence.descriptions) > 1:
-        clear = min(record.quality, look.claimed.quality) >= GOOD_QUALITY
-        return record, False if clear else None, None
-    return record, None, None
+    for rivals, limit in ((ranked, REJOIN_CHANCE), (nearby, NEARBY_CHANCE)):
+        if rivals and (value := rivals[0][0] * len(rivals)) <= limit and value < own * LEAD:
+            whole = joined(rivals[0][1].record, sure=value <= REJOIN_CHANCE)
+            return whole or record, True if whole else None, rivals[0][1].id
+    if look.claimed is None:
+        return record, None, None
+    if own <= PROBABLE_CHANCE and (whole := joined(look.claimed, sure=own <= SAME_CHANCE)):
+        return whole, True, None
+    clear = min(record.quality, look.claimed.quality) >= GOOD_QUALITY
+    other = own >= OTHER_CHANCE and clear and len(record.evidence.descriptions) > 1
+    return record, False if other else None, None

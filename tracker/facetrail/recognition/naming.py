@@ -16,7 +16,7 @@ from facetrail.video.frame import Frame
 LOOKS_PER_FRAME = 4  # a crowd that arrives at once is named over several frames
 ID_WAIT = 0.1  # s that a new face may stay unshown while it is asked whether it had an id before
 NAMELESS_PAUSE = 0.4  # s between looks after a break, where only an id and no name is at stake
-OVERLAP_IOU = 0.1
+OVERLAP_IOU = 0.15  # boxes that overlap less, or differ much in size, do not swap their faces
 
 
 class Namer:
@@ -49,7 +49,10 @@ class Namer:
     def _follow(self, frame: Frame, tracks: Sequence[Track]) -> dict[Track, Subject]:
         """Keep a subject for each confirmed track, and doubt those that may have changed faces."""
         for track in [track for track in self._subjects if track not in tracks]:
-            self._identities.release(self._subjects.pop(track).identity)
+            identity = self._subjects.pop(track).identity
+            if not frame.bounds.contains(*track.box.centre):
+                identity.box = None  # whoever turns up at that edge next is someone else
+            self._identities.release(identity)
         self._identities.forget_old(frame.time)
         shown = [track for track in tracks if track.state is TrackState.VISIBLE]
         for track in shown:

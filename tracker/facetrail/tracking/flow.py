@@ -15,11 +15,10 @@ MIN_CORNERS = 4
 ROUND_TRIP = 0.7  # px of the patch; how far flow forwards and back again may miss its start
 CONSENSUS = 1.2  # px of the patch; how far a corner may stray from the motion of the rest
 LEVELS = 2  # halvings of the patch; flow then reaches a third of a face beyond the prediction
-STILL = 3.0  # grey levels of mean change, under which the prediction was right and flow is skipped
 MAX_GROWTH = 1.08  # per frame; more is a wrong fit
 
 _INNER = slice((PATCH - FACE) // 2 + 2, (PATCH + FACE) // 2 - 2)
-_STILL_SUM = STILL * (FACE - 4) ** 2
+_INNER_PIXELS = (FACE - 4) ** 2
 _WINDOW = (8, 8)
 _STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.05)
 
@@ -59,16 +58,22 @@ def seed(luma: Image, box: Box) -> Patch:
     return Patch(pixels, origin, step, corners.reshape(-1, 2) + np.float32(_INNER.start))
 
 
-def follow(patch: Patch, luma: Image, box: Box, expected: Box) -> tuple[Patch, Box] | None:
+def follow(
+    patch: Patch, luma: Image, box: Box, expected: Box, still: float
+) -> tuple[Patch, Box] | None:
     """Carry the patch and its `box` into a new frame; None if too few corners agree on how.
 
-    Where the face looks just as it did at the `expected` box, that very box comes back.
+    If the face at `expected` differs from the patch by less than `still` grey levels on average,
+    the prediction was right: flow is skipped, and that very box comes back.
     """
     before = patch.corners
     if len(before) < MIN_CORNERS:
         return None
     pixels, origin = _sample(luma, expected.centre, patch.step)
-    if cv2.norm(pixels[_INNER, _INNER], patch.pixels[_INNER, _INNER], cv2.NORM_L1) < _STILL_SUM:
+    if (
+        cv2.norm(pixels[_INNER, _INNER], patch.pixels[_INNER, _INNER], cv2.NORM_L1)
+        < still * _INNER_PIXELS
+    ):
         # The old pixels stay the reference, so that slow motion adds up until it is measured.
         return Patch(patch.pixels, origin, patch.step, before), expected
     after, found, errors = _flow(patch.pixels, pixels, before)

@@ -18,6 +18,8 @@ URGENT_INTERVAL = 0.095  # s between attempts while a face is unsure or hidden
 UNSEEN_LIMIT = 1.5  # s that flow alone may carry a box
 UNSEEN_SHARE = 0.5  # ...and at most this share of the time for which the face has been seen
 UNSEEN_LIKENESS = 0.5  # correlation with the last detected look below which flow is not believed
+STILL = 3.0  # grey levels of change in a face that are only noise
+NEARLY_STILL, FLOW_INTERVAL = 9.0, 0.05  # this much change may wait until flow is this many s old
 JUMP = 6.0  # grey levels above a face's usual change from frame to frame
 FAINT_LIMIT = 4.0  # s that a track may live on faint detections alone
 HIDDEN_LIFE = 1.5  # s for which a hidden face is expected back near its path
@@ -46,7 +48,7 @@ class Track:
         self._filter = BoxFilter(detection.box)
         self._detected_patch: flow.Patch | None = None
         self._time = self._born_at = self._sought_at = self._detected_at = frame.time
-        self._sure_at = frame.time
+        self._sure_at = self._flowed_at = frame.time
         self._hits = 0
         self._usual_mismatch = JUMP
         self._carried = True
@@ -72,10 +74,12 @@ class Track:
             self._filter.predict(seconds)
             self.box = self._filter.box
         self.predicted = self.box
-        carried = self.patch and flow.follow(self.patch, frame.luma, before, self.predicted)
+        still = NEARLY_STILL if frame.time - self._flowed_at < FLOW_INTERVAL else STILL
+        carried = self.patch and flow.follow(self.patch, frame.luma, before, self.predicted, still)
         self._carried = bool(carried)
         self.patch, moved = carried or (None, None)
         if self.patch and moved and moved is not self.predicted:
+            self._flowed_at = frame.time
             self._check_look(self.patch.mismatch)
             if self.settings.kalman:
                 self._filter.correct_motion(before, moved, seconds)

@@ -1,0 +1,36 @@
+"""`facetrail demo`"""
+
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from facetrail.cli import options
+from facetrail.cli.replay import play, print_seen
+from facetrail.outputs import check_outputs
+from facetrail.settings import Settings
+
+
+def demo(
+    out: Annotated[Path, typer.Option(help="The annotated video.")] = Path("facetrail-demo.mp4"),
+    models: options.Models = None,
+    threads: options.Threads = options.DEFAULT_THREADS,
+) -> None:
+    """Enrol the sample people in a scratch gallery, and name them in a sample clip."""
+    from facetrail import Gallery, VideoFile, VideoWriter, samples
+    from facetrail.enrolment import enrol_folder
+
+    check_outputs([out], [samples.CLIP])
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        Gallery(Path(scratch)) as gallery,
+        VideoFile(samples.CLIP, threads) as source,
+        VideoWriter(out, source, threads) as writer,
+    ):
+        loaded = options.open_models(models, threads)
+        enrol_folder(samples.PEOPLE, loaded, gallery)
+        print(f"Enrolled: {', '.join(person.name for person in gallery.people())}\n")
+        rows = play(source, loaded, gallery, Settings(), [writer.write])
+    print_seen(rows)
+    print(f"\nWrote {out}. The clip is synthetic, and one face in it is a stranger's.")
