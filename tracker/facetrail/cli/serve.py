@@ -1,0 +1,122 @@
+"""`facetrail serve`"""
+
+import importlib.util
+import logging
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from facetrail.cli import options
+from facetrail.errors import FacetrailError, InputError
+from facetrail_models.devices import Device
+
+if TYPE_CHECKING:
+    from facetrail.service.config import Config
+
+_EXTRA = ("fastapi", "filelock", "paho", "prometheus_client", "uvicorn")
+
+
+def serve(
+    context: typer.Context,
+    sources: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[SOURCE]...",
+            help="rtsp://… or http://… addresses, webcam, webcam:NAME, or video files.",
+        ),
+    ] = None,
+    config: Annotated[
+        Path | None, typer.Option(metavar="F.toml", help="Cameras, MQTT, webhooks and more.")
+    ] = None,
+    host: Annotated[
+        str | None, typer.Option(help="Where the page and the API listen. Default: 127.0.0.1.")
+    ] = None,
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="Default: 8720. 0 takes a free one.")
+    ] = None,
+    keep_days: Annotated[
+        float | None,
+        typer.Option(metavar="N", help="How long sightings are kept, from now on. At first 30."),
+    ] = None,
+    store_strangers: Annotated[
+        bool | None, typer.Option(help="Keep sightings of faces with no name. Default: yes.")
+    ] = None,
+    loop: Annotated[
+        bool, typer.Option("--loop", help="Play the files given here for ever.")
+    ] = False,
+    min_face: options.MinFace = None,
+    check: Annotated[
+        bool, typer.Option("--check", help="Print the configuration as understood, and stop.")
+    ] = False,
+    models: options.Models = None,
+    threads: options.Threads = options.DEFAULT_THREADS,
+    device: options.DeviceChoice = Device.CPU,
+) -> None:
+    """Watch cameras until stopped: a JSON line per event, a history, and a web page.
+
+    FACETRAIL_CAMERA_USERNAME and FACETRAIL_CAMERA_PASSWORD log in to the addresses given here.
+    """
+    if missing := [name for name in _EXTRA if importlib.util.find_spec(name) is None]:
+        raise FacetrailError(
+            f"the service needs {', '.join(missing)}: pip install 'facetrail[serve]'"
+        )
+    from facetrail.service.config_file import describe_config, read_config
+    from facetrail.video.files import VideoFile
+    from facetrail.video.sources import Clip
+
+    chosen = read_config(config) if config else None
+    cameras = [_camera(source, loop) for source in sources or []]
+    given = {"keep_days": keep_days, "store_strangers": store_strangers}
+    settings = _with_options(chosen, cameras, {"host": host, "port": port}, given, min_face)
+    if not settings.cameras:
+        raise InputError("no camera: give a source, or --config with a [[cameras]] table")
+    for camera in settings.cameras:
+        if isinstance(camera.source, Clip):
+            VideoFile(camera.source.path).close()
+    if check:
+        print(describe_config(settings))
+        return
+
+    from facetrail.service.server import serve as run
+
+    # The file's choice stands above the environment's, and below the option.
+    origin = context.get_parameter_source("models")
+    if origin is None or origin.name != "COMMANDLINE":
+        models = settings.models or models
+    logging.getLogger("facetrail.service").setLevel(logging.INFO)
+    run(settings, lambda: options.open_models(models, threads, device), threads)
+
+
+def _camera(source: str, loop: bool) -> dict[str, Any]:
+    camera: dict[str, Any] = {"source": source, "loop": loop}
+    if "://" in source and "@" not in source:
+        for key in ("username", "password"):
+            camera[key] = os.environ.get(f"FACETRAIL_CAMERA_{key.upper()}")
+    elif "://" in source and source.count(":", 0, source.rindex("@")) == 1:
+        camera["password"] = os.environ.get("FACETRAIL_CAMERA_PASSWORD")
+    return camera
+
+
+def _with_options(
+    file: "Config | None",
+    cameras: list[dict[str, Any]],
+    http: dict[str, Any],
+    top: dict[str, Any],
+    min_face: float | None,
+) -> "Config":
+    """Options stand above the file, and sources come after its cameras."""
+    from facetrail.service.config_file import make_config
+    from facetrail.settings import Settings
+
+    Settings(min_face=min_face)
+    file = file or make_config({})
+    http, top = ({k: v for k, v in given.items() if v is not None} for given in (http, top))
+    typed = make_config({**top, "http": http, "cameras": cameras})
+    sized = [
+        camera.model_copy(update={"min_face": camera.min_face or min_face})
+        for camera in file.cameras + typed.cameras
+    ]
+    listening = file.http.model_copy(update={key: getattr(typed.http, key) for key in http})
+    return file.model_copy(update={**top, "http": listening, "cameras": sized})

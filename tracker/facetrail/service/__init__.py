@@ -1,0 +1,1 @@
+"""The headless service: cameras in; events, history and a page out."""

@@ -1,0 +1,170 @@
+"""One camera of the service: its source, its pipeline and its visits."""
+
+import collections
+import logging
+import re
+import time
+import unicodedata
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from facetrail.pipeline import Pipeline
+from facetrail.recognition.recogniser import Recogniser
+from facetrail.results import FrameResult
+from facetrail.service.config import CameraConfig
+from facetrail.service.scheduler import Scheduler
+from facetrail.service.visits import VisitChange, Visits
+from facetrail.service.zones import Zones
+from facetrail.settings import Settings
+from facetrail.video.frame import Frame
+from facetrail.video.live import LiveSource, State, Status
+
+log = logging.getLogger(__name__)
+
+RATE_WINDOW = 10.0  # s over which frame rates are measured
+OVERLOADED = 0.75  # analysing a smaller share of the frames is overload
+RECOVERED = 0.9  # and this share ends it
+FAILURE_PAUSE = 60.0  # s between reports of a pipeline that keeps failing
+
+
+@dataclass(frozen=True)
+class Report:
+    """Something that a camera has to tell."""
+
+    camera: str
+    news: VisitChange | Status
+    time: float
+    """Seconds since 1970."""
+    epoch: float
+    """Add it to a visit's times, which are on the monotonic clock."""
+
+
+def ascii_id(name: str) -> str:
+    """For topics and addresses. A checksum keeps apart the names that ASCII would make alike."""
+    plain = unicodedata.normalize("NFKD", name.lower()).encode("ascii", "ignore").decode()
+    slug = "_".join(re.findall("[a-z0-9]+", plain))
+    return (
+        slug
+        if slug.replace("_", " ") == name.lower()
+        else f"{slug}-{zlib.crc32(name.encode()):08x}"
+    )
+
+
+class Camera:
+    """Its work runs on the scheduler's threads. Any thread may read its attributes."""
+
+    def __init__(
+        self,
+        name: str,
+        config: CameraConfig,
+        recogniser: Recogniser,
+        scheduler: Scheduler,
+        report: Callable[[Report], None],
+        on_result: Callable[["Camera", FrameResult], None],
+    ) -> None:
+        self.name, self.id, self.source = name, ascii_id(name), config.source
+        self.status = Status(State.CONNECTING)
+        self.result: FrameResult | None = None
+        self.analysed = 0
+        self.outages = 0
+        self.received_rate = self.analysed_rate = 0.0
+        self.overloaded = False
+        self._config, self._recogniser, self._scheduler = config, recogniser, scheduler
+        self._report, self._on_result = report, on_result
+        self._pipeline = self._new_pipeline()
+        self._visits = Visits()
+        self._statuses: collections.deque[Status] = collections.deque()
+        self._counts: collections.deque[tuple[float, int, int]] = collections.deque()
+        self._failed_at = -FAILURE_PAUSE
+        self._live: LiveSource | None = None
+
+    @property
+    def received(self) -> int:
+        return self._live.received if self._live else 0
+
+    def start(self, threads: int) -> None:
+        self._live = LiveSource(self.source, self._wake, self._note_status, threads)
+
+    def tick(self) -> None:
+        """Call it about twice a second, from one thread: visits end also when no frames come."""
+        self._wake()
+        now = time.monotonic()
+        self._counts.append((now, self.received, self.analysed))
+        while now - self._counts[0][0] > RATE_WINDOW:
+            self._counts.popleft()
+        since, received, analysed = self._counts[0]
+        if now > since:
+            self.received_rate = (self.received - received) / (now - since)
+            self.analysed_rate = (self.analysed - analysed) / (now - since)
+        if now - since > RATE_WINDOW / 2:
+            enough = (RECOVERED if self.overloaded else OVERLOADED) * self.received_rate
+            self.overloaded = self.received_rate > 1 and self.analysed_rate < enough
+
+    def stop(self) -> None:
+        if self._live:
+            self._live.stop()
+
+    def end_visits(self) -> None:
+        """Call it once the scheduler is closed."""
+        self._tell(*self._visits.close(time.monotonic()))
+
+    def close(self) -> None:
+        if self._live:
+            self._live.close()
+
+    def _wake(self) -> None:
+        self._scheduler.request(self._step)
+
+    def _note_status(self, status: Status) -> None:
+        self._statuses.append(status)
+        self._wake()
+
+    def _step(self) -> None:
+        frame = self._live.take() if self._live else None
+        while self._statuses:
+            self._change_status(self._statuses.popleft())
+        if frame:
+            self._analyse(frame)
+        elif self.status.state is State.ENDED:
+            self._tell(*self._visits.close(time.monotonic()))
+        else:
+            self._tell(*self._visits.expire(time.monotonic()))
+
+    def _analyse(self, frame: Frame) -> None:
+        try:
+            self.result = result = self._pipeline.process(frame)
+            self.analysed += 1
+            self._on_result(self, result)
+            self._tell(*self._visits.update(result, frame.decoded_at))
+        except Exception:  # one camera's odd frame must not end the watch of all
+            if frame.decoded_at - self._failed_at > FAILURE_PAUSE:
+                self._failed_at = frame.decoded_at
+                log.exception("Camera %s: a frame could not be analysed.", self.name)
+            self._pipeline = self._new_pipeline()
+            self._tell(*self._visits.close(frame.decoded_at))
+
+    def _change_status(self, status: Status) -> None:
+        before, self.status = self.status.state, status
+        if status.state is State.OFFLINE:
+            log.warning("Camera %s is offline: %s. Trying again.", self.name, status.message)
+        else:
+            word = "is online" if status.state is State.LIVE else "has played to its end"
+            log.info("Camera %s %s.", self.name, word)
+        if status.state is not before:
+            self.outages += status.state is State.OFFLINE
+            self._tell(status)
+
+    def _tell(self, *news: VisitChange | Status) -> None:
+        for item in news:
+            now = time.time()
+            epoch = now - time.monotonic()
+            when = item.time + epoch if isinstance(item, VisitChange) else now
+            self._report(Report(self.name, item, when, epoch))
+
+    def _new_pipeline(self) -> Pipeline:
+        config = self._config
+        zones = Zones(config.watch, config.ignore) if config.watch or config.ignore else None
+        return Pipeline(
+            self._recogniser, Settings(min_face=config.min_face), live=True, zones=zones
+        )

@@ -1,0 +1,158 @@
+"""The service without its HTTP side: starts and stops cameras, the recorder and couriers."""
+
+import contextlib
+import logging
+import os
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+
+import filelock
+
+from facetrail.errors import InputError
+from facetrail.recognition.recogniser import Recogniser
+from facetrail.results import FrameResult
+from facetrail.service.cameras import Camera
+from facetrail.service.config import Config
+from facetrail.service.couriers import Courier
+from facetrail.service.journal import Journal
+from facetrail.service.mqtt import Mqtt
+from facetrail.service.recorder import Recorder
+from facetrail.service.scheduler import Scheduler
+from facetrail.service.webhooks import Webhook
+from facetrail.storage.gallery import Gallery
+from facetrail.storage.outbox import Event, Outbox
+from facetrail.storage.sightings import Sightings
+from facetrail.video.live import State
+
+log = logging.getLogger(__name__)
+
+TICK = 0.5  # s between calls of `Service.tick`
+STOP_WAIT = 3.0  # s each for saving and for delivering; Docker kills after 10
+OVERLOAD_PAUSE = 600.0  # s between warnings, for a load that comes and goes
+
+
+@contextlib.contextmanager
+def only_service(gallery: Gallery) -> Iterator[None]:
+    """Two services on one store would end each other's visits and send each other's events."""
+    lock = filelock.FileLock(gallery.folder / "serve.lock", mode=0o600)
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError(
+            f"another facetrail serve is using {gallery.folder}: give all cameras to one service, "
+            "or set FACETRAIL_HOME to another folder"
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+class Service:
+    """Add listeners, enter `running`, and call `tick` every `TICK` seconds."""
+
+    def __init__(self, config: Config, gallery: Gallery, recogniser: Recogniser) -> None:
+        self.config, self.gallery, self.recogniser = config, gallery, recogniser
+        self.event_listeners: list[Callable[[Event], None]] = []
+        """Called on the recorder's thread, once the event is on disk."""
+        self.result_listeners: list[Callable[[Camera, FrameResult], None]] = []
+        """Called on a worker's thread, for every frame that is analysed."""
+        self.sightings, self.outbox = Sightings(gallery.database), Outbox(gallery.database)
+        self.couriers: list[Courier] = [
+            Webhook(self.outbox, webhook, number)
+            for number, webhook in enumerate(config.webhooks, 1)
+        ]
+        if config.mqtt:
+            self.couriers.append(Mqtt(config.mqtt, gallery, self._online))
+        routes = {courier.destination: courier.kinds for courier in self.couriers}
+        journal = Journal(gallery.database, routes, config.store_strangers)
+        self.recorder = Recorder(
+            journal, self.sightings, self.outbox, recogniser.identifier, self._announce
+        )
+        self.event_counts: Counter[tuple[str, str]] = Counter()
+        self._scheduler = Scheduler(min(config.workers or _cores(), len(config.cameras)))
+        self.cameras = [
+            Camera(name, camera, recogniser, self._scheduler, self.recorder.add, self._on_result)
+            for name, camera in config.named_cameras().items()
+        ]
+        self._overload_told = False
+        self._overload_told_at = -OVERLOAD_PAUSE
+
+    @contextlib.contextmanager
+    def running(self, decoder_threads: int = 1) -> Iterator[None]:
+        """On leaving, every visit gets its `left`, and what can be delivered soon is delivered."""
+        self._state_retention(self.sightings.keep_days(self.config.keep_days))
+        with contextlib.ExitStack() as stack:
+            stack.callback(self._stop_couriers)
+            self.recorder.start()
+            stack.callback(self.recorder.close, STOP_WAIT)
+            for courier in self.couriers:
+                courier.start()
+            stack.callback(self._stop_cameras)
+            self._scheduler.start()
+            for camera in self.cameras:
+                log.info("Camera %s reads %s.", camera.name, camera.source)
+                camera.start(decoder_threads)
+            yield
+
+    def tick(self) -> None:
+        """Raises if a thread has died, so that a supervisor restarts the whole service."""
+        if not self.recorder.alive or not all(courier.alive for courier in self.couriers):
+            raise RuntimeError("a thread of the service has failed; see the error above")
+        for camera in self.cameras:
+            camera.tick()
+        slow = [camera for camera in self.cameras if camera.overloaded]
+        now = time.monotonic()
+        if slow and not self._overload_told and now - self._overload_told_at > OVERLOAD_PAUSE:
+            self._overload_told, self._overload_told_at = True, now
+            rates = (f"{c.name} {c.analysed_rate:.0f} of {c.received_rate:.0f}" for c in slow)
+            log.warning(
+                "Overloaded, so fewer frames a second are analysed: %s. "
+                "A larger min_face or a smaller stream costs less.",
+                ", ".join(rates),
+            )
+        elif self._overload_told and not slow:
+            self._overload_told = False
+            log.info("The overload is over.")
+
+    def _state_retention(self, days: float) -> None:
+        kept = "for ever" if days == float("inf") else f"for {days:g} day{'s' * (days != 1)}"
+        strangers = "" if self.config.store_strangers else " Strangers are not stored."
+        log.info("Sightings are kept %s, enrolled people until you forget them.%s", kept, strangers)
+
+    def _online(self) -> dict[str, bool]:
+        return {camera.name: camera.status.state is State.LIVE for camera in self.cameras}
+
+    def _on_result(self, camera: Camera, result: FrameResult) -> None:
+        for listener in self.result_listeners:
+            listener(camera, result)
+
+    def _announce(self, event: Event) -> None:
+        self.event_counts[event["camera"], event["event"]] += 1
+        for courier in self.couriers:
+            courier.wake()
+        for listener in self.event_listeners:
+            listener(event)
+
+    def _stop_cameras(self) -> None:
+        for camera in self.cameras:
+            camera.stop()
+        self._scheduler.close()
+        for camera in self.cameras:
+            camera.end_visits()
+
+    def _stop_couriers(self) -> None:
+        deadline = time.monotonic() + STOP_WAIT
+        for courier in self.couriers:
+            courier.stop()
+        for camera in self.cameras:
+            if time.monotonic() < deadline - STOP_WAIT / 2:  # each frozen camera takes its time
+                camera.close()
+        for courier in self.couriers:
+            if courier.alive:
+                courier.join(deadline)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

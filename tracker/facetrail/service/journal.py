@@ -1,0 +1,141 @@
+"""Writes what cameras report to the store: sightings, open visits, and events for the outbox."""
+
+import sqlite3
+import time
+import uuid
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass
+
+from facetrail.faces import FaceView
+from facetrail.service.cameras import Report
+from facetrail.service.visits import EventKind, VisitChange
+from facetrail.storage.database import Database
+from facetrail.storage.outbox import Event, post
+from facetrail.storage.sightings import drop_sighting, person_id, put_sighting
+from facetrail.times import iso_time
+from facetrail.video.live import State, Status
+
+_NAMING = (EventKind.IDENTIFIED, EventKind.NAME_CHANGED)
+
+
+@dataclass(frozen=True)
+class Presence:
+    """A visit that is going on."""
+
+    visit: str
+    camera: str
+    person_id: int | None
+
+
+def present(database: Database) -> list[Presence]:
+    with database.reading() as db:
+        rows = db.execute("SELECT visit, camera, person_id FROM open_visits ORDER BY visit")
+        return [Presence(*row) for row in rows]
+
+
+class Journal:
+    """`routes` says which kinds of event each destination wants. One thread at a time may write."""
+
+    def __init__(
+        self, database: Database, routes: Mapping[str, Set[EventKind]], store_strangers: bool
+    ) -> None:
+        self._database, self._routes, self._store_strangers = database, routes, store_strangers
+        self._unstored_views: dict[str, FaceView] = {}
+
+    def write(self, reports: Sequence[Report]) -> list[Event]:
+        """All of the reports or none. The events that it returns are on disk."""
+        views = dict(self._unstored_views)
+        with self._database.writing() as db:
+            events = [
+                self._status(db, report, report.news)
+                if isinstance(report.news, Status)
+                else self._visit(db, report, report.news, views)
+                for report in reports
+            ]
+        self._unstored_views = views
+        return [event for event in events if event]
+
+    def end_interrupted_visits(self) -> list[Event]:
+        """Give their `left` to the visits that a crash cut short."""
+        with self._database.writing() as db:
+            query = "DELETE FROM open_visits RETURNING visit, camera, started, ended, person_id"
+            events = []
+            for visit, camera, started, ended, person in db.execute(query).fetchall():
+                fields = {"visit": visit, "name": _name(db, person), "score": None, "box": None}
+                fields["duration"] = round(ended - started, 3)
+                events.append(self._post(db, EventKind.LEFT, camera, time.time(), fields, person))
+            return events
+
+    def _status(self, db: sqlite3.Connection, report: Report, status: Status) -> Event:
+        if status.state is State.LIVE:
+            return self._post(db, EventKind.CAMERA_ONLINE, report.camera, report.time, {})
+        fields = {
+            "reason": (status.fault or status.state).value,
+            "message": status.message or "the file has played to its end",
+        }
+        return self._post(db, EventKind.CAMERA_OFFLINE, report.camera, report.time, fields)
+
+    def _visit(
+        self,
+        db: sqlite3.Connection,
+        report: Report,
+        change: VisitChange,
+        views: dict[str, FaceView],
+    ) -> Event | None:
+        kind, visit = change.kind, change.visit
+        span = visit.started + report.epoch, visit.ended + report.epoch
+        query = "DELETE FROM open_visits WHERE visit = ? RETURNING person_id"
+        row = db.execute(query, (visit.id,)).fetchone()
+        previous = row[0] if row else None
+        # A name that is no longer enrolled has just been changed, or forgotten.
+        person = person_id(db, visit.name) if kind in _NAMING else previous
+        view = views.pop(visit.id, None)
+        view = change.view or view
+        if kind in _NAMING and visit.name and person is None:
+            drop_sighting(db, visit.id)
+            return None
+        # `forget` takes the open visit with it, and the rest of that visit must not bring it back.
+        if row or person or kind is EventKind.APPEARED:
+            if kind is not EventKind.LEFT:
+                query = "INSERT INTO open_visits VALUES (?, ?, ?, ?, ?)"
+                db.execute(query, (visit.id, report.camera, *span, person))
+            if person or self._store_strangers:
+                put_sighting(db, visit.id, report.camera, span, person, visit.score, view)
+            else:
+                drop_sighting(db, visit.id)
+                if view and kind is not EventKind.LEFT:
+                    views[visit.id] = view
+        if kind is None or (kind in _NAMING and person and person == previous):
+            return None
+        fields: Event = {
+            "visit": visit.id,
+            "name": _name(db, person),
+            "score": None if visit.score is None else round(visit.score, 3),
+            "box": visit.box.rounded(),
+        }
+        if kind is EventKind.NAME_CHANGED:
+            fields["previous_name"] = _name(db, previous)
+        if kind is EventKind.LEFT:
+            fields["duration"] = round(visit.ended - visit.started, 3)
+        return self._post(db, kind, report.camera, report.time, fields, person, previous)
+
+    def _post(
+        self,
+        db: sqlite3.Connection,
+        kind: EventKind,
+        camera: str,
+        when: float,
+        fields: Event,
+        person: int | None = None,
+        previous: int | None = None,
+    ) -> Event:
+        event = {"event": kind.value, "camera": camera, "time": iso_time(when)}
+        event |= {"id": uuid.uuid4().hex, **fields}
+        destinations = [name for name, kinds in self._routes.items() if kind in kinds]
+        post(db, destinations, event, when, person, previous)
+        return event
+
+
+def _name(db: sqlite3.Connection, person: int | None) -> str | None:
+    row = db.execute("SELECT name FROM people WHERE id = ?", (person,)).fetchone()
+    return str(row[0]) if row else None

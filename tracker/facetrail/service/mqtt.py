@@ -1,0 +1,115 @@
+"""Publishes events to an MQTT broker, and keeps its retained topics true."""
+
+import contextlib
+import json
+import socket
+import time
+import zlib
+from collections.abc import Callable
+
+from facetrail.service.config import MqttConfig
+from facetrail.service.couriers import Courier, DeliveryError
+from facetrail.service.journal import present
+from facetrail.service.mqtt_session import Session
+from facetrail.service.tls import client_context
+from facetrail.service.topics import Topics
+from facetrail.service.visits import EventKind
+from facetrail.storage.gallery import Gallery
+from facetrail.storage.outbox import Outbox
+
+DESTINATION = "mqtt"
+BATCH = 20  # messages; as many as paho sends before it waits for an answer
+FRESH = 60.0  # s; an older event must not open a door, so Home Assistant's entity does not get it
+
+
+class Mqtt(Courier):
+    """`cameras` says of each camera whether it is online."""
+
+    def __init__(
+        self,
+        config: MqttConfig,
+        gallery: Gallery,
+        cameras: Callable[[], dict[str, bool]],
+    ) -> None:
+        label = f"the MQTT broker ({config.host})"
+        super().__init__(Outbox(gallery.database), DESTINATION, label, frozenset(EventKind))
+        self._config, self._gallery, self._cameras = config, gallery, cameras
+        self._topics = Topics(config)
+        self._tls = None
+        if config.encrypted:
+            self._tls = client_context("mqtt", config.ca_file, config.certificate, config.key)
+        self._session: Session | None = None
+        self._published: dict[str, str] = {}
+        self._synced: object = None
+        self._assistant_restarted = False
+
+    def _deliver(self) -> bool:
+        try:
+            self._session = self._session or self._connect()
+            self._session.publish([], retain=False)
+            self._sync(self._session)
+            return self._send_events(self._session)
+        except DeliveryError:
+            if self._session:
+                self._session.abandon()
+            self._session = None
+            raise
+
+    def _hang_up(self) -> None:
+        if self._session:
+            with contextlib.suppress(DeliveryError):
+                self._session.publish([(self._topics.status, "offline")], retain=True)
+            self._session.abandon()
+
+    def _connect(self) -> Session:
+        # With the same id, the broker ends a dead connection, and sends its will, before this one.
+        place = f"{socket.gethostname()} {self._gallery.database.path}"
+        client_id = f"facetrail{zlib.crc32(ascii(place).encode()):08x}"
+        session = Session(self._config, client_id, self._topics.status, self._tls)
+        if self._config.discovery:
+            session.listen(self._topics.assistant_status, self._on_assistant)
+        self._published, self._synced = {}, None
+        return session
+
+    def _on_assistant(self, status: bytes) -> None:
+        self._assistant_restarted |= status == b"online"
+        self.wake()
+
+    def _sync(self, session: Session) -> None:
+        """Publish the retained topics that differ, and clear those that should not be there."""
+        if self._assistant_restarted:
+            self._assistant_restarted, self._published, self._synced = False, {}, None
+        cameras, visits = self._cameras(), present(self._gallery.database)
+        state = self._gallery.revision(), cameras, visits
+        if state == self._synced:
+            return
+        people = {person.id: person.name for person in self._gallery.people()}
+        wanted = self._topics.discovery(list(cameras), people)
+        wanted |= self._topics.states(cameras, people, visits)
+        wanted[self._topics.status] = "online"
+        # The port is left out, so that a move to TLS still clears what was sent without it.
+        broker = self._config.host
+        known = self._outbox.retained(broker)
+        stale = known - wanted.keys()
+        self._outbox.note_retained(broker, wanted.keys() - known)
+        changed = [(topic, "") for topic in sorted(stale)]
+        changed += [item for item in wanted.items() if item[1] != self._published.get(item[0])]
+        for start in range(0, len(changed), BATCH):
+            session.publish(changed[start : start + BATCH], retain=True)
+        self._outbox.note_cleared(broker, stale)
+        self._published, self._synced = wanted, state
+
+    def _send_events(self, session: Session) -> bool:
+        letters = self._outbox.oldest(self.destination, BATCH)
+        if not letters:
+            return False
+        messages = []
+        for letter in letters:
+            event = letter.event
+            messages.append((self._topics.events, json.dumps(event)))
+            if self._config.discovery and time.time() - letter.time < FRESH:
+                topic = f"{self._topics.camera(event['camera'])}/event"
+                messages.append((topic, json.dumps({"event_type": event["event"], **event})))
+        session.publish(messages, retain=False)
+        self._outbox.remove(letters)
+        return True

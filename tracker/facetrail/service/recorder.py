@@ -1,0 +1,119 @@
+"""The thread that stands between cameras and the disk, so that no camera waits for it."""
+
+import collections
+import logging
+import threading
+import time
+from collections.abc import Callable
+
+from facetrail.errors import StoreError
+from facetrail.faces import FaceView
+from facetrail.recognition.identifier import Identifier
+from facetrail.service.cameras import Report
+from facetrail.service.journal import Journal
+from facetrail.service.visits import EventKind
+from facetrail.storage.outbox import Event, Outbox
+from facetrail.storage.sightings import Sightings
+from facetrail.times import DAY
+
+log = logging.getLogger(__name__)
+
+MAX_UNSAVED = 1000  # reports held in memory while the store cannot be written; most hold a view
+RETRY = 2.0  # s between tries to write
+TIDY_INTERVAL = 60.0  # s between purges of expired sightings and surplus events
+
+
+class Recorder:
+    """An event is announced only once it is on disk, so none that was announced can be lost."""
+
+    def __init__(
+        self,
+        journal: Journal,
+        sightings: Sightings,
+        outbox: Outbox,
+        identifier: Identifier,
+        announce: Callable[[Event], None],
+    ) -> None:
+        self.problem: str | None = None
+        """Why the store cannot be written just now."""
+        self.dropped = 0
+        """Reports and waiting events given up because of a limit."""
+        self._journal, self._sightings, self._outbox = journal, sightings, outbox
+        self._identifier, self._announce = identifier, announce
+        self._reports: collections.deque[Report] = collections.deque()
+        self._wake, self._closing = threading.Event(), threading.Event()
+        self._tidy_at = 0.0
+        self._thread = threading.Thread(target=self._work, name="recorder", daemon=True)
+
+    @property
+    def alive(self) -> bool:
+        return self._thread.is_alive()
+
+    def start(self) -> None:
+        for event in self._journal.end_interrupted_visits():
+            self._announce(event)
+        self._thread.start()
+
+    def add(self, report: Report) -> None:
+        """Any thread may call it, and it never waits."""
+        if len(self._reports) < MAX_UNSAVED:
+            self._reports.append(report)
+            self._wake.set()
+        else:
+            self.dropped += 1
+
+    def close(self, timeout: float) -> None:
+        """Write what is left. Raises `StoreError` if that fails."""
+        self._closing.set()
+        self._wake.set()
+        self._thread.join(timeout)
+        if self._reports:
+            cause = self.problem or "the store or standard output does not respond"
+            raise StoreError(f"the last events were not saved: {cause}")
+
+    def _work(self) -> None:
+        while True:
+            self._wake.clear()
+            last_round = self._closing.is_set()
+            try:
+                self._write()
+                if not last_round and time.monotonic() >= self._tidy_at:
+                    self._tidy()
+            except StoreError as error:
+                if self.problem != str(error):
+                    log.error("Events are held back: %s. Trying again.", error)
+                self.problem = str(error)
+                self._closing.wait(RETRY)
+                self._wake.set()
+            if last_round:
+                return
+            self._wake.wait(max(0.0, self._tidy_at - time.monotonic()))
+
+    def _write(self) -> None:
+        reports = [self._reports[index] for index in range(len(self._reports))]
+        if not reports:
+            return
+        events = self._journal.write(reports)
+        for _ in reports:
+            self._reports.popleft()
+        if self.problem:
+            log.info("The store can be written again.")
+            self.problem = None
+        for event in events:
+            self._announce(event)
+        for event in events:
+            if event["event"] == EventKind.LEFT:
+                self._sightings.cache_vector(event["visit"], self._identifier.tag, self._describe)
+
+    def _describe(self, view: FaceView) -> bytes:
+        return self._identifier.describe(view).to_bytes()
+
+    def _tidy(self) -> None:
+        now = time.time()
+        more = self._sightings.purge(now)
+        if not more and (dropped := self._outbox.trim(now - self._sightings.keep_days() * DAY)):
+            self.dropped += dropped
+            log.warning("%d undelivered events were too old or too many, and are dropped.", dropped)
+        self._tidy_at = time.monotonic() + (0.0 if more else TIDY_INTERVAL)
+        if not self._reports:
+            self.problem = None

@@ -1,0 +1,146 @@
+"""Runs the whole service until a signal comes: with HTTP, and events on standard output."""
+
+import contextlib
+import functools
+import ipaddress
+import json
+import logging
+import signal
+import socket
+import ssl
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from urllib.parse import quote
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from facetrail.errors import InputError
+from facetrail.recognition.recogniser import Recogniser
+from facetrail.service.api import make_app
+from facetrail.service.config import Config, HttpConfig, reveal
+from facetrail.service.core import TICK, Service, only_service
+from facetrail.service.guard import TOKEN_FILE, Guard, stored_token
+from facetrail.service.stream import EventStream
+from facetrail.service.tls import load_certificate
+from facetrail.settings import Settings
+from facetrail.storage.gallery import Gallery
+from facetrail.storage.outbox import Event
+from facetrail_models.sets import ModelSet
+
+log = logging.getLogger(__name__)
+
+MAX_CONNECTIONS = 256
+HTTP_STOP_WAIT = 2  # s for requests that are under way
+
+
+def serve(config: Config, load_models: Callable[[], ModelSet], decoder_threads: int) -> None:
+    """Call it on the main thread. It returns after SIGTERM or Ctrl-C."""
+    with contextlib.ExitStack() as stack:
+        gallery = stack.enter_context(Gallery())
+        stack.enter_context(only_service(gallery))
+        listener = stack.enter_context(_listen(config.http))
+        given = reveal(config.http.token)
+        token = given or stored_token(gallery.folder)
+        settings = Settings(false_name_rate=config.false_name_rate)
+        recogniser = stack.enter_context(Recogniser(load_models(), gallery, settings))
+        service, stream = Service(config, gallery, recogniser), EventStream()
+        service.event_listeners += [_print_event, stream.publish]
+        app = Guard(make_app(service, stream), token)
+        signals = stack.enter_context(_stop_signals())
+        stack.enter_context(_http(app, listener, config.http))
+        stack.callback(stream.close)
+        _say_where(listener, config.http, token, None if given else gallery.folder / TOKEN_FILE)
+        with service.running(decoder_threads):
+            while not signals:
+                time.sleep(TICK)
+                service.tick()
+            log.info("Stopping.")
+
+
+@contextlib.contextmanager
+def _stop_signals() -> Iterator[list[int]]:
+    received: list[int] = []
+    before = {
+        number: signal.signal(number, lambda number, _: received.append(number))
+        for number in (signal.SIGTERM, signal.SIGINT)
+    }
+    try:
+        yield received
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _print_event(event: Event) -> None:
+    # Unbuffered: each line leaves at once, and none is left over to fail again at exit.
+    try:
+        with open(sys.stdout.fileno(), "wb", buffering=0, closefd=False) as output:
+            output.write(json.dumps(event).encode() + b"\n")
+    except OSError as error:
+        _warn_once(f"Events cannot be printed: {error.strerror}. They are still stored and sent.")
+
+
+@functools.cache
+def _warn_once(message: str) -> None:
+    log.warning("%s", message)
+
+
+def _listen(config: HttpConfig) -> socket.socket:
+    if config.certificate:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        load_certificate(context, "http", config.certificate, config.key)
+    family = socket.AF_INET6 if ":" in config.host else socket.AF_INET
+    try:
+        return socket.create_server((config.host, config.port), family=family)
+    except OSError as error:
+        cause = str(error.strerror).partition(" (")[0].lower()
+        raise InputError(
+            f"cannot listen on {config.host}, port {config.port}: {cause}; see --host and --port"
+        ) from error
+
+
+@contextlib.contextmanager
+def _http(app: ASGIApp, listener: socket.socket, config: HttpConfig) -> Iterator[None]:
+    server = uvicorn.Server(
+        uvicorn.Config(
+            app,
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            log_level=logging.ERROR,
+            access_log=False,
+            server_header=False,
+            proxy_headers=False,
+            limit_concurrency=MAX_CONNECTIONS,
+            timeout_graceful_shutdown=HTTP_STOP_WAIT,
+            ssl_certfile=config.certificate,
+            ssl_keyfile=config.key if config.certificate else None,
+        )
+    )
+    thread = threading.Thread(target=server.run, args=([listener],), name="http", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        thread.join(HTTP_STOP_WAIT + 1)
+
+
+def _say_where(listener: socket.socket, config: HttpConfig, token: str, file: Path | None) -> None:
+    """A terminal gets a link with the token in it. A log, which others may read, does not."""
+    host, port = listener.getsockname()[:2]
+    address = ipaddress.ip_address(host)
+    host = "localhost" if address.is_unspecified else f"[{host}]" if ":" in host else host
+    url = f"{'https' if config.certificate else 'http'}://{host}:{port}/"
+    if file and sys.stderr.isatty():
+        url += f"#token={quote(token, safe='')}"
+    log.info("The page is at %s (the token is in %s).", url, file or "the configuration")
+    if not address.is_loopback and not config.certificate:
+        log.warning(
+            "Other machines can reach it without encryption: set http.certificate and http.key, "
+            "or put a TLS proxy in front."
+        )

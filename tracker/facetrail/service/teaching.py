@@ -1,0 +1,50 @@
+"""What the user teaches the service: photos of people, and who a sighting really shows."""
+
+import threading
+
+from facetrail.enrolment import Enroller, Report
+from facetrail.errors import InputError
+from facetrail.photos import read_photo
+from facetrail.service.core import Service
+from facetrail.storage.names import clean_name, name_key
+from facetrail.storage.sightings import NoSightingError
+
+
+class Teacher:
+    """Any thread may call. One lesson runs at a time, which bounds the memory that photos take."""
+
+    def __init__(self, service: Service) -> None:
+        self._gallery, self._sightings = service.gallery, service.sightings
+        self._store_strangers = service.config.store_strangers
+        recogniser = service.recogniser
+        self._enroller = Enroller(recogniser.models, service.gallery, None, recogniser.identifier)
+        self._lock = threading.Lock()
+
+    def enrol(self, name: str, photo: bytes) -> Report:
+        name = clean_name(name)
+        with self._lock:
+            report = self._enroller.enrol_photos(name, {"the photo": read_photo(photo)})
+        if not report.enrolled:
+            raise InputError("; ".join(note.text for note in report.notes))
+        return report
+
+    def name_sighting(self, sighting_id: int, name: str | None) -> list[str]:
+        """Its view joins the right person, and counts against the wrong one. Returns remarks."""
+        name = None if name is None else clean_name(name)
+        with self._lock:
+            wrong, notes = self._sightings.get(sighting_id).name, []
+            try:
+                views = [self._sightings.view(sighting_id)]
+            except NoSightingError:
+                views = []
+            if name:
+                notes = [note.text for note in self._enroller.enrol_views(name, views).notes]
+                if self._gallery.person(name) is None:
+                    raise InputError(f"{notes[0]}, so enrol {name} from a better one first")
+            if wrong and not (name and name_key(name) == name_key(wrong)):
+                self._enroller.correct(wrong, views)
+            if name or self._store_strangers:
+                self._sightings.correct(sighting_id, name)
+            else:
+                self._sightings.remove(sighting_id)
+        return [f"{note[:1].upper()}{note[1:]}." for note in notes]

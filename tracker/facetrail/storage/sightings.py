@@ -1,0 +1,218 @@
+"""Who was seen, where and when, with their best view."""
+
+import math
+import sqlite3
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from facetrail.errors import InputError
+from facetrail.faces import FaceView
+from facetrail.storage.database import Database
+from facetrail.storage.names import name_key
+from facetrail.storage.views import pack_view, unpack_view
+from facetrail.times import DAY, iso_time
+
+DEFAULT_KEEP_DAYS = 30.0
+BATCH = 500  # rows read or purged in one transaction, so that none is held for long
+
+
+class NoSightingError(InputError, LookupError):
+    """It has expired, or its person has been forgotten."""
+
+
+@dataclass(frozen=True)
+class Sighting:
+    id: int
+    visit: str
+    source: str
+    """A camera's name, or a recording's path."""
+    started: float
+    """Seconds since 1970, or into the recording."""
+    ended: float
+    name: str | None
+    score: float | None
+    recording_id: int | None
+
+    def to_json(self) -> dict[str, Any]:
+        recorded, span = self.recording_id is not None, (self.started, self.ended)
+        start, end = (round(time, 3) if recorded else iso_time(time) for time in span)
+        return {
+            "id": self.id,
+            "visit": self.visit,
+            "camera": None if recorded else self.source,
+            "file": self.source if recorded else None,
+            "start": start,
+            "end": end,
+            "name": self.name,
+            "score": None if self.score is None else round(self.score, 3),
+        }
+
+
+_SELECT = """
+    SELECT sightings.id, visit, source, started, ended, name, score, recording_id
+    FROM sightings LEFT JOIN people ON people.id = person_id
+"""
+
+
+class Sightings:
+    """Any thread may call."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def find(
+        self,
+        *,
+        person: str | None = None,
+        unknown: bool = False,
+        camera: str | None = None,
+        since: float | None = None,
+        until: float | None = None,
+    ) -> Iterator[Sighting]:
+        """Cameras' sightings that overlap the period, the latest to begin first."""
+        # The + keeps SQLite from preferring the index by time to a narrower one.
+        narrow = person is not None or camera is not None
+        conditions = [f"{'+' * narrow}recording_id IS NULL", "ended >= :since"]
+        conditions += ["key = :key"] * (person is not None) + ["person_id IS NULL"] * unknown
+        conditions += ["source = :camera"] * (camera is not None)
+        query = f"""
+            {_SELECT} WHERE {" AND ".join(conditions)} AND (started, sightings.id) < (:until, :id)
+            ORDER BY started DESC, sightings.id DESC LIMIT {BATCH}
+        """
+        values = {
+            "key": None if person is None else name_key(person),
+            "camera": camera,
+            "since": -math.inf if since is None else since,
+            "until": math.inf if until is None else until,
+            "id": 0,
+        }
+        while True:
+            with self._database.reading() as db:
+                found = [Sighting(*row) for row in db.execute(query, values)]
+            yield from found
+            if len(found) < BATCH:
+                return
+            values |= {"until": found[-1].started, "id": found[-1].id}
+
+    def recorded(self, *, person: str | None = None, unknown: bool = False) -> Iterator[Sighting]:
+        """Those in indexed recordings, by file and time."""
+        with self._database.reading() as db:
+            recordings = db.execute("SELECT id FROM recordings ORDER BY path").fetchall()
+        for (recording,) in recordings:
+            with self._database.reading() as db:
+                rows = db.execute(
+                    f"{_SELECT} WHERE recording_id = ? AND (?2 IS NULL OR key = ?2) "
+                    "AND (NOT ?3 OR person_id IS NULL) ORDER BY started",
+                    (recording, person and name_key(person), unknown),
+                ).fetchall()
+            yield from (Sighting(*row) for row in rows)
+
+    def camera_named(self, typed: str) -> str:
+        """A camera's name as history spells it."""
+        with self._database.reading() as db:
+            query = "SELECT DISTINCT source FROM sightings WHERE recording_id IS NULL"
+            cameras = [str(camera) for (camera,) in db.execute(query)]
+        alike = [camera for camera in cameras if name_key(camera) == name_key(typed)]
+        return alike[0] if alike and typed not in alike else typed
+
+    def get(self, sighting_id: int) -> Sighting:
+        with self._database.reading() as db:
+            row = db.execute(f"{_SELECT} WHERE sightings.id = ?", (sighting_id,)).fetchone()
+        if row is None:
+            raise NoSightingError(f"there is no sighting {sighting_id}")
+        return Sighting(*row)
+
+    def view(self, sighting_id: int) -> FaceView:
+        with self._database.reading() as db:
+            query = "SELECT view FROM sighting_views WHERE sighting_id = ?"
+            row = db.execute(query, (sighting_id,)).fetchone()
+        if row is None:
+            raise NoSightingError(f"there is no picture of sighting {sighting_id}")
+        return unpack_view(row[0])
+
+    def cache_vector(self, visit: str, tag: str, describe: Callable[[FaceView], bytes]) -> None:
+        """Describe a finished visit's view now, which spares a later search the work."""
+        with self._database.reading() as db:
+            query = "SELECT id, view FROM sightings JOIN sighting_views ON sighting_id = id"
+            row = db.execute(f"{query} WHERE visit = ?", (visit,)).fetchone()
+        if row:
+            vector = describe(unpack_view(row[1]))
+            with self._database.writing() as db:
+                db.execute(
+                    "INSERT OR IGNORE INTO sighting_vectors SELECT id, ?, ? FROM sightings "
+                    "WHERE id = ?",
+                    (tag, vector, row[0]),
+                )
+
+    def correct(self, sighting_id: int, name: str | None) -> None:
+        """Take the user's word on who it was. A visit that is still going on cannot undo it."""
+        with self._database.writing() as db:
+            db.execute(
+                "UPDATE sightings SET person_id = ?, score = NULL, corrected = 1 WHERE id = ?",
+                (person_id(db, name), sighting_id),
+            )
+
+    def remove(self, sighting_id: int) -> None:
+        with self._database.writing() as db:
+            if not db.execute("DELETE FROM sightings WHERE id = ?", (sighting_id,)).rowcount:
+                raise NoSightingError(f"there is no sighting {sighting_id}")
+
+    def keep_days(self, changed: float | None = None) -> float:
+        """How long sightings are kept. A changed period stays in force for later runs."""
+        if changed is not None:
+            with self._database.writing() as db:
+                db.execute("INSERT OR REPLACE INTO settings VALUES ('keep_days', ?)", (changed,))
+        with self._database.reading() as db:
+            row = db.execute("SELECT value FROM settings WHERE key = 'keep_days'").fetchone()
+        return float(row[0]) if row else DEFAULT_KEEP_DAYS
+
+    def purge(self, now: float) -> bool:
+        """Erase one batch of expired sightings, and return whether there may be more."""
+        cutoff = now - self.keep_days() * DAY
+        with self._database.writing() as db:
+            erased = db.execute(
+                """
+                DELETE FROM sightings WHERE id IN (SELECT id FROM sightings
+                    WHERE recording_id IS NULL AND started < :cutoff AND ended < :cutoff LIMIT :batch)
+                """,
+                {"cutoff": cutoff, "batch": BATCH},
+            )
+            return erased.rowcount == BATCH
+
+
+def person_id(db: sqlite3.Connection, name: str | None) -> int | None:
+    row = name and db.execute("SELECT id FROM people WHERE key = ?", (name_key(name),)).fetchone()
+    return int(row[0]) if row else None
+
+
+def put_sighting(
+    db: sqlite3.Connection,
+    visit: str,
+    camera: str,
+    span: tuple[float, float],
+    person: int | None,
+    score: float | None,
+    view: FaceView | None,
+) -> None:
+    """Add or update, in the caller's transaction. Without a view, the last one stays."""
+    sighting, corrected = db.execute(
+        """
+        INSERT INTO sightings (visit, source, started, ended, person_id, score)
+        VALUES (?, ?, ?, ?, ?, ?)
+        ON CONFLICT (visit) DO UPDATE SET
+            started = excluded.started,
+            ended = excluded.ended,
+            person_id = iif(corrected, person_id, excluded.person_id),
+            score = iif(corrected, score, excluded.score)
+        RETURNING id, corrected
+        """,
+        (visit, camera, *span, person, score),
+    ).fetchone()
+    if view is not None and not corrected:  # the user's word is about the view that they saw
+        packed = pack_view(view, exact=False)
+        db.execute("INSERT OR REPLACE INTO sighting_views VALUES (?, ?)", (sighting, packed))
+
+
+def drop_sighting(db: sqlite3.Connection, visit: str) -> None:
+    db.execute("DELETE FROM sightings WHERE visit = ? AND NOT corrected", (visit,))

@@ -1,0 +1,40 @@
+"""Points in time, as users type them and as events and history give them."""
+
+import re
+from datetime import UTC, date, datetime, time, timedelta
+
+from facetrail.errors import InputError
+
+DAY = 86_400.0  # s
+
+_UNITS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": DAY, "w": 7 * DAY}
+_DAYS_AGO = {"today": 0, "yesterday": 1}
+
+
+def iso_time(seconds: float) -> str:
+    """Seconds since 1970 as ISO 8601 in UTC, to the millisecond."""
+    moment = datetime.fromtimestamp(seconds, UTC)
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def parse_time(typed: str, *, end_of_day: bool = False) -> float:
+    """Seconds since 1970. A time without a zone is local, and a bare day is its start or end."""
+    text = typed.strip().lower()
+    if ago := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?(s|m|min|h|d|w)(?: ago)?", text):
+        return datetime.now(UTC).timestamp() - float(ago[1]) * _UNITS[ago[2]]
+    if text in _DAYS_AGO:
+        text = str(date.today() - timedelta(_DAYS_AGO[text]))
+    try:
+        if re.fullmatch(r"\d\d?:\d\d(:\d\d)?", text):
+            clock = time(*map(int, text.split(":")))  # type: ignore[arg-type]
+            return datetime.combine(date.today(), clock).timestamp()
+        year_first = re.match(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)", text)
+        if year_first:
+            text = str(date(*map(int, year_first.groups()))) + text[year_first.end() :]
+        moment = datetime.fromisoformat(text.upper())
+        return (moment + timedelta(end_of_day and len(text) <= len("2026-01-31"))).timestamp()
+    except (ValueError, OverflowError, OSError) as error:
+        raise InputError(
+            f"cannot read the time {typed[:40]!r}: write 2026-01-31, '2026-01-31 18:30', 18:30, "
+            "today, yesterday, or how long ago, such as 30m, 2h or 7d"
+        ) from error
