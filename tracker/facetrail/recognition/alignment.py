@@ -40,7 +40,7 @@ def align(
 
 
 def inner_face(view: FaceView) -> Image:
-    """Brows to chin and cheek to cheek, in grey: what light, sharpness and texture are read from."""
+    """Brows to chin, in grey: what light, sharpness and texture are read from."""
     return cv2.cvtColor(_warp(view, _INNER_TEMPLATE, INNER_SIDE), cv2.COLOR_BGR2GRAY)
 
 

@@ -1,38 +1,121 @@
 """Learns, for any embedder, how to weigh the features and how strangers score."""
 
-import math
+import itertools
+import logging
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+import platformdirs
 
-from facetrail.recognition.fusion import CNN, TEXTURE, Describer, Description
+from facetrail.outputs import replacing
+from facetrail.recognition.fusion import CNN, CONDITIONS, GAINS, POOR, TEXTURE, Describer, stack
 from facetrail.recognition.strangers import distant, load_strangers, shadowed
 from facetrail_models.arrays import Floats
+
+log = logging.getLogger(__name__)
+
+CLEAN_PHOTOS = 5  # of each stranger; the others are made distant, and shadowed
+# The strangers sit still for one camera, which flatters HOG and LBP. Where the light is even, what
+# differs between real views is pose and expression, and a CNN bears those better.
+TEXTURE_TRUST, TEXTURE_TRUST_IN_HARD_LIGHT = 0.6, 1.5
+POOLING_POWER = 0.25  # strangers' scores widen by this power of the gain from pooling
+POOR_PAIR_MARGIN = 1.0  # spreads; real blur and profiles make strangers more alike than shrinking
+
+
+class Comparison(NamedTuple):
+    """Each is a matrix of probes × references."""
+
+    fused: Floats
+    """The weighted mean of the two cosines."""
+    excess: Floats
+    """By how many spreads that exceeds what strangers score in such conditions."""
+    cnn: Floats
 
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
     table: Floats
+    """4 × conditions × conditions, as `pair_statistics` gives them."""
 
-    def compare(self, probe: Description, rows: Floats) -> tuple[Floats, Floats]:
-        """The fused similarity to each row, and by how many spreads it exceeds a stranger's."""
-        weight, mean, spread = self.table
-        fused = (1 - weight) * (rows[:, CNN] @ probe.cnn) + weight * (
-            rows[:, TEXTURE] @ probe.texture
+    @property
+    def texture_weight(self) -> float:
+        """The share of HOG and LBP in the fusion of two clean views."""
+        return float(self.table[0, 0, 0])
+
+    def compare(self, probes: Floats, references: Floats) -> Comparison:
+        """Both are descriptions' values, a row each."""
+        columns = references.T
+        weight, cnn_mean, texture_mean, spread = (
+            probes[:, CONDITIONS] @ self.table @ columns[CONDITIONS]
         )
-        return fused, (fused - mean) / spread
+        cnn = probes[:, CNN] @ columns[CNN]
+        fused = cnn + weight * (probes[:, TEXTURE] @ columns[TEXTURE] - cnn)
+        # Pooling cancels noise, and so stretches whatever all faces share along with the person.
+        cnn_gain, texture_gain = probes.T[GAINS, :, None] * columns[GAINS, None]
+        spread *= (cnn_gain + weight * (texture_gain - cnn_gain)) ** POOLING_POWER
+        mean = cnn_mean * cnn_gain + texture_mean * texture_gain
+        excess = (_unbounded(fused) - _unbounded(mean)) * (1 - mean * mean) / spread
+        return Comparison(
+            fused, excess - POOR_PAIR_MARGIN * probes[:, POOR, None] * columns[POOR], cnn
+        )
 
 
-def tail(excess: float) -> float:
-    """The chance that a stranger's score lies this many spreads above the mean, or more."""
-    if excess < 2.326:
-        return math.erfc(excess / 2**0.5) / 2
-    return 0.01 * math.exp(-2.665 * (excess - 2.326))
+def _unbounded(cosines: Floats) -> Floats:
+    """Fisher's transform: a cosine cannot pass 1, so each step towards it is rarer than the last."""
+    return np.asarray(np.arctanh(cosines * 0.999))
+
+
+def calibration_for(describer: Describer) -> Calibration:
+    """Calibrate, or read the result of having done so from the user's cache folder."""
+    path = platformdirs.user_cache_path("facetrail") / f"calibration-{describer.tag}.npy"
+    try:
+        return Calibration(np.load(path))
+    except (OSError, ValueError, EOFError):
+        calibration = calibrate(describer)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as scratch:
+            np.save(scratch, calibration.table)
+    except OSError as error:
+        log.info("The calibration will be repeated at the next start: %s", error)
+    return calibration
 
 
 def calibrate(describer: Describer) -> Calibration:
-    rows = np.array([describer.describe(v).values for p in load_strangers() for v in p[:3]])
-    person = np.arange(len(rows)) // 3
-    fused = 0.8 * rows[:, CNN] @ rows[:, CNN].T + 0.2 * rows[:, TEXTURE] @ rows[:, TEXTURE].T
-    others = fused[person[:, None] != person]
-    return Calibration(np.array([0.2, others.mean(), others.std()], np.float32))
+    """Describe the shipped strangers in each condition, and compare all with all."""
+    random, people = np.random.default_rng(0), load_strangers()
+    groups = (
+        [views[:CLEAN_PHOTOS] for views in people],
+        [[distant(view, random) for view in views[CLEAN_PHOTOS:]] for views in people],
+        [[shadowed(view, random) for view in views[CLEAN_PHOTOS:]] for views in people],
+    )
+    clean, poor, hard = (
+        np.array([stack([describer.describe(view) for view in views]) for views in group])
+        for group in groups
+    )
+    table = [
+        pair_statistics(
+            a, b, TEXTURE_TRUST_IN_HARD_LIGHT if a is hard or b is hard else TEXTURE_TRUST
+        )
+        for a, b in itertools.product((clean, poor, hard), repeat=2)
+    ]
+    return Calibration(np.array(table, np.float32).T.reshape(4, 3, 3))
+
+
+def pair_statistics(a: Floats, b: Floats, trust: float) -> tuple[float, float, float, float]:
+    """The texture's weight; each part's share of strangers' mean fused score; and its spread.
+
+    `a` and `b` are people × photos × values, of the same people.
+    """
+    one_person = np.eye(len(a), dtype=bool)
+    other_photo = ~np.eye(a.shape[1], b.shape[1], dtype=bool)
+    strangers, merits = [], []
+    for part in CNN, TEXTURE:
+        scores = np.tensordot(a[..., part], b[..., part], (2, 2)).swapaxes(1, 2)
+        strangers.append(scores[~one_person])
+        gap = scores[one_person][:, other_photo].mean() - strangers[-1].mean()
+        merits.append(max(gap, 1e-9) / (strangers[-1].var() + 1e-9))  # Fisher's weight
+    weight = trust * merits[1] / (merits[0] + trust * merits[1])
+    cnn, texture = (1 - weight) * strangers[0], weight * strangers[1]
+    return weight, cnn.mean(), texture.mean(), (cnn + texture).std()

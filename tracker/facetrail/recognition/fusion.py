@@ -9,38 +9,47 @@ import numpy as np
 
 from facetrail.faces import FaceView
 from facetrail.recognition.alignment import align, inner_face
+from facetrail.recognition.conditions import SETTING_LENGTH, setting_of
 from facetrail.recognition.illumination import hardness, local_contrast
-from facetrail.recognition.quality import clarity, promise
+from facetrail.recognition.quality import clarity, poorness, promise
 from facetrail.recognition.texture import TEXTURE_DIMENSIONS, histograms, projection
-from facetrail_models.arrays import Floats, Image
+from facetrail_models.arrays import Floats
 from facetrail_models.sets import ModelSet
 
-RECIPE = 1
-"""Raise it with any change to how descriptions are computed, so that stored ones are redone."""
+RECIPE = 2
+"""Raise it with any change to descriptions or their calibration, so that stored ones are redone."""
 
-MONOCHROME_SPREAD = 1.5  # grey levels; the colour differences that compression alone leaves
-_CONDITIONS = 3
+# The places in a description's values.
+QUALITY, MONOCHROME = 0, 1
+CLEAN, POOR, HARD_LIGHT = 2, 3, 4
+CONDITIONS = slice(CLEAN, HARD_LIGHT + 1)
+"""How far the view is a clean one, a poor one, and one in hard light. They sum to 1."""
+GAINS = slice(CONDITIONS.stop, CONDITIONS.stop + 2)
+"""By how much pooling has stretched the CNN's vector, and the texture's."""
+SETTING = slice(GAINS.stop, GAINS.stop + SETTING_LENGTH)
+TEXTURE = slice(SETTING.stop, SETTING.stop + TEXTURE_DIMENSIONS)
+CNN = slice(TEXTURE.stop, None)
 
 
 @dataclass(frozen=True, eq=False)
 class Description:
-    """One view of a face, or several pooled, as one array."""
+    """One view of a face, or several pooled. It is one array, so that many stack into a matrix."""
 
     values: Floats
 
     @property
     def quality(self) -> float:
-        return float(self.values[0])
+        return float(self.values[QUALITY])
 
     @property
     def hard_light(self) -> float:
         """0 for even light, up to 1 for deep shadow or darkness."""
-        return float(self.values[1])
+        return float(self.values[HARD_LIGHT])
 
     @property
     def monochrome(self) -> float:
         """1 for a view without colour, such as infrared; for pooled views, their share."""
-        return float(self.values[2])
+        return float(self.values[MONOCHROME])
 
     @property
     def texture(self) -> Floats:
@@ -60,11 +69,6 @@ class Description:
         return cls(np.frombuffer(data, "<f2").astype(np.float32))
 
 
-CONDITIONS = slice(_CONDITIONS)
-TEXTURE = slice(_CONDITIONS, _CONDITIONS + TEXTURE_DIMENSIONS)
-CNN = slice(TEXTURE.stop, None)
-
-
 class Describer:
     """Any thread may call it. Without `relight` the CNN sees hard light as it is."""
 
@@ -80,46 +84,45 @@ class Describer:
     def describe(self, view: FaceView) -> Description:
         """For a crop that is already aligned, see `alignment.aligned_view`."""
         spec, grey = self._embedder.spec, inner_face(view)
-        face = align(
-            view, spec.size, eyes_only=spec.alignment == "eyes", margin=spec.margin, drop=spec.drop
-        )
-        hard_light = hardness(grey)
+        quality, hard = promise(view.face) * clarity(grey), hardness(grey)
+        poor = (1 - hard) * poorness(quality)
+        texture = self._projection(histograms(grey))
+        eyes_only = spec.alignment == "eyes"
+        face = align(view, spec.size, eyes_only=eyes_only, margin=spec.margin, drop=spec.drop)
         values = np.empty(self.length, np.float32)
-        values[CONDITIONS] = promise(view.face) * clarity(grey), hard_light, _is_monochrome(face)
-        values[TEXTURE] = _unit(self._projection(histograms(grey)))
-        if hard_light and self._relight:
-            face = local_contrast(face, hard_light)
-        values[CNN] = self._embedder(face)
+        values[QUALITY], values[CONDITIONS], values[GAINS] = (
+            quality,
+            (1 - poor - hard, poor, hard),
+            1,
+        )
+        values[SETTING], values[MONOCHROME] = setting_of(view)
+        values[TEXTURE] = texture / max(float(texture @ texture) ** 0.5, 1e-12)
+        values[CNN] = self._embedder(local_contrast(face, hard) if hard and self._relight else face)
         return Description(values.astype(np.float16).astype(np.float32))  # as if it were stored
 
 
-def pool(
-    descriptions: Sequence[Description], weights: Sequence[float] | None = None
-) -> Description:
+def stack(descriptions: Sequence[Description]) -> Floats:
+    """A row of values for each."""
+    return np.array([description.values for description in descriptions])
+
+
+def pool(descriptions: Sequence[Description], weights: Sequence[float] = ()) -> Description:
     """What several views of one face have in common. By default they count by their quality."""
     if len(descriptions) == 1:
         return descriptions[0]
-    rows = np.array([description.values for description in descriptions])
-    shares = view_weight(rows[:, 0]) if weights is None else np.array(weights, np.float32)
-    return Description(normalised(shares @ rows / shares.sum()))
+    rows = stack(descriptions)
+    shares = np.array(weights, np.float32) if weights else view_weight(rows[:, QUALITY])
+    return Description(stretched(shares @ rows / shares.sum()))
 
 
 def view_weight(quality: Floats) -> Floats:
     return quality * quality + np.float32(1e-4)
 
 
-def normalised(values: Floats) -> Floats:
-    """Bring averaged descriptions (one, or one per row) back to unit length, in place."""
-    for part in values[..., TEXTURE], values[..., CNN]:
-        part /= np.sqrt(np.vecdot(part, part) + 1e-12)[..., None]
+def stretched(values: Floats) -> Floats:
+    """Bring a mean of descriptions, or a row of them each, back to unit vectors, in place."""
+    for place, part in enumerate((values[..., CNN], values[..., TEXTURE]), GAINS.start):
+        gain = (np.vecdot(part, part) + 1e-8) ** -0.5
+        part *= gain[..., None]
+        values[..., place] *= gain
     return values
-
-
-def _unit(vector: Floats) -> Floats:
-    return vector / max(float(vector @ vector) ** 0.5, 1e-12)
-
-
-def _is_monochrome(face: Image) -> bool:
-    """A tint is no colour: what counts is whether hue varies over the picture."""
-    samples = face[::4, ::4].reshape(-1, 3).astype(np.float32)
-    return bool((samples[:, 2] - samples[:, 1]).std() < MONOCHROME_SPREAD)

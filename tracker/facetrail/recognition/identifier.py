@@ -1,22 +1,34 @@
 """Decides who a face is, or that it is nobody enrolled."""
 
+import functools
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from facetrail.faces import FaceView
-from facetrail.recognition.calibration import calibrate, tail
-from facetrail.recognition.evidence import Evidence
-from facetrail.recognition.fusion import Describer, Description, pool
+from facetrail.recognition.calibration import calibration_for
+from facetrail.recognition.chances import ONE_CAMERA_MARGIN, tail
+from facetrail.recognition.evidence import MAX_VIEWS, Evidence
+from facetrail.recognition.fusion import QUALITY, Describer, Description, pool, stack
+from facetrail.recognition.loading import PhotoSource, ReferenceLoader
+from facetrail.recognition.matching import Classifier
 from facetrail.recognition.quality import GOOD_QUALITY
-from facetrail.recognition.references import ReferenceLoader, References
-from facetrail.settings import Settings
-from facetrail.storage.gallery import Gallery
+from facetrail.recognition.references import Matches, References
+from facetrail.settings import MatcherKind, Settings
+from facetrail_models.arrays import Floats
 from facetrail_models.sets import ModelSet
 
-DESCRIBED_PER_REFRESH = 16
+DESCRIBED_PER_REFRESH = 12  # photos; about 40 ms, so that tracks' looks are not held up
+TRACK_CHANCES = 3.0  # photos' worth of chances that the first views of a track add up to
+MONOCHROME_CHANCES = 4.0  # a precaution, since nothing was calibrated in infrared
+HOLD = 30.0  # times the rate; a name that was given stays until its chance is worse than this
+UNLIKE = (
+    1.3  # spreads; one stranger in ten exceeds it, and a good view of the same face nearly always
+)
+STRANGER_CHANCE = 0.05  # a face that strangers equal this often is not even close to anyone
+FIRST_SEEN, FULLY_SEEN = 1.2, 4.0  # summed quality that makes a stranger of such a face, and of any
 
 
 @dataclass(frozen=True)
@@ -33,18 +45,26 @@ class Verdict:
 
 
 class Identifier:
-    """Any thread may call it."""
+    """Any thread may call it.
+
+    Making one calibrates the embedder and describes the gallery's photos, unless that was done
+    for these models before.
+    """
 
     def __init__(
-        self, models: ModelSet, gallery: Gallery | None = None, settings: Settings | None = None
+        self, models: ModelSet, gallery: PhotoSource | None = None, settings: Settings | None = None
     ) -> None:
         self.describer = Describer(models)
         self.tag = self.describer.tag
-        self._calibration = calibrate(self.describer)
+        self._gate = models.embedder.spec.threshold
+        self._calibration = calibration_for(self.describer)
         self._settings = settings or Settings()
-        self._lock = threading.Lock()
-        self._loader = None if gallery is None else ReferenceLoader(gallery, self.describer)
-        self._references: References | None = self._loader.load() if self._loader else None
+        self._classifier = functools.lru_cache(maxsize=1)(self._fit)
+        self._loading = threading.Lock()
+        self._loader = None
+        if gallery is not None:
+            self._loader = ReferenceLoader(gallery, self.describer, self._calibration)
+        self._references = self._loader.load() if self._loader else None
 
     def describe(self, view: FaceView) -> Description:
         return self.describer.describe(view)
@@ -53,28 +73,97 @@ class Identifier:
         self._settings = settings
 
     def refresh(self) -> bool:
-        with self._lock:
+        """Take in the gallery's changes, and say whether verdicts may now differ.
+
+        Photos that came without a vector are described a few at a time, so call it regularly.
+        """
+        with self._loading:
             fresh = self._loader.load(DESCRIBED_PER_REFRESH) if self._loader else None
             self._references = fresh or self._references
         return fresh is not None
 
     def identify(self, description: Description) -> Verdict:
-        references = self._references
-        if references is None or not references.names:
-            return Verdict(stranger=description.quality >= GOOD_QUALITY)
-        fused, excess = self._calibration.compare(description, references.means)
-        best = int(np.argmax(excess))
-        chance = min(1.0, tail(float(excess[best])) * len(excess) * 2)
-        named, closest = chance <= self._settings.false_name_rate, references.names[best]
-        stranger = chance > 0.1 and description.quality >= GOOD_QUALITY
-        return Verdict(closest if named else None, float(fused[best]), stranger, chance, closest)
+        """The verdict on one photo."""
+        verdict = self._decide(self._references, description, 1.0, None)
+        return replace(verdict, stranger=not verdict.name and description.quality >= GOOD_QUALITY)
 
     def judge(self, evidence: Evidence, held: str | None = None) -> Verdict:
-        if not evidence.descriptions:
+        """The verdict on a whole track. `held` is the name that it has now."""
+        views, weights, references = evidence.descriptions, evidence.weights(), self._references
+        if not views:
             return Verdict()
-        return self.identify(pool(evidence.descriptions, evidence.weights()))
+        # The views are judged as one, and a track that outlasts them pays for each new set.
+        chances = TRACK_CHANCES * max(1.0, evidence.looks / MAX_VIEWS)
+        verdict = self._decide(references, pool(views, weights), chances, held)
+        if references and verdict.name and (turn := self._turn(views, references, verdict.name)):
+            views = views[turn:]
+            verdict = self._decide(references, pool(views, weights[turn:]), chances, None)
+        if verdict.name:
+            return verdict
+        seen = sum(view.quality for view in views if view.quality >= GOOD_QUALITY)
+        needed = FIRST_SEEN if verdict.chance > STRANGER_CHANCE else FULLY_SEEN
+        return replace(verdict, stranger=seen >= needed)
 
     def likeness(self, a: Sequence[Description], b: Sequence[Description]) -> float:
-        if not a or not b:
-            return 1.0
-        return tail(float(self._calibration.compare(pool(a), pool(b).values[None])[1][0]))
+        """The chance that two different people look this alike, even on one camera."""
+        return float(self.chances([pool(a)], [pool(b)])[0, 0]) if a and b else 1.0
+
+    def chances(self, probes: Sequence[Description], references: Sequence[Description]) -> Floats:
+        """The `likeness` of each probe, by rows, to each reference."""
+        excess = self._calibration.compare(self._rows(probes), self._rows(references)).excess
+        return tail(excess - ONE_CAMERA_MARGIN)
+
+    def similarities(
+        self, probes: Sequence[Description], references: Sequence[Description]
+    ) -> Floats:
+        """The fused similarity of each probe, by rows, to each reference."""
+        return self._calibration.compare(self._rows(probes), self._rows(references)).fused
+
+    def _rows(self, descriptions: Sequence[Description]) -> Floats:
+        return stack(descriptions).reshape(-1, self.describer.length)
+
+    def _decide(
+        self, references: References | None, face: Description, chances: float, held: str | None
+    ) -> Verdict:
+        if references is None or not references.names:
+            return Verdict()
+        matches = references.match(face.values)
+        chances *= len(references.names) * MONOCHROME_CHANCES**face.monochrome
+        closest = None
+        for place in self._ranking(references, matches, face):
+            person, chance = int(matches.people[place]), float(matches.chance[place]) * chances
+            name, score = references.names[person], float(matches.score[place])
+            if references.ruled_out(face.values, person):
+                closest = closest or Verdict(score=score, closest=name)
+                continue
+            limit = self._settings.false_name_rate * (HOLD if name == held else 1)
+            if chance <= limit and (self._gate is None or matches.cnn[place] >= self._gate):
+                return Verdict(name, score, False, chance, name)
+            return closest or Verdict(None, score, False, min(chance, 1.0), name)
+        return closest or Verdict()
+
+    def _ranking(self, references: References, matches: Matches, face: Description) -> list[int]:
+        """Places in `matches`, the matcher's choice first."""
+        places: list[int] = matches.chance.argsort().tolist()
+        kind, people = self._settings.matcher, matches.people.tolist()
+        if kind != MatcherKind.NEAREST and len(people) > 1:
+            chosen = self._classifier(references, kind, tuple(sorted(people))).choose(face.values)
+            places.sort(key=lambda place: people[place] != chosen)
+        return places
+
+    def _fit(
+        self, references: References, kind: MatcherKind, people: tuple[int, ...]
+    ) -> Classifier:
+        photos, labels = references.labelled_photos(np.array(people))
+        return Classifier(kind, photos, labels, self._calibration.texture_weight)
+
+    def _turn(self, views: Sequence[Description], references: References, name: str) -> int:
+        """The last good view that is like neither the person nor the views before it, or 0."""
+        if len(views) < 2:
+            return 0
+        rows = stack(views)
+        known = np.concatenate([references.pooled[references.numbers[name], None], rows])
+        alike = self._calibration.compare(rows, known).excess > UNLIKE + ONE_CAMERA_MARGIN
+        supported = alike.argmax(axis=1) <= np.arange(len(rows))
+        (turns,) = np.nonzero(~supported & (rows[:, QUALITY] >= GOOD_QUALITY))
+        return int(turns[-1]) if len(turns) else 0

@@ -11,6 +11,7 @@ MIN_QUALITY = 0.1
 GOOD_QUALITY = 0.5
 """From here on, a view that matches nobody says that the face is a stranger's."""
 
+CLEAN_QUALITY, POOR_QUALITY = 0.8, 0.2  # an ordinary photo's at least, and a 20 px face's
 HALF_SIZE = 30.0  # px; a face of this size holds half of the detail that an embedder can use
 HALF_YAW = 0.6  # the nose's offset in eye distances, at which half the face is turned away
 SURE_SCORE, DOUBTFUL_SCORE = 0.85, 0.3  # detector scores; covered faces lie between the two
@@ -43,3 +44,8 @@ def clarity(grey: Image) -> float:
     coarse = cv2.norm(soft, cv2.blur(grey, (11, 11)), cv2.NORM_L1)
     sharpness = min(fine / (coarse + 1) / SHARP_DETAIL, 1.0)
     return float(sharpness * min(cv2.meanStdDev(grey)[1].item() / USABLE_CONTRAST, 1.0))
+
+
+def poorness(quality: float) -> float:
+    """0 for a view as good as an ordinary photo, up to 1 for the poorest that are described."""
+    return min(max((CLEAN_QUALITY - quality) / (CLEAN_QUALITY - POOR_QUALITY), 0.0), 1.0)

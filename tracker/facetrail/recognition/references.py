@@ -1,131 +1,128 @@
-"""The gallery's descriptions as arrays, and how they are kept up to date."""
+"""The enrolled people as arrays, and how well a face matches each of them."""
 
-import logging
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from facetrail.errors import StoreError
-from facetrail.recognition.fusion import CNN, Describer, Description, normalised, view_weight
-from facetrail.storage.gallery import Entry, Gallery, NotEnrolledError
+from facetrail.recognition.calibration import Calibration
+from facetrail.recognition.chances import Crowd, tail
+from facetrail.recognition.conditions import same_setting
+from facetrail.recognition.fusion import CNN, MONOCHROME, QUALITY, SETTING, stretched, view_weight
+from facetrail.storage.gallery import Entry
 from facetrail_models.arrays import Floats
 
-log = logging.getLogger(__name__)
+EXHAUSTIVE = 32  # people; up to here every photo is compared with every face
+SHORTLIST = 12  # people whose photos are compared in a larger gallery
+CROWD_PEOPLE, CROWD_PHOTOS = 150, 600  # enough to measure a spread to a few percent
+POOLED_SHARE = 0.8  # of a person's chances, spent on their pooled photos, which match best
 
-EXHAUSTIVE = 64  # people; up to here every photo is compared with every view
-SHORTLIST = 16  # people whose photos are compared in a larger gallery
-STORE_EVERY = 200  # photos; what an interrupted start-up has to describe again
+
+class Matches(NamedTuple):
+    """An item for each person who was compared."""
+
+    people: Floats
+    chance: Floats
+    """That a stranger matches this person so well."""
+    score: Floats
+    cnn: Floats
+
+
+class _Group(NamedTuple):
+    """Some people's photos, person after person, and then a pooled row for each."""
+
+    people: Floats
+    rows: Floats
+    starts: Floats
+    counts: Floats
+
+    @property
+    def photos(self) -> Floats:
+        return self.rows[: -len(self.people)]
 
 
 class References:
     """Everyone who has a photo, numbered from 0. It never changes, so threads may share it."""
 
-    def __init__(self, entries: Sequence[Entry], values: Floats) -> None:
-        """`values` has a description per entry."""
+    def __init__(self, entries: Sequence[Entry], values: Floats, calibration: Calibration) -> None:
+        """`values` has a row per entry."""
+        self._calibration = calibration
         counter = np.array([entry.counter_example for entry in entries], bool)
         ids = np.array([entry.person_id for entry in entries], int)
         order = np.flatnonzero(~counter)[np.argsort(ids[~counter], kind="stable")]
-        people, starts, counts = np.unique(ids[order], return_index=True, return_counts=True)
-        self.names = [entries[index].name for index in order[starts]]
-        self.photos = values[order]
-        """Person after person."""
-        self.counts = counts
-        self._starts = starts
-        self.means = _means(self.photos, starts)
-        """Each person's photos, pooled."""
-        self._index = np.ascontiguousarray(self.means[:, CNN])
-        self.corrections = {
+        people, self._starts, self._counts = np.unique(ids[order], True, return_counts=True)
+        self.names = [entries[index].name for index in order[self._starts]]
+        self.numbers = {name: person for person, name in enumerate(self.names)}
+        self._photos = values[order]
+        weights = view_weight(self._photos[:, QUALITY, None])
+        sums = np.add.reduceat(self._photos * weights, self._starts)
+        self.pooled = stretched(sums / np.add.reduceat(weights, self._starts))
+        self._index = np.ascontiguousarray(self.pooled[:, CNN])
+        self._corrections = {
             int(np.searchsorted(people, person)): values[counter & (ids == person)]
             for person in np.intersect1d(ids[counter], people)
         }
-        """By person, the views that the user said are someone else."""
+        few = 0 < len(people) <= EXHAUSTIVE
+        self._everyone = self._group(np.arange(len(people))) if few else None
+        self._crowd = self._measure_crowd() if len(people) > 1 else Crowd()
 
-    def shortlist(self, probe: Description) -> Floats:
-        """The people worth a closer look, in rising order."""
-        if len(self.names) <= EXHAUSTIVE:
-            return np.arange(len(self.names))
-        return np.sort(np.argpartition(self._index @ probe.cnn, -SHORTLIST)[-SHORTLIST:])
+    def match(self, probe: Floats) -> Matches:
+        """Compare a description's values with everyone, or with the closest of very many."""
+        group = self._everyone or self._group(self._shortlist(probe))
+        fused, excess, cnn = (row for (row,) in self._calibration.compare(probe[None], group.rows))
+        chance = tail(self._crowd.standardise(excess, _nearness(probe[None], group)[0]))
+        split = len(group.photos)
+        nearest = np.minimum.reduceat(chance[:split], group.starts) * group.counts
+        # One photo is its own pool, and so one chance.
+        pooled = chance[split:] / np.where(group.counts > 1, POOLED_SHARE, 1)
+        score, cnn = (
+            np.maximum(np.maximum.reduceat(row[:split], group.starts), row[split:])
+            for row in (fused, cnn)
+        )
+        return Matches(group.people, np.minimum(pooled, nearest / (1 - POOLED_SHARE)), score, cnn)
 
-    def photos_of(self, people: Floats) -> Floats:
-        """These people's photos, person after person."""
-        if len(people) == len(self.names):
-            return self.photos
-        counts = self.counts[people]
-        shift = np.repeat(self._starts[people] - (np.cumsum(counts) - counts), counts)
-        return np.asarray(self.photos[shift + np.arange(len(shift))])
+    def ruled_out(self, probe: Floats, person: int) -> bool:
+        """Whether the face is more like one of the person's counter-examples than like them."""
+        if person not in self._corrections:
+            return False
+        against, towards = (
+            self._calibration.compare(probe[None], rows).excess.max()
+            for rows in (self._corrections[person], self._group(np.array([person])).rows)
+        )
+        return bool(against >= towards)
 
+    def labelled_photos(self, people: Floats) -> tuple[Floats, Floats]:
+        """These people's photos, and the person of each."""
+        group = self._group(people)
+        return group.photos, np.repeat(people, group.counts)
 
-class ReferenceLoader:
-    """Follows a gallery, and describes the photos that have no vector of these models yet."""
+    def _shortlist(self, probe: Floats) -> Floats:
+        return np.argpartition(self._index @ probe[CNN], -SHORTLIST)[-SHORTLIST:]
 
-    def __init__(self, gallery: Gallery, describer: Describer) -> None:
-        self._gallery, self._describer = gallery, describer
-        self._revision: int | None = None
-        self._vectors: dict[int, bytes] = {}
-        self._damaged: set[int] = set()
-        self._entries: list[Entry] = []
-        self._waiting: list[int] = []
+    def _group(self, people: Floats, most_photos: int | None = None) -> _Group:
+        counts = self._counts[people]
+        if most_photos:
+            counts = np.minimum(counts, most_photos)
+        starts = np.cumsum(counts) - counts
+        shifts = np.repeat(self._starts[people] - starts, counts)
+        photos = self._photos[shifts + np.arange(len(shifts))]
+        return _Group(people, np.concatenate([photos, self.pooled[people]]), starts, counts)
 
-    def load(self, most: int | None = None) -> References | None:
-        """New references if anything changed, after describing at most `most` photos."""
-        revision = self._gallery.revision()
-        changed = revision != self._revision
-        if changed:
-            self._read_entries()
-            self._revision = revision
-        elif not self._waiting:
-            return None
-        batch = self._waiting[:most]
-        if len(batch) > STORE_EVERY:
-            log.warning("Describing %d enrolled photos for these models, once.", len(batch))
-        for start in range(0, len(batch), STORE_EVERY):
-            self._describe(batch[start : start + STORE_EVERY])
-        del self._waiting[:most]
-        return self._references() if changed or not self._waiting else None
-
-    def _read_entries(self) -> None:
-        held = max(self._vectors, default=0)
-        self._entries = self._gallery.entries(self._describer.tag, after=held)
-        size = 2 * self._describer.length
-        self._vectors = {
-            entry.photo_id: vector
-            for entry in self._entries
-            if len(vector := entry.vector or self._vectors.get(entry.photo_id, b"")) == size
-        }
-        self._waiting = [
-            entry.photo_id
-            for entry in reversed(self._entries)
-            if entry.photo_id not in self._vectors and entry.photo_id not in self._damaged
-        ]
-
-    def _describe(self, photo_ids: Sequence[int]) -> None:
-        fresh = {}
-        for photo_id in photo_ids:
-            try:
-                view = self._gallery.view(photo_id)
-            except NotEnrolledError:
-                continue
-            except StoreError as error:
-                log.warning("Enrolled photo %d is left out: %s", photo_id, error)
-                self._damaged.add(photo_id)
-                continue
-            fresh[photo_id] = self._describer.describe(view).to_bytes()
-        self._vectors |= fresh
-        self._gallery.store_vectors(self._describer.tag, fresh)
-
-    def _references(self) -> References:
-        # Someone whose correction is still waiting could be given to the very face it rules out.
-        waiting = set(self._waiting)
-        unsafe = {e.person_id for e in self._entries if e.counter_example and e.photo_id in waiting}
-        ready = [
-            entry
-            for entry in self._entries
-            if entry.photo_id in self._vectors and entry.person_id not in unsafe
-        ]
-        joined = Description.from_bytes(b"".join(self._vectors[entry.photo_id] for entry in ready))
-        return References(ready, joined.values.reshape(-1, self._describer.length))
+    def _measure_crowd(self) -> Crowd:
+        """Compare people's photos with the other people's pools."""
+        count = min(len(self.names), CROWD_PEOPLE)
+        group = self._group(np.arange(count) * len(self.names) // count, CROWD_PHOTOS // count)
+        excess = self._calibration.compare(group.photos, self.pooled[group.people]).excess
+        owner = np.repeat(np.arange(count), group.counts)[:, None]
+        pairs = (owner != np.arange(count)) / group.counts[owner] / 2
+        return Crowd.measured(excess, _nearness(group.photos, group)[:, -count:], pairs)
 
 
-def _means(photos: Floats, starts: Floats) -> Floats:
-    weights = view_weight(photos[:, :1])
-    return normalised(np.add.reduceat(photos * weights, starts) / np.add.reduceat(weights, starts))
+def _nearness(probes: Floats, group: _Group) -> Floats:
+    """How far each probe may share a camera with each of the group's rows."""
+    photos = group.photos
+    colourless = probes[:, MONOCHROME, None] * photos[:, MONOCHROME]
+    near = np.maximum(same_setting(probes[:, SETTING], photos[:, SETTING]), colourless)
+    return np.concatenate(
+        [near, np.add.reduceat(near, group.starts, axis=1) / group.counts], axis=1
+    )

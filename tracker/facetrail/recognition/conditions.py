@@ -1,0 +1,45 @@
+"""What a view's colours tell about the camera and the place that it comes from.
+
+Strangers score higher against a photo from their own camera than against one from anywhere else.
+"""
+
+import cv2
+import numpy as np
+
+from facetrail.faces import FaceView
+from facetrail.recognition.alignment import TEMPLATE, similarity
+from facetrail_models.arrays import Floats
+
+SETTING_LENGTH = 6
+MONOCHROME_SPREAD = 1.5  # grey levels; the colour differences that compression alone leaves
+# Of the strangers on one camera who score high, nine in ten lie within 4 of each other. Half of
+# all pairs of press photos of one person lie more than 5 apart.
+SAME_SETTING, OTHER_SETTING = 3.0, 5.0
+
+_HEAD_TEMPLATE = (TEMPLATE + 0.15) / 1.3 * 32
+# From log blue, green and red to two tints and a brightness, in units of their drift on one camera.
+_TINTS = np.array([[0, -1, 1], [1, -1, 0], [0, 1, 0]]).T
+_DRIFT = np.array([[0.05, 0.05, 0.3], [0.08, 0.08, 0.6]])
+
+
+def setting_of(view: FaceView) -> tuple[Floats, bool]:
+    """The tint and brightness of skin and background, and whether the view has no colour.
+
+    A tint is no colour: what counts is whether it varies over the face.
+    """
+    matrix = similarity(view.face.landmarks, _HEAD_TEMPLATE)
+    head = cv2.warpAffine(view.crop, matrix, (32, 32), borderMode=cv2.BORDER_REPLICATE)
+    sides = np.concatenate([head[2:26, :4], head[2:26, -4:]])
+    colours = np.array([cv2.mean(head[13:25, 10:22])[:3], cv2.mean(sides)[:3]])
+    redness = np.subtract(head[4:28, 6:26, 2], head[4:28, 6:26, 1], dtype=np.float32)
+    monochrome = cv2.meanStdDev(redness)[1].item() < MONOCHROME_SPREAD
+    return (np.log(colours + 8) @ _TINTS / _DRIFT).ravel(), monochrome
+
+
+def same_setting(a: Floats, b: Floats) -> Floats:
+    """For each row of `a` and of `b`: 1 if they may share a camera, down to 0 if they do not."""
+    offsets = a[:, None] - b
+    nearness = (OTHER_SETTING - np.sqrt(np.vecdot(offsets, offsets))) / (
+        OTHER_SETTING - SAME_SETTING
+    )
+    return np.asarray(np.minimum(np.maximum(nearness, 0), 1))

@@ -1,0 +1,109 @@
+"""Follows a gallery, and describes the photos that have no vector of the present models yet."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from typing import Protocol
+
+from facetrail.errors import StoreError
+from facetrail.faces import FaceView
+from facetrail.recognition.calibration import Calibration
+from facetrail.recognition.fusion import Describer, Description
+from facetrail.recognition.references import References
+from facetrail.storage.gallery import Entry, NotEnrolledError
+
+log = logging.getLogger(__name__)
+
+STORE_EVERY = 200  # photos; what an interrupted start-up has to describe again
+PUBLISH_SHARE = 0.1  # a backlog is published in steps of this share of the gallery
+
+
+class PhotoSource(Protocol):
+    """What recognition needs of a `Gallery`."""
+
+    def revision(self) -> int: ...
+
+    def entries(self, tag: str, after: int = 0) -> list[Entry]: ...
+
+    def view(self, photo_id: int) -> FaceView: ...
+
+    def store_vectors(self, tag: str, vectors: Mapping[int, bytes]) -> None: ...
+
+
+class ReferenceLoader:
+    """One thread at a time may call it."""
+
+    def __init__(
+        self, gallery: PhotoSource, describer: Describer, calibration: Calibration
+    ) -> None:
+        self._gallery, self._describer, self._calibration = gallery, describer, calibration
+        self._revision: int | None = None
+        self._entries: list[Entry] = []
+        self._vectors: dict[int, bytes] = {}
+        self._damaged: set[int] = set()
+        self._waiting: list[int] = []
+        self._unpublished = 0
+
+    def load(self, most: int | None = None) -> References | None:
+        """Describe at most `most` photos, newest first; return references if they have changed."""
+        revision = self._gallery.revision()
+        changed = revision != self._revision
+        if changed:
+            self._read_entries()
+        elif not self._waiting:
+            return None
+        batch = self._waiting[:most]
+        if len(batch) > STORE_EVERY:
+            log.warning("Describing %d enrolled photos for these models, once.", len(batch))
+        for start in range(0, len(batch), STORE_EVERY):
+            self._describe(batch[start : start + STORE_EVERY])
+        del self._waiting[:most]
+        self._revision = revision
+        self._unpublished += len(batch)
+        if not changed and self._waiting and self._unpublished < PUBLISH_SHARE * len(self._entries):
+            return None
+        self._unpublished = 0
+        return self._references()
+
+    def _read_entries(self) -> None:
+        held = max(self._vectors, default=0)
+        self._entries = self._gallery.entries(self._describer.tag, after=held)
+        size = 2 * self._describer.length
+        self._vectors = {
+            entry.photo_id: vector
+            for entry in self._entries
+            if len(vector := entry.vector or self._vectors.get(entry.photo_id, b"")) == size
+        }
+        self._waiting = [
+            entry.photo_id
+            for entry in reversed(self._entries)
+            if entry.photo_id not in self._vectors and entry.photo_id not in self._damaged
+        ]
+
+    def _describe(self, photo_ids: Sequence[int]) -> None:
+        fresh = {}
+        for photo_id in photo_ids:
+            try:
+                fresh[photo_id] = self._describer.describe(self._gallery.view(photo_id)).to_bytes()
+            except NotEnrolledError:
+                continue
+            except StoreError as error:
+                log.warning("Enrolled photo %d is left out: %s", photo_id, error)
+                self._damaged.add(photo_id)
+        self._vectors |= fresh
+        try:
+            self._gallery.store_vectors(self._describer.tag, fresh)
+        except StoreError as error:
+            log.info("Photos will be described again at the next start: %s", error)
+
+    def _references(self) -> References:
+        # Someone whose correction is still waiting could be given to the very face it rules out.
+        waiting = set(self._waiting)
+        unsafe = {e.person_id for e in self._entries if e.counter_example and e.photo_id in waiting}
+        ready = [
+            entry
+            for entry in self._entries
+            if entry.photo_id in self._vectors and entry.person_id not in unsafe
+        ]
+        joined = Description.from_bytes(b"".join(self._vectors[entry.photo_id] for entry in ready))
+        values = joined.values.reshape(-1, self._describer.length)
+        return References(ready, values, self._calibration)
