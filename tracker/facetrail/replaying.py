@@ -1,6 +1,6 @@
 """Runs the pipeline over a video file."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -18,7 +18,7 @@ def replay(
     models: ModelSet,
     gallery: Gallery | None = None,
     settings: Settings | None = None,
-) -> Iterator[FrameResult]:
+) -> Generator[FrameResult, None, None]:
     """Track and name the faces in every frame. One machine gives the same results on every run."""
     opened = nullcontext(video) if isinstance(video, VideoFile) else VideoFile(video)
     with opened as frames, Recogniser(models, gallery, settings) as recogniser:

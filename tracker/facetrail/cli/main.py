@@ -8,7 +8,19 @@ import sys
 
 import typer
 
-from facetrail.cli import demo, enroll, evaluate, experiment, identify, people, replay, sweep, train
+from facetrail.cli import (
+    demo,
+    enroll,
+    evaluate,
+    experiment,
+    identify,
+    people,
+    replay,
+    serve,
+    sightings,
+    sweep,
+    train,
+)
 from facetrail.errors import FacetrailError
 
 app = typer.Typer(
@@ -26,6 +38,8 @@ for command in (
     people.forget,
     identify.identify,
     replay.replay,
+    serve.serve,
+    sightings.sightings,
     evaluate.evaluate,
     sweep.sweep,
     train.train,
