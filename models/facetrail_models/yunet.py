@@ -25,7 +25,7 @@ class YuNet:
     """Finds faces of about 10 to 300 px. Any thread may call it."""
 
     def __init__(self, path: Path, device: Device = Device.CPU) -> None:
-        self._path, self._device = path, device
+        self.path, self._device = path, device
         self._any_size = Network(path, (1, 3, -1, -1), device, light=True)
         self._compiled: dict[tuple[int, int], Network] = {}
         try:
@@ -38,7 +38,7 @@ class YuNet:
         worthwhile = self._device == Device.CPU and width * height >= HEAVY and has_bfloat16()
         new = (width, height) not in self._compiled and len(self._compiled) < COMPILED_SIZES
         if worthwhile and new:
-            self._compiled[width, height] = Network(self._path, (1, 3, height, width))
+            self._compiled[width, height] = Network(self.path, (1, 3, height, width))
 
     def __call__(self, picture: Image, min_score: float) -> Floats:
         """Return a row per candidate, overlapping ones included, for a padded BGR picture.

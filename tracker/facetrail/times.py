@@ -38,3 +38,10 @@ def parse_time(typed: str, *, end_of_day: bool = False) -> float:
             f"cannot read the time {typed[:40]!r}: write 2026-01-31, '2026-01-31 18:30', 18:30, "
             "today, yesterday, or how long ago, such as 30m, 2h or 7d"
         ) from error
+
+
+def clock_time(seconds: float) -> str:
+    """A time into a video, as a player shows it."""
+    minutes, tenths = divmod(round(seconds * 10), 600)
+    hours = f"{minutes // 60}:{minutes % 60:02}" if minutes >= 60 else minutes
+    return f"{hours}:{tenths / 10:04.1f}"

@@ -9,17 +9,21 @@ import sys
 import typer
 
 from facetrail.cli import (
+    blur,
     demo,
     enroll,
     evaluate,
     experiment,
     identify,
+    index,
     people,
     replay,
+    search,
     serve,
     sightings,
     sweep,
     train,
+    visitors,
 )
 from facetrail.errors import FacetrailError
 
@@ -40,6 +44,10 @@ for command in (
     replay.replay,
     serve.serve,
     sightings.sightings,
+    index.index,
+    search.search,
+    visitors.visitors,
+    blur.blur,
     evaluate.evaluate,
     sweep.sweep,
     train.train,

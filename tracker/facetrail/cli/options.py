@@ -1,13 +1,18 @@
 """The options that several commands share."""
 
+import contextlib
+import math
+import re
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from facetrail.errors import InputError
 from facetrail.settings import DetectorKind, MatcherKind
 from facetrail_models.devices import Device
 
 if TYPE_CHECKING:
+    from facetrail.geometry import Box
     from facetrail_models.sets import ModelSet
 
 Models = Annotated[
@@ -44,6 +49,10 @@ FalseNameRate = Annotated[
     typer.Option(metavar="SHARE", help="The share of strangers that may be given a name."),
 ]
 Matcher = Annotated[MatcherKind, typer.Option(help="How the closest person is chosen.")]
+Ray = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Spread the work over the Ray cluster at HOST:PORT."),
+]
 
 DEFAULT_THREADS = 1
 
@@ -55,3 +64,14 @@ def open_models(models: str | None, threads: int, device: Device = Device.CPU) -
 
     limit_threads(threads)
     return load_models(models, device)
+
+
+def parse_box(text: str) -> "Box":
+    """It also takes a box as JSON output has it: [left, top, width, height]."""
+    from facetrail.geometry import Box
+
+    with contextlib.suppress(ValueError, TypeError):
+        box = Box(*map(float, re.split(r"[,;\s]+", text.strip("[]() "))))
+        if all(map(math.isfinite, box)) and box.width > 0 and box.height > 0:
+            return box
+    raise InputError(f"--box takes LEFT,TOP,WIDTH,HEIGHT in pixels, such as 40,30,80,90: {text!r}")

@@ -13,6 +13,7 @@ from facetrail.cli.console import print_table, progress_bar
 from facetrail.cli.scores import print_scores
 from facetrail.outputs import check_outputs, replacing
 from facetrail.settings import MatcherKind, Settings
+from facetrail.times import clock_time
 from facetrail_models.devices import Device
 
 if TYPE_CHECKING:
@@ -91,7 +92,7 @@ def play(
     return [
         (
             presence.name or f"unknown (id {presence.id})",
-            ", ".join(f"{_clock(start)}-{_clock(end)}" for start, end in presence.spans),
+            ", ".join(f"{clock_time(start)}-{clock_time(end)}" for start, end in presence.spans),
         )
         for presence in summary.presences()
     ]
@@ -108,9 +109,3 @@ def print_seen(rows: Sequence[tuple[str, str]]) -> None:
 def _text_sink(path: Path, text: Callable[["FrameResult"], str]) -> Iterator[Sink]:
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as file:
         yield lambda result: file.write(text(result))
-
-
-def _clock(seconds: float) -> str:
-    minutes, tenths = divmod(round(seconds * 10), 600)
-    hours = f"{minutes // 60}:{minutes % 60:02}" if minutes >= 60 else minutes
-    return f"{hours}:{tenths / 10:04.1f}"

@@ -14,7 +14,7 @@ import typer
 
 from facetrail.cli.console import print_table
 from facetrail.errors import InputError
-from facetrail.times import parse_time
+from facetrail.times import clock_time, parse_time
 
 if TYPE_CHECKING:
     from facetrail.storage.sightings import Sighting
@@ -100,7 +100,7 @@ def _print_table(found: list["Sighting"]) -> None:
         (
             f"{datetime.fromtimestamp(sighting.started):%Y-%m-%d %H:%M:%S}"
             if sighting.recording_id is None
-            else f"{sighting.started // 60:.0f}:{sighting.started % 60:04.1f}",
+            else clock_time(sighting.started),
             f"{sighting.ended - sighting.started:.0f} s",
             sighting.source,
             sighting.name or "(unknown)",

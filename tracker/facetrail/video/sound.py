@@ -20,7 +20,8 @@ class Sound:
     def __init__(self, source: VideoFile, output: OutputContainer) -> None:
         self._input = open_container(source.path)
         self._output = output
-        self._start = source.start
+        self._start, self._seekable = source.start, source.seekable
+        self._skipped = False
         self._streams: dict[int, av.AudioStream] = {}
         for stream in self._input.streams.audio:
             if stream.codec_context is None:  # such as a phone's spatial sound, beside its AAC
@@ -33,6 +34,13 @@ class Sound:
         self._packets = self._read()
         self._time = -math.inf
         self._last_dts: dict[int, int] = {}
+
+    def skip(self, seconds: float) -> None:
+        """Leave out the sound before this time. Call it before any is copied."""
+        self._start += seconds
+        self._skipped = True
+        if self._seekable and seconds:
+            self._input.seek(round(self._start * av.time_base))
 
     def copy_until(self, time: float) -> None:
         """Keep pace with the picture, so that the container need not hold either in memory."""
@@ -64,6 +72,8 @@ class Sound:
                 target = self._streams[packet.stream.index]
                 shift = round(self._start / packet.time_base)
                 packet.pts, packet.dts = packet.pts - shift, packet.dts - shift
+                if self._skipped and packet.pts < 0:
+                    continue
                 if packet.stream.codec.canonical_name in COPIED:
                     packet.stream = target
                     yield packet

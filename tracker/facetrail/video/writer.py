@@ -27,14 +27,22 @@ TICK = Fraction(1, 90_000)  # s; MPEG's clock, in which all common frame rates a
 class VideoWriter:
     """H.264, upright and at the first frame's size. Use it in a `with` block.
 
-    The file appears once the block ends without an error. With a `source`, its sound is copied.
+    The file appears once the block ends without an error. With a `source`, its sound is copied:
+    all of it, or for an `excerpt` only that of the frames written.
     """
 
-    def __init__(self, path: Path, source: VideoFile | None = None, threads: int = 1) -> None:
+    def __init__(
+        self,
+        path: Path,
+        source: VideoFile | None = None,
+        threads: int = 1,
+        *,
+        excerpt: bool = False,
+    ) -> None:
         kind = FORMATS.get(path.suffix.lower())
         if kind is None:
             raise OutputError(f"cannot write {path}: its name must end in {', '.join(FORMATS)}")
-        self._path = path
+        self._path, self._excerpt = path, excerpt
         with self._reporting(), contextlib.ExitStack() as stack:
             scratch = stack.enter_context(replacing(path))
             self._container = stack.enter_context(av.open(f"file:{scratch}", "w", kind))
@@ -68,6 +76,8 @@ class VideoWriter:
         if self._first_time is None:
             self._first_time = frame.time
             self._describe(frame)
+            if self._sound and self._excerpt:
+                self._sound.skip(frame.time)
         self._time = frame.time - self._first_time
         picture = av.VideoFrame(self._stream.width, self._stream.height, "yuv420p")
         for index, plane in enumerate(planes):
@@ -98,7 +108,7 @@ class VideoWriter:
             if self._first_time is None:
                 raise OutputError(f"cannot write {self._path}: there was no frame")
             self._mux(None)
-            if self._sound:
+            if self._sound and not self._excerpt:
                 self._sound.finish()
 
     def _describe(self, frame: Frame) -> None:

@@ -1,0 +1,114 @@
+"""`facetrail index`"""
+
+import contextlib
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from facetrail.cli import options
+from facetrail.cli.console import counted, progress_bar
+from facetrail.errors import InputError
+from facetrail.settings import Settings
+from facetrail_models.devices import Device
+
+if TYPE_CHECKING:
+    from facetrail.recordings.indexing import Outcome
+
+log = logging.getLogger(__name__)
+
+
+def index(
+    paths: Annotated[list[Path], typer.Argument(help="Video files, or folders of them.")],
+    remove: Annotated[
+        bool,
+        typer.Option("--remove", help="Erase their sightings instead. The videos are not touched."),
+    ] = False,
+    ray: options.Ray = None,
+    models: options.Models = None,
+    detector: options.Detector = None,
+    min_face: options.MinFace = None,
+    false_name_rate: options.FalseNameRate = Settings.false_name_rate,
+    threads: Annotated[
+        int | None,
+        typer.Option(
+            "--threads",
+            "--workers",
+            min=1,
+            max=256,
+            help="How many videos this machine works on at once. Default: one for each core.",
+        ),
+    ] = None,
+    device: options.DeviceChoice = Device.CPU,
+) -> None:
+    """Track the faces in recordings and store them as sightings, for `search` and `visitors`."""
+    from facetrail.detection.base import make_detector
+    from facetrail.photos import find_photos, is_video
+    from facetrail.recordings.indexing import Indexer
+    from facetrail.recordings.workers import LocalWorkers, Workers
+    from facetrail.storage.gallery import Gallery
+    from facetrail.threads import cores
+
+    if remove:
+        return _remove(paths)
+    settings = Settings(detector, min_face=min_face, false_name_rate=false_name_rate)
+    files = list({file.resolve(): file for file in find_photos(paths, is_video)}.values())
+    if not files:
+        raise InputError(f"there are no videos in {', '.join(map(str, paths))}")
+    model_set = options.open_models(models, 1, device)
+    make_detector(model_set, detector)
+    outcomes = []
+    with contextlib.ExitStack() as stack:
+        gallery = stack.enter_context(Gallery())
+        workers: Workers
+        if ray is None:
+            workers = LocalWorkers(model_set, threads or cores())
+        else:
+            from facetrail.cluster.connection import connected
+
+            stack.enter_context(connected(ray))
+            from facetrail.cluster.indexing import RayWorkers
+
+            workers = RayWorkers(model_set)
+        stack.callback(workers.close)
+        bar = stack.enter_context(progress_bar())
+        task = bar.add_task("Indexing", total=len(files))
+        indexer = Indexer(model_set, gallery, workers, settings)
+        for outcome in indexer.run(files, lambda done: bar.update(task, completed=done)):
+            outcomes.append(outcome)
+            if outcome.indexed:
+                bar.stop()
+                print(f"{outcome.path}: {counted(outcome.sightings, 'sighting')}", flush=True)
+                bar.start()
+    _sum_up(outcomes)
+
+
+def _sum_up(outcomes: Sequence["Outcome"]) -> None:
+    indexed = [outcome for outcome in outcomes if outcome.indexed]
+    failures = [outcome.failure for outcome in outcomes if outcome.failure]
+    skipped = sum(not outcome.indexed and not outcome.failure for outcome in outcomes)
+    found = counted(sum(outcome.sightings for outcome in indexed), "sighting")
+    before = f" {counted(skipped, 'file')} had been indexed before." if skipped else ""
+    print(f"Indexed {counted(len(indexed), 'file')}, with {found}.{before}", flush=True)
+    for outcome in outcomes:
+        for problem in outcome.problems:
+            log.warning("Damaged: %s", problem)
+    for failure in failures:
+        log.warning("Not indexed: %s", failure)
+    if failures:
+        raise typer.Exit(1)
+
+
+def _remove(paths: Sequence[Path]) -> None:
+    from facetrail.storage.gallery import Gallery
+    from facetrail.storage.recordings import Recordings
+
+    with Gallery() as gallery:
+        recordings = Recordings(gallery.database)
+        count = sum(recordings.remove(path.resolve()) for path in paths)
+        if not count:
+            raise InputError(f"nothing at {', '.join(map(str, paths))} is indexed")
+        gallery.database.scrub()
+    print(f"Erased the sightings of {counted(count, 'file')}.")

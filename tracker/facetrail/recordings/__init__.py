@@ -1,0 +1,1 @@
+"""Recordings at any scale: index, search, returning strangers and blur."""

@@ -1,0 +1,90 @@
+"""The first pass over a video, which finds everything that the second will cover."""
+
+from collections.abc import Collection
+
+from facetrail.detection.cnn import LARGEST_FACE, SWEEP_FACE, CnnDetector
+from facetrail.detection.merging import MAX_FACES, distinct, surest_first
+from facetrail.detection.scene import Scene
+from facetrail.errors import InputError
+from facetrail.faces import Detection
+from facetrail.recognition.identifier import Identifier
+from facetrail.recordings.blur.covers import Cover, Glide, Plan, covers_of
+from facetrail.recordings.blur.keeping import SURE_RATE, Keeper
+from facetrail.recordings.blur.trails import Stretch, Trails
+from facetrail.settings import Settings
+from facetrail.storage.gallery import Gallery, NotEnrolledError
+from facetrail.video.frame import Frame
+from facetrail_models.sets import ModelSet
+
+LEAST_SCORE = 0.3  # half the usual; below it, detections are mostly not faces at all
+FULL_DETAIL = 1080  # px; a picture with a longer short side is searched at this size
+SCALE_STEP = 4  # between sweeps; each finds a range of sizes of over 20, so they overlap well
+INSTANT = 0.0005  # s; less than lies between any two frames
+
+
+class Survey:
+    """Add every frame in order, then take the plan."""
+
+    def __init__(
+        self,
+        models: ModelSet,
+        gallery: Gallery | None = None,
+        keep: Collection[str] = (),
+        min_face: float | None = None,
+    ) -> None:
+        if models.yunet is None:
+            raise InputError(
+                f"blur needs the CNN detector, which the model set '{models.name}' lacks: "
+                "Viola-Jones would leave too many faces visible. Use --models pretrained"
+            )
+        settings = Settings(min_face=min_face, false_name_rate=SURE_RATE)
+        self.frames = 0
+        self.crowded: list[Cover] = []
+        """A cover of the whole picture for each frame with more faces than can be followed."""
+        self._min_face = min_face
+        self._detector = CnnDetector(models.yunet, LEAST_SCORE)
+        self._scene = Scene(settings, self._detector)
+        self._trails = Trails()
+        self._names = {_enrolled(gallery, name) for name in keep}
+        self._keeper = None
+        if self._names:
+            identifier = Identifier(models, gallery, settings)
+            self._keeper = Keeper(identifier, self._detector, self._names)
+
+    def add(self, frame: Frame) -> None:
+        self.frames += 1
+        faces = self._detect(frame)
+        if len(faces) >= MAX_FACES:
+            whole = frame.bounds
+            self.crowded.append(Glide(frame.time, frame.time + INSTANT, whole, whole))
+        detected = self._trails.add(frame, faces, cut=self._scene.plan(frame).cut)
+        if self._keeper:
+            self._keeper.look(frame, detected)
+
+    def plan(self) -> Plan:
+        covers = [c for trail in self._trails.confirmed() for c in covers_of(trail, self._is_kept)]
+        return Plan([*covers, *self.crowded])
+
+    def never_kept(self) -> list[str]:
+        """The people to keep who were nowhere recognised surely enough."""
+        return sorted(self._names - self._keeper.recognised()) if self._keeper else []
+
+    def _is_kept(self, stretch: Stretch, time: float) -> bool:
+        return self._keeper is not None and self._keeper.is_kept(stretch, time)
+
+    def _detect(self, frame: Frame) -> list[Detection]:
+        side = min(frame.width, frame.height)
+        size = self._min_face or SWEEP_FACE * max(1.0, side / FULL_DETAIL)
+        found = []
+        while True:
+            found += self._detector.sweep(frame, [frame.bounds], size)
+            if side * SWEEP_FACE / size <= LARGEST_FACE:
+                return distinct(surest_first(found))
+            size *= SCALE_STEP
+
+
+def _enrolled(gallery: Gallery | None, name: str) -> str:
+    person = gallery.person(name) if gallery else None
+    if person is None:
+        raise NotEnrolledError(f"nobody named '{name}' is enrolled, so they cannot be kept")
+    return person.name

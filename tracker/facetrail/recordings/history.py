@@ -1,0 +1,122 @@
+"""Finds a face among all sightings, at a false-match rate that holds for the whole history."""
+
+import contextlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from facetrail.errors import StoreError
+from facetrail.recognition.fusion import CNN, Description, pool
+from facetrail.recognition.identifier import Identifier
+from facetrail.recognition.quality import MIN_QUALITY
+from facetrail.storage.database import Database
+from facetrail.storage.vectors import SightingVectors
+from facetrail.storage.views import unpack_view
+from facetrail_models.arrays import Floats
+
+LEVELS = 127  # a unit vector in signed bytes; its cosines are then off by about 0.002
+SHORTLIST = 1024  # sightings that are compared in full at a time, the closest first
+
+Progress = Callable[[float], object]
+"""Is told what share of the history is ready, while a change of models is caught up with."""
+
+
+@dataclass(frozen=True)
+class Match:
+    id: int
+    """The sighting's."""
+    score: float
+    """The fused similarity."""
+    description: Description
+
+
+class History:
+    """The sightings that show enough of a face to be compared. Any thread may call.
+
+    Those that have no vector of these models yet are described on the way.
+    """
+
+    def __init__(
+        self, database: Database, identifier: Identifier, progress: Progress = lambda _: None
+    ) -> None:
+        self._vectors = SightingVectors(database, identifier.tag)
+        self._identifier, self._progress = identifier, progress
+        dimensions = identifier.describer.length - CNN.start
+        self._row = np.dtype([("id", "<i8"), ("cnn", "i1", dimensions)])
+
+    def matches(self, face: Sequence[Description], rate: float) -> list[Match]:
+        """The sightings of the face in these views, the surest first.
+
+        For a face that was never seen, the chance of any match at all is at most `rate`.
+        """
+        probe = pool(face)
+        blocks = [(ids, vectors @ probe.cnn) for ids, vectors in self.blocks()]
+        if not blocks:
+            return []
+        ids, closeness = (np.concatenate(parts) for parts in zip(*blocks, strict=True))
+        chances: dict[int, float] = {}
+        found: dict[int, Match] = {}
+        for shortlist in _closest_first(closeness):
+            batch = self.descriptions(ids[shortlist].tolist())
+            views = list(batch.values())
+            (batch_chances,) = self._identifier.chances([probe], views).tolist()
+            (scores,) = self._identifier.similarities([probe], views).tolist()
+            limit = rate * (len(chances) + len(batch)) / len(ids)
+            for key, chance, score in zip(batch, batch_chances, scores, strict=True):
+                chances[key], found[key] = chance, Match(key, score, batch[key])
+            if min(batch_chances, default=1.0) > limit:
+                break
+        ranked = sorted(chances, key=chances.__getitem__)
+        count = discoveries([chances[key] for key in ranked], len(ids), rate)
+        return [found[key] for key in ranked[:count]]
+
+    def descriptions(self, ids: Iterable[int]) -> dict[int, Description]:
+        """Of those of these sightings that are still there."""
+        return {key: Description.from_bytes(data) for key, data in self._vectors.of(ids).items()}
+
+    def blocks(self) -> Iterator[tuple[Floats, Floats]]:
+        """Rising ids, and a row with the CNN's vector for each, to about two decimals."""
+        numbers = self._vectors.block_numbers()
+        for done, number in enumerate(numbers):
+            packed = self._vectors.block(number)
+            if packed is None:
+                self._progress(done / len(numbers))
+                self._describe(number)
+                packed = self._vectors.rebuild(number, self._pack)
+            rows = np.frombuffer(packed, self._row)
+            if len(rows):
+                yield rows["id"].copy(), np.multiply(rows["cnn"], 1 / LEVELS, dtype=np.float32)
+
+    def _describe(self, number: int) -> None:
+        if views := self._vectors.undescribed(number):
+            vectors = dict.fromkeys(views, b"")
+            for key, view in views.items():
+                with contextlib.suppress(StoreError):
+                    vectors[key] = self._identifier.describe(unpack_view(view)).to_bytes()
+            self._vectors.store(views, vectors)
+
+    def _pack(self, vectors: dict[int, bytes]) -> bytes:
+        faces = ((key, Description.from_bytes(data)) for key, data in sorted(vectors.items()))
+        rows = [(key, np.rint(f.cnn * LEVELS)) for key, f in faces if f.quality >= MIN_QUALITY]
+        return np.array(rows, self._row).tobytes()
+
+
+def discoveries(chances: Sequence[float], compared: int, rate: float) -> int:
+    """How many of these rising chances to accept, by Benjamini and Hochberg's rule.
+
+    The first alone must beat `rate / compared`. Each further match eases that by as much again, so
+    a face that is often there is found in poorer views too, and `rate` of the matches are false.
+    """
+    passing = (k for k, chance in enumerate(chances, 1) if chance * compared <= rate * k)
+    return max(passing, default=0)
+
+
+def _closest_first(closeness: Floats) -> Iterator[Floats]:
+    """Batches of indices. Most searches stop after the first, so only that is picked at once."""
+    order = np.argpartition(-closeness, min(SHORTLIST, len(closeness) - 1))
+    yield order[:SHORTLIST]
+    rest = order[SHORTLIST:]
+    rest = rest[np.argsort(-closeness[rest])]
+    for start in range(0, len(rest), SHORTLIST):
+        yield rest[start : start + SHORTLIST]

@@ -1,0 +1,122 @@
+"""Where parts are tracked: the interface, and this machine's processes behind it."""
+
+import ctypes
+import functools
+import multiprocessing
+import os
+import signal
+import threading
+from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from multiprocessing.connection import Connection, wait
+from typing import Protocol
+
+from facetrail.errors import SourceError
+from facetrail.recordings.parts import Part, PartResult, track_part
+from facetrail.recordings.snapshot import Snapshot
+from facetrail.settings import Settings
+from facetrail.threads import limit_threads
+from facetrail_models.devices import Device
+from facetrail_models.sets import ModelSet, load_models
+
+# Forking a process that has already run a network would copy its libraries' locks.
+_CONTEXT = multiprocessing.get_context("spawn")
+
+
+class Job(Protocol):
+    @property
+    def future(self) -> Future[PartResult]:
+        """Done once `result` no longer waits."""
+
+    @property
+    def share_done(self) -> float: ...
+
+    def result(self) -> PartResult:
+        """Raises `SourceError` if the file is to blame."""
+
+
+class Workers(Protocol):
+    @property
+    def capacity(self) -> int:
+        """How many jobs may be under way at once."""
+
+    def start(self, part: Part, gallery: Snapshot, settings: Settings) -> Job: ...
+
+    def close(self) -> None:
+        """Abandon the jobs under way."""
+
+
+class LocalWorkers:
+    """A pool of its own for each process, so that a decoder's crash fails only its own file."""
+
+    def __init__(self, models: ModelSet, capacity: int) -> None:
+        self.capacity = capacity
+        self._models = models.name, models.device
+        self._lifeline, self._held_end = _CONTEXT.Pipe(duplex=False)
+        self._jobs: list[_LocalJob] = []
+
+    def start(self, part: Part, gallery: Snapshot, settings: Settings) -> Job:
+        idle = next((job for job in self._jobs if job.future.done()), None)
+        if idle:
+            self._jobs.remove(idle)
+        if idle and not isinstance(idle.future.exception(), BrokenProcessPool):
+            pool, share = idle.pool, idle.share
+        else:
+            share = _CONTEXT.RawValue(ctypes.c_double)
+            pool = ProcessPoolExecutor(1, _CONTEXT, _set_up, (self._lifeline, share))
+        share.value = 0.0
+        future = pool.submit(_track, part, *self._models, gallery, settings)
+        self._jobs.append(_LocalJob(part, future, pool, share))
+        return self._jobs[-1]
+
+    def close(self) -> None:
+        self._held_end.close()
+        for job in self._jobs:
+            job.pool.shutdown()
+        self._lifeline.close()
+
+
+class _LocalJob:
+    def __init__(
+        self,
+        part: Part,
+        future: Future[PartResult],
+        pool: ProcessPoolExecutor,
+        share: ctypes.c_double,
+    ) -> None:
+        self.future, self.pool, self.share, self._path = future, pool, share, part.path
+
+    @property
+    def share_done(self) -> float:
+        return self.share.value
+
+    def result(self) -> PartResult:
+        try:
+            return self.future.result()
+        except BrokenProcessPool as error:
+            raise SourceError(f"{self._path}: the process that read it crashed") from error
+
+
+_share = ctypes.c_double()
+_load_models = functools.cache(load_models)
+
+
+def _set_up(lifeline: Connection, share: ctypes.c_double) -> None:
+    """A worker ends when the other end of `lifeline` closes, as it does when its parent dies."""
+    global _share
+    _share = share
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    limit_threads(1)
+
+    def watch() -> None:
+        wait([lifeline])
+        os._exit(0)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _track(
+    part: Part, models: str, device: Device, gallery: Snapshot, settings: Settings
+) -> PartResult:
+    progress = functools.partial(setattr, _share, "value")
+    return track_part(part, _load_models(models, device), gallery, settings, progress)

@@ -1,0 +1,113 @@
+"""The sightings that have no name: which visitor each belongs to, and how they get a name."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from facetrail.storage.database import Database
+
+_FINISHED = "visit NOT IN (SELECT visit FROM open_visits)"
+
+
+class Unknown(NamedTuple):
+    id: int
+    source: str
+    started: float
+    ended: float
+    visitor: int | None
+
+
+class Strangers:
+    """Any thread may call."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def exist(self) -> bool:
+        with self._database.reading() as db:
+            return bool(db.execute("SELECT 1 FROM sightings WHERE person_id IS NULL").fetchone())
+
+    def latest(self, limit: int) -> list[Unknown]:
+        """Those stored last whose visits are over, by rising id."""
+        with self._database.reading() as db:
+            rows = db.execute(
+                f"""
+                SELECT id, source, started, ended, visitor
+                FROM sightings LEFT JOIN sighting_visitors ON sighting_id = id
+                WHERE +person_id IS NULL AND {_FINISHED} ORDER BY id DESC LIMIT ?
+                """,
+                (limit,),
+            ).fetchall()
+        return [Unknown(*row) for row in reversed(rows)]
+
+    def group(self, visitors: Mapping[int, int], merged: Mapping[int, int]) -> None:
+        """Give sightings their visitors' numbers, and old visitors the numbers that they join."""
+        with self._database.writing() as db:
+            db.executemany(
+                "UPDATE sighting_visitors SET visitor = ?2 WHERE visitor = ?1", merged.items()
+            )
+            db.executemany(
+                "INSERT OR IGNORE INTO sighting_visitors SELECT id, ?2 FROM sightings WHERE id = ?1",
+                visitors.items(),
+            )
+
+    def visitors(self, min_sightings: int) -> list[int]:
+        """Their numbers: the most often seen first, and among those the latest."""
+        with self._database.reading() as db:
+            rows = db.execute(
+                """
+                SELECT visitor FROM sighting_visitors JOIN sightings ON id = sighting_id
+                WHERE person_id IS NULL GROUP BY visitor HAVING count(*) >= ?
+                ORDER BY count(*) DESC, max(id) DESC
+                """,
+                (min_sightings,),
+            )
+            return [visitor for (visitor,) in rows]
+
+    def of_visitor(self, visitor: int) -> list[int]:
+        """The ids of its sightings, the latest first."""
+        with self._database.reading() as db:
+            rows = db.execute(
+                "SELECT id FROM sighting_visitors CROSS JOIN sightings ON id = sighting_id "
+                "WHERE visitor = ? AND person_id IS NULL ORDER BY id DESC",
+                (visitor,),
+            )
+            return [sighting for (sighting,) in rows]
+
+    def nameable(self, ids: Iterable[int]) -> set[int]:
+        """Of these sightings, the finished ones with no name, and no word of the user's on it."""
+        with self._database.reading() as db:
+            rows = db.execute(
+                "SELECT sightings.id FROM json_each(?) CROSS JOIN sightings ON sightings.id = value "
+                f"WHERE person_id IS NULL AND NOT corrected AND {_FINISHED}",
+                (json.dumps(list(ids)),),
+            )
+            return {sighting for (sighting,) in rows}
+
+    def recognise(self, person_id: int, scores: Mapping[int, float]) -> int:
+        """Name sightings in this order, but none that was seen beside the person. Counts them."""
+        with self._database.writing() as db:
+            return db.executemany(
+                """
+                UPDATE sightings AS this SET person_id = ?1, score = ?3
+                WHERE id = ?2 AND person_id IS NULL AND NOT corrected
+                AND EXISTS (SELECT 1 FROM people WHERE id = ?1)
+                AND NOT EXISTS (
+                    SELECT 1 FROM (
+                        SELECT ended FROM sightings
+                        WHERE person_id = ?1 AND source = this.source AND started <= this.ended
+                        ORDER BY started DESC LIMIT 1
+                    ) WHERE ended >= this.started
+                )
+                """,
+                [(person_id, sighting, score) for sighting, score in scores.items()],
+            ).rowcount
+
+    def declare(self, person_id: int, ids: Sequence[int]) -> None:
+        """Take the user's word that these sightings are of this person."""
+        with self._database.writing() as db:
+            db.executemany(
+                "UPDATE sightings SET person_id = people.id, score = NULL, corrected = 1 "
+                "FROM people WHERE people.id = ? AND sightings.id = ?",
+                [(person_id, sighting) for sighting in ids],
+            )
