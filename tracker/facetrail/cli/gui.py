@@ -1,0 +1,34 @@
+"""`facetrail gui`"""
+
+from typing import Annotated
+
+import typer
+
+from facetrail.cli import options
+from facetrail_models.devices import Device
+
+
+def gui(
+    sources: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[SOURCE]...",
+            help="Video files, rtsp:// addresses, or webcams (webcam, webcam:NAME, 0). "
+            "Default: the webcam used last.",
+        ),
+    ] = None,
+    models: options.Models = None,
+    threads: options.Threads = options.DEFAULT_THREADS,
+    device: options.DeviceChoice = Device.CPU,
+) -> None:
+    """Open the window: see names on live video, and click a face to teach it."""
+    from facetrail_ui.display import start_qt
+
+    application = start_qt()
+
+    from facetrail.video.sources import parse_source
+    from facetrail_ui.app import open_window, run
+
+    parsed = [parse_source(source) for source in sources or []]
+    window = open_window(parsed, lambda: options.open_models(models, threads, device), threads)
+    run(application, window)

@@ -1,0 +1,68 @@
+"""Opens the window and runs it until it is closed."""
+
+import logging
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from types import TracebackType
+
+from PyQt6.QtWidgets import QApplication
+
+from facetrail.video.sources import Source
+from facetrail.video.webcams import Webcam, list_webcams
+from facetrail_models.sets import ModelSet
+from facetrail_ui.core.session import Session
+from facetrail_ui.core.signals import Notice
+from facetrail_ui.core.wording import describe_error
+from facetrail_ui.widgets.dispatcher import Dispatcher
+from facetrail_ui.widgets.window import MainWindow
+
+
+def open_window(
+    sources: Sequence[Source],
+    load_models: Callable[[], ModelSet],
+    threads: int = 1,
+    find_webcams: Callable[[], list[Webcam]] = list_webcams,
+) -> MainWindow:
+    """Show the window at once; the models load behind it. Without a source, a webcam starts."""
+    session = Session(Dispatcher().post, load_models, threads, find_webcams)
+    window = MainWindow(session)
+    window.show()
+    for source in sources:
+        session.open(source)
+    session.look_for_webcams(start=not sources and session.preferences.start_webcam)
+    return window
+
+
+def run(app: QApplication, window: MainWindow) -> None:
+    """Take over the process: Ctrl+C closes the window, and warnings show in it."""
+    session = window.session
+
+    def on_error(_: object, error: BaseException, trace: TracebackType | None) -> None:
+        """By default PyQt aborts, which would cost a recording in progress."""
+        if isinstance(error, Exception):
+            session.notices.emit(Notice(describe_error(error), problem=True))
+
+    sys.excepthook = on_error
+    logging.getLogger("facetrail_models").addHandler(_Warnings(session))
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: session.post(app.quit))
+    app.exec()
+    window.close()
+    if threading.active_count() > 1:
+        # A download or a frozen camera cannot be interrupted. Nothing is left to save, and the
+        # interpreter's own exit may crash while a thread is inside a native library.
+        logging.shutdown()
+        os._exit(0)
+
+
+class _Warnings(logging.Handler):
+    def __init__(self, session: Session) -> None:
+        super().__init__(logging.WARNING)
+        self._session = session
+
+    def emit(self, record: logging.LogRecord) -> None:
+        notice = Notice(record.getMessage(), problem=True)
+        self._session.post(lambda: self._session.notices.emit(notice))

@@ -1,0 +1,75 @@
+"""A feed from a webcam or a network camera."""
+
+import threading
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from facetrail.exports import json_line, mot_rows
+from facetrail.results import FrameResult
+from facetrail.video.address import Address
+from facetrail.video.live import LiveSource, State
+from facetrail.video.webcams import Webcam
+from facetrail_ui.core.feed import IDLE_WAIT, Feed, Host, Trouble
+from facetrail_ui.core.wording import sentence
+
+KEPT_BOXES = 50_000  # for export; half an hour of one face, in about 25 MB
+
+
+@dataclass(frozen=True, slots=True)
+class TrackLines:
+    """One frame with faces, in both formats of export."""
+
+    jsonl: str
+    mot: str
+    names: tuple[str | None, ...]
+
+
+class CameraFeed(Feed):
+    live = True
+
+    def __init__(self, host: Host, source: Address | Webcam) -> None:
+        super().__init__(host, source, str(source))
+        self.observer: Callable[[FrameResult], None] | None = None
+        """Gets every result, on the feed's thread."""
+        self._lines: deque[TrackLines] = deque()
+        self._boxes = 0
+        self._lines_lock = threading.Lock()
+
+    def tracks(self) -> list[TrackLines]:
+        """The latest frames that had faces. Any thread may call."""
+        with self._lines_lock:
+            return list(self._lines)
+
+    def forget(self, name: str) -> None:
+        super().forget(name)
+        with self._lines_lock:
+            self._lines = deque(lines for lines in self._lines if name not in lines.names)
+            self._boxes = sum(len(lines.names) for lines in self._lines)
+
+    def _run(self) -> None:
+        wake = self._wake.set
+        with LiveSource(self.source, wake, lambda _: wake(), self._host.threads) as camera:
+            while not self._stopped:
+                status = camera.status
+                offline = status.state is State.OFFLINE
+                self._report(Trouble(sentence(status.message), status.fault) if offline else None)
+                if frame := camera.take():
+                    self._handle(self._analyse(frame))
+                else:
+                    self._refit()
+                    self._sleep(IDLE_WAIT)
+
+    def _handle(self, result: FrameResult) -> None:
+        self._show(result, fresh=True)
+        if recording := self.recording:
+            recording.add(result, wait=False)
+        if observer := self.observer:
+            observer(result)
+        if result.faces:
+            names = tuple(face.name for face in result.faces)
+            with self._lines_lock:
+                self._lines.append(TrackLines(json_line(result), mot_rows(result), names))
+                self._boxes += len(names)
+                while self._boxes > KEPT_BOXES:
+                    self._boxes -= len(self._lines.popleft().names)

@@ -1,0 +1,179 @@
+"""One open source: a thread that runs the pipeline and prepares pictures for the screen."""
+
+import threading
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from facetrail.pipeline import Pipeline
+from facetrail.recognition.recogniser import Recogniser
+from facetrail.results import FrameResult
+from facetrail.settings import Settings
+from facetrail.video.frame import Frame
+from facetrail.video.sources import Fault, Source
+from facetrail.video.webcams import Webcam
+from facetrail_ui.core.meter import Meter
+from facetrail_ui.core.overlay import Overlay, Shot
+from facetrail_ui.core.pixels import fitted
+from facetrail_ui.core.preferences import Preferences
+from facetrail_ui.core.recording import Recording
+from facetrail_ui.core.sampling import Sampler
+from facetrail_ui.core.seen import SeenLog
+from facetrail_ui.core.signals import Notice, Post, Signal
+from facetrail_ui.core.wording import describe_error
+
+IDLE_WAIT = 0.1  # s between looks at names and settings while no frame comes
+
+
+class Host(Protocol):
+    """What a feed needs of the session. Its thread reads these as they change."""
+
+    post: Post
+    notices: Signal[Notice]
+    threads: int
+    preferences: Preferences
+    recogniser: Recogniser | None
+
+
+@dataclass(frozen=True)
+class Trouble:
+    message: str
+    fault: Fault | None = None
+    """None if it is the program that failed, and not the source. Then nothing is retried."""
+
+
+class Feed(ABC):
+    live: bool
+
+    def __init__(self, host: Host, source: Source, title: str) -> None:
+        self.source, self.title = source, title
+        self.shot: Shot | None = None
+        self.trouble: Trouble | None = None
+        self.recording: Recording | None = None
+        self.seen = SeenLog(live=self.live)
+        self.meter = Meter()
+        self.shot_ready = Signal[()]()
+        self.changed = Signal[()]()
+        """Anything but the picture has."""
+        self.thread = threading.Thread(target=self._guard, name="feed", daemon=True)
+        self.encoders: list[threading.Thread] = []
+        """Of recordings, which may still be finishing their files."""
+        self._host = host
+        self._room = 640, 360
+        self._wake = threading.Event()
+        self._stopped = False
+        self._newest: Shot | None = None
+        self._undelivered = threading.Event()
+        self._reported: Trouble | None = None
+        self._shown_as: tuple[tuple[int, int], bool] | None = None
+        self._settings: Settings | None = None
+        self._start_afresh()
+
+    @property
+    def running(self) -> bool:
+        return any(thread.is_alive() for thread in (self.thread, *self.encoders))
+
+    def fit(self, width: int, height: int) -> None:
+        """Make pictures for a view of this many device pixels."""
+        self._room = max(width, 2), max(height, 2)
+        self._wake.set()
+
+    def record(self, path: Path) -> None:
+        def ended(recording: Recording, outcome: Notice) -> None:
+            if self.recording is recording:
+                self.stop_recording()
+            self._host.notices.emit(outcome)
+
+        self.recording = Recording(path, lambda *end: self._host.post(lambda: ended(*end)))
+        self.encoders = [*filter(threading.Thread.is_alive, self.encoders), self.recording.thread]
+        self.changed.emit()
+
+    def stop_recording(self) -> None:
+        if self.recording:
+            self.recording.stop()
+            self.recording = None
+            self.changed.emit()
+
+    def forget(self, name: str) -> None:
+        """Drop what is held in memory about a person."""
+        self.seen.forget(name)
+
+    def stop(self) -> None:
+        """Begin to close, without waiting."""
+        self._stopped = True
+        self.stop_recording()
+        self._wake.set()
+
+    # The rest runs on the feed's thread.
+
+    @abstractmethod
+    def _run(self) -> None:
+        """Show frames until the feed is stopped."""
+
+    def _guard(self) -> None:
+        try:
+            self._run()
+        except Exception as error:
+            self._report(Trouble(describe_error(error)))
+
+    def _start_afresh(self) -> None:
+        """A pipeline's time only runs forwards, so a jump needs a new one."""
+        self._pipeline: Pipeline | None = None
+        self._overlay, self._sampler = Overlay(), Sampler(live=self.live)
+
+    def _analyse(self, frame: Frame) -> FrameResult:
+        """Until the models are loaded, frames pass through without faces."""
+        recogniser, settings = self._host.recogniser, self._host.preferences.tracking
+        if recogniser is None:
+            return FrameResult(frame, ())
+        if self._pipeline is None:
+            self._pipeline = Pipeline(recogniser, settings, live=self.live)
+        elif settings != self._settings:
+            self._pipeline.configure(settings)
+        self._settings = settings
+        result = self._pipeline.process(frame)
+        self._overlay.add(result)
+        if sample := self._sampler.sample(result):
+            self._host.post(lambda: self.seen.add(sample))
+        return result
+
+    def _layout(self) -> tuple[tuple[int, int], bool]:
+        return self._room, isinstance(self.source, Webcam) and self._host.preferences.mirror
+
+    def _show(self, result: FrameResult, *, fresh: bool) -> None:
+        room, mirror = self._shown_as = self._layout()
+        pixels, overlay = fitted(result.frame, room, mirror=mirror), self._overlay
+        self._newest = Shot(result, pixels, overlay.marks, tuple(overlay.efforts), mirror, fresh)
+        # However far the interface falls behind, only one picture waits for it.
+        if not self._undelivered.is_set():
+            self._undelivered.set()
+            self._host.post(self._deliver)
+
+    def _refit(self) -> None:
+        """Make the picture that stands still again, if its view has changed."""
+        if self._newest and self._shown_as != self._layout():
+            self._show(self._newest.result, fresh=False)
+
+    def _sleep(self, seconds: float) -> None:
+        """Ends early if there is something to do."""
+        self._wake.wait(seconds)
+        self._wake.clear()
+
+    def _report(self, trouble: Trouble | None) -> None:
+        def announce() -> None:
+            self.trouble = trouble
+            self.changed.emit()
+
+        if trouble != self._reported:
+            self._reported = trouble
+            self._host.post(announce)
+
+    def _deliver(self) -> None:
+        """On the interface thread."""
+        self._undelivered.clear()
+        if self.shot is not self._newest:
+            first, self.shot = self.shot is None, self._newest
+            self.shot_ready.emit()
+            if first:
+                self.changed.emit()

@@ -1,0 +1,33 @@
+"""A camera's address as it is typed into three fields."""
+
+from dataclasses import dataclass, field
+from urllib.parse import unquote, urlsplit
+
+from facetrail.errors import InputError
+from facetrail.video.address import Address
+
+
+@dataclass(frozen=True)
+class Login:
+    address: str
+    user: str
+    password: str = field(repr=False)
+
+
+def typed_address(address: str, user: str, password: str) -> Address:
+    """An address without a scheme is taken for RTSP."""
+    address = address.strip()
+    whole = address if "://" in address else f"rtsp://{address}"
+    return Address.parse(whole, user.strip() or None, password or None)
+
+
+def split_login(typed: str) -> Login | None:
+    """None unless this is an address with a login in it."""
+    try:
+        url = urlsplit(typed_address(typed, "", "").secret_url)
+    except (InputError, ValueError):
+        return None
+    if url.username is None:
+        return None
+    bare = url._replace(netloc=url.netloc.rpartition("@")[2]).geturl()
+    return Login(bare, unquote(url.username), unquote(url.password or ""))

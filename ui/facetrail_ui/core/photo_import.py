@@ -1,0 +1,189 @@
+"""Enrolment from dropped photos and folders, with the user's pick in each group photo."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from facetrail.enrolment import Report
+from facetrail.errors import InputError
+from facetrail.faces import FaceView
+from facetrail.geometry import Box
+from facetrail.photos import find_photos, is_photo, people_in, read_photo
+from facetrail_models.arrays import Image
+from facetrail_ui.core.pixels import PORTRAIT_SIDE, fitted, portrait
+from facetrail_ui.core.roster import Roster, summarise
+from facetrail_ui.core.signals import Notice, Signal
+from facetrail_ui.core.wording import sentence
+from facetrail_ui.core.workers import Job, Jobs, Worker
+
+MAX_PHOTOS = 200  # of one person at a time; their faces are held in memory
+PREVIEW = 1400, 900  # px; sharp in the picker on a high-DPI screen
+
+
+@dataclass(frozen=True)
+class Drop:
+    """Files and folders from the user, sorted by what can be done with them."""
+
+    videos: list[Path]
+    photos: list[Path]
+    people: dict[str, list[Path]]
+    """If it is one folder with nothing but subfolders of photos: those, by name."""
+    name: str = ""
+    """The folder's, as a guess at whose photos they are."""
+
+
+def sort_drop(paths: Sequence[Path]) -> Drop:
+    """Reads folders, so it is for the worker. What is not a photo is taken for a video."""
+    videos = [path for path in paths if not is_photo(path) and not path.is_dir()]
+    photos = find_photos(path for path in paths if path not in videos)
+    if not videos and not photos:
+        raise InputError(f"there is no photo in {paths[0]}")
+    if len(paths) > 1 or not paths[0].is_dir():
+        return Drop(videos, photos, {})
+    loose = any(photo.parent == paths[0] for photo in photos)
+    people = {} if loose else people_in(paths[0], left_out=lambda _: None)
+    return Drop(videos, photos, people, paths[0].name)
+
+
+def enrol_people(roster: Roster, people: Mapping[str, Sequence[Path]], job: Job) -> Notice:
+    """A job's work. Each person is added whole or not at all, also if it is cancelled."""
+    reports = []
+    for done, (name, paths) in enumerate(people.items()):
+        reports.append(roster.ready.enrol_files(name, paths, partial(job.step, done, len(people))))
+    return summarise(reports)
+
+
+@dataclass(eq=False)
+class Candidate:
+    """One photo, as far as it has been read."""
+
+    path: Path
+    read: bool = False
+    problem: str = ""
+    size: tuple[int, int] = (1, 1)
+    preview: bytes = b""
+    thumbnail: Image | None = None
+    boxes: list[Box] = field(default_factory=list)
+    """From left to right."""
+    views: list[FaceView] = field(default_factory=list)
+    portraits: list[Image] = field(default_factory=list)
+    chosen: int | None = None
+    named: dict[int, str] = field(default_factory=dict)
+    """Faces that have been added already, by index."""
+
+    @property
+    def portrait(self) -> Image | None:
+        return self.thumbnail if self.chosen is None else self.portraits[self.chosen]
+
+
+class PhotoImport:
+    """Reads the photos in the background. Nothing is stored until `add`."""
+
+    def __init__(self, paths: Sequence[Path], roster: Roster, worker: Worker, jobs: Jobs) -> None:
+        if len(paths) > MAX_PHOTOS:
+            raise InputError(f"add at most {MAX_PHOTOS} photos at a time, not {len(paths)}")
+        self.candidates = [Candidate(path) for path in paths]
+        self.changed = Signal[()]()
+        self._roster, self._worker, self._jobs = roster, worker, jobs
+        self._reading = jobs.start("Reading photos", self._read_all)
+
+    @property
+    def chosen(self) -> list[Candidate]:
+        return [one for one in self.candidates if one.chosen is not None]
+
+    @property
+    def read(self) -> bool:
+        return all(one.read for one in self.candidates)
+
+    def choose(self, candidate: Candidate, face: int) -> None:
+        """Choosing a face again leaves it out."""
+        candidate.chosen = None if candidate.chosen == face else face
+        self.changed.emit()
+
+    def show(self, candidate: Candidate, done: Callable[[Image], object]) -> None:
+        """Fetch a photo's preview."""
+
+        def decode() -> Image:
+            pixels = cv2.imdecode(np.frombuffer(candidate.preview, np.uint8), cv2.IMREAD_COLOR)
+            assert pixels is not None
+            return cv2.cvtColor(pixels, cv2.COLOR_BGR2BGRA)
+
+        if candidate.preview:
+            self._worker.run(decode, done)
+
+    def add(self, name: str) -> None:
+        """Enrol the chosen faces. Among several lone faces, the engine still spots a stray one."""
+        chosen = self.chosen
+        lone = [one for one in chosen if len(one.views) == 1]
+        checked = lone if len(lone) > 1 else []
+        picked = [(one.path, one.views[one.chosen or 0]) for one in chosen if one not in checked]
+
+        def enrol(job: Job) -> Notice:
+            enroller, reports = self._roster.ready, list[Report]()
+            for done, (path, view) in enumerate(picked):
+                job.step(done, len(chosen))
+                reports.append(enroller.enrol_views(name, [view], path.name))
+            if checked:
+                paths = [one.path for one in checked]
+                reports.append(enroller.enrol_files(name, paths, partial(job.step, 0, None)))
+            return summarise(reports)
+
+        self._jobs.start("Adding photos", enrol)
+        for one in chosen:
+            one.named[one.chosen or 0], one.chosen = name, None
+        self.changed.emit()
+
+    def stop(self) -> None:
+        self._reading.cancel()
+
+    def _read_all(self, job: Job) -> None:
+        count = len(self.candidates)
+        try:
+            for index in range(count):
+                job.step(index, count)
+                self._worker.post(
+                    partial(self._take, index, self._read(self.candidates[index].path))
+                )
+        finally:
+            self._worker.post(self._leave_unread)
+
+    def _read(self, path: Path) -> Candidate:
+        try:
+            photo = read_photo(path)
+        except InputError as error:
+            return Candidate(path, True, sentence(str(error).replace(str(path), "this file")))
+        faces = sorted(self._roster.ready.detector.find_all(photo), key=lambda face: face.box.left)
+        views = [FaceView.of(photo, face) for face in faces]
+        preview = fitted(photo, (min(PREVIEW[0], photo.width), min(PREVIEW[1], photo.height)))
+        side = min(photo.width, photo.height)
+        middle = photo.bgr(
+            photo.snap(Box.around(*photo.bounds.centre, side, side)), (PORTRAIT_SIDE,) * 2
+        )
+        return Candidate(
+            path,
+            read=True,
+            problem="" if faces else "No face was found in this photo.",
+            size=(photo.width, photo.height),
+            preview=cv2.imencode(".jpg", preview[..., :3], (cv2.IMWRITE_JPEG_QUALITY, 88))[
+                1
+            ].tobytes(),
+            thumbnail=cv2.cvtColor(middle, cv2.COLOR_BGR2BGRA),
+            boxes=[face.box for face in faces],
+            views=views,
+            portraits=[*map(portrait, views)],
+            chosen=0 if len(faces) == 1 else None,
+        )
+
+    def _take(self, index: int, candidate: Candidate) -> None:
+        self.candidates[index] = candidate
+        self.changed.emit()
+
+    def _leave_unread(self) -> None:
+        for one in self.candidates:
+            if not one.read:
+                one.read, one.problem = True, "This photo was not read."
+        self.changed.emit()

@@ -1,0 +1,249 @@
+"""A feed from a video file, which can be paused, stepped and sought."""
+
+import queue
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from facetrail.errors import SourceError
+from facetrail.results import FrameResult
+from facetrail.video.files import VideoFile
+from facetrail.video.frame import Frame
+from facetrail.video.sources import Clip, Fault
+from facetrail_ui.core.feed import IDLE_WAIT, Feed, Host, Trouble
+from facetrail_ui.core.signals import Notice
+from facetrail_ui.core.wording import sentence
+from facetrail_ui.core.workers import Job
+
+SPEEDS = (0.25, 0.5, 1.0, 1.5, 2.0, 4.0)
+RUN_UP = 0.6  # s played unseen before a seek's target, so that faces arrive with their names
+MAX_LAG = 0.25  # s; playback that falls further behind goes on from there, and does not rush
+RETRY = 0.5  # s between attempts to open a file that is missing or broken
+ROUNDING = 0.0005  # s; frames are at least twice this far apart
+SECOND_LOOKS = 3  # passes over a paused frame: to confirm a face, to ask, and to take the answer
+
+
+@dataclass(frozen=True)
+class _Seek:
+    time: float
+    rough: bool = False
+    """Show the picture at once, without faces."""
+    before: bool = False
+    """Stop at the last frame before the time, and not the first one from it on."""
+
+
+class FileFeed(Feed):
+    """Every frame is analysed. Where that takes too long, the video plays slower."""
+
+    live = False
+
+    def __init__(self, host: Host, source: Clip) -> None:
+        super().__init__(host, source, source.path.name)
+        self.path = source.path
+        self.duration: float | None = None
+        self.playing = True
+        self.ended = False
+        self.speed = 1.0
+        self.scan: Job | None = None
+        self._heading: float | None = None
+        self._commands: queue.SimpleQueue[_Seek | int] = queue.SimpleQueue()
+        """A number is a step, forwards or back."""
+        self._frames: Iterator[Frame] = iter(())
+        self._ahead: Frame | None = None
+        self._result: FrameResult | None = None
+        self._at_end = False
+        self._origin: tuple[float, float, float] | None = None
+        """A time in the file, when it was due on the monotonic clock, and the speed since."""
+        self._judged_by: object = None
+
+    @property
+    def position(self) -> float:
+        return self.shot.result.frame.time if self.shot else 0.0
+
+    @property
+    def length(self) -> float:
+        """The duration or, where the file does not say, as far as it has been seen."""
+        reached = self.seen.covered[-1][1] if self.seen.covered else 0.0
+        return self.duration or max(self.position, reached, 1.0)
+
+    def play(self, playing: bool = True) -> None:
+        if playing and self.ended:
+            self.seek(0.0)
+        self.playing = playing
+        self._wake.set()
+        self.changed.emit()
+
+    def set_speed(self, speed: float) -> None:
+        self.speed = speed
+        self._wake.set()
+        self.changed.emit()
+
+    def seek(self, seconds: float, *, rough: bool = False) -> None:
+        """`rough` is for dragging: it is quick, but finds no faces."""
+        self._heading = max(seconds, 0.0)
+        self._command(_Seek(self._heading, rough))
+
+    def skip(self, seconds: float) -> None:
+        """Skips in quick succession add up, though the earlier ones have not been shown yet."""
+        start = self.position if self._heading is None else self._heading
+        self.seek(min(start + seconds, self.length))
+
+    def step(self, *, back: bool = False) -> None:
+        self.playing, self._heading = False, None
+        self._command(-1 if back else 1)
+
+    def _command(self, command: _Seek | int) -> None:
+        self.ended = False
+        self._commands.put(command)
+        self._wake.set()
+        self.changed.emit()
+
+    def stop(self) -> None:
+        super().stop()
+        if self.scan:
+            self.scan.cancel()
+
+    # The rest runs on the feed's thread.
+
+    def _run(self) -> None:
+        while not self._stopped:
+            try:
+                with VideoFile(self.path, self._host.threads) as video:
+                    self._play(video)
+            except SourceError as error:
+                fault = Fault.UNREADABLE if self.path.exists() else Fault.MISSING
+                message = str(error).replace(str(self.path), "this file")
+                self._report(Trouble(sentence(message), fault))
+                self._sleep(RETRY)
+
+    def _play(self, video: VideoFile) -> None:
+        self._jump(video, _Seek(0.0))
+        self._update(lambda: setattr(self, "duration", video.duration))
+        self._report(None)
+        while not self._stopped:
+            if not self._commands.empty():
+                self._obey(video)
+            elif self.playing and self._host.recogniser and not self._at_end:
+                self._advance(video, paced=True)
+            else:
+                self._origin = None
+                self._reconsider()
+                self._refit()
+                self._sleep(IDLE_WAIT)
+
+    def _obey(self, video: VideoFile) -> None:
+        """Of the seeks that have piled up only the last counts, and steps back add up."""
+        command = self._commands.get()
+        back = int(command == -1)
+        while not self._commands.empty() and command != 1:
+            command = self._commands.get()
+            back += command == -1
+        if isinstance(command, _Seek):
+            self._jump(video, command)
+        elif command == 1:
+            self._advance(video, paced=False)
+        elif self._result:
+            target = self._result.frame.time - (back - 1) / video.rate
+            self._jump(video, _Seek(max(target, 0.0), before=True))
+
+    def _advance(self, video: VideoFile, *, paced: bool) -> None:
+        # Decoding waits until the frame is nearly due, so that it is fresh when it is painted.
+        if paced and self._ahead is None and self._result:
+            last = self._result.frame
+            if not self._await(last.time + min(last.duration or 1.0, 1 / video.rate)):
+                return
+        frame = self._ahead = self._ahead or next(self._frames, None)
+        if frame is None:
+            self._finish(video)
+        elif not paced or self._await(frame.time):
+            self._ahead = None
+            self._present(self._analyse(frame), fresh=paced)
+
+    def _await(self, moment: float) -> bool:
+        """Wait until a time in the file is due. False if something else came up meanwhile."""
+        now, speed = time.monotonic(), self.speed
+        if self._origin is None or self._origin[2] != speed:
+            self._origin = self._result.frame.time if self._result else moment, now, speed
+        early = self._origin[1] + (moment - self._origin[0]) / speed - now
+        if early < -MAX_LAG:
+            self._origin = moment, now, speed
+        if early > ROUNDING and self._wake.wait(early):
+            self._wake.clear()
+            return False
+        return True
+
+    def _jump(self, video: VideoFile, seek: _Seek) -> None:
+        self._start_afresh()
+        self._origin, self._ahead, self._at_end = None, None, False
+        if recording := self.recording:
+            recording.cut()
+        target = min(seek.time, video.duration or seek.time)
+        result, run_up = None, 2 / video.rate if seek.rough else RUN_UP
+        while result is None and not self._stopped:
+            start = max(target - run_up, 0.0)
+            video.seek(start)
+            self._frames = iter(video)
+            result = self._run_up(seek, target, first=start == 0)
+            run_up *= 4  # no frame was found there: the file has a gap, or ends early
+        if result:
+            self._present(result, fresh=False)
+            self._judged_by = self._judge() if seek.rough else None
+            self._host.post(partial(self._arrive, seek))
+
+    def _arrive(self, seek: _Seek) -> None:
+        """On the interface thread."""
+        if self._heading == seek.time:
+            self._heading = None
+
+    def _run_up(self, seek: _Seek, target: float, *, first: bool) -> FrameResult | None:
+        result = None
+        for frame in self._frames:
+            arrived = frame.time >= target - ROUNDING
+            if arrived and seek.before and (result or not first):
+                self._ahead = frame if result else None
+                break
+            result = FrameResult(frame, ()) if seek.rough else self._analyse(frame)
+            if arrived or self._stopped:
+                break
+        return result
+
+    def _present(self, result: FrameResult, *, fresh: bool) -> None:
+        self._result = result
+        self._show(result, fresh=fresh)
+        if recording := self.recording:
+            recording.add(result, wait=True)
+
+    def _judge(self) -> object:
+        """Changes whenever the frame on show might get other names or boxes."""
+        recogniser = self._host.recogniser
+        return recogniser and recogniser.generation, self._host.preferences.tracking
+
+    def _reconsider(self) -> None:
+        """Pass a paused frame through again, so that a name shows as soon as it is taught."""
+        if self._result and (judge := self._judge()) != self._judged_by:
+            self._judged_by = judge
+            for _ in range(SECOND_LOOKS):
+                self._result = self._analyse(self._result.frame)
+            self._show(self._result, fresh=False)
+
+    def _finish(self, video: VideoFile) -> None:
+        problem, reached = video.problem, self._result.frame.time if self._result else 0.0
+
+        def end() -> None:
+            if self._commands.empty():
+                self.playing, self.ended = False, True
+            self.duration = self.duration or reached
+            if problem:
+                message = problem.replace(str(self.path), self.title)
+                self._host.notices.emit(Notice(f"{message}.", problem=True))
+
+        self._at_end = True
+        self._update(end)
+
+    def _update(self, change: Callable[[], None]) -> None:
+        def apply() -> None:
+            change()
+            self.changed.emit()
+
+        self._host.post(apply)

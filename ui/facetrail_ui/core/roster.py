@@ -1,0 +1,176 @@
+"""The enrolled people, and every change that the window can make to them."""
+
+import unicodedata
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from facetrail.enrolment import Enroller, Report
+from facetrail.errors import InputError
+from facetrail.faces import FaceView
+from facetrail.storage.gallery import Gallery, Person
+from facetrail.storage.names import clean_name, name_key
+from facetrail_models.arrays import Image
+from facetrail_ui.core.signals import Notice, Signal
+from facetrail_ui.core.thumbnails import Thumbnails
+from facetrail_ui.core.wording import counted, sentence
+from facetrail_ui.core.workers import Worker
+
+
+@dataclass(frozen=True)
+class StoredPhoto:
+    id: int
+    correction: bool
+    """It shows someone who is not this person."""
+
+
+class Roster:
+    """Follows the store, so changes made by other programs show as well."""
+
+    def __init__(self, worker: Worker, notices: Signal[Notice]) -> None:
+        self.people: list[Person] = []
+        self.changed = Signal[()]()
+        self.renamed = Signal[str, str]()
+        self.forgotten = Signal[str]()
+        self.thumbnails = Thumbnails(worker)
+        self.gallery: Gallery | None = None
+        self.enroller: Enroller | None = None
+        """None until the models are loaded."""
+        self._worker, self._notices = worker, notices
+        self._revision: int | None = None
+        self._by_key: dict[str, Person] = {}
+        worker.polls.append(self._poll)
+
+    def find(self, typed: str) -> Person | None:
+        return None if name_problem(typed) else self._by_key.get(name_key(typed))
+
+    def search(self, typed: str) -> list[Person]:
+        """Those with every typed word in their name, whatever its case and accents."""
+        words = _folded(typed).split()
+        return [p for p in self.people if all(word in _folded(p.name) for word in words)]
+
+    def portrait(self, person: Person) -> Image | None:
+        def read() -> FaceView | None:
+            photos = self._store.photo_ids(person.name)
+            return self._store.view(photos[0]) if photos else None
+
+        return self.thumbnails.get((person.id, person.photos), read)
+
+    def photo(self, photo: StoredPhoto) -> Image | None:
+        return self.thumbnails.get(photo.id, lambda: self._store.view(photo.id))
+
+    def list_photos(self, person: Person, done: Callable[[list[StoredPhoto]], object]) -> None:
+        def read() -> list[StoredPhoto]:
+            return [
+                StoredPhoto(photo, correction)
+                for correction in (False, True)
+                for photo in self._store.photo_ids(person.name, counter_examples=correction)
+            ]
+
+        self._worker.run(read, done, lambda _: done([]))
+
+    def teach(self, name: str, views: Sequence[FaceView], *, instead_of: str | None = None) -> None:
+        """Enrol views of a face. `instead_of` is the name that it was given until now."""
+
+        def enrol() -> Notice:
+            report = self.ready.enrol_views(name, views)
+            if instead_of and name_key(instead_of) != name_key(name) and report.enrolled:
+                self.ready.correct(instead_of, views)
+                return Notice(f"This face is now {report.name}, and not {instead_of}.")
+            return summarise([report])
+
+        self._worker.run(enrol, self._notices.emit)
+
+    def correct(self, name: str, views: Sequence[FaceView]) -> None:
+        def store() -> str:
+            self.ready.correct(name, views)
+            return f"Noted: this face is not {name}."
+
+        self._worker.change(store)
+
+    def rename(self, person: Person, typed: str, *, merge: bool = False) -> None:
+        name = other.name if merge and (other := self.find(typed)) else clean_name(typed)
+
+        def done(_: None) -> None:
+            self.renamed.emit(person.name, name)
+            verb = "Merged {} into {}." if merge else "Renamed {} to {}."
+            self._notices.emit(Notice(verb.format(person.name, name)))
+
+        self._worker.run(lambda: self._store.rename(person.name, name, merge), done)
+
+    def remove_photos(self, photos: Sequence[StoredPhoto]) -> None:
+        def remove() -> str:
+            for photo in photos:
+                self._store.remove_photo(photo.id)
+            return f"Removed {counted(len(photos), 'photo')}."
+
+        self._worker.change(remove)
+
+    def forget(self, people: Sequence[Person]) -> None:
+        def erase() -> str:
+            for person in people:
+                self._store.forget(person.name)
+            return f"Forgot {who(people)}."
+
+        for person in people:
+            self.forgotten.emit(person.name)
+        self._worker.change(erase)
+
+    @property
+    def ready(self) -> Enroller:
+        """Any thread may call."""
+        if self.enroller is None:
+            raise InputError("the models are not loaded yet")
+        return self.enroller
+
+    @property
+    def _store(self) -> Gallery:
+        assert self.gallery, "there is no person to act on until the store is open"
+        return self.gallery
+
+    def _poll(self) -> None:
+        if self.gallery and (revision := self.gallery.revision()) != self._revision:
+            people = self.gallery.people()
+            by_key = {name_key(person.name): person for person in people}
+            self._revision = revision
+            self._worker.post(lambda: self._take(people, by_key))
+
+    def _take(self, people: list[Person], by_key: dict[str, Person]) -> None:
+        if len(people) < len(self.people):
+            self.thumbnails.clear()
+        self.people, self._by_key = people, by_key
+        self.changed.emit()
+
+
+def name_problem(typed: str) -> str | None:
+    """Why this cannot be a name, if so."""
+    try:
+        clean_name(typed)
+    except InputError as error:
+        return sentence(str(error))
+    return None
+
+
+def who(people: Sequence[Person]) -> str:
+    return people[0].name if len(people) == 1 else counted(len(people), "person", "people")
+
+
+def summarise(reports: Sequence[Report], left_out: Sequence[str] = ()) -> Notice:
+    """One line on what was enrolled, with a detail for each source that has a note."""
+    details = (*left_out, *(note.text for report in reports for note in report.notes))
+    names = list(dict.fromkeys(report.name for report in reports if report.enrolled))
+    added = sum(len(report.added) for report in reports)
+    whom = names[0] if len(names) == 1 else counted(len(names), "person", "people")
+    if not names:
+        text = "Nothing was added"
+    elif added:
+        text = f"Added {counted(added, 'photo')} of {whom}"
+    else:
+        text = f"Nothing new: these views of {whom} are already known"
+    if len(details) == 1:
+        return Notice(f"{text}. {sentence(details[0])}", problem=not names)
+    return Notice(f"{text}.", problem=not names, details=details)
+
+
+def _folded(text: str) -> str:
+    letters = unicodedata.normalize("NFKD", text.casefold())
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))

@@ -1,0 +1,97 @@
+"""Snapshots, tracks and annotated video as files. All of it is work for jobs' threads."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import cv2
+
+from facetrail.errors import InputError, OutputError
+from facetrail.exports import json_line, mot_rows
+from facetrail.outputs import replacing
+from facetrail.pipeline import Pipeline
+from facetrail.results import FrameResult
+from facetrail.video.drawing import annotate
+from facetrail.video.files import VideoFile
+from facetrail.video.writer import VideoWriter
+from facetrail_ui.core.camera import CameraFeed
+from facetrail_ui.core.feed import Host
+from facetrail_ui.core.playback import FileFeed
+from facetrail_ui.core.sampling import Sampler
+from facetrail_ui.core.signals import Notice
+from facetrail_ui.core.workers import Job
+
+SNAPSHOT_SUFFIXES = (".png", ".jpg", ".jpeg")
+JSON_SUFFIXES = (".jsonl", ".json")
+"""Tracks under any other name are written as MOTChallenge text."""
+
+
+def save_snapshot(result: FrameResult, path: Path, job: Job) -> Notice:
+    """At the source's full size, and never mirrored."""
+    if path.suffix.lower() not in SNAPSHOT_SUFFIXES:
+        raise OutputError(f"cannot write {path}: its name must end in .png or .jpg")
+    _, encoded = cv2.imencode(path.suffix.lower(), annotate(result))
+    with replacing(path) as scratch:
+        scratch.write_bytes(encoded.tobytes())
+    return Notice(f"Saved the snapshot as {path.name}.")
+
+
+def export_camera_tracks(feed: CameraFeed, path: Path, job: Job) -> Notice:
+    frames = feed.tracks()
+    if not frames:
+        raise InputError("there are no tracks to export, as no face has been seen")
+    with _text_file(path) as write:
+        for lines in frames:
+            write(lines.jsonl if _is_json(path) else lines.mot)
+    return Notice(f"Saved the tracks as {path.name}.")
+
+
+def export_file_tracks(host: Host, feed: FileFeed, path: Path, job: Job) -> Notice:
+    """Of the whole file, however much of it has been watched."""
+    text = json_line if _is_json(path) else mot_rows
+    with VideoFile(feed.path, host.threads) as video, _text_file(path) as write:
+        for result in _replay(host, feed, video, job):
+            write(text(result))
+    return _outcome(f"Saved the tracks as {path.name}.", video)
+
+
+def export_video(host: Host, feed: FileFeed, path: Path, job: Job) -> Notice:
+    """The whole file, with its sound."""
+    with VideoFile(feed.path, host.threads) as video, VideoWriter(path, video, host.threads) as out:
+        for result in _replay(host, feed, video, job):
+            out.write(result)
+    return _outcome(f"Saved the annotated video as {path.name}.", video)
+
+
+def scan(host: Host, feed: FileFeed, job: Job) -> Notice:
+    """Fill in the timeline, as fast as the machine can."""
+    with VideoFile(feed.path, host.threads) as video:
+        for _ in _replay(host, feed, video, job):
+            pass
+    return _outcome(f"The timeline now covers all of {feed.title}.", video)
+
+
+def _replay(host: Host, feed: FileFeed, video: VideoFile, job: Job) -> Iterator[FrameResult]:
+    assert host.recogniser
+    pipeline, sampler = Pipeline(host.recogniser, host.preferences.tracking), Sampler(live=False)
+    for frame in video:
+        job.step(frame.time, video.duration)
+        result = pipeline.process(frame)
+        if sample := sampler.sample(result):
+            host.post(partial(feed.seen.add, sample))
+        yield result
+
+
+def _outcome(text: str, video: VideoFile) -> Notice:
+    return Notice(f"{text} {video.problem}.", problem=True) if video.problem else Notice(text)
+
+
+def _is_json(path: Path) -> bool:
+    return path.suffix.lower() in JSON_SUFFIXES
+
+
+@contextlib.contextmanager
+def _text_file(path: Path) -> Iterator[Callable[[str], object]]:
+    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as file:
+        yield file.write

@@ -1,0 +1,250 @@
+"""Everything that one window has open: the store, the models, the sources and the jobs."""
+
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from facetrail import samples
+from facetrail.enrolment import Enroller
+from facetrail.errors import FacetrailError
+from facetrail.outputs import check_outputs
+from facetrail.photos import people_in
+from facetrail.recognition.recogniser import Recogniser
+from facetrail.storage.database import data_folder
+from facetrail.storage.gallery import Gallery
+from facetrail.video.address import Address
+from facetrail.video.sources import Clip, Source
+from facetrail.video.webcams import Webcam, list_webcams
+from facetrail_models.sets import ModelSet
+from facetrail_ui.core.camera import CameraFeed
+from facetrail_ui.core.feed import Feed
+from facetrail_ui.core.hindsight import Hindsight
+from facetrail_ui.core.photo_import import enrol_people
+from facetrail_ui.core.playback import FileFeed
+from facetrail_ui.core.preferences import read_preferences, write_preferences
+from facetrail_ui.core.roster import Roster
+from facetrail_ui.core.signals import Notice, Post, Signal
+from facetrail_ui.core.wording import describe_error
+from facetrail_ui.core.workers import Job, Jobs, Worker, join_all
+
+MAX_SOURCES = 16
+RECENT_ADDRESSES = 8
+CLOSE_WAIT = 0.9  # s
+
+
+class Session:
+    """`load_models` and `find_webcams` are called on other threads. Close it when done."""
+
+    def __init__(
+        self,
+        post: Post,
+        load_models: Callable[[], ModelSet],
+        threads: int = 1,
+        find_webcams: Callable[[], list[Webcam]] = list_webcams,
+    ) -> None:
+        self.post: Post = lambda call: post(lambda: self.closed or call())
+        self.closed = False
+        self.threads = threads
+        self.folder = data_folder()
+        self.preferences = read_preferences(self.folder)
+        self.recogniser: Recogniser | None = None
+        self.failure: str | None = None
+        """Why the store or the models could not be opened."""
+        self.feeds: list[Feed] = []
+        self.selected: Feed | None = None
+        self.webcams: list[Webcam] | None = None
+        """None until the first search has ended."""
+        self.notices = Signal[Notice]()
+        self.engine_changed = Signal[()]()
+        self.feeds_changed = Signal[()]()
+        """Which are open, which is selected, or the state of any."""
+        self.preferences_changed = Signal[()]()
+        self.webcams_changed = Signal[()]()
+        self.ticked = Signal[()]()
+        """The window emits it a few times a second, for what changes too often to announce."""
+        self.worker = Worker(self.post, self.notices)
+        self.jobs = Jobs(self.post, self.notices)
+        self.roster = Roster(self.worker, self.notices)
+        self._load_models, self._find_webcams = load_models, find_webcams
+        self._retired: list[Feed] = []
+        self._helpers: dict[str, threading.Thread] = {}
+        self._loaded: Recogniser | None = None
+        self._sample_people = people_in(samples.PEOPLE)
+        self.roster.renamed.connect(self._rename_seen)
+        self.roster.forgotten.connect(self._forget_seen)
+        self.start_engine()
+
+    @property
+    def file(self) -> FileFeed | None:
+        """The selected source, if it is a file."""
+        return self.selected if isinstance(self.selected, FileFeed) else None
+
+    @property
+    def camera(self) -> CameraFeed | None:
+        """The one to enrol from: the selected camera, or else an open webcam, or else any."""
+        cameras = [feed for feed in self.feeds if isinstance(feed, CameraFeed)]
+        cameras.sort(key=lambda feed: (feed is not self.selected, isinstance(feed.source, Address)))
+        return cameras[0] if cameras else None
+
+    @property
+    def usual_webcam(self) -> Webcam | None:
+        """The one used last, or else the first."""
+        webcams = sorted(self.webcams or [], key=lambda one: one.name != self.preferences.webcam)
+        return webcams[0] if webcams else None
+
+    @property
+    def sample_people_missing(self) -> bool:
+        """The sample clip is on show, and none of its people is enrolled."""
+        on_show = self.file is not None and self.file.path == samples.CLIP
+        return on_show and not any(map(self.roster.find, self._sample_people))
+
+    def start_engine(self) -> None:
+        """Open the store and load the models, in the background. It may be tried again."""
+        self.failure = None
+        self.engine_changed.emit()
+        self._help("loader", self._load)
+
+    def look_for_webcams(self, *, start: bool = False) -> None:
+        """With `start`, one is opened if nothing else is open by then."""
+
+        def found(webcams: list[Webcam]) -> None:
+            if webcams != self.webcams:
+                self.webcams = webcams
+                self.webcams_changed.emit()
+            if start and not self.feeds and (webcam := self.usual_webcam):
+                self.open(webcam)
+
+        self._help("webcams", lambda: self.post(partial(found, self._find_webcams())))
+
+    def open(self, source: Source, *, instead_of: Feed | None = None) -> None:
+        """Add a source to the grid, or select it if it is there."""
+        if instead_of:
+            self.close_feed(instead_of)
+        if feed := next((feed for feed in self.feeds if feed.source == source), None):
+            self.select(feed)
+            return
+        if len(self.feeds) >= MAX_SOURCES:
+            text = f"At most {MAX_SOURCES} sources can be open. Close one first."
+            self.notices.emit(Notice(text, problem=True))
+            return
+        feed = FileFeed(self, source) if isinstance(source, Clip) else CameraFeed(self, source)
+        feed.changed.connect(self.feeds_changed.emit)
+        self.feeds.append(feed)
+        self.select(feed)
+        feed.thread.start()
+        if isinstance(source, Webcam):
+            self.prefer(webcam=source.name)
+        elif isinstance(source, Address) and "…" not in source.shown:
+            recent = dict.fromkeys([source.shown, *self.preferences.addresses])
+            self.prefer(addresses=tuple(recent)[:RECENT_ADDRESSES])
+
+    def open_sample(self) -> None:
+        self.open(Clip(samples.CLIP))
+
+    def add_sample_people(self) -> None:
+        self.jobs.start("Adding people", partial(enrol_people, self.roster, self._sample_people))
+
+    def select(self, feed: Feed | None) -> None:
+        if feed is not self.selected:
+            self.selected = feed
+            self.feeds_changed.emit()
+
+    def close_feed(self, feed: Feed) -> None:
+        if feed in self.feeds:
+            self.feeds.remove(feed)
+            if feed is self.selected:
+                self.selected = self.feeds[-1] if self.feeds else None
+            feed.stop()
+            self._retired = [old for old in self._retired if old.running] + [feed]
+            self.feeds_changed.emit()
+
+    def prefer(self, **changes: object) -> None:
+        """Change preferences. They apply at once, and are saved."""
+        before, after = self.preferences, self.preferences.model_copy(update=changes)
+        if after == before:
+            return
+        self.preferences = after
+        if self.recogniser and after.tracking != before.tracking:
+            self.worker.run(partial(self.recogniser.configure, after.tracking))
+        if self.roster.gallery or not self.failure:
+            self.worker.run(partial(write_preferences, self.folder, after))
+        self.preferences_changed.emit()
+
+    def save(self, title: str, path: Path, work: Callable[[Path, Job], Notice]) -> None:
+        """Start a job that writes a file."""
+        if self.may_write(path):
+            self.jobs.start(title, partial(work, path))
+
+    def may_write(self, path: Path) -> bool:
+        """False, with a notice, for a file that is being played or recorded, and for the store."""
+        recorded = [feed.recording.path for feed in self.feeds if feed.recording]
+        inputs = [feed.path for feed in self.feeds if isinstance(feed, FileFeed)]
+        store = self.roster.gallery.database.path if self.roster.gallery else None
+        try:
+            check_outputs([*recorded, path], [*inputs, store])
+        except FacetrailError as error:
+            self.notices.emit(Notice(describe_error(error), problem=True))
+            return False
+        return True
+
+    def close(self) -> None:
+        """End every thread. Only a recording or a change to the store is awaited however long."""
+        if self.closed:
+            return
+        self.closed, deadline = True, time.monotonic() + CLOSE_WAIT
+        feeds, jobs = [*self.feeds, *self._retired], self.jobs.running
+        for feed in feeds:
+            feed.stop()
+        for job in jobs:
+            job.cancel()
+        self.worker.stop()
+        threads = [feed.thread for feed in feeds] + [job.thread for job in jobs]
+        join_all([*threads, *self._helpers.values()], deadline)
+        for thread in [self.worker.thread, *(each for feed in feeds for each in feed.encoders)]:
+            thread.join()
+        if self._loaded:
+            self._loaded.close()
+        if self.roster.gallery:
+            self.roster.gallery.close()
+
+    def _help(self, name: str, work: Callable[[], object]) -> None:
+        """Start a thread for work that cannot be interrupted, unless the last one still runs."""
+        if name not in self._helpers or not self._helpers[name].is_alive():
+            self._helpers[name] = threading.Thread(target=work, name=name, daemon=True)
+            self._helpers[name].start()
+
+    def _load(self) -> None:
+        """On the loader's thread."""
+        try:
+            gallery = self.roster.gallery = self.roster.gallery or Gallery(self.folder)
+            models = self._load_models()
+            if self.closed:
+                return
+            recogniser = self._loaded = Recogniser(models, gallery, self.preferences.tracking)
+            enroller = Enroller(models, gallery, identifier=recogniser.identifier)
+        except Exception as error:
+            self.post(partial(self._fail, describe_error(error)))
+        else:
+            if self.closed:
+                recogniser.close()
+            self.post(partial(self._begin, recogniser, enroller))
+
+    def _fail(self, message: str) -> None:
+        self.failure = message
+        self.engine_changed.emit()
+
+    def _begin(self, recogniser: Recogniser, enroller: Enroller) -> None:
+        self.worker.run(partial(recogniser.configure, self.preferences.tracking))
+        self.recogniser, self.roster.enroller = recogniser, enroller
+        Hindsight(self.worker, recogniser, lambda: [feed.seen for feed in self.feeds])
+        self.engine_changed.emit()
+
+    def _rename_seen(self, old: str, new: str) -> None:
+        for feed in self.feeds:
+            feed.seen.rename(old, new)
+
+    def _forget_seen(self, name: str) -> None:
+        for feed in self.feeds:
+            feed.forget(name)

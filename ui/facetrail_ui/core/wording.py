@@ -1,0 +1,40 @@
+"""Times, counts and errors as the window words them."""
+
+import logging
+import time
+
+from facetrail.errors import FacetrailError
+
+log = logging.getLogger(__name__)
+
+
+def clock(seconds: float) -> str:
+    """A position in a video, as 1:05 or 1:02:05."""
+    minutes, seconds = divmod(int(seconds + 0.001), 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours}:{minutes:02}:{seconds:02}" if hours else f"{minutes}:{seconds:02}"
+
+
+def time_of_day(stamp: float) -> str:
+    """With the date, unless it is today's."""
+    moment = time.localtime(stamp)
+    today = moment[:3] == time.localtime()[:3]
+    return time.strftime("%H:%M:%S" if today else "%Y-%m-%d %H:%M", moment)
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def sentence(message: str) -> str:
+    """The engine words a fault in lower case. One that starts with a path or a host stays so."""
+    first = message.partition(" ")[0]
+    return (message[0].upper() + message[1:] if first.isalpha() else message).rstrip(".") + "."
+
+
+def describe_error(error: Exception) -> str:
+    """Any thread may call. A fault of the program's own is also logged, with its traceback."""
+    if isinstance(error, FacetrailError | OSError):
+        return sentence(str(error))
+    log.error("Unexpected error", exc_info=error)
+    return f"Something went wrong ({type(error).__name__}). The terminal has the details."

@@ -1,0 +1,224 @@
+"""Every command as an action, and the menus and toolbar that hold them."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+
+from PyQt6.QtCore import Qt
+from PyQt6.QtGui import QAction, QKeySequence
+from PyQt6.QtWidgets import QMainWindow, QMenu, QSizePolicy, QToolBar, QToolButton, QWidget
+
+from facetrail_ui.core.playback import SPEEDS, FileFeed
+from facetrail_ui.core.session import Session
+from facetrail_ui.widgets import parts
+from facetrail_ui.widgets.flows import Flows
+from facetrail_ui.widgets.help_dialog import show_help
+from facetrail_ui.widgets.icons import set_icon
+from facetrail_ui.widgets.parts import watch
+
+SKIP = 5.0  # s
+
+_Key = QKeySequence.StandardKey
+
+
+class Commands:
+    def __init__(self, window: QMainWindow, session: Session, flows: Flows) -> None:
+        self._window, self._session = window, session
+        add = self._action
+        self.open_file = add("Open a &video…", flows.open_file, _Key.Open, "file")
+        self.open_address = add(
+            "Connect a &network camera…", flows.open_address, "Ctrl+L", "network"
+        )
+        self.open_sample = add("Play the s&ample clip", session.open_sample, "", "sample")
+        self.close_source = add("&Close this source", self._close_source, "Ctrl+W")
+        self.snapshot = add("Save a &snapshot…", flows.save_snapshot, _Key.Save, "snapshot")
+        self.record = add("&Record…", flows.toggle_recording, "Ctrl+R")
+        self.export_tracks = add("Export &tracks…", flows.export_tracks, "Ctrl+E", "export")
+        self.export_video = add("&Export the annotated video…", flows.export_video, "Ctrl+Shift+E")
+        self.quit = add("&Quit", window.close, "Ctrl+Q")
+        self.quit.setMenuRole(QAction.MenuRole.QuitRole)
+
+        self.from_camera = add("Add from &camera…", flows.add_from_camera, _Key.New, "face")
+        self.from_photos = add("Add from &photos…", flows.add_from_photos, "Ctrl+Shift+N", "photo")
+        self.find = add("&Find a person", None, _Key.Find, "search")
+        self.settings = add("S&ettings", None, "Ctrl+,")
+        self.settings.setMenuRole(QAction.MenuRole.PreferencesRole)
+
+        on_file = self._playback_action
+        self.play = on_file("&Play", lambda file: file.play(not file.playing), "Space")
+        self.back = on_file("Previous frame", lambda file: file.step(back=True), ",", "back")
+        self.forward = on_file("Next frame", lambda file: file.step(), ".", "forward")
+        self.playback = [
+            self.play,
+            self.back,
+            self.forward,
+            on_file(f"Back {SKIP:g} seconds", lambda file: file.skip(-SKIP), "Left"),
+            on_file(f"Forward {SKIP:g} seconds", lambda file: file.skip(SKIP), "Right"),
+            on_file("To the start", lambda file: file.seek(0.0), "Home"),
+            on_file("Slower", partial(_change_speed, -1), "["),
+            on_file("Faster", partial(_change_speed, 1), "]"),
+        ]
+        self.scan = add("&Scan the whole video", flows.scan, "", "scan")
+        self.scan.setToolTip("Fill in the timeline without watching")
+
+        self.switches = {
+            "trails": self._switch("trails", "&Trails", "Ctrl+T", "trails"),
+            "inspect": self._switch("inspect", "&Inspect the tracking", "Ctrl+I", "inspect"),
+            "mirror": self._switch("mirror", "&Mirror webcams", "Ctrl+Shift+M"),
+            "sidebar": self._switch("sidebar", "&Sidebar", "Ctrl+B", "sidebar"),
+        }
+        self.full_screen = add("&Full screen", self._toggle_full_screen, _Key.FullScreen)
+        self.full_screen.setShortcuts({*self.full_screen.shortcuts(), QKeySequence("F11")})
+        self.help = add("&Keys and version", lambda: show_help(window), _Key.HelpContents)
+
+        self.webcams = QMenu("Start a &webcam", window)
+        set_icon(self.webcams.menuAction() or QAction(), "webcam")
+        self.webcams.aboutToShow.connect(session.look_for_webcams)
+        self._fill_menus()
+        self._fill_toolbar()
+        watch(window, session.webcams_changed, self._list_webcams)
+        for signal in (
+            session.feeds_changed,
+            session.engine_changed,
+            session.preferences_changed,
+            session.jobs.changed,
+        ):
+            watch(window, signal, self._enable)
+        self._list_webcams()
+        self._enable()
+
+    def _action(
+        self,
+        text: str,
+        act: Callable[[], object] | None,
+        keys: str | QKeySequence.StandardKey,
+        icon: str = "",
+    ) -> QAction:
+        action = QAction(text, self._window)
+        action.setShortcut(QKeySequence(keys))
+        action.setMenuRole(QAction.MenuRole.NoRole)
+        if icon:
+            set_icon(action, icon)
+        if act:
+            action.triggered.connect(lambda: act())
+        _hint_shortcut(action)
+        return action
+
+    def _playback_action(
+        self, text: str, act: Callable[[FileFeed], object], keys: str, icon: str = ""
+    ) -> QAction:
+        """Its key works while the video has the focus; lists and fields need such keys too."""
+        action = self._action(
+            text, lambda: self._session.file and act(self._session.file), keys, icon
+        )
+        action.setShortcutContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
+        return action
+
+    def _switch(self, key: str, text: str, keys: str, icon: str = "") -> QAction:
+        action = self._action(text, None, keys, icon)
+        action.setCheckable(True)
+        action.setIconVisibleInMenu(False)
+        action.triggered.connect(lambda checked: self._session.prefer(**{key: checked}))
+        return action
+
+    def _fill_menus(self) -> None:
+        bar = self._window.menuBar()
+        assert bar
+        saving = self.snapshot, self.record, self.export_tracks, self.export_video
+        menus: dict[str, Iterable[Iterable[QAction]]] = {
+            "&File": [self._openers(), [self.close_source], saving, [self.quit]],
+            "&People": [[self.from_camera, self.from_photos], [self.find]],
+            "P&layback": [self.playback[:3], self.playback[3:6], self.playback[6:], [self.scan]],
+            "&View": [self.switches.values(), [self.full_screen, self.settings]],
+            "&Help": [[self.help]],
+        }
+        for title, groups in menus.items():
+            menu = QMenu(title, bar)
+            _add_groups(menu, groups)
+            bar.addMenu(menu)
+
+    def _openers(self) -> list[QAction]:
+        webcams = self.webcams.menuAction()
+        assert webcams
+        return [webcams, self.open_file, self.open_address, self.open_sample]
+
+    def _fill_toolbar(self) -> None:
+        bar = QToolBar("Tools")
+        bar.setMovable(False)
+        bar.setIconSize(parts.ICON)
+        bar.setContextMenuPolicy(Qt.ContextMenuPolicy.PreventContextMenu)
+        self._window.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
+        opener = self._action("Open", None, "", "add")
+        opener.setToolTip("Open a webcam, a video or a network camera")
+        sources = QMenu(bar)
+        sources.addActions(self._openers())
+        opener.setMenu(sources)
+        _add_groups(bar, [[opener], [self.from_camera, self.from_photos]])
+        gap = QWidget()
+        gap.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
+        bar.addWidget(gap)
+        switches = [self.switches[key] for key in ("trails", "inspect", "sidebar")]
+        _add_groups(bar, [[self.snapshot, self.record, self.export_tracks], switches])
+        for action in (opener, self.from_camera, self.from_photos):
+            button = bar.widgetForAction(action)
+            assert isinstance(button, QToolButton)
+            button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+            button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+        self._window.addToolBar(bar)
+
+    def _list_webcams(self) -> None:
+        self.webcams.clear()
+        for webcam in self._session.webcams or []:
+            self.webcams.addAction(parts.literal(str(webcam)), partial(self._session.open, webcam))
+        if not self._session.webcams:
+            none = QAction("No webcam was found", self.webcams)
+            none.setEnabled(False)
+            self.webcams.addAction(none)
+
+    def _enable(self) -> None:
+        session = self._session
+        feed, file, ready = session.selected, session.file, session.recogniser is not None
+        showing = bool(feed and feed.shot)
+        recording, playing = bool(feed and feed.recording), bool(file and file.playing)
+        self.close_source.setEnabled(feed is not None)
+        for action in (self.snapshot, self.record):
+            action.setEnabled(showing)
+        for action in (self.from_camera, self.from_photos):
+            action.setEnabled(ready)
+        for action in self.playback:
+            action.setEnabled(showing and file is not None)
+        self.export_tracks.setEnabled(showing and ready)
+        self.export_video.setEnabled(showing and ready and file is not None)
+        self.scan.setEnabled(
+            bool(showing and ready and file and file.scan not in session.jobs.running)
+        )
+        self.play.setText("&Pause" if playing else "&Play")
+        set_icon(self.play, "pause" if playing else "play")
+        self.record.setText("Stop &recording" if recording else "&Record…")
+        set_icon(self.record, "stop" if recording else "record", "danger")
+        for action in (self.play, self.record):
+            _hint_shortcut(action)
+        for key, action in self.switches.items():
+            action.setChecked(getattr(session.preferences, key))
+
+    def _close_source(self) -> None:
+        if self._session.selected:
+            self._session.close_feed(self._session.selected)
+
+    def _toggle_full_screen(self) -> None:
+        self._window.setWindowState(self._window.windowState() ^ Qt.WindowState.WindowFullScreen)
+
+
+def _change_speed(steps: int, file: FileFeed) -> None:
+    file.set_speed(SPEEDS[min(max(SPEEDS.index(file.speed) + steps, 0), len(SPEEDS) - 1)])
+
+
+def _hint_shortcut(action: QAction) -> None:
+    keys = action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
+    action.setToolTip(f"{action.iconText()} ({keys})" if keys else action.iconText())
+
+
+def _add_groups(holder: QMenu | QToolBar, groups: Iterable[Iterable[QAction]]) -> None:
+    for index, group in enumerate(groups):
+        if index:
+            holder.addSeparator()
+        holder.addActions(list(group))

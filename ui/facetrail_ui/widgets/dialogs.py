@@ -1,0 +1,145 @@
+"""Small dialogs. None of them blocks: each calls back once the user has decided."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from PyQt6.QtCore import QStringListModel, Qt
+from PyQt6.QtGui import QKeyEvent
+from PyQt6.QtWidgets import (
+    QCompleter,
+    QDialog,
+    QDialogButtonBox,
+    QFileDialog,
+    QLayout,
+    QLineEdit,
+    QPlainTextEdit,
+    QPushButton,
+    QWidget,
+)
+
+from facetrail.storage.gallery import Person
+from facetrail_ui.core.roster import Roster, name_problem
+from facetrail_ui.widgets import parts
+from facetrail_ui.widgets.parts import column
+
+WIDTH = 420  # points
+
+
+class NameField(QLineEdit):
+    """Suggests the people who are enrolled. `hint` is a label that says what a name will do."""
+
+    def __init__(self, roster: Roster, text: str = "", *, suggest: bool = True) -> None:
+        super().__init__(text)
+        self._roster = roster
+        self.hint = parts.label(role="muted", wrap=True)
+        self.explain: Callable[[Person], str] = lambda known: f"Adds to {known.name}."
+        self.setAccessibleName("Name")
+        self.setPlaceholderText("Name")
+        if suggest:
+            completer = QCompleter(QStringListModel([p.name for p in roster.people], self), self)
+            completer.setCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)
+            completer.setFilterMode(Qt.MatchFlag.MatchContains)
+            self.setCompleter(completer)
+        self.textChanged.connect(self.show_hint)
+
+    @property
+    def valid(self) -> bool:
+        return name_problem(self.text()) is None
+
+    def show_hint(self) -> None:
+        known = self._roster.find(self.text())
+        problem = name_problem(self.text()) if self.text().strip() else None
+        self.hint.setText(problem or (self.explain(known) if known else ""))
+
+
+class Dialog(QDialog):
+    """A heading, content and buttons. It deletes itself when closed."""
+
+    def __init__(self, parent: QWidget, title: str) -> None:
+        super().__init__(parent.window())
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.setWindowTitle(title)
+        self.buttons = QDialogButtonBox()
+        self.main_button: QPushButton | None = None
+
+    def add_button(self, text: str, clicked: Callable[[], object], role: str = "") -> QPushButton:
+        """The dialog closes after `clicked`. Enter presses the primary button, and no other."""
+        made = parts.button(text, clicked, role)
+        made.clicked.connect(self.accept)
+        self.buttons.addButton(made, QDialogButtonBox.ButtonRole.AcceptRole)
+        if role == "primary":
+            self.main_button = made
+        return made
+
+    def assemble(
+        self, *content: QWidget | QLayout | None, width: int = WIDTH, dismiss: str = "Cancel"
+    ) -> None:
+        self.cancel_button = parts.button(dismiss, self.reject)
+        self.buttons.addButton(self.cancel_button, QDialogButtonBox.ButtonRole.RejectRole)
+        layout = column(*content, self.buttons, margin=20, spacing=10)
+        layout.insertSpacing(layout.count() - 1, 6)
+        self.setLayout(layout)
+        self.setMinimumWidth(min(width, WIDTH))
+        self.resize(width, max(layout.totalHeightForWidth(width), layout.totalSizeHint().height()))
+
+    def keyPressEvent(self, event: QKeyEvent | None) -> None:
+        if event and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            focused = self.focusWidget()
+            target = focused if isinstance(focused, QPushButton) else self.main_button
+            if target:
+                target.click()
+        else:
+            super().keyPressEvent(event)
+
+
+def confirm(
+    parent: QWidget, question: str, consequence: str, verb: str, then: Callable[[], object]
+) -> None:
+    """For what cannot be undone, so Enter cancels."""
+    dialog = Dialog(parent, verb)
+    dialog.add_button(verb, then, "danger")
+    dialog.assemble(parts.heading(question), parts.label(consequence, "muted", wrap=True))
+    dialog.cancel_button.setFocus()
+    dialog.open()
+
+
+def show_lines(parent: QWidget, title: str, lines: Sequence[str]) -> None:
+    dialog = Dialog(parent, "Details")
+    text = QPlainTextEdit()
+    text.setPlainText("\n".join(lines))
+    text.setReadOnly(True)
+    text.setAccessibleName("Details")
+    dialog.assemble(parts.heading(title), text, width=620, dismiss="Close")
+    dialog.open()
+
+
+def ask_files(
+    parent: QWidget, title: str, kinds: Sequence[str], then: Callable[[list[Path]], object]
+) -> None:
+    dialog = _file_dialog(parent, title, kinds)
+    dialog.setFileMode(QFileDialog.FileMode.ExistingFiles)
+    dialog.filesSelected.connect(lambda files: then([*map(Path, files)]))
+    dialog.open()
+
+
+def ask_target(
+    parent: QWidget, title: str, start: Path, kinds: Sequence[str], then: Callable[[Path], object]
+) -> None:
+    """Each kind ends as "(*.suffix)". A name typed without one gets the chosen kind's."""
+    dialog = _file_dialog(parent, title, kinds)
+    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    dialog.setDirectory(str(start.parent))
+    dialog.selectFile(start.name)
+    dialog.setDefaultSuffix(start.suffix)
+    dialog.filterSelected.connect(
+        lambda kind: dialog.setDefaultSuffix(kind.rpartition("*.")[2].rstrip(")"))
+    )
+    dialog.fileSelected.connect(lambda file: then(Path(file)))
+    dialog.open()
+
+
+def _file_dialog(parent: QWidget, title: str, kinds: Sequence[str]) -> QFileDialog:
+    dialog = QFileDialog(parent.window(), title)
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    dialog.setNameFilters(kinds)
+    return dialog

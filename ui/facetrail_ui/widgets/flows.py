@@ -1,0 +1,190 @@
+"""What each command of the menus asks the user, and then tells the session to do."""
+
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+from PyQt6.QtCore import QStandardPaths
+from PyQt6.QtWidgets import QWidget
+
+from facetrail.errors import InputError
+from facetrail.photos import PHOTO_SUFFIXES, VIDEO_SUFFIXES
+from facetrail.video.address import Address
+from facetrail.video.sources import Clip
+from facetrail_ui.core import saving
+from facetrail_ui.core.camera import CameraFeed
+from facetrail_ui.core.feed import Feed
+from facetrail_ui.core.photo_import import Drop, PhotoImport, enrol_people, sort_drop
+from facetrail_ui.core.session import Session
+from facetrail_ui.core.signals import Notice
+from facetrail_ui.core.wording import counted, describe_error
+from facetrail_ui.widgets import parts
+from facetrail_ui.widgets.address_dialog import AddressDialog
+from facetrail_ui.widgets.dialogs import Dialog, ask_files, ask_target
+from facetrail_ui.widgets.guided_dialog import GuidedDialog
+from facetrail_ui.widgets.photo_dialog import PhotoDialog
+
+_Place = QStandardPaths.StandardLocation
+_VIDEO_KINDS = ["MP4 video (*.mp4)", "Matroska video (*.mkv)"]
+_TRACK_KINDS = ["JSON lines, with names (*.jsonl)", "MOTChallenge text (*.txt)"]
+
+
+class Flows:
+    def __init__(self, window: QWidget, session: Session) -> None:
+        self._window, self._session = window, session
+        self._folder: Path | None = None
+        """Where the last file was saved."""
+
+    def open_file(self) -> None:
+        def play(paths: list[Path]) -> None:
+            for path in paths:
+                self._session.open(Clip(path))
+
+        ask_files(self._window, "Open a video", _kinds("Videos", VIDEO_SUFFIXES), play)
+
+    def open_address(self, refused: Feed | None = None) -> None:
+        """`refused` is a camera that did not take its login, and is to be replaced."""
+        session = self._session
+        known = refused.source if refused and isinstance(refused.source, Address) else None
+        connect = partial(session.open, instead_of=refused)
+        AddressDialog(self._window, session.preferences.addresses, connect, known).open()
+
+    def take_paths(self, paths: Sequence[Path], name: str = "") -> None:
+        """Play the videos, and enrol from the photos and folders."""
+        self._session.worker.run(partial(sort_drop, paths), partial(self._take_drop, name))
+
+    def add_from_photos(self, name: str = "") -> None:
+        take = partial(self.take_paths, name=name)
+        ask_files(self._window, "Choose photos", _kinds("Photos", PHOTO_SUFFIXES), take)
+
+    def add_from_camera(self, name: str = "") -> None:
+        session = self._session
+        if session.camera is None and session.usual_webcam:
+            session.open(session.usual_webcam)
+        if session.camera is None:
+            self._complain("No camera is open and no webcam was found. Photos work too.")
+        elif self._ready():
+            GuidedDialog(self._window, session, session.camera, name).open()
+
+    def save_snapshot(self) -> None:
+        feed = self._session.selected
+        if feed and feed.shot:
+            work = partial(saving.save_snapshot, feed.shot.result)
+            kinds = ["PNG picture (*.png)", "JPEG picture (*.jpg)"]
+            save = partial(self._session.save, "Saving the snapshot", work=work)
+            self._ask_target(
+                "Save a snapshot", _stamped(".png"), _Place.PicturesLocation, kinds, save
+            )
+
+    def toggle_recording(self) -> None:
+        session, feed = self._session, self._session.selected
+
+        def record(path: Path) -> None:
+            if feed in session.feeds and session.may_write(path):
+                feed.record(path)
+
+        if feed and feed.recording:
+            feed.stop_recording()
+        elif feed:
+            self._ask_target(
+                "Record to", _stamped(".mp4"), _Place.MoviesLocation, _VIDEO_KINDS, record
+            )
+
+    def export_tracks(self) -> None:
+        session, feed = self._session, self._session.selected
+        if isinstance(feed, CameraFeed):
+            name, work = _stamped(".jsonl"), partial(saving.export_camera_tracks, feed)
+        elif file := session.file:
+            name, work = (
+                f"{file.path.stem} tracks.jsonl",
+                partial(saving.export_file_tracks, session, file),
+            )
+        else:
+            return
+        save = partial(session.save, "Exporting tracks", work=work)
+        self._ask_target("Export tracks", name, _Place.DocumentsLocation, _TRACK_KINDS, save)
+
+    def export_video(self) -> None:
+        if file := self._session.file:
+            work = partial(saving.export_video, self._session, file)
+            save = partial(self._session.save, "Exporting the video", work=work)
+            name = f"{file.path.stem} annotated.mp4"
+            self._ask_target(
+                "Export the annotated video", name, _Place.MoviesLocation, _VIDEO_KINDS, save
+            )
+
+    def scan(self) -> None:
+        if file := self._session.file:
+            file.scan = self._session.jobs.start(
+                "Scanning", partial(saving.scan, self._session, file)
+            )
+            file.changed.emit()
+
+    def _take_drop(self, name: str, drop: Drop) -> None:
+        session = self._session
+        for path in drop.videos:
+            session.open(Clip(path))
+        if not drop.photos or not self._ready():
+            return
+        one_person = partial(self._import_photos, drop.photos, name or drop.name)
+        if not drop.people:
+            one_person()
+            return
+        everyone = counted(len(drop.people), "person", "people")
+        names = ", ".join(list(drop.people)[:5]) + (", …" if len(drop.people) > 5 else "")
+        enrol = partial(
+            session.jobs.start, "Adding people", partial(enrol_people, session.roster, drop.people)
+        )
+        dialog = Dialog(self._window, "Add people")
+        dialog.add_button("It is all one person", one_person)
+        dialog.add_button(f"Add {everyone}", enrol, "primary").setFocus()
+        dialog.assemble(
+            parts.heading("Add one person for each subfolder?"),
+            parts.label(names, "muted", wrap=True),
+        )
+        dialog.open()
+
+    def _import_photos(self, paths: Sequence[Path], name: str) -> None:
+        session = self._session
+        try:
+            photos = PhotoImport(paths, session.roster, session.worker, session.jobs)
+        except InputError as error:
+            self._complain(describe_error(error))
+        else:
+            PhotoDialog(self._window, session.roster, photos, name).open()
+
+    def _ask_target(
+        self,
+        title: str,
+        name: str,
+        place: QStandardPaths.StandardLocation,
+        kinds: Sequence[str],
+        then: Callable[[Path], object],
+    ) -> None:
+        def chosen(path: Path) -> None:
+            self._folder = path.parent
+            then(path)
+
+        usual = Path(QStandardPaths.writableLocation(place))
+        folder = self._folder or (usual if usual.is_dir() else Path.home())
+        ask_target(self._window, title, folder / name, kinds, chosen)
+
+    def _ready(self) -> bool:
+        if self._session.recogniser is None:
+            self._complain("The models are not loaded yet. Try again in a moment.")
+        return self._session.recogniser is not None
+
+    def _complain(self, text: str) -> None:
+        self._session.notices.emit(Notice(text, problem=True))
+
+
+def _kinds(title: str, suffixes: frozenset[str]) -> list[str]:
+    patterns = (
+        f"*{case(suffix)}" for suffix in sorted(suffixes) for case in (str.lower, str.upper)
+    )
+    return [f"{title} ({' '.join(patterns)})", "All files (*)"]
+
+
+def _stamped(suffix: str) -> str:
+    return time.strftime("facetrail %Y-%m-%d %H.%M.%S") + suffix

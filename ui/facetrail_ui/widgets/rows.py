@@ -1,0 +1,150 @@
+"""The list of faces that every tab of the sidebar uses."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+
+from PyQt6.QtCore import QAbstractListModel, QModelIndex, QRectF, QSize, Qt, pyqtSignal
+from PyQt6.QtGui import QColor, QFontMetrics, QPainter
+from PyQt6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
+
+from facetrail_models.arrays import Image
+from facetrail_ui.widgets.parts import LEFT, paint_portrait, scaled_font
+from facetrail_ui.widgets.theme import colours
+
+ROW_HEIGHT = 58  # points
+THUMBNAIL = 64  # points
+
+
+@dataclass(frozen=True)
+class Row:
+    key: Hashable
+    title: str
+    detail: str
+    portrait: Callable[[], Image | None]
+    """Asked only when the row is on screen."""
+    ring: QColor | None = None
+
+
+class _Model(QAbstractListModel):
+    rows: Sequence[Row] = ()
+
+    def rowCount(self, parent: QModelIndex | None = None) -> int:
+        return 0 if parent and parent.isValid() else len(self.rows)
+
+    def data(self, index: QModelIndex, role: int = Qt.ItemDataRole.DisplayRole) -> object:
+        row = self.rows[index.row()]
+        if role == Qt.ItemDataRole.AccessibleTextRole:
+            return f"{row.title}, {row.detail}"
+        return row.title if role == Qt.ItemDataRole.DisplayRole else None
+
+
+class _Delegate(QStyledItemDelegate):
+    def __init__(self, view: "RowList") -> None:
+        super().__init__(view)
+        self._view = view
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: QModelIndex) -> QSize:
+        if self._view.isWrapping():
+            return QSize(THUMBNAIL + 8, THUMBNAIL + 8)
+        return QSize(100, max(ROW_HEIGHT, 2 * option.fontMetrics.height() + 18))
+
+    def paint(
+        self, painter: QPainter | None, option: QStyleOptionViewItem, index: QModelIndex
+    ) -> None:
+        assert painter
+        row, look, area = self._view.rows[index.row()], colours(), QRectF(option.rect)
+        chosen = bool(option.state & QStyle.StateFlag.State_Selected)
+        painter.save()
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        if self._view.isWrapping():
+            ring = QColor(look.accent) if chosen else row.ring
+            paint_portrait(painter, area.adjusted(3, 3, -3, -3), row.portrait(), ring)
+        else:
+            if chosen or option.state & QStyle.StateFlag.State_MouseOver:
+                painter.setPen(Qt.PenStyle.NoPen)
+                painter.setBrush(QColor(look.chosen if chosen else look.raised))
+                painter.drawRoundedRect(area.adjusted(0, 1, 0, -1), 9, 9)
+            _paint_row(painter, option, row)
+        painter.restore()
+
+
+def _paint_row(painter: QPainter, option: QStyleOptionViewItem, row: Row) -> None:
+    look, area, side = colours(), QRectF(option.rect), ROW_HEIGHT - 10
+    square = QRectF(area.left() + 5, area.center().y() - side / 2, side, side)
+    paint_portrait(painter, square, row.portrait(), row.ring)
+    left, line = square.right() + 10, option.fontMetrics.height() + 2
+    for text, top, colour, font in [
+        (row.title, area.center().y() - line, look.text, scaled_font(option.font, bold=True)),
+        (row.detail, area.center().y(), look.muted, scaled_font(option.font, 0.94)),
+    ]:
+        room = QRectF(left, top, area.right() - left - 6, line)
+        painter.setFont(font)
+        painter.setPen(QColor(colour))
+        shown = QFontMetrics(font).elidedText(text, Qt.TextElideMode.ElideRight, int(room.width()))
+        painter.drawText(room, LEFT, shown)
+
+
+class RowList(QListView):
+    """With `thumbnails`, a grid of the pictures alone."""
+
+    selection_changed = pyqtSignal()
+
+    def __init__(self, name: str, *, thumbnails: bool = False, several: bool = False) -> None:
+        super().__init__()
+        self._model = _Model(self)
+        self.setModel(self._model)
+        self.setItemDelegate(_Delegate(self))
+        self.setObjectName("rows")
+        self.setAccessibleName(name)
+        self.setUniformItemSizes(True)
+        self.setMouseTracking(True)
+        self.setVerticalScrollMode(QListView.ScrollMode.ScrollPerPixel)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setResizeMode(QListView.ResizeMode.Adjust)
+        if thumbnails:
+            self.setFlow(QListView.Flow.LeftToRight)
+            self.setWrapping(True)
+        if several:
+            self.setSelectionMode(QListView.SelectionMode.ExtendedSelection)
+        selection = self.selectionModel()
+        assert selection
+        self._selection = selection
+        selection.selectionChanged.connect(self.selection_changed)
+
+    @property
+    def rows(self) -> Sequence[Row]:
+        return self._model.rows
+
+    def chosen(self) -> list[Hashable]:
+        """The keys of the selected rows, in the list's order."""
+        return [self.rows[at].key for at in sorted(index.row() for index in self.selectedIndexes())]
+
+    def choose(self, keys: Sequence[Hashable]) -> None:
+        self._selection.clearSelection()
+        for at, row in enumerate(self.rows):
+            if row.key in keys:
+                self._selection.setCurrentIndex(
+                    self._model.index(at), self._selection.SelectionFlag.Select
+                )
+
+    def set_rows(self, rows: Sequence[Row]) -> None:
+        """What was selected stays so, and the list does not scroll."""
+        if [row.key for row in rows] == [row.key for row in self.rows]:
+            self._model.rows = rows
+            self.repaint_rows()
+            return
+        chosen = self.chosen()
+        self.blockSignals(True)
+        self.setAutoScroll(False)
+        self._model.beginResetModel()
+        self._model.rows = rows
+        self._model.endResetModel()
+        self.choose(chosen)
+        self.setAutoScroll(True)
+        self.blockSignals(False)
+        if self.chosen() != chosen:
+            self.selection_changed.emit()
+
+    def repaint_rows(self) -> None:
+        if viewport := self.viewport():
+            viewport.update()

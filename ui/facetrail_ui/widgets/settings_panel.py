@@ -1,0 +1,136 @@
+"""The Settings tab. Every change applies at once and is remembered."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from PyQt6.QtCore import Qt
+from PyQt6.QtGui import QWheelEvent
+from PyQt6.QtWidgets import QCheckBox, QComboBox, QScrollArea, QWidget
+
+from facetrail.settings import DetectorKind, MatcherKind, Settings
+from facetrail_ui.core.preferences import Preferences, Theme
+from facetrail_ui.core.session import Session
+from facetrail_ui.widgets import parts
+from facetrail_ui.widgets.parts import watch
+
+_CARE = {
+    "Very careful: 1 stranger in 10,000": 0.0001,
+    "Careful: 1 stranger in 1,000": Settings.false_name_rate,
+    "Eager: 1 stranger in 100": 0.01,
+}
+_SIZES = {"Automatic": None} | {
+    f"{word} ({pixels} pixels)": pixels
+    for word, pixels in [("Tiny, slow", 16), ("Small", 24), ("Medium", 48), ("Large, fast", 96)]
+}
+_SWEEPS = {"When something changes": None, "In every frame": 1} | {
+    f"Every {frames} frames": frames for frames in (5, 15, 30)
+}
+_DETECTORS = {"The models’ own": None, "Viola-Jones (classic)": DetectorKind.VIOLA_JONES}
+_MATCHERS = {
+    "The most alike person": MatcherKind.NEAREST,
+    "A vote of the nearest photos (k-NN)": MatcherKind.KNN,
+    "A trained classifier (SVM)": MatcherKind.SVM,
+}
+_THEMES = {"Like the system": Theme.SYSTEM, "Light": Theme.LIGHT, "Dark": Theme.DARK}
+
+
+class _Options(QComboBox):
+    def wheelEvent(self, event: QWheelEvent | None) -> None:
+        """Scrolling past a setting must not change it."""
+        assert event
+        event.ignore()
+
+
+class SettingsPanel(QScrollArea):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self._showers: list[Callable[[], object]] = []
+        self.controls: dict[str, QWidget] = {}
+        self._column = parts.column(margin=14, spacing=5)
+
+        self._section("Naming")
+        self._choice("false_name_rate", "How often a stranger may get a name", _CARE)
+        self._note("More care also leaves more of your own people unknown.")
+        self._section("Picture")
+        self._switch("trails", "Show trails")
+        self._switch("inspect", "Show how faces are tracked")
+        self._switch("mirror", "Mirror webcams")
+        self._switch("start_webcam", "Start the webcam with the window")
+        self._choice("theme", "Look", _THEMES)
+        self._section("Finding faces")
+        self._choice("min_face", "Smallest face", _SIZES)
+        self._choice("detect_every", "Search for new faces", _SWEEPS)
+        self._section("For the curious")
+        self._switch("flow", "Follow faces between searches")
+        self._switch("kalman", "Predict and smooth their motion")
+        self._choice("detector", "Face finder", _DETECTORS)
+        self._choice("matcher", "Whose name to consider", _MATCHERS)
+        self._column.addSpacing(12)
+        self.reset = parts.button("Restore the defaults", self._reset)
+        self._column.addWidget(self.reset)
+        self._column.addStretch()
+
+        content = QWidget()
+        content.setLayout(self._column)
+        self.setWidget(content)
+        content.setAutoFillBackground(False)
+        self.setWidgetResizable(True)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        watch(self, session.preferences_changed, self._show)
+        self._show()
+
+    def _section(self, title: str) -> None:
+        self._column.addSpacing(12 * bool(self.controls))
+        self._column.addWidget(parts.heading(title, 1.05))
+
+    def _note(self, text: str) -> None:
+        self._column.addWidget(parts.label(text, "muted", wrap=True))
+
+    def _switch(self, key: str, text: str) -> None:
+        box = self.controls[key] = QCheckBox(text)
+        box.clicked.connect(lambda checked: self._set(key, checked))
+        self._showers.append(lambda: box.setChecked(bool(self._get(key))))
+        self._column.addWidget(box)
+
+    def _choice(self, key: str, text: str, options: Mapping[str, object]) -> None:
+        box = self.controls[key] = _Options()
+        box.setAccessibleName(text)
+        box.setSizeAdjustPolicy(box.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        box.addItems(options)
+        values = list(options.values())
+
+        def show() -> None:
+            if (value := self._get(key)) not in values:
+                values.append(value)
+                box.addItem(str(value))
+            box.setCurrentIndex(values.index(value))
+
+        box.activated.connect(lambda index: self._set(key, values[index]))
+        self._showers.append(show)
+        self._column.addWidget(parts.label(text, wrap=True))
+        self._column.addWidget(box)
+
+    def _get(self, key: str) -> object:
+        preferences = self._session.preferences
+        return getattr(
+            preferences if key in Preferences.model_fields else preferences.tracking, key
+        )
+
+    def _set(self, key: str, value: Any) -> None:
+        if key in Preferences.model_fields:
+            self._session.prefer(**{key: value})
+        else:
+            self._session.prefer(
+                tracking=replace(self._session.preferences.tracking, **{key: value})
+            )
+
+    def _reset(self) -> None:
+        keys = ["tracking", *(key for key in self.controls if key in Preferences.model_fields)]
+        self._session.prefer(**{key: getattr(Preferences(), key) for key in keys})
+
+    def _show(self) -> None:
+        for show in self._showers:
+            show()

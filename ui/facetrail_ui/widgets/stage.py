@@ -1,0 +1,73 @@
+"""The middle of the window: the welcome page or the grid, a banner above, controls below."""
+
+from collections.abc import Callable
+
+from PyQt6.QtWidgets import QFrame, QStackedWidget, QWidget
+
+from facetrail_ui.core.session import Session
+from facetrail_ui.widgets import parts
+from facetrail_ui.widgets.grid import Grid
+from facetrail_ui.widgets.parts import watch
+from facetrail_ui.widgets.toast import Toast
+from facetrail_ui.widgets.transport import Transport
+from facetrail_ui.widgets.welcome import Welcome
+
+
+class Banner(QFrame):
+    """Says what to do next, or why nothing can be named. It goes once that is no longer so."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.setObjectName("banner")
+        self._session = session
+        self._action: Callable[[], object] = session.start_engine
+        self._sign = parts.Glyph("problem", 20, "danger")
+        self.text = parts.label(wrap=True)
+        self.button = parts.button("", lambda: self._action(), "primary")
+        layout = parts.row(self._sign, self.text, self.button, spacing=10)
+        layout.setContentsMargins(14, 7, 10, 7)
+        layout.setStretch(1, 1)
+        self.setLayout(layout)
+        self.setMinimumHeight(46)
+        changes = session.engine_changed, session.feeds_changed, session.roster.changed
+        for signal in (*changes, session.jobs.changed):
+            watch(self, signal, self._refresh)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        session, text, verb = self._session, "", ""
+        if session.failure:
+            text, verb = f"Faces cannot be found or named. {session.failure}", "Try again"
+            self._action = session.start_engine
+        elif session.feeds and not session.recogniser:
+            text = "Getting the models ready. The first time, that may include a download."
+        elif session.sample_people_missing:
+            text = "Click a face to name it, or add this clip’s four people to your own."
+            verb, self._action = "Add the sample people", session.add_sample_people
+        elif session.feeds and not session.roster.people:
+            text = "Click a face to name it. facetrail knows it from then on."
+        self.text.setText(text)
+        self.button.setText(verb)
+        self.button.setVisible(bool(verb))
+        self.button.setEnabled(not session.jobs.running)
+        self._sign.setVisible(bool(session.failure))
+        self.setVisible(bool(text))
+
+
+class Stage(QWidget):
+    def __init__(self, session: Session, welcome: Welcome, transport: Transport) -> None:
+        super().__init__()
+        self.welcome, self.transport = welcome, transport
+        self.banner, self.grid, pages = Banner(session), Grid(session), QStackedWidget()
+        pages.addWidget(welcome)
+        pages.addWidget(self.grid)
+        self.toast = Toast(pages)
+        layout = parts.column(self.banner, pages, transport, spacing=0)
+        layout.setStretch(1, 1)
+        self.setLayout(layout)
+        watch(self, session.notices, self.toast.announce)
+        watch(self, session.feeds_changed, lambda: self._turn(pages, bool(session.feeds)))
+
+    def _turn(self, pages: QStackedWidget, watching: bool) -> None:
+        pages.setCurrentWidget(self.grid if watching else self.welcome)
+        self.toast.raise_()

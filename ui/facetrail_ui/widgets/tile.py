@@ -1,0 +1,94 @@
+"""One source in the grid: its video, its title, and what is wrong with it."""
+
+import time
+
+from PyQt6.QtCore import QEvent, QRectF, Qt, pyqtSignal
+from PyQt6.QtGui import QColor, QPainter, QPaintEvent, QPen
+from PyQt6.QtWidgets import QFrame
+
+from facetrail.video.sources import Fault
+from facetrail_ui.core.feed import Feed
+from facetrail_ui.core.session import Session
+from facetrail_ui.core.wording import clock
+from facetrail_ui.widgets import painting, parts
+from facetrail_ui.widgets.parts import STRETCH, column, row, watch
+from facetrail_ui.widgets.theme import colours
+from facetrail_ui.widgets.video_view import VideoView
+
+CARD_WIDTH = 380  # points
+ROOMY = 260  # points of height below which the card drops its icon and its advice
+
+_RECORDING = QColor("#d92d2d")
+_REFITS = (QEvent.Type.Resize, QEvent.Type.DevicePixelRatioChange)
+
+
+class Tile(VideoView):
+    login_wanted = pyqtSignal()
+
+    def __init__(self, session: Session, feed: Feed) -> None:
+        super().__init__(session, feed)
+        self.setMinimumSize(120, 80)
+        self._close = parts.icon_button(
+            "close", "Close this source", lambda: session.close_feed(feed), "white"
+        )
+        self._close.setParent(self)
+        self._close.setStyleSheet(
+            "* { background: rgba(10, 12, 16, 150); padding: 3px; } *:hover { background: black; }"
+        )
+        self._sign = parts.Glyph("problem", 32, "danger")
+        self.message = parts.heading(scale=1.05, centre=True)
+        self._advice = parts.label(role="muted", wrap=True, centre=True)
+        self.login = parts.button("Enter the password…", self.login_wanted.emit, "primary")
+        self.card = QFrame(self)
+        self.card.setObjectName("card")
+        login = row(STRETCH, self.login, STRETCH)
+        self.card.setLayout(column(self._sign, self.message, self._advice, login, margin=16))
+        self.pressed.connect(lambda: session.select(feed))
+        watch(self, feed.changed, self._show_state)
+        watch(self, session.feeds_changed, self.update)
+        self._show_state()
+
+    def event(self, event: QEvent | None) -> bool:
+        if event and event.type() in _REFITS:
+            ratio = self.devicePixelRatioF()
+            self.feed.fit(int(self.width() * ratio), int(self.height() * ratio))
+            self._show_state()
+        elif event and event.type() == QEvent.Type.FocusIn and self.feed in self._session.feeds:
+            self._session.select(self.feed)
+        return super().event(event)
+
+    def paintEvent(self, event: QPaintEvent | None) -> None:
+        super().paintEvent(event)
+        several = len(self._session.feeds) > 1
+        pills = [(self.feed.title, painting.SHADE)] if several else []
+        if recording := self.feed.recording:
+            pills.append((f"Recording {clock(time.monotonic() - recording.started)}", _RECORDING))
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            left = 8.0
+            for text, fill in pills:
+                spot = painting.pill_size(painter, text, self.width() * 0.6).translated(left, 8)
+                painting.paint_pill(painter, spot, text, fill, painting.WHITE)
+                left = spot.right() + 6
+            if several and self._session.selected is self.feed:
+                painter.setPen(QPen(QColor(colours().accent), 2))
+                painter.setBrush(Qt.BrushStyle.NoBrush)
+                painter.drawRect(QRectF(self.rect()).adjusted(1, 1, -1, -1))
+
+    def _show_state(self) -> None:
+        feed, trouble, roomy = self.feed, self.feed.trouble, self.height() >= ROOMY
+        if trouble:
+            self.message.setText(trouble.message)
+            retried = f"{feed.title} will show as soon as it works."
+            self._advice.setText(retried if trouble.fault else f"Close {feed.title} and try again.")
+        else:
+            self.message.setText(f"{'Connecting to' if feed.live else 'Opening'} {feed.title}…")
+        self._sign.setVisible(bool(trouble) and roomy)
+        self._advice.setVisible(bool(trouble) and roomy)
+        self.login.setVisible(bool(trouble and trouble.fault is Fault.WRONG_PASSWORD))
+        self.card.setVisible(bool(trouble) or feed.shot is None)
+        parts.fit_card(self.card, min(CARD_WIDTH, self.width() - 16))
+        self.card.move(self.rect().center() - self.card.rect().center())
+        self._close.adjustSize()
+        self._close.move(self.width() - self._close.width() - 8, 8)
+        self.update()

@@ -1,0 +1,112 @@
+"""A lane for each person in a file. A click goes to that moment, or to their next appearance."""
+
+from PyQt6.QtCore import QPointF, QRect, QRectF, Qt
+from PyQt6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen
+from PyQt6.QtWidgets import QWidget
+
+from facetrail_ui.core.playback import FileFeed
+from facetrail_ui.core.seen import Seen, Span
+from facetrail_ui.widgets.parts import CENTRE, LEFT, paint_portrait, smooth_painter
+from facetrail_ui.widgets.theme import colours, person_colour
+
+LANE = 22  # points
+GUTTER = 150  # points for names; the seek bar starts there too
+INSET = 7  # points; half of the seek bar's handle, whose middle marks the time
+SNAP = 8  # points; a click this near a span goes into it
+
+
+class Timeline(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.rows: list[Seen] = []
+        self._feed: FileFeed | None = None
+        self._version = -1
+        self._playhead = 0
+        self.setObjectName("clear")
+        self.setAccessibleName("Timeline of who appears when")
+        self.setAccessibleDescription("The Seen list has the same, and works by keyboard.")
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+
+    def refresh(self, feed: FileFeed) -> None:
+        if feed is not self._feed or feed.seen.version != self._version:
+            self._feed, self._version, self.rows = feed, feed.seen.version, feed.seen.rows()
+            self.setMinimumHeight(len(self.rows) * LANE)
+            self.update()
+
+    def move_playhead(self) -> None:
+        before, self._playhead = self._playhead, round(self.x_of(self._position()))
+        if before != self._playhead:
+            for x in (before, self._playhead):
+                self.update(QRect(x - 2, 0, 4, self.height()))
+
+    def x_of(self, seconds: float) -> float:
+        return GUTTER + INSET + seconds / self._length() * self._span()
+
+    def paintEvent(self, event: QPaintEvent | None) -> None:
+        assert event
+        look, dirty = colours(), event.rect()
+        with smooth_painter(self) as painter:
+            if not self.rows:
+                painter.setPen(QColor(look.muted))
+                painter.drawText(self.rect(), CENTRE, "Each face gets a lane here as it appears.")
+                return
+            for index in range(
+                dirty.top() // LANE, min(dirty.bottom() // LANE + 1, len(self.rows))
+            ):
+                if dirty.left() < GUTTER:
+                    self._paint_name(painter, self.rows[index], index * LANE)
+                self._paint_lane(painter, self.rows[index], index * LANE)
+            self._playhead = round(self.x_of(self._position()))
+            painter.setPen(QPen(QColor(look.text), 1.5))
+            painter.drawLine(self._playhead, 0, self._playhead, len(self.rows) * LANE)
+
+    def mousePressEvent(self, event: QMouseEvent | None) -> None:
+        assert event
+        if self._feed and (target := self._target(event.position())) is not None:
+            self._feed.seek(target)
+
+    def _target(self, point: QPointF) -> float | None:
+        lane = int(point.y() // LANE)
+        if not 0 <= lane < len(self.rows):
+            return None
+        seen = self.rows[lane]
+        if point.x() < GUTTER:
+            return seen.next_start(self._position())
+        per_point = self._length() / self._span()
+        moment = (point.x() - GUTTER - INSET) * per_point
+        nearest = seen.nearest(moment)
+        return nearest if abs(nearest - moment) <= SNAP * per_point else moment
+
+    def _paint_name(self, painter: QPainter, seen: Seen, top: int) -> None:
+        picture = seen.views.portrait if seen.views else None
+        paint_portrait(painter, QRectF(4, top + 2, LANE - 4, LANE - 4), picture)
+        room = QRectF(LANE + 8, top, GUTTER - LANE - 10, LANE)
+        elide = Qt.TextElideMode.ElideRight
+        painter.setPen(QColor(colours().text if seen.name else colours().muted))
+        text = self.fontMetrics().elidedText(seen.label, elide, int(room.width()))
+        painter.drawText(room, LEFT, text)
+
+    def _paint_lane(self, painter: QPainter, seen: Seen, top: int) -> None:
+        assert self._feed
+        look, middle = colours(), top + LANE / 2
+        painter.setPen(QPen(QColor(look.border), 1, Qt.PenStyle.DotLine))
+        painter.drawLine(QPointF(self.x_of(0), middle), QPointF(self.x_of(self._length()), middle))
+        painter.setPen(Qt.PenStyle.NoPen)
+        own = person_colour(seen.name) if seen.name else QColor(look.faint)
+        for spans, colour in ((self._feed.seen.covered, QColor(look.raised)), (seen.spans, own)):
+            painter.setBrush(colour)
+            for span in spans:
+                painter.drawRoundedRect(self._bar(span, middle), 4, 4)
+
+    def _bar(self, span: Span, middle: float) -> QRectF:
+        left, right = self.x_of(span[0]), self.x_of(min(span[1], self._length()))
+        return QRectF(left, middle - 5, max(right - left, 3), 10)
+
+    def _position(self) -> float:
+        return self._feed.position if self._feed else 0.0
+
+    def _length(self) -> float:
+        return self._feed.length if self._feed else 1.0
+
+    def _span(self) -> int:
+        return self.width() - GUTTER - 2 * INSET

@@ -1,0 +1,151 @@
+"""Paints a feed's pictures with their faces, and tells which face the user points at."""
+
+from PyQt6.QtCore import QEvent, QPointF, QRect, QRectF, Qt, pyqtSignal
+from PyQt6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent
+from PyQt6.QtWidgets import QWidget
+
+from facetrail_ui.core.feed import Feed
+from facetrail_ui.core.overlay import Mark, Shot
+from facetrail_ui.core.session import Session
+from facetrail_ui.widgets import painting
+from facetrail_ui.widgets.painting import Placement
+from facetrail_ui.widgets.parts import image_of, scaled_font, watch
+from facetrail_ui.widgets.theme import STAGE
+
+REACH = 8  # points around a box that still count as on it; faces move while one aims
+SMALL = 520  # points; a narrower view gets smaller names
+
+
+class VideoView(QWidget):
+    pressed = pyqtSignal()
+    face_chosen = pyqtSignal(object, QRect)
+    """The `TrackedFace`, and where it is in this view."""
+
+    def __init__(self, session: Session, feed: Feed) -> None:
+        super().__init__()
+        self.feed, self._session = feed, session
+        self._painted: Shot | None = None
+        self._labels: list[QRectF] = []
+        self._pointer: QPointF | None = None
+        self._keyed: int | None = None
+        """The id of the face that was reached by keyboard."""
+        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
+        self.setMouseTracking(True)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setAccessibleName(f"Video from {feed.title}")
+        watch(self, feed.shot_ready, self._take_shot)
+        watch(self, session.preferences_changed, self.update)
+
+    def placement(self, shot: Shot) -> Placement:
+        """A picture that was made for this size goes pixel for pixel onto the screen."""
+        frame, ratio = shot.result.frame, self.devicePixelRatioF()
+        fitted = Placement.fitting(QRectF(self.rect()), frame.width, frame.height, shot.mirrored)
+        height, width = shot.pixels.shape[:2]
+        if abs(fitted.area.width() * ratio - width) > 2:
+            return fitted
+        left, top = round(fitted.area.left() * ratio), round(fitted.area.top() * ratio)
+        area = QRectF(left / ratio, top / ratio, width / ratio, height / ratio)
+        return Placement(area, frame.width, shot.mirrored)
+
+    def paintEvent(self, event: QPaintEvent | None) -> None:
+        shot = self.feed.shot
+        with QPainter(self) as painter:
+            painter.fillRect(self.rect(), STAGE)
+            if shot:
+                self._paint_shot(painter, shot)
+        if shot and shot is not self._painted and shot.fresh:
+            self._measure(shot)
+        self._painted = shot
+
+    def mouseMoveEvent(self, event: QMouseEvent | None) -> None:
+        assert event
+        self._point_at(event.position())
+
+    def leaveEvent(self, event: QEvent | None) -> None:
+        self._point_at(None)
+
+    def mousePressEvent(self, event: QMouseEvent | None) -> None:
+        assert event
+        self.pressed.emit()
+        if event.button() == Qt.MouseButton.LeftButton:
+            self._choose(self._mark_at(event.position()))
+
+    def keyPressEvent(self, event: QKeyEvent | None) -> None:
+        """Up and Down go through the faces from left to right, and Enter chooses one."""
+        assert event
+        shot = self._painted
+        marks = sorted(shot.marks, key=lambda m: m.box.left, reverse=shot.mirrored) if shot else []
+        ids = [mark.face.id for mark in marks]
+        at = ids.index(self._keyed) if self._keyed in ids else None
+        if marks and event.key() in (Qt.Key.Key_Up, Qt.Key.Key_Down):
+            step = 1 if event.key() == Qt.Key.Key_Down else -1
+            self._keyed = ids[min(step, 0) if at is None else (at + step) % len(ids)]
+            self._describe()
+            self.update()
+        elif marks and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self._choose(marks[at or 0])
+        else:
+            super().keyPressEvent(event)
+
+    def _measure(self, shot: Shot) -> None:
+        self.feed.meter.note(shot.result.frame.decoded_at)
+
+    def _paint_shot(self, painter: QPainter, shot: Shot) -> None:
+        placement, preferences = self.placement(shot), self._session.preferences
+        painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+        painter.drawImage(placement.area, image_of(shot.pixels))
+        self._labels = []
+        if self.feed.trouble:
+            painter.fillRect(placement.area, painting.SHADE)
+            return
+        painter.setClipRect(placement.area)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        if preferences.trails:
+            painting.paint_trails(painter, placement, shot.marks)
+        if preferences.inspect:
+            painting.paint_inspection(painter, placement, shot)
+            painter.setFont(scaled_font(self.font(), 0.9))
+            painting.paint_history(painter, placement.area, shot.efforts)
+        painter.setFont(scaled_font(self.font(), 0.85 if self.width() < SMALL else 1.05, bold=True))
+        hovered = self._mark_at(self._pointer)
+        pointed = hovered.face.id if hovered else self._keyed if self.hasFocus() else None
+        self._labels = painting.paint_marks(painter, placement, shot.marks, pointed)
+
+    def _mark_at(self, point: QPointF | None) -> Mark | None:
+        """Among the faces as they were last painted, which is what the user aimed at."""
+        shot = self._painted
+        if point is None or shot is None or self.feed.trouble:
+            return None
+        rects = [self.placement(shot).rect(mark.box) for mark in shot.marks]
+        hits = [
+            ((rect.center() - point).manhattanLength(), index)
+            for index, rect in enumerate(rects)
+            if rect.adjusted(-REACH, -REACH, REACH, REACH).contains(point)
+        ] or [(0.0, index) for index, spot in enumerate(self._labels) if spot.contains(point)]
+        return shot.marks[min(hits)[1]] if hits else None
+
+    def _point_at(self, point: QPointF | None) -> None:
+        before, self._pointer = self._mark_at(self._pointer), point
+        mark = self._mark_at(point)
+        self.setCursor(Qt.CursorShape.PointingHandCursor if mark else Qt.CursorShape.ArrowCursor)
+        if mark is not before:
+            self.update()
+
+    def _choose(self, mark: Mark | None) -> None:
+        if mark and self._painted:
+            self.face_chosen.emit(mark.face, self.placement(self._painted).rect(mark.box).toRect())
+
+    def _take_shot(self) -> None:
+        self._describe()
+        self.update()
+
+    def _describe(self) -> None:
+        """For a screen reader."""
+        marks = self.feed.shot.marks if self.feed.shot else ()
+        names = [
+            (mark.face.name or "unknown") + (" (chosen)" if mark.face.id == self._keyed else "")
+            for mark in marks
+        ]
+        text = f"In view: {', '.join(names)}" if names else "No face in view"
+        if text != self.accessibleDescription():
+            self.setAccessibleDescription(text)

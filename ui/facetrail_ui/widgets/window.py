@@ -1,0 +1,194 @@
+"""The main window: puts the parts together, and takes drops."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+from PyQt6.QtCore import QByteArray, QRect, Qt, QTimer
+from PyQt6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QIcon
+from PyQt6.QtWidgets import QApplication, QMainWindow, QSplitter, QTabWidget, QWidget
+
+from facetrail.faces import FaceView
+from facetrail.results import TrackedFace
+from facetrail_models.arrays import Image
+from facetrail_ui.core.pixels import portrait
+from facetrail_ui.core.playback import FileFeed
+from facetrail_ui.core.seen import Seen
+from facetrail_ui.core.session import Session
+from facetrail_ui.core.signals import Notice
+from facetrail_ui.widgets.commands import Commands
+from facetrail_ui.widgets.flows import Flows
+from facetrail_ui.widgets.icons import recolour_icons
+from facetrail_ui.widgets.name_card import NameCard
+from facetrail_ui.widgets.parts import column, watch
+from facetrail_ui.widgets.people_panel import PeoplePanel
+from facetrail_ui.widgets.seen_panel import SeenPanel
+from facetrail_ui.widgets.settings_panel import SettingsPanel
+from facetrail_ui.widgets.stage import Stage
+from facetrail_ui.widgets.status_bar import StatusBar
+from facetrail_ui.widgets.theme import ART, apply_theme
+from facetrail_ui.widgets.tile import Tile
+from facetrail_ui.widgets.transport import Transport
+from facetrail_ui.widgets.welcome import Welcome
+
+TICK = 250  # ms between refreshes of figures and lists
+WEBCAM_SEARCH = 3000  # ms between searches, while the welcome page shows
+SIZE = 1280, 820  # points
+SIDEBAR = 320  # points
+
+
+class MainWindow(QMainWindow):
+    """Closing it closes the session."""
+
+    def __init__(self, session: Session) -> None:
+        apply_theme(session.preferences.theme)
+        super().__init__()
+        self.session = session
+        self.card: NameCard | None = None
+        self.flows = flows = Flows(self, session)
+        self.commands = commands = Commands(self, session, flows)
+        controls = commands.back, commands.play, commands.forward
+        welcome = Welcome(session, flows.open_file, flows.open_address)
+        self.stage = Stage(session, welcome, Transport(session, controls, commands.scan))
+        self.stage.grid.addActions(commands.playback)
+        self.people, self.seen = PeoplePanel(session.roster), SeenPanel(session)
+        self.settings, self.status = SettingsPanel(session), StatusBar(session)
+        self._assemble()
+
+        self.stage.grid.tile_added.connect(self._adopt)
+        self.people.photos_wanted.connect(flows.add_from_photos)
+        self.people.poses_wanted.connect(flows.add_from_camera)
+        self.seen.naming_wanted.connect(self._name_seen)
+        commands.find.triggered.connect(lambda: self._reveal(self.people, self.people.search))
+        commands.settings.triggered.connect(lambda: self._reveal(self.settings, self.tabs))
+        if hints := QApplication.styleHints():
+            hints.colorSchemeChanged.connect(self._apply_preferences)
+        watch(self, session.preferences_changed, self._apply_preferences)
+        watch(self, session.feeds_changed, self._show_title)
+        for interval, act in [(TICK, session.ticked.emit), (WEBCAM_SEARCH, self._look_again)]:
+            timer = QTimer(self)
+            timer.timeout.connect(act)
+            timer.start(interval)
+        self._apply_preferences()
+        self._show_title()
+
+    def dragEnterEvent(self, event: QDragEnterEvent | None) -> None:
+        if event and _dropped_paths(event):
+            event.setDropAction(Qt.DropAction.CopyAction)
+            event.accept()
+
+    def dropEvent(self, event: QDropEvent | None) -> None:
+        if event and (paths := _dropped_paths(event)):
+            event.setDropAction(Qt.DropAction.CopyAction)
+            event.accept()
+            self.flows.take_paths(paths)
+
+    def closeEvent(self, event: QCloseEvent | None) -> None:
+        if not self.session.closed:
+            self.session.prefer(geometry=self.saveGeometry().data().hex())
+            self.hide()
+            for timer in self.findChildren(QTimer):
+                timer.stop()
+            self.session.close()
+
+    def _assemble(self) -> None:
+        self.tabs = QTabWidget()
+        self.tabs.setAccessibleName("Sidebar")
+        self.tabs.setDocumentMode(True)
+        self.tabs.setUsesScrollButtons(False)
+        for panel, title in [
+            (self.people, "People"),
+            (self.seen, "Seen"),
+            (self.settings, "Settings"),
+        ]:
+            self.tabs.addTab(panel, title)
+        if bar := self.tabs.tabBar():
+            bar.setExpanding(True)
+            bar.setDrawBase(False)
+        self.sidebar = QWidget()
+        self.sidebar.setObjectName("panel")
+        self.sidebar.setLayout(column(self.tabs))
+        self.sidebar.setMinimumWidth(SIDEBAR - 20)
+        splitter = QSplitter()
+        splitter.setHandleWidth(1)
+        splitter.setChildrenCollapsible(False)
+        splitter.addWidget(self.stage)
+        splitter.addWidget(self.sidebar)
+        splitter.setStretchFactor(0, 1)
+        splitter.setSizes([SIZE[0] - SIDEBAR, SIDEBAR])
+        self.setCentralWidget(splitter)
+        self.setStatusBar(self.status)
+        self.setWindowIcon(QIcon(str(ART / "logo.svg")))
+        self.setAcceptDrops(True)
+        saved = QByteArray.fromHex(self.session.preferences.geometry.encode())
+        if not self.restoreGeometry(saved) and (screen := self.screen()):
+            room = screen.availableSize() * 0.94
+            self.resize(min(SIZE[0], room.width()), min(SIZE[1], room.height()))
+
+    def _adopt(self, tile: Tile) -> None:
+        tile.pressed.connect(self._dismiss_card)
+        tile.face_chosen.connect(partial(self._name_face, tile))
+        tile.login_wanted.connect(partial(self.flows.open_address, tile.feed))
+        tile.setFocus()
+
+    def _name_face(self, tile: Tile, face: TrackedFace, spot: QRect) -> None:
+        """A file waits while the card is open. The views are those of the moment of the click."""
+        if not face.views:
+            self.session.notices.emit(
+                Notice("There is no clear view of this face yet.", problem=True)
+            )
+            return
+        card = self._open_card(
+            tile, spot, portrait(face.views[0]), face.name, lambda use: use(face.views)
+        )
+        card.closed.connect(tile.setFocus)
+        if isinstance(file := tile.feed, FileFeed) and file.playing:
+            file.play(False)
+            card.closed.connect(lambda: file.play(not file.ended))
+
+    def _name_seen(self, seen: Seen, spot: QRect) -> None:
+        if views := seen.views:
+            unpack = partial(self.session.worker.run, views.unpack)
+            card = self._open_card(self.seen, spot, views.portrait, seen.name, unpack)
+            card.closed.connect(self.seen.list.setFocus)
+
+    def _open_card(
+        self,
+        origin: QWidget,
+        spot: QRect,
+        picture: Image,
+        name: str | None,
+        with_views: Callable[[Callable[[Sequence[FaceView]], object]], object],
+    ) -> NameCard:
+        self._dismiss_card()
+        card = self.card = NameCard(self, self.session.roster, picture, name, with_views)
+        card.closed.connect(lambda: setattr(self, "card", None))
+        card.open_beside(QRect(origin.mapTo(self, spot.topLeft()), spot.size()))
+        return card
+
+    def _dismiss_card(self) -> None:
+        if self.card:
+            self.card.dismiss()
+
+    def _reveal(self, panel: QWidget, focus: QWidget) -> None:
+        self.session.prefer(sidebar=True)
+        self.tabs.setCurrentWidget(panel)
+        focus.setFocus()
+
+    def _look_again(self) -> None:
+        if not self.session.feeds:
+            self.session.look_for_webcams()
+
+    def _apply_preferences(self) -> None:
+        apply_theme(self.session.preferences.theme)
+        recolour_icons(self)
+        self.sidebar.setVisible(self.session.preferences.sidebar)
+
+    def _show_title(self) -> None:
+        feed = self.session.selected
+        self.setWindowTitle(f"{feed.title} – facetrail" if feed else "facetrail")
+
+
+def _dropped_paths(event: QDropEvent) -> list[Path]:
+    data = event.mimeData()
+    return [Path(url.toLocalFile()) for url in (data.urls() if data else []) if url.isLocalFile()]
