@@ -9,8 +9,8 @@ from facetrail.recognition.identifier import Identifier
 
 MATCH_CHANCE = 0.002  # that any face of a group matches the person this well, though none is theirs
 MATCH_LEAD = 30.0  # times; by this much the next face must be the likelier stranger
-ODD_CHANCE = 0.02  # a face that strangers equal this often is unlike the person's others...
-AGREEMENT_CHANCE = 1e-5  # ...if those are typically this much like each other
+ODD_CHANCE = 0.35  # a face that strangers equal this often is unlike the person's others...
+AGREEMENT_CHANCE = 1e-3  # ...if those are typically this much like each other
 COMPARED = 20  # faces at most say what the person looks like, so that time grows linearly
 
 Face = Sequence[Description]

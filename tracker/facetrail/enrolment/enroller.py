@@ -1,5 +1,6 @@
 """Reads a person's sources, decides which views are theirs, and stores them."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -53,7 +54,8 @@ class Enroller:
         self._settings = settings or Settings()
         self.detector = make_detector(models, self._settings.detector)
         self.identifier = identifier or Identifier(models, gallery, self._settings)
-        self._stored = self._refresh_at = 0
+        self._enrolments = 0
+        self._refresh_at = math.inf if identifier else 0
 
     def enrol_folder(self, folder: str | Path) -> list[Report]:
         """One person for each subfolder. What is left out of the folder is logged."""
@@ -154,18 +156,18 @@ class Enroller:
         name = person.name if person else clean_name(name)
         latest = self.gallery.photo_ids(name)[-MAX_NEW_VIEWS:] if person else []
         stored = [self._shot(self.gallery.view(photo)) for photo in latest]
+        self._catch_up()
         accepted = self._accepted(name, list(sources), stored, notes)
 
         offered = [shot for shots in accepted.values() for shot in shots]
         kept = varied(offered, MAX_NEW_VIEWS)
-        fresh = [s for s in kept if min(distances(s, stored), default=1) > REPEAT_DISTANCE]
+        fresh = [shot for shot in kept if (distances([shot], stored) > REPEAT_DISTANCE).all()]
         if len(offered) > len(kept) == MAX_NEW_VIEWS:
             text = f"the {len(kept)} most varied of {len(offered)} views of {name} were used"
             notes.append(Note(name, Reason.PARTLY_USED, text))
         if not fresh:
             return Report(name, (), len(kept), tuple(notes))
 
-        self._catch_up()
         for label, shots in accepted.items():
             new = [shot for shot in shots if shot in fresh]
             if other := self._someone_else(name, new):
@@ -187,10 +189,9 @@ class Enroller:
             if not source.subjects:
                 notes.append(Note(label, Reason.NO_FACE, f"no face was found in {label}"))
             elif source not in chosen:
-                places = [subject.place for subject in source.subjects]
-                places.sort(key=lambda place: (place.frame or 0, place.box))
+                places = tuple(subject.place for subject in source.ranked())
                 text = f"{label} shows {len(places)} faces, and nothing tells which is {name}"
-                notes.append(Note(label, Reason.SEVERAL_FACES, text, tuple(places)))
+                notes.append(Note(label, Reason.SEVERAL_FACES, text, places))
             elif shots := [shot for shot in chosen[source].shots if not shot.flaw()]:
                 usable[source] = shots
             else:
@@ -212,14 +213,13 @@ class Enroller:
     def _catch_up(self) -> None:
         """Let the identifier see the people enrolled so far.
 
-        That costs more the more there are, so a long run does it once per 1% of growth. It comes
-        just before a change to the gallery, so a recogniser that shares the identifier still has
-        a change to notice.
+        That costs more the more there are, so a long run does it once per 1% of growth. A shared
+        identifier is left to its recogniser, which must be the one to notice a change.
         """
-        if self._stored >= self._refresh_at:
+        if self._enrolments >= self._refresh_at:
             self.identifier.refresh()
-            self._refresh_at = self._stored + 1 + self._stored // 100
-        self._stored += 1
+            self._refresh_at = self._enrolments + 1 + self._enrolments // 100
+        self._enrolments += 1
 
 
 def check_file_count(name: str, paths: Sequence[object]) -> None:

@@ -33,7 +33,7 @@ class Note:
     text: str
     """One line, which names the source."""
     choices: tuple[Place, ...] = ()
-    """The faces that the user may pick from, left to right or in order of appearance."""
+    """The faces that the user may pick from, the most prominent first."""
 
     @property
     def skipped(self) -> bool:

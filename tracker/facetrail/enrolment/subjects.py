@@ -8,11 +8,12 @@ import numpy as np
 from facetrail.enrolment.report import Place
 from facetrail.faces import FaceView
 from facetrail.recognition.alignment import inner_face
-from facetrail.recognition.fusion import Description
+from facetrail.recognition.fusion import CNN, TEXTURE, Description, stack
 from facetrail.recognition.quality import MIN_QUALITY, clarity, promise
+from facetrail_models.arrays import Floats
 
 DOMINANCE = 4.0  # times the next face's area; bystanders are at least twice as far away
-REPEAT_DISTANCE = 0.03  # 1 − cosine; a resized or recompressed copy of a photo stays under it
+REPEAT_DISTANCE = 0.05  # 1 − cosine; a photo that was saved again is under it, a second shot not
 SMALL_FACE = 24.0  # px; under this, size is what spoils a view
 
 
@@ -54,27 +55,36 @@ class Source:
     picked: bool = False
     """The user has pointed at its one subject, so nothing overrules them."""
 
+    def ranked(self) -> list[Subject]:
+        return sorted(self.subjects, key=lambda subject: -subject.prominence)
+
     def main_subject(self) -> Subject | None:
         """The only face, or one beside which all others are background."""
-        first, *others = sorted(self.subjects, key=lambda subject: -subject.prominence)
+        first, *others = self.ranked()
         return None if others and first.prominence < DOMINANCE * others[0].prominence else first
 
 
-def distances(shot: Shot, others: Sequence[Shot]) -> list[float]:
-    """How differently the views look, from 0 for the same picture."""
-    own = shot.description
-    return [
-        1 - float(own.cnn @ other.description.cnn + own.texture @ other.description.texture) / 2
-        for other in others
-    ]
+def distances(rows: Sequence[Shot], columns: Sequence[Shot]) -> Floats:
+    """How differently each pair of views looks, from 0 for the same picture."""
+    if not rows or not columns:
+        return np.empty((len(rows), len(columns)), np.float32)
+    a, b = (stack([shot.description for shot in shots]) for shots in (rows, columns))
+    return np.asarray(1 - (a[:, CNN] @ b[:, CNN].T + a[:, TEXTURE] @ b[:, TEXTURE].T) / 2)
 
 
 def varied(shots: Sequence[Shot], count: int) -> list[Shot]:
-    """The best view, then each time the one that adds most: good, and unlike those kept."""
+    """Good views that stand for all the others, without repeats.
+
+    Each next one most shortens the distances from the views to their nearest kept one. Taking the
+    most distant instead would collect the freaks: blinks, blur and hands over the face.
+    """
     quality = np.array([shot.description.quality for shot in shots]) + 1e-6
-    gaps = np.full(len(shots), 2.0)
+    between, gaps = distances(shots, shots), np.full(len(shots), 2.0)
     kept: list[Shot] = []
-    while len(kept) < count and (gaps > REPEAT_DISTANCE).any():
-        kept.append(shots[int(np.argmax(quality * gaps * (gaps > REPEAT_DISTANCE)))])
-        gaps = np.minimum(gaps, distances(kept[-1], shots))
+    while len(kept) < count and (new := gaps > REPEAT_DISTANCE).any():
+        gain = np.maximum(gaps - between, 0) @ quality
+        best = int(np.argmax(quality * gain * new))
+        kept.append(shots[best])
+        gaps = np.minimum(gaps, between[best])
+        gaps[best] = 0
     return kept

@@ -1,0 +1,268 @@
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image, ImageFilter
+
+from enrolment.scenes import CELL, EIGHT, EILEEN, FIVE, GRACE, PEOPLE, cell_of, photo, scene, video
+from facetrail.enrolment import Enroller, Reason, clips, enrol_folder
+from facetrail.enrolment import enroller as enroller_module
+from facetrail.enrolment.picking import picture_in
+from facetrail.errors import InputError
+from facetrail.faces import FaceView
+from facetrail.geometry import Box
+from facetrail.identification import PhotoIdentifier
+from facetrail.photos import read_photo
+from facetrail.recognition.identifier import Identifier
+from facetrail.storage.gallery import Gallery
+from facetrail.video.frame import Frame
+
+
+@pytest.fixture
+def gallery():
+    with Gallery() as gallery:
+        yield gallery
+
+
+@pytest.fixture
+def enroller(cnn_models, gallery):
+    return Enroller(cnn_models, gallery)
+
+
+@pytest.fixture
+def names(cnn_models, gallery):
+    """The names in a photo, from left to right."""
+    identifier = PhotoIdentifier(cnn_models, gallery)
+    return lambda path: [f.name for f in sorted(identifier.identify(path), key=lambda f: f.box)]
+
+
+@pytest.fixture(scope="module")
+def shown(cnn_models, tmp_path_factory):
+    """Whom the stored views show, by a separate gallery of the sample people."""
+    with Gallery(tmp_path_factory.mktemp("judge")) as known:
+        judge = Enroller(cnn_models, known)
+        judge.enrol_folder(PEOPLE)
+        identifier = judge.identifier
+        identifier.refresh()
+        yield lambda gallery, report: [
+            identifier.identify(identifier.describe(gallery.view(photo))).closest
+            for photo in report.added
+        ]
+
+
+def reasons(report):
+    return [note.reason for note in report.notes]
+
+
+@pytest.mark.parametrize("models", ["builtin_models", "cnn_models"])
+def test_a_folder_of_people_and_the_same_again(request, gallery, models):
+    models = request.getfixturevalue(models)
+    counts = {folder.name: len([*folder.iterdir()]) for folder in PEOPLE.iterdir()}
+    reports = enrol_folder(PEOPLE, models, gallery)
+    assert {report.name: len(report.added) for report in reports} == counts
+    revision = gallery.revision()
+    assert {r.name: r.known for r in enrol_folder(PEOPLE, models, gallery)} == counts
+    assert gallery.revision() == revision
+
+
+def test_cached_vectors_are_those_of_the_stored_crops(enroller, gallery):
+    enroller.enrol_files("Five", FIVE[:2])
+    entries = gallery.entries(enroller.identifier.tag)
+    again = [enroller.identifier.describe(gallery.view(e.photo_id)).to_bytes() for e in entries]
+    assert len(entries) == 2
+    assert [entry.vector for entry in entries] == again
+
+
+def test_other_models_work_from_the_stored_crops(builtin_models, gallery, names):
+    enrol_folder(PEOPLE, builtin_models, gallery)
+    assert names(GRACE) == ["Grace Hopper"]
+
+
+def test_a_copy_in_another_format_adds_nothing(enroller, tmp_path):
+    enroller.enrol_files("Grace", [GRACE])
+    with Image.open(GRACE) as image:
+        image.save(tmp_path / "copy.webp", quality=95)
+    report = enroller.enrol_files("grace", [tmp_path / "copy.webp"])
+    assert (report.name, report.added, report.known) == ("Grace", (), 1)
+
+
+def test_each_skipped_photo_has_its_reason_and_the_rest_is_enrolled(enroller, tmp_path):
+    (tmp_path / "text.jpg").write_text("not a photo")
+    (tmp_path / "text.mp4").write_text("not a video")
+    Image.new("RGB", (200, 200), "white").save(tmp_path / "wall.png")
+    files = [tmp_path / name for name in ("text.jpg", "text.mp4", "wall.png")]
+    report = enroller.enrol_files("Grace", [*files, GRACE])
+    assert reasons(report) == [Reason.UNREADABLE, Reason.UNREADABLE, Reason.NO_FACE]
+    assert all(str(file) in note.text for file, note in zip(files, report.notes, strict=True))
+    assert len(report.added) == 1
+
+
+def test_a_poor_view_is_refused_and_makes_no_person(enroller, gallery):
+    picture = read_photo(GRACE)
+    good = FaceView.of(picture, enroller.detector.find_all(picture)[0])
+    murky = np.asarray(Image.fromarray(good.crop // 40).filter(ImageFilter.GaussianBlur(8)))
+    report = enroller.enrol_views("Grace", [FaceView(murky, good.face)])
+    assert "too blurred or too dark" in report.notes[0].text
+    assert not report.enrolled
+    assert gallery.people() == []
+
+
+def test_a_group_alone_is_never_guessed_at(enroller, gallery, tmp_path):
+    groups = [photo(tmp_path / f"{n}.png", (FIVE[n], 240), EIGHT[n]) for n in range(2)]
+    report = enroller.enrol_files("Five", groups)
+    assert reasons(report) == [Reason.SEVERAL_FACES] * 2
+    assert [cell_of(place.box) for place in report.notes[0].choices] == [0, 1]
+    assert gallery.people() == []
+
+
+@pytest.mark.parametrize("earlier", [False, True])
+def test_other_photos_decide_a_group(enroller, gallery, shown, tmp_path, earlier):
+    group = photo(tmp_path / "group.png", (EIGHT[0], 240), FIVE[1], GRACE)
+    if earlier:
+        enroller.enrol_files("Five", FIVE[:1])
+    report = enroller.enrol_files("Five", [group, FIVE[0]])
+    assert shown(gallery, report) == ["ORL 5"] * (1 if earlier else 2)
+
+
+def test_a_group_without_the_person_gives_nothing(enroller, tmp_path):
+    report = enroller.enrol_files("Five", [FIVE[0], photo(tmp_path / "a.png", EIGHT[0], EIGHT[1])])
+    assert (len(report.added), reasons(report)) == (1, [Reason.SEVERAL_FACES])
+
+
+def test_faces_in_the_background_are_ordinary(enroller, gallery, shown, tmp_path):
+    selfie = photo(tmp_path / "selfie.png", (FIVE[1], 110), (EIGHT[0], 300))
+    assert len(enroller.detector.find_all(read_photo(selfie))) == 2
+    assert shown(gallery, enroller.enrol_files("Eight", [selfie])) == ["ORL 8"]
+
+
+def test_the_person_may_be_the_one_in_the_background(enroller, gallery, shown, tmp_path):
+    selfie = photo(tmp_path / "selfie.png", (FIVE[1], 110), (EIGHT[0], 300))
+    assert shown(gallery, enroller.enrol_files("Five", [selfie, FIVE[0]])) == ["ORL 5"] * 2
+
+
+def test_a_misfiled_photo_is_left_out_unless_the_user_insists(enroller, names):
+    enroller.enrol_files("Grace", [GRACE])
+    report = enroller.enrol_files("Five", [*FIVE[:3], GRACE])
+    (note,) = report.notes
+    assert (note.reason, note.source, len(report.added)) == (Reason.ODD_ONE_OUT, str(GRACE), 3)
+    assert "looks like Grace" in note.text
+    assert names(GRACE) == ["Grace"]
+    assert enroller.enrol_face("Five", read_photo(GRACE), note.choices[0].box).added
+
+
+def test_one_person_in_two_subfolders_is_pointed_out(enroller, tmp_path):
+    for name, file in ("Bob", FIVE[0]), ("Robert", FIVE[1]):
+        (tmp_path / name).mkdir()
+        shutil.copy(file, tmp_path / name)
+    _, robert = enroller.enrol_folder(tmp_path)
+    assert (len(robert.added), reasons(robert)) == (1, [Reason.LOOKS_LIKE])
+    assert robert.notes[0].text.endswith("looks like Bob")
+
+
+def test_a_recogniser_that_shares_the_identifier_still_sees_a_change(cnn_models, gallery):
+    enroller = Enroller(cnn_models, gallery, identifier=Identifier(cnn_models, gallery))
+    enroller.enrol_files("Five", FIVE[:1])
+    enroller.enrol_files("Five", FIVE[:1])
+    assert enroller.identifier.refresh()
+
+
+def test_limits(enroller, monkeypatch):
+    with pytest.raises(InputError, match="at most 1000"):
+        enroller.enrol_files("Five", [FIVE[0]] * 1001)
+    monkeypatch.setattr(enroller_module, "MAX_NEW_VIEWS", 2)
+    report = enroller.enrol_files("Five", FIVE)
+    assert (len(report.added), reasons(report)) == (2, [Reason.PARTLY_USED])
+
+
+@pytest.mark.parametrize("box", [Box(CELL, 0, CELL, CELL), Box(CELL + 155, 160, 10, 10)])
+def test_a_box_may_be_loose_or_a_mere_mark(enroller, gallery, shown, tmp_path, box):
+    picture = read_photo(photo(tmp_path / "group.png", FIVE[0], EIGHT[0]))
+    assert shown(gallery, enroller.enrol_face("Eight", picture, box)) == ["ORL 8"]
+
+
+@pytest.mark.parametrize(
+    ("box", "cause"),
+    [
+        (Box(0, 0, 2 * CELL, CELL), "more than one face"),
+        (Box(0, 0, 50, 50), "no face in the box 0,0,50,50"),
+        (Box(900, 0, 50, 50), "outside the picture of 640×320"),
+    ],
+)
+def test_a_box_that_picks_nobody(enroller, tmp_path, box, cause):
+    picture = read_photo(photo(tmp_path / "group.png", FIVE[0], EIGHT[0]))
+    with pytest.raises(InputError, match=cause):
+        enroller.enrol_face("Eight", picture, box)
+
+
+def test_a_video_gives_varied_views_and_the_same_again(enroller, gallery, shown, tmp_path):
+    clip = video(tmp_path / "five.mp4", [scene(path) for path in FIVE])
+    report = enroller.enrol_files("Five", [clip])
+    assert 3 <= len(report.added) <= clips.KEPT_SHOTS
+    assert set(shown(gallery, report)) == {"ORL 5"}
+    assert not enroller.enrol_files("Five", [clip]).added
+
+
+def test_someone_who_appears_briefly_in_the_same_place_is_left_out(
+    enroller, gallery, shown, tmp_path
+):
+    clip = video(tmp_path / "five.mp4", [scene(path) for path in [*FIVE, EIGHT[0], *FIVE[:2]]])
+    assert set(shown(gallery, enroller.enrol_files("Five", [clip]))) == {"ORL 5"}
+
+
+@pytest.mark.parametrize("together", [False, True])
+def test_a_video_of_two_people_needs_a_photo_or_a_pick(
+    enroller, gallery, shown, tmp_path, together
+):
+    scenes = [scene(FIVE[0], EIGHT[0])] if together else [scene(FIVE[0]), scene(EIGHT[0])]
+    clip = video(tmp_path / "two.mp4", scenes, 15)
+    (note,) = enroller.enrol_files("Eight", [clip]).notes
+    assert (note.reason, gallery.people()) == (Reason.SEVERAL_FACES, [])
+
+    picked = [
+        enroller.enrol_face(f"Pick {number}", picture_in(clip, place.frame), place.box)
+        for number, place in enumerate(note.choices)
+    ]
+    assert sorted(shown(gallery, report) for report in picked) == [["ORL 5"], ["ORL 8"]]
+    report = enroller.enrol_files("Eight", [clip, EIGHT[1]])
+    assert len(report.added) > 1
+    assert set(shown(gallery, report)) == {"ORL 8"}
+
+
+def test_only_the_start_of_a_long_video_is_read(enroller, monkeypatch, tmp_path):
+    monkeypatch.setattr(clips, "MAX_SECONDS", 0.95)
+    report = enroller.enrol_files("Five", [video(tmp_path / "a.mp4", [scene(FIVE[0])], 20)])
+    assert report.added
+    assert report.notes[0].text.startswith("only the first 1 s of")
+
+
+def test_nothing_comes_from_damaged_frames(enroller, gallery, monkeypatch, tmp_path):
+    clip = video(tmp_path / "five.mp4", [scene(FIVE[0])])
+    always = property(lambda frame: True, lambda frame, value: None)
+    monkeypatch.setattr(Frame, "damaged", always, raising=False)
+    assert not enroller.enrol_files("Five", [clip]).enrolled
+    with pytest.raises(InputError, match="damaged"):
+        enroller.enrol_face("Five", picture_in(clip, 2), Box(0, 0, CELL, CELL))
+    with pytest.raises(InputError, match="damaged"):
+        enroller.enrol_photos("Five", {"frame": picture_in(clip, 2)})
+    assert gallery.people() == []
+
+
+def test_a_real_webcam_clip(enroller, shared):
+    report = enroller.enrol_files("Host", [shared / "video" / "webcam" / "video.mkv"])
+    assert 2 <= len(report.added) <= clips.KEPT_SHOTS
+    assert not report.notes
+
+
+def test_a_correction_takes_the_name_off_that_face_alone(enroller, names):
+    """Two people under one name make the mistake that the user then corrects."""
+    enroller.enrol_files("Five", [FIVE[0], EIGHT[0]])
+    assert names(EIGHT[1]) == ["Five"]
+    enroller.correct_face("Five", read_photo(EIGHT[1]))
+    assert (names(EIGHT[1]), names(FIVE[0])) == ([None], ["Five"])
+
+
+def test_one_name_goes_on_the_likeliest_face_alone(enroller, names, tmp_path):
+    enroller.enrol_files("Five", FIVE[:1])
+    assert names(FIVE[1]) == ["Five"]
+    group = photo(tmp_path / "group.png", (FIVE[1], 240), FIVE[0], EILEEN)
+    assert names(group) == [None, "Five", None]
