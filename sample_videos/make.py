@@ -215,7 +215,7 @@ def write_clip(clip: Clip) -> None:
     cast: list[Portrait] = []
     truth = []
     with av.open(folder / "video.mp4", "w", options={"movflags": "faststart"}) as file:
-        video = file.add_stream("libx264", RATE, {"crf": "23", "preset": "slow", "threads": "1"})
+        video = file.add_stream("libx264", RATE, {"crf": "19", "preset": "slow", "threads": "1"})
         video.width, video.height = size
         video.codec_context.colorspace = Colorspace.ITU709
         if clip.notes:

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from facetrail.errors import InputError
 
-MAX_BYTES = 100_000_000  # two million boxes: twice MOTChallenge's largest truth
+MAX_BYTES = 50_000_000  # over a million boxes: an hour of video with ten faces in every frame
 MAX_TITLE_LINES = 50
 SEPARATORS = "\t;, "  # a comma may also be a decimal mark and a space padding, so they come last
 

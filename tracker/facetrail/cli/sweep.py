@@ -16,6 +16,7 @@ from facetrail.settings import DetectorKind, Settings
 from facetrail_models.devices import Device
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
+WARM_UP = 2.0  # s of video, so that the first point does not pay for what is compiled on first use
 
 
 class Parts(StrEnum):
@@ -74,6 +75,8 @@ def sweep(
         for kind, on, every in itertools.product(detectors, parts or list(Parts), intervals)
     )
     with Bench(loaded, threads) as bench, progress_bar() as progress:
+        for kind in detectors:
+            bench.run(clips[0], Settings(kind, min_face=min_face), seconds=WARM_UP)
         points = [
             Point(settings, Run.total([bench.run(c, settings, seconds=seconds) for c in clips]))
             for settings in progress.track(grid, description="Sweeping")

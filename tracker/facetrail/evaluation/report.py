@@ -21,7 +21,7 @@ from facetrail.settings import Settings
 
 MAX_PICTURES = 480  # mistakes in a report, at about 10 kB each
 MAX_TIMELINES = 480  # people in a report, at 3 to 12 kB each
-MAX_PER_CLIP = 60
+MAX_CLIP_TIMELINES = 60
 COLUMNS = 800  # steps in a timeline, however long the clip
 # Where one step holds several outcomes, the latest in this order shows.
 COLOURS = {
@@ -41,7 +41,7 @@ class Reviewed:
 
 
 def pictures_per_clip(clips: int) -> int:
-    return min(MAX_PER_CLIP, MAX_PICTURES // clips)
+    return MAX_PICTURES // clips
 
 
 def write_evaluation(
@@ -53,7 +53,7 @@ def write_evaluation(
         if value != getattr(Settings, name)
     ]
     scores = {name: clip.run.scores for name, clip in clips.items()}
-    people = min(MAX_PER_CLIP, MAX_TIMELINES // len(clips))
+    people = min(MAX_CLIP_TIMELINES, MAX_TIMELINES // len(clips))
     write_report(
         path,
         "facetrail.evaluation",
@@ -63,7 +63,6 @@ def write_evaluation(
         tiles=_tiles(Scores.total(list(scores.values()))),
         tables=score_tables(with_total(scores)),
         clips=[_section(name, clip, people) for name, clip in clips.items()],
-        colours=COLOURS,
         columns=COLUMNS,
     )
 
@@ -87,6 +86,7 @@ def _section(name: str, clip: Reviewed, limit: int) -> dict[str, object]:
     review, duration = clip.review, max(clip.review.duration, 1e-3)
     troubled = sorted(review.timelines, key=lambda id: -len(review.timelines[id].spans))
     shown = {id: review.timelines[id] for id in sorted(troubled[:limit])}
+    seen = {span.outcome for timeline in shown.values() for span in timeline.spans}
     ticks = MaxNLocator(10, steps=[1, 2, 5, 10]).tick_values(0, duration)
     return {
         "name": name,
@@ -102,6 +102,7 @@ def _section(name: str, clip: Reviewed, limit: int) -> dict[str, object]:
             }
             for id, timeline in shown.items()
         ],
+        "key": {outcome: colour for outcome, colour in COLOURS.items() if outcome in seen},
         "people_left_out": len(review.timelines) - len(shown),
         "counts": {fault.value: count for fault, count in review.counts.items() if count},
         "mistakes": [_card(clip.truth, mistake) for mistake in review.mistakes],

@@ -30,7 +30,7 @@ class Fault(Enum):
     FALSE_BOX = "False box"
 
 
-@dataclass
+@dataclass(eq=False)
 class Mistake:
     """One fault on one face, for as long as it lasts."""
 

@@ -103,8 +103,10 @@ def _draw(axes: Axes, points: Sequence[Point], score: str) -> None:
         for every, place in places.items():
             axes.annotate(str(every), place, (3, 4), textcoords="offset points", color=colour)
     axes.set_xscale("log")
-    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5)))
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 1.5, 2, 3, 5, 7)))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axes.xaxis.set_minor_formatter(NullFormatter())
     axes.margins(0.08)
+    low, high = axes.get_ylim()
+    axes.set_ylim(max(low, -0.5), min(high, 100.5))
     axes.set_xlabel("CPU ms a frame")

@@ -92,6 +92,7 @@ class TrackingTally:
 
     def __init__(self) -> None:
         self._frames: list[tuple[Sequence[int], Sequence[int], Floats]] = []
+        """The ids of both sides, and a row, column and overlap for each pair that touches."""
         self._truth_lengths: Counter[int] = Counter()
         self._track_lengths: Counter[int] = Counter()
         self._overlapping: Counter[tuple[int, int]] = Counter()
@@ -106,10 +107,12 @@ class TrackingTally:
         self._track_lengths.update(track_ids)
         if not iou.size:
             return []  # as in TrackEval, a frame with one side empty breaks no track
-        self._frames.append((truth_ids, track_ids, iou))
+        touching = iou > _EPSILON
+        places = np.argwhere(touching)
+        self._frames.append((truth_ids, track_ids, np.column_stack([places, iou[touching]])))
         rivals = iou.sum(axis=0) + iou.sum(axis=1, keepdims=True) - iou
         merit = np.where(iou >= MATCH_IOU - _EPSILON, iou, 0)
-        for row, column in np.argwhere(iou > _EPSILON).tolist():
+        for row, column in places.tolist():
             pair = truth_ids[row], track_ids[column]
             self._shared[pair] += iou[row, column] / rivals[row, column]
             if iou[row, column] >= MATCH_IOU:
@@ -154,7 +157,7 @@ class TrackingTally:
             (weights, (np.r_[rows, faces], np.r_[columns, columns.max() + 1 + faces]))
         )
         chosen = min_weight_full_bipartite_matching(graph, maximize=True)
-        return round(graph[chosen].sum()) - len(faces)
+        return int(graph[chosen].sum()) - len(faces)
 
     def _hota(self) -> tuple[tuple[int, ...], tuple[float, ...]]:
         lengths = {
@@ -163,10 +166,11 @@ class TrackingTally:
         }
         agreement = {pair: part / (lengths[pair] - part) for pair, part in self._shared.items()}
         overlaps = defaultdict(list)
-        for truth_ids, track_ids, iou in self._frames:
-            merit = np.zeros_like(iou)
-            for row, column in np.argwhere(iou > _EPSILON).tolist():
-                merit[row, column] = agreement[truth_ids[row], track_ids[column]] * iou[row, column]
+        for truth_ids, track_ids, touching in self._frames:
+            iou = {(int(row), int(column)): value for row, column, value in touching.tolist()}
+            merit = np.zeros((len(truth_ids), len(track_ids)))
+            for (row, column), value in iou.items():
+                merit[row, column] = agreement[truth_ids[row], track_ids[column]] * value
             for row, column in best_pairs(merit):
                 overlaps[truth_ids[row], track_ids[column]].append(iou[row, column])
 
