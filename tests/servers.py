@@ -1,6 +1,6 @@
 """Real servers on loopback, for tests and benchmarks.
 
-A test module gets the fixtures with `pytest_plugins = ["servers"]`.
+A test module gets the fixtures with `pytest_plugins = ["servers"]`. PYTEST_DONT_REWRITE
 """
 
 import getpass

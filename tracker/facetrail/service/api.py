@@ -15,17 +15,15 @@ from pydantic import BaseModel
 from starlette.requests import ClientDisconnect
 
 from facetrail.errors import FacetrailError, StoreError
-from facetrail.picture import resize
-from facetrail.service.cameras import Camera
 from facetrail.service.core import Service
+from facetrail.service.fleet import Watched
 from facetrail.service.journal import present
 from facetrail.service.metrics import make_registry
 from facetrail.service.page import page
 from facetrail.service.stream import MAX_LISTENERS, EventStream
-from facetrail.service.teaching import Teacher
+from facetrail.service.teaching import Teacher, remarks
 from facetrail.storage.gallery import NameTakenError, NotEnrolledError
 from facetrail.times import parse_time
-from facetrail.video.drawing import annotate
 from facetrail.video.live import State
 from facetrail_models.arrays import Image
 
@@ -34,9 +32,11 @@ MAX_PHOTO = 40_000_000  # bytes; a 108-megapixel JPEG has about 25 million
 MAX_UPLOADS = 4  # photos held in memory at once; others wait their turn
 UPLOAD_TIMEOUT = 120.0  # s
 MAX_SIGHTINGS = 1000  # in one answer
+MAX_VISITORS = 100
 
 Id = Annotated[int, Path(ge=1, lt=2**63)]
 Json = dict[str, Any]
+_NONE = frozenset[int]()
 
 
 class _NameOrNobody(BaseModel):
@@ -86,6 +86,7 @@ def make_app(service: Service, stream: EventStream) -> FastAPI:
 
     app.include_router(_cameras(service), prefix="/api/cameras")
     app.include_router(_sightings(service, teacher), prefix="/api/sightings")
+    app.include_router(_visitors(teacher), prefix="/api/visitors")
     app.include_router(_people(service, teacher), prefix="/api/people")
     return app
 
@@ -102,12 +103,11 @@ def _cameras(service: Service) -> APIRouter:
         """The latest frame that was analysed, with its faces drawn, at most `width` wide."""
         if camera_id not in by_id:
             raise HTTPException(404, "there is no camera with this id")
-        result = by_id[camera_id].result
-        if result is None or by_id[camera_id].status.state is State.OFFLINE:
+        camera = by_id[camera_id]
+        picture = None if camera.status.state is State.OFFLINE else camera.picture(width)
+        if picture is None:
             raise HTTPException(503, "the camera is offline")
-        picture, zoom = annotate(result), min(1.0, width / result.frame.width)
-        size = round(result.frame.width * zoom), max(1, round(result.frame.height * zoom))
-        return _jpeg(resize(picture, size))
+        return _jpeg(picture)
 
     return router
 
@@ -154,6 +154,24 @@ def _sightings(service: Service, teacher: Teacher) -> APIRouter:
     return router
 
 
+def _visitors(teacher: Teacher) -> APIRouter:
+    router = APIRouter()
+
+    @router.get("")
+    def visitors(limit: Annotated[int, Query(ge=1, le=MAX_VISITORS)] = 20) -> list[Json]:
+        """Strangers who were seen more than once, the most often seen first."""
+        return [visitor.to_json() for visitor in teacher.visitors.find(limit=limit)]
+
+    @router.put("/{number}/name")
+    def name_visitor(
+        number: Id, name: Annotated[str, Body()], without: Annotated[frozenset[int], Body()] = _NONE
+    ) -> Json:
+        """Name all of a visitor's sightings, but for those in `without`."""
+        return {"notes": teacher.name_visitor(number, name, without)}
+
+    return router
+
+
 def _people(service: Service, teacher: Teacher) -> APIRouter:
     router, gallery, uploads = APIRouter(), service.gallery, asyncio.Semaphore(MAX_UPLOADS)
 
@@ -178,8 +196,7 @@ def _people(service: Service, teacher: Teacher) -> APIRouter:
             except (TimeoutError, ClientDisconnect):
                 raise HTTPException(408, "the photo did not arrive in time") from None
             report = await run_in_threadpool(teacher.enrol, name, photo)
-        notes = [note.text for note in report.notes]
-        return {"name": report.name, "added": len(report.added), "notes": notes}
+        return {"name": report.name, "added": len(report.added), "notes": remarks(report)}
 
     @router.put("/{person_id}/name", status_code=204)
     def rename(person_id: Id, name: Annotated[str, Body(embed=True)]) -> None:
@@ -192,7 +209,7 @@ def _people(service: Service, teacher: Teacher) -> APIRouter:
     return router
 
 
-def _camera_json(camera: Camera) -> Json:
+def _camera_json(camera: Watched) -> Json:
     status = camera.status
     return {
         "id": camera.id,

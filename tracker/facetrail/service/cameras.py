@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from facetrail.picture import resize
 from facetrail.pipeline import Pipeline
 from facetrail.recognition.recogniser import Recogniser
 from facetrail.results import FrameResult
@@ -17,8 +18,10 @@ from facetrail.service.scheduler import Scheduler
 from facetrail.service.visits import VisitChange, Visits
 from facetrail.service.zones import Zones
 from facetrail.settings import Settings
+from facetrail.video.drawing import annotate
 from facetrail.video.frame import Frame
 from facetrail.video.live import LiveSource, State, Status
+from facetrail_models.arrays import Image
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +68,7 @@ class Camera:
     ) -> None:
         self.name, self.id, self.source = name, ascii_id(name), config.source
         self.status = Status(State.CONNECTING)
-        self.result: FrameResult | None = None
+        self._result: FrameResult | None = None
         self.analysed = 0
         self.outages = 0
         self.received_rate = self.analysed_rate = 0.0
@@ -82,6 +85,15 @@ class Camera:
     @property
     def received(self) -> int:
         return self._live.received if self._live else 0
+
+    def picture(self, width: int) -> Image | None:
+        result = self._result
+        if result is None:
+            return None
+        frame, zoom = result.frame, min(1.0, width / result.frame.width)
+        return resize(
+            annotate(result), (round(frame.width * zoom), max(1, round(frame.height * zoom)))
+        )
 
     def start(self, threads: int) -> None:
         self._live = LiveSource(self.source, self._wake, self._note_status, threads)
@@ -133,7 +145,7 @@ class Camera:
 
     def _analyse(self, frame: Frame) -> None:
         try:
-            self.result = result = self._pipeline.process(frame)
+            self._result = result = self._pipeline.process(frame)
             self.analysed += 1
             self._on_result(self, result)
             self._tell(*self._visits.update(result, frame.decoded_at))

@@ -137,6 +137,8 @@ class _Table(BaseModel):
                 hint = (
                     f"did you mean {close[0]}?" if close else f"use {', '.join(cls.model_fields)}"
                 )
+                if key in Config.model_fields:
+                    hint = "put it above the first [heading]"
                 raise KeyProblemError(typed, f"no such key here; {hint}")
             if key in values:
                 raise KeyProblemError(typed, f"{key} is given twice")

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from facetrail.errors import InputError
-from facetrail.service.config import Config, KeyProblemError, MqttConfig
+from facetrail.service.config import Config, KeyProblemError, MqttConfig, WebhookConfig
 
 MAX_BYTES = 1_000_000
 
@@ -57,6 +57,8 @@ def describe_config(config: Config) -> str:
 def _plain(value: object) -> object:
     if isinstance(value, MqttConfig):
         return dict(value) | {"tls": value.encrypted}
+    if isinstance(value, WebhookConfig):  # its path is often its secret
+        return dict(value) | {"url": f"{value.url.scheme}://{value.url.host}/…"}
     if isinstance(value, BaseModel):
         return dict(value)
     return sorted(value) if isinstance(value, frozenset) else str(value)
@@ -69,6 +71,8 @@ def _hint(text: str, complaint: str) -> str:
     line = lines[int(number[1]) - 1] if number else lines[-1]
     if re.search("[“”„‘’]", line):  # noqa: RUF001
         return '; use straight quotes (")'
+    if line.startswith("```"):
+        return "; remove the lines with ```"
     if "\\" in line:
         return "; write text with a backslash in 'single quotes'"
     if re.search(r"[^\S \t]|[\u200b\ufeff]", line):

@@ -2,7 +2,6 @@
 
 import contextlib
 import logging
-import os
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -11,14 +10,12 @@ import filelock
 
 from facetrail.errors import InputError
 from facetrail.recognition.recogniser import Recogniser
-from facetrail.results import FrameResult
-from facetrail.service.cameras import Camera
 from facetrail.service.config import Config
 from facetrail.service.couriers import Courier
+from facetrail.service.fleet import Assignment, LocalFleet, MakeFleet
 from facetrail.service.journal import Journal
 from facetrail.service.mqtt import Mqtt
 from facetrail.service.recorder import Recorder
-from facetrail.service.scheduler import Scheduler
 from facetrail.service.webhooks import Webhook
 from facetrail.storage.gallery import Gallery
 from facetrail.storage.outbox import Event, Outbox
@@ -52,12 +49,18 @@ def only_service(gallery: Gallery) -> Iterator[None]:
 class Service:
     """Add listeners, enter `running`, and call `tick` every `TICK` seconds."""
 
-    def __init__(self, config: Config, gallery: Gallery, recogniser: Recogniser) -> None:
+    def __init__(
+        self,
+        config: Config,
+        gallery: Gallery,
+        recogniser: Recogniser,
+        make_fleet: MakeFleet = LocalFleet,
+    ) -> None:
         self.config, self.gallery, self.recogniser = config, gallery, recogniser
         self.event_listeners: list[Callable[[Event], None]] = []
         """Called on the recorder's thread, once the event is on disk."""
-        self.result_listeners: list[Callable[[Camera, FrameResult], None]] = []
-        """Called on a worker's thread, for every frame that is analysed."""
+        self.delay_listeners: list[Callable[[str, float], None]] = []
+        """Called with a camera's name and a frame's delay, for every frame that is analysed."""
         self.sightings, self.outbox = Sightings(gallery.database), Outbox(gallery.database)
         self.couriers: list[Courier] = [
             Webhook(self.outbox, webhook, number)
@@ -71,11 +74,10 @@ class Service:
             journal, self.sightings, self.outbox, recogniser.identifier, self._announce
         )
         self.event_counts: Counter[tuple[str, str]] = Counter()
-        self._scheduler = Scheduler(min(config.workers or _cores(), len(config.cameras)))
-        self.cameras = [
-            Camera(name, camera, recogniser, self._scheduler, self.recorder.add, self._on_result)
-            for name, camera in config.named_cameras().items()
-        ]
+        cameras = config.named_cameras()
+        assignment = Assignment(cameras, config.workers, self.recorder.add, self._on_delay)
+        self.fleet = make_fleet(assignment, recogniser)
+        self.cameras = self.fleet.cameras
         self._overload_told = False
         self._overload_told_at = -OVERLOAD_PAUSE
 
@@ -89,19 +91,17 @@ class Service:
             stack.callback(self.recorder.close, STOP_WAIT)
             for courier in self.couriers:
                 courier.start()
-            stack.callback(self._stop_cameras)
-            self._scheduler.start()
             for camera in self.cameras:
                 log.info("Camera %s reads %s.", camera.name, camera.source)
-                camera.start(decoder_threads)
+            stack.callback(self.fleet.stop)
+            self.fleet.start(decoder_threads)
             yield
 
     def tick(self) -> None:
         """Raises if a thread has died, so that a supervisor restarts the whole service."""
         if not self.recorder.alive or not all(courier.alive for courier in self.couriers):
             raise RuntimeError("a thread of the service has failed; see the error above")
-        for camera in self.cameras:
-            camera.tick()
+        self.fleet.tick()
         slow = [camera for camera in self.cameras if camera.overloaded]
         now = time.monotonic()
         if slow and not self._overload_told and now - self._overload_told_at > OVERLOAD_PAUSE:
@@ -124,9 +124,9 @@ class Service:
     def _online(self) -> dict[str, bool]:
         return {camera.name: camera.status.state is State.LIVE for camera in self.cameras}
 
-    def _on_result(self, camera: Camera, result: FrameResult) -> None:
-        for listener in self.result_listeners:
-            listener(camera, result)
+    def _on_delay(self, camera: str, seconds: float) -> None:
+        for listener in self.delay_listeners:
+            listener(camera, seconds)
 
     def _announce(self, event: Event) -> None:
         self.event_counts[event["camera"], event["event"]] += 1
@@ -135,24 +135,11 @@ class Service:
         for listener in self.event_listeners:
             listener(event)
 
-    def _stop_cameras(self) -> None:
-        for camera in self.cameras:
-            camera.stop()
-        self._scheduler.close()
-        for camera in self.cameras:
-            camera.end_visits()
-
     def _stop_couriers(self) -> None:
         deadline = time.monotonic() + STOP_WAIT
         for courier in self.couriers:
             courier.stop()
-        for camera in self.cameras:
-            if time.monotonic() < deadline - STOP_WAIT / 2:  # each frozen camera takes its time
-                camera.close()
+        self.fleet.close(deadline - STOP_WAIT / 2)
         for courier in self.couriers:
             if courier.alive:
                 courier.join(deadline)
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

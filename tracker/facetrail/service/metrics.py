@@ -1,21 +1,19 @@
 """The service's Prometheus metrics. No label holds a person's name or a camera's address."""
 
-import time
 from collections.abc import Callable, Iterator
 
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from facetrail.results import FrameResult
-from facetrail.service.cameras import Camera
 from facetrail.service.core import Service
+from facetrail.service.fleet import Watched
 from facetrail.video.live import State
 
 DELAY_BUCKETS = (0.01, 0.025, 0.05, 0.1, 0.2, 0.5, 1.0, 2.5)  # s
 
 _Family = type[CounterMetricFamily] | type[GaugeMetricFamily]
-_PER_CAMERA: list[tuple[_Family, str, str, Callable[[Camera], float]]] = [
+_PER_CAMERA: list[tuple[_Family, str, str, Callable[[Watched], float]]] = [
     (GaugeMetricFamily, "online", "Frames arrive.", lambda c: c.status.state is State.LIVE),
     (GaugeMetricFamily, "overloaded", "Many frames are skipped.", lambda c: c.overloaded),
     (CounterMetricFamily, "frames_received", "Frames decoded.", lambda c: c.received),
@@ -35,12 +33,8 @@ def make_registry(service: Service) -> CollectorRegistry:
         buckets=DELAY_BUCKETS,
         registry=registry,
     )
-    delays = {camera: delay.labels(camera.name) for camera in service.cameras}
-
-    def observe(camera: Camera, result: FrameResult) -> None:
-        delays[camera].observe(time.monotonic() - result.frame.decoded_at)
-
-    service.result_listeners.append(observe)
+    delays = {camera.name: delay.labels(camera.name) for camera in service.cameras}
+    service.delay_listeners.append(lambda camera, seconds: delays[camera].observe(seconds))
     return registry
 
 

@@ -16,13 +16,13 @@ from pathlib import Path
 from urllib.parse import quote
 
 import uvicorn
-from starlette.types import ASGIApp
 
 from facetrail.errors import InputError
 from facetrail.recognition.recogniser import Recogniser
 from facetrail.service.api import make_app
 from facetrail.service.config import Config, HttpConfig, reveal
 from facetrail.service.core import TICK, Service, only_service
+from facetrail.service.fleet import LocalFleet, MakeFleet
 from facetrail.service.guard import TOKEN_FILE, Guard, stored_token
 from facetrail.service.stream import EventStream
 from facetrail.service.tls import load_certificate
@@ -37,22 +37,25 @@ MAX_CONNECTIONS = 256
 HTTP_STOP_WAIT = 2  # s for requests that are under way
 
 
-def serve(config: Config, load_models: Callable[[], ModelSet], decoder_threads: int) -> None:
+def serve(
+    config: Config,
+    load_models: Callable[[], ModelSet],
+    decoder_threads: int,
+    make_fleet: MakeFleet = LocalFleet,
+) -> None:
     """Call it on the main thread. It returns after SIGTERM or Ctrl-C."""
     with contextlib.ExitStack() as stack:
         gallery = stack.enter_context(Gallery())
         stack.enter_context(only_service(gallery))
-        listener = stack.enter_context(_listen(config.http))
+        listener = stack.enter_context(listen(config.http))
         given = reveal(config.http.token)
         token = given or stored_token(gallery.folder)
         settings = Settings(false_name_rate=config.false_name_rate)
         recogniser = stack.enter_context(Recogniser(load_models(), gallery, settings))
-        service, stream = Service(config, gallery, recogniser), EventStream()
-        service.event_listeners += [_print_event, stream.publish]
-        app = Guard(make_app(service, stream), token)
+        service = Service(config, gallery, recogniser, make_fleet)
+        service.event_listeners.append(_print_event)
         signals = stack.enter_context(_stop_signals())
-        stack.enter_context(_http(app, listener, config.http))
-        stack.callback(stream.close)
+        stack.enter_context(http_server(service, listener, token))
         _say_where(listener, config.http, token, None if given else gallery.folder / TOKEN_FILE)
         with service.running(decoder_threads):
             while not signals:
@@ -89,7 +92,7 @@ def _warn_once(message: str) -> None:
     log.warning("%s", message)
 
 
-def _listen(config: HttpConfig) -> socket.socket:
+def listen(config: HttpConfig) -> socket.socket:
     if config.certificate:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         load_certificate(context, "http", config.certificate, config.key)
@@ -104,10 +107,12 @@ def _listen(config: HttpConfig) -> socket.socket:
 
 
 @contextlib.contextmanager
-def _http(app: ASGIApp, listener: socket.socket, config: HttpConfig) -> Iterator[None]:
+def http_server(service: Service, listener: socket.socket, token: str) -> Iterator[None]:
+    config, stream = service.config.http, EventStream()
+    service.event_listeners.append(stream.publish)
     server = uvicorn.Server(
         uvicorn.Config(
-            app,
+            Guard(make_app(service, stream), token),
             ws="none",
             lifespan="off",
             log_config=None,
@@ -126,6 +131,7 @@ def _http(app: ASGIApp, listener: socket.socket, config: HttpConfig) -> Iterator
     try:
         yield
     finally:
+        stream.close()
         server.should_exit = True
         thread.join(HTTP_STOP_WAIT + 1)
 

@@ -1,11 +1,14 @@
 """What the user teaches the service: photos of people, and who a sighting really shows."""
 
 import threading
+from collections.abc import Collection
 
 from facetrail.enrolment import Enroller, Report
 from facetrail.errors import InputError
 from facetrail.photos import read_photo
+from facetrail.recordings.visitors import Visitors
 from facetrail.service.core import Service
+from facetrail.settings import Settings
 from facetrail.storage.names import clean_name, name_key
 from facetrail.storage.sightings import NoSightingError
 
@@ -17,7 +20,9 @@ class Teacher:
         self._gallery, self._sightings = service.gallery, service.sightings
         self._store_strangers = service.config.store_strangers
         recogniser = service.recogniser
-        self._enroller = Enroller(recogniser.models, service.gallery, None, recogniser.identifier)
+        settings = Settings(false_name_rate=service.config.false_name_rate)
+        self._enroller = Enroller(recogniser.models, self._gallery, settings, recogniser.identifier)
+        self.visitors = Visitors(self._enroller, settings)
         self._lock = threading.Lock()
 
     def enrol(self, name: str, photo: bytes) -> Report:
@@ -38,13 +43,25 @@ class Teacher:
             except NoSightingError:
                 views = []
             if name:
-                notes = [note.text for note in self._enroller.enrol_views(name, views).notes]
+                report = self._enroller.enrol_views(name, views)
                 if self._gallery.person(name) is None:
-                    raise InputError(f"{notes[0]}, so enrol {name} from a better one first")
+                    raise InputError(
+                        f"{report.notes[0].text}, so enrol {name} from a better one first"
+                    )
+                notes = remarks(report)
             if wrong and not (name and name_key(name) == name_key(wrong)):
                 self._enroller.correct(wrong, views)
             if name or self._store_strangers:
                 self._sightings.correct(sighting_id, name)
             else:
                 self._sightings.remove(sighting_id)
-        return [f"{note[:1].upper()}{note[1:]}." for note in notes]
+        return notes
+
+    def name_visitor(self, number: int, name: str, without: Collection[int]) -> list[str]:
+        with self._lock:
+            return remarks(self.visitors.name(number, name, without))
+
+
+def remarks(report: Report) -> list[str]:
+    """What the user should hear about an enrolment, as sentences."""
+    return [f"{note.text[:1].upper()}{note.text[1:]}." for note in report.notes]

@@ -12,6 +12,7 @@ ABSENCE = 5.0  # s for which a face may be gone without ending its visit
 GLIMPSE = 0.25  # s; a nameless face that shows for less is more often a detector's slip
 RETURN_WAIT = 1.0  # s that a new face is given to turn out to be someone who has just gone
 STEADY_NAME = 0.5  # s that another name, or none, must hold before it replaces a name
+SAME_PLACE = 0.4  # IoU of one face's boxes in two frames, even at a low frame rate
 VIEW_PAUSE = 2.0  # s between reports of a better view
 HEARTBEAT = 30.0  # s between reports that a visit goes on: what a crash can lose of its length
 
@@ -77,6 +78,7 @@ class Visits:
     def update(self, result: FrameResult, now: float) -> list[VisitChange]:
         shown = {face.id for face in result.faces}
         changes = self.expire(now)
+        self._drop_renumbered(result)
         for face in result.faces:
             entry = self._entry_for(face, now)
             if entry is None:
@@ -98,6 +100,17 @@ class Visits:
     def close(self, now: float) -> list[VisitChange]:
         """End every visit."""
         return self._end(list(self._open), now)
+
+    def _drop_renumbered(self, result: FrameResult) -> None:
+        """A new face that gets an earlier id back was no visit of its own."""
+        shown = {face.id for face in result.faces}
+        self._open = [
+            entry
+            for entry in self._open
+            if entry.announced
+            or entry.face_id in shown
+            or all(entry.visit.box.iou(face.box) < SAME_PLACE for face in result.faces)
+        ]
 
     def _entry_for(self, face: TrackedFace, now: float) -> _Open | None:
         """None while it is open whether a named visit's id is still on the same face."""

@@ -146,7 +146,7 @@ class Sightings:
                 )
 
     def correct(self, sighting_id: int, name: str | None) -> None:
-        """Take the user's word on who it was. A visit that is still going on cannot undo it."""
+        """Take the user's word on who it was. A visit that goes on cannot undo it."""
         with self._database.writing() as db:
             db.execute(
                 "UPDATE sightings SET person_id = ?, score = NULL, corrected = 1 WHERE id = ?",
@@ -159,7 +159,7 @@ class Sightings:
                 raise NoSightingError(f"there is no sighting {sighting_id}")
 
     def keep_days(self, changed: float | None = None) -> float:
-        """How long sightings are kept. A changed period stays in force for later runs."""
+        """How long sightings are kept. A changed period holds for later runs too."""
         if changed is not None:
             with self._database.writing() as db:
                 db.execute("INSERT OR REPLACE INTO settings VALUES ('keep_days', ?)", (changed,))
@@ -174,7 +174,8 @@ class Sightings:
             erased = db.execute(
                 """
                 DELETE FROM sightings WHERE id IN (SELECT id FROM sightings
-                    WHERE recording_id IS NULL AND started < :cutoff AND ended < :cutoff LIMIT :batch)
+                    WHERE recording_id IS NULL AND started < :cutoff AND ended < :cutoff
+                    LIMIT :batch)
                 """,
                 {"cutoff": cutoff, "batch": BATCH},
             )

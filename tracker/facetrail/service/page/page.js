@@ -2,17 +2,22 @@
 // Text from the service reaches the page only through textContent and properties, never as markup.
 
 const REFRESH_MS = 2000;
+const REGROUP_MS = 30000;
 const PICTURES_A_SECOND = 12; // shared among the cameras, so that looking costs little
 const PAGE_SIZE = 28;
 const MOST_SIGHTINGS = 280;
+const MOST_VISITORS = 7;
+const MOST_PORTRAITS = 12;
 
 const $ = (selector, root = document) => root.querySelector(selector);
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 const count = (n, one, many) => `${n} ${n === 1 ? one : many}`;
+const pictureOf = (sighting) => `api/sightings/${sighting.id}/picture`;
 
 let token = localStorage.getItem("facetrail-token");
 let shownSightings = PAGE_SIZE;
 let latestRefresh = 0;
+let regroupAt = 0;
 let saveName = null;
 let noticeTimer = null;
 
@@ -84,18 +89,41 @@ function timeOf(iso) {
 function fillSighting(card, sighting) {
   const seconds = Math.ceil((Date.parse(sighting.end) - Date.parse(sighting.start)) / 1000);
   const length = seconds < 120 ? `${seconds} s` : `${Math.round(seconds / 60)} min`;
-  const picture = `api/sightings/${sighting.id}/picture`;
   const save = (name) => call(`api/sightings/${sighting.id}/name`, "PUT", { name });
   fillFace(card, {
     title: sighting.name ?? "Unknown",
     where: sighting.camera,
     when: `${timeOf(sighting.start)} · ${sighting.present ? "here now" : length}`,
-    picture,
+    picture: pictureOf(sighting),
     version: sighting.end,
     action: sighting.name ? "Correct…" : "Name…",
     primary: !sighting.name,
-    onclick: () => askName(picture, sighting.name, save),
+    onclick: () => askName([sighting], sighting.name, save),
   });
+}
+
+function fillVisitor(card, { id, sightings }) {
+  const save = (name, without) => call(`api/visitors/${id}/name`, "PUT", { name, without });
+  const live = sightings.find((sighting) => sighting.camera);
+  fillFace(card, {
+    title: `Visitor ${id}`,
+    where: `seen ${sightings.length} times`,
+    when: live ? `last ${timeOf(live.start)}` : "in recordings",
+    picture: pictureOf(sightings[0]),
+    version: String(sightings[0].id),
+    action: "Name all…",
+    primary: true,
+    onclick: () => askName(sightings.slice(0, MOST_PORTRAITS), null, save),
+  });
+}
+
+async function refreshVisitors() {
+  if (Date.now() < regroupAt) return;
+  regroupAt = Date.now() + REGROUP_MS;
+  const found = await get(`api/visitors?limit=${MOST_VISITORS}`).catch(() => []);
+  const visitors = found.map(({ visitor, sightings }) => ({ id: visitor, sightings }));
+  $("#returning").hidden = !visitors.length;
+  showCards($("#visitors"), "#face", visitors, fillVisitor);
 }
 
 function showPeople(people) {
@@ -158,14 +186,17 @@ async function refreshPictures() {
   }
 }
 
-function askName(picture, name, save) {
+function askName(sightings, name, save) {
   const dialog = $("#naming");
   saveName = save;
   $("h2", dialog).textContent = name ? `If this is not ${name}, who is it?` : "Who is this?";
   $("#not-them").hidden = !name;
-  $("input", dialog).value = $(".error", dialog).textContent = "";
-  $("img", dialog).hidden = true;
-  showPicture($("img", dialog), picture).catch(() => {});
+  $("#untick").hidden = sightings.length < 2;
+  $("#person").value = $(".error", dialog).textContent = "";
+  showCards($("#portraits"), "#portrait", sightings, (card, sighting) => {
+    $("input", card).checked = true;
+    showPicture($("img", card), pictureOf(sighting)).catch(() => {});
+  });
   dialog.showModal();
 }
 
@@ -173,7 +204,10 @@ async function submitName(name) {
   const buttons = $("#naming").querySelectorAll("button");
   for (const button of buttons) button.disabled = true;
   try {
-    const { notes } = await (await saveName(name)).json();
+    const unticked = [...$("#portraits").children].filter((card) => !$("input", card).checked);
+    const without = unticked.map((card) => Number(card.dataset.id));
+    const { notes } = await (await saveName(name, without)).json();
+    regroupAt = 0;
     $("#naming").close();
     $("#notice").textContent = ["Saved.", ...notes].join(" ");
     clearTimeout(noticeTimer);
@@ -193,6 +227,7 @@ function showSignedIn(signedIn) {
 function signIn(typed) {
   if (!/^[!-~]+$/.test(typed)) return signOut("That token is not the right one.");
   token = typed;
+  regroupAt = 0;
   localStorage.setItem("facetrail-token", token);
   refresh();
 }
@@ -226,7 +261,7 @@ $("#sign-in").onsubmit = (event) => {
 };
 $("#naming form").onsubmit = (event) => {
   event.preventDefault();
-  submitName($("#naming input").value);
+  submitName($("#person").value);
 };
 $("#not-them").onclick = () => submitName(null);
 $("#cancel").onclick = () => $("#naming").close();
@@ -242,3 +277,4 @@ signInFromLink();
 if (!token) signOut("");
 repeat(refresh, REFRESH_MS);
 repeat(refreshPictures, 50);
+repeat(refreshVisitors, 200);

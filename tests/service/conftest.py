@@ -1,0 +1,132 @@
+# ruff: noqa: E402
+import pytest
+
+for package in ("fastapi", "paho", "prometheus_client", "uvicorn"):
+    pytest.importorskip(package, reason="the serve extra is not installed")
+
+import contextlib
+import shutil
+import subprocess
+import time
+from types import SimpleNamespace
+
+import httpx2
+
+from facetrail import replay
+from facetrail.enrolment import Enroller
+from facetrail.recognition.recogniser import Recogniser
+from facetrail.service.cameras import Report
+from facetrail.service.config_file import make_config
+from facetrail.service.core import Service
+from facetrail.service.guard import stored_token
+from facetrail.service.journal import Journal
+from facetrail.service.server import http_server, listen
+from facetrail.service.visits import Visits
+from facetrail.storage.gallery import Gallery
+from servers import encode, free_port, program
+from serving import AWKWARD, Receiver, Served, Subscriber
+
+
+@pytest.fixture
+def gallery(home):
+    with Gallery(home) as gallery:
+        yield gallery
+
+
+@pytest.fixture(scope="session")
+def doorbell(samples, tmp_path_factory):
+    """ORL 8 and a stranger walk up to the door, in 4 s."""
+    target = tmp_path_factory.mktemp("clips") / "door.mp4"
+    return encode(samples / "doorbell/video.mp4", target, "-r", "12.5", "-g", "6")
+
+
+@pytest.fixture(scope="session")
+def enrolled_folder(samples, cnn_models, tmp_path_factory):
+    with Gallery(tmp_path_factory.mktemp("enrolled")) as gallery:
+        photos = sorted((samples / "people/ORL 8").iterdir())
+        assert Enroller(cnn_models, gallery).enrol_files("ORL 8", photos).added
+    return gallery.folder
+
+
+@pytest.fixture
+def serve(enrolled_folder, home, shared, monkeypatch):
+    """Start the service on a data folder in which ORL 8 is enrolled."""
+    shutil.copytree(enrolled_folder, home)
+    monkeypatch.setenv("FACETRAIL_MODELS", str(shared / "models"))
+    started = []
+
+    def start(*arguments):
+        started.append(Served(*arguments))
+        return started[-1]
+
+    yield start
+    for served in started:
+        served.end("kill")
+
+
+@pytest.fixture
+def receiver():
+    receiver = Receiver()
+    receiver.start()
+    yield receiver
+    receiver.stop()
+
+
+@pytest.fixture
+def subscriber(broker):
+    subscriber = Subscriber(broker.port)
+    yield subscriber
+    subscriber.close()
+
+
+@pytest.fixture(scope="session")
+def certificate(tmp_path_factory):
+    """A self-signed certificate for 127.0.0.1, and its key."""
+    folder = tmp_path_factory.mktemp("tls")
+    request = "req -x509 -newkey ed25519 -nodes -subj /CN=test -keyout key.pem -out cert.pem"
+    command = [program("openssl"), *request.split(), "-addext", "subjectAltName=IP:127.0.0.1"]
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    return folder / "cert.pem", folder / "key.pem"
+
+
+@pytest.fixture(scope="session")
+def doorbell_reports(doorbell, cnn_models, enrolled_folder):
+    """What a camera reports about that clip."""
+    visits, changes = Visits(), []
+    with Gallery(enrolled_folder) as gallery:
+        for result in replay(doorbell, cnn_models, gallery):
+            changes += visits.update(result, result.frame.time)
+    epoch = time.time() - 60
+    return [
+        Report("door", change, epoch + change.time, epoch) for change in changes + visits.close(4)
+    ]
+
+
+@pytest.fixture
+def site(enrolled_folder, home, cnn_models, doorbell_reports, tmp_path):
+    """The service in this process, after the doorbell's visits, with an empty hall in view."""
+    shutil.copytree(enrolled_folder, home)
+    hall = encode("smptebars=320x180:5:1", tmp_path / "hall.mp4")
+    cameras = [
+        {"name": AWKWARD, "source": str(hall), "loop": True},
+        {"name": "Yard", "source": f"rtsp://127.0.0.1:{free_port()}/yard"},
+    ]
+    config = make_config({"http": {"port": 0}, "cameras": cameras})
+    with contextlib.ExitStack() as stack:
+        gallery = stack.enter_context(Gallery(home))
+        Journal(gallery.database, {}, True).write(doorbell_reports)
+        service = Service(config, gallery, stack.enter_context(Recogniser(cnn_models, gallery)))
+        listener, token = stack.enter_context(listen(config.http)), stored_token(home)
+        stack.enter_context(http_server(service, listener, token))
+        stack.enter_context(service.running())
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        client = httpx2.Client(
+            base_url=url, headers={"Authorization": f"Bearer {token}"}, timeout=60
+        )
+        yield SimpleNamespace(
+            url=url,
+            token=token,
+            service=service,
+            gallery=gallery,
+            client=stack.enter_context(client),
+        )

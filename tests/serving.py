@@ -1,0 +1,160 @@
+"""The real `facetrail serve` as a process, and those who listen to it."""
+
+import http.server
+import json
+import re
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import httpx2
+import numpy as np
+from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion
+
+from facetrail.faces import Detection, FaceView
+from facetrail.geometry import Box
+from facetrail.service.cameras import Report
+from facetrail.service.visits import EventKind, Visit, VisitChange
+from servers import PASSWORD, USER, free_port, wait_for
+
+AWKWARD = '=<img src=x onerror="document.title=1">Zoë/#+ & Co'
+BOX = Box(10, 10, 20, 20)
+
+
+def made_up_view(seed=0):
+    crop = np.random.default_rng(seed).integers(0, 255, (40, 40, 3), np.uint8)
+    return FaceView(crop, Detection(BOX, 0.9, np.zeros((5, 2), np.float32)))
+
+
+def report(kind, visit="v", name=None, view=None, camera="door", time=1e9):
+    change = VisitChange(kind and EventKind(kind), Visit(visit, 0, 2, BOX, name, 0.5), 2, view)
+    return Report(camera, change, time + 2, time)
+
+
+class Served:
+    def __init__(self, *arguments):
+        command = [sys.executable, "-m", "facetrail", "serve", "--port", "0", *map(str, arguments)]
+        self.process = subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+        )
+        self.events, self._log = [], []
+        self._readers = [
+            threading.Thread(
+                target=self.events.extend, args=[map(json.loads, self.process.stdout)]
+            ),
+            threading.Thread(target=self._log.extend, args=[self.process.stderr]),
+        ]
+        for reader in self._readers:
+            reader.start()
+
+    @property
+    def log(self):
+        return "".join(self._log)
+
+    def connect(self, **options):
+        """Wait for the start, and return a client that has the token."""
+        pattern = r"at (\S+)/ \(the token is in (.*)\)\."
+        wait_for(lambda: re.search(pattern, self.log) or self.process.poll() is not None)
+        assert self.process.poll() is None, self.log
+        self.url, token_file = re.search(pattern, self.log).groups()
+        self.token = Path(token_file).read_text().strip()
+        headers = {"Authorization": f"Bearer {self.token}"}
+        return httpx2.Client(base_url=self.url, headers=headers, timeout=60, **options)
+
+    def event(self, kind, after=0, **fields):
+        """Wait for such an event."""
+        wanted = {"event": kind, **fields}.items()
+
+        def found():
+            assert self.process.poll() is None, self.log
+            return next((e for e in self.events[after:] if wanted <= e.items()), None)
+
+        return wait_for(found)
+
+    def end(self, how="terminate"):
+        getattr(self.process, how)()
+        code = self.process.wait(60)
+        for reader in self._readers:
+            reader.join()
+        self.process.stdout.close()
+        self.process.stderr.close()
+        return code
+
+
+class Receiver:
+    """A webhook's other end. It gives the answers in `statuses` first, and then 200."""
+
+    def __init__(self):
+        self.port, self.statuses, self.events, self.headers = free_port(), [], [], []
+        self.url = f"http://127.0.0.1:{self.port}/hook"
+        self._server = None
+
+    def start(self):
+        receiver = self
+
+        class Handler(http.server.BaseHTTPRequestHandler):
+            def do_GET(self):
+                self.send_response(200)
+                self.end_headers()
+                self.wfile.write(b"<!doctype html><p>Another site</p>")
+
+            def do_POST(self):
+                event = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+                status = receiver.statuses.pop(0) if receiver.statuses else 200
+                if status == 200:
+                    receiver.headers.append(self.headers)
+                    receiver.events.append(event)
+                self.send_response(status)
+                self.send_header("Location", "/elsewhere")
+                self.end_headers()
+
+        self._server = http.server.ThreadingHTTPServer(("127.0.0.1", self.port), Handler)
+        threading.Thread(target=self._server.serve_forever, args=[0.05]).start()
+
+    def stop(self):
+        if self._server:
+            self._server.shutdown()
+            self._server.server_close()
+            self._server = None
+
+
+class Subscriber:
+    """Hears every topic. The broker keeps its session, and queues for it while it is away."""
+
+    def __init__(self, port, name="listener", ca_file=None):
+        self.messages, subscribed = [], threading.Event()
+        self.client = Client(CallbackAPIVersion.VERSION2, name, clean_session=False)
+        self.client.username_pw_set(USER, PASSWORD)
+        if ca_file:
+            self.client.tls_set(str(ca_file))
+        self.client.on_message = lambda _client, _data, message: self.messages.append(message)
+        self.client.on_connect = lambda client, *_: client.subscribe("#", qos=1)
+        self.client.on_subscribe = lambda *_: subscribed.set()
+        self.client.reconnect_delay_set(1, 1)
+        self.client.connect("127.0.0.1", port)
+        self.client.loop_start()
+        wait_for(subscribed.is_set)
+
+    def payloads(self, topic):
+        return [message.payload.decode() for message in self.messages if message.topic == topic]
+
+    def latest(self, topic):
+        return (self.payloads(topic) or [None])[-1]
+
+    def events(self, topic="facetrail/events"):
+        return [json.loads(payload) for payload in self.payloads(topic)]
+
+    def close(self):
+        self.client.disconnect()
+        self.client.loop_stop()
+
+
+def retained(port):
+    """What a new subscriber is told."""
+    subscriber = Subscriber(port, f"newcomer{free_port()}")
+    subscriber.client.publish("end", "end", qos=1)
+    wait_for(lambda: subscriber.payloads("end"))
+    subscriber.close()
+    return {m.topic: m.payload.decode() for m in subscriber.messages if m.retain}
