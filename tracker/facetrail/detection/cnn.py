@@ -10,7 +10,6 @@ from facetrail.detection.merging import (
     SAME_FACE_IOU,
     SURE_SCORE,
     distinct,
-    same_face,
     surest_first,
 )
 from facetrail.faces import Detection
@@ -21,16 +20,18 @@ from facetrail_models.yunet import YuNet, padded
 
 SWEEP_FACE = 13  # px that the smallest wanted face keeps in a sweep; YuNet fails below 10
 LARGEST_FACE = 280  # px at the network's input; larger faces need a coarser pass
-CANDIDATE_SCORE = 0.5  # a sweep's small faces score low; `refind` then sorts them out
+CANDIDATE_SCORE = 0.5  # enough in a sweep to be worth a closer look
+TINY_FACE = 20  # px at the network's input; a real face below it may be no more than faint
 FAINT_SCORE = 0.3  # a half-covered or turned face still reaches this
 TIGHT_SCORE = 0.5  # enough for a face that fills a photo: it lacks the outline of a head
 COARSE_SIDE = 128  # px; the whole picture in the pass for faces that fill it
 LEAST_SIDE = 160  # px; a sweep of a smaller input saves next to nothing
 CALL_COST = 120 * 120  # px; a call's fixed cost is that of this much input
 WHOLE_SHARE = 0.75  # of the picture; past it, the compiled sweep of all of it is no dearer
-CELL, CELL_FACE = 64, 28  # px; a `refind` crop, and the face in it
+CLOSER, CLOSER_SHARE = 1.3, 0.4  # changes that cost less than this share are swept this much closer
+STRETCH = 1.2  # a picture is stretched this far to fill its canvas: padding hides faces at its edge
+CELL, CELL_FACE = 96, 34  # px; a `refind` crop and its face; in 64 px, profiles score far lower
 STRIP = 16  # crops per call
-NEAR, NEAR_FACE = 96, 40  # px; turned and covered faces score far higher in this larger crop
 CLOSE, CLOSE_FACE = 128, 64  # px; an `examine` crop, for exact landmarks
 ROOM = 1.67  # a face that is cropped to its edges is found only on a canvas this much larger
 PHOTO_SIDES = (160, 640, 1600)  # px; the passes over a photo, for large to small faces
@@ -48,20 +49,18 @@ class CnnDetector:
 
     def sweep(self, picture: Picture, regions: Sequence[Box], min_face: float) -> list[Detection]:
         zoom = _sweep_zoom(picture, min_face)
-        if sum(_cost(region, zoom) for region in regions) >= WHOLE_SHARE * _cost(
-            picture.bounds, zoom
-        ):
+        whole = _cost(picture.bounds, zoom)
+        if sum(_cost(region, zoom) for region in regions) >= WHOLE_SHARE * whole:
             regions = [picture.bounds]
+        elif sum(_cost(region, zoom * CLOSER) for region in regions) < CLOSER_SHARE * whole:
+            zoom *= CLOSER
         passes = [(region, zoom) for region in regions]
         if any(min(region[2:]) * zoom > LARGEST_FACE for region in regions):
             passes.append((picture.bounds, COARSE_SIDE / max(picture.bounds[2:])))
         return distinct(surest_first(f for how in passes for f in self._search(picture, *how)))
 
     def refind(self, picture: Picture, boxes: Sequence[Box]) -> list[Detection]:
-        found = self._look_at(picture, boxes, CELL, CELL_FACE)
-        sure = [face.box for face in found if face.score >= SURE_SCORE]
-        unsure = [box for box in boxes if not any(same_face(box, other) for other in sure)]
-        return distinct(surest_first(found + self._look_at(picture, unsure, NEAR, NEAR_FACE)))
+        return distinct(surest_first(self._look_at(picture, boxes, CELL, CELL_FACE)))
 
     def examine(self, picture: Picture, box: Box) -> Detection | None:
         found = self._look_at(picture, [box], CLOSE, CLOSE_FACE)
@@ -94,15 +93,13 @@ class CnnDetector:
         canvas = _canvas(region.grown(ROOM) if room else region, zoom)
         pixels = np.zeros((canvas[1], canvas[0], 3), np.uint8)
         width, height = canvas[0] / zoom, canvas[1] / zoom
-        # Where the picture allows, slide the window inside it rather than look at padding.
-        x, y = region.centre
-        if width < picture.width:
-            x = min(max(x, width / 2), picture.width - width / 2)
-        if height < picture.height:
-            y = min(max(y, height / 2), picture.height - height / 2)
+        (x, y), limits = region.centre, (picture.width, picture.height)
+        (x, width), (y, height) = map(_fit, (x, y), (width, height), limits)
         window = _paint(pixels, picture, Box.around(x, y, width, height))
         return [
-            _detection(row).placed(window, canvas) for row in self._run(pixels, self._min_score)
+            _detection(row).placed(window, canvas)
+            for row in self._run(pixels, min(FAINT_SCORE, self._min_score))
+            if row[4] >= self._min_score or row[2] * row[3] < TINY_FACE**2
         ]
 
     def _look_at(
@@ -150,7 +147,7 @@ def _sweep_zoom(picture: Picture, min_face: float) -> float:
 
 
 def _canvas(region: Box, zoom: float) -> tuple[int, int]:
-    width, height = (padded(max(round(side * zoom), CELL)) for side in region[2:])
+    width, height = (padded(max(round(side * zoom), 64)) for side in region[2:])
     return width, height
 
 
@@ -159,15 +156,24 @@ def _cost(region: Box, zoom: float) -> int:
     return width * height + CALL_COST
 
 
+def _fit(centre: float, length: float, limit: float) -> tuple[float, float]:
+    """Slide or shorten one side of a window so that it shows as little padding as it can."""
+    if limit <= length <= limit * STRETCH:
+        length = limit
+    if length <= limit:
+        centre = min(max(centre, length / 2), limit - length / 2)
+    return centre, length
+
+
 def _paint(canvas: Image, picture: Picture, window: Box) -> Box:
     """Draw a window of the picture on a canvas; return the exact window that it then shows."""
     height, width = canvas.shape[:2]
-    zoom = width / window.width
+    across, down = width / window.width, height / window.height
     region = picture.snap(window)
-    columns = min(max(round(region.width * zoom), 1), width)
-    rows = min(max(round(region.height * zoom), 1), height)
-    left = min(max(round((region.left - window.left) * zoom), 0), width - columns)
-    top = min(max(round((region.top - window.top) * zoom), 0), height - rows)
+    columns = min(max(round(region.width * across), 1), width)
+    rows = min(max(round(region.height * down), 1), height)
+    left = min(max(round((region.left - window.left) * across), 0), width - columns)
+    top = min(max(round((region.top - window.top) * down), 0), height - rows)
     canvas[top : top + rows, left : left + columns] = picture.bgr(region, (columns, rows))
     x, y = region.width / columns, region.height / rows
     return Box(region.left - left * x, region.top - top * y, width * x, height * y)

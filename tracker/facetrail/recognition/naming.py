@@ -16,6 +16,7 @@ from facetrail.video.frame import Frame
 LOOKS_PER_FRAME = 4  # a crowd that arrives at once is named over several frames
 ID_WAIT = 0.1  # s that a new face may stay unshown while it is asked whether it had an id before
 NAMELESS_PAUSE = 0.4  # s between looks after a break, where only an id and no name is at stake
+EXACT_SIZE, NATIVE_GRAIN = 48, 1.1  # landmarks found at this many px, or unshrunk, can align a face
 OVERLAP_IOU = 0.15  # boxes that overlap less, or differ much in size, do not swap their faces
 
 
@@ -99,7 +100,9 @@ class Namer:
                 )
         due.sort(key=lambda entry: -entry[0])
         for _, expected, track, subject in due[:LOOKS_PER_FRAME]:
-            face = detector.examine(frame, track.box)
+            face = track.detection
+            if not face or face.grain > max(NATIVE_GRAIN, face.box.size / EXACT_SIZE):
+                face = detector.examine(frame, track.box)
             if not face or self._submit(frame, track, subject, FaceView.of(frame, face)):
                 subject.attention.looked(frame.time, expected)
 

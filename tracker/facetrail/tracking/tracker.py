@@ -17,6 +17,7 @@ REACH, REACH_IOU = (
     0.25,
 )  # a face that flow has lost is matched with both boxes this much larger
 KNOWN_IOU = 0.5  # overlap at which a candidate needs no crop of its own
+TRUSTED_SCORE = 0.7
 NEARLY_DUE = 0.5
 COVERED_IOU = 0.45  # an undetected track that overlaps a detected one this much is behind it
 
@@ -52,10 +53,11 @@ class Tracker:
         known = [track.box for track in self.tracks if track.state is TrackState.VISIBLE]
         trusted, boxes = [], []
         for face in swept:
-            if not any(face.box.iou(box) >= KNOWN_IOU for box in known):
-                boxes.append(face.box)
-            elif face.score >= CERTAIN_SCORE:
+            expected = any(face.box.iou(box) >= KNOWN_IOU for box in known)
+            if face.score >= (TRUSTED_SCORE if expected else CERTAIN_SCORE):
                 trusted.append(face)
+            elif not expected:
+                boxes.append(face.box)
         settled = [face.box for face in trusted] + boxes
         boxes += [t.box for t in due if not any(t.box.iou(box) >= KNOWN_IOU for box in settled)]
         refound = detector.refind(frame, boxes) if boxes else []
