@@ -84,6 +84,15 @@ def test_cmyk_with_a_profile_that_does_not_fit(clean, profile):
     assert difference(saved(clean.convert("CMYK"), "TIFF", icc_profile=profile), clean) == 0
 
 
+def test_a_faulty_tag_beside_the_orientation(clean):
+    exif = Image.Exif()
+    exif.update({0x0112: 6, 0x0128: 2})
+    as_number, as_text = struct.pack(">HH", 0x0128, 3), struct.pack(">HH", 0x0128, 2)
+    faulty = exif.tobytes().replace(as_number, as_text)
+    assert faulty != exif.tobytes()
+    assert difference(saved(clean.rotate(90, expand=True), "PNG", exif=faulty), clean) == 0
+
+
 def test_lab_colour(clean):
     assert difference(saved(clean.convert("LAB"), "TIFF"), clean) < 2
 

@@ -13,6 +13,7 @@ from facetrail.faces import FaceView
 from facetrail.geometry import Box
 from facetrail.identification import PhotoIdentifier
 from facetrail.photos import read_photo
+from facetrail.picture import Photo
 from facetrail.recognition.identifier import Identifier
 from facetrail.storage.gallery import Gallery
 from facetrail.video.frame import Frame
@@ -266,3 +267,18 @@ def test_one_name_goes_on_the_likeliest_face_alone(enroller, names, tmp_path):
     assert names(FIVE[1]) == ["Five"]
     group = photo(tmp_path / "group.png", (FIVE[1], 240), FIVE[0], EILEEN)
     assert names(group) == [None, "Five", None]
+
+
+@pytest.mark.parametrize("models", ["builtin_models", "cnn_models"])
+def test_a_tight_crop_a_grey_and_a_huge_photo_give_the_clean_photos_name(request, gallery, models):
+    models = request.getfixturevalue(models)
+    Enroller(models, gallery).enrol_files("Grace", [GRACE])
+    identifier, clean = PhotoIdentifier(models, gallery), read_photo(GRACE)
+    (face,) = identifier.identify(clean)
+    kinds = {
+        "tight": clean.bgr(clean.snap(face.box)),
+        "grey": np.dstack([clean.grey()] * 3),
+        "huge": clean.bgr(None, (clean.width * 13, clean.height * 13)),
+    }
+    found = {kind: [f.name for f in identifier.identify(Photo(kinds[kind]))] for kind in kinds}
+    assert found == {kind: ["Grace"] for kind in kinds}

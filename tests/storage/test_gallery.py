@@ -101,6 +101,18 @@ def test_forget_leaves_no_byte_in_the_files_while_others_have_them_open(gallery,
             assert not any(in_files(name))
 
 
+def test_forget_also_erases_stale_copies_in_free_space(gallery, home):
+    """SQLite leaves one now and then as it moves rows. Here one is left on purpose."""
+    gallery.add("Annabel Lee", [view(1)])
+    with gallery.database.writing() as db:
+        db.execute("PRAGMA secure_delete = OFF")
+        db.execute("INSERT INTO settings VALUES ('stale', 'Annabel Lee')")
+        db.execute("DELETE FROM settings WHERE key = 'stale'")
+        db.execute("PRAGMA secure_delete = ON")
+    gallery.forget("Annabel Lee")
+    assert not any(b"Annabel Lee" in file.read_bytes() for file in home.iterdir())
+
+
 NAMES = st.sampled_from(["Ann", "ann", "Bob", "Zoë"])
 NUMBERS = st.integers(0, 3)
 NUMBER_OF = {view(number).crop.tobytes(): number for number in range(4)}

@@ -33,7 +33,8 @@ _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIF", "BMP", "GIF", "PPM")
 _LITTER = {"thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "@eadir", "icon\r"}
 
 pillow_heif.register_heif_opener()
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MAX_PIXELS rules
+# Its warnings are about faulty metadata, which does no harm, and sizes below MAX_PIXELS.
+warnings.filterwarnings("ignore", module=r"PIL\.")
 
 
 def read_photo(source: str | Path | bytes) -> Photo:
@@ -47,7 +48,10 @@ def read_photo(source: str | Path | bytes) -> Photo:
             image = Image.open(file, formats=_FORMATS)
             if image.width * image.height > MAX_PIXELS:
                 raise InputError(too_large)
-            ImageOps.exif_transpose(image, in_place=True)
+            image.load()
+            # Pillow turns the pixels first, and then fails on any faulty tag as it rewrites them.
+            with contextlib.suppress(Exception):
+                ImageOps.exif_transpose(image, in_place=True)
             pixels = np.array(_as_rgb(image))
     except InputError:
         raise
