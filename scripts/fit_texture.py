@@ -24,7 +24,9 @@ from facetrail_models.arrays import Floats
 from facetrail_models.sets import load_models
 
 MOST_PHOTOS = 25  # of one person, so that a few politicians do not set the tone
-COMPONENTS = 900  # principal components that the discriminants are chosen from
+COMPONENTS = 800  # principal components that the discriminants are chosen from
+# How much each kind of change is to be ignored; chosen on a quarter of these people, held out.
+OTHER_PHOTO, MIRROR, FAR, SHADOW = 0.4, 0.5, 0.1, 0.3
 SHRINKAGE = 0.1  # of the mean variance within a person, added in every direction
 
 
@@ -40,36 +42,48 @@ def training_views(folder: Path, models: str) -> Iterator[tuple[int, FaceView]]:
 
 
 def variations(view: FaceView, random: np.random.Generator) -> list[FaceView]:
-    """What must not change the result: mirroring, distance and the light."""
+    """The view as it is, mirrored, mirrored and far away, and in shadow."""
     plain = aligned_view(align(view, 128, margin=0.05), (TEMPLATE + 0.05) / 1.1)
     mirrored = aligned_view(plain.crop[:, ::-1].copy(), (TEMPLATE + 0.05) / 1.1)
     return [view, mirrored, distant(mirrored, random), shadowed(plain, random)]
 
 
-def discriminants(rows: Floats, people: Floats) -> Floats:
-    """Fisher's directions in centred rows, scaled so that one person varies alike along each."""
-    _, _, components = randomized_svd(rows[::3], COMPONENTS, n_iter=2, random_state=0)
-    reduced = rows @ components.T
+def discriminants(samples: Floats, people: Floats) -> Floats:
+    """Fisher's directions, scaled so that one person varies alike along each.
+
+    `samples` is photos × variations × values, centred.
+    """
+    some = samples[:, [0, 1, 3]].reshape(-1, samples.shape[2])[::2]
+    _, _, components = randomized_svd(some, COMPONENTS, n_iter=2, random_state=0)
+    plain, mirrored, far, shadow = (samples[:, kind] @ components.T for kind in range(4))
+    symmetric = (plain + mirrored) / 2
     _, starts, counts = np.unique(people, return_index=True, return_counts=True)
-    means = np.add.reduceat(reduced, starts) / counts[:, None]
-    within = np.cov(reduced - np.repeat(means, counts, axis=0), rowvar=False)
+    means = np.add.reduceat(symmetric, starts) / counts[:, None]
+    others = symmetric - np.repeat(means, counts, axis=0)
+    within = OTHER_PHOTO * others.T @ others / (len(people) - len(counts))
+    for weight, change in (
+        (MIRROR, plain - mirrored),
+        (FAR, far - mirrored),
+        (SHADOW, shadow - plain),
+    ):
+        within += weight * change.T @ change / len(people)
     within += SHRINKAGE * np.diag(within).mean() * np.eye(COMPONENTS)
-    _, directions = scipy.linalg.eigh(np.cov(reduced, rowvar=False), within)
+    _, directions = scipy.linalg.eigh(np.cov(np.vstack([plain, mirrored]).T), within)
     return directions[:, -TEXTURE_DIMENSIONS:].T @ components
 
 
 def fit(views: Iterable[tuple[int, FaceView]]) -> None:
     random = np.random.default_rng(0)
-    people, samples = [], []
+    people, rows = [], []
     for person, view in views:
-        for variation in variations(view, random):
-            people.append(person)
-            samples.append(histograms(inner_face(variation)))
-    rows = np.array(samples)
-    matrix = discriminants(rows - rows.mean(axis=0), np.array(people))
+        people.append(person)
+        rows.append([histograms(inner_face(variation)) for variation in variations(view, random)])
+    samples = np.array(rows)
+    mean = samples[:, :2].mean(axis=(0, 1))
+    matrix = discriminants(samples - mean, np.array(people))
     step_sizes = (np.abs(matrix).max(axis=1, keepdims=True) / 127).astype(np.float32)
     steps = np.round(matrix / step_sizes).astype(np.int8)
-    offset = (steps * step_sizes) @ rows.mean(axis=0)
+    offset = (steps * step_sizes) @ mean
     np.savez_compressed(PROJECTION_FILE, steps=steps, step_sizes=step_sizes, offset=offset)
 
 

@@ -39,7 +39,7 @@ class Embedder:
     """Any thread may call it."""
 
     def __init__(self, path: Path, spec: EmbedderSpec, device: Device = Device.CPU) -> None:
-        self.spec = spec
+        self.path, self.spec = path, spec
         channels = 1 if spec.colour == "grey" else 3
         self._network = Network(path, (1, channels, spec.size, spec.size), device)
         digest = hashlib.sha256(path.read_bytes())

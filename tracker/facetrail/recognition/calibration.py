@@ -16,9 +16,9 @@ from facetrail_models.arrays import Floats
 log = logging.getLogger(__name__)
 
 CLEAN_PHOTOS = 5  # of each stranger; the others are made distant, and shadowed
-# The strangers sit still for one camera, which flatters HOG and LBP. Where the light is even, what
-# differs between real views is pose and expression, and a CNN bears those better.
-TEXTURE_TRUST, TEXTURE_TRUST_IN_HARD_LIGHT = 0.6, 1.5
+# The strangers sit still for one camera, which flatters HOG and LBP: among LFW's press photos, they
+# keep this share of their gap between one person and two. In hard light they keep it all.
+TEXTURE_TRUST, TEXTURE_TRUST_IN_HARD_LIGHT = 0.5, 1.0
 POOLING_POWER = 0.25  # strangers' scores widen by this power of the gain from pooling
 POOR_PAIR_MARGIN = 1.0  # spreads; real blur and profiles make strangers more alike than shrinking
 
@@ -110,12 +110,14 @@ def pair_statistics(a: Floats, b: Floats, trust: float) -> tuple[float, float, f
     """
     one_person = np.eye(len(a), dtype=bool)
     other_photo = ~np.eye(a.shape[1], b.shape[1], dtype=bool)
-    strangers, merits = [], []
-    for part in CNN, TEXTURE:
-        scores = np.tensordot(a[..., part], b[..., part], (2, 2)).swapaxes(1, 2)
-        strangers.append(scores[~one_person])
-        gap = scores[one_person][:, other_photo].mean() - strangers[-1].mean()
-        merits.append(max(gap, 1e-9) / (strangers[-1].var() + 1e-9))  # Fisher's weight
-    weight = trust * merits[1] / (merits[0] + trust * merits[1])
-    cnn, texture = (1 - weight) * strangers[0], weight * strangers[1]
-    return weight, cnn.mean(), texture.mean(), (cnn + texture).std()
+    scores = np.array([np.tensordot(a[..., p], b[..., p], (2, 2)) for p in (CNN, TEXTURE)], float)
+    scores = scores.swapaxes(2, 3)
+    strangers = scores[:, ~one_person].reshape(2, -1)
+    means, covariance = strangers.mean(axis=1), np.cov(strangers) + 1e-10 * np.eye(2)
+    gaps = scores[:, one_person][..., other_photo].mean(axis=(1, 2)) - means
+    # Fisher would weigh each standardised score by its separation. The two err on the same faces,
+    # so the weaker adds less than that; solving for their correlation is unstable on so few people.
+    spreads = np.sqrt(np.diag(covariance))
+    mix = np.maximum(gaps * (1, trust) / spreads, 1e-3) ** 2 / spreads
+    mix /= mix.sum()
+    return mix[1], mix[0] * means[0], mix[1] * means[1], (mix @ covariance @ mix) ** 0.5

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from facetrail.recognition.fusion import MONOCHROME, SETTING
 from facetrail_models.arrays import Floats
 
 KNEE_CHANCE = 0.01  # about the rarest event that the shipped strangers can still measure
@@ -14,7 +15,12 @@ KNEE = NormalDist().inv_cdf(1 - KNEE_CHANCE)
 DECAY = NormalDist().pdf(KNEE) / KNEE_CHANCE
 ONE_CAMERA_MARGIN = 0.75  # spreads; other cameras make strangers more alike than ORL's does
 PRIOR_PAIRS = 8.0  # pairs of enrolled people that weigh as much as the shipped strangers
+UNNOTICED_PEOPLE = 3
+SIXTH_MOMENT = 8.2  # of the high side of `tail`'s distribution
 ENROLLED_TWICE = 5.0  # spreads; two people who are more alike than this are no strangers
+# Of the strangers on one camera who score high, nine in ten lie within 4 of each other in
+# `setting_of`. Half of all pairs of press photos of one person lie more than 5 apart.
+SAME_SETTING, OTHER_SETTING = 3.0, 5.0
 
 _BODY = np.linspace(-5, KNEE, 150)
 _BODY_LOGS = np.log([math.erfc(excess / 2**0.5) / 2 for excess in _BODY])
@@ -30,37 +36,55 @@ def tail(excess: Floats) -> Floats:
     return np.asarray(np.exp(logs))
 
 
+def nearness(probes: Floats, references: Floats) -> Floats:
+    """For each pair of descriptions' values: 1 if they may share a camera, down to 0 if not."""
+    offsets = probes[:, None, SETTING] - references[:, SETTING]
+    near = (OTHER_SETTING - np.sqrt(np.vecdot(offsets, offsets))) / (OTHER_SETTING - SAME_SETTING)
+    colourless = probes[:, MONOCHROME, None] * references[:, MONOCHROME]
+    return np.asarray(np.maximum(np.minimum(near, 1), colourless))
+
+
 @dataclass(frozen=True)
 class Crowd:
-    """The mean and spread of strangers' excess, against photos from elsewhere and from nearby."""
+    """The mean and spread of strangers' excess over enrolled photos, by how near their settings are."""
 
+    size: int = 1
     far_mean: float = 0.0
-    far_spread: float = 1.0
-    near_mean: float = ONE_CAMERA_MARGIN
-    near_spread: float = 1.0
+    near_mean: float = 0.0
+    spread: float = 1.0
 
     @classmethod
-    def measured(cls, excess: Floats, nearness: Floats, pairs: Floats) -> Self:
+    def measured(cls, size: int, excess: Floats, near: Floats, pairs: Floats) -> Self:
         """Enrolled people are strangers to each other, and tell more than the shipped ones can.
 
-        `pairs` says what share of a pair of people each comparison is. The figures for one camera
-        can only rise, since the next stranger may stand before a worse one.
+        `pairs` says what share of a pair of people each comparison is.
         """
         pairs = pairs * (excess < ENROLLED_TWICE)
-        far = _moments(excess, pairs * (1 - nearness), 0.0)
-        mean, spread = _moments(excess, pairs * nearness, ONE_CAMERA_MARGIN)
-        return cls(*far, max(mean, far[0], ONE_CAMERA_MARGIN), max(spread, far[1], 1.0))
+        total = float(pairs.sum()) + 1e-9
+        overall = _shrunk(excess, pairs, 0.0)
+        far_mean, near_mean = (
+            _shrunk(excess, pairs * share, overall) for share in (1 - near, near)
+        )
+        # Only the high side matters. A sixth power feels a heavy tail, which a variance does not.
+        above = np.maximum(excess - float(np.vdot(excess, pairs)) / total, 0)
+        spread = _shrunk(above**6 / SIXTH_MOMENT, pairs, 1.0) ** (1 / 6)
+        return cls(size, min(far_mean, overall), max(near_mean, overall), spread)
 
-    def standardise(self, excess: Floats, nearness: Floats) -> Floats:
-        mean = self.far_mean + nearness * (self.near_mean - self.far_mean)
-        spread = self.far_spread + nearness * (self.near_spread - self.far_spread)
-        return (excess - mean) / spread
+    def chance(self, excess: Floats, near: Floats) -> Floats:
+        """That a stranger does this well against anyone.
+
+        A few people enrolled at the stranger's own camera leave no mark on the whole gallery's
+        figures, so the score must also stand out by the shipped strangers' standard.
+        """
+        mean = self.far_mean + near * (self.near_mean - self.far_mean)
+        anyone = tail((excess - mean) / self.spread) * self.size
+        mean = self.far_mean + near * (ONE_CAMERA_MARGIN - self.far_mean)
+        nearby = tail((excess - mean) / (self.spread + near * (1 - self.spread)))
+        return np.asarray(np.maximum(anyone, nearby * min(self.size, UNNOTICED_PEOPLE)))
 
 
-def _moments(values: Floats, weights: Floats, prior_mean: float) -> tuple[float, float]:
-    """The weighted mean and spread, drawn towards `prior_mean` and 1 where there are few."""
-    total = float(weights.sum()) + 1e-9
-    mean = float(np.vdot(values, weights)) / total
-    variance = float(np.vdot((values - mean) ** 2, weights)) / total
-    trust = total / (total + PRIOR_PAIRS)
-    return prior_mean + trust * (mean - prior_mean), (1 + trust * (variance - 1)) ** 0.5
+def _shrunk(values: Floats, pairs: Floats, prior: float) -> float:
+    """The weighted mean, drawn towards `prior` where there are few pairs."""
+    return (float(np.vdot(values, pairs)) + PRIOR_PAIRS * prior) / (
+        float(pairs.sum()) + PRIOR_PAIRS
+    )

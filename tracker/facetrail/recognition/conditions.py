@@ -12,9 +12,6 @@ from facetrail_models.arrays import Floats
 
 SETTING_LENGTH = 6
 MONOCHROME_SPREAD = 1.5  # grey levels; the colour differences that compression alone leaves
-# Of the strangers on one camera who score high, nine in ten lie within 4 of each other. Half of
-# all pairs of press photos of one person lie more than 5 apart.
-SAME_SETTING, OTHER_SETTING = 3.0, 5.0
 
 _HEAD_TEMPLATE = (TEMPLATE + 0.15) / 1.3 * 32
 # From log blue, green and red to two tints and a brightness, in units of their drift on one camera.
@@ -34,12 +31,3 @@ def setting_of(view: FaceView) -> tuple[Floats, bool]:
     redness = np.subtract(head[4:28, 6:26, 2], head[4:28, 6:26, 1], dtype=np.float32)
     monochrome = cv2.meanStdDev(redness)[1].item() < MONOCHROME_SPREAD
     return (np.log(colours + 8) @ _TINTS / _DRIFT).ravel(), monochrome
-
-
-def same_setting(a: Floats, b: Floats) -> Floats:
-    """For each row of `a` and of `b`: 1 if they may share a camera, down to 0 if they do not."""
-    offsets = a[:, None] - b
-    nearness = (OTHER_SETTING - np.sqrt(np.vecdot(offsets, offsets))) / (
-        OTHER_SETTING - SAME_SETTING
-    )
-    return np.asarray(np.minimum(np.maximum(nearness, 0), 1))

@@ -9,7 +9,7 @@ import numpy as np
 
 from facetrail.faces import FaceView
 from facetrail.recognition.calibration import calibration_for
-from facetrail.recognition.chances import ONE_CAMERA_MARGIN, tail
+from facetrail.recognition.chances import ONE_CAMERA_MARGIN, Crowd, nearness, tail
 from facetrail.recognition.evidence import MAX_VIEWS, Evidence
 from facetrail.recognition.fusion import QUALITY, Describer, Description, pool, stack
 from facetrail.recognition.loading import PhotoSource, ReferenceLoader
@@ -113,6 +113,13 @@ class Identifier:
         excess = self._calibration.compare(self._rows(probes), self._rows(references)).excess
         return tail(excess - ONE_CAMERA_MARGIN)
 
+    def chances_by_setting(
+        self, probes: Sequence[Description], references: Sequence[Description]
+    ) -> Floats:
+        """Like `chances`, but a pair whose colours show two different cameras needs less."""
+        a, b = self._rows(probes), self._rows(references)
+        return Crowd().chance(self._calibration.compare(a, b).excess, nearness(a, b))
+
     def similarities(
         self, probes: Sequence[Description], references: Sequence[Description]
     ) -> Floats:
@@ -128,7 +135,7 @@ class Identifier:
         if references is None or not references.names:
             return Verdict()
         matches = references.match(face.values)
-        chances *= len(references.names) * MONOCHROME_CHANCES**face.monochrome
+        chances *= MONOCHROME_CHANCES**face.monochrome
         closest = None
         for place in self._ranking(references, matches, face):
             person, chance = int(matches.people[place]), float(matches.chance[place]) * chances

@@ -6,9 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from facetrail.recognition.calibration import Calibration
-from facetrail.recognition.chances import Crowd, tail
-from facetrail.recognition.conditions import same_setting
-from facetrail.recognition.fusion import CNN, MONOCHROME, QUALITY, SETTING, stretched, view_weight
+from facetrail.recognition.chances import Crowd, nearness
+from facetrail.recognition.fusion import CNN, QUALITY, stretched, view_weight
 from facetrail.storage.gallery import Entry
 from facetrail_models.arrays import Floats
 
@@ -23,7 +22,7 @@ class Matches(NamedTuple):
 
     people: Floats
     chance: Floats
-    """That a stranger matches this person so well."""
+    """That a stranger matches anyone so well."""
     score: Floats
     cnn: Floats
 
@@ -70,7 +69,7 @@ class References:
         """Compare a description's values with everyone, or with the closest of very many."""
         group = self._everyone or self._group(self._shortlist(probe))
         fused, excess, cnn = (row for (row,) in self._calibration.compare(probe[None], group.rows))
-        chance = tail(self._crowd.standardise(excess, _nearness(probe[None], group)[0]))
+        chance = self._crowd.chance(excess, _nearness(probe[None], group)[0])
         split = len(group.photos)
         nearest = np.minimum.reduceat(chance[:split], group.starts) * group.counts
         # One photo is its own pool, and so one chance.
@@ -115,14 +114,13 @@ class References:
         excess = self._calibration.compare(group.photos, self.pooled[group.people]).excess
         owner = np.repeat(np.arange(count), group.counts)[:, None]
         pairs = (owner != np.arange(count)) / group.counts[owner] / 2
-        return Crowd.measured(excess, _nearness(group.photos, group)[:, -count:], pairs)
+        near = _nearness(group.photos, group)[:, -count:]
+        return Crowd.measured(len(self.names), excess, near, pairs)
 
 
 def _nearness(probes: Floats, group: _Group) -> Floats:
     """How far each probe may share a camera with each of the group's rows."""
-    photos = group.photos
-    colourless = probes[:, MONOCHROME, None] * photos[:, MONOCHROME]
-    near = np.maximum(same_setting(probes[:, SETTING], photos[:, SETTING]), colourless)
-    return np.concatenate(
-        [near, np.add.reduceat(near, group.starts, axis=1) / group.counts], axis=1
-    )
+    near = nearness(probes, group.photos)
+    # Colours also agree by luck, so a pool is near only where most of its photos are.
+    pooled = (np.add.reduceat(near, group.starts, axis=1) / group.counts) ** 2
+    return np.concatenate([near, pooled], axis=1)

@@ -12,7 +12,7 @@ from facetrail.recognition.illumination import tan_triggs
 from facetrail_models.arrays import Floats, Image
 
 PROJECTION_FILE = Path(__file__).parent / "data" / "texture.npz"
-TEXTURE_DIMENSIONS = 160  # more costs time and memory, and gains under a point in hard light
+TEXTURE_DIMENSIONS = 256  # fewer lose several points in hard light; more cost time and memory
 FINEST = 0.7  # px; Tan-Triggs' inner blur, less than its usual 1 since the face is small
 LBP_GRID = 6
 LBP_RADIUS = 2  # px; at 1, the patterns are mostly noise
