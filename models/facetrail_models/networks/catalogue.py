@@ -49,7 +49,7 @@ RECIPES = {
         fusion_cnn.FEATURES,
         128,
         4e-3,
-        150,
+        120,
         published=False,
     ),
     NetworkKind.LIGHTENED_A: _lightened(lightened.lightened_a),

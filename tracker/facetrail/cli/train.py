@@ -23,7 +23,7 @@ def train(
         typer.Option(help="Start from this .caffemodel file. With no FOLDER, only convert it."),
     ] = None,
     epochs: Annotated[
-        int | None, typer.Option(min=1, help="Default: 150 for fusion-cnn, 30 for the others.")
+        int | None, typer.Option(min=1, help="Default: 120 for fusion-cnn, 30 for the others.")
     ] = None,
     half: study_options.HalfChoice = None,
     people: study_options.People = None,

@@ -9,13 +9,16 @@ import numpy as np
 import torch
 from torch import nn
 
+from facetrail.detection.merging import SURE_SCORE
 from facetrail.detection.viola_jones import ViolaJones
 from facetrail.errors import InputError
 from facetrail.experiments.face_sets import FaceSet, subject, view_of
 from facetrail.experiments.progress import Tracker
 from facetrail.experiments.samples import Sample, listed, person_numbers, with_enough
 from facetrail.experiments.training import train_embedder, training_crop
+from facetrail.faces import Detection
 from facetrail.outputs import replacing
+from facetrail.picture import Photo
 from facetrail_models.arrays import Image
 from facetrail_models.embedder import Embedder, EmbedderSpec
 from facetrail_models.networks.caffe import load_caffe_weights
@@ -25,6 +28,7 @@ from facetrail_models.networks.export import export_onnx
 log = logging.getLogger(__name__)
 
 MAX_CROP_BYTES = 8 * 10**9  # training holds every crop in memory
+PORTRAIT_FACE = 0.25  # of a photo's shorter side
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +52,7 @@ def cut_faces(faces: FaceSet, spec: EmbedderSpec, track: Tracker) -> TrainingFac
     detector = ViolaJones()
     crops: dict[Sample, Image] = {}
     for sample, photo in zip(faces.samples, faces.photos(track, "Finding faces"), strict=True):
-        face = None if faces.cropped else subject(photo, detector)
+        face = None if faces.cropped else _portrait(photo, detector) or subject(photo, detector)
         if face or faces.cropped:
             crops[sample] = training_crop(view_of(photo, face), spec)
             if (most := MAX_CROP_BYTES // crops[sample].nbytes) < len(faces.samples):
@@ -60,6 +64,16 @@ def cut_faces(faces: FaceSet, spec: EmbedderSpec, track: Tracker) -> TrainingFac
         log.warning("No face was found in %s", listed(missed))
     kept = with_enough(list(crops), faces.source, 1)
     return TrainingFaces(np.stack([crops[sample] for sample in kept]), kept)
+
+
+def _portrait(photo: Photo, detector: ViolaJones) -> Detection | None:
+    """A large face in the middle, which takes a tenth of the time of a full search to find."""
+    smallest = PORTRAIT_FACE * min(photo.width, photo.height)
+    for found in detector.sweep(photo, [photo.bounds], smallest):
+        face = detector.examine(photo, found.box)
+        if face and face.score >= SURE_SCORE and face.box.contains(*photo.bounds.centre):
+            return face
+    return None
 
 
 def trained(

@@ -20,7 +20,7 @@ from facetrail_models.networks.fusion_cnn import FEATURES, SIZE, FusionCnn
 
 BATCH = 4  # the paper's
 RATE = 0.004  # SGD's first learning rate; it falls to 0 in a straight line
-STEPS = 3000  # by then the training images are all learnt
+STEPS = 2000  # by then the training images are all learnt
 EPOCHS = 6, 40  # the fewest and the most, whatever `STEPS` asks for
 SEARCH_SIDE = 400  # px; the face that a photo is of is still large at this size
 

@@ -26,7 +26,7 @@ COMBINATIONS = (
     "hog4", "hog4+lbp", "hog4+cnn", "hog4+lbp+cnn",
     "hog8", "hog8+lbp", "hog8+cnn", "hog8+lbp+cnn",
 )  # fmt: skip
-WEIGHTS = tuple(itertools.product((0.25, 1.0), (1.0, 0.25, 4.0)))
+WEIGHTS = tuple(itertools.product((0.25, 1.0), (0.25, 1.0, 4.0)))
 """The variances of LBP and of the CNN's features that are tried, beside HOG's of 1."""
 
 

@@ -1,0 +1,67 @@
+"""`facetrail train`, and the built-in weights that it made."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from facetrail.detection.viola_jones import ViolaJones
+from facetrail.experiments.face_sets import subject, view_of
+from facetrail.photos import read_photo
+from facetrail.recognition.fusion import Describer
+from facetrail_models.sets import WEIGHTS, load_models
+
+
+def rank_one(models, folders):
+    """The share of photos that are nearest to their own person's first, by the CNN alone."""
+    describer, detector = Describer(models), ViolaJones()
+    vectors, people = [], []
+    for person, folder in enumerate(folders):
+        for photo in map(read_photo, sorted(folder.iterdir())):
+            if face := subject(photo, detector):
+                vectors.append(describer.describe(view_of(photo, face)).cnn)
+                people.append(person)
+    vectors, people = np.array(vectors), np.array(people)
+    firsts = np.unique(people, return_index=True)[1]
+    right = (vectors @ vectors[firsts].T).argmax(axis=1) == people
+    return np.delete(right, firsts).mean()
+
+
+def test_training_learns_and_repeats_itself(facetrail, face_set, tmp_path):
+    pytest.importorskip("torch", reason="needs the train extra")
+    command = "train", face_set("orl"), "--people", 8, "--epochs", 60, "--out", "model"
+    done = facetrail(*command)
+    assert done.returncode == 0, done.stderr
+    assert rank_one(load_models(tmp_path / "model"), sorted(face_set("orl").iterdir())[:8]) >= 0.97
+    first = (tmp_path / "model" / "embedder.onnx").read_bytes()
+    assert str(Path(sys.prefix)).encode() not in first
+    assert "--replace" in facetrail(*command).stderr
+    assert facetrail(*command, "--replace").returncode == 0
+    assert (tmp_path / "model" / "embedder.onnx").read_bytes() == first
+
+
+def test_a_trained_lightened_cnn_runs_in_the_pipeline(facetrail, samples):
+    pytest.importorskip("torch", reason="needs the train extra")
+    network = "--network", "lightened-b", "--epochs", 1
+    done = facetrail("train", samples / "people", *network, "--out", "model")
+    assert done.returncode == 0, done.stderr
+    done = facetrail("replay", samples / "doorbell" / "video.mp4", "--models", "model")
+    assert done.returncode == 0 and "unknown (id 1)" in done.stdout, done.stderr
+
+
+def test_without_torch_the_message_says_what_to_install(tmp_path, samples):
+    code = "import sys; sys.modules['torch'] = None; from facetrail.cli.main import main; main()"
+    command = [sys.executable, "-c", code, "train", samples / "people", "--out", tmp_path / "model"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 1 and done.stderr.count("\n") == 1
+    assert "needs torch" in done.stderr and "facetrail[train]" in done.stderr
+
+
+def test_the_built_in_cnn_knows_people_it_never_saw(builtin_models, face_set):
+    assert rank_one(builtin_models, sorted(face_set("orl").iterdir())[:20]) >= 0.8
+
+
+def test_the_built_in_weights_are_small():
+    assert sum(path.stat().st_size for path in WEIGHTS.iterdir()) < 3_300_000
