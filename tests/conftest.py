@@ -1,5 +1,6 @@
 """Fixtures for every test: a scratch data folder, the model sets, and the research data."""
 
+import contextlib
 import os
 import subprocess
 import sys
@@ -9,12 +10,20 @@ from pathlib import Path
 import hypothesis
 import pytest
 
+from facetrail.errors import FacetrailError
 from facetrail.threads import limit_threads
 from facetrail_models.sets import load_models
+from facetrail_ui.display import check_qt
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
 hypothesis.settings.load_profile("seeded")
 limit_threads(1)
+
+# pytest-qt stops the whole run where Qt cannot load, so it is switched on only where it can.
+pytest_plugins = []
+with contextlib.suppress(FacetrailError):
+    check_qt()
+    pytest_plugins.append("pytestqt.plugin")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -33,6 +33,8 @@ class TrackedFace:
     """Where the Kalman filter expected the face before it saw this frame."""
     points: Floats | None = None
     """n × 2: the corners that flow carried into this frame."""
+    former_ids: tuple[int, ...] = ()
+    """Ids under which the face was shown before its looks showed that it had this one."""
     in_doubt: bool = False
     """The id may have passed to another face. The name and views rest on what came since."""
 

@@ -27,9 +27,11 @@ class Presence:
 class Summary:
     def __init__(self) -> None:
         self._presences: dict[tuple[int, str | None], Presence] = {}
+        self._rejoined: dict[int, int] = {}
 
     def add(self, result: FrameResult) -> None:
         for face in result.faces:
+            self._rejoined.update(dict.fromkeys(face.former_ids, face.id))
             key = face.id, face.name
             presence = self._presences.setdefault(key, Presence(face.name, face.id))
             presence.extend(result.frame.time, result.frame.time)
@@ -41,9 +43,9 @@ class Summary:
         """
         names: dict[int, set[str]] = {}
         for track, name in self._presences:
-            names.setdefault(track, set()).update([name] if name else [])
+            names.setdefault(self._rejoined.get(track, track), set()).update([name] if name else [])
         spans = sorted(
-            (span, part.id, part.name or "")
+            (span, self._rejoined.get(part.id, part.id), part.name or "")
             for part in self._presences.values()
             for span in part.spans
         )

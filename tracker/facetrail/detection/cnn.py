@@ -1,6 +1,7 @@
 """Detection with the YuNet CNN, which costs in step with its input's pixels."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -96,10 +97,17 @@ class CnnDetector:
         (x, y), limits = region.centre, (picture.width, picture.height)
         (x, width), (y, height) = map(_fit, (x, y), (width, height), limits)
         window = _paint(pixels, picture, Box.around(x, y, width, height))
-        return [
+        found = [
             _detection(row).placed(window, canvas)
             for row in self._run(pixels, min(FAINT_SCORE, self._min_score))
             if row[4] >= self._min_score or row[2] * row[3] < TINY_FACE**2
+        ]
+        # Half a face can score as high as a whole one, so the window's edge caps the score.
+        return [
+            replace(face, score=min(face.score, CANDIDATE_SCORE))
+            if _is_cut_off(face.box, window, picture)
+            else face
+            for face in found
         ]
 
     def _look_at(
@@ -163,6 +171,11 @@ def _fit(centre: float, length: float, limit: float) -> tuple[float, float]:
     if length <= limit:
         centre = min(max(centre, length / 2), limit - length / 2)
     return centre, length
+
+
+def _is_cut_off(box: Box, window: Box, picture: Picture) -> bool:
+    around = box.grown(1.2).intersection(picture.bounds)
+    return around.intersection(window).area < 0.99 * around.area
 
 
 def _paint(canvas: Image, picture: Picture, window: Box) -> Box:

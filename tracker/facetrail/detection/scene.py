@@ -69,6 +69,8 @@ class Scene:
     def _sweep_all(self, frame: Frame, *, cut: bool) -> SweepPlan:
         self._swept = self._thumbnail(frame)
         self._swept_at = self._wholly_swept_at = frame.time
+        if cut:  # a still picture would otherwise get only this one chance
+            self._wholly_swept_at -= WHOLE_SWEEP_INTERVAL
         self._frames_since_sweep = 0
         return SweepPlan(self._min_face, (frame.bounds,), cut=cut)
 

@@ -3,6 +3,7 @@
 The cascade proposes windows. A tiny network then rejects the false ones and finds the landmarks.
 """
 
+import itertools
 import threading
 from collections.abc import Sequence
 from pathlib import Path
@@ -30,13 +31,15 @@ class ViolaJones:
     def __init__(self) -> None:
         self._cascade = cv2.CascadeClassifier(str(CASCADE))
         self._lock = threading.Lock()  # a cascade keeps the picture that it is working on
+        # A face that falls between two window sizes in one sweep is met by the next.
+        self._phases = itertools.cycle((1.0, SWEEP_STEP**-0.5))
         self._landmarks = LandmarkFinder()
 
     def prepare(self, picture: Picture, min_face: float) -> None:
         """The cascade needs no preparation."""
 
     def sweep(self, picture: Picture, regions: Sequence[Box], min_face: float) -> list[Detection]:
-        zoom = min(1.0, WINDOW / min_face)
+        zoom = min(1.0, WINDOW / min_face) * next(self._phases)
         if sum(region.area for region in regions) > picture.bounds.area:
             regions = [picture.bounds]
         return self._check(

@@ -1,6 +1,7 @@
 """Which face each track shows, by appearance: the source of the ids that users see."""
 
 import itertools
+import math
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
@@ -12,7 +13,8 @@ from facetrail.recognition.looks import Answer, Record
 
 REJOIN_WINDOW = 30.0  # s for which a face that has gone can get its id back
 NEARBY_TIME = 5.0  # s; about as long as someone turns away or passes behind another
-NEARBY_REACH, NEARBY_IOU = 3.0, 0.25  # boxes grown and overlapping so: a similar size and place
+NEARBY_DISTANCE = 1.7  # face sizes from where a face vanished, at which it is half as expected
+NEARBY_GROWTH = 3.0  # how much its size can change meanwhile
 REMEMBERED = 24  # faces that have gone; each one adds a chance of a wrong rejoin
 
 
@@ -25,13 +27,19 @@ class Identity:
     id: int | None = None
     """Given when it is first shown."""
     record: Record = field(default_factory=Record)
+    former_ids: tuple[int, ...] = ()
     box: Box | None = None
-    """Where it was last shown, unless it has left the picture."""
+    """Where it was last detected, unless it has left the picture."""
 
-    def vanished_near(self, box: Box, time: float) -> bool:
+    def nearness(self, box: Box, time: float) -> float:
+        """1 for a face that turns up just where this one vanished; 0 if it cannot be this one."""
         if self.box is None or time - self.last_seen > NEARBY_TIME:
-            return False
-        return self.box.grown(NEARBY_REACH).iou(box.grown(NEARBY_REACH)) >= NEARBY_IOU
+            return 0.0
+        small, large = sorted((box.size, self.box.size))
+        distance = math.dist(box.centre, self.box.centre) / large
+        if large > NEARBY_GROWTH * small or distance > 2 * NEARBY_DISTANCE:
+            return 0.0
+        return 1 / (1 + (distance / NEARBY_DISTANCE) ** 2)
 
 
 @dataclass(eq=False)
@@ -40,6 +48,8 @@ class Subject:
 
     identity: Identity
     breaks: int
+    arrival: tuple[Box, float]
+    """Where and when the track began, or last fell into doubt."""
     record: Record = field(default_factory=Record)
     in_doubt: bool = False
     """If so, `record` holds only the views since the doubt arose."""
@@ -49,6 +59,8 @@ class Subject:
     pending: Future[Answer] | None = None
     awaits_id: bool = False
     """The pending answer may give it an earlier face's id."""
+    awaits_name: bool = False
+    """The pending answer may give back a name that a doubt took away."""
     overlapping: bool = False
     visible: bool = True
 
@@ -109,6 +121,8 @@ class Identities:
     ) -> None:
         """Give the identity to the subject. If two tracks had swapped faces, this undoes it."""
         former = subject.identity if subject.in_doubt else Identity(time, time)
+        if subject.identity.id and not subject.in_doubt:
+            identity.former_ids += (subject.identity.id, *subject.identity.former_ids)
         holder = next((other for other in others if other.identity is identity), None)
         subject.identity = identity
         if holder:

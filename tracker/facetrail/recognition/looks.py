@@ -18,7 +18,7 @@ SAME_CHANCE = 1e-3  # a face that stayed in place is surely the same one
 PROBABLE_CHANCE = 0.1  # ...or probably, which is enough for its id but not for its name
 OTHER_CHANCE = 0.3  # from here on, good views show someone else
 REJOIN_CHANCE = 1e-4  # a face is surely one that had gone; shared among all who have gone
-NEARBY_CHANCE = 0.03  # ...or probably, where it turns up about where that one vanished
+NEARBY_CHANCE = 0.15  # ...or probably, where it turns up about where that one vanished
 LEAD = 0.03  # another face must be this much less of a chance than the claimed one to replace it
 
 
@@ -53,8 +53,8 @@ class Absent:
 
     id: int
     record: Record
-    nearby: bool
-    """It vanished a moment ago, about where the face in question is."""
+    nearness: float
+    """0 to 1: how well the face in question fits the place and time at which this one vanished."""
 
 
 @dataclass(frozen=True)
@@ -99,26 +99,22 @@ def _recall(
     def chance(other: Record) -> float:
         return identifier.likeness(record.evidence.descriptions, other.evidence.descriptions)
 
-    def joined(other: Record, *, sure: bool) -> Record | None:
-        """Earlier views must not lend their name to this face unless the match is sure."""
-        if sure:
-            return other.then(record)
-        name = identifier.judge(other.evidence).name
-        if name is None:
-            return Record(other.evidence).then(record)
-        return other.then(record) if name == identifier.judge(record.evidence).name else None
-
     own = chance(look.claimed) if look.claimed else 1.0
     ranked = sorted(((chance(other.record), other) for other in look.absent), key=itemgetter(0))
-    nearby = [(value, other) for value, other in ranked if other.nearby]
-    for rivals, limit in ((ranked, REJOIN_CHANCE), (nearby, NEARBY_CHANCE)):
-        if rivals and (value := rivals[0][0] * len(rivals)) <= limit and value < own * LEAD:
-            whole = joined(rivals[0][1].record, sure=value <= REJOIN_CHANCE)
-            return whole or record, True if whole else None, rivals[0][1].id
+    if ranked and ranked[0][0] * len(ranked) <= min(REJOIN_CHANCE, own * LEAD):
+        return ranked[0][1].record.then(record), True, ranked[0][1].id
+    nearby = [(value / other.nearness, other.id) for value, other in ranked if other.nearness]
+    if nearby and min(nearby)[0] <= min(NEARBY_CHANCE, own * LEAD if look.claimed else 1):
+        return record, None, min(nearby)[1]
     if look.claimed is None:
         return record, None, None
-    if own <= PROBABLE_CHANCE and (whole := joined(look.claimed, sure=own <= SAME_CHANCE)):
-        return whole, True, None
+    if own <= SAME_CHANCE:
+        return look.claimed.then(record), True, None
+    if own <= PROBABLE_CHANCE:
+        # On so little, earlier views must not lend a name, nor be offered for enrolment.
+        name = identifier.judge(look.claimed.evidence).name
+        if name is None or name == identifier.judge(record.evidence).name:
+            return Record(look.claimed.evidence).then(record), True, None
     clear = min(record.quality, look.claimed.quality) >= GOOD_QUALITY
     other = own >= OTHER_CHANCE and clear and len(record.evidence.descriptions) > 1
     return record, False if other else None, None

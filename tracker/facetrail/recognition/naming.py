@@ -1,6 +1,6 @@
 """Names one pipeline's tracks over time, by asking the recogniser thread about good views."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from facetrail.detection.base import Detector
 from facetrail.faces import FaceView
@@ -21,7 +21,11 @@ OVERLAP_IOU = 0.15  # boxes that overlap less, or differ much in size, do not sw
 
 
 class Namer:
-    """Live, it takes answers as they come. Otherwise it takes each one a frame after it asked."""
+    """Live, it takes answers as they come.
+
+    Otherwise it takes each one a frame after it asked, or at once where a box or a name would be
+    missing from this frame without it.
+    """
 
     def __init__(self, recogniser: Recogniser, *, live: bool) -> None:
         self._recogniser = recogniser
@@ -32,35 +36,38 @@ class Namer:
     def update(
         self, frame: Frame, tracks: Sequence[Track], detector: Detector
     ) -> tuple[TrackedFace, ...]:
-        self._take_answers(frame)
+        self._take_answers(frame, self._subjects.values())
         visible = self._follow(frame, tracks)
         if not visible:
             return ()
         if not frame.damaged:
             self._ask(frame, visible, detector)
+        if not self._live:
+            self._take_answers(frame, [s for s in visible.values() if s.awaits_id or s.awaits_name])
         return self._report(frame, visible)
 
-    def _take_answers(self, frame: Frame) -> None:
-        subjects = list(self._subjects.values())
+    def _take_answers(self, frame: Frame, subjects: Iterable[Subject]) -> None:
         for subject in subjects:
             if subject.pending and (not self._live or subject.pending.done()):
                 answer, subject.pending = subject.pending.result(), None
-                self._identities.apply(subject, answer, subjects, frame.time)
+                subject.awaits_id = subject.awaits_name = False
+                self._identities.apply(subject, answer, list(self._subjects.values()), frame.time)
 
     def _follow(self, frame: Frame, tracks: Sequence[Track]) -> dict[Track, Subject]:
         """Keep a subject for each confirmed track, and doubt those that may have changed faces."""
         for track in [track for track in self._subjects if track not in tracks]:
-            identity = self._subjects.pop(track).identity
-            if not frame.bounds.contains(*track.box.centre):
-                identity.box = None  # whoever turns up at that edge next is someone else
-            self._identities.release(identity)
+            self._identities.release(self._subjects.pop(track).identity)
         self._identities.forget_old(frame.time)
         shown = [track for track in tracks if track.state is TrackState.VISIBLE]
         for track in shown:
             if track not in self._subjects:
-                self._subjects[track] = Subject(Identity(frame.time, frame.time), track.breaks)
+                self._subjects[track] = Subject(
+                    Identity(frame.time, frame.time), track.breaks, (track.box, frame.time)
+                )
         for track, subject in self._subjects.items():
             subject.visible = track.state is TrackState.VISIBLE
+            if not subject.visible and track.at_edge(frame):
+                subject.identity.box = None  # whoever turns up at that edge next is someone else
         for track in shown:
             subject = self._subjects[track]
             was_overlapping = subject.overlapping
@@ -68,8 +75,12 @@ class Namer:
             broken, subject.breaks = track.breaks != subject.breaks, track.breaks
             if broken or (was_overlapping and not subject.overlapping):
                 subject.attention.reopen(0.0 if subject.verdict.name else NAMELESS_PAUSE)
-                subject.doubt()
+                # Poor views of a nameless face could neither confirm nor refute anything.
+                if subject.verdict.name or subject.identity.record.quality >= GOOD_QUALITY:
+                    subject.arrival = track.box, frame.time
+                    subject.doubt()
             if broken:
+                subject.awaits_name |= subject.verdict.name is not None
                 subject.verdict = Verdict()
         return {track: self._subjects[track] for track in shown}
 
@@ -115,7 +126,7 @@ class Namer:
             subject.verdict.name,
             subject.identity.record if subject.in_doubt else None,
             tuple(
-                Absent(other.id, other.record, other.vanished_near(track.box, frame.time))
+                Absent(other.id, other.record, other.nearness(*subject.arrival))
                 for other in others
                 if other.id
             ),
@@ -126,7 +137,8 @@ class Namer:
             subject.generation = generation
             # A poor view can rejoin only with the help of its place.
             good = promise(track.last_detection) >= GOOD_QUALITY
-            subject.awaits_id = any(good or other.nearby for other in look.absent)
+            likely = any(good or other.nearness for other in look.absent)
+            subject.awaits_id = likely and subject.identity.id is None
         return subject.pending is not None
 
     def _report(self, frame: Frame, visible: dict[Track, Subject]) -> tuple[TrackedFace, ...]:
@@ -136,12 +148,12 @@ class Namer:
         faces = []
         for track, subject in visible.items():
             identity, verdict = subject.identity, subject.verdict
-            waiting = subject.awaits_id and subject.pending and not identity.id
+            waiting = subject.awaits_id and subject.pending
             if waiting and frame.time - identity.first_seen < ID_WAIT:
                 continue
             faces.append(
                 TrackedFace(
-                    self._identities.show(identity, track.box, frame.time),
+                    self._identities.show(identity, track.last_detection.box, frame.time),
                     track.box,
                     FaceState.DETECTED if track.detection else FaceState.FOLLOWED,
                     verdict.name if surest[verdict.name] is subject else None,
@@ -150,6 +162,7 @@ class Namer:
                     tuple(view for _, view in subject.record.ranked_views),
                     track.predicted,
                     track.patch.points if track.patch else None,
+                    identity.former_ids,
                     subject.in_doubt,
                 )
             )

@@ -65,6 +65,11 @@ class Track:
             return 1.0
         return waited / (URGENT_INTERVAL if self._missed else REFIND_INTERVAL)
 
+    def at_edge(self, frame: Frame) -> bool:
+        """Whether the face was last detected at the picture's edge."""
+        around = self.last_detection.box.grown(1.1)
+        return around.intersection(frame.bounds).area < 0.999 * around.area
+
     def advance(self, frame: Frame) -> None:
         """Move to a new frame by the Kalman filter's prediction and by flow."""
         seconds, self._time = max(frame.time - self._time, 0.001), frame.time
