@@ -162,3 +162,10 @@ def test_a_killed_enrolment_leaves_whole_people_and_can_be_run_again(tmp_path, b
         assert {person.photos for person in gallery.people()} == {len(EIGHT)}
         enrol_folder(tmp_path / "people", builtin_models, gallery)
         assert [person.photos for person in gallery.people()] == [len(EIGHT)] * 8
+
+
+def test_enrolling_names_earlier_sightings(run, tmp_path):
+    run("index", video(tmp_path / "hall.mp4", [scene((GRACE, 300))], 15))
+    assert run("enroll", "--name", "Eileen", EILEEN)[1] == "Eileen: 1 photo added\n"
+    _, out, _ = run("enroll", "--name", "Grace", GRACE)
+    assert out == "Grace: 1 photo added, 1 earlier sighting named\n"

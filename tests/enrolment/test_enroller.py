@@ -282,3 +282,10 @@ def test_a_tight_crop_a_grey_and_a_huge_photo_give_the_clean_photos_name(request
     }
     found = {kind: [f.name for f in identifier.identify(Photo(kinds[kind]))] for kind in kinds}
     assert found == {kind: ["Grace"] for kind in kinds}
+
+
+def test_a_strangers_photo_among_a_persons_is_left_out(enroller):
+    report = enroller.enrol_files("Five", [*FIVE[:3], EILEEN])
+    assert [(note.reason, note.source) for note in report.notes] == [
+        (Reason.ODD_ONE_OUT, str(EILEEN))
+    ]

@@ -1,24 +1,20 @@
 """`facetrail enroll`"""
 
-import contextlib
 import functools
 import logging
-import math
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from facetrail.cli import options
-from facetrail.cli.console import progress_bar
+from facetrail.cli.console import counted, progress_bar
 from facetrail.errors import InputError
 from facetrail.settings import Settings
 from facetrail_models.devices import Device
 
 if TYPE_CHECKING:
     from facetrail.enrolment import Enroller, Note, Report
-    from facetrail.geometry import Box
 
 log = logging.getLogger(__name__)
 
@@ -76,7 +72,7 @@ def enroll(
         raise InputError("say whose face it is with --name")
     if name and not_name is not None and name_key(name) == name_key(not_name):
         raise InputError("--name and --not give the same person")
-    marked = None if box is None else _parse_box(box)
+    marked = None if box is None else options.parse_box(box)
     picture = picture_in(paths[0], frame)
     label = str(paths[0]) if frame is None else f"frame {frame} of {paths[0]}"
     with Gallery() as gallery:
@@ -135,9 +131,12 @@ def _tell(report: "Report") -> bool:
     for note in report.notes:
         log.warning("%s: %s%s", "Skipped" if note.skipped else "Note", note.text, _hint(note))
     if report.enrolled:
-        count = len(report.added)
-        known = f", {report.known} already there" if report.known else ""
-        print(f"{report.name}: {count} photo{'s' * (count != 1)} added{known}", flush=True)
+        parts = [f"{counted(len(report.added), 'photo')} added"]
+        if report.known:
+            parts.append(f"{report.known} already there")
+        if report.named_sightings:
+            parts.append(f"{counted(report.named_sightings, 'earlier sighting')} named")
+        print(f"{report.name}: {', '.join(parts)}", flush=True)
     return report.enrolled
 
 
@@ -154,14 +153,3 @@ def _hint(note: "Note") -> str:
     if len(note.choices) > SHOWN_CHOICES:
         picks.append("another box")
     return f". Pick one with {' or '.join(picks)}" if picks else ""
-
-
-def _parse_box(text: str) -> "Box":
-    """It also takes a box as JSON output has it: [left, top, width, height]."""
-    from facetrail.geometry import Box
-
-    with contextlib.suppress(ValueError, TypeError):
-        box = Box(*map(float, re.split(r"[,;\s]+", text.strip("[]() "))))
-        if all(map(math.isfinite, box)) and box.width > 0 and box.height > 0:
-            return box
-    raise InputError(f"--box takes LEFT,TOP,WIDTH,HEIGHT in pixels, such as 40,30,80,90: {text!r}")

@@ -16,6 +16,7 @@ from facetrail.geometry import Box
 from facetrail.photos import is_photo, is_video, people_in, read_photo
 from facetrail.picture import Picture
 from facetrail.recognition.identifier import Identifier
+from facetrail.recordings.naming import EarlierSightings
 from facetrail.settings import Settings
 from facetrail.storage.gallery import Gallery
 from facetrail.storage.names import clean_name, name_key
@@ -54,6 +55,7 @@ class Enroller:
         self._settings = settings or Settings()
         self.detector = make_detector(models, self._settings.detector)
         self.identifier = identifier or Identifier(models, gallery, self._settings)
+        self._earlier = EarlierSightings(models, gallery, self.identifier, self._settings)
         self._enrolments = 0
         self._refresh_at = math.inf if identifier else 0
 
@@ -165,9 +167,6 @@ class Enroller:
         if len(offered) > len(kept) == MAX_NEW_VIEWS:
             text = f"the {len(kept)} most varied of {len(offered)} views of {name} were used"
             notes.append(Note(name, Reason.PARTLY_USED, text))
-        if not fresh:
-            return Report(name, (), len(kept), tuple(notes))
-
         for label, shots in accepted.items():
             new = [shot for shot in shots if shot in fresh]
             if other := self._someone_else(name, new):
@@ -175,7 +174,8 @@ class Enroller:
                 notes.append(Note(label, Reason.LOOKS_LIKE, text))
         vectors = {self.identifier.tag: [shot.description.to_bytes() for shot in fresh]}
         added = self.gallery.add(name, [shot.view for shot in fresh], vectors)
-        return Report(name, tuple(added), len(kept) - len(added), tuple(notes))
+        named = self._earlier.name(name) if kept else 0
+        return Report(name, tuple(added), len(kept) - len(added), tuple(notes), named)
 
     def _accepted(
         self, name: str, sources: list[Source], stored: list[Shot], notes: list[Note]
@@ -200,9 +200,15 @@ class Enroller:
 
         faces = [[shot.description for shot in shots] for shots in usable.values()]
         for source, odd in zip([*usable], odd_ones_out(faces, known, self.identifier), strict=True):
-            if odd and not source.picked:
-                other = self._someone_else(name, usable.pop(source)) or "someone else"
-                text = f"{source.label} looks like {other}, and not like the other photos of {name}"
+            if not odd or source.picked:
+                continue
+            other = self._someone_else(name, usable[source])
+            # Sets without a CNN detector, the built-in and self-trained ones, have a small embedder
+            # that doubts true photos too often. With them it takes a match to someone else.
+            if other or self._models.yunet:
+                del usable[source]
+                text = f"{source.label} looks like {other or 'someone else'}"
+                text += f", and not like the other photos of {name}"
                 notes.append(Note(source.label, Reason.ODD_ONE_OUT, text, (chosen[source].place,)))
         return {source.label: shots for source, shots in usable.items()}
 

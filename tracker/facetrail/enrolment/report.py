@@ -49,6 +49,8 @@ class Report:
     known: int = 0
     """How many views repeated one that the person has."""
     notes: tuple[Note, ...] = ()
+    named_sightings: int = 0
+    """How many stored sightings of an unknown face turned out to be this person."""
 
     @property
     def enrolled(self) -> bool:
