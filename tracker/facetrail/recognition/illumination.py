@@ -11,12 +11,15 @@ GAMMA = 0.2
 ALPHA = 0.1
 TAU = 10.0
 
-LIGHT_SCALE = 1 / 14  # of the crop's side; shading is coarser than this, features are finer
+LIGHT_SCALE = 1 / 7  # of the crop's side; shading is coarser than this, features are finer
+PHOTO_CONTRAST = 45.0  # grey levels; about that of a face in an ordinary photo
+CONTRAST_FLOOR = 0.3  # of the mean contrast; keeps the noise in flat parts from growing
 EVEN_SPREAD = 0.45  # spread of log brightness over the face that ordinary photos stay under
 HARD_SPREAD = 0.8  # the spread where one side of the face is in deep shadow
 DIM_LEVEL = 50.0  # grey level of a face that begins to be underexposed
 DARK_LEVEL = 25.0  # grey level of a face that is lit from behind or hardly at all
 
+_LOGARITHM = np.log(np.arange(256) + 4).astype(np.float32)  # + 4: the darkest levels are noise
 _COMPRESSED = (np.arange(1, 257) ** GAMMA).astype(np.float32)
 
 
@@ -33,20 +36,31 @@ def tan_triggs(grey: Image, inner: float = 1.0, outer: float = 2.0) -> Image:
 
 
 def local_contrast(face: Image, strength: float = 1.0) -> Image:
-    """Divide a grey or BGR face by its own shading, so that it still looks like a photo.
+    """Even out the brightness and contrast of a grey or BGR face, so mildly that it stays a photo.
 
-    A `strength` of 0 leaves it as it is, and 1 evens the light out.
+    A `strength` of 0 leaves it as it is. At 1 its colour is gone too.
     """
     grey = face if face.ndim == 2 else cv2.cvtColor(face, cv2.COLOR_BGR2GRAY)
-    shading = cv2.GaussianBlur(grey.astype(np.float32), (0, 0), LIGHT_SCALE * len(face))
-    gain: Floats = (128 / (shading + 2)) ** strength
-    return cv2.convertScaleAbs(face * (gain if face.ndim == 2 else gain[..., None]))
+    logs = cv2.LUT(grey, _LOGARITHM)
+    detail = logs - _shading(logs)
+    contrast = np.sqrt(_shading(detail * detail))
+    floor = CONTRAST_FLOOR * cv2.mean(contrast)[0] + 1e-3
+    even = np.clip(128 + PHOTO_CONTRAST * detail / (contrast + floor), 0, 255).astype(np.uint8)
+    if face.ndim == 3:
+        even = cv2.cvtColor(even, cv2.COLOR_GRAY2BGR)
+    return cv2.addWeighted(even, strength, face, 1 - strength, 0)
 
 
 def hardness(grey: Image) -> float:
     """0 for even light on this tight crop of a face, up to 1 for deep shadow or darkness."""
     patches = cv2.resize(grey, (8, 8), interpolation=cv2.INTER_AREA)[1:-1, 1:-1]
-    level, spread = (value.item() for value in cv2.meanStdDev(np.log(patches + np.float32(4))))
+    level, spread = (value.item() for value in cv2.meanStdDev(_LOGARITHM[patches]))
     uneven = (spread - EVEN_SPREAD) / (HARD_SPREAD - EVEN_SPREAD)
     dark = (DIM_LEVEL - float(np.exp(level))) / (DIM_LEVEL - DARK_LEVEL)
     return float(min(max(uneven, dark, 0.0), 1.0))
+
+
+def _shading(values: Floats) -> Floats:
+    """A wide blur, computed on a thumbnail."""
+    small = cv2.resize(values, (16, 16), interpolation=cv2.INTER_AREA)
+    return cv2.resize(cv2.GaussianBlur(small, (0, 0), 16 * LIGHT_SCALE), values.shape[::-1])
