@@ -5,6 +5,7 @@ The cameras play the file in step, so its crowded moments reach them all at once
 
 import argparse
 import bisect
+import contextlib
 import itertools
 import multiprocessing
 import os
@@ -30,9 +31,11 @@ from facetrail.service.fleet import LocalFleet
 from facetrail.service.guard import stored_token
 from facetrail.service.server import http_server, listen
 from facetrail.video.live import State
+from facetrail_models.sets import ModelSet
 
 CLIP, RATE = "chokepoint", 30
 HELD_RATE = 10.0  # frames a second, for the slowest camera
+WARM_UP = 60  # frames replayed first: networks are compiled on first use, once in a run of months
 COUNTS = range(10, 40, 2)  # cameras to try; halving settles it in four runs
 
 Faces = dict[int, list[TrackedFace]]
@@ -58,8 +61,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         home = enrol_six(Path(scratch), models)
         with facetrail.Gallery(home) as gallery:
-            results = facetrail.replay(video_of(CLIP), open_models(models, 1), gallery)
-            replayed = dict(map(_kept, itertools.islice(results, frames)))
+            replayed = _replay(open_models(models, DEFAULT_THREADS), gallery, frames)
         runs: dict[int, Run] = {}
 
         def too_slow(cameras: int) -> bool:
@@ -102,6 +104,7 @@ def _watch(home: str, models: str, cameras: int, frames: int) -> Run:
         facetrail.Recogniser(open_models(models, DEFAULT_THREADS), gallery) as recogniser,
         listen(config.http) as listener,
     ):
+        _replay(recogniser.models, gallery, WARM_UP)
         service = Service(config, gallery, recogniser, KeepingFleet)
         service.delay_listeners.append(lambda _, seconds: delays.append(seconds))
         with http_server(service, listener, stored_token(gallery.folder)), service.running():
@@ -115,6 +118,11 @@ def _watch(home: str, models: str, cameras: int, frames: int) -> Run:
             cores = (time.process_time() - used) / (time.monotonic() - started)
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     return Run(list(faces.values()), delays, megabytes, cores)
+
+
+def _replay(models: ModelSet, gallery: facetrail.Gallery, frames: int) -> Faces:
+    with contextlib.closing(facetrail.replay(video_of(CLIP), models, gallery)) as results:
+        return dict(map(_kept, itertools.islice(results, frames)))
 
 
 def _kept(result: FrameResult) -> tuple[int, list[TrackedFace]]:

@@ -20,12 +20,13 @@ from facetrail.service.visits import EventKind, Visit, VisitChange
 from servers import PASSWORD, USER, free_port, wait_for
 
 AWKWARD = '=<img src=x onerror="document.title=1">Zoë/#+ & Co'
-BOX = Box(10, 10, 20, 20)
+BOX = Box(30, 30, 60, 60)
 
 
-def made_up_view(seed=0):
-    crop = np.random.default_rng(seed).integers(0, 255, (40, 40, 3), np.uint8)
-    return FaceView(crop, Detection(BOX, 0.9, np.zeros((5, 2), np.float32)))
+def made_up_view(seed=0, score=0.9):
+    crop = np.random.default_rng(seed).integers(0, 255, (120, 120, 3), np.uint8)
+    landmarks = np.array([[46, 52], [74, 52], [60, 66], [49, 78], [71, 78]], np.float32)
+    return FaceView(crop, Detection(BOX, score, landmarks))
 
 
 def report(kind, visit="v", name=None, view=None, camera="door", time=1e9):
@@ -95,6 +96,9 @@ class Receiver:
         receiver = self
 
         class Handler(http.server.BaseHTTPRequestHandler):
+            def log_message(self, *_):
+                pass
+
             def do_GET(self):
                 self.send_response(200)
                 self.end_headers()

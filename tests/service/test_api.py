@@ -7,7 +7,8 @@ import httpx2
 import numpy as np
 from prometheus_client.parser import text_string_to_metric_families
 
-from facetrail.service import api, guard
+from facetrail.service import api, guard, recorder
+from facetrail.service.journal import present
 from servers import wait_for
 from serving import AWKWARD, report
 
@@ -137,3 +138,17 @@ def test_the_event_stream(site):
         site.service.recorder.add(report("appeared", "new"))
         events = (json.loads(line[5:]) for line in lines if line.startswith("data:"))
         assert next(event for event in events if event["event"] == "appeared")["visit"] == "new"
+
+
+def test_a_visit_ends_even_if_reports_overflow_while_the_store_is_locked(site, monkeypatch):
+    monkeypatch.setattr(recorder, "MAX_UNSAVED", 5)
+    counts, add = site.service.event_counts, site.service.recorder.add
+    add(report("appeared", "first"))
+    wait_for(lambda: counts["door", "appeared"])
+    with site.gallery.database.writing():
+        for kind in ("appeared", "left"):
+            for number in range(20):
+                add(report(kind, f"crowd {number}"))
+        add(report("left", "first"))
+    wait_for(lambda: counts["door", "left"] and not present(site.gallery.database))
+    assert site.service.recorder.dropped >= 30

@@ -1,14 +1,17 @@
 """Webhooks and MQTT, against a real receiver and a real broker."""
 
 import contextlib
+import gc
 import json
 import re
 import time
 from base64 import b64encode
 
 import jinja2
+import psutil
 import pytest
 
+from facetrail.service import mqtt_session
 from facetrail.service.config_file import make_config
 from facetrail.service.journal import Journal
 from facetrail.service.mqtt import Mqtt
@@ -116,6 +119,25 @@ def test_home_assistant_can_read_what_is_discovered(gallery, broker, subscriber)
     assert retained(broker.port)["facetrail/status"] == "offline"
 
 
+def test_presence_follows_visits_and_a_frozen_broker(gallery, broker, subscriber, monkeypatch):
+    def state():
+        return json.loads(subscriber.latest("facetrail/people/1") or "{}")
+
+    monkeypatch.setattr(mqtt_session, "TIMEOUT", 2)
+    courier = mqtt(gallery, broker)
+    arrive(gallery, courier)
+    with running(courier):
+        wait_for(lambda: state() == {"name": AWKWARD, "present": True, "cameras": [CAMERA]})
+        journal = Journal(gallery.database, {"mqtt": courier.kinds}, True)
+        journal.write([report("left", name=AWKWARD, camera=CAMERA)])
+        wait_for(lambda: not state()["present"])
+        broker.freeze()
+        events = arrive(gallery, courier)
+        assert "does not answer" in wait_for(lambda: courier.problem)
+        broker.thaw()
+        wait_for(lambda: state()["present"] and events[-1] in subscriber.events())
+
+
 def test_a_late_event_is_delivered_but_fires_no_automation(gallery, broker, subscriber):
     courier = mqtt(gallery, broker)
     events = arrive(gallery, courier, when=time.time() - 3600)
@@ -142,6 +164,19 @@ def test_forget_reaches_retained_topics(gallery, broker, service_is_up):
     gallery.forget(AWKWARD)
     with running(mqtt(gallery, broker, prefix="renamed")):
         wait_for(lambda: not mentions())
+
+
+def test_a_connection_that_is_given_up_leaves_no_socket_open(broker):
+    table = {"host": "127.0.0.1", "port": broker.port, "username": USER, "password": PASSWORD}
+    config, process = make_config({"mqtt": table}).mqtt, psutil.Process()
+    gc.disable()
+    try:
+        before = process.num_fds()
+        for _ in range(3):
+            mqtt_session.Session(config, "id", "status", None).abandon()
+        assert process.num_fds() <= before
+    finally:
+        gc.enable()
 
 
 def test_a_wrong_password_is_named_and_events_wait(gallery, broker):

@@ -87,6 +87,14 @@ def test_a_face_that_takes_over_an_id_gets_neither_its_name_nor_its_picture():
     ]
 
 
+def test_a_visit_keeps_its_best_view_across_tracks():
+    poor = made_up_view(3, score=0.5)
+    changes = play(
+        (3, face(1, "Ann", view=poor)), (3, face(1, "Ann")), (3, face(2, "Ann", view=poor))
+    )
+    assert [change.view for change in changes if change.view] == [poor, MINE]
+
+
 faces = st.builds(
     face,
     st.integers(1, 3),

@@ -150,3 +150,8 @@ def test_delay_does_not_grow_when_decoding_is_too_slow(decode_cost, gop):
 
 def test_nothing_is_skipped_for_a_clock_that_drifts():
     assert worst_delay(0.01, clock_rate=0.9995, seconds=4000)[1] == 1
+
+
+@pytest.mark.parametrize("clock_rate", [0.5, 0.96])
+def test_a_camera_with_a_slow_clock_is_not_taken_for_a_backlog_for_long(clock_rate):
+    assert worst_delay(0.01, clock_rate)[1] > 0.98

@@ -124,7 +124,7 @@ def _sightings(service: Service, teacher: Teacher) -> APIRouter:
         until: str | None = None,
         limit: Annotated[int, Query(ge=1, le=MAX_SIGHTINGS)] = 100,
     ) -> list[Json]:
-        """The latest first. For the next ones, give the last one's `start` as `until`."""
+        """The latest first."""
         found = history.find(
             person=person,
             unknown=unknown,

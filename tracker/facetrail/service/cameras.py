@@ -54,6 +54,14 @@ def ascii_id(name: str) -> str:
     )
 
 
+def log_status(camera: str, status: Status) -> None:
+    if status.state is State.OFFLINE:
+        log.warning("Camera %s is offline: %s. Trying again.", camera, status.message)
+    else:
+        word = "is online" if status.state is State.LIVE else "has played to its end"
+        log.info("Camera %s %s.", camera, word)
+
+
 class Camera:
     """Its work runs on the scheduler's threads. Any thread may read its attributes."""
 
@@ -133,10 +141,9 @@ class Camera:
         self._wake()
 
     def _step(self) -> None:
-        frame = self._live.take() if self._live else None
         while self._statuses:
             self._change_status(self._statuses.popleft())
-        if frame:
+        if frame := self._live and self._live.take():
             self._analyse(frame)
         elif self.status.state is State.ENDED:
             self._tell(*self._visits.close(time.monotonic()))
@@ -158,11 +165,7 @@ class Camera:
 
     def _change_status(self, status: Status) -> None:
         before, self.status = self.status.state, status
-        if status.state is State.OFFLINE:
-            log.warning("Camera %s is offline: %s. Trying again.", self.name, status.message)
-        else:
-            word = "is online" if status.state is State.LIVE else "has played to its end"
-            log.info("Camera %s %s.", self.name, word)
+        log_status(self.name, status)
         if status.state is not before:
             self.outages += status.state is State.OFFLINE
             self._tell(status)

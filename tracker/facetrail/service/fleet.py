@@ -1,6 +1,5 @@
 """All of a service's cameras. The rest of the service does not know where they run."""
 
-import os
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from facetrail.results import FrameResult
 from facetrail.service.cameras import Camera, Report
 from facetrail.service.config import CameraConfig
 from facetrail.service.scheduler import Scheduler
+from facetrail.threads import cores
 from facetrail.video.live import Status
 from facetrail.video.sources import Source
 from facetrail_models.arrays import Image
@@ -68,7 +68,7 @@ class LocalFleet:
 
     def __init__(self, assignment: Assignment, recogniser: Recogniser) -> None:
         self._on_delay = assignment.on_delay
-        self._scheduler = Scheduler(min(assignment.workers or _cores(), len(assignment.cameras)))
+        self._scheduler = Scheduler(min(assignment.workers or cores(), len(assignment.cameras)))
         self.cameras = [
             Camera(name, config, recogniser, self._scheduler, assignment.report, self.on_result)
             for name, config in assignment.cameras.items()
@@ -101,7 +101,3 @@ class LocalFleet:
 
 
 MakeFleet = Callable[[Assignment, Recogniser], Fleet]
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

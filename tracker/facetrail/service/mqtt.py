@@ -40,7 +40,9 @@ class Mqtt(Courier):
             self._tls = client_context("mqtt", config.ca_file, config.certificate, config.key)
         self._session: Session | None = None
         self._published: dict[str, str] = {}
-        self._synced: object = None
+        self._revision: int | None = None
+        self._people: dict[int, str] = {}
+        self._here: set[int] = set()
         self._assistant_restarted = False
 
     def _deliver(self) -> bool:
@@ -68,7 +70,7 @@ class Mqtt(Courier):
         session = Session(self._config, client_id, self._topics.status, self._tls)
         if self._config.discovery:
             session.listen(self._topics.assistant_status, self._on_assistant)
-        self._published, self._synced = {}, None
+        self._published, self._revision = {}, None
         return session
 
     def _on_assistant(self, status: bytes) -> None:
@@ -76,28 +78,37 @@ class Mqtt(Courier):
         self.wake()
 
     def _sync(self, session: Session) -> None:
-        """Publish the retained topics that differ, and clear those that should not be there."""
+        """Bring the retained topics up to date: all of them if people have changed."""
         if self._assistant_restarted:
-            self._assistant_restarted, self._published, self._synced = False, {}, None
+            self._assistant_restarted, self._published, self._revision = False, {}, None
         cameras, visits = self._cameras(), present(self._gallery.database)
-        state = self._gallery.revision(), cameras, visits
-        if state == self._synced:
-            return
-        people = {person.id: person.name for person in self._gallery.people()}
-        wanted = self._topics.discovery(list(cameras), people)
-        wanted |= self._topics.states(cameras, people, visits)
-        wanted[self._topics.status] = "online"
+        revision = self._gallery.revision()
+        here = {visit.person_id for visit in visits if visit.person_id}
+        if revision == self._revision:
+            moved = {key: self._people[key] for key in here | self._here if key in self._people}
+            self._retain(session, self._topics.states(cameras, moved, visits))
+        else:
+            self._people = {person.id: person.name for person in self._gallery.people()}
+            wanted = self._topics.discovery(list(cameras), self._people)
+            wanted |= self._topics.states(cameras, self._people, visits)
+            self._replace_all(session, wanted | {self._topics.status: "online"})
+        self._revision, self._here = revision, here
+
+    def _replace_all(self, session: Session, wanted: dict[str, str]) -> None:
         # The port is left out, so that a move to TLS still clears what was sent without it.
         broker = self._config.host
         known = self._outbox.retained(broker)
         stale = known - wanted.keys()
         self._outbox.note_retained(broker, wanted.keys() - known)
-        changed = [(topic, "") for topic in sorted(stale)]
-        changed += [item for item in wanted.items() if item[1] != self._published.get(item[0])]
+        self._retain(session, dict.fromkeys(sorted(stale), "") | wanted)
+        self._outbox.note_cleared(broker, stale)
+        self._published = wanted
+
+    def _retain(self, session: Session, topics: dict[str, str]) -> None:
+        changed = [item for item in topics.items() if item[1] != self._published.get(item[0])]
         for start in range(0, len(changed), BATCH):
             session.publish(changed[start : start + BATCH], retain=True)
-        self._outbox.note_cleared(broker, stale)
-        self._published, self._synced = wanted, state
+        self._published.update(changed)
 
     def _send_events(self, session: Session) -> bool:
         letters = self._outbox.oldest(self.destination, BATCH)

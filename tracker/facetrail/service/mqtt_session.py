@@ -68,6 +68,8 @@ class Session:
         """End the connection. The broker does not send the last will after this."""
         self._client.disconnect()
         self._client.loop_stop()
+        # paho closes two sockets only when it is freed, and its callbacks refer back to us.
+        del self._client
 
     def _await(self, done: Callable[[], bool]) -> None:
         with self._changed:

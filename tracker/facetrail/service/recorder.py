@@ -11,7 +11,7 @@ from facetrail.faces import FaceView
 from facetrail.recognition.identifier import Identifier
 from facetrail.service.cameras import Report
 from facetrail.service.journal import Journal
-from facetrail.service.visits import EventKind
+from facetrail.service.visits import EventKind, VisitChange
 from facetrail.storage.outbox import Event, Outbox
 from facetrail.storage.sightings import Sightings
 from facetrail.times import DAY
@@ -41,6 +41,7 @@ class Recorder:
         self._journal, self._sightings, self._outbox = journal, sightings, outbox
         self._identifier, self._announce = identifier, announce
         self._reports: collections.deque[Report] = collections.deque()
+        self._open_visits: set[str] = set()
         self._wake, self._closing = threading.Event(), threading.Event()
         self._tidy_at = 0.0
         self._thread = threading.Thread(target=self._work, name="recorder", daemon=True)
@@ -56,7 +57,15 @@ class Recorder:
 
     def add(self, report: Report) -> None:
         """Any thread may call it, and it never waits."""
-        if len(self._reports) < MAX_UNSAVED:
+        room = len(self._reports) < MAX_UNSAVED
+        if isinstance(change := report.news, VisitChange):
+            if change.kind is EventKind.LEFT:
+                # Without it, a visit that has been taken in would count as going on for ever.
+                room |= change.visit.id in self._open_visits
+                self._open_visits.discard(change.visit.id)
+            elif room:
+                self._open_visits.add(change.visit.id)
+        if room:
             self._reports.append(report)
             self._wake.set()
         else:

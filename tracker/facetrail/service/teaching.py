@@ -64,4 +64,7 @@ class Teacher:
 
 def remarks(report: Report) -> list[str]:
     """What the user should hear about an enrolment, as sentences."""
-    return [f"{note.text[:1].upper()}{note.text[1:]}." for note in report.notes]
+    notes = [f"{note.text[:1].upper()}{note.text[1:]}." for note in report.notes]
+    if report.named_sightings:
+        notes.append(f"Sightings named by this face: {report.named_sightings}.")
+    return notes

@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from facetrail.faces import FaceView
 from facetrail.geometry import Box
+from facetrail.recognition.quality import view_quality
 from facetrail.results import FrameResult, TrackedFace
 
 ABSENCE = 5.0  # s for which a face may be gone without ending its visit
@@ -60,8 +61,16 @@ class _Open:
     challenger: tuple[str | None, float] | None = None
     """A name other than the visit's, and since when the face has had it."""
     view: FaceView | None = None
+    quality: float = -1.0
+    offered: FaceView | None = None
     reported_view: FaceView | None = None
     reported_at: float = 0.0
+
+    def offer(self, view: FaceView) -> None:
+        """A track's best view may be worse than that of an earlier track of the visit."""
+        if view is not self.offered and (quality := view_quality(view)) > self.quality:
+            self.view, self.quality = view, quality
+        self.offered = view
 
     def report(self, kind: EventKind | None, now: float) -> VisitChange:
         view = None if self.view is self.reported_view else self.view
@@ -143,8 +152,10 @@ def _advance(entry: _Open, face: TrackedFace, now: float, wait: float) -> list[V
     entry.visit = Visit(before.id, before.started, now, face.box, name, score)
     # While the id or the name is in question, the newest views may show someone else.
     sure = name == face.name and not face.in_doubt
+    if name != before.name:
+        entry.offered, entry.quality = None, -1.0
     if face.views and (sure or entry.view is None or name != before.name):
-        entry.view = face.views[0]
+        entry.offer(face.views[0])
     if not entry.announced:
         if not name and now - before.started < wait:
             return []

@@ -47,7 +47,8 @@ class Webhook(Courier):
         except httpx2.TimeoutException:
             raise DeliveryError(f"it does not answer within {TIMEOUT:.0f} s") from None
         except httpx2.ConnectError as error:
-            raise DeliveryError(f"cannot connect ({error})") from None
+            cause = re.sub(r"^\[.*?\] | \(_ssl.*", "", str(error))
+            raise DeliveryError(f"cannot connect ({cause})") from None
         except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
             raise DeliveryError(f"the request fails ({type(error).__name__})") from None
         if status in REJECTIONS:
