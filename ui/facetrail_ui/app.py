@@ -11,8 +11,9 @@ from types import TracebackType
 from PyQt6.QtWidgets import QApplication
 
 from facetrail.video.sources import Source
-from facetrail.video.webcams import Webcam, list_webcams
+from facetrail.video.webcams import Webcam
 from facetrail_models.sets import ModelSet
+from facetrail_ui.core.camera import attached_webcams
 from facetrail_ui.core.session import Session
 from facetrail_ui.core.signals import Notice
 from facetrail_ui.core.wording import describe_error
@@ -24,7 +25,7 @@ def open_window(
     sources: Sequence[Source],
     load_models: Callable[[], ModelSet],
     threads: int = 1,
-    find_webcams: Callable[[], list[Webcam]] = list_webcams,
+    find_webcams: Callable[[], list[Webcam]] = attached_webcams,
 ) -> MainWindow:
     """Show the window at once; the models load behind it. Without a source, a webcam starts."""
     session = Session(Dispatcher().post, load_models, threads, find_webcams)

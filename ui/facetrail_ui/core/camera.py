@@ -3,17 +3,27 @@
 import threading
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from facetrail.exports import json_line, mot_rows
 from facetrail.results import FrameResult
 from facetrail.video.address import Address
 from facetrail.video.live import LiveSource, State
-from facetrail.video.webcams import Webcam
+from facetrail.video.webcams import Webcam, list_webcams
 from facetrail_ui.core.feed import IDLE_WAIT, Feed, Host, Trouble
 from facetrail_ui.core.wording import sentence
 
 KEPT_BOXES = 50_000  # for export; half an hour of one face, in about 25 MB
+
+
+def attached_webcams() -> list[Webcam]:
+    """It can take a second. A webcam goes by its name where it can, which outlasts a replug."""
+    webcams = list_webcams()
+    if not webcams and Path("/dev/video0").exists():
+        return [Webcam()]  # one that this user may not open is not listed; opening it says so
+    names = [webcam.name for webcam in webcams]
+    return [replace(one, device=None) if names.count(one.name) == 1 else one for one in webcams]
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,11 +1,13 @@
 """Judges earlier appearances again when the gallery changes, so that they gain or lose names."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Sequence
 from weakref import WeakKeyDictionary
 
 from facetrail.recognition.evidence import Evidence
 from facetrail.recognition.recogniser import Recogniser
+from facetrail_ui.core.feed import Feed
+from facetrail_ui.core.roster import Roster
 from facetrail_ui.core.sampling import Views
 from facetrail_ui.core.seen import Appearance, SeenLog
 from facetrail_ui.core.workers import Worker
@@ -14,16 +16,31 @@ SETTLED = 0.5  # s without a further change, by when the faces in view have thei
 
 
 class Hindsight:
+    """`feeds` is the session's own list, which changes."""
+
     def __init__(
-        self, worker: Worker, recogniser: Recogniser, logs: Callable[[], list[SeenLog]]
+        self, worker: Worker, recogniser: Recogniser, roster: Roster, feeds: Sequence[Feed]
     ) -> None:
-        self._worker, self._recogniser, self._logs = worker, recogniser, logs
+        self._worker, self._recogniser, self._feeds = worker, recogniser, feeds
+        self._roster = roster
+        self._forgotten: set[str] = set()
         self._generation = recogniser.generation
         self._changed_at: float | None = None
         self._waiting: list[tuple[SeenLog, Appearance]] = []
         self._busy = False
         self._evidence: WeakKeyDictionary[Views, Evidence] = WeakKeyDictionary()
         worker.polls.append(self._poll)
+        roster.renamed.connect(self._rename)
+        roster.forgotten.connect(self._forget)
+
+    def _rename(self, old: str, new: str) -> None:
+        for feed in self._feeds:
+            feed.seen.rename(old, new)
+
+    def _forget(self, name: str) -> None:
+        self._forgotten.add(name)
+        for feed in self._feeds:
+            feed.forget(name)
 
     def _poll(self) -> None:
         if self._recogniser.generation != self._generation:
@@ -33,7 +50,11 @@ class Hindsight:
             self._worker.post(self._begin)
 
     def _begin(self) -> None:
-        self._waiting = [(log, one) for log in self._logs() for one in log.appearances]
+        # A face in view keeps a forgotten name for a moment, and so brings it back.
+        for name in [name for name in self._forgotten if not self._roster.find(name)]:
+            self._forget(name)
+            self._forgotten.remove(name)
+        self._waiting = [(feed.seen, one) for feed in self._feeds for one in feed.seen.appearances]
         if not self._busy:
             self._next()
 

@@ -13,8 +13,8 @@ from facetrail_models.arrays import Floats, Image
 
 SLACK = 0.03  # face sizes that a drawn edge may stray from the tracked one; a detector's jitter
 SETTLING = 0.4  # s in which a drawn box creeps most of the way onto the tracked one
-TRAIL_LENGTH = 1.5  # s
-TRAIL_STEP = 0.06  # s between a trail's points
+TRAIL_LENGTH = 2.5  # s
+TRAIL_STEP = 0.1  # s between a trail's points
 HISTORY = 120  # frames in the inspection strip
 
 

@@ -8,6 +8,7 @@ from functools import partial
 
 from facetrail.errors import SourceError
 from facetrail.results import FrameResult
+from facetrail.samples import CLIP
 from facetrail.video.files import VideoFile
 from facetrail.video.frame import Frame
 from facetrail.video.sources import Clip, Fault
@@ -39,7 +40,7 @@ class FileFeed(Feed):
     live = False
 
     def __init__(self, host: Host, source: Clip) -> None:
-        super().__init__(host, source, source.path.name)
+        super().__init__(host, source, "Sample clip" if source.path == CLIP else source.path.name)
         self.path = source.path
         self.duration: float | None = None
         self.playing = True
@@ -158,7 +159,10 @@ class FileFeed(Feed):
             self._finish(video)
         elif not paced or self._await(frame.time):
             self._ahead = None
-            self._present(self._analyse(frame), fresh=paced)
+            result = self._analyse(frame)
+            self._present(result, fresh=paced)
+            if not all(face.views for face in result.faces):
+                self._judged_by = None
 
     def _await(self, moment: float) -> bool:
         """Wait until a time in the file is due. False if something else came up meanwhile."""

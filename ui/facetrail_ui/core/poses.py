@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import Enum
 
 from facetrail.enrolment import Enroller
+from facetrail.enrolment.subjects import DOMINANCE
 from facetrail.faces import Detection, FaceView
 from facetrail.recognition.fusion import Description
 from facetrail.recognition.quality import GOOD_QUALITY, view_quality
@@ -17,7 +18,6 @@ from facetrail_ui.core.signals import Post, Signal
 LOOK_INTERVAL = 0.1  # s of video between looks
 HOLD = 3  # looks in a row in one pose; the head has then come to rest
 MIN_FACE = 56.0  # px; a smaller face gives poor photos
-DOMINANCE = 2.0  # times the next face's area; anyone that much smaller is in the background
 STRAIGHT = 0.16  # eye distances that the nose may be off centre
 HALF_TURN, FULL_TURN = 0.09, 0.21  # eye distances from the straight view; about 12° and 27°
 SIDE_QUALITY = 0.25  # a turned face scores lower by its pose alone

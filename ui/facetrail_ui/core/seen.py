@@ -101,7 +101,7 @@ class SeenLog:
         groups: dict[str | int, list[Appearance]] = {}
         for appearance in self._appearances.values():
             groups.setdefault(appearance.name or appearance.number, []).append(appearance)
-        rows = map(_row, groups.values())
+        rows = [row for row in map(_row, groups.values()) if row.name or _is_more_than_glimpse(row)]
         return sorted(rows, key=lambda row: (row.name is None, row.spans[0][0], row.number))
 
     def relabel(self, appearance: Appearance, name: str | None) -> None:
@@ -160,6 +160,11 @@ def add_span(spans: list[Span], span: Span) -> None:
     if first < last:
         start, end = min(start, spans[first][0]), max(end, spans[last - 1][1])
     spans[first:last] = [(start, end)]
+
+
+def _is_more_than_glimpse(row: Seen) -> bool:
+    """A nameless face in a single sample is more often a detector's slip, or half hidden."""
+    return bool(row.views) and sum(end - start for start, end in row.spans) > 1.5 * SLOT
 
 
 def _better(old: Views | None, new: Views | None) -> Views | None:

@@ -16,9 +16,9 @@ from facetrail.storage.database import data_folder
 from facetrail.storage.gallery import Gallery
 from facetrail.video.address import Address
 from facetrail.video.sources import Clip, Source
-from facetrail.video.webcams import Webcam, list_webcams
+from facetrail.video.webcams import Webcam
 from facetrail_models.sets import ModelSet
-from facetrail_ui.core.camera import CameraFeed
+from facetrail_ui.core.camera import CameraFeed, attached_webcams
 from facetrail_ui.core.feed import Feed
 from facetrail_ui.core.hindsight import Hindsight
 from facetrail_ui.core.photo_import import enrol_people
@@ -42,7 +42,7 @@ class Session:
         post: Post,
         load_models: Callable[[], ModelSet],
         threads: int = 1,
-        find_webcams: Callable[[], list[Webcam]] = list_webcams,
+        find_webcams: Callable[[], list[Webcam]] = attached_webcams,
     ) -> None:
         self.post: Post = lambda call: post(lambda: self.closed or call())
         self.closed = False
@@ -68,18 +68,18 @@ class Session:
         self.jobs = Jobs(self.post, self.notices)
         self.roster = Roster(self.worker, self.notices)
         self._load_models, self._find_webcams = load_models, find_webcams
+        self._last_file: FileFeed | None = None
         self._retired: list[Feed] = []
         self._helpers: dict[str, threading.Thread] = {}
         self._loaded: Recogniser | None = None
         self._sample_people = people_in(samples.PEOPLE)
-        self.roster.renamed.connect(self._rename_seen)
-        self.roster.forgotten.connect(self._forget_seen)
         self.start_engine()
 
     @property
     def file(self) -> FileFeed | None:
-        """The selected source, if it is a file."""
-        return self.selected if isinstance(self.selected, FileFeed) else None
+        """The one that playback acts on: the file selected last."""
+        files = [feed for feed in self.feeds if isinstance(feed, FileFeed)]
+        return self._last_file if self._last_file in files else next(reversed(files), None)
 
     @property
     def camera(self) -> CameraFeed | None:
@@ -149,6 +149,7 @@ class Session:
     def select(self, feed: Feed | None) -> None:
         if feed is not self.selected:
             self.selected = feed
+            self._last_file = feed if isinstance(feed, FileFeed) else self._last_file
             self.feeds_changed.emit()
 
     def close_feed(self, feed: Feed) -> None:
@@ -238,13 +239,5 @@ class Session:
     def _begin(self, recogniser: Recogniser, enroller: Enroller) -> None:
         self.worker.run(partial(recogniser.configure, self.preferences.tracking))
         self.recogniser, self.roster.enroller = recogniser, enroller
-        Hindsight(self.worker, recogniser, lambda: [feed.seen for feed in self.feeds])
+        Hindsight(self.worker, recogniser, self.roster, self.feeds)
         self.engine_changed.emit()
-
-    def _rename_seen(self, old: str, new: str) -> None:
-        for feed in self.feeds:
-            feed.seen.rename(old, new)
-
-    def _forget_seen(self, name: str) -> None:
-        for feed in self.feeds:
-            feed.forget(name)

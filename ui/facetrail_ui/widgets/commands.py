@@ -161,7 +161,7 @@ class Commands:
         for action in (opener, self.from_camera, self.from_photos):
             button = bar.widgetForAction(action)
             assert isinstance(button, QToolButton)
-            button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+            parts.show_text(button)
             button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
         self._window.addToolBar(bar)
 
@@ -177,7 +177,7 @@ class Commands:
     def _enable(self) -> None:
         session = self._session
         feed, file, ready = session.selected, session.file, session.recogniser is not None
-        showing = bool(feed and feed.shot)
+        showing, playable = bool(feed and feed.shot), bool(file and file.shot)
         recording, playing = bool(feed and feed.recording), bool(file and file.playing)
         self.close_source.setEnabled(feed is not None)
         for action in (self.snapshot, self.record):
@@ -185,11 +185,11 @@ class Commands:
         for action in (self.from_camera, self.from_photos):
             action.setEnabled(ready)
         for action in self.playback:
-            action.setEnabled(showing and file is not None)
+            action.setEnabled(playable)
         self.export_tracks.setEnabled(showing and ready)
-        self.export_video.setEnabled(showing and ready and file is not None)
+        self.export_video.setEnabled(playable and ready)
         self.scan.setEnabled(
-            bool(showing and ready and file and file.scan not in session.jobs.running)
+            bool(playable and ready and file and file.scan not in session.jobs.running)
         )
         self.play.setText("&Pause" if playing else "&Play")
         set_icon(self.play, "pause" if playing else "play")

@@ -6,6 +6,7 @@ from pathlib import Path
 from PyQt6.QtCore import QStringListModel, Qt
 from PyQt6.QtGui import QKeyEvent
 from PyQt6.QtWidgets import (
+    QApplication,
     QCompleter,
     QDialog,
     QDialogButtonBox,
@@ -20,7 +21,7 @@ from PyQt6.QtWidgets import (
 from facetrail.storage.gallery import Person
 from facetrail_ui.core.roster import Roster, name_problem
 from facetrail_ui.widgets import parts
-from facetrail_ui.widgets.parts import column
+from facetrail_ui.widgets.parts import ENTER, column
 
 WIDTH = 420  # points
 
@@ -45,6 +46,16 @@ class NameField(QLineEdit):
     @property
     def valid(self) -> bool:
         return name_problem(self.text()) is None
+
+    def keyPressEvent(self, event: QKeyEvent | None) -> None:
+        """While suggestions show, Qt would spend Enter on closing them."""
+        popup = completer.popup() if (completer := self.completer()) else None
+        if event and popup and popup.isVisible() and event.key() in ENTER:
+            popup.hide()
+            QApplication.sendEvent(self, event)
+            event.accept()
+        else:
+            super().keyPressEvent(event)
 
     def show_hint(self) -> None:
         known = self._roster.find(self.text())
@@ -83,7 +94,7 @@ class Dialog(QDialog):
         self.resize(width, max(layout.totalHeightForWidth(width), layout.totalSizeHint().height()))
 
     def keyPressEvent(self, event: QKeyEvent | None) -> None:
-        if event and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+        if event and event.key() in ENTER:
             focused = self.focusWidget()
             target = focused if isinstance(focused, QPushButton) else self.main_button
             if target:

@@ -13,7 +13,7 @@ from facetrail_ui.widgets import parts
 from facetrail_ui.widgets.dialogs import NameField
 from facetrail_ui.widgets.parts import STRETCH, column, row
 
-WIDTH = 320  # points
+WIDTH = 336  # points
 GAP = 12  # points from the face, and from the window's edge
 
 
@@ -40,7 +40,7 @@ class NameCard(QFrame):
         self.save = parts.button("Save", self._save, "primary")
         self.wrong: QPushButton | None = None
         self.title = parts.heading(name or "Who is this?")
-        advice = "Someone else? Type their name." if name else "They will be named from now on."
+        advice = "Is this someone else?" if name else "Type a name, and press Enter."
         words = column(self.title, parts.label(advice, "muted", wrap=True), spacing=2)
         words.setAlignment(Qt.AlignmentFlag.AlignVCenter)
         close = parts.icon_button("close", "Cancel", self.dismiss)
@@ -51,7 +51,7 @@ class NameCard(QFrame):
             self.field.setPlaceholderText("The right name")
             self.wrong = parts.button("Wrong name", self._deny, "danger")
             self.wrong.setToolTip(parts.tooltip(f"Remember that this face is not {name}"))
-            self.right = parts.button("Right: keep this view", lambda: self._teach(name))
+            self.right = parts.button("Right, keep this view", lambda: self._teach(name))
             self.right.setToolTip(parts.tooltip(f"Add this view to the photos of {name}"))
             layout.addLayout(row(self.wrong, self.right))
         self.setLayout(layout)
@@ -80,7 +80,7 @@ class NameCard(QFrame):
         assert event
         if event.key() == Qt.Key.Key_Escape:
             self.dismiss()
-        elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+        elif event.key() in parts.ENTER:
             focused = self.focusWidget()
             (focused if isinstance(focused, QPushButton) else self.save).click()
 

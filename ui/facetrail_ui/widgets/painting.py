@@ -10,6 +10,7 @@ from PyQt6.QtGui import QColor, QFontMetricsF, QPainter, QPen, QPolygonF
 from facetrail.geometry import Box
 from facetrail.results import FaceState
 from facetrail_ui.core.overlay import HISTORY, Effort, Mark, Shot
+from facetrail_ui.core.roster import Roster
 from facetrail_ui.widgets.parts import CENTRE, LEFT
 from facetrail_ui.widgets.theme import ON_LABEL, person_colour
 
@@ -18,7 +19,7 @@ WHITE = QColor("white")
 LONGEST_LABEL = 220  # points; more would cover the faces nearby
 
 _HALO = QColor(0, 0, 0, 70)
-_PREDICTED = QColor("#ff7ad9")
+_PREDICTED = WHITE
 _EFFORTS = {
     Effort.SWEPT: (QColor("#ffc24b"), "searched", 1.0),
     Effort.DETECTED: (QColor("#58b7ff"), "detected", 0.7),
@@ -90,11 +91,15 @@ def place_label(size: QRectF, face: QRectF, room: QRectF, taken: Sequence[QRectF
 
 
 def paint_marks(
-    painter: QPainter, placement: Placement, marks: Sequence[Mark], pointed: int | None
+    painter: QPainter,
+    placement: Placement,
+    roster: Roster,
+    marks: Sequence[Mark],
+    pointed: int | None,
 ) -> list[QRectF]:
     """Draw boxes and names, and return where each name went. `pointed` is a face's id."""
     for mark in marks:
-        colour = person_colour(mark.face.name)
+        colour = person_colour(roster, mark.face.name)
         paint_box(painter, placement.rect(mark.box), colour, strong=mark.face.id == pointed)
     taken: list[QRectF] = []
     for mark in marks:
@@ -103,17 +108,19 @@ def paint_marks(
         spot = place_label(
             pill_size(painter, text), placement.rect(mark.box), placement.area, taken
         )
-        fill, ink = (person_colour(name), ON_LABEL) if name else (SHADE, WHITE)
+        fill, ink = (person_colour(roster, name), ON_LABEL) if name else (SHADE, WHITE)
         paint_pill(painter, spot, text, fill, ink)
         taken.append(spot)
     return taken
 
 
-def paint_trails(painter: QPainter, placement: Placement, marks: Sequence[Mark]) -> None:
+def paint_trails(
+    painter: QPainter, placement: Placement, roster: Roster, marks: Sequence[Mark]
+) -> None:
     """Each trail thins and fades towards its old end."""
     for mark in marks:
         points = [placement.point(x, y) for x, y in mark.trail.tolist()]
-        colour = person_colour(mark.face.name)
+        colour = person_colour(roster, mark.face.name)
         for index, (start, end) in enumerate(pairwise(points), 1):
             share = index / len(points)
             colour.setAlphaF(0.15 + 0.8 * share)

@@ -29,6 +29,7 @@ Layout = TypeVar("Layout", bound=QBoxLayout)
 ICON = QSize(18, 18)
 CENTRE = Qt.AlignmentFlag.AlignCenter
 LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
+ENTER = Qt.Key.Key_Return, Qt.Key.Key_Enter
 STRETCH = None
 """In a row or a column: take up the free space."""
 
@@ -95,6 +96,13 @@ def icon_button(
     made.setToolTip(name)
     made.clicked.connect(lambda: clicked())
     return made
+
+
+def show_text(made: QToolButton) -> None:
+    """Put the text of the button's action beside its icon."""
+    if action := made.defaultAction():
+        action.setIconText(f" {action.iconText()}")  # Qt has no setting for the gap
+    made.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
 
 
 def row(*items: QWidget | QLayout | None, margin: int = 0, spacing: int = 8) -> QHBoxLayout:

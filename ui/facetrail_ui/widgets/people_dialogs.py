@@ -43,7 +43,7 @@ def merge(parent: QWidget, roster: Roster, person: Person) -> None:
                     p.name,
                     counted(p.photos, "photo"),
                     partial(roster.portrait, p),
-                    person_colour(p.name),
+                    person_colour(roster, p.name),
                 )
                 for p in roster.search(search.text())
                 if p.id != person.id

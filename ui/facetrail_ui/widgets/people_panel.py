@@ -13,7 +13,7 @@ from facetrail_ui.core.wording import counted
 from facetrail_ui.widgets import parts, people_dialogs
 from facetrail_ui.widgets.icons import set_icon
 from facetrail_ui.widgets.parts import STRETCH, column, row, watch
-from facetrail_ui.widgets.rows import THUMBNAIL, Row, RowList
+from facetrail_ui.widgets.rows import Row, RowList
 from facetrail_ui.widgets.theme import colours, person_colour
 
 
@@ -38,7 +38,9 @@ class PeoplePanel(QWidget):
         self.blank = parts.Blank("people", "", "")
         self.detail = self._make_detail()
         above = column(self.search, self.list, self.blank, margin=10)
-        self.setLayout(column(above, self.detail, spacing=0))
+        layout = column(above, self.detail, spacing=0)
+        layout.setStretch(0, 1)
+        self.setLayout(layout)
         for view, keys, act in [
             (self.list, QKeySequence(QKeySequence.StandardKey.Delete), self.forget),
             (self.list, QKeySequence("F2"), self.rename),
@@ -61,9 +63,8 @@ class PeoplePanel(QWidget):
         roster = self._roster
         self.title = parts.heading(scale=1.05)
         self.photos = RowList("Photos of this person", thumbnails=True, several=True)
-        self.photos.setFixedHeight(2 * (THUMBNAIL + 8) + 2)
         self.caption = parts.label(role="muted", wrap=True)
-        self.remove = parts.button("Remove", self._remove_photos, "danger")
+        self.remove = parts.button("Remove photo", self._remove_photos, "danger")
         self.rename = parts.button(
             "Rename", lambda: people_dialogs.rename(self, roster, self._chosen()[0])
         )
@@ -101,7 +102,13 @@ class PeoplePanel(QWidget):
         self._people = {person.id: person for person in roster.people}
         self.list.set_rows(
             [
-                Row(p.id, p.name, _holdings(p), partial(roster.portrait, p), person_colour(p.name))
+                Row(
+                    p.id,
+                    p.name,
+                    _holdings(p),
+                    partial(roster.portrait, p),
+                    person_colour(roster, p.name),
+                )
                 for p in found
             ]
         )
@@ -148,14 +155,14 @@ class PeoplePanel(QWidget):
 
     def _show_removal(self) -> None:
         count = len(self.photos.chosen())
-        self.remove.setVisible(bool(count))
+        self.remove.setVisible(self._shown is not None)
         self.remove.setEnabled(bool(count))
         if count:
             self.caption.setText(f"{counted(count, 'photo')} selected")
         elif self._shown and self._shown.corrections:
-            self.caption.setText("Red: faces you said are someone else.")
+            self.caption.setText("Red ones show someone else.")
         else:
-            self.caption.setText("Select a photo to remove it.")
+            self.caption.setText("")
 
     def _remove_photos(self) -> None:
         photos = [photo for photo in self.photos.chosen() if isinstance(photo, StoredPhoto)]

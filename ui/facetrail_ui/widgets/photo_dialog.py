@@ -24,8 +24,9 @@ class Picker(QWidget):
 
     picked = pyqtSignal(int)
 
-    def __init__(self) -> None:
+    def __init__(self, roster: Roster) -> None:
         super().__init__()
+        self._roster = roster
         self.candidate: Candidate | None = None
         self.pixels: Image | None = None
         self.name = ""
@@ -95,7 +96,7 @@ class Picker(QWidget):
                     (rect, self.name or "This one", QColor(colours().accent), painting.WHITE)
                 )
             elif name := one.named.get(index):
-                labels.append((rect, name, person_colour(name), ON_LABEL))
+                labels.append((rect, name, person_colour(self._roster, name), ON_LABEL))
             colour = labels[-1][2] if labels and labels[-1][0] is rect else painting.WHITE
             painting.paint_box(painter, rect, colour, strong=index in (one.chosen, self._hovered))
         taken: list[QRectF] = []
@@ -110,7 +111,7 @@ class PhotoDialog(Dialog):
         super().__init__(parent, "Add a person from photos")
         self.photos = photos
         count = len(photos.candidates)
-        self.list, self.picker = RowList("Photos"), Picker()
+        self.list, self.picker = RowList("Photos"), Picker(roster)
         self.list.setFixedWidth(250)
         self.list.setVisible(count > 1)
         self.advice = parts.label(role="muted", wrap=True, centre=True)
@@ -128,6 +129,7 @@ class PhotoDialog(Dialog):
         self.field.textChanged.connect(self._show)
         self.picker.picked.connect(self._pick)
         watch(self, photos.changed, self._show)
+        watch(self, roster.changed, self.picker.update)
         self._show()
         self.list.choose([0])
         self.field.setFocus()

@@ -8,11 +8,11 @@ from PyQt6.QtGui import QColor, QFontMetrics, QPainter
 from PyQt6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from facetrail_models.arrays import Image
-from facetrail_ui.widgets.parts import LEFT, paint_portrait, scaled_font
+from facetrail_ui.widgets.parts import LEFT, paint_portrait, scaled_font, tooltip
 from facetrail_ui.widgets.theme import colours
 
 ROW_HEIGHT = 58  # points
-THUMBNAIL = 64  # points
+THUMBNAIL = 62  # points
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,8 @@ class _Model(QAbstractListModel):
         row = self.rows[index.row()]
         if role == Qt.ItemDataRole.AccessibleTextRole:
             return f"{row.title}, {row.detail}"
+        if role == Qt.ItemDataRole.ToolTipRole:
+            return tooltip(f"{row.title}\n{row.detail}")
         return row.title if role == Qt.ItemDataRole.DisplayRole else None
 
 
@@ -129,6 +131,8 @@ class RowList(QListView):
 
     def set_rows(self, rows: Sequence[Row]) -> None:
         """What was selected stays so, and the list does not scroll."""
+        if self.isWrapping():
+            self.setFixedHeight((THUMBNAIL + 8) * (1 if len(rows) <= 4 else 2) + 2)
         if [row.key for row in rows] == [row.key for row in self.rows]:
             self._model.rows = rows
             self.repaint_rows()

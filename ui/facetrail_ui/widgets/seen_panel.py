@@ -66,7 +66,7 @@ class SeenPanel(QWidget):
     def _row(self, key: object, feed: Feed, seen: Seen) -> Row:
         when = _live_times(seen) if feed.live else _file_times(seen)
         detail = f"{when} · {feed.title}" if len(self._session.feeds) > 1 else when
-        ring = person_colour(seen.name) if seen.name else None
+        ring = person_colour(self._session.roster, seen.name) if seen.name else None
         return Row(key, seen.label, detail, partial(getattr, seen.views, "portrait", None), ring)
 
     def _chosen(self) -> tuple[Feed, Seen] | tuple[None, None]:
@@ -95,7 +95,7 @@ class SeenPanel(QWidget):
 
 
 def _file_times(seen: Seen) -> str:
-    spans = [f"{clock(start)}–{clock(end)}" for start, end in seen.spans[:LISTED_SPANS]]
+    spans = ["–".join(dict.fromkeys(map(clock, span))) for span in seen.spans[:LISTED_SPANS]]
     return ", ".join(spans + ["…"] * (len(seen.spans) > LISTED_SPANS))
 
 

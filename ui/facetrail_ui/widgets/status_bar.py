@@ -5,6 +5,7 @@ from pathlib import Path
 from PyQt6.QtWidgets import QProgressBar, QStatusBar, QWidget
 
 from facetrail.settings import DetectorKind
+from facetrail_ui.core.playback import FileFeed
 from facetrail_ui.core.session import Session
 from facetrail_ui.core.wording import counted
 from facetrail_ui.widgets import parts
@@ -59,7 +60,7 @@ class StatusBar(QStatusBar):
             return ""
         frame, reading = feed.shot.result.frame, feed.meter.reading()
         facts = [f"{frame.width}×{frame.height}", counted(len(feed.shot.marks), "face")]
-        if self._session.file and not self._session.file.playing:
+        if isinstance(feed, FileFeed) and not feed.playing:
             facts.append(f"paused at frame {frame.number}")
         elif reading:
             facts += [f"{reading[0]:.0f} frames a second", f"{reading[1] * 1000:.0f} ms delay"]

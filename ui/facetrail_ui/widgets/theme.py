@@ -8,8 +8,9 @@ from PyQt6.QtCore import Qt
 from PyQt6.QtGui import QColor, QPalette
 from PyQt6.QtWidgets import QApplication
 
-from facetrail.video.drawing import TEXT_COLOUR, colour_of
+from facetrail.video.drawing import TEXT_COLOUR
 from facetrail_ui.core.preferences import Theme
+from facetrail_ui.core.roster import Roster
 
 ART = Path(__file__).with_name("art")
 STAGE = QColor("#0d0f13")
@@ -66,8 +67,8 @@ def colours() -> Colours:
     return DARK if QApplication.palette().window().color().lightness() < 128 else LIGHT
 
 
-def person_colour(name: str | None) -> QColor:
-    return QColor(*colour_of(name))
+def person_colour(roster: Roster, name: str | None) -> QColor:
+    return QColor(*roster.colour_of(name))
 
 
 def apply_theme(theme: Theme) -> None:

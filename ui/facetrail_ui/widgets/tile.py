@@ -79,8 +79,10 @@ class Tile(VideoView):
         feed, trouble, roomy = self.feed, self.feed.trouble, self.height() >= ROOMY
         if trouble:
             self.message.setText(trouble.message)
-            retried = f"{feed.title} will show as soon as it works."
-            self._advice.setText(retried if trouble.fault else f"Close {feed.title} and try again.")
+            retried = "The picture comes as soon as that is put right."
+            self._advice.setText(
+                retried if trouble.fault else "Close this source and open it again."
+            )
         else:
             self.message.setText(f"{'Connecting to' if feed.live else 'Opening'} {feed.title}…")
         self._sign.setVisible(bool(trouble) and roomy)

@@ -5,6 +5,7 @@ from PyQt6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen
 from PyQt6.QtWidgets import QWidget
 
 from facetrail_ui.core.playback import FileFeed
+from facetrail_ui.core.roster import Roster
 from facetrail_ui.core.seen import Seen, Span
 from facetrail_ui.widgets.parts import CENTRE, LEFT, paint_portrait, smooth_painter
 from facetrail_ui.widgets.theme import colours, person_colour
@@ -16,8 +17,9 @@ SNAP = 8  # points; a click this near a span goes into it
 
 
 class Timeline(QWidget):
-    def __init__(self) -> None:
+    def __init__(self, roster: Roster) -> None:
         super().__init__()
+        self._roster = roster
         self.rows: list[Seen] = []
         self._feed: FileFeed | None = None
         self._version = -1
@@ -92,7 +94,7 @@ class Timeline(QWidget):
         painter.setPen(QPen(QColor(look.border), 1, Qt.PenStyle.DotLine))
         painter.drawLine(QPointF(self.x_of(0), middle), QPointF(self.x_of(self._length()), middle))
         painter.setPen(Qt.PenStyle.NoPen)
-        own = person_colour(seen.name) if seen.name else QColor(look.faint)
+        own = person_colour(self._roster, seen.name) if seen.name else QColor(look.faint)
         for spans, colour in ((self._feed.seen.covered, QColor(look.raised)), (seen.spans, own)):
             painter.setBrush(colour)
             for span in spans:

@@ -41,7 +41,7 @@ class SeekBar(QSlider):
 
 
 class Transport(QFrame):
-    """Follows the selected file."""
+    """Follows the file that was selected last."""
 
     def __init__(self, session: Session, controls: Sequence[QAction], scan: QAction) -> None:
         super().__init__()
@@ -49,7 +49,9 @@ class Transport(QFrame):
         self._session = session
         self._feed: FileFeed | None = None
         self._resume = False
-        self.bar, self.timeline, self.time = SeekBar(), Timeline(), parts.label(role="muted")
+        self.bar, self.timeline = SeekBar(), Timeline(session.roster)
+        self.time = parts.label(role="muted")
+        self.time.setMinimumWidth(80)
         self.speed = QComboBox()
         self.speed.setAccessibleName("Speed")
         self.speed.setToolTip("Speed")
@@ -57,7 +59,7 @@ class Transport(QFrame):
         self.speed.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.speed.setStyleSheet("QComboBox { padding: 3px 8px; }")
         scanner = _button(scan)
-        scanner.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        parts.show_text(scanner)
         buttons = row(*map(_button, controls), self.time, STRETCH, scanner, self.speed, spacing=4)
         buttons.insertSpacing(len(controls), 10)
         seeking = row(self.bar)
@@ -99,12 +101,13 @@ class Transport(QFrame):
 
     def _show_position(self) -> None:
         if feed := self._feed:
+            position = feed.length if feed.ended else feed.position
             if not self.bar.isSliderDown():
                 self.bar.setMaximum(round(feed.length * 1000))
-                self.bar.setValue(round((feed.length if feed.ended else feed.position) * 1000))
-            position = feed.length if feed.ended else feed.position
+                self.bar.setValue(round(position * 1000))
             total = f" / {clock(feed.duration)}" if feed.duration else ""
-            self.time.setText(clock(position) + total)
+            title = f"  ·  {feed.title}" if len(self._session.feeds) > 1 else ""
+            self.time.setText(clock(position) + total + title)
             self.timeline.move_playhead()
 
     def _choose_speed(self, index: int) -> None:

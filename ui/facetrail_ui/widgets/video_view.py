@@ -9,7 +9,7 @@ from facetrail_ui.core.overlay import Mark, Shot
 from facetrail_ui.core.session import Session
 from facetrail_ui.widgets import painting
 from facetrail_ui.widgets.painting import Placement
-from facetrail_ui.widgets.parts import image_of, scaled_font, watch
+from facetrail_ui.widgets.parts import ENTER, image_of, scaled_font, watch
 from facetrail_ui.widgets.theme import STAGE
 
 REACH = 8  # points around a box that still count as on it; faces move while one aims
@@ -35,6 +35,7 @@ class VideoView(QWidget):
         self.setAccessibleName(f"Video from {feed.title}")
         watch(self, feed.shot_ready, self._take_shot)
         watch(self, session.preferences_changed, self.update)
+        watch(self, session.roster.changed, self.update)
 
     def placement(self, shot: Shot) -> Placement:
         """A picture that was made for this size goes pixel for pixel onto the screen."""
@@ -82,7 +83,7 @@ class VideoView(QWidget):
             self._keyed = ids[min(step, 0) if at is None else (at + step) % len(ids)]
             self._describe()
             self.update()
-        elif marks and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+        elif marks and event.key() in ENTER:
             self._choose(marks[at or 0])
         else:
             super().keyPressEvent(event)
@@ -92,6 +93,7 @@ class VideoView(QWidget):
 
     def _paint_shot(self, painter: QPainter, shot: Shot) -> None:
         placement, preferences = self.placement(shot), self._session.preferences
+        roster = self._session.roster
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
         painter.drawImage(placement.area, image_of(shot.pixels))
         self._labels = []
@@ -101,7 +103,7 @@ class VideoView(QWidget):
         painter.setClipRect(placement.area)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         if preferences.trails:
-            painting.paint_trails(painter, placement, shot.marks)
+            painting.paint_trails(painter, placement, roster, shot.marks)
         if preferences.inspect:
             painting.paint_inspection(painter, placement, shot)
             painter.setFont(scaled_font(self.font(), 0.9))
@@ -109,7 +111,7 @@ class VideoView(QWidget):
         painter.setFont(scaled_font(self.font(), 0.85 if self.width() < SMALL else 1.05, bold=True))
         hovered = self._mark_at(self._pointer)
         pointed = hovered.face.id if hovered else self._keyed if self.hasFocus() else None
-        self._labels = painting.paint_marks(painter, placement, shot.marks, pointed)
+        self._labels = painting.paint_marks(painter, placement, roster, shot.marks, pointed)
 
     def _mark_at(self, point: QPointF | None) -> Mark | None:
         """Among the faces as they were last painted, which is what the user aimed at."""

@@ -29,6 +29,7 @@ from facetrail_ui.widgets.status_bar import StatusBar
 from facetrail_ui.widgets.theme import ART, apply_theme
 from facetrail_ui.widgets.tile import Tile
 from facetrail_ui.widgets.transport import Transport
+from facetrail_ui.widgets.visitors_panel import VisitorsPanel
 from facetrail_ui.widgets.welcome import Welcome
 
 TICK = 250  # ms between refreshes of figures and lists
@@ -53,6 +54,7 @@ class MainWindow(QMainWindow):
         self.stage.grid.addActions(commands.playback)
         self.people, self.seen = PeoplePanel(session.roster), SeenPanel(session)
         self.settings, self.status = SettingsPanel(session), StatusBar(session)
+        self.visitors = VisitorsPanel(session)
         self._assemble()
 
         self.stage.grid.tile_added.connect(self._adopt)
@@ -96,11 +98,8 @@ class MainWindow(QMainWindow):
         self.tabs.setAccessibleName("Sidebar")
         self.tabs.setDocumentMode(True)
         self.tabs.setUsesScrollButtons(False)
-        for panel, title in [
-            (self.people, "People"),
-            (self.seen, "Seen"),
-            (self.settings, "Settings"),
-        ]:
+        panels = self.people, self.seen, self.visitors, self.settings
+        for panel, title in zip(panels, ["People", "Seen", "Visitors", "Settings"], strict=True):
             self.tabs.addTab(panel, title)
         if bar := self.tabs.tabBar():
             bar.setExpanding(True)

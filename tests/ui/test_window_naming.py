@@ -1,0 +1,195 @@
+"""Clicking a face, and managing the people that result."""
+
+import pytest
+from PyQt6.QtCore import Qt
+from PyQt6.QtGui import QTextDocumentFragment
+from PyQt6.QtWidgets import QLabel
+
+from facetrail import Gallery
+from ui.driver import Key
+
+MARKUP = "<b>Zoë & Co</b>"
+
+
+def test_a_clicked_face_is_named_and_is_known_after_a_restart(launch, doorbell):
+    app = launch(doorbell)
+    app.pause_at(3.0, faces=2)
+    assert app.names() == [None, None]
+    app.name_face(0, MARKUP)
+    app.wait(lambda: app.names() == [MARKUP, None])
+    assert app.is_at(3.0)
+    assert app.tile.accessibleDescription().count(MARKUP) == 1
+    app.close()
+
+    again = launch(doorbell)
+    again.wait(lambda: again.feed.ended)
+    assert again.names() == [MARKUP, None]
+    assert again.titles(again.window.people.list) == [MARKUP]
+
+
+def test_a_name_with_markup_shows_as_typed_everywhere(launch, doorbell):
+    app = launch(doorbell)
+    app.pause_at(3.0, faces=2)
+    app.name_face(0, MARKUP)
+    app.wait(lambda: app.names()[0])
+    card, people = app.click_face(0), app.window.people
+    app.click_row(people.list, MARKUP)
+    app.click(people.forget)
+    showing = [label for label in app.window.findChildren(QLabel) if MARKUP in label.text()]
+    assert len(showing) >= 4  # the card, the notice, the person's details and the question
+    assert {label.textFormat() for label in showing} == {Qt.TextFormat.PlainText}
+    row_tip = people.list.model().index(0).data(Qt.ItemDataRole.ToolTipRole)
+    for tip in (card.wrong.toolTip(), row_tip):
+        assert MARKUP in QTextDocumentFragment.fromHtml(tip).toPlainText()
+
+
+def test_a_file_waits_while_a_face_is_being_named(launch, doorbell):
+    app = launch(doorbell)
+    app.pause_at(2.6, faces=2)
+    app.feed.set_speed(0.25)
+    app.feed.play()
+    card = app.click_face(0)
+    assert not app.feed.playing
+    app.press(card.field, Key.Key_Escape)
+    assert app.feed.playing and app.window.card is None and not app.people
+
+
+def test_a_face_can_be_named_by_keyboard_alone(launch, doorbell):
+    app = launch(doorbell)
+    app.pause_at(3.0, faces=2)
+    app.tile.repaint()
+    for key in (Key.Key_Down, Key.Key_Down, Key.Key_Return):
+        app.press(app.tile, key)
+    app.qtbot.keyClicks(app.window.focusWidget(), "Bob\r")
+    app.wait(lambda: app.names() == [None, "Bob"])
+
+
+def test_one_enter_saves_a_name_while_suggestions_show(launch, doorbell, enrolled):
+    app = launch(doorbell)
+    app.pause_at(3.0, faces=2)
+    app.wait(lambda: app.people)
+    field = app.click_face(1).field
+    app.qtbot.keyClicks(field, "Grace")
+    suggestions = field.completer().popup()
+    assert suggestions.isVisible()
+    app.press(suggestions, Key.Key_Return)
+    app.wait(lambda: "Grace" in app.people)
+    assert app.people["Grace Hopper"] == 1
+
+
+@pytest.mark.parametrize(("typed", "hint"), [("   ", ""), ("x" * 101, "at most 100 characters")])
+def test_an_impossible_name_cannot_be_saved(launch, doorbell, typed, hint):
+    app = launch(doorbell)
+    app.pause_at(3.0, faces=2)
+    app.name_face(0, typed)
+    card = app.window.card
+    assert card.isVisible() and not card.save.isEnabled()
+    assert hint in card.field.hint.text()
+
+
+def test_a_wrong_name_is_taken_back_or_replaced(launch, doorbell):
+    app = launch(doorbell)
+    app.pause_at(3.0, faces=2)
+    app.name_face(0, "Ann")
+    app.wait(lambda: app.names()[0] == "Ann")
+    app.name_face(0, "Beth")
+    app.wait(lambda: app.names()[0] == "Beth")
+    app.click(app.click_face(0).wrong)
+    app.wait(lambda: app.names()[0] is None)
+    app.wait(lambda: all(person.corrections for person in app.session.roster.people))
+
+
+def test_someone_who_has_left_is_named_from_the_seen_list(launch, doorbell):
+    app = launch(doorbell)
+    app.wait(lambda: app.feed.ended)
+    app.pause_at(0.0, faces=0)
+    seen = app.show_tab(app.window.seen)
+    app.wait(lambda: len(seen.list.rows) == 2)
+    first = app.titles(seen.list)[1]
+    seen.list.setCurrentIndex(seen.list.model().index(1))
+    app.click(seen.name)
+    app.type(app.window.card.field, "Carl")
+    app.click(app.window.card.save)
+    app.wait(lambda: app.titles(seen.list)[0] == "Carl")
+    assert first not in app.titles(seen.list) and len(seen.list.rows) == 2
+    assert app.is_at(0.0)
+
+
+def test_search_rename_merge_and_remove_a_photo(launch, enrolled):
+    app = launch()
+    people = app.window.people
+    app.click_row(people.list, "Grace Hopper")
+    app.click(people.rename)
+    app.type(app.dialog().focusWidget(), "Amazing Grâce")
+    app.answer("Rename")
+    app.wait(lambda: "Amazing Grâce" in app.people)
+    app.type(people.search, "GRACE ama")
+    assert app.titles(people.list) == ["Amazing Grâce"]
+    people.search.clear()
+
+    before = app.people
+    app.click_row(people.list, "ORL 5")
+    app.click_row(people.photos, "Photo 2")
+    app.click(people.remove)
+    app.answer("Remove")
+    app.wait(lambda: app.people["ORL 5"] == before["ORL 5"] - 1)
+
+    app.click(people.merge)
+    app.click_row(app.dialog().findChild(type(people.list)), "ORL 8")
+    app.answer("Merge…")
+    assert "ORL 5" in app.people
+    app.answer("Merge")
+    app.wait(lambda: "ORL 5" not in app.people)
+    assert app.people["ORL 8"] == before["ORL 8"] + before["ORL 5"] - 1
+
+
+def test_renaming_to_a_name_that_is_taken_asks_before_it_merges(launch, enrolled):
+    app = launch()
+    app.click_row(app.window.people.list, "ORL 5")
+    app.click(app.window.people.rename)
+    app.type(app.dialog().focusWidget(), "orl 8")
+    app.answer("Rename")
+    assert "Merge ORL 5 into ORL 8?" in app.texts()
+    app.answer("Cancel")
+    app.close()
+    with Gallery() as gallery:
+        assert len(gallery.people()) == 4
+
+
+def test_forgetting_needs_a_confirmation_and_leaves_no_trace_in_the_window(launch, doorbell):
+    app = launch(doorbell)
+    app.pause_at(3.0, faces=2)
+    app.name_face(0, "Ann")
+    app.wait(lambda: "Ann" in [row.name for row in app.feed.seen.rows()])
+    people = app.window.people
+    app.click_row(people.list, "Ann")
+    app.click(people.forget)
+    app.press(app.dialog(), Key.Key_Return)
+    assert not app.dialogs()
+    with Gallery() as gallery:
+        assert gallery.person("Ann")
+    app.click(people.forget)
+    app.answer("Forget")
+    app.wait(lambda: not app.people and app.names() == [None, None])
+    assert "Ann" not in [row.name for row in app.feed.seen.rows()]
+    assert people.blank.isVisible()
+
+
+def test_changes_by_another_program_show(launch, enrolled):
+    app = launch()
+    with Gallery() as gallery:
+        gallery.rename("ORL 5", "Five")
+    app.wait(lambda: "Five" in app.titles(app.window.people.list))
+
+
+def test_the_sample_enrols_nobody_until_asked(launch):
+    app = launch()
+    app.wait(lambda: "No webcam was found" in app.texts())
+    app.click(app.window.stage.welcome.sample)
+    app.pause_at(6.2, faces=5)
+    with Gallery() as gallery:
+        assert gallery.people() == []
+    app.click(app.window.stage.banner.button)
+    app.wait(lambda: len(app.people) == 4 and {"Eileen Collins", "Grace Hopper"} <= {*app.names()})
+    assert not app.window.stage.banner.isVisible()
+    assert len({app.session.roster.colour_of(name) for name in [*app.people, None]}) == 5

@@ -1,0 +1,69 @@
+"""Strangers who return in the stored sightings, which `serve` and `index` collect."""
+
+from collections.abc import Collection
+
+from facetrail.recordings.visitors import Visitor, Visitors
+from facetrail.storage.sightings import Sighting, Sightings
+from facetrail.storage.strangers import Strangers
+from facetrail_models.arrays import Image
+from facetrail_ui.core.session import Session
+from facetrail_ui.core.signals import Signal
+from facetrail_ui.core.wording import counted
+from facetrail_ui.core.workers import Job
+
+LISTED = 200  # the most often seen
+
+
+class VisitorList:
+    def __init__(self, session: Session) -> None:
+        self.visitors: list[Visitor] | None = None
+        """None until the first search has ended."""
+        self.changed = Signal[()]()
+        self._session = session
+        self._search: Job | None = None
+
+    def refresh(self) -> None:
+        session = self._session
+
+        def find(job: Job) -> None:
+            any_stored = Strangers(session.roster.ready.gallery.database).exist()
+            found = self._engine(job).find(limit=LISTED) if any_stored else []
+            session.post(lambda: self._take(found))
+
+        if session.recogniser and self._search not in session.jobs.running:
+            self._search = session.jobs.start("Looking for visitors", find)
+
+    def portrait(self, sighting: Sighting) -> Image | None:
+        roster = self._session.roster
+        return roster.thumbnails.get(
+            ("sighting", sighting.id),
+            lambda: Sightings(roster.ready.gallery.database).view(sighting.id),
+        )
+
+    def name(self, visitor: Visitor, typed: str, without: Collection[Sighting] = ()) -> None:
+        """`without` are the visitor's sightings that show someone else."""
+
+        def enrol() -> str:
+            report = self._engine().name(visitor.number, typed, [one.id for one in without])
+            self._session.post(self.refresh)
+            named = counted(len(visitor.sightings) - len(without), "sighting")
+            return f"Visitor {visitor.number} is now {report.name}, in {named}."
+
+        self._session.worker.change(enrol)
+
+    def _engine(self, job: Job | None = None) -> Visitors:
+        session = self._session
+        return Visitors(
+            session.roster.ready,
+            session.preferences.tracking,
+            lambda share: job and job.step(share, 1),
+        )
+
+    def _take(self, visitors: list[Visitor]) -> None:
+        self.visitors = visitors
+        self.changed.emit()
+
+
+def typical_sighting(visitor: Visitor) -> Sighting:
+    """The longest, which has had the most chances of a good view."""
+    return max(visitor.sightings, key=lambda sighting: sighting.ended - sighting.started)
