@@ -22,6 +22,8 @@ TEXTURE_TRUST, TEXTURE_TRUST_IN_HARD_LIGHT = 0.5, 1.0
 POOLING_POWER = 0.25  # strangers' scores widen by this power of the gain from pooling
 POOR_PAIR_MARGIN = 1.0  # spreads; real blur and profiles make strangers more alike than shrinking
 
+_TABLE_SHAPE = 4, 3, 3
+
 
 class Comparison(NamedTuple):
     """Each is a matrix of probes × references."""
@@ -70,7 +72,7 @@ def calibration_for(describer: Describer) -> Calibration:
     """Calibrate, or read the result of having done so from the user's cache folder."""
     path = platformdirs.user_cache_path("facetrail") / f"calibration-{describer.tag}.npy"
     try:
-        return Calibration(np.load(path))
+        return Calibration(np.load(path).reshape(_TABLE_SHAPE))
     except (OSError, ValueError, EOFError):
         calibration = calibrate(describer)
     try:
@@ -100,7 +102,7 @@ def calibrate(describer: Describer) -> Calibration:
         )
         for a, b in itertools.product((clean, poor, hard), repeat=2)
     ]
-    return Calibration(np.array(table, np.float32).T.reshape(4, 3, 3))
+    return Calibration(np.array(table, np.float32).T.reshape(_TABLE_SHAPE))
 
 
 def pair_statistics(a: Floats, b: Floats, trust: float) -> tuple[float, float, float, float]:

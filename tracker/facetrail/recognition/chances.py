@@ -16,7 +16,7 @@ DECAY = NormalDist().pdf(KNEE) / KNEE_CHANCE
 ONE_CAMERA_MARGIN = 0.75  # spreads; other cameras make strangers more alike than ORL's does
 PRIOR_PAIRS = 8.0  # pairs of enrolled people that weigh as much as the shipped strangers
 UNNOTICED_PEOPLE = 3
-SIXTH_MOMENT = 8.2  # of the high side of `tail`'s distribution
+SIXTH_MOMENT = 8.6  # of the high side of `tail`'s distribution
 ENROLLED_TWICE = 5.0  # spreads; two people who are more alike than this are no strangers
 # Of the strangers on one camera who score high, nine in ten lie within 4 of each other in
 # `setting_of`. Half of all pairs of press photos of one person lie more than 5 apart.

@@ -20,6 +20,8 @@ _BIN_OF_CODE = np.where(_UNIFORM, np.cumsum(_UNIFORM) - 1, LBP_BINS - 1).astype(
 def hog(grey: Image, cell: int = 8, bins: int = 9, *, signed: bool = True) -> Floats:
     """Blocks of 2 × 2 cells, one cell apart. Signed bins span 0–360°, others 0–180°.
 
+    As Dalal and Triggs advise, gradients are taken of the square root of the grey levels.
+
     >>> face = np.zeros((64, 64), np.uint8)
     >>> len(hog(face, cell=4)), len(hog(face, cell=8))
     (8100, 1764)
@@ -50,7 +52,9 @@ def _hog_descriptor(
     shape: tuple[int, int], cell: int, bins: int, signed: bool
 ) -> cv2.HOGDescriptor:
     block, step = (2 * cell, 2 * cell), (cell, cell)
-    return cv2.HOGDescriptor(shape[::-1], block, step, step, bins, _signedGradient=signed)
+    return cv2.HOGDescriptor(
+        shape[::-1], block, step, step, bins, _gammaCorrection=True, _signedGradient=signed
+    )
 
 
 @functools.lru_cache(maxsize=8)

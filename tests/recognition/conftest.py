@@ -1,0 +1,38 @@
+import dataclasses
+
+import pytest
+
+from facetrail.recognition.identifier import Identifier
+from facetrail.recognition.strangers import load_strangers
+from facetrail.storage.gallery import Gallery
+from facetrail_models.embedder import Embedder
+
+
+@pytest.fixture
+def gallery():
+    with Gallery() as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def orl():
+    """Eight views each of 32 people. They calibrate, so they test behaviour and not rates."""
+    return load_strangers()
+
+
+@pytest.fixture(scope="session")
+def described(builtin_models, orl):
+    identifier = Identifier(builtin_models)
+    return [[identifier.describe(view) for view in views] for views in orl]
+
+
+@pytest.fixture(scope="session")
+def gated(builtin_models):
+    """`gated(threshold)` is the built-in set with a published threshold."""
+
+    def make(threshold):
+        embedder = builtin_models.embedder
+        spec = embedder.spec.model_copy(update={"threshold": threshold})
+        return dataclasses.replace(builtin_models, embedder=Embedder(embedder.path, spec))
+
+    return make

@@ -1,0 +1,73 @@
+"""Quick forms of `benchmarks/naming.py`, on people whom nothing was trained or calibrated on."""
+
+import numpy as np
+import pytest
+
+from facetrail.detection.base import make_detector
+from facetrail.experiments.face_sets import subject, view_of
+from facetrail.faces import FaceView
+from facetrail.photos import read_photo
+from facetrail.recognition.identifier import Identifier
+
+
+def views_in(paths, models):
+    detector = make_detector(models)
+    faces = ((photo, subject(photo, detector)) for photo in map(read_photo, paths))
+    return [FaceView.of(photo, face) for photo, face in faces if face]
+
+
+def named_with_one_enrolled(models, gallery, people, strangers, enrolled_from):
+    """The shares of their own other photos, and of other people's, that get each person's name."""
+    identifier = Identifier(models, gallery)
+    described = [[identifier.describe(view) for view in views] for views in [*people, strangers]]
+    right, wrong = [], []
+    for person, views in enumerate(people):
+        gallery.add("Someone", views[:enrolled_from])
+        identifier.refresh()
+        for other, faces in enumerate(described):
+            named = [bool(identifier.identify(face).name) for face in faces]
+            right += named[enrolled_from:] if other == person else []
+            wrong += named if other != person else []
+        gallery.forget("Someone")
+    return np.mean(right), np.mean(wrong)
+
+
+@pytest.mark.parametrize(("models", "least"), [("cnn_models", 0.93), ("builtin_models", 0.15)])
+def test_one_person_enrolled_from_press_photos(request, face_set, gallery, models, least):
+    models = request.getfixturevalue(models)
+    unseen = sorted(path.name for path in face_set("lfw").iterdir() if path.is_dir())[1::2]
+    photos = [sorted((face_set("lfw") / name).iterdir()) for name in unseen[:400]]
+    people = [views_in(paths[:6], models) for paths in photos if len(paths) >= 6][:15]
+    strangers = views_in([paths[0] for paths in photos if len(paths) == 1][:120], models)
+    right, wrong = named_with_one_enrolled(models, gallery, people, strangers, 3)
+    assert right >= least
+    assert wrong <= 0.002
+
+
+@pytest.mark.parametrize(("models", "least"), [("cnn_models", 0.9), ("builtin_models", 0.3)])
+def test_one_person_enrolled_at_the_strangers_own_camera(request, face_set, gallery, models, least):
+    models = request.getfixturevalue(models)
+    people = [
+        views_in([*sorted(folder.glob("*+0+0.jpg")), *sorted(folder.glob("*+0[+-]15.jpg"))], models)
+        for folder in sorted(face_set("pointing04").iterdir())
+    ]
+    right, wrong = named_with_one_enrolled(models, gallery, people, [], 1)
+    assert right >= least
+    assert wrong <= 0.002
+
+
+def test_fusion_beats_the_cnn_alone_in_hard_light(builtin_models, face_set):
+    identifier, folders = Identifier(builtin_models), sorted(face_set("yaleb").iterdir())
+
+    def describe(lamp):
+        photos = (read_photo(next(folder.glob(f"*{lamp}.png"))) for folder in folders)
+        return [identifier.describe(view_of(photo, None)) for photo in photos]
+
+    known = describe("A+000E+00")
+    probes = [face for lamp in ("A+070E+00", "A-085E+20", "A+095E+00") for face in describe(lamp)]
+    people = np.arange(len(probes)) % len(known)
+    cnn = np.array([[a.cnn @ b.cnn for b in known] for a in probes])
+    alone, fused = (
+        np.mean(s.argmax(axis=1) == people) for s in (cnn, identifier.similarities(probes, known))
+    )
+    assert fused > max(alone + 0.05, 0.8)

@@ -1,0 +1,227 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from facetrail.recognition import references
+from facetrail.recognition.evidence import KEPT_LATEST, MAX_VIEWS, Evidence
+from facetrail.recognition.fusion import MONOCHROME, QUALITY, Description, pool
+from facetrail.recognition.identifier import DESCRIBED_PER_REFRESH, Identifier, Verdict
+from facetrail.settings import MatcherKind, Settings
+from facetrail.storage.gallery import Gallery
+
+
+def track(descriptions, pause=0.5):
+    evidence = Evidence()
+    for place, description in enumerate(descriptions):
+        evidence = evidence.plus(description, place * pause)
+    return evidence
+
+
+def changed(description, place, value):
+    values = description.values.copy()
+    values[place] = value
+    return Description(values)
+
+
+@pytest.fixture
+def enrolled(builtin_models, gallery, orl):
+    """`enrolled(n)` is an identifier that knows the first n people, as "0", "1" and so on."""
+
+    def make(count, models=builtin_models, **settings):
+        for person in range(count):
+            gallery.add(str(person), orl[person][:4])
+        return Identifier(models, gallery, Settings(**settings))
+
+    return make
+
+
+def test_with_nobody_enrolled_there_is_no_score(enrolled, builtin_models, described):
+    for identifier in enrolled(0), Identifier(builtin_models):
+        assert identifier.identify(described[0][0]) == Verdict(stranger=True)
+        assert identifier.judge(track(described[0])) == Verdict(stranger=True)
+        assert identifier.judge(Evidence()) == Verdict()
+
+
+@pytest.mark.parametrize("matcher", MatcherKind)
+@pytest.mark.parametrize("count", [1, 2, 8])
+def test_every_matcher_names_the_enrolled_and_no_stranger(enrolled, described, matcher, count):
+    identifier = enrolled(count, matcher=matcher)
+    names = [identifier.judge(track(photos[4:])).name for photos in described]
+    assert names[0] == "0"
+    assert all(name in (None, str(person)) for person, name in enumerate(names))
+    assert not any(identifier.identify(d).name for photos in described[count:] for d in photos)
+
+
+def test_knn_takes_a_vote_where_nearest_takes_one_photo(builtin_models, gallery, orl, described):
+    gallery.add("one", orl[0][:1])
+    gallery.add("many", orl[0][1:])
+    gallery.add("other", orl[1])
+    probe, identifier = pool(described[0][:3], [0.4, 0.3, 0.3]), Identifier(builtin_models, gallery)
+    scores = identifier.similarities([probe], described[0])[0]
+    assert scores.argmax() == 0
+    identifier.configure(Settings(matcher=MatcherKind.KNN))
+    assert identifier.identify(probe).name == "many"
+
+
+def test_the_default_matcher_does_not_import_scikit_learn():
+    check = "import sys, facetrail.recognition.identifier; sys.exit('sklearn' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", check]).returncode == 0
+
+
+def test_the_rate_is_the_threshold_on_the_chance(enrolled, described):
+    identifier = enrolled(4)
+    faces, counts = [d for photos in described for d in photos[4:]], []
+    for rate in 1e-6, 1e-3, 0.1:
+        identifier.configure(Settings(false_name_rate=rate))
+        verdicts = [identifier.identify(face) for face in faces]
+        assert all(bool(verdict.name) == (verdict.chance <= rate) for verdict in verdicts)
+        counts.append(sum(bool(verdict.name) for verdict in verdicts))
+    assert counts[0] < counts[1] < counts[2]
+
+
+def test_the_publishers_threshold_is_a_further_gate(enrolled, gated, described):
+    face = described[0][5]
+    assert enrolled(1, gated(0.3)).identify(face).name == "0"
+    assert enrolled(1, gated(0.999)).identify(face).name is None
+    assert enrolled(1, gated(-1)).identify(described[1][5]).name is None
+
+
+def test_monochrome_needs_more(enrolled, described):
+    identifier, grey = enrolled(1), described[0][5]
+    colour = changed(grey, MONOCHROME, 0)
+    assert identifier.identify(grey).chance > 3 * identifier.identify(colour).chance
+
+
+def test_looking_again_at_the_same_view_adds_no_chance(enrolled, described):
+    identifier, face = enrolled(1), described[0][5]
+    chances = [identifier.judge(track([face] * looks)).chance for looks in (1, 5, 10, 100)]
+    assert chances[0] > identifier.identify(face).chance
+    assert chances[1:3] == pytest.approx([chances[0]] * 2, rel=0.05)
+    assert chances[3] > 5 * chances[0]
+
+
+def test_views_that_match_nobody_count_against_a_lucky_one(enrolled, described):
+    identifier, lucky = enrolled(1), described[0][5]
+    assert identifier.judge(track([lucky])).name == "0"
+    assert identifier.judge(track([*described[9][:3], lucky, *described[9][3:6]])).name is None
+
+
+def test_a_name_is_withdrawn_when_another_face_takes_the_track(enrolled, described):
+    identifier, held, names = enrolled(1), None, []
+    views = [*described[0], *described[9], *described[9]]
+    for count in range(1, len(views) + 1):
+        verdict = identifier.judge(track(views[:count]), held)
+        names.append(held := verdict.name)
+    assert names == ["0"] * 8 + [None] * 16
+    assert verdict.stranger
+
+
+def test_a_poor_view_neither_withdraws_a_name_nor_makes_a_stranger(enrolled, described):
+    identifier, poor = enrolled(1), changed(described[9][0], QUALITY, 0.2)
+    assert identifier.judge(track([*described[0][4:], poor]), "0").name == "0"
+    assert not identifier.judge(track([poor] * 9)).stranger
+
+
+def test_a_held_name_stays_a_little_below_the_threshold(enrolled, described):
+    identifier = enrolled(1)
+    blends = (pool([described[0][5], described[9][5]], [share, 10 - share]) for share in range(10))
+    evidence = next(e for e in (track([b]) for b in blends) if identifier.judge(e).chance < 0.02)
+    identifier.configure(Settings(false_name_rate=identifier.judge(evidence).chance / 5))
+    names = [identifier.judge(evidence, held).name for held in (None, "other", "0")]
+    assert names == [None, None, "0"]
+
+
+@given(st.lists(st.floats(0, 1), max_size=40))
+def test_evidence_is_bounded_and_keeps_the_latest_and_the_best(described, qualities):
+    views = [changed(described[0][0], QUALITY, quality) for quality in qualities]
+    evidence = track(views, pause=0)
+    assert evidence.looks == len(views)
+    assert len(evidence.descriptions) == len(evidence.weights()) == min(len(views), MAX_VIEWS)
+    assert list(evidence.descriptions[-KEPT_LATEST:]) == views[-KEPT_LATEST:]
+    best = [max((v.quality for v in some), default=0) for some in (evidence.descriptions, views)]
+    assert best[0] == pytest.approx(best[1], abs=1e-6)
+
+
+def test_a_correction_stops_that_face_and_leaves_the_person(
+    builtin_models, gallery, orl, described
+):
+    gallery.add("Ann", [*orl[0][:3], *orl[1][:1]])
+    identifier, ann, other = Identifier(builtin_models, gallery), described[0][0], described[1][0]
+    assert identifier.identify(other).name == "Ann"
+    gallery.add_counter_example("Ann", orl[1][0])
+    gallery.add("Ann", orl[1][1:2])
+    assert identifier.refresh()
+    assert [identifier.identify(face).name for face in (ann, other)] == ["Ann", None]
+    gallery.add("Bea", orl[1][:4])
+    identifier.refresh()
+    assert identifier.judge(track([other]), "Ann").name == "Bea"
+
+
+def test_changes_by_another_connection_are_taken_in(enrolled, orl, described):
+    identifier, face = enrolled(1), described[1][0]
+    with Gallery() as other:
+        for change, name in (
+            (lambda: other.add("Ann", orl[1][:3]), "Ann"),
+            (lambda: other.rename("Ann", "Anna"), "Anna"),
+            (lambda: other.rename("Anna", "0", merge=True), "0"),
+            (lambda: other.forget("0"), None),
+        ):
+            assert not identifier.refresh()
+            change()
+            assert identifier.refresh()
+            assert identifier.identify(face).name == name
+
+
+def test_a_backlog_is_described_in_steps_and_stored(enrolled, gallery, orl, described):
+    identifier = enrolled(0)
+    for person, views in enumerate(orl[:6]):
+        gallery.add(str(person), views)
+    done = []
+    for _ in range(48 // DESCRIBED_PER_REFRESH):
+        identifier.refresh()
+        done.append(sum(bool(entry.vector) for entry in gallery.entries(identifier.tag)))
+    assert done == list(range(DESCRIBED_PER_REFRESH, 49, DESCRIBED_PER_REFRESH))
+    assert [identifier.identify(photos[0]).name for photos in described[:6]] == list("012345")
+
+
+def test_other_models_describe_the_gallery_again(enrolled, cnn_models, gallery, orl):
+    tags = enrolled(2).tag, (identifier := Identifier(cnn_models, gallery)).tag
+    first, second = ([entry.vector for entry in gallery.entries(tag)] for tag in tags)
+    assert all(a and b and a != b for a, b in zip(first, second, strict=True))
+    assert identifier.identify(identifier.describe(orl[1][6])).name == "1"
+
+
+def test_a_damaged_vector_is_redone_and_a_damaged_photo_left_out(
+    enrolled, gallery, described, caplog
+):
+    tag = enrolled(2).tag
+    gallery.store_vectors(tag, {entry.photo_id: b"cut" for entry in gallery.entries(tag)})
+    with gallery.database.writing() as db:
+        db.execute("UPDATE photo_views SET view = x'00' WHERE photo_id = 1")
+    assert enrolled(0).identify(described[0][1]).name == "0"
+    assert "photo 1 is left out" in caplog.text
+
+
+def test_a_shortlist_gives_the_verdicts_of_a_full_search(enrolled, described, monkeypatch):
+    full = enrolled(30)
+    monkeypatch.setattr(references, "EXHAUSTIVE", 20)
+    short = enrolled(0)
+    for photos in described[:30]:
+        a, b = full.identify(photos[3]), short.identify(photos[3])
+        assert (a.name, a.chance) == (b.name, pytest.approx(b.chance, rel=1e-2))
+
+
+def test_likeness_is_a_cautious_chance(builtin_models, described):
+    identifier = Identifier(builtin_models)
+    likeness = np.array([[identifier.likeness(a[:3], b[5:]) for a in described] for b in described])
+    others = likeness[~np.eye(32, dtype=bool)]
+    assert 0 < np.mean(others < 0.1) < 0.1
+    assert np.median(np.diag(likeness)) < 1e-3
+    a, b = described[0][:2], described[1][:3]
+    assert identifier.chances(a, b)[1, 2] == pytest.approx(identifier.likeness(a[1:], b[2:]), 1e-3)
+    assert identifier.likeness([], b) == 1
+    assert identifier.similarities([], b).shape == (0, 3)
