@@ -14,7 +14,7 @@ import numpy as np
 from facetrail.errors import OutputError
 from facetrail.outputs import replacing
 from facetrail.results import FrameResult
-from facetrail.video.drawing import marks, paste
+from facetrail.video.drawing import Palette, colour_of, marks, paste
 from facetrail.video.files import VideoFile
 from facetrail.video.frame import Frame, plane_pixels
 from facetrail.video.sound import Sound
@@ -38,11 +38,12 @@ class VideoWriter:
         threads: int = 1,
         *,
         excerpt: bool = False,
+        palette: Palette = colour_of,
     ) -> None:
         kind = FORMATS.get(path.suffix.lower())
         if kind is None:
             raise OutputError(f"cannot write {path}: its name must end in {', '.join(FORMATS)}")
-        self._path, self._excerpt = path, excerpt
+        self._path, self._excerpt, self._palette = path, excerpt, palette
         with self._reporting(), contextlib.ExitStack() as stack:
             scratch = stack.enter_context(replacing(path))
             self._container = stack.enter_context(av.open(f"file:{scratch}", "w", kind))
@@ -62,7 +63,7 @@ class VideoWriter:
         frame = result.frame
         planes = [plane.copy() for plane in (frame.luma, *frame.chroma)]
         to_yuv = np.linalg.inv(np.vstack([frame.to_bgr, (0, 0, 0, 1)]))[:3]
-        for x, y, pixels in marks(result):
+        for x, y, pixels in marks(result, self._palette):
             if pixels.size:
                 yuv = cv2.transform(pixels, to_yuv)
                 half = cv2.resize(yuv, None, fx=0.5, fy=0.5)

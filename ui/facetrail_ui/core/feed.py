@@ -3,6 +3,7 @@
 import threading
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
@@ -18,6 +19,7 @@ from facetrail_ui.core.overlay import Overlay, Shot
 from facetrail_ui.core.pixels import fitted
 from facetrail_ui.core.preferences import Preferences
 from facetrail_ui.core.recording import Recording
+from facetrail_ui.core.roster import Roster
 from facetrail_ui.core.sampling import Sampler
 from facetrail_ui.core.seen import SeenLog
 from facetrail_ui.core.signals import Notice, Post, Signal
@@ -34,6 +36,7 @@ class Host(Protocol):
     threads: int
     preferences: Preferences
     recogniser: Recogniser | None
+    roster: Roster
 
 
 @dataclass(frozen=True)
@@ -85,7 +88,10 @@ class Feed(ABC):
                 self.stop_recording()
             self._host.notices.emit(outcome)
 
-        self.recording = Recording(path, lambda *end: self._host.post(lambda: ended(*end)))
+        host = self._host
+        self.recording = Recording(
+            path, host.roster.colour_of, lambda *end: host.post(partial(ended, *end))
+        )
         self.encoders = [*filter(threading.Thread.is_alive, self.encoders), self.recording.thread]
         self.changed.emit()
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from facetrail.results import FrameResult
+from facetrail.video.drawing import Palette
 from facetrail.video.writer import VideoWriter
 from facetrail_ui.core.signals import Notice
 from facetrail_ui.core.wording import describe_error
@@ -20,8 +21,10 @@ CUT_STEP = 1 / 30  # s that stand for a jump in a file
 class Recording:
     """Starts at once. `ended` is called on its thread when the file is whole, or has failed."""
 
-    def __init__(self, path: Path, ended: Callable[["Recording", Notice], None]) -> None:
-        self.path = path
+    def __init__(
+        self, path: Path, palette: Palette, ended: Callable[["Recording", Notice], None]
+    ) -> None:
+        self.path, self._palette = path, palette
         self.started = time.monotonic()
         self._results: queue.Queue[FrameResult] = queue.Queue(BACKLOG)
         self._stopped = threading.Event()
@@ -52,7 +55,7 @@ class Recording:
 
     def _run(self, ended: Callable[["Recording", Notice], None]) -> None:
         try:
-            with VideoWriter(self.path) as writer:
+            with VideoWriter(self.path, palette=self._palette) as writer:
                 while not (self._stopped.is_set() and self._results.empty()):
                     try:
                         writer.write(self._results.get(timeout=0.05))

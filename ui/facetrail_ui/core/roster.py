@@ -1,6 +1,5 @@
 """The enrolled people, and every change that the window can make to them."""
 
-import colorsys
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,14 +9,12 @@ from facetrail.errors import InputError
 from facetrail.faces import FaceView
 from facetrail.storage.gallery import Gallery, Person
 from facetrail.storage.names import clean_name, name_key
-from facetrail.video.drawing import UNKNOWN_COLOUR
+from facetrail.video.drawing import Colour, palette_of
 from facetrail_models.arrays import Image
 from facetrail_ui.core.signals import Notice, Signal
 from facetrail_ui.core.thumbnails import Thumbnails
 from facetrail_ui.core.wording import counted, sentence
 from facetrail_ui.core.workers import Worker
-
-HUE_STEP = 0.381966  # turns; the golden angle keeps each new hue far from all before it
 
 
 @dataclass(frozen=True)
@@ -42,20 +39,15 @@ class Roster:
         self._worker, self._notices = worker, notices
         self._revision: int | None = None
         self._by_key: dict[str, Person] = {}
-        self._by_name: dict[str | None, Person] = {}
+        self._palette = palette_of([])
         worker.polls.append(self._poll)
 
     def find(self, typed: str) -> Person | None:
         return None if name_problem(typed) else self._by_key.get(name_key(typed))
 
-    def colour_of(self, name: str | None) -> tuple[int, int, int]:
-        """Any thread may call. By order of enrolment, so that a household has no two alike."""
-        person = self._by_name.get(name)
-        if person is None:
-            return UNKNOWN_COLOUR
-        shares = colorsys.hls_to_rgb((0.2 + person.id * HUE_STEP) % 1, 0.69, 0.85)
-        red, green, blue = (round(255 * share) for share in shares)
-        return red, green, blue
+    def colour_of(self, name: str | None) -> Colour:
+        """A palette that follows the gallery. Any thread may call."""
+        return self._palette(name)
 
     def search(self, typed: str) -> list[Person]:
         """Those with every typed word in their name, whatever its case and accents."""
@@ -152,7 +144,7 @@ class Roster:
         if len(people) < len(self.people):
             self.thumbnails.clear()
         self.people, self._by_key = people, by_key
-        self._by_name = {person.name: person for person in people}
+        self._palette = palette_of(people)
         self.changed.emit()
 
 

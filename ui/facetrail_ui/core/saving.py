@@ -27,11 +27,11 @@ JSON_SUFFIXES = (".jsonl", ".json")
 """Tracks under any other name are written as MOTChallenge text."""
 
 
-def save_snapshot(result: FrameResult, path: Path, job: Job) -> Notice:
+def save_snapshot(host: Host, result: FrameResult, path: Path, job: Job) -> Notice:
     """At the source's full size, and never mirrored."""
     if path.suffix.lower() not in SNAPSHOT_SUFFIXES:
         raise OutputError(f"cannot write {path}: its name must end in .png or .jpg")
-    _, encoded = cv2.imencode(path.suffix.lower(), annotate(result))
+    _, encoded = cv2.imencode(path.suffix.lower(), annotate(result, host.roster.colour_of))
     with replacing(path) as scratch:
         scratch.write_bytes(encoded.tobytes())
     return Notice(f"Saved the snapshot as {path.name}.")
@@ -58,7 +58,10 @@ def export_file_tracks(host: Host, feed: FileFeed, path: Path, job: Job) -> Noti
 
 def export_video(host: Host, feed: FileFeed, path: Path, job: Job) -> Notice:
     """The whole file, with its sound."""
-    with VideoFile(feed.path, host.threads) as video, VideoWriter(path, video, host.threads) as out:
+    with (
+        VideoFile(feed.path, host.threads) as video,
+        VideoWriter(path, video, host.threads, palette=host.roster.colour_of) as out,
+    ):
         for result in _replay(host, feed, video, job):
             out.write(result)
     return _outcome(f"Saved the annotated video as {path.name}.", video)

@@ -70,7 +70,7 @@ class Flows:
     def save_snapshot(self) -> None:
         feed = self._session.selected
         if feed and feed.shot:
-            work = partial(saving.save_snapshot, feed.shot.result)
+            work = partial(saving.save_snapshot, self._session, feed.shot.result)
             kinds = ["PNG picture (*.png)", "JPEG picture (*.jpg)"]
             save = partial(self._session.save, "Saving the snapshot", work=work)
             self._ask_target(
