@@ -52,7 +52,8 @@ def index(
     from facetrail.threads import cores
 
     if remove:
-        return _remove(paths)
+        _remove(paths)
+        return
     settings = Settings(detector, min_face=min_face, false_name_rate=false_name_rate)
     files = list({file.resolve(): file for file in find_photos(paths, is_video)}.values())
     if not files:

@@ -1,8 +1,11 @@
 """`facetrail serve`"""
 
+import contextlib
+import functools
 import importlib.util
 import logging
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,6 +17,7 @@ from facetrail_models.devices import Device
 
 if TYPE_CHECKING:
     from facetrail.service.config import Config
+    from facetrail.service.fleet import MakeFleet
 
 _EXTRA = ("fastapi", "filelock", "paho", "prometheus_client", "uvicorn")
 
@@ -50,6 +54,7 @@ def serve(
     check: Annotated[
         bool, typer.Option("--check", help="Print the configuration as understood, and stop.")
     ] = False,
+    ray: options.Ray = None,
     models: options.Models = None,
     threads: options.Threads = options.DEFAULT_THREADS,
     device: options.DeviceChoice = Device.CPU,
@@ -86,7 +91,26 @@ def serve(
     if origin is None or origin.name != "COMMANDLINE":
         models = settings.models or models
     logging.getLogger("facetrail.service").setLevel(logging.INFO)
-    run(settings, lambda: options.open_models(models, threads, device), threads)
+    with _fleet(ray, settings) as make_fleet:
+        run(settings, lambda: options.open_models(models, threads, device), threads, make_fleet)
+
+
+@contextlib.contextmanager
+def _fleet(ray: str | None, config: "Config") -> Iterator["MakeFleet"]:
+    """Where the cameras run: here, or on a Ray cluster."""
+    from facetrail.cluster.connection import connected
+    from facetrail.service.fleet import LocalFleet
+    from facetrail.settings import Settings
+    from facetrail.storage.gallery import Gallery
+
+    if ray is None:
+        yield LocalFleet
+        return
+    with connected(ray), Gallery() as gallery:
+        from facetrail.cluster.cameras import RayFleet
+
+        settings = Settings(false_name_rate=config.false_name_rate)
+        yield functools.partial(RayFleet, gallery, settings)
 
 
 def _camera(source: str, loop: bool) -> dict[str, Any]:

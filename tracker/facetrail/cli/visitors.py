@@ -70,10 +70,9 @@ def visitors(
             report = groups.name(found[0].number, name, set(without or ()))
             for note in report.notes:
                 log.warning("Note: %s", note.text)
-            photos, named = len(report.added), report.named_sightings
-            print(
-                f"{report.name}: {counted(photos, 'photo')} added, {counted(named, 'sighting')} named"
-            )
+            photos = counted(len(report.added), "photo")
+            named = counted(report.named_sightings, "sighting")
+            print(f"{report.name}: {photos} added, {named} named")
         elif as_json:
             for visitor in found:
                 print(json.dumps(visitor.to_json()))

@@ -67,7 +67,7 @@ def _clusters(
     faces = {place: face for place, group in enumerate(groups) if (face := _face(group, history))}
     if len(faces) < 2:
         return []
-    chances = identifier.chances([*faces.values()], [*faces.values()]).astype(np.float64)
+    chances = identifier.chances_by_setting([*faces.values()], [*faces.values()])
     distances = np.log(np.maximum(chances, LEAST_CHANCE) / LEAST_CHANCE)
     distances[seen_together([groups[place] for place in faces])] = APART
     labels = AgglomerativeClustering(

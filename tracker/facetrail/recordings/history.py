@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from facetrail.errors import StoreError
-from facetrail.recognition.fusion import CNN, Description, pool
+from facetrail.recognition.fusion import CNN, QUALITY, Description, pool
 from facetrail.recognition.identifier import Identifier
 from facetrail.recognition.quality import MIN_QUALITY
 from facetrail.storage.database import Database
@@ -60,7 +60,7 @@ class History:
         for shortlist in _closest_first(closeness):
             batch = self.descriptions(ids[shortlist].tolist())
             views = list(batch.values())
-            (batch_chances,) = self._identifier.chances([probe], views).tolist()
+            (batch_chances,) = self._identifier.chances_by_setting([probe], views).tolist()
             (scores,) = self._identifier.similarities([probe], views).tolist()
             limit = rate * (len(chances) + len(batch)) / len(ids)
             for key, chance, score in zip(batch, batch_chances, scores, strict=True):
@@ -97,9 +97,12 @@ class History:
             self._vectors.store(views, vectors)
 
     def _pack(self, vectors: dict[int, bytes]) -> bytes:
-        faces = ((key, Description.from_bytes(data)) for key, data in sorted(vectors.items()))
-        rows = [(key, np.rint(f.cnn * LEVELS)) for key, f in faces if f.quality >= MIN_QUALITY]
-        return np.array(rows, self._row).tobytes()
+        ids = sorted(vectors)
+        joined = Description.from_bytes(b"".join(vectors[key] for key in ids))
+        values = joined.values.reshape(-1, self._identifier.describer.length)
+        rows = np.empty(len(ids), self._row)
+        rows["id"], rows["cnn"] = ids, np.rint(values[:, CNN] * LEVELS)
+        return rows[values[:, QUALITY] >= MIN_QUALITY].tobytes()
 
 
 def discoveries(chances: Sequence[float], compared: int, rate: float) -> int:

@@ -3,7 +3,7 @@
 import contextlib
 import threading
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from facetrail.enrolment import Enroller, Report
@@ -96,7 +96,7 @@ class Visitors:
         person = self._enroller.gallery.person(name)
         if person is None:
             raise InputError(f"{report.notes[0].text}; enrol {report.name} from a photo first")
-        self._strangers.declare(person.id, ids)
+        named = report.named_sightings + self._strangers.declare(person.id, ids)
         if without:
             self._enroller.correct(name, [self._sightings.view(sighting) for sighting in without])
-        return report
+        return replace(report, named_sightings=named)

@@ -66,7 +66,8 @@ class Recordings:
         """Store a part whole, unless it is there already. Says whether it was new."""
         with self._database.writing() as db:
             new = db.execute(
-                "INSERT OR IGNORE INTO recording_parts SELECT id, ?, ? FROM recordings WHERE id = ?",
+                "INSERT OR IGNORE INTO recording_parts SELECT id, ?, ? FROM recordings "
+                "WHERE id = ?",
                 (number, problem, recording_id),
             ).rowcount
             for sighting in sightings if new else ():

@@ -47,7 +47,8 @@ class Strangers:
                 "UPDATE sighting_visitors SET visitor = ?2 WHERE visitor = ?1", merged.items()
             )
             db.executemany(
-                "INSERT OR IGNORE INTO sighting_visitors SELECT id, ?2 FROM sightings WHERE id = ?1",
+                "INSERT OR IGNORE INTO sighting_visitors SELECT id, ?2 FROM sightings "
+                "WHERE id = ?1",
                 visitors.items(),
             )
 
@@ -78,7 +79,8 @@ class Strangers:
         """Of these sightings, the finished ones with no name, and no word of the user's on it."""
         with self._database.reading() as db:
             rows = db.execute(
-                "SELECT sightings.id FROM json_each(?) CROSS JOIN sightings ON sightings.id = value "
+                "SELECT sightings.id FROM json_each(?) CROSS JOIN sightings "
+                "ON sightings.id = value "
                 f"WHERE person_id IS NULL AND NOT corrected AND {_FINISHED}",
                 (json.dumps(list(ids)),),
             )
@@ -103,11 +105,17 @@ class Strangers:
                 [(person_id, sighting, score) for sighting, score in scores.items()],
             ).rowcount
 
-    def declare(self, person_id: int, ids: Sequence[int]) -> None:
-        """Take the user's word that these sightings are of this person."""
+    def declare(self, person_id: int, ids: Sequence[int]) -> int:
+        """Take the user's word that these sightings are of this person. Counts the unknown."""
         with self._database.writing() as db:
+            (unknown,) = db.execute(
+                "SELECT count(*) FROM json_each(?) CROSS JOIN sightings ON sightings.id = value "
+                "WHERE person_id IS NULL",
+                (json.dumps(ids),),
+            ).fetchone()
             db.executemany(
                 "UPDATE sightings SET person_id = people.id, score = NULL, corrected = 1 "
                 "FROM people WHERE people.id = ? AND sightings.id = ?",
                 [(person_id, sighting) for sighting in ids],
             )
+            return int(unknown)

@@ -6,17 +6,22 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from facetrail.detection.base import Detector
+from facetrail.errors import InputError
 from facetrail.faces import FaceView
 from facetrail.recognition.evidence import Evidence
+from facetrail.recognition.fusion import Description, pool
 from facetrail.recognition.identifier import Identifier
-from facetrail.recognition.quality import MIN_QUALITY, promise
+from facetrail.recognition.quality import GOOD_QUALITY, MIN_QUALITY, promise
 from facetrail.recordings.blur.trails import Stretch, Trail
+from facetrail.settings import Settings
+from facetrail.storage.gallery import Gallery
 from facetrail.video.frame import Frame
+from facetrail_models.sets import ModelSet
 
 SURE_RATE = 1e-4  # the false-name rate for keeping a face: a tenth of the usual one
 AGREEING_CHANCE = 0.05  # a single look backs a name if strangers match this rarely
 LOOK_INTERVAL = 0.2  # s
-LOOK_REACH = 1.0  # s; a frame further than this from any look is covered
+LOOK_REACH = 2.0  # s; a frame further than this from any telling look is covered
 
 
 class Look(NamedTuple):
@@ -28,16 +33,26 @@ class Look(NamedTuple):
 class Looks:
     """Of one stretch."""
 
-    taken: list[Look] = field(default_factory=list)
+    latest: float = 0.0
+    telling: list[Look] = field(default_factory=list)
+    """A poor view that resembles nobody tells nothing, and is left out."""
     sure: set[str] = field(default_factory=set)
     """The kept names that its views together have earned."""
 
 
 class Keeper:
-    """`identifier` must be set to `SURE_RATE`."""
-
-    def __init__(self, identifier: Identifier, detector: Detector, names: Collection[str]) -> None:
-        self._identifier, self._detector, self._names = identifier, detector, names
+    def __init__(
+        self, models: ModelSet, gallery: Gallery, detector: Detector, names: Collection[str]
+    ) -> None:
+        self._identifier = Identifier(models, gallery, Settings(false_name_rate=SURE_RATE))
+        self._detector = detector
+        photos: dict[str, list[Description]] = {gallery.enrolled(name).name: [] for name in names}
+        for entry in gallery.entries(self._identifier.tag):
+            if entry.name in photos and entry.vector and not entry.counter_example:
+                photos[entry.name].append(Description.from_bytes(entry.vector))
+        if empty := [name for name, views in photos.items() if not views]:
+            raise InputError(f"{empty[0]} has no photo to be recognised by, so cannot be kept")
+        self._people = {name: pool(views) for name, views in photos.items()}
         self._looks: dict[Stretch, Looks] = {}
         self._evidence: dict[Stretch, Evidence] = {}
 
@@ -51,7 +66,7 @@ class Keeper:
         for trail in trails:
             stretch = trail.stretches[-1]
             looks = self._looks.get(stretch)
-            if frame.damaged or (looks and frame.time - looks.taken[-1].time < LOOK_INTERVAL):
+            if frame.damaged or (looks and frame.time - looks.latest < LOOK_INTERVAL):
                 continue
             usable = trail.detection and promise(trail.detection) >= MIN_QUALITY
             if usable and (face := self._detector.examine(frame, trail.box)):
@@ -62,20 +77,25 @@ class Keeper:
         looks = self._looks.get(stretch)
         if not looks:
             return False
-        after = bisect.bisect_left(looks.taken, time, key=lambda look: look.time)
-        around = looks.taken[max(after - 1, 0) : after + 1]
+        after = bisect.bisect_left(looks.telling, time, key=lambda look: look.time)
+        around = looks.telling[max(after - 1, 0) : after + 1]
         near = any(abs(look.time - time) <= LOOK_REACH for look in around)
         return near and all(look.resembles in looks.sure for look in around)
 
-    def recognised(self) -> set[str]:
-        return {name for looks in self._looks.values() for name in looks.sure}
+    def never_kept(self) -> list[str]:
+        sure = {name for looks in self._looks.values() for name in looks.sure}
+        return [name for name in self._people if name not in sure]
 
     def _take(self, stretch: Stretch, view: FaceView, time: float) -> None:
         description = self._identifier.describe(view)
-        alone = self._identifier.identify(description)
+        (chances,) = self._identifier.chances([description], list(self._people.values()))
         looks = self._looks.setdefault(stretch, Looks())
-        looks.taken.append(Look(time, alone.closest if alone.chance <= AGREEING_CHANCE else None))
+        looks.latest = time
+        if chances.min() <= AGREEING_CHANCE:
+            looks.telling.append(Look(time, list(self._people)[chances.argmin()]))
+        elif description.quality >= GOOD_QUALITY:
+            looks.telling.append(Look(time, None))
         self._evidence[stretch] = self._evidence.get(stretch, Evidence()).plus(description, time)
         name = self._identifier.judge(self._evidence[stretch]).name
-        if name is not None and name in self._names:
+        if name is not None and name in self._people:
             looks.sure.add(name)

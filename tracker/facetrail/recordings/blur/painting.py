@@ -7,8 +7,8 @@ from facetrail.geometry import Box
 from facetrail.video.frame import Frame
 from facetrail_models.arrays import Image
 
-# One flat grey, whatever lay there. Blur and pixelation keep enough for a face to be recognised.
-COVER_YUV = (96, 128, 128)
+# One flat teal, whatever lay there. Blur and pixelation keep enough for a face to be recognised.
+COVER_YUV = (100, 146, 96)
 
 
 def covered_planes(frame: Frame, boxes: Sequence[Box]) -> list[Image]:

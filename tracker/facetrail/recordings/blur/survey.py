@@ -7,12 +7,11 @@ from facetrail.detection.merging import MAX_FACES, distinct, surest_first
 from facetrail.detection.scene import Scene
 from facetrail.errors import InputError
 from facetrail.faces import Detection
-from facetrail.recognition.identifier import Identifier
 from facetrail.recordings.blur.covers import Cover, Glide, Plan, covers_of
-from facetrail.recordings.blur.keeping import SURE_RATE, Keeper
+from facetrail.recordings.blur.keeping import Keeper
 from facetrail.recordings.blur.trails import Stretch, Trails
 from facetrail.settings import Settings
-from facetrail.storage.gallery import Gallery, NotEnrolledError
+from facetrail.storage.gallery import Gallery
 from facetrail.video.frame import Frame
 from facetrail_models.sets import ModelSet
 
@@ -37,19 +36,14 @@ class Survey:
                 f"blur needs the CNN detector, which the model set '{models.name}' lacks: "
                 "Viola-Jones would leave too many faces visible. Use --models pretrained"
             )
-        settings = Settings(min_face=min_face, false_name_rate=SURE_RATE)
         self.frames = 0
         self.crowded: list[Cover] = []
         """A cover of the whole picture for each frame with more faces than can be followed."""
         self._min_face = min_face
         self._detector = CnnDetector(models.yunet, LEAST_SCORE)
-        self._scene = Scene(settings, self._detector)
+        self._scene = Scene(Settings(min_face=min_face), self._detector)
         self._trails = Trails()
-        self._names = {_enrolled(gallery, name) for name in keep}
-        self._keeper = None
-        if self._names:
-            identifier = Identifier(models, gallery, settings)
-            self._keeper = Keeper(identifier, self._detector, self._names)
+        self._keeper = Keeper(models, gallery, self._detector, keep) if gallery and keep else None
 
     def add(self, frame: Frame) -> None:
         self.frames += 1
@@ -67,7 +61,7 @@ class Survey:
 
     def never_kept(self) -> list[str]:
         """The people to keep who were nowhere recognised surely enough."""
-        return sorted(self._names - self._keeper.recognised()) if self._keeper else []
+        return self._keeper.never_kept() if self._keeper else []
 
     def _is_kept(self, stretch: Stretch, time: float) -> bool:
         return self._keeper is not None and self._keeper.is_kept(stretch, time)
@@ -81,10 +75,3 @@ class Survey:
             if side * SWEEP_FACE / size <= LARGEST_FACE:
                 return distinct(surest_first(found))
             size *= SCALE_STEP
-
-
-def _enrolled(gallery: Gallery | None, name: str) -> str:
-    person = gallery.person(name) if gallery else None
-    if person is None:
-        raise NotEnrolledError(f"nobody named '{name}' is enrolled, so they cannot be kept")
-    return person.name

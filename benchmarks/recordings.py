@@ -1,0 +1,120 @@
+"""Times a search of a million sightings, and indexing with two workers against one.
+
+    FACETRAIL_TEST_DATA=... python benchmarks/recordings.py [search | index]
+
+The history is synthetic: random vectors without pictures, and among them one real face.
+"""
+
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from facetrail import Gallery, load_models
+from facetrail.detection.base import make_detector
+from facetrail.faces import FaceView
+from facetrail.photos import read_photo
+from facetrail.recognition.fusion import CNN, TEXTURE
+from facetrail.recognition.identifier import Identifier
+from facetrail.recordings.history import History
+from facetrail.recordings.search import Search
+from facetrail.threads import limit_threads
+
+SIGHTINGS = int(os.environ.get("SIGHTINGS", "1000000"))
+COPIES = int(os.environ.get("COPIES", "12"))
+PLANTED = 10
+CHUNK = 10_000
+REPEATS = 5
+
+DATA = Path(os.environ["FACETRAIL_TEST_DATA"])
+PHOTO = DATA / "video/stage/people/Lin-Manuel Miranda/1.jpg"
+
+
+def run(home: Path, *arguments: object) -> tuple[list[str], float, float, float]:
+    """The command's lines, its seconds by the clock and of CPU, and its peak memory in MB."""
+    command = [sys.executable, "-m", "facetrail", *map(str, arguments)]
+    settings = {"FACETRAIL_HOME": str(home), "FACETRAIL_MODELS": str(DATA / "models")}
+    started = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | settings) as process:
+        assert process.stdout
+        lines = process.stdout.read().decode().splitlines()
+        _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0
+    seconds = time.perf_counter() - started
+    return lines, seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+
+
+def fill(gallery: Gallery, identifier: Identifier, face: np.ndarray) -> None:
+    random = np.random.default_rng(0)
+    for first in range(1, SIGHTINGS + 1, CHUNK):
+        ids = np.arange(first, min(first + CHUNK, SIGHTINGS + 1))
+        values = np.tile(face, (len(ids), 1))
+        for part in CNN, TEXTURE:
+            noise = random.standard_normal(values[:, part].shape, np.float32)
+            values[:, part] = noise / np.linalg.norm(noise, axis=1, keepdims=True)
+        values[ids % (SIGHTINGS // PLANTED) == 0] = face
+        with gallery.database.writing() as db:
+            db.executemany(
+                "INSERT INTO sightings (id, visit, source, started, ended) "
+                "VALUES (?1, printf('%032d', ?1), 'door', 1.7e9 + ?1, 1.7e9 + ?1 + 1)",
+                zip(ids.tolist(), strict=True),
+            )
+            db.executemany(
+                "INSERT INTO sighting_vectors VALUES (?, ?, ?)",
+                (
+                    (key, identifier.tag, row.tobytes())
+                    for key, row in zip(ids.tolist(), values.astype("<f2"), strict=True)
+                ),
+            )
+
+
+def search(home: Path) -> None:
+    models, photo = load_models(DATA / "models"), read_photo(PHOTO)
+    identifier = Identifier(models)
+    face = identifier.describe(FaceView.of(photo, make_detector(models).find_all(photo)[0]))
+    with Gallery(home) as gallery:
+        *_, empty_seconds, empty_cpu, _ = run(home, "search", PHOTO, "--json")
+        fill(gallery, identifier, face.values)
+        started, started_cpu = time.perf_counter(), time.process_time()
+        packed = sum(len(ids) for ids, _ in History(gallery.database, identifier).blocks())
+        seconds, cpu = time.perf_counter() - started, time.process_time() - started_cpu
+        print(f"Packing {packed:,} sightings, once: {seconds:.1f} s ({cpu:.1f} s of CPU)")
+        finder, times = Search(models, gallery), []
+        for _ in range(REPEATS):
+            started, started_cpu = time.perf_counter(), time.process_time()
+            assert len(finder.by_photo(photo)) == PLANTED
+            times.append((time.perf_counter() - started, time.process_time() - started_cpu))
+    seconds, cpu = map(statistics.median, zip(*times, strict=True))
+    print(f"From photo to hits, median of {REPEATS}: {seconds:.2f} s ({cpu:.2f} s of CPU)")
+    lines, seconds, cpu, memory = run(home, "search", PHOTO, "--json")
+    assert len([json.loads(line) for line in lines]) == PLANTED
+    print(f"The whole command: {seconds:.2f} s ({cpu:.2f} s of CPU), {memory:.0f} MB at its peak")
+    print(f"The same with no sighting: {empty_seconds:.2f} s ({empty_cpu:.2f} s of CPU)")
+
+
+def index(folder: Path) -> None:
+    folder.mkdir()
+    for number in range(COPIES):
+        shutil.copy(DATA / "video/chokepoint/video.mp4", folder / f"{number}.mp4")
+    Identifier(load_models(DATA / "models"))  # calibrates, which neither run is to pay for
+    times = []
+    for workers in 1, 2:
+        lines, seconds, cpu, _ = run(folder / str(workers), "index", folder, "--workers", workers)
+        times.append(seconds)
+        print(f"With {workers}: {seconds:.1f} s ({cpu:.1f} s of CPU). {lines[-1]}")
+    print(f"Two workers are {times[0] / times[1]:.2f} times as fast as one, start-up included")
+
+
+if __name__ == "__main__":
+    limit_threads(1)
+    with tempfile.TemporaryDirectory() as scratch:
+        for benchmark in search, index:
+            if benchmark.__name__ in sys.argv[1:] or len(sys.argv) == 1:
+                benchmark(Path(scratch, benchmark.__name__))

@@ -1,0 +1,79 @@
+import uuid
+from concurrent.futures import Future
+from types import SimpleNamespace
+
+import pytest
+
+from facetrail import Gallery
+from facetrail.detection.base import make_detector
+from facetrail.faces import FaceView
+from facetrail.photos import read_photo
+from facetrail.recordings.indexing import Indexer
+from facetrail.recordings.parts import track_part
+from facetrail.storage.sightings import put_sighting
+
+
+class InlineWorkers:
+    """Tracks in the test's own process, which spares starting another."""
+
+    capacity = 1
+
+    def __init__(self, models, before=lambda part: None):
+        self.models, self.before = models, before
+
+    def start(self, part, gallery, settings):
+        future = Future()
+        self.before(part)
+        future.set_result(track_part(part, self.models, gallery, settings))
+        return InlineJob(future)
+
+
+class InlineJob:
+    share_done = 1.0
+
+    def __init__(self, future):
+        self.future, self.result = future, future.result
+
+
+@pytest.fixture
+def gallery(home):
+    with Gallery(home) as gallery:
+        yield gallery
+
+
+@pytest.fixture(scope="session")
+def index(cnn_models):
+    """`before` is called with each part as it is about to be tracked."""
+
+    def run(gallery, *files, before=lambda part: None):
+        return list(Indexer(cnn_models, gallery, InlineWorkers(cnn_models, before)).run(files))
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def pointing(face_set, cnn_models):
+    """`.photo(person, series, yaw)` of Pointing'04, and `.view` of the face in it."""
+    folder, detector = face_set("pointing04"), make_detector(cnn_models)
+
+    def photo(person, series, yaw=0):
+        return next(folder.rglob(f"person{person:02}{series}??+0{yaw:+}.jpg"))
+
+    def view(*which):
+        picture = read_photo(photo(*which))
+        return FaceView.of(picture, detector.find_all(picture)[0])
+
+    return SimpleNamespace(photo=photo, view=view)
+
+
+@pytest.fixture
+def seen(gallery):
+    """Store a camera's sighting as the service does, and give its id."""
+
+    def store(view, camera="door", start=0.0, visit=None):
+        visit, span = visit or uuid.uuid4().hex, (1.7e9 + start, 1.7e9 + start + 5)
+        with gallery.database.writing() as db:
+            put_sighting(db, visit, camera, span, None, None, view)
+            return db.execute("SELECT id FROM sightings WHERE visit = ?", (visit,)).fetchone()[0]
+
+    return store

@@ -1,0 +1,132 @@
+import os
+import shutil
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from facetrail.enrolment import Enroller
+from facetrail.recordings import parts
+from facetrail.storage.sightings import Sightings
+from servers import encode, wait_for
+
+
+@pytest.fixture(scope="module")
+def small_clip(samples, tmp_path_factory):
+    """ORL 8 and a stranger, in 4 s."""
+    target = tmp_path_factory.mktemp("clip") / "door.mp4"
+    return encode(samples / "doorbell/video.mp4", target, "-r", "12.5", "-g", "6")
+
+
+@pytest.fixture
+def clip(small_clip, tmp_path):
+    return shutil.copy(small_clip, tmp_path / "door.mp4")
+
+
+@pytest.fixture
+def enrol(gallery, cnn_models, samples):
+    photos = sorted((samples / "people/ORL 8").iterdir())
+    return lambda: Enroller(cnn_models, gallery).enrol_files("ORL 8", photos)
+
+
+def stored(gallery):
+    return list(Sightings(gallery.database).recorded())
+
+
+def names(gallery):
+    return sorted(sighting.name or "" for sighting in stored(gallery))
+
+
+def test_each_visit_is_stored_once_and_never_expires(gallery, index, clip, enrol):
+    enrol()
+    (first,), (second,) = index(gallery, clip), index(gallery, clip)
+    assert (first.indexed, first.sightings, second.indexed) == (True, 2, False)
+    Sightings(gallery.database).purge(now=4e9)
+    assert names(gallery) == ["", "ORL 8"]
+    assert all(s.source == str(clip) and 0 <= s.started < s.ended < 4.2 for s in stored(gallery))
+
+
+def test_a_moved_file_keeps_its_sightings_and_a_changed_one_gets_new_ones(gallery, index, clip):
+    index(gallery, clip)
+    ids, moved = [s.id for s in stored(gallery)], clip.rename(clip.with_name("현관 é.mp4"))
+    os.utime(moved, (0, 0))
+    assert not index(gallery, moved)[0].indexed
+    assert [(s.id, s.source) for s in stored(gallery)] == [(key, str(moved)) for key in ids]
+    moved.unlink()
+    assert index(gallery, encode("smptebars=320x180:5:1", moved))[0].indexed
+    assert not stored(gallery)
+
+
+def test_a_long_file_resumes_at_the_part_where_it_stopped(gallery, index, clip, monkeypatch):
+    monkeypatch.setattr(parts, "PART_LENGTH", 1.3)
+    begun = []
+
+    def stop_at_the_third(part):
+        if part.number == 2:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        index(gallery, clip, before=stop_at_the_third)
+    before = stored(gallery)
+    assert before and max(sighting.ended for sighting in before) < 2.6
+    index(gallery, clip, before=lambda part: begun.append(part.number))
+    later = [sighting for sighting in stored(gallery) if sighting not in before]
+    assert begun == [2]
+    assert [sighting.started for sighting in later] == pytest.approx([2.7, 2.7], abs=0.2)
+
+
+def test_two_runs_at_once_store_a_file_once(gallery, index, clip):
+    (slower,) = index(gallery, clip, before=lambda part: index(gallery, clip))
+    assert not slower.indexed and len(stored(gallery)) == 2
+
+
+def test_someone_enrolled_while_a_file_is_tracked_is_named_in_it(gallery, index, clip, enrol):
+    index(gallery, clip, before=lambda part: enrol())
+    assert names(gallery) == ["", "ORL 8"]
+
+
+def test_a_name_forgotten_while_a_file_is_tracked_stays_gone(gallery, index, clip, enrol):
+    enrol()
+    index(gallery, clip, before=lambda part: gallery.forget("ORL 8"))
+    assert not gallery.people() and not any(names(gallery))
+
+
+def test_broken_files_are_passed_and_listed_and_remove_erases(facetrail, gallery, clip, shared):
+    folder = clip.parent
+    (folder / "a empty.mp4").touch()
+    (folder / "a text.MKV").write_text("no video")
+    (folder / os.fsdecode(b"caf\xe9.mp4")).write_bytes(clip.read_bytes())
+    (folder / "._door.mp4").write_text("litter")
+    whole = encode(clip, folder / "short.mkv").read_bytes()
+    (folder / "short.mkv").write_bytes(whole[: len(whole) // 2])
+    done = facetrail("index", ".", "door.mp4", "gone.mp4", "--models", shared / "models")
+    assert done.returncode == 1
+    assert done.stdout.splitlines()[-1].startswith("Indexed 2 files")
+    causes = ["short.mkv is cut short", "is empty", "not a video", "not UTF-8", "does not exist"]
+    assert len(done.stderr.splitlines()) == len(causes), done.stderr
+    assert all(cause in line for cause, line in zip(causes, done.stderr.splitlines(), strict=True))
+
+    assert facetrail("index", "--remove", "door.mp4").returncode == 0
+    assert {sighting.source for sighting in stored(gallery)} == {str(folder / "short.mkv")}
+    assert clip.exists() and b"door.mp4" not in gallery.database.path.read_bytes()
+
+
+def workers_of(process):
+    return [child for child in process.children() if "spawn_main" in " ".join(child.cmdline())]
+
+
+def test_a_crash_fails_one_file_and_a_kill_loses_and_repeats_nothing(gallery, index, clip, shared):
+    files = [shutil.copy(clip, clip.with_name(f"{number}.mp4")) for number in range(12)]
+    options = "--workers", "1", "--models", shared / "models"
+    command = [sys.executable, "-m", "facetrail", "index", *files, *options]
+    with psutil.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        assert process.stdout.readline().startswith(str(files[0]))
+        workers_of(process)[0].kill()
+        assert process.stdout.readline().endswith("2 sightings\n")
+        (worker,) = workers_of(process)
+        process.kill()
+    wait_for(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
+    assert 4 <= len(stored(gallery)) < 24
+    index(gallery, *files)
+    assert sorted(s.source for s in stored(gallery)) == sorted(map(str, files * 2))

@@ -1,0 +1,92 @@
+import itertools
+import json
+
+import cv2
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from facetrail.enrolment import Enroller
+from facetrail.errors import InputError
+from facetrail.recordings import grouping
+from facetrail.recordings.grouping import seen_together
+from facetrail.recordings.visitors import NoVisitorError, Visitors
+from facetrail.storage.sightings import Sightings
+from facetrail.storage.strangers import Unknown
+
+
+@pytest.fixture
+def visitors(gallery, cnn_models):
+    return Visitors(Enroller(cnn_models, gallery))
+
+
+def groups(visitors, min_sightings=1):
+    found = visitors.find(min_sightings)
+    return {visitor.number: sorted(s.id for s in visitor.sightings) for visitor in found}
+
+
+rows = st.builds(
+    lambda source, start, length: Unknown(0, source, start, start + length, None),
+    *(st.sampled_from("ab"), st.integers(0, 30), st.integers(0, 9)),
+)
+
+
+@given(st.lists(st.lists(rows, max_size=3), max_size=6))
+def test_seen_together_agrees_with_comparing_all_pairs(people):
+    together = seen_together(people)
+    for i, j in itertools.permutations(range(len(people)), 2):
+        assert together[i, j] == any(
+            a.source == b.source and a.started <= b.ended and b.started <= a.ended
+            for a, b in itertools.product(people[i], people[j])
+        )
+
+
+@pytest.mark.parametrize("batch", [1, 200])
+def test_numbers_stay_as_sightings_are_added(batch, visitors, seen, pointing, monkeypatch):
+    monkeypatch.setattr(grouping, "BATCH", batch)
+    assert groups(visitors) == {}
+    a, b = seen(pointing.view(1, 1)), seen(pointing.view(2, 1), start=10)
+    a2 = seen(pointing.view(1, 1, 15), "yard")
+    assert groups(visitors, 2) == {a: [a, a2]}
+    b2, c = seen(pointing.view(2, 1, 15), "yard", 10), seen(pointing.view(3, 1), start=20)
+    a3 = seen(pointing.view(1, 1, -15), start=30)
+    assert groups(visitors) == {a: [a, a2, a3], b: [b, b2], c: [c]}
+    assert list(groups(visitors)) == [a, b, c]
+
+
+@pytest.mark.parametrize("one_by_one", [False, True])
+def test_twins_seen_at_once_are_never_joined_through_others(one_by_one, visitors, seen, pointing):
+    view, ids = pointing.view(1, 1), []
+    for camera, start in ("door", 0), ("yard", 0), ("door", 3), ("door", 50):
+        ids.append(seen(view, camera, start))
+        if one_by_one:
+            visitors.find()
+    found = groups(visitors).values()
+    assert len(found) == 2 and not any({ids[0], ids[2]} <= set(group) for group in found)
+
+
+def test_naming_enrols_the_group_except_those_left_out(gallery, visitors, seen, pointing):
+    ids = [seen(pointing.view(1, 1, yaw), start=100 + yaw) for yaw in (0, 15, -15)]
+    other = seen(pointing.view(2, 1), "yard")
+    number = visitors.find()[0].number
+    with pytest.raises(InputError, match="is not one of"):
+        visitors.name(number, "Ann", [other])
+    report = visitors.name(number, "Ann", ids[2:])
+    names = [Sightings(gallery.database).get(key).name for key in (*ids, other)]
+    assert names == ["Ann", "Ann", None, None]
+    assert report.named_sightings == 2
+    assert (gallery.person("Ann").photos, gallery.person("Ann").corrections) == (2, 1)
+    assert groups(visitors, 2) == {}
+    with pytest.raises(NoVisitorError):
+        visitors.get(10**30)
+
+
+def test_the_command_lists_draws_and_names(facetrail, gallery, seen, pointing, shared, tmp_path):
+    ids = [seen(pointing.view(1, 1)), seen(pointing.view(1, 1, 15), "[b]yard")]
+    models = "--models", shared / "models"
+    listed = json.loads(facetrail("visitors", "--json", "--sheet", "v.jpg", *models).stdout)
+    assert [sighting["camera"] for sighting in listed["sightings"]] == ["[b]yard", "door"]
+    assert cv2.imread(str(tmp_path / "v.jpg")).std() > 20
+    done = facetrail("visitors", listed["visitor"], "--name", "Ann", *models)
+    assert done.stdout == "Ann: 2 photos added, 2 sightings named\n"
+    assert [Sightings(gallery.database).get(key).name for key in ids] == ["Ann", "Ann"]
