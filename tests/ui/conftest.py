@@ -26,10 +26,15 @@ def pytest_pycollect_makemodule(module_path, parent):
 
 
 @pytest.fixture
-def launch(qtbot, builtin_models):
+def launch(qtbot, builtin_models, tmp_path_factory):
     """Open a window, as the command does. Afterwards it is closed, and no thread may be left."""
+    from PyQt6.QtCore import QSettings
+
     from ui.driver import Driver
 
+    # Qt's file dialog keeps its own history.
+    scratch = str(tmp_path_factory.mktemp("qt"))
+    QSettings.setPath(QSettings.Format.NativeFormat, QSettings.Scope.UserScope, scratch)
     before, drivers = set(threading.enumerate()), []
 
     def start(*sources, models=builtin_models, webcams=(), load=None):

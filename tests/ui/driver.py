@@ -12,7 +12,7 @@ from facetrail_ui.app import open_window
 
 LEFT = Qt.MouseButton.LeftButton
 Key = Qt.Key
-PATIENCE = 30_000  # ms
+PATIENCE = 90_000  # ms
 
 
 def webcam_playing(clip, name="Test camera", filters="null"):

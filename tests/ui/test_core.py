@@ -81,6 +81,14 @@ def test_the_oldest_appearances_make_room(monkeypatch):
     assert [row.name for row in log.rows()] == ["P7", "P8", "P9"]
 
 
+def test_a_crowd_does_not_push_a_known_person_off_the_timeline(monkeypatch):
+    monkeypatch.setattr(seen, "MAX_APPEARANCES", 4)
+    log = SeenLog(live=False)
+    for start in range(0, 200, 10):
+        watch(log, [start, start + 1], glimpse(1, LEFT, "Ann"), glimpse(2, RIGHT))
+    assert len(log.appearances) == 4 and len(log.rows()[0].spans) == 20
+
+
 @given(st.lists(st.tuples(st.floats(-300, 300), st.floats(10, 200)), min_size=1, max_size=20))
 def test_a_drawn_box_never_strays_from_its_face(moves):
     drawn = LEFT

@@ -4,10 +4,11 @@ import logging
 import os
 import signal
 import sys
-import threading
 from collections.abc import Callable, Sequence
 from types import TracebackType
+from typing import NoReturn
 
+from PyQt6.QtCore import QTimer
 from PyQt6.QtWidgets import QApplication
 
 from facetrail.video.sources import Source
@@ -37,8 +38,13 @@ def open_window(
     return window
 
 
-def run(app: QApplication, window: MainWindow) -> None:
+def run(
+    app: QApplication, sources: Sequence[Source], load_models: Callable[[], ModelSet], threads: int
+) -> NoReturn:
     """Take over the process: Ctrl+C closes the window, and warnings show in it."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: QTimer.singleShot(0, app.exit))
+    window = open_window(sources, load_models, threads)
     session = window.session
 
     def on_error(_: object, error: BaseException, trace: TracebackType | None) -> None:
@@ -48,15 +54,12 @@ def run(app: QApplication, window: MainWindow) -> None:
 
     sys.excepthook = on_error
     logging.getLogger("facetrail_models").addHandler(_Warnings(session))
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: session.post(app.quit))
     app.exec()
     window.close()
-    if threading.active_count() > 1:
-        # A download or a frozen camera cannot be interrupted. Nothing is left to save, and the
-        # interpreter's own exit may crash while a thread is inside a native library.
-        logging.shutdown()
-        os._exit(0)
+    # Everything is saved by now. A download or a frozen camera cannot be interrupted, and the
+    # interpreter's own exit may crash while such a thread is inside a native library.
+    logging.shutdown()
+    os._exit(0)
 
 
 class _Warnings(logging.Handler):

@@ -27,8 +27,7 @@ def gui(
     application = start_qt()
 
     from facetrail.video.sources import parse_source
-    from facetrail_ui.app import open_window, run
+    from facetrail_ui.app import run
 
     parsed = [parse_source(source) for source in sources or []]
-    window = open_window(parsed, lambda: options.open_models(models, threads, device), threads)
-    run(application, window)
+    run(application, parsed, lambda: options.open_models(models, threads, device), threads)

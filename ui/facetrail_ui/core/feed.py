@@ -121,7 +121,8 @@ class Feed(ABC):
         try:
             self._run()
         except Exception as error:
-            self._report(Trouble(describe_error(error)))
+            if not self._stopped:  # closing may have taken the recogniser from under it
+                self._report(Trouble(describe_error(error)))
 
     def _start_afresh(self) -> None:
         """A pipeline's time only runs forwards, so a jump needs a new one."""

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from facetrail.errors import SourceError
 from facetrail.results import FrameResult
@@ -20,7 +21,7 @@ from facetrail_ui.core.workers import Job
 SPEEDS = (0.25, 0.5, 1.0, 1.5, 2.0, 4.0)
 RUN_UP = 0.6  # s played unseen before a seek's target, so that faces arrive with their names
 MAX_LAG = 0.25  # s; playback that falls further behind goes on from there, and does not rush
-RETRY = 0.5  # s between attempts to open a file that is missing or broken
+RETRY = 0.5  # s between looks at whether a missing or broken file has changed
 ROUNDING = 0.0005  # s; frames are at least twice this far apart
 SECOND_LOOKS = 3  # passes over a paused frame: to confirm a face, to ask, and to take the answer
 
@@ -109,14 +110,16 @@ class FileFeed(Feed):
 
     def _run(self) -> None:
         while not self._stopped:
+            tried = _version(self.path)
             try:
                 with VideoFile(self.path, self._host.threads) as video:
                     self._play(video)
             except SourceError as error:
-                fault = Fault.UNREADABLE if self.path.exists() else Fault.MISSING
+                fault = Fault.UNREADABLE if _version(self.path) else Fault.MISSING
                 message = str(error).replace(str(self.path), "this file")
                 self._report(Trouble(sentence(message), fault))
-                self._sleep(RETRY)
+                while not self._stopped and _version(self.path) == tried:
+                    self._sleep(RETRY)
 
     def _play(self, video: VideoFile) -> None:
         self._jump(video, _Seek(0.0))
@@ -251,3 +254,12 @@ class FileFeed(Feed):
             self.changed.emit()
 
         self._host.post(apply)
+
+
+def _version(path: Path) -> tuple[int, ...]:
+    """Changes with the file's content or permissions. Empty if there is no such file."""
+    try:
+        status = path.stat()
+    except OSError:
+        return ()
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns

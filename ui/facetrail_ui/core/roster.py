@@ -173,6 +173,8 @@ def summarise(reports: Sequence[Report], left_out: Sequence[str] = ()) -> Notice
         text = f"Added {counted(added, 'photo')} of {whom}"
     else:
         text = f"Nothing new: these views of {whom} are already known"
+    if earlier := sum(report.named_sightings for report in reports):
+        text += f", and named {counted(earlier, 'stored sighting')}"
     if len(details) == 1:
         return Notice(f"{text}. {sentence(details[0])}", problem=not names)
     return Notice(f"{text}.", problem=not names, details=details)

@@ -2,6 +2,7 @@
 
 import bisect
 import itertools
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -12,7 +13,7 @@ from facetrail_ui.core.sampling import SLOT, Glimpse, Sample, Views
 Span = tuple[float, float]
 
 MAX_APPEARANCES = 1000  # per source, at up to 150 KB each; the oldest make room
-MAX_SPANS = 500  # per appearance
+MAX_SPANS = 500  # per appearance before a camera, which may run for weeks
 SAME_PLACE = 0.6  # IoU at which two runs over one frame have found the same face
 
 
@@ -82,7 +83,8 @@ class SeenLog:
         for glimpse in sample.glimpses:
             appearance = self._find(sample.run, glimpse, earlier)
             add_span(appearance.spans, span)
-            del appearance.spans[:-MAX_SPANS]
+            if self.live:
+                del appearance.spans[:-MAX_SPANS]
             if glimpse.name or glimpse.stranger:
                 appearance.name = glimpse.name
             if appearance.views is None or glimpse.name or not glimpse.in_doubt:
@@ -94,7 +96,7 @@ class SeenLog:
                 self._places[moment] = places
         self.version += bool(places) or not self.live
         if len(self._appearances) > MAX_APPEARANCES:
-            self._drop([min(self.appearances, key=lambda one: one.spans[-1][1])])
+            self._make_room()
 
     def rows(self) -> list[Seen]:
         """People first, then unknown faces, each in the order in which they appeared."""
@@ -143,6 +145,18 @@ class SeenLog:
         gone.merged_into, gone.views = kept, None
         del self._appearances[gone.number]
         return kept
+
+    def _make_room(self) -> None:
+        """The oldest appearance joins another of that person. An unknown face is given up."""
+        by_age = sorted(self.appearances, key=lambda one: one.spans[-1][1])
+        counts = Counter(one.name for one in by_age)
+        oldest = next((one for one in by_age if not one.name or counts[one.name] > 1), by_age[0])
+        twins = [one for one in by_age if one.name and one.name == oldest.name]
+        for span in oldest.spans if len(twins) > 1 else ():
+            add_span(twins[1].spans, span)
+        if self.live and len(twins) > 1:
+            del twins[1].spans[:-MAX_SPANS]
+        self._drop([oldest])
 
     def _drop(self, appearances: Iterable[Appearance]) -> None:
         for appearance in appearances:

@@ -70,6 +70,7 @@ class Session:
         self._load_models, self._find_webcams = load_models, find_webcams
         self._last_file: FileFeed | None = None
         self._retired: list[Feed] = []
+        self._writers: list[threading.Thread] = []
         self._helpers: dict[str, threading.Thread] = {}
         self._loaded: Recogniser | None = None
         self._sample_people = people_in(samples.PEOPLE)
@@ -176,7 +177,8 @@ class Session:
     def save(self, title: str, path: Path, work: Callable[[Path, Job], Notice]) -> None:
         """Start a job that writes a file."""
         if self.may_write(path):
-            self.jobs.start(title, partial(work, path))
+            job = self.jobs.start(title, partial(work, path))
+            self._writers = [*filter(threading.Thread.is_alive, self._writers), job.thread]
 
     def may_write(self, path: Path) -> bool:
         """False, with a notice, for a file that is being played or recorded, and for the store."""
@@ -191,7 +193,7 @@ class Session:
         return True
 
     def close(self) -> None:
-        """End every thread. Only a recording or a change to the store is awaited however long."""
+        """End every thread. Only those that write files or the store are awaited however long."""
         if self.closed:
             return
         self.closed, deadline = True, time.monotonic() + CLOSE_WAIT
@@ -200,10 +202,12 @@ class Session:
             feed.stop()
         for job in jobs:
             job.cancel()
+        self.roster.thumbnails.clear()
         self.worker.stop()
         threads = [feed.thread for feed in feeds] + [job.thread for job in jobs]
         join_all([*threads, *self._helpers.values()], deadline)
-        for thread in [self.worker.thread, *(each for feed in feeds for each in feed.encoders)]:
+        encoders = [thread for feed in feeds for thread in feed.encoders]
+        for thread in [self.worker.thread, *self._writers, *encoders]:
             thread.join()
         if self._loaded:
             self._loaded.close()

@@ -113,10 +113,9 @@ class Job:
     def _run(self, work: Callable[["Job"], Notice | None], ended: Callable[["Job"], None]) -> None:
         try:
             self.outcome = work(self)
-        except Cancelled:
-            pass
         except Exception as error:
-            self.outcome = Notice(describe_error(error), problem=True)
+            if not self._cancelled.is_set():
+                self.outcome = Notice(describe_error(error), problem=True)
         ended(self)
 
 

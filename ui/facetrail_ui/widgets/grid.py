@@ -22,7 +22,7 @@ class Grid(QWidget):
         super().__init__()
         self._session = session
         self.tiles: dict[Feed, Tile] = {}
-        self.setMinimumSize(360, 200)
+        self.setMinimumSize(480, 200)
         watch(self, session.feeds_changed, self._follow)
 
     def resizeEvent(self, event: QResizeEvent | None) -> None:

@@ -11,11 +11,12 @@ from facetrail.geometry import Box
 from facetrail.results import FaceState
 from facetrail_ui.core.overlay import HISTORY, Effort, Mark, Shot
 from facetrail_ui.core.roster import Roster
-from facetrail_ui.widgets.parts import CENTRE, LEFT
+from facetrail_ui.widgets.parts import CENTRE, LEFT, scaled_font
 from facetrail_ui.widgets.theme import ON_LABEL, person_colour
 
 SHADE = QColor(10, 12, 16, 190)
 WHITE = QColor("white")
+REACH = 8  # points around a box that still count as on it; faces move while one aims
 LONGEST_LABEL = 220  # points; more would cover the faces nearby
 
 _HALO = QColor(0, 0, 0, 70)
@@ -53,6 +54,16 @@ class Placement:
         return QRectF(self.point(box.left, box.top), self.point(box.right, box.bottom)).normalized()
 
 
+def face_at(point: QPointF, faces: Sequence[QRectF]) -> int | None:
+    """The index of the face under a point. Where boxes overlap, the nearest one's."""
+    hits = [
+        ((face.center() - point).manhattanLength(), index)
+        for index, face in enumerate(faces)
+        if face.adjusted(-REACH, -REACH, REACH, REACH).contains(point)
+    ]
+    return min(hits)[1] if hits else None
+
+
 def paint_box(painter: QPainter, rect: QRectF, colour: QColor, *, strong: bool = False) -> None:
     radius, width = min(10.0, rect.width() / 7), 3.5 if strong else 2.0
     painter.setBrush(Qt.BrushStyle.NoBrush)
@@ -76,18 +87,17 @@ def paint_pill(painter: QPainter, rect: QRectF, text: str, fill: QColor, ink: QC
     painter.drawText(rect, CENTRE, shown)
 
 
-def place_label(size: QRectF, face: QRectF, room: QRectF, taken: Sequence[QRectF]) -> QRectF:
-    """Above the face, or below it if the picture ends there or another label is in the way."""
+def label_spots(size: QRectF, face: QRectF, room: QRectF) -> list[QRectF]:
+    """Where a face's label may go, best first: above it, below it, or else at the top."""
     left = min(face.center().x() - size.width() / 2, room.right() - size.width() - 2)
     size = size.translated(max(left, room.left() + 2), 0)
-    above = size.translated(0, face.top() - size.height() - 5)
-    below = size.translated(0, face.bottom() + 5)
-    higher = above.translated(0, -size.height() - 2)
-    inside = [
-        s for s in (above, below, higher) if room.top() <= s.top() <= room.bottom() - s.height()
-    ]
-    free = [spot for spot in inside if not any(map(spot.intersects, taken))]
-    return (free or inside or [size.translated(0, room.top() + 4)])[0]
+    tops = face.top() - size.height() - 5, face.bottom() + 5
+    inside = [top for top in tops if room.top() <= top <= room.bottom() - size.height()]
+    return [size.translated(0, top) for top in inside or [room.top() + 4]]
+
+
+def free_spot(spots: Sequence[QRectF], taken: Sequence[QRectF]) -> QRectF | None:
+    return next((spot for spot in spots if not any(map(spot.intersects, taken))), None)
 
 
 def paint_marks(
@@ -96,32 +106,45 @@ def paint_marks(
     roster: Roster,
     marks: Sequence[Mark],
     pointed: int | None,
-) -> list[QRectF]:
-    """Draw boxes and names, and return where each name went. `pointed` is a face's id."""
-    for mark in marks:
+) -> dict[Mark, QRectF]:
+    """Draw boxes and names, and return where each name went. `pointed` is a face's id.
+
+    In a crowd names come first, and an "unknown" that would cover a face or a name is left out.
+    """
+    boxes = {mark: placement.rect(mark.box) for mark in marks}
+    for mark, box in boxes.items():
         colour = person_colour(roster, mark.face.name)
-        paint_box(painter, placement.rect(mark.box), colour, strong=mark.face.id == pointed)
-    taken: list[QRectF] = []
-    for mark in marks:
+        paint_box(painter, box, colour, strong=mark.face.id == pointed)
+    labels: dict[Mark, QRectF] = {}
+    strong, quiet = painter.font(), scaled_font(painter.font(), 0.85)
+    for mark in sorted(marks, key=lambda mark: (mark.face.name is None, mark.face.id == pointed)):
         name = mark.face.name
-        text = name or ("Click to name" if mark.face.id == pointed else "unknown")
-        spot = place_label(
-            pill_size(painter, text), placement.rect(mark.box), placement.area, taken
-        )
-        fill, ink = (person_colour(roster, name), ON_LABEL) if name else (SHADE, WHITE)
-        paint_pill(painter, spot, text, fill, ink)
-        taken.append(spot)
-    return taken
+        needed = name or ("Click to name" if mark.face.id == pointed else None)
+        text = needed or "unknown"
+        painter.setFont(strong if needed else quiet)
+        spots = label_spots(pill_size(painter, text), boxes[mark], placement.area)
+        names = [*labels.values()]
+        spot = free_spot(spots, names + [box for one, box in boxes.items() if one is not mark])
+        if spot is None and needed:
+            spot = free_spot(spots, names) or spots[0]
+        if spot is not None:
+            fill, ink = (person_colour(roster, name), ON_LABEL) if name else (SHADE, WHITE)
+            paint_pill(painter, spot, text, fill, ink)
+            labels[mark] = spot
+    return labels
 
 
 def paint_trails(
     painter: QPainter, placement: Placement, roster: Roster, marks: Sequence[Mark]
 ) -> None:
-    """Each trail thins and fades towards its old end."""
+    """Each trail thins and fades towards its old end, and passes behind its own face."""
     for mark in marks:
         points = [placement.point(x, y) for x, y in mark.trail.tolist()]
         colour = person_colour(roster, mark.face.name)
+        face = placement.rect(mark.box).adjusted(3, 3, -3, -3)
         for index, (start, end) in enumerate(pairwise(points), 1):
+            if face.contains(start):
+                continue
             share = index / len(points)
             colour.setAlphaF(0.15 + 0.8 * share)
             painter.setPen(QPen(colour, 1 + 3 * share, cap=Qt.PenCapStyle.FlatCap))

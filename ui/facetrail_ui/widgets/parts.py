@@ -1,18 +1,30 @@
 """Small parts that all widgets share. Text given to them is shown as it is, never as markup."""
 
 import html
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TypeVar, TypeVarTuple
 
 from PyQt6.QtCore import QObject, QRectF, QSize, Qt
-from PyQt6.QtGui import QBrush, QColor, QFont, QImage, QPainter, QPaintEvent, QPen, QTransform
+from PyQt6.QtGui import (
+    QBrush,
+    QColor,
+    QFont,
+    QImage,
+    QPainter,
+    QPaintEvent,
+    QPen,
+    QTransform,
+    QWheelEvent,
+)
 from PyQt6.QtWidgets import (
     QBoxLayout,
+    QComboBox,
     QHBoxLayout,
     QLabel,
     QLayout,
     QPushButton,
     QSizePolicy,
+    QStyledItemDelegate,
     QToolButton,
     QVBoxLayout,
     QWidget,
@@ -163,6 +175,19 @@ def paint_portrait(
     painter.setPen(Qt.PenStyle.NoPen)
     painter.setBrush(brush)
     painter.drawRoundedRect(area, radius, radius)
+
+
+class Options(QComboBox):
+    def __init__(self, name: str, texts: Iterable[str]) -> None:
+        super().__init__()
+        self.setAccessibleName(name)
+        self.setItemDelegate(QStyledItemDelegate(self))  # Qt's own ignores the style sheet
+        self.addItems(texts)
+
+    def wheelEvent(self, event: QWheelEvent | None) -> None:
+        """Scrolling past it must not change it."""
+        assert event
+        event.ignore()
 
 
 class Portrait(QWidget):

@@ -79,30 +79,25 @@ class Picker(QWidget):
 
     def _face_at(self, event: QMouseEvent | None) -> int | None:
         assert event
-        point = event.position()
-        hits = [
-            ((rect.center() - point).manhattanLength(), index)
-            for index, rect in enumerate(self.rects())
-            if rect.adjusted(-6, -6, 6, 6).contains(point)
-        ]
-        return min(hits)[1] if hits else None
+        return painting.face_at(event.position(), self.rects())
 
     def _paint_faces(self, painter: QPainter, one: Candidate) -> None:
-        painter.setFont(parts.scaled_font(self.font(), bold=True))
-        labels = []
-        for index, rect in enumerate(self.rects()):
-            if index == one.chosen:
-                labels.append(
-                    (rect, self.name or "This one", QColor(colours().accent), painting.WHITE)
-                )
-            elif name := one.named.get(index):
-                labels.append((rect, name, person_colour(self._roster, name), ON_LABEL))
-            colour = labels[-1][2] if labels and labels[-1][0] is rect else painting.WHITE
+        labels = {
+            index: (name, person_colour(self._roster, name), ON_LABEL)
+            for index, name in one.named.items()
+        }
+        if one.chosen is not None:
+            labels[one.chosen] = self.name or "This one", QColor(colours().accent), painting.WHITE
+        rects = self.rects()
+        for index, rect in enumerate(rects):
+            colour = labels[index][1] if index in labels else painting.WHITE
             painting.paint_box(painter, rect, colour, strong=index in (one.chosen, self._hovered))
+        painter.setFont(parts.scaled_font(self.font(), bold=True))
         taken: list[QRectF] = []
-        for rect, text, fill, ink in labels:
+        for index, (text, fill, ink) in labels.items():
             size = painting.pill_size(painter, text)
-            taken.append(painting.place_label(size, rect, QRectF(self.rect()), taken))
+            spots = painting.label_spots(size, rects[index], QRectF(self.rect()))
+            taken.append(painting.free_spot(spots, taken) or spots[0])
             painting.paint_pill(painter, taken[-1], text, fill, ink)
 
 

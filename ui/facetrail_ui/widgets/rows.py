@@ -59,7 +59,9 @@ class _Delegate(QStyledItemDelegate):
         painter.save()
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         if self._view.isWrapping():
-            ring = QColor(look.accent) if chosen else row.ring
+            struck = chosen and self._view.strikes_out
+            ring = QColor(look.danger if struck else look.accent) if chosen else row.ring
+            painter.setOpacity(0.45 if struck else 1.0)
             paint_portrait(painter, area.adjusted(3, 3, -3, -3), row.portrait(), ring)
         else:
             if chosen or option.state & QStyle.StateFlag.State_MouseOver:
@@ -93,6 +95,8 @@ class RowList(QListView):
 
     def __init__(self, name: str, *, thumbnails: bool = False, several: bool = False) -> None:
         super().__init__()
+        self.strikes_out = False
+        """Whether selecting a thumbnail means leaving it out."""
         self._model = _Model(self)
         self.setModel(self._model)
         self.setItemDelegate(_Delegate(self))

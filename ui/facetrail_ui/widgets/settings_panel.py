@@ -5,8 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from PyQt6.QtCore import Qt
-from PyQt6.QtGui import QWheelEvent
-from PyQt6.QtWidgets import QCheckBox, QComboBox, QScrollArea, QWidget
+from PyQt6.QtWidgets import QCheckBox, QScrollArea, QWidget
 
 from facetrail.settings import DetectorKind, MatcherKind, Settings
 from facetrail_ui.core.preferences import Preferences, Theme
@@ -33,13 +32,6 @@ _MATCHERS = {
     "A trained classifier (SVM)": MatcherKind.SVM,
 }
 _THEMES = {"Like the system": Theme.SYSTEM, "Light": Theme.LIGHT, "Dark": Theme.DARK}
-
-
-class _Options(QComboBox):
-    def wheelEvent(self, event: QWheelEvent | None) -> None:
-        """Scrolling past a setting must not change it."""
-        assert event
-        event.ignore()
 
 
 class SettingsPanel(QScrollArea):
@@ -96,10 +88,8 @@ class SettingsPanel(QScrollArea):
         self._column.addWidget(box)
 
     def _choice(self, key: str, text: str, options: Mapping[str, object]) -> None:
-        box = self.controls[key] = _Options()
-        box.setAccessibleName(text)
+        box = self.controls[key] = parts.Options(text, options)
         box.setSizeAdjustPolicy(box.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        box.addItems(options)
         values = list(options.values())
 
         def show() -> None:

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 
-from PyQt6.QtWidgets import QFrame, QStackedWidget, QWidget
+from PyQt6.QtCore import Qt
+from PyQt6.QtGui import QResizeEvent
+from PyQt6.QtWidgets import QFrame, QScrollArea, QStackedWidget, QWidget
 
 from facetrail_ui.core.session import Session
 from facetrail_ui.widgets import parts
@@ -44,7 +46,7 @@ class Banner(QFrame):
         elif session.sample_people_missing:
             text = "Click a face to name it, or add this clip’s four people to your own."
             verb, self._action = "Add the sample people", session.add_sample_people
-        elif session.feeds and not session.roster.people:
+        elif not session.roster.people and any(feed.shot for feed in session.feeds):
             text = "Click a face to name it. facetrail knows it from then on."
         self.text.setText(text)
         self.button.setText(verb)
@@ -59,7 +61,11 @@ class Stage(QWidget):
         super().__init__()
         self.welcome, self.transport = welcome, transport
         self.banner, self.grid, pages = Banner(session), Grid(session), QStackedWidget()
-        pages.addWidget(welcome)
+        self._idle = QScrollArea()
+        self._idle.setWidgetResizable(True)
+        self._idle.setWidget(welcome)
+        self._idle.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        pages.addWidget(self._idle)
         pages.addWidget(self.grid)
         self.toast = Toast(pages)
         layout = parts.column(self.banner, pages, transport, spacing=0)
@@ -68,6 +74,9 @@ class Stage(QWidget):
         watch(self, session.notices, self.toast.announce)
         watch(self, session.feeds_changed, lambda: self._turn(pages, bool(session.feeds)))
 
+    def resizeEvent(self, event: QResizeEvent | None) -> None:
+        self.transport.fit(self.height())
+
     def _turn(self, pages: QStackedWidget, watching: bool) -> None:
-        pages.setCurrentWidget(self.grid if watching else self.welcome)
+        pages.setCurrentWidget(self.grid if watching else self._idle)
         self.toast.raise_()

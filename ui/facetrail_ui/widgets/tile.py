@@ -86,8 +86,9 @@ class Tile(VideoView):
         else:
             self.message.setText(f"{'Connecting to' if feed.live else 'Opening'} {feed.title}…")
         self._sign.setVisible(bool(trouble) and roomy)
-        self._advice.setVisible(bool(trouble) and roomy)
-        self.login.setVisible(bool(trouble and trouble.fault is Fault.WRONG_PASSWORD))
+        refused = bool(trouble and trouble.fault is Fault.WRONG_PASSWORD)
+        self._advice.setVisible(bool(trouble) and roomy and not refused)
+        self.login.setVisible(refused)
         self.card.setVisible(bool(trouble) or feed.shot is None)
         parts.fit_card(self.card, min(CARD_WIDTH, self.width() - 16))
         self.card.move(self.rect().center() - self.card.rect().center())

@@ -1,5 +1,7 @@
 """A lane for each person in a file. A click goes to that moment, or to their next appearance."""
 
+from bisect import bisect_left
+
 from PyQt6.QtCore import QPointF, QRect, QRectF, Qt
 from PyQt6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen
 from PyQt6.QtWidgets import QWidget
@@ -57,7 +59,7 @@ class Timeline(QWidget):
             ):
                 if dirty.left() < GUTTER:
                     self._paint_name(painter, self.rows[index], index * LANE)
-                self._paint_lane(painter, self.rows[index], index * LANE)
+                self._paint_lane(painter, self.rows[index], index * LANE, dirty)
             self._playhead = round(self.x_of(self._position()))
             painter.setPen(QPen(QColor(look.text), 1.5))
             painter.drawLine(self._playhead, 0, self._playhead, len(self.rows) * LANE)
@@ -88,7 +90,7 @@ class Timeline(QWidget):
         text = self.fontMetrics().elidedText(seen.label, elide, int(room.width()))
         painter.drawText(room, LEFT, text)
 
-    def _paint_lane(self, painter: QPainter, seen: Seen, top: int) -> None:
+    def _paint_lane(self, painter: QPainter, seen: Seen, top: int, dirty: QRect) -> None:
         assert self._feed
         look, middle = colours(), top + LANE / 2
         painter.setPen(QPen(QColor(look.border), 1, Qt.PenStyle.DotLine))
@@ -97,7 +99,9 @@ class Timeline(QWidget):
         own = person_colour(self._roster, seen.name) if seen.name else QColor(look.faint)
         for spans, colour in ((self._feed.seen.covered, QColor(look.raised)), (seen.spans, own)):
             painter.setBrush(colour)
-            for span in spans:
+            first = bisect_left(spans, dirty.left() - SNAP, key=lambda span: self.x_of(span[1]))
+            last = bisect_left(spans, dirty.right() + SNAP, key=lambda span: self.x_of(span[0]))
+            for span in spans[first:last]:
                 painter.drawRoundedRect(self._bar(span, middle), 4, 4)
 
     def _bar(self, span: Span, middle: float) -> QRectF:

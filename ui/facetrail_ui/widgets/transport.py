@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from PyQt6.QtCore import Qt
 from PyQt6.QtGui import QAction, QMouseEvent
-from PyQt6.QtWidgets import QComboBox, QFrame, QScrollArea, QSlider, QStyle, QToolButton
+from PyQt6.QtWidgets import QFrame, QScrollArea, QSlider, QStyle, QToolButton
 
 from facetrail_ui.core.playback import SPEEDS, FileFeed
 from facetrail_ui.core.session import Session
@@ -13,7 +13,7 @@ from facetrail_ui.widgets import parts
 from facetrail_ui.widgets.parts import STRETCH, column, row, watch
 from facetrail_ui.widgets.timeline import GUTTER, INSET, LANE, Timeline
 
-LANES_SHOWN = 5
+LANES_SHARE = 0.16  # of the stage's height
 SCROLL_BAR = 10  # points, as in the style sheet
 
 
@@ -52,10 +52,8 @@ class Transport(QFrame):
         self.bar, self.timeline = SeekBar(), Timeline(session.roster)
         self.time = parts.label(role="muted")
         self.time.setMinimumWidth(80)
-        self.speed = QComboBox()
-        self.speed.setAccessibleName("Speed")
+        self.speed = parts.Options("Speed", (f"{speed:g}×" for speed in SPEEDS))
         self.speed.setToolTip("Speed")
-        self.speed.addItems(f"{speed:g}×" for speed in SPEEDS)
         self.speed.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.speed.setStyleSheet("QComboBox { padding: 3px 8px; }")
         scanner = _button(scan)
@@ -64,13 +62,12 @@ class Transport(QFrame):
         buttons.insertSpacing(len(controls), 10)
         seeking = row(self.bar)
         seeking.setContentsMargins(GUTTER, 0, SCROLL_BAR, 0)
-        lanes = QScrollArea()
+        lanes = self._lanes = QScrollArea()
         lanes.setWidget(self.timeline)
         self.timeline.setAutoFillBackground(False)
         lanes.setWidgetResizable(True)
         lanes.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
         lanes.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        lanes.setFixedHeight(LANES_SHOWN * LANE)
         layout = column(buttons, seeking, lanes, spacing=2)
         layout.setContentsMargins(10, 6, 10, 8)
         self.setLayout(layout)
@@ -82,6 +79,10 @@ class Transport(QFrame):
         watch(self, session.feeds_changed, self._follow)
         watch(self, session.ticked, self._refresh)
         self._follow()
+
+    def fit(self, height: int) -> None:
+        """The room for lanes follows the stage alone, so that a new face never moves the video."""
+        self._lanes.setFixedHeight(max(2, int(height * LANES_SHARE / LANE)) * LANE)
 
     def _follow(self) -> None:
         if self._feed:

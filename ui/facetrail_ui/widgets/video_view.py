@@ -12,8 +12,7 @@ from facetrail_ui.widgets.painting import Placement
 from facetrail_ui.widgets.parts import ENTER, image_of, scaled_font, watch
 from facetrail_ui.widgets.theme import STAGE
 
-REACH = 8  # points around a box that still count as on it; faces move while one aims
-SMALL = 520  # points; a narrower view gets smaller names
+SMALL = 520  # points; a narrower picture gets smaller names
 
 
 class VideoView(QWidget):
@@ -25,7 +24,7 @@ class VideoView(QWidget):
         super().__init__()
         self.feed, self._session = feed, session
         self._painted: Shot | None = None
-        self._labels: list[QRectF] = []
+        self._labels: dict[Mark, QRectF] = {}
         self._pointer: QPointF | None = None
         self._keyed: int | None = None
         """The id of the face that was reached by keyboard."""
@@ -96,7 +95,6 @@ class VideoView(QWidget):
         roster = self._session.roster
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
         painter.drawImage(placement.area, image_of(shot.pixels))
-        self._labels = []
         if self.feed.trouble:
             painter.fillRect(placement.area, painting.SHADE)
             return
@@ -108,7 +106,9 @@ class VideoView(QWidget):
             painting.paint_inspection(painter, placement, shot)
             painter.setFont(scaled_font(self.font(), 0.9))
             painting.paint_history(painter, placement.area, shot.efforts)
-        painter.setFont(scaled_font(self.font(), 0.85 if self.width() < SMALL else 1.05, bold=True))
+        painter.setFont(
+            scaled_font(self.font(), 0.9 if placement.area.width() < SMALL else 1.05, bold=True)
+        )
         hovered = self._mark_at(self._pointer)
         pointed = hovered.face.id if hovered else self._keyed if self.hasFocus() else None
         self._labels = painting.paint_marks(painter, placement, roster, shot.marks, pointed)
@@ -118,13 +118,10 @@ class VideoView(QWidget):
         shot = self._painted
         if point is None or shot is None or self.feed.trouble:
             return None
-        rects = [self.placement(shot).rect(mark.box) for mark in shot.marks]
-        hits = [
-            ((rect.center() - point).manhattanLength(), index)
-            for index, rect in enumerate(rects)
-            if rect.adjusted(-REACH, -REACH, REACH, REACH).contains(point)
-        ] or [(0.0, index) for index, spot in enumerate(self._labels) if spot.contains(point)]
-        return shot.marks[min(hits)[1]] if hits else None
+        face = painting.face_at(point, [self.placement(shot).rect(m.box) for m in shot.marks])
+        if face is not None:
+            return shot.marks[face]
+        return next((mark for mark, spot in self._labels.items() if spot.contains(point)), None)
 
     def _point_at(self, point: QPointF | None) -> None:
         before, self._pointer = self._mark_at(self._pointer), point

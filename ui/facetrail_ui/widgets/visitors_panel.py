@@ -31,6 +31,7 @@ class VisitorsPanel(QWidget):
         self.title = parts.heading(scale=1.05)
         self.sightings = RowList("Sightings of this visitor", thumbnails=True, several=True)
         self.sightings.setSelectionMode(RowList.SelectionMode.MultiSelection)
+        self.sightings.strikes_out = True
         self.caption = parts.label(role="muted", wrap=True)
         self.field = NameField(session.roster)
         self.save = parts.button("Name all", self._name, "primary")
