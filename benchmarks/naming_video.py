@@ -3,20 +3,23 @@
 import contextlib
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import takewhile
+from itertools import islice, takewhile
 
 import numpy as np
 
 import facetrail
 from common import video_of
+from facetrail.detection.base import make_detector
 from facetrail.enrolment import enrol_folder
 from facetrail.evaluation.scorer import Scorer
 from facetrail.evaluation.truth import Truth, read_truth
+from facetrail.faces import FaceView
 from facetrail.recognition.fusion import CNN, TEXTURE, Description
 from facetrail.recognition.identifier import Identifier
+from facetrail.recognition.quality import view_quality
 from facetrail.recognition.strangers import load_strangers
 from naming_photos import Results
 from naming_sets import ENROLLED_FROM, Bench
@@ -31,9 +34,12 @@ def chokepoint(bench: Bench) -> Results:
     truth = read_truth(video.with_name("gt.txt"))
     ids = sorted({box.id for boxes in truth.frames.values() for box in boxes})
     truth = replace(truth, names={id: f"person {id}" for id in ids})
+    views = _best_views(bench, truth)
     for label, half in ("first", ids[::2]), ("other", ids[1::2]):
         with _gallery() as gallery:
-            _enrol_largest(bench, gallery, truth, half)
+            enroller = facetrail.Enroller(bench.models, gallery)
+            for id in half & views.keys():
+                enroller.enrol_views(truth.names[id], [views[id]])
             scorer = Scorer(truth, [truth.names[id] for id in half])
             for result in facetrail.replay(video, bench.models, gallery):
                 scorer.add(result)
@@ -104,16 +110,15 @@ def _gallery() -> Iterator[facetrail.Gallery]:
         yield gallery
 
 
-def _enrol_largest(bench: Bench, gallery: facetrail.Gallery, truth: Truth, ids: list[int]) -> None:
-    """Each person from the frame of their largest box, of every fifth, that enrolment takes."""
-    enroller = facetrail.Enroller(bench.models, gallery)
+def _best_views(bench: Bench, truth: Truth) -> dict[int, FaceView]:
+    """Each person's view of the highest quality in every fifth frame, as a user would pick it."""
+    detector, views = make_detector(bench.models), defaultdict(list)
     with facetrail.VideoFile(video_of("chokepoint")) as video:
-        frames = [frame for frame in video if frame.number % 5 == 0]
-    boxes = [(box, frame) for frame in frames for box in truth.frames.get(frame.number, ())]
-    for box, frame in sorted(boxes, key=lambda pair: -pair[0].box.area):
-        if box.id in ids and not gallery.person(truth.names[box.id]):
-            with contextlib.suppress(facetrail.FacetrailError):
-                enroller.enrol_face(truth.names[box.id], frame, box.box)
+        for frame in islice(video, 0, None, 5):
+            for box in truth.frames.get(frame.number, ()):
+                if (face := detector.examine(frame, box.box)) and face.box.iou(box.box) > 0.5:
+                    views[box.id].append(FaceView.of(frame, face))
+    return {id: max(some, key=view_quality) for id, some in views.items()}
 
 
 def _fill(bench: Bench, gallery: facetrail.Gallery, size: int) -> None:

@@ -53,7 +53,8 @@ def aligned_view(crop: Image, landmarks: Floats = TEMPLATE) -> FaceView:
     points = (landmarks * crop.shape[1::-1]).astype(np.float32)
     side = float(np.linalg.norm(points[1] - points[0])) * FACE_PER_EYE_DISTANCE
     x, y = points.mean(axis=0).tolist()
-    return FaceView(colour, Detection(Box.around(x, y, side, side), 1.0, points))
+    box = Box.around(x, y, side, side).intersection(Box(0, 0, *crop.shape[1::-1]))
+    return FaceView(colour, Detection(box, 1.0, points))
 
 
 def _warp(view: FaceView, target: Floats, size: int) -> Image:

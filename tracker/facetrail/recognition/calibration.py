@@ -64,7 +64,7 @@ class Calibration:
 
 
 def _unbounded(cosines: Floats) -> Floats:
-    """Fisher's transform: a cosine cannot pass 1, so each step towards it is rarer than the last."""
+    """Fisher's transform: a cosine ends at 1, so each step towards it is rarer than the last."""
     return np.asarray(np.arctanh(cosines * 0.999))
 
 

@@ -15,7 +15,8 @@ KNEE = NormalDist().inv_cdf(1 - KNEE_CHANCE)
 DECAY = NormalDist().pdf(KNEE) / KNEE_CHANCE
 ONE_CAMERA_MARGIN = 0.75  # spreads; other cameras make strangers more alike than ORL's does
 PRIOR_PAIRS = 8.0  # pairs of enrolled people that weigh as much as the shipped strangers
-UNNOTICED_PEOPLE = 3
+OUTLIER_RARITY = 5  # galleries, of which one has a pair above the cap on outliers
+UNNOTICED_PEOPLE = 3  # from one camera; so few do not show in a mixed gallery's figures
 SIXTH_MOMENT = 8.6  # of the high side of `tail`'s distribution
 ENROLLED_TWICE = 5.0  # spreads; two people who are more alike than this are no strangers
 # Of the strangers on one camera who score high, nine in ten lie within 4 of each other in
@@ -46,7 +47,7 @@ def nearness(probes: Floats, references: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Crowd:
-    """The mean and spread of strangers' excess over enrolled photos, by how near their settings are."""
+    """The mean and spread of strangers' excess over enrolled photos, far and near in setting."""
 
     size: int = 1
     far_mean: float = 0.0
@@ -66,7 +67,9 @@ class Crowd:
             _shrunk(excess, pairs * share, overall) for share in (1 - near, near)
         )
         # Only the high side matters. A sixth power feels a heavy tail, which a variance does not.
-        above = np.maximum(excess - float(np.vdot(excess, pairs)) / total, 0)
+        # One pair of look-alikes counts only as much as the highest of so many pairs should.
+        highest = KNEE + max(math.log(KNEE_CHANCE * total * OUTLIER_RARITY) / DECAY, 0)
+        above = np.clip(excess - float(np.vdot(excess, pairs)) / total, 0, highest)
         spread = _shrunk(above**6 / SIXTH_MOMENT, pairs, 1.0) ** (1 / 6)
         return cls(size, min(far_mean, overall), max(near_mean, overall), spread)
 

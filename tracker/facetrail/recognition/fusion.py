@@ -2,21 +2,22 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
+import cv2
 import numpy as np
 
 from facetrail.faces import FaceView
 from facetrail.recognition.alignment import align, inner_face
 from facetrail.recognition.conditions import SETTING_LENGTH, setting_of
-from facetrail.recognition.illumination import hardness, local_contrast
-from facetrail.recognition.quality import clarity, poorness, promise
+from facetrail.recognition.illumination import exposure_gain, hardness, local_contrast
+from facetrail.recognition.quality import poorness, view_quality
 from facetrail.recognition.texture import TEXTURE_DIMENSIONS, histograms, projection
 from facetrail_models.arrays import Floats
 from facetrail_models.sets import ModelSet
 
-RECIPE = 5
+RECIPE = 6
 """Raise it with any change to descriptions or their calibration, so that stored ones are redone."""
 
 # The places in a description's values.
@@ -84,8 +85,13 @@ class Describer:
     def describe(self, view: FaceView) -> Description:
         """For a crop that is already aligned, see `alignment.aligned_view`."""
         spec, grey = self._embedder.spec, inner_face(view)
-        quality, hard = promise(view.face) * clarity(grey), hardness(grey)
+        quality, hard = view_quality(view, grey), hardness(grey)
         poor = (1 - hard) * poorness(quality)
+        setting = setting_of(view)
+        if hard and self._relight and (gain := exposure_gain(grey)) > 1:
+            # Before any resampling, which would round the few levels of a dark face away.
+            view = replace(view, crop=cv2.convertScaleAbs(view.crop, alpha=gain))
+            grey = inner_face(view)
         texture = self._projection(histograms(grey))
         eyes_only = spec.alignment == "eyes"
         face = align(view, spec.size, eyes_only=eyes_only, margin=spec.margin, drop=spec.drop)
@@ -95,7 +101,7 @@ class Describer:
             (1 - poor - hard, poor, hard),
             1,
         )
-        values[SETTING], values[MONOCHROME] = setting_of(view)
+        values[SETTING], values[MONOCHROME] = setting
         values[TEXTURE] = texture / max(float(texture @ texture) ** 0.5, 1e-12)
         values[CNN] = self._embedder(local_contrast(face, hard) if hard and self._relight else face)
         return Description(values.astype(np.float16).astype(np.float32))  # as if it were stored

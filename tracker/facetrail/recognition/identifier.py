@@ -98,6 +98,10 @@ class Identifier:
         if references and verdict.name and (turn := self._turn(views, references, verdict.name)):
             views = views[turn:]
             verdict = self._decide(references, pool(views, weights[turn:]), chances, None)
+        if not verdict.name and len(views) > 1 and views[-1].quality >= GOOD_QUALITY:
+            # Someone may have stepped into better light. These shares sum to less than one photo's.
+            alone = self._decide(references, views[-1], (1.0 + evidence.looks) ** 2, held)
+            verdict = alone if alone.name else verdict
         if verdict.name:
             return verdict
         seen = sum(view.quality for view in views if view.quality >= GOOD_QUALITY)

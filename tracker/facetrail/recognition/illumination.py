@@ -16,6 +16,7 @@ PHOTO_CONTRAST = 45.0  # grey levels; about that of a face in an ordinary photo
 CONTRAST_FLOOR = 0.3  # of the mean contrast; keeps the noise in flat parts from growing
 EVEN_SPREAD = 0.45  # spread of log brightness over the face that ordinary photos stay under
 HARD_SPREAD = 0.8  # the spread where one side of the face is in deep shadow
+LIT_LEVEL = 100.0  # grey level; high enough that rounding to whole levels loses nothing
 DIM_LEVEL = 50.0  # grey level of a face that begins to be underexposed
 DARK_LEVEL = 25.0  # grey level of a face that is lit from behind or hardly at all
 
@@ -58,6 +59,11 @@ def hardness(grey: Image) -> float:
     uneven = (spread - EVEN_SPREAD) / (HARD_SPREAD - EVEN_SPREAD)
     dark = (DIM_LEVEL - float(np.exp(level))) / (DIM_LEVEL - DARK_LEVEL)
     return float(min(max(uneven, dark, 0.0), 1.0))
+
+
+def exposure_gain(grey: Image) -> float:
+    """The factor that would bring the brightest part of a face to `LIT_LEVEL`."""
+    return LIT_LEVEL / max(float(cv2.blur(grey, (5, 5)).max()), 1.0)
 
 
 def _shading(values: Floats) -> Floats:

@@ -3,6 +3,7 @@
 import cv2
 
 from facetrail.faces import Detection, FaceView
+from facetrail.geometry import Box
 from facetrail.recognition.alignment import inner_face
 from facetrail_models.arrays import Image
 
@@ -15,6 +16,7 @@ CLEAN_QUALITY, POOR_QUALITY = 0.8, 0.2  # an ordinary photo's at least, and a 20
 HALF_SIZE = 30.0  # px; a face of this size holds half of the detail that an embedder can use
 HALF_YAW = 0.6  # the nose's offset in eye distances, at which half the face is turned away
 SURE_SCORE, DOUBTFUL_SCORE = 0.85, 0.3  # detector scores; covered faces lie between the two
+CUT_OFF_POWER = 3  # a face with a fifth missing matches about as well as one half turned away
 SHARP_DETAIL = 0.3  # fine against coarse contrast, in a face that is in focus
 USABLE_CONTRAST = 8.0  # grey levels; with less, noise and compression drown the face
 
@@ -32,13 +34,18 @@ def promise(detection: Detection) -> float:
     return float(size / (1 + size) / (1 + (yaw / HALF_YAW) ** 2) * min(max(certainty, 0.0), 1.0))
 
 
-def view_quality(view: FaceView) -> float:
-    """`promise`, less for blur and for too little light."""
-    return promise(view.face) * clarity(inner_face(view))
+def view_quality(view: FaceView, grey: Image | None = None) -> float:
+    """`promise`, less for blur, too little light, and a part that the picture's edge cuts off.
+
+    `grey` is the view's `inner_face`, if that is at hand.
+    """
+    box, (height, width) = view.face.box, view.crop.shape[:2]
+    whole = box.intersection(Box(0, 0, width, height)).area / max(box.area, 1e-9)
+    clear = clarity(inner_face(view) if grey is None else grey)
+    return promise(view.face) * clear * float(whole**CUT_OFF_POWER)
 
 
 def clarity(grey: Image) -> float:
-    """The sharpness and exposure of an inner face."""
     soft = cv2.GaussianBlur(grey, (5, 5), 1.0)
     fine = cv2.norm(grey, soft, cv2.NORM_L1)
     coarse = cv2.norm(soft, cv2.blur(grey, (11, 11)), cv2.NORM_L1)
