@@ -20,17 +20,18 @@ def demo(
     """Enrol the sample people in a scratch gallery, and name them in a sample clip."""
     from facetrail import Gallery, VideoFile, VideoWriter, samples
     from facetrail.enrolment import enrol_folder
+    from facetrail.video.drawing import palette_of
 
     check_outputs([out], [samples.CLIP])
     with (
         tempfile.TemporaryDirectory() as scratch,
         Gallery(Path(scratch)) as gallery,
         VideoFile(samples.CLIP, threads) as source,
-        VideoWriter(out, source, threads) as writer,
     ):
         loaded = options.open_models(models, threads)
         enrol_folder(samples.PEOPLE, loaded, gallery)
         print(f"Enrolled: {', '.join(person.name for person in gallery.people())}\n")
-        rows = play(source, loaded, gallery, Settings(), [writer.write])
+        with VideoWriter(out, source, threads, palette=palette_of(gallery.people())) as writer:
+            rows = play(source, loaded, gallery, Settings(), [writer.write])
     print_seen(rows)
     print(f"\nWrote {out}. The clip is synthetic, and one face in it is a stranger's.")

@@ -47,6 +47,7 @@ def replay(
     from facetrail.evaluation.scorer import Scorer
     from facetrail.evaluation.truth import names_file, read_truth
     from facetrail.exports import json_line, mot_rows
+    from facetrail.video.drawing import palette_of
 
     settings = Settings(detector, detect_every, min_face, flow, kalman, false_name_rate, matcher)
     with contextlib.ExitStack() as stack:
@@ -61,7 +62,11 @@ def replay(
         if jsonl:
             sinks.append(stack.enter_context(_text_sink(jsonl, json_line)))
         if out:
-            sinks.append(stack.enter_context(VideoWriter(out, source, threads)).write)
+            sinks.append(
+                stack.enter_context(
+                    VideoWriter(out, source, threads, palette=palette_of(gallery.people()))
+                ).write
+            )
         rows = play(source, options.open_models(models, threads, device), gallery, settings, sinks)
     print_seen(rows)
     if scorer:

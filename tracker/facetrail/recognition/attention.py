@@ -2,12 +2,18 @@
 
 from dataclasses import dataclass
 
-from facetrail.recognition.quality import MIN_QUALITY
+from facetrail.faces import Detection
+from facetrail.recognition.identifier import Verdict
+from facetrail.recognition.quality import MIN_QUALITY, promise
 
 FIRST_PAUSE = 0.15  # s before looking again at an open question; it trebles with each look
 LONGEST_PAUSE = 2.0  # s, while a question is open
 SETTLED_PAUSE = 2.5  # s between checks of a face that is named or known to be a stranger
 BETTER = 0.25  # of quality; a view that promises this much more than any before is taken early
+GROWN, FULL_SIZE = (
+    1.35,
+    160,
+)  # a nameless face that has grown this much, up to these px, gets a look
 NEARLY_AS_GOOD = 0.75  # of the last view's promise; a worse one waits twice as long
 
 
@@ -17,24 +23,29 @@ class Attention:
     pause: float = 0.0
     best_promise: float = 0.0
     last_promise: float = 0.0
+    largest: float = 0.0
 
     def reopen(self, pause: float) -> None:
         """Something has happened that earlier looks cannot answer."""
         self.pause, self.last_promise = pause, 0.0
 
-    def urgency(self, time: float, promise: float, *, settled: bool) -> float:
+    def urgency(self, time: float, face: Detection, verdict: Verdict, *, settled: bool) -> float:
         """0 if no look is due; the most urgent looks are taken first."""
+        expected = promise(face)
+        closer = GROWN * self.largest <= min(face.box.size, FULL_SIZE)
+        nameless = verdict.name is None and verdict.score is not None
         waited = time - self.looked_at + 0.005
         pause = SETTLED_PAUSE if settled else self.pause
-        if promise < NEARLY_AS_GOOD * self.last_promise:
+        if expected < NEARLY_AS_GOOD * self.last_promise:
             pause *= 2
-        elif promise >= self.best_promise + BETTER:
+        elif expected >= self.best_promise + BETTER or (closer and nameless):
             pause = min(pause, FIRST_PAUSE)
-        if promise < MIN_QUALITY or waited < pause:
+        if expected < MIN_QUALITY or waited < pause:
             return 0.0
-        return promise + (not settled) + (self.pause == 0)
+        return expected + (not settled) + (self.pause == 0)
 
-    def looked(self, time: float, promise: float) -> None:
-        self.looked_at, self.last_promise = time, promise
-        self.best_promise = max(self.best_promise, promise)
+    def looked(self, time: float, face: Detection) -> None:
+        self.looked_at, self.last_promise = time, promise(face)
+        self.best_promise = max(self.best_promise, self.last_promise)
+        self.largest = max(self.largest, face.box.size)
         self.pause = min(max(3 * self.pause, FIRST_PAUSE), LONGEST_PAUSE)

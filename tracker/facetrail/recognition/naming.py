@@ -96,26 +96,27 @@ class Namer:
                 subject.attention.reopen(0.0)
                 self._submit(frame, track, subject, None)
                 continue
-            expected = promise(track.last_detection)
             verdict = subject.verdict
             # With nobody enrolled there is no score, and only rejoining needs views.
             nobody = verdict.score is None and subject.record.evidence.descriptions
             settled = bool(verdict.name or verdict.stranger or nobody) and not subject.in_doubt
-            urgency = subject.attention.urgency(frame.time, expected, settled=settled)
+            urgency = subject.attention.urgency(
+                frame.time, track.last_detection, verdict, settled=settled
+            )
             if urgency and (track.detection or subject.attention.pause == 0):
-                due.append((urgency, expected, track, subject))
+                due.append((urgency, track, subject))
             elif track.detection and not subject.record.ranked_views:
                 # Too poor to name, but a sighting still needs a picture.
                 subject.record = subject.record.with_views(
                     (0.0, FaceView.of(frame, track.detection))
                 )
         due.sort(key=lambda entry: -entry[0])
-        for _, expected, track, subject in due[:LOOKS_PER_FRAME]:
+        for _, track, subject in due[:LOOKS_PER_FRAME]:
             face = track.detection
             if not face or face.grain > max(NATIVE_GRAIN, face.box.size / EXACT_SIZE):
                 face = detector.examine(frame, track.box)
             if not face or self._submit(frame, track, subject, FaceView.of(frame, face)):
-                subject.attention.looked(frame.time, expected)
+                subject.attention.looked(frame.time, track.last_detection)
 
     def _submit(self, frame: Frame, track: Track, subject: Subject, view: FaceView | None) -> bool:
         others = self._identities.candidates(subject, list(self._subjects.values()))

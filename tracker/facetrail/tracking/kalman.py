@@ -15,7 +15,7 @@ DRIFT = np.array([0.07, 0.07, 0.07, 0.07])  # sizes per √s; how flow's corners
 FLOW_ERROR = np.array([0.004, 0.004, 0.01, 0.01])  # sizes, in one frame's motion
 DETECTION_ERROR = np.array([0.025, 0.025, 0.04, 0.04])  # sizes; a detector's jitter
 FIRST_SPEED = np.array([3.0, 3.0, 0.5, 0.5])  # sizes/s; the spread of a new face's speed
-COASTING = 0.5  # s in which a face that nothing measures loses most of its speed
+COASTING = 2.0  # s in which a face that nothing measures loses most of its speed
 
 _IDENTITY, _POSITION, _VELOCITY = np.eye(4), np.eye(4, 8), np.eye(4, 8, 4)
 

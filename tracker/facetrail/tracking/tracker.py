@@ -12,13 +12,9 @@ from facetrail.tracking.track import CERTAIN_SCORE, Track, TrackState
 from facetrail.video.frame import Frame
 
 MATCH_IOU = 0.3  # overlap at which a detection continues a track
-REACH, REACH_IOU = (
-    2.0,
-    0.25,
-)  # a face that flow has lost is matched with both boxes this much larger
+REACH, REACH_IOU = 3.0, 0.3  # for a face that flow has lost, both boxes are first grown this much
 KNOWN_IOU = 0.5  # overlap at which a candidate needs no crop of its own
-TRUSTED_SCORE = 0.7
-NEARLY_DUE = 0.5
+NEARLY_DUE = 0.5  # share of its wait from which a track joins another's call
 COVERED_IOU = 0.45  # an undetected track that overlaps a detected one this much is behind it
 
 
@@ -54,7 +50,7 @@ class Tracker:
         trusted, boxes = [], []
         for face in swept:
             expected = any(face.box.iou(box) >= KNOWN_IOU for box in known)
-            if face.score >= (TRUSTED_SCORE if expected else CERTAIN_SCORE):
+            if face.score >= (SURE_SCORE if expected else CERTAIN_SCORE):
                 trusted.append(face)
             elif not expected:
                 boxes.append(face.box)

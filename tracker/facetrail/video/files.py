@@ -13,7 +13,7 @@ from facetrail.video.decoding import Timeline, decode_frames, video_stream
 from facetrail.video.frame import Frame
 
 END_SLACK = 0.5  # s; a whole video may end this much before its declared length
-# In these formats a seek lands anywhere, so they are read again from the start.
+# In these formats, and in AVI, a seek does not tell where it landed.
 _NO_INDEX = av.format.Flags.ts_discont.value | av.format.Flags.no_timestamps.value
 
 
@@ -57,7 +57,7 @@ class VideoFile:
         """Frames a second, on average. Use each frame's own time for anything exact."""
         self.start = float((stream.start_time or 0) * (stream.time_base or 0))
         """The first frame's timestamp in the file, in seconds."""
-        self.seekable = not self._container.format.flags & _NO_INDEX
+        self.seekable = not self._container.format.flags & _NO_INDEX and kind != "avi"
         """If not, `seek` has to decode from the start."""
         self.duration = self._declared_duration()
         """Seconds, or None if the file does not say."""
@@ -107,6 +107,8 @@ class VideoFile:
 
     def _declared_duration(self) -> float | None:
         stream = self._stream
+        if self._container.format.name == "avi":  # FFmpeg shortens its duration to fit the file
+            return float(stream.frames * (stream.time_base or 0)) or None
         if stream.duration and stream.time_base:
             return float(stream.duration * stream.time_base)
         # Matroska gives a stream's own end in a tag; the container's may be that of the sound.
