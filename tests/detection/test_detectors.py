@@ -1,0 +1,109 @@
+import cv2
+import numpy as np
+import pytest
+from benchmarks.synthetic import Head, frame_of, wall
+
+from facetrail.detection.base import make_detector
+from facetrail.detection.scene import Scene
+from facetrail.errors import InputError
+from facetrail.geometry import Box
+from facetrail.photos import read_photo
+from facetrail.picture import Photo
+from facetrail.settings import DetectorKind, Settings
+
+
+@pytest.fixture(params=["cnn_models", "builtin_models"])
+def detector(request):
+    return make_detector(request.getfixturevalue(request.param))
+
+
+@pytest.fixture
+def head(samples, builtin_models):
+    return Head.of(samples / "people" / "Eileen Collins" / "1.jpg", builtin_models)
+
+
+def test_yunet_is_read_as_opencv_reads_it(cnn_models, shared, samples):
+    pixels = read_photo(samples / "people" / "Eileen Collins" / "1.jpg").pixels
+    oracle = cv2.FaceDetectorYN.create(str(shared / "models" / "detector.onnx"), "", (512, 512))
+    (expected,) = oracle.detect(pixels)[1]
+    for prepared in False, True:  # the two runtimes
+        if prepared:
+            cnn_models.yunet.prepare(512, 512)
+        rows = cnn_models.yunet(pixels, 0.9)
+        ours = min(rows, key=lambda row: np.abs(row[:4] - expected[:4]).sum())
+        assert ours[4] == pytest.approx(expected[14], abs=0.01)
+        assert np.delete(ours, 4) == pytest.approx(expected[:14], abs=1.5 if prepared else 0.01)
+
+
+@pytest.mark.parametrize(
+    ("width", "height", "face"), [(640, 480, 30), (640, 480, 330), (4000, 3000, 900), (90, 120, 80)]
+)
+def test_a_photo_gives_its_face_at_any_size(detector, head, width, height, face):
+    pixels = wall(width, height)
+    box = head.draw(pixels, width / 2, height / 2, face)
+    (found,) = detector.find_all(Photo(pixels))
+    assert found.box.iou(box) > 0.6
+    assert all(box.contains(*point) for point in found.landmarks)
+
+
+@pytest.mark.parametrize("shape", [(480, 640), (1, 1), (3, 900), (900, 3)])
+def test_a_blank_photo_has_no_face(detector, shape):
+    assert detector.find_all(Photo(np.full((*shape, 3), 120, np.uint8))) == []
+
+
+def test_crops_find_each_face_from_a_rough_box(detector, head):
+    pixels = wall(1280, 720)
+    boxes = [
+        head.draw(pixels, 100 + 180 * (i % 7), 120 + 230 * (i // 7), 40 + 3 * i) for i in range(20)
+    ]
+    rough = [box._replace(left=box.left + box.width / 6).grown(1.1) for box in boxes]
+    found = detector.refind(frame_of(pixels, 1, 0), rough)
+    assert len(found) == len(boxes)
+    assert all(max(face.box.iou(box) for face in found) > 0.65 for box in boxes)
+
+
+def test_half_a_face_at_the_edge_of_a_swept_region_is_never_sure(cnn_models, head):
+    pixels = wall(960, 540)
+    box = head.draw(pixels, 480, 270, 80)
+    for left in range(440, 500, 6):
+        found = make_detector(cnn_models).sweep(
+            frame_of(pixels, 1, 0), [Box(left, 180, 135, 180)], 24
+        )
+        assert all(face.box.iou(box) > 0.7 for face in found if face.score >= 0.7)
+
+
+def test_the_built_in_set_has_no_cnn_detector(builtin_models):
+    with pytest.raises(InputError, match="no CNN detector"):
+        make_detector(builtin_models, DetectorKind.CNN)
+
+
+def plans(models, pictures, **settings):
+    scene = Scene(Settings(**settings), make_detector(models))
+    return [scene.plan(frame_of(pixels, i + 1, i / 25)) for i, pixels in enumerate(pictures)]
+
+
+def test_a_still_picture_is_swept_only_every_two_seconds(builtin_models):
+    noise = np.random.default_rng(0).normal(0, 3, (8, 240, 320, 1))
+    pictures = [(wall(320, 240) + noise[i % 8]).astype(np.uint8) for i in range(100)]
+    assert [i for i, plan in enumerate(plans(builtin_models, pictures)) if plan.regions] == [0, 54]
+
+
+def test_only_what_changed_is_swept(builtin_models, head):
+    changed = wall(640, 480)
+    box = head.draw(changed, 500, 100, 40)
+    *_, plan = plans(builtin_models, [wall(640, 480)] * 6 + [changed])
+    (region,) = plan.regions
+    assert region.intersection(box).area == pytest.approx(box.area)
+    assert region.area < 640 * 480 / 10
+
+
+def test_a_cut_is_swept_at_once_and_a_pan_is_no_cut(builtin_models):
+    pan = [np.roll(wall(320, 240), 2 * i, axis=1) for i in range(8)]
+    found = plans(builtin_models, [*pan, wall(320, 240, seed=1)])
+    assert [plan.cut for plan in found] == [False] * 8 + [True]
+    assert found[-1].regions == (Box(0, 0, 320, 240),)
+
+
+def test_detect_every_counts_frames(builtin_models):
+    found = plans(builtin_models, [wall(320, 240)] * 10, detect_every=4)
+    assert [i for i, plan in enumerate(found) if plan.regions] == [0, 4, 8]

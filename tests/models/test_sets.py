@@ -1,0 +1,73 @@
+import shutil
+
+import numpy as np
+import pytest
+
+from facetrail_models import providers
+from facetrail_models.devices import Device
+from facetrail_models.errors import DeviceError, ModelError
+from facetrail_models.runtime import Network
+from facetrail_models.sets import WEIGHTS, load_models
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return shutil.copytree(WEIGHTS, tmp_path / "models")
+
+
+@pytest.mark.parametrize("name", ["embedder.onnx", "detector.onnx"])
+@pytest.mark.parametrize("keep", [0, 100, 50_000])
+def test_a_damaged_file_is_named(folder, name, keep):
+    (folder / name).write_bytes((WEIGHTS / "embedder.onnx").read_bytes()[:keep])
+    with pytest.raises(ModelError, match=f"{name} is damaged"):
+        load_models(folder)
+
+
+def test_another_network_in_the_detector_s_place_is_named(folder, shared):
+    shutil.copy(shared / "models" / "embedder.onnx", folder / "detector.onnx")
+    with pytest.raises(ModelError, match=r"detector\.onnx is"):
+        load_models(folder)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[embedder]\nsise = 64", r"embedder\.sise"),
+        ("[embedder]\ncolour = 'cmyk'", r"embedder\.colour"),
+        ("[embedder\n", "line 1"),
+        ("[embedder]\nsize = 32", r"takes \[1, 3, 32, 32\]"),
+    ],
+)
+def test_a_mistake_in_models_toml_is_named(folder, text, message):
+    (folder / "models.toml").write_text(text)
+    with pytest.raises(ModelError, match=message):
+        load_models(folder)
+
+
+def test_models_toml_may_come_from_notepad(folder, builtin_models):
+    text = (folder / "models.toml").read_text("utf-8")
+    (folder / "models.toml").write_text(text, "utf-8-sig", newline="\r\n")
+    assert load_models(folder).embedder.tag == builtin_models.embedder.tag
+
+
+def test_both_runtimes_agree(builtin_models):
+    side = builtin_models.embedder.spec.size
+    batch = np.random.default_rng(0).uniform(0, 1, (1, 1, side, side))
+    a, b = (
+        next(iter(Network(WEIGHTS / "embedder.onnx", batch.shape, light=light)(batch).values()))[0]
+        for light in (False, True)
+    )
+    assert a @ b / np.linalg.norm(a) / np.linalg.norm(b) > 0.99
+
+
+def test_a_missing_device_is_an_error_and_not_the_cpu():
+    with pytest.raises(DeviceError, match="onnxruntime-directml"):
+        load_models("builtin", Device.DIRECTML)
+
+
+@pytest.mark.filterwarnings("ignore:Specified provider")
+def test_a_provider_that_does_not_start_is_an_error_and_not_the_cpu():
+    with pytest.raises(DeviceError, match="could not start"):
+        providers.provider_session(
+            WEIGHTS / "landmarks.onnx", (1, 1, 48, 48), "DmlExecutionProvider"
+        )

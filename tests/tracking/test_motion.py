@@ -1,0 +1,71 @@
+import cv2
+import numpy as np
+import pytest
+from benchmarks.synthetic import Head, wall
+
+from facetrail.geometry import Box
+from facetrail.tracking import flow
+from facetrail.tracking.association import assign
+from facetrail.tracking.kalman import BoxFilter
+
+
+@pytest.fixture
+def shot(samples, builtin_models):
+    head = Head.of(samples / "people" / "Grace Hopper" / "1.jpg", builtin_models)
+
+    def draw(x, y, width):
+        pixels = wall(640, 480)
+        box = head.draw(pixels, x, y, width)
+        return cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY), box
+
+    return draw
+
+
+@pytest.mark.parametrize("width", [24, 70, 200])
+def test_flow_carries_a_box_at_any_size(shot, width):
+    (first, box), (second, truth) = (
+        shot(300, 240, width),
+        shot(300 + width / 6, 240 - width / 12, width),
+    )
+    _, moved = flow.follow(flow.seed(first, box), second, box, box, still=0)
+    assert moved.iou(truth) > 0.88 > box.iou(truth) + 0.15
+
+
+def test_flow_follows_growth(shot):
+    (first, box), (second, _) = shot(300, 240, 100), shot(300, 240, 105)
+    _, moved = flow.follow(flow.seed(first, box), second, box, box, still=0)
+    assert moved.width == pytest.approx(105, abs=2)
+
+
+def test_flow_gives_up_when_the_face_is_gone(shot):
+    first, box = shot(300, 240, 70)
+    noise = np.random.default_rng(0).integers(0, 255, first.shape, np.uint8)
+    assert flow.follow(flow.seed(first, box), noise, box, box, still=3) is None
+
+
+def test_the_filter_steps_by_seconds_not_by_frames():
+    time, kalman = 0.0, BoxFilter(Box(0, 0, 50, 50))
+    for step in [0.02, 0.1, 0.04, 0.07] * 4:
+        time += step
+        kalman.predict(step)
+        kalman.correct_position(Box(100 * time, 0, 50, 50), 1.0)
+    kalman.predict(0.5)
+    assert kalman.box.left == pytest.approx(100 * (time + 0.5), abs=2)
+
+
+def test_flow_and_the_filter_steady_a_jittering_detector():
+    jitter = np.random.default_rng(0).normal(0, 2, 100)
+    kalman, lefts = BoxFilter(Box(0, 0, 80, 80)), []
+    for offset in jitter:
+        before = kalman.box
+        kalman.predict(0.04)
+        kalman.correct_motion(before, before, 0.04)
+        kalman.correct_position(Box(offset, 0, 80, 80), 1.0)
+        lefts.append(kalman.box.left)
+    assert np.diff(lefts).std() < np.diff(jitter).std() / 2
+
+
+def test_assignment_is_optimal_where_greed_is_not():
+    tracks = [Box(0, 0, 10, 10), Box(4, 0, 10, 10)]
+    faces = [Box(1, 0, 10, 10), Box(-3, 0, 10, 10), Box(90, 0, 10, 10)]
+    assert assign(tracks, faces, 0.3) == [(0, 1), (1, 0)]
