@@ -1,0 +1,127 @@
+"""One way of processing one clip, timed in a process of its own.
+
+Start-up, which lasts until the first frame is done, is left out for all of them.
+"""
+
+import json
+import os
+import resource
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from itertools import islice
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Job:
+    contender: str
+    """`decoding`, `loop`, `viola-jones` or `facetrail`."""
+    video: str
+    models: str
+    home: str | None = None
+    """The data folder with the gallery."""
+    detect_every: int | None = None
+    threads: int = 1
+    frames: int | None = None
+
+
+@dataclass(frozen=True)
+class Cost:
+    cpu: float
+    """Milliseconds a frame, of the whole process."""
+    wall: float
+    megabytes: float
+    """The peak of resident memory."""
+
+
+def measure(job: Job) -> Cost:
+    one_thread = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
+    command = [sys.executable, __file__, json.dumps(asdict(job))]
+    done = subprocess.run(command, env=os.environ | one_thread, check=True, stdout=subprocess.PIPE)
+    return Cost(**json.loads(done.stdout))
+
+
+def _decoding(job: Job) -> Iterator[object]:
+    import av
+
+    with av.open(job.video) as container:
+        container.streams.video[0].thread_count = job.threads
+        yield from container.decode(video=0)
+
+
+def _captured(job: Job) -> Iterator:
+    import cv2
+
+    cv2.setNumThreads(1)
+    capture = cv2.VideoCapture(job.video, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
+    while (picture := capture.read()[1]) is not None:
+        yield picture
+
+
+def _loop(job: Job) -> Iterator[object]:
+    """What users write today: detect at full size, then embed every face of every frame."""
+    import cv2
+
+    detector = cv2.FaceDetectorYN.create(f"{job.models}/detector.onnx", "", (320, 320))
+    recogniser = cv2.FaceRecognizerSF.create(f"{job.models}/embedder.onnx", "")
+    for picture in _captured(job):
+        detector.setInputSize(picture.shape[1::-1])
+        faces = detector.detect(picture)[1]
+        yield [
+            recogniser.feature(recogniser.alignCrop(picture, face))
+            for face in ([] if faces is None else faces)
+        ]
+
+
+def _viola_jones(job: Job) -> Iterator[object]:
+    """OpenCV's default cascade at its default settings, on every frame."""
+    import cv2
+
+    cascade = cv2.CascadeClassifier(cv2.data.haarcascades + "haarcascade_frontalface_default.xml")
+    for picture in _captured(job):
+        yield cascade.detectMultiScale(cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY))
+
+
+def _facetrail(job: Job) -> Iterator[object]:
+    import facetrail
+    from facetrail.cli.options import open_models
+
+    models = open_models(job.models, job.threads)
+    settings = facetrail.Settings(detect_every=job.detect_every)
+    with (
+        facetrail.Gallery(Path(job.home)) as gallery,
+        facetrail.VideoFile(job.video, job.threads) as video,
+    ):
+        yield from facetrail.replay(video, models, gallery, settings)
+
+
+def _run(job: Job) -> Cost:
+    ways = {
+        "decoding": _decoding,
+        "loop": _loop,
+        "viola-jones": _viola_jones,
+        "facetrail": _facetrail,
+    }
+    steps = islice(ways[job.contender](job), job.frames)
+    next(steps)
+    cpu, wall = time.process_time(), time.perf_counter()
+    frames = 0
+    for _ in steps:
+        frames += 1
+        used = time.process_time() - cpu, time.perf_counter() - wall
+    return Cost(*(seconds / frames * 1000 for seconds in used), _peak_megabytes())
+
+
+def _peak_megabytes() -> float:
+    """Linux's `ru_maxrss` starts from the parent's size, so its own counter is read there."""
+    if sys.platform != "linux":
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    status = Path("/proc/self/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+
+
+if __name__ == "__main__":
+    print(json.dumps(asdict(_run(Job(**json.loads(sys.argv[1]))))))

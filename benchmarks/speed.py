@@ -1,0 +1,67 @@
+"""CPU time a frame: decoding alone, the every-frame loop, facetrail, and with --peers others'."""
+
+import argparse
+import statistics
+import tempfile
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from common import data_folder, enrol_six, print_markdown, video_of
+from contenders import Job, measure
+from peers import PEERS, run_peer
+
+CLIPS = ("chokepoint", "street", "closeup", "stage", "room")
+ROUNDS = 3  # of the quick contenders, taken in turn; the median counts
+SLOW_FRAMES = {"face_recognition": 8, "viola-jones": 60}  # these cost the same on every frame
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("clips", nargs="*", default=CLIPS)
+    parser.add_argument("--peers", action="store_true", help="also N = 1 and the other trackers")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        models = str(data_folder() / "models")
+        job = Job("facetrail", "", models, enrol_six(Path(scratch, "cnn"), models))
+        headings = ["Clip", "Decoding", "Loop", "facetrail", "Loop ÷ ours", "Ours ÷ decoding", "MB"]
+        if arguments.peers:
+            headings += ["Ours, N = 1", *PEERS]
+        print_markdown(headings, _rows(job, arguments.clips, Path(scratch), peers=arguments.peers))
+        if "chokepoint" in arguments.clips:
+            home = enrol_six(Path(scratch, "builtin"), "builtin")
+            job = Job("facetrail", str(video_of("chokepoint")), "builtin", home)
+            ours = measure(job).cpu
+            plain = measure(
+                replace(job, contender="viola-jones", frames=SLOW_FRAMES["viola-jones"])
+            )
+            print_markdown(
+                ["Clip", "Viola-Jones on every frame", "Built-in set", "Ratio"],
+                [["chokepoint", f"{plain.cpu:.0f}", f"{ours:.1f}", f"{plain.cpu / ours:.1f}×"]],
+            )
+
+
+def _rows(base: Job, clips: list[str], scratch: Path, *, peers: bool) -> Iterator[list[str]]:
+    gains = []
+    for clip in clips:
+        job = replace(base, video=str(video_of(clip)))
+        rounds = [
+            (measure(replace(job, contender="decoding")), measure(job)) for _ in range(ROUNDS)
+        ]
+        decoding, ours = (statistics.median(c.cpu for c in cs) for cs in zip(*rounds, strict=True))
+        loop = measure(replace(job, contender="loop")).cpu
+        gains.append(loop / ours)
+        row = [clip, f"{decoding:.2f}", f"{loop:.1f}", f"{ours:.2f}", f"{loop / ours:.1f}×"]
+        row += [f"{ours / decoding:.2f}×", f"{rounds[0][1].megabytes:.0f}"]
+        if peers:
+            row.append(f"{measure(replace(job, detect_every=1)).cpu:.1f}")
+            for peer in PEERS:
+                detector, frames = Path(job.models, "detector.onnx"), SLOW_FRAMES.get(peer)
+                run = run_peer(peer, Path(job.video), detector, scratch / "mot.txt", frames)
+                row.append(f"{run.cpu_seconds / run.frames * 1000:.1f}")
+        yield row
+    yield ["geometric mean", "", "", "", f"{statistics.geometric_mean(gains):.1f}×"]
+
+
+if __name__ == "__main__":
+    main()
