@@ -19,6 +19,7 @@ REAL_SET = ANY_SET | {
     "matchers": photos.matchers,
     "light": photos.hard_light,
     "chokepoint": video.chokepoint,
+    "door": video.one_at_the_door,
     "nobody": video.nobody,
     "second": video.first_second,
     "stage": video.stage,

@@ -1,12 +1,13 @@
 """The naming benchmark's tests on photos. Each yields a test's name and its result."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from facetrail.experiments.samples import GALLERY, Selection, read_samples
 from facetrail.recognition.evidence import Evidence
+from facetrail.recognition.fusion import Description
 from facetrail.recognition.identifier import Identifier
 from facetrail.settings import MatcherKind, Settings
 from naming_sets import ENROLLED_FROM, MOST_PHOTOS, Bench, People
@@ -40,11 +41,7 @@ def tracks(bench: Bench) -> Results:
     for enrolled, identifier in _drawn(bench, bench.unseen, 10, Settings(), GALLERIES[10]):
         for name, photos in bench.unseen.items():
             if name not in enrolled and len(photos) > ENROLLED_FROM:
-                evidence, names = Evidence(), set()
-                for time, photo in enumerate(filter(None, photos)):
-                    evidence = evidence.plus(photo, time)
-                    names.add(identifier.judge(evidence).name)
-                named.append(any(names))
+                named.append(ever_named(identifier, filter(None, photos), 1.0))
     yield "LFW, 10 enrolled, 4 to 8 photos as a track", f"{np.mean(named):.2%} strangers"
 
 
@@ -117,6 +114,15 @@ def one_camera(bench: Bench) -> Results:
                 ]
                 (right if name == folder.name else wrong).extend(named)
     yield "Pointing'04, 1 enrolled, all angles", _rates(wrong, right)
+
+
+def ever_named(identifier: Identifier, views: Iterable[Description], pause: float) -> bool:
+    evidence = Evidence()
+    for look, view in enumerate(views):
+        evidence = evidence.plus(view, look * pause)
+        if identifier.judge(evidence).name:
+            return True
+    return False
 
 
 def _open_set(

@@ -10,10 +10,8 @@ FIRST_PAUSE = 0.15  # s before looking again at an open question; it trebles wit
 LONGEST_PAUSE = 2.0  # s, while a question is open
 SETTLED_PAUSE = 2.5  # s between checks of a face that is named or known to be a stranger
 BETTER = 0.25  # of quality; a view that promises this much more than any before is taken early
-GROWN, FULL_SIZE = (
-    1.35,
-    160,
-)  # a nameless face that has grown this much, up to these px, gets a look
+GROWN = 1.35  # a nameless face that has grown by this factor has come into another light and pose
+FULL_SIZE = 160  # px; growing beyond this shows nothing new
 NEARLY_AS_GOOD = 0.75  # of the last view's promise; a worse one waits twice as long
 
 

@@ -17,7 +17,7 @@ from facetrail.recognition.texture import TEXTURE_DIMENSIONS, histograms, projec
 from facetrail_models.arrays import Floats
 from facetrail_models.sets import ModelSet
 
-RECIPE = 6
+RECIPE = 7
 """Raise it with any change to descriptions or their calibration, so that stored ones are redone."""
 
 # The places in a description's values.

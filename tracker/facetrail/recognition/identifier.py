@@ -27,7 +27,7 @@ HOLD = 30.0  # times the rate; a name that was given stays until its chance is w
 UNLIKE = (
     1.3  # spreads; one stranger in ten exceeds it, and a good view of the same face nearly always
 )
-STRANGER_CHANCE = 0.05  # a face that strangers equal this often is not even close to anyone
+STRANGER_CHANCE = 0.25  # a face that strangers equal this often is not even close to anyone
 FIRST_SEEN, FULLY_SEEN = 1.2, 4.0  # summed quality that makes a stranger of such a face, and of any
 
 

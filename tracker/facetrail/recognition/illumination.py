@@ -12,15 +12,15 @@ ALPHA = 0.1
 TAU = 10.0
 
 LIGHT_SCALE = 1 / 7  # of the crop's side; shading is coarser than this, features are finer
-PHOTO_CONTRAST = 45.0  # grey levels; about that of a face in an ordinary photo
-CONTRAST_FLOOR = 0.3  # of the mean contrast; keeps the noise in flat parts from growing
+PHOTO_CONTRAST = 85.0  # grey levels; with the floor, gives about the contrast of an ordinary photo
+CONTRAST_FLOOR = 1.0  # of the mean contrast; keeps the noise in flat parts from growing
 EVEN_SPREAD = 0.45  # spread of log brightness over the face that ordinary photos stay under
 HARD_SPREAD = 0.8  # the spread where one side of the face is in deep shadow
 LIT_LEVEL = 100.0  # grey level; high enough that rounding to whole levels loses nothing
 DIM_LEVEL = 50.0  # grey level of a face that begins to be underexposed
 DARK_LEVEL = 25.0  # grey level of a face that is lit from behind or hardly at all
 
-_LOGARITHM = np.log(np.arange(256) + 4).astype(np.float32)  # + 4: the darkest levels are noise
+_LOGARITHM = np.log(np.arange(256) + 1.5).astype(np.float32)  # the darkest level or two are noise
 _COMPRESSED = (np.arange(1, 257) ** GAMMA).astype(np.float32)
 
 
