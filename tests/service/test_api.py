@@ -1,13 +1,16 @@
 import http.client
 import json
 import re
+import time
 
 import cv2
 import httpx2
 import numpy as np
 from prometheus_client.parser import text_string_to_metric_families
 
-from facetrail.service import api, guard, recorder
+from facetrail.pipeline import Pipeline
+from facetrail.results import FrameResult
+from facetrail.service import api, cameras, guard, recorder
 from facetrail.service.journal import present
 from servers import wait_for
 from serving import AWKWARD, report
@@ -52,12 +55,12 @@ def test_requests_without_the_token_cannot_use_up_the_users_rate(site, monkeypat
 
 
 def test_cameras_pictures_and_metrics(site):
-    def cameras():
+    def listed():
         return site.client.get("/api/cameras").json()
 
-    wait_for(lambda: [camera["state"] for camera in cameras()] == ["live", "offline"])
+    wait_for(lambda: [camera["state"] for camera in listed()] == ["live", "offline"])
     wait_for(lambda: site.service.cameras[0].analysed > 1)
-    hall, yard = (f"/api/cameras/{camera['id']}/picture" for camera in cameras())
+    hall, yard = (f"/api/cameras/{camera['id']}/picture" for camera in listed())
     assert shape(site.client.get(hall, params={"width": 160})) == (90, 160, 3)
     assert site.client.get(yard).status_code == 503
     assert site.client.get("/api/cameras/none/picture").status_code == 404
@@ -152,3 +155,29 @@ def test_a_visit_ends_even_if_reports_overflow_while_the_store_is_locked(site, m
         add(report("left", "first"))
     wait_for(lambda: counts["door", "left"] and not present(site.gallery.database))
     assert site.service.recorder.dropped >= 30
+
+
+def test_overload_is_reported_and_ends(site, monkeypatch, caplog):
+    def problems():
+        site.service.tick()
+        return site.client.get("/api/status").json()["problems"]
+
+    def slowly(_, frame):
+        time.sleep(0.6)
+        return FrameResult(frame, ())
+
+    monkeypatch.setattr(cameras, "RATE_WINDOW", 2.0)
+    monkeypatch.setattr(Pipeline, "process", slowly)
+    wait_for(lambda: "overloaded" in str(problems()))
+    assert re.search(r"Overloaded, .*Co \d of \d", caplog.text)
+    monkeypatch.setattr(Pipeline, "process", lambda _, frame: FrameResult(frame, ()))
+    wait_for(lambda: not problems())
+
+
+def test_a_frame_that_breaks_the_pipeline_does_not_end_the_watch(site, monkeypatch, caplog):
+    with monkeypatch.context() as patch:
+        patch.setattr(Pipeline, "process", lambda _, frame: 1 / 0)
+        wait_for(lambda: "could not be analysed" in caplog.text)
+    hall = site.service.cameras[0]
+    before = hall.analysed
+    wait_for(lambda: hall.analysed > before + 1)

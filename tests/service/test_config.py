@@ -53,6 +53,7 @@ def read(tmp_path):
         ("keep_days = true", "keep_days: true or false makes no sense"),
         ("false_name_rate = 5", "false_name_rate: .*share"),
         (f'[mqtt]\nhost = "mqtt://a:{PASSWORD}@h"', "mqtt.host: give only a host name"),
+        (f'[mqtt]\nhost = "{"long" * 15}.lan:1883"', "mqtt.host: .*the port has its own key"),
         ('[mqtt]\nhost = "h"\nprefix = "a/#"', "mqtt.prefix: use only letters"),
         ('[mqtt]\nhost = "h"\nca_file = "no.pem"', "mqtt.ca_file: .* is not a file"),
         ('[http]\ntoken = "s3cr"', "http.token: .*at least 16"),

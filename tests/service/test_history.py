@@ -131,6 +131,14 @@ def test_a_correction_outlasts_the_rest_of_the_visit(gallery):
     assert names_seen(gallery) == ["Bo"]
 
 
+def test_a_removed_sighting_stays_removed(gallery):
+    journal, steps = journal_of(gallery), whole_visit("v", "Ann")
+    journal.write(steps[:2])
+    Sightings(gallery.database).remove(1)
+    assert [event["event"] for event in journal.write(steps[2:])] == ["left"]
+    assert names_seen(gallery) == []
+
+
 def test_a_changed_period_is_remembered_and_people_never_expire(gallery):
     journal, history, now = journal_of(gallery), Sightings(gallery.database), time.time()
     for days in (100, 31, 29):

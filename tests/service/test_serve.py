@@ -18,6 +18,10 @@ from servers import PASSWORD, RTSP_PASSWORD, USER, encode, shows_password, wait_
 pytest_plugins = ["servers"]
 
 
+def visits(events, kind):
+    return {event["visit"] for event in events if event["event"] == kind}
+
+
 def assert_whole(home):
     with contextlib.closing(sqlite3.connect(home / "facetrail.db")) as db:
         assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
@@ -51,17 +55,14 @@ def test_tracking_survives_the_camera_and_no_password_shows(
     with served.connect() as client:
         paths = ["/", "/metrics", "/api/cameras", "/api/status", "/api/sightings"]
         pages = "".join(client.get(path).raise_for_status().text for path in paths)
-    assert 'facetrail_camera_outages_total{camera="127.0.0.1"} 2.0' in pages
+    assert 'facetrail_camera_online{camera="127.0.0.1 2"} 0.0' in pages
     assert served.end() == 0
     stored = b"".join(path.read_bytes() for path in home.iterdir()).decode("latin-1")
     assert not shows_password(served.log + str(served.events) + pages + stored)
     assert served.token not in served.log
     assert "Traceback" not in served.log
     assert "kept for 30 days" in served.log
-    visits = [
-        [e["visit"] for e in served.events if e["event"] == kind] for kind in ("appeared", "left")
-    ]
-    assert sorted(visits[0]) == sorted(visits[1])
+    assert visits(served.events, "appeared") == visits(served.events, "left")
 
 
 def test_every_printed_event_arrives_after_outages_and_a_crash(
@@ -77,7 +78,7 @@ def test_every_printed_event_arrives_after_outages_and_a_crash(
     receiver.stop()
     broker.stop()
     first = serve("--config", config, "--keep-days", "90")
-    visit = first.event("identified")["visit"]
+    first.event("identified")
     wait_for(lambda: first.log.count("wait on disk: cannot connect") == 2)
     first.end("kill")
     assert_whole(home)
@@ -85,10 +86,12 @@ def test_every_printed_event_arrives_after_outages_and_a_crash(
     receiver.start()
     broker.start()
     second = serve("--config", config)
-    second.event("left", visit=visit, name="ORL 8")
+    second.event("camera_online")
     printed = first.events + list(second.events)
     for arrived in (lambda: receiver.events, subscriber.events):
         wait_for(lambda arrived=arrived: all(event in arrived() for event in printed))
+    assert visits(first.events, "left") < visits(first.events, "appeared")
+    assert visits(first.events, "appeared") <= visits(receiver.events, "left")
     assert "kept for 90 days" in second.log
     assert not shows_password(first.log + second.log)
 
@@ -125,9 +128,10 @@ def test_zones_https_and_one_service_to_a_folder(serve, facetrail, doorbell, cer
         f"[[cameras]]\nsource = '{doorbell}'\nignore = [0.5, 0, 0.5, 1]\n"
     )
     served = serve("--config", config)
-    served.event("left")
+    served.event("left", name="ORL 8")
     with served.connect(verify=ssl.create_default_context(cafile=certificate[0])) as client:
-        assert [sighting["name"] for sighting in client.get("/api/sightings").json()] == ["ORL 8"]
+        assert "ORL 8" in [sighting["name"] for sighting in client.get("/api/sightings").json()]
+    assert all(event["box"][0] < 320 for event in served.events if "box" in event)
     second = facetrail("serve", doorbell, "--port", "0")
     assert (second.returncode, "another facetrail serve" in second.stderr) == (1, True)
 

@@ -155,3 +155,14 @@ def test_nothing_is_skipped_for_a_clock_that_drifts():
 @pytest.mark.parametrize("clock_rate", [0.5, 0.96])
 def test_a_camera_with_a_slow_clock_is_not_taken_for_a_backlog_for_long(clock_rate):
     assert worst_delay(0.01, clock_rate)[1] > 0.98
+
+
+def test_a_usb_cameras_metadata_device_is_not_listed(monkeypatch, tmp_path):
+    for number in range(4):
+        (tmp_path / f"video{number}/device").mkdir(parents=True)
+        (tmp_path / f"video{number}/device/driver").symlink_to(tmp_path / "uvcvideo")
+        (tmp_path / f"video{number}/index").write_text(f"{number % 2}\n")
+    listed = [av.DeviceInfo(f"/dev/video{number}", "C920", False, []) for number in (3, 2, 1, 0)]
+    monkeypatch.setattr(av, "enumerate_input_devices", lambda driver: listed)
+    monkeypatch.setattr(webcams, "V4L2_NODES", tmp_path)
+    assert [webcam.device for webcam in list_webcams("v4l2")] == ["/dev/video0", "/dev/video2"]

@@ -94,7 +94,9 @@ def _topic(text: str) -> str:
 
 
 def _host(text: str) -> str:
-    if not re.fullmatch(r"([\w-]{1,63}\.?)+|[0-9a-fA-F.]*:[0-9a-fA-F.]*:[0-9a-fA-F:.]*", text):
+    if not re.fullmatch(
+        r"[\w-]{1,63}(\.[\w-]{1,63})*\.?|[0-9a-fA-F.]*:[0-9a-fA-F.]*:[0-9a-fA-F:.]*", text
+    ):
         raise ValueError("give only a host name or an IP address; the port has its own key")
     return text
 

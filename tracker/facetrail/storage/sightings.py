@@ -154,9 +154,11 @@ class Sightings:
             )
 
     def remove(self, sighting_id: int) -> None:
+        """If its visit is still going on, the rest of that is not stored either."""
+        visit = self.get(sighting_id).visit
         with self._database.writing() as db:
-            if not db.execute("DELETE FROM sightings WHERE id = ?", (sighting_id,)).rowcount:
-                raise NoSightingError(f"there is no sighting {sighting_id}")
+            db.execute("DELETE FROM sightings WHERE visit = ?", (visit,))
+            db.execute("DELETE FROM open_visits WHERE visit = ?", (visit,))
 
     def keep_days(self, changed: float | None = None) -> float:
         """How long sightings are kept. A changed period holds for later runs too."""

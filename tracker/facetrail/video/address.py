@@ -8,6 +8,7 @@ from urllib.parse import quote, unquote_to_bytes
 from facetrail.errors import InputError
 
 SCHEMES = ("rtsp", "rtsps", "http", "https")
+MAX_LENGTH = 2000  # characters; FFmpeg cuts an address off at twice this
 
 _LOCATION = re.compile(
     r"(?P<host>[\w.-]+|\[[0-9a-f:.]+\])(?P<port>:\d{1,5})?(?P<tail>[/?].*)?", re.I
@@ -30,6 +31,8 @@ class Address:
     @classmethod
     def parse(cls, text: str, username: str | None = None, password: str | None = None) -> Self:
         """A password inside `text` may be raw or percent-encoded. One given apart is literal."""
+        if len(text) > MAX_LENGTH:
+            raise InputError(f"an address has at most {MAX_LENGTH} characters")
         scheme, _, rest = text.strip().partition("://")
         scheme = scheme.lower()
         if scheme not in SCHEMES:

@@ -1,13 +1,16 @@
 """Cameras on this machine, through V4L2, AVFoundation or DirectShow."""
 
+import contextlib
 import errno
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 import av
 from av.container import InputContainer
 
 DRIVER = {"darwin": "avfoundation", "win32": "dshow"}.get(sys.platform, "v4l2")
+V4L2_NODES = Path("/sys/class/video4linux")
 
 _HD = {"video_size": "1280x720", "framerate": "30"}
 _VGA = {"video_size": "640x480", "framerate": "30"}
@@ -70,8 +73,18 @@ def list_webcams(driver: str = DRIVER) -> list[Webcam]:
         for device in devices
         if ("video" in device.media_types or not device.media_types)
         and not device.description.startswith("Capture screen")  # AVFoundation lists displays too
+        and not (driver == "v4l2" and _is_metadata_node(device.name))
     ]
     return sorted(webcams, key=lambda webcam: (len(webcam.device or ""), webcam.device or ""))
+
+
+def _is_metadata_node(device: str) -> bool:
+    """Linux gives a USB camera a second device of the same name, which has no picture."""
+    node = V4L2_NODES / Path(device).name
+    with contextlib.suppress(OSError):
+        usb = (node / "device/driver").resolve().name == "uvcvideo"
+        return usb and (node / "index").read_text().strip() == "1"
+    return False
 
 
 def numbered_webcam(number: int, driver: str = DRIVER) -> Webcam:
