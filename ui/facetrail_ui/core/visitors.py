@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from facetrail.recordings.history import Progress
 from facetrail.recordings.visitors import Visitor, Visitors
 from facetrail.storage.sightings import Sighting, Sightings
 from facetrail.storage.strangers import Strangers
@@ -27,7 +28,8 @@ class VisitorList:
 
         def find(job: Job) -> None:
             any_stored = Strangers(session.roster.ready.gallery.database).exist()
-            found = self._engine(job).find(limit=LISTED) if any_stored else []
+            engine = self._engine(lambda share: job.step(share, 1))
+            found = engine.find(limit=LISTED) if any_stored else []
             session.post(lambda: self._take(found))
 
         if session.recogniser and self._search not in session.jobs.running:
@@ -51,13 +53,8 @@ class VisitorList:
 
         self._session.worker.change(enrol)
 
-    def _engine(self, job: Job | None = None) -> Visitors:
-        session = self._session
-        return Visitors(
-            session.roster.ready,
-            session.preferences.tracking,
-            lambda share: job and job.step(share, 1),
-        )
+    def _engine(self, progress: Progress = lambda _: None) -> Visitors:
+        return Visitors(self._session.roster.ready, self._session.preferences.tracking, progress)
 
     def _take(self, visitors: list[Visitor]) -> None:
         self.visitors = visitors

@@ -2,8 +2,17 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
-from PyQt6.QtCore import QAbstractListModel, QModelIndex, QRectF, QSize, Qt, pyqtSignal
+from PyQt6.QtCore import (
+    QAbstractListModel,
+    QItemSelection,
+    QModelIndex,
+    QRectF,
+    QSize,
+    Qt,
+    pyqtSignal,
+)
 from PyQt6.QtGui import QColor, QFontMetrics, QPainter
 from PyQt6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
@@ -126,12 +135,15 @@ class RowList(QListView):
         return [self.rows[at].key for at in sorted(index.row() for index in self.selectedIndexes())]
 
     def choose(self, keys: Sequence[Hashable]) -> None:
-        self._selection.clearSelection()
-        for at, row in enumerate(self.rows):
-            if row.key in keys:
-                self._selection.setCurrentIndex(
-                    self._model.index(at), self._selection.SelectionFlag.Select
-                )
+        wanted, selection = set(keys), QItemSelection()
+        for found, run in groupby(range(len(self.rows)), lambda at: self.rows[at].key in wanted):
+            if found:
+                places = list(run)
+                selection.select(self._model.index(places[0]), self._model.index(places[-1]))
+        flags = self._selection.SelectionFlag
+        if not selection.isEmpty():
+            self._selection.setCurrentIndex(QModelIndex(selection[0].topLeft()), flags.NoUpdate)
+        self._selection.select(selection, flags.ClearAndSelect)
 
     def set_rows(self, rows: Sequence[Row]) -> None:
         """What was selected stays so, and the list does not scroll."""

@@ -96,11 +96,12 @@ class Timeline(QWidget):
         painter.setPen(QPen(QColor(look.border), 1, Qt.PenStyle.DotLine))
         painter.drawLine(QPointF(self.x_of(0), middle), QPointF(self.x_of(self._length()), middle))
         painter.setPen(Qt.PenStyle.NoPen)
+        left, right = float(dirty.left() - SNAP), float(dirty.right() + SNAP)
         own = person_colour(self._roster, seen.name) if seen.name else QColor(look.faint)
         for spans, colour in ((self._feed.seen.covered, QColor(look.raised)), (seen.spans, own)):
             painter.setBrush(colour)
-            first = bisect_left(spans, dirty.left() - SNAP, key=lambda span: self.x_of(span[1]))
-            last = bisect_left(spans, dirty.right() + SNAP, key=lambda span: self.x_of(span[0]))
+            first = bisect_left(spans, left, key=lambda span: self.x_of(span[1]))
+            last = bisect_left(spans, right, key=lambda span: self.x_of(span[0]))
             for span in spans[first:last]:
                 painter.drawRoundedRect(self._bar(span, middle), 4, 4)
 

@@ -18,7 +18,7 @@ SMALL = 520  # points; a narrower picture gets smaller names
 class VideoView(QWidget):
     pressed = pyqtSignal()
     face_chosen = pyqtSignal(object, QRect)
-    """The `TrackedFace`, and where it is in this view."""
+    """A `TrackedFace` that has views, and where it is in this view."""
 
     def __init__(self, session: Session, feed: Feed) -> None:
         super().__init__()
@@ -26,6 +26,7 @@ class VideoView(QWidget):
         self._painted: Shot | None = None
         self._labels: dict[Mark, QRectF] = {}
         self._pointer: QPointF | None = None
+        self._awaited: int | None = None
         self._keyed: int | None = None
         """The id of the face that was reached by keyboard."""
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
@@ -131,10 +132,14 @@ class VideoView(QWidget):
             self.update()
 
     def _choose(self, mark: Mark | None) -> None:
-        if mark and self._painted:
+        """A face that has only just appeared is chosen as soon as it has a view."""
+        self._awaited = mark.face.id if mark and not mark.face.views else None
+        if mark and mark.face.views and self._painted:
             self.face_chosen.emit(mark.face, self.placement(self._painted).rect(mark.box).toRect())
 
     def _take_shot(self) -> None:
+        if self._awaited is not None and (shot := self.feed.shot):
+            self._choose(next((m for m in shot.marks if m.face.id == self._awaited), None))
         self._describe()
         self.update()
 

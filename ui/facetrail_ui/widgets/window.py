@@ -15,7 +15,6 @@ from facetrail_ui.core.pixels import portrait
 from facetrail_ui.core.playback import FileFeed
 from facetrail_ui.core.seen import Seen
 from facetrail_ui.core.session import Session
-from facetrail_ui.core.signals import Notice
 from facetrail_ui.widgets.commands import Commands
 from facetrail_ui.widgets.flows import Flows
 from facetrail_ui.widgets.icons import recolour_icons
@@ -132,11 +131,6 @@ class MainWindow(QMainWindow):
 
     def _name_face(self, tile: Tile, face: TrackedFace, spot: QRect) -> None:
         """A file waits while the card is open. The views are those of the moment of the click."""
-        if not face.views:
-            self.session.notices.emit(
-                Notice("There is no clear view of this face yet.", problem=True)
-            )
-            return
         card = self._open_card(
             tile, spot, portrait(face.views[0]), face.name, lambda use: use(face.views)
         )
