@@ -5,3 +5,4 @@ import os
 # These libraries read their switches when they are imported, so the switches are set first.
 os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
