@@ -90,3 +90,11 @@ def facetrail(tmp_path):
         return subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, **options)
 
     return run
+
+
+def pytest_sessionfinish(session):
+    """Where everything is installed, a skipped test is a test that nobody runs."""
+    skipped = session.config.pluginmanager.get_plugin("terminalreporter").stats.get("skipped")
+    if skipped and os.environ.get("FACETRAIL_NO_SKIPS"):
+        print(f"\n{len(skipped)} tests were skipped, which FACETRAIL_NO_SKIPS forbids")
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -9,8 +9,10 @@ import sys
 import typer
 
 from facetrail.cli import (
+    backup,
     blur,
     demo,
+    doctor,
     enroll,
     evaluate,
     experiment,
@@ -53,6 +55,9 @@ for command in (
     evaluate.evaluate,
     sweep.sweep,
     train.train,
+    backup.backup,
+    backup.restore,
+    doctor.doctor,
 ):
     app.command()(command)
 app.add_typer(experiment.app, name="experiment")

@@ -39,7 +39,8 @@ class Identity:
         distance = math.dist(box.centre, self.box.centre) / large
         if large > NEARBY_GROWTH * small or distance > 2 * NEARBY_DISTANCE:
             return 0.0
-        return 1 / (1 + (distance / NEARBY_DISTANCE) ** 2)
+        gap = max(time - self.last_seen, 0)
+        return 1 / (1 + (distance / NEARBY_DISTANCE) ** 2 + (2 * gap / NEARBY_TIME) ** 2)
 
 
 @dataclass(eq=False)

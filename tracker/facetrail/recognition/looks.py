@@ -18,7 +18,7 @@ SAME_CHANCE = 1e-3  # a face that stayed in place is surely the same one
 PROBABLE_CHANCE = 0.1  # ...or probably, which is enough for its id but not for its name
 OTHER_CHANCE = 0.3  # from here on, good views show someone else
 REJOIN_CHANCE = 1e-4  # a face is surely one that had gone; shared among all who have gone
-NEARBY_CHANCE = 0.15  # ...or probably, where it turns up about where that one vanished
+NEARBY_CHANCE = 0.3  # ...or probably, where it turns up about where that one vanished
 LEAD = 0.03  # another face must be this much less of a chance than the claimed one to replace it
 
 
@@ -55,6 +55,11 @@ class Absent:
     record: Record
     nearness: float
     """0 to 1: how well the face in question fits the place and time at which this one vanished."""
+
+    @property
+    def allowance(self) -> float:
+        """The share of NEARBY_CHANCE that applies. A face never seen well cannot match well."""
+        return self.nearness * (1 - 0.8 * self.record.quality) ** 2
 
 
 @dataclass(frozen=True)
@@ -103,7 +108,7 @@ def _recall(
     ranked = sorted(((chance(other.record), other) for other in look.absent), key=itemgetter(0))
     if ranked and ranked[0][0] * len(ranked) <= min(REJOIN_CHANCE, own * LEAD):
         return ranked[0][1].record.then(record), True, ranked[0][1].id
-    nearby = [(value / other.nearness, other.id) for value, other in ranked if other.nearness]
+    nearby = [(value / other.allowance, other.id) for value, other in ranked if other.nearness]
     if nearby and min(nearby)[0] <= min(NEARBY_CHANCE, own * LEAD if look.claimed else 1):
         return record, None, min(nearby)[1]
     if look.claimed is None:

@@ -12,7 +12,7 @@ from facetrail.tracking.track import CERTAIN_SCORE, Track, TrackState
 from facetrail.video.frame import Frame
 
 MATCH_IOU = 0.3  # overlap at which a detection continues a track
-REACH, REACH_IOU = 3.0, 0.3  # for a face that flow has lost, both boxes are first grown this much
+REACH, REACH_IOU = 2.0, 0.25  # for a face that flow has lost, both boxes are first grown this much
 KNOWN_IOU = 0.5  # overlap at which a candidate needs no crop of its own
 NEARLY_DUE = 0.5  # share of its wait from which a track joins another's call
 COVERED_IOU = 0.45  # an undetected track that overlaps a detected one this much is behind it
