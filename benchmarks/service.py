@@ -12,7 +12,7 @@ import os
 import resource
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -36,7 +36,7 @@ from facetrail_models.sets import ModelSet
 CLIP, RATE = "chokepoint", 30
 HELD_RATE = 10.0  # frames a second, for the slowest camera
 WARM_UP = 60  # frames replayed first: networks are compiled on first use, once in a run of months
-COUNTS = range(10, 40, 2)  # cameras to try; halving settles it in four runs
+COUNTS = range(9, 24)  # cameras to try; halving settles it in four runs
 
 Faces = dict[int, list[TrackedFace]]
 """By frame number."""
@@ -104,7 +104,8 @@ def _watch(home: str, models: str, cameras: int, frames: int) -> Run:
         facetrail.Recogniser(open_models(models, DEFAULT_THREADS), gallery) as recogniser,
         listen(config.http) as listener,
     ):
-        _replay(recogniser.models, gallery, WARM_UP)
+        with ThreadPoolExecutor() as pool:  # each worker that runs a network needs its own copy
+            list(pool.map(lambda _: _replay(recogniser.models, gallery, WARM_UP), range(3)))
         service = Service(config, gallery, recogniser, KeepingFleet)
         service.delay_listeners.append(lambda _, seconds: delays.append(seconds))
         with http_server(service, listener, stored_token(gallery.folder)), service.running():
