@@ -1,6 +1,7 @@
 """Finds the face in each photo of a set, or sees that the set is cropped already."""
 
 import logging
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +17,7 @@ from facetrail.experiments.samples import Sample, with_enough
 from facetrail.faces import Detection, FaceView
 from facetrail.geometry import Box
 from facetrail.photos import read_photo
-from facetrail.picture import Photo, resize
+from facetrail.picture import Photo
 from facetrail.recognition.alignment import aligned_view
 
 log = logging.getLogger(__name__)
@@ -26,8 +27,8 @@ CROPPED_LANDMARKS = np.array(
 )
 """As shares of a cropped photo's width and height: the convention of Extended Yale B."""
 
-CROPPED_EYES = 0.45  # of a photo's width; eyes farther apart leave no room for the head's outline
-_MEAN_SIDE = 96  # px
+CROPPED_ERROR = 0.18  # eye distances by which a cropped photo's landmarks may differ from these
+PROBED_PHOTOS = 30
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,6 @@ def open_set(
 ) -> FaceSet:
     """Read each photo once. Those that cannot be read are named and left out."""
     readable, sizes = [], set()
-    total = np.zeros((_MEAN_SIDE, _MEAN_SIDE, 3))
     for sample in track(samples, "Reading photos"):
         try:
             photo = read_photo(sample.path)
@@ -63,26 +63,22 @@ def open_set(
             continue
         readable.append(sample)
         sizes.add((photo.width, photo.height))
-        total += photo.bgr(None, (_MEAN_SIDE, _MEAN_SIDE))
     kept = with_enough(readable, source, fewest_photos)
     if cropped is None:
-        mean = (total * 255 / max(total.max(), 1)).astype(np.uint8)
-        width, height = min(sizes)
-        shape = _MEAN_SIDE, max(1, min(round(_MEAN_SIDE * height / width), 4 * _MEAN_SIDE))
-        cropped = len(sizes) == 1 and _fills_the_photo(Photo(resize(mean, shape)))
+        probed = kept[:: math.ceil(len(kept) / PROBED_PHOTOS)] if len(sizes) == 1 else []
+        cropped = 2 * sum(_looks_cropped(read_photo(s.path)) for s in probed) > len(probed)
     labels = [(sample.person, sample.condition) for sample in kept]
     key = digest([files_digest(sample.path for sample in kept), labels, cropped])
     return FaceSet(source, kept, cropped, len(samples) - len(readable), key)
 
 
-def _fills_the_photo(mean: Photo) -> bool:
-    """The mean of a cropped set is itself one clear face, with the eyes near its edges."""
-    finder = LandmarkFinder()
-    side = 1.25 * mean.width
-    face = finder.refine(mean, Box.around(*mean.bounds.centre, side, side))
-    face = finder.refine(mean, window_of(face.box))
-    eyes = float(np.linalg.norm(face.landmarks[1] - face.landmarks[0]))
-    return face.score > 0.5 and eyes > CROPPED_EYES * mean.width
+def _looks_cropped(photo: Photo) -> bool:
+    """Whether the landmark network sees a face just where a cropped photo would have it."""
+    expected = view_of(photo, None).face
+    face = LandmarkFinder().refine(photo, window_of(expected.box))
+    error = np.linalg.norm(face.landmarks - expected.landmarks, axis=1).mean()
+    eyes = np.linalg.norm(expected.landmarks[1] - expected.landmarks[0])
+    return bool(face.score > 0.5 and error < CROPPED_ERROR * eyes)
 
 
 def subject(photo: Photo, detector: Detector) -> Detection | None:

@@ -10,7 +10,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
 from facetrail_models.arrays import Floats
@@ -58,16 +57,17 @@ class Classifiers:
 
     def knn(self, weights: Mapping[str, float], neighbours: int) -> Floats:
         """Votes count by nearness, so that three different people do not tie."""
-        known = len(self._people)
-        distances = self._fused(weights)
-        model = KNeighborsClassifier(
-            min(neighbours, known), weights="distance", metric="precomputed"
-        )
-        return np.asarray(model.fit(distances[:known], self._people).predict(distances[known:]))
+        squares = self._fused(weights, slice(len(self._people), None))
+        count = min(neighbours, len(self._people))
+        nearest = np.argpartition(squares, count - 1)[:, :count]
+        probes = np.arange(len(squares))[:, None]
+        votes = np.zeros((len(squares), self._people.max() + 1))
+        np.add.at(votes, (probes, self._people[nearest]), 1 / (squares[probes, nearest] + 1e-9))
+        return np.asarray(votes.argmax(axis=1))
 
-    def _fused(self, weights: Mapping[str, float]) -> Floats:
+    def _fused(self, weights: Mapping[str, float], rows: slice = slice(None)) -> Floats:
         total = sum(weights.values())
-        parts = (self._part(name) * np.float32(weight / total) for name, weight in weights.items())
+        parts = (self._part(name)[rows] * (weight / total) for name, weight in weights.items())
         return functools.reduce(operator.iadd, parts)
 
 
