@@ -43,20 +43,22 @@ SFACE = HubFile(
 )
 
 
-def fetch(file: HubFile) -> Path:
-    """A checked copy of the file. The network is used only if no cache holds a sound one."""
-    from huggingface_hub import constants
-
-    path = Path(constants.HF_ASSETS_CACHE, "facetrail", file.name)
-    if _is_sound(path, file):
+def cached(file: HubFile) -> Path | None:
+    """A checked copy from a cache, if there is one. It never uses the network."""
+    if _is_sound(path := _own_copy(file), file):
         return path
 
     from huggingface_hub import try_to_load_from_cache
 
     shared = try_to_load_from_cache(file.repository, file.name)  # where `hf download` puts it
-    if isinstance(shared, str) and _is_sound(Path(shared), file):
-        return Path(shared)
+    return Path(shared) if isinstance(shared, str) and _is_sound(Path(shared), file) else None
 
+
+def fetch(file: HubFile) -> Path:
+    """A checked copy of the file. The network is used only if no cache holds a sound one."""
+    if path := cached(file):
+        return path
+    path = _own_copy(file)
     scratch = path.with_name(f".{secrets.token_hex(4)}.part")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -73,6 +75,12 @@ def fetch(file: HubFile) -> Path:
     except OSError as error:
         raise DownloadError(f"cannot save a model in {path.parent}: {error.strerror}") from error
     return path
+
+
+def _own_copy(file: HubFile) -> Path:
+    from huggingface_hub import constants
+
+    return Path(constants.HF_ASSETS_CACHE, "facetrail", file.name)
 
 
 def _is_sound(path: Path, file: HubFile) -> bool:

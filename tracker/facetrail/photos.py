@@ -57,6 +57,8 @@ def read_photo(source: str | Path | bytes) -> Photo:
         raise
     except Image.DecompressionBombError as error:
         raise InputError(too_large) from error
+    except MemoryError as error:
+        raise InputError(f"there is not enough memory to read {label}") from error
     except UnidentifiedImageError as error:
         raise InputError(f"{label} is not a photo in a format that can be read") from error
     except Exception as error:  # a decoder may raise nearly anything on damaged data

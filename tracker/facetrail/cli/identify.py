@@ -27,6 +27,7 @@ def identify(
     device: options.DeviceChoice = Device.CPU,
 ) -> None:
     """Name the faces in photos."""
+    from facetrail.detection.merging import MAX_FACES
     from facetrail.enrolment.picking import spelled
     from facetrail.identification import PhotoIdentifier
     from facetrail.photos import find_photos
@@ -48,6 +49,8 @@ def identify(
                 log.error("facetrail: %s", error)
                 failed = True
                 continue
+            if len(faces) == MAX_FACES:
+                log.warning("%s: only the %d surest faces are listed", path, MAX_FACES)
             if as_json:
                 line = {"path": str(path), "faces": [face.to_json() for face in faces]}
                 print(json.dumps(line), flush=True)

@@ -8,15 +8,18 @@ import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import platformdirs
 
 from facetrail.errors import StoreError
 
 FILE_NAME = "facetrail.db"
+STORE_FILES = FILE_NAME, f"{FILE_NAME}-wal", f"{FILE_NAME}-shm"
 FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"FTRL")
 BUSY_TIMEOUT = 60.0  # s; outlasts another process's rewrite of a store of several gigabytes
+ALONE_TIMEOUT = 2.0  # s; outlasts a short command, and a service never lets go
 WAL_KEPT = 16 << 20  # bytes; the log shrinks back to this after a large transaction
 
 _SCHEMA = Path(__file__).with_name("schema.sql")
@@ -32,6 +35,29 @@ _CAUSES = {
 # Closing any descriptor of a file drops all the process's POSIX locks on it, so no thread may
 # connect while another still holds the descriptor with which it created the file.
 _creating = threading.Lock()
+
+
+class UnusableStoreError(StoreError):
+    def __init__(self, path: Path, cause: str, code: int = 0) -> None:
+        super().__init__(f"cannot use the store {path}: {cause}")
+        self.cause = cause
+        self.busy = code == sqlite3.SQLITE_BUSY
+        self.damaged = code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+class Contents(NamedTuple):
+    """How many rows the tables of these names have."""
+
+    people: int = 0
+    photos: int = 0
+    sightings: int = 0
+    recordings: int = 0
+    outbox: int = 0
+
+    def __str__(self) -> str:
+        nouns = "person", "photo", "sighting", "recording", "waiting event"
+        parts = [f"{n} {noun}{'s' * (n != 1)}" for n, noun in zip(self, nouns, strict=True) if n]
+        return ", ".join(parts).replace("persons", "people") or "no people or sightings"
 
 
 def data_folder() -> Path:
@@ -51,7 +77,7 @@ class Database:
         self._idle: queue.SimpleQueue[sqlite3.Connection] = queue.SimpleQueue()
         self._closed = False
         try:
-            self._create_file()
+            create_file(self.path)
             self._check_format()
         except BaseException:
             self.close()
@@ -84,6 +110,11 @@ class Database:
             finally:
                 self._empty_log(db)
 
+    def copy_to(self, path: Path) -> None:
+        """Write one consistent state, without deleted rows, to a new file. Writers go on."""
+        with self._connection() as db:
+            db.execute("VACUUM INTO ?", (path.absolute().as_uri(),))
+
     def close(self) -> None:
         self._closed = True
         with contextlib.suppress(queue.Empty):
@@ -95,66 +126,36 @@ class Database:
         # SQLite does not wait by itself while another connection is running a checkpoint.
         while db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
             if time.monotonic() > deadline:
-                raise self._error(_CAUSES[sqlite3.SQLITE_BUSY])
+                raise UnusableStoreError(self.path, _CAUSES[sqlite3.SQLITE_BUSY])
             time.sleep(0.05)
-
-    def _create_file(self) -> None:
-        """SQLite gives its log and index files the permissions of this one."""
-        folder = self.path.parent
-        try:
-            folder.mkdir(0o700, parents=True, exist_ok=True)
-            # A folder that holds other things, such as a home folder, keeps its permissions.
-            if not any(folder.iterdir()):
-                with contextlib.suppress(PermissionError):
-                    folder.chmod(0o700)
-            with _creating, contextlib.suppress(FileExistsError):
-                self.path.touch(0o600, exist_ok=False)
-        except OSError as error:
-            cause = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror
-            raise StoreError(f"cannot use the data folder {folder}: {cause}") from error
 
     def _check_format(self) -> None:
         with self.reading() as db:
-            empty = self._is_empty(db)
+            is_blank(db, self.path)
         self._keep_private()
-        if not empty:
-            return
         with self._connection() as db:
-            _use_write_ahead_log(db)
+            use_write_ahead_log(db)
+            # From its first read through the log on, a connection holds a lock that `restore` sees.
+            if not is_blank(db, self.path):
+                return
         with self.writing() as db:
-            if self._is_empty(db):
+            if is_blank(db, self.path):
                 for statement in _statements(_SCHEMA.read_text("utf-8")):
                     db.execute(statement)
                 db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
                 db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
-    def _is_empty(self, db: sqlite3.Connection) -> bool:
-        """Whether the file is still without tables. One that we cannot use is refused."""
-        (application,) = db.execute("PRAGMA application_id").fetchone()
-        (version,) = db.execute("PRAGMA user_version").fetchone()
-        if application != APPLICATION_ID:
-            if db.execute("SELECT 1 FROM sqlite_master").fetchone():
-                raise self._error("it is not a facetrail store")
-            return True
-        if version > FORMAT_VERSION:
-            raise self._error(
-                f"it has format {version}, and this version reads {FORMAT_VERSION}; "
-                "upgrade facetrail"
-            )
-        return False
-
     def _keep_private(self) -> None:
         """A store that was copied here may have come with wider permissions."""
-        for suffix in ("", "-wal", "-shm"):
-            file = self.path.with_name(FILE_NAME + suffix)
+        for file in map(self.path.with_name, STORE_FILES):
             with contextlib.suppress(OSError):  # absent, or on a disk without permissions
                 file.chmod(file.stat().st_mode & 0o700)
 
     @contextlib.contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:
         if self._closed:
-            raise self._error("it has been closed")
-        try:
+            raise UnusableStoreError(self.path, "it has been closed")
+        with explained(self.path):
             db = self._borrow()
             try:
                 yield db
@@ -163,38 +164,100 @@ class Database:
                 self._idle.put(db)
                 if self._closed:
                     self.close()
-        except sqlite3.DatabaseError as error:
-            cause = _CAUSES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF)
-            if cause is None:
-                raise
-            raise self._error(cause) from error
 
     def _borrow(self) -> sqlite3.Connection:
         with contextlib.suppress(queue.Empty):
             return self._idle.get_nowait()
-        # mode=rw: if the file has been removed meanwhile, SQLite must not make a readable one.
-        db = sqlite3.connect(
-            f"{self.path.as_uri()}?mode=rw",
-            BUSY_TIMEOUT,
-            isolation_level=None,
-            check_same_thread=False,
-            uri=True,
+        return connect(self.path)
+
+
+def make_folder(folder: Path) -> None:
+    """A folder that holds other things, such as a home folder, keeps its permissions."""
+    with _folder_explained(folder):
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        if not any(folder.iterdir()):
+            with contextlib.suppress(PermissionError):
+                folder.chmod(0o700)
+
+
+def create_file(path: Path) -> None:
+    """SQLite gives its log and index files the permissions of this one."""
+    make_folder(path.parent)
+    with _folder_explained(path.parent), _creating, contextlib.suppress(FileExistsError):
+        path.touch(0o600, exist_ok=False)
+
+
+def connect(path: Path, *, alone: bool = False) -> sqlite3.Connection:
+    """`alone` keeps all others out until it is closed, and is busy while any has the store open."""
+    # mode=rw: if the file has been removed meanwhile, SQLite must not make a readable one.
+    db = sqlite3.connect(
+        f"{path.absolute().as_uri()}?mode=rw",
+        ALONE_TIMEOUT if alone else BUSY_TIMEOUT,
+        isolation_level=None,
+        check_same_thread=False,
+        uri=True,
+    )
+    try:
+        if alone:
+            db.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT;")
+        db.executescript(
+            "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA synchronous = FULL;"
+            f"PRAGMA journal_size_limit = {WAL_KEPT};"
         )
-        try:
-            db.executescript(
-                "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA synchronous = FULL;"
-                f"PRAGMA journal_size_limit = {WAL_KEPT};"
-            )
-        except sqlite3.Error:
-            db.close()
+    except sqlite3.Error:
+        db.close()
+        raise
+    return db
+
+
+def is_blank(db: sqlite3.Connection, path: Path) -> bool:
+    """Whether the file is still without tables. One that we cannot use is refused."""
+    (application,) = db.execute("PRAGMA application_id").fetchone()
+    (version,) = db.execute("PRAGMA user_version").fetchone()
+    if application != APPLICATION_ID:
+        if db.execute("SELECT 1 FROM sqlite_master").fetchone():
+            raise UnusableStoreError(path, "it is not a facetrail store")
+        return True
+    if version > FORMAT_VERSION:
+        cause = f"it has format {version}, and this version reads {FORMAT_VERSION}"
+        raise UnusableStoreError(path, f"{cause}; upgrade facetrail")
+    return False
+
+
+def verify(db: sqlite3.Connection, path: Path) -> None:
+    """Read every page, index and reference, and raise if any is damaged."""
+    sound = db.execute("PRAGMA integrity_check(1)").fetchone() == ("ok",)
+    if not sound or db.execute("PRAGMA foreign_key_check").fetchone():
+        raise UnusableStoreError(path, _CAUSES[sqlite3.SQLITE_CORRUPT], sqlite3.SQLITE_CORRUPT)
+
+
+def count_contents(db: sqlite3.Connection) -> Contents:
+    counts = (db.execute(f"SELECT count(*) FROM {table}") for table in Contents._fields)
+    return Contents(*(count.fetchone()[0] for count in counts))
+
+
+@contextlib.contextmanager
+def explained(path: Path) -> Iterator[None]:
+    """Put those of SQLite's errors that are no fault of ours into plain words."""
+    try:
+        yield
+    except sqlite3.DatabaseError as error:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if code not in _CAUSES:
             raise
-        return db
-
-    def _error(self, cause: str) -> StoreError:
-        return StoreError(f"cannot use the store {self.path}: {cause}")
+        raise UnusableStoreError(path, _CAUSES[code], code) from error
 
 
-def _use_write_ahead_log(db: sqlite3.Connection) -> None:
+@contextlib.contextmanager
+def _folder_explained(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror
+        raise StoreError(f"cannot use the data folder {folder}: {cause}") from error
+
+
+def use_write_ahead_log(db: sqlite3.Connection) -> None:
     """When two processes switch at once, SQLite fails one of them without waiting."""
     deadline = time.monotonic() + BUSY_TIMEOUT
     while True:

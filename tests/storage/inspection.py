@@ -1,0 +1,25 @@
+"""Looks at a data folder from outside."""
+
+import contextlib
+import sqlite3
+
+from facetrail.storage.database import FILE_NAME
+
+
+def tables(folder):
+    """The rows of every table, from a store that SQLite finds sound."""
+    with contextlib.closing(sqlite3.connect(folder / FILE_NAME)) as db:
+        db.execute("BEGIN")
+        assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+        assert db.execute("PRAGMA foreign_key_check").fetchall() == []
+        names = db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+        return {name: set(db.execute(f"SELECT * FROM {name}")) for (name,) in names}
+
+
+def files(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def alter(path, script):
+    with contextlib.closing(sqlite3.connect(path)) as db:
+        db.executescript(script)

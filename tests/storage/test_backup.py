@@ -1,0 +1,208 @@
+import contextlib
+import resource
+import shutil
+import threading
+import zipfile
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from facetrail.errors import FacetrailError, InputError, StoreError
+from facetrail.storage import database
+from facetrail.storage.backup import PREFERENCES, TOKEN, WouldReplaceError, back_up, restore
+from facetrail.storage.database import FILE_NAME, FORMAT_VERSION
+from facetrail.storage.gallery import Gallery
+from facetrail.storage.outbox import Outbox
+from storage.inspection import alter, files, tables
+from storage.made_up import vector, view
+
+
+@pytest.fixture
+def saved(home, tmp_path):
+    """A backup with Ann alone. Bob has been enrolled since."""
+    with Gallery() as gallery:
+        gallery.add("Ann", [view(1)])
+        (home / TOKEN).write_text("the first token")
+        (home / PREFERENCES).write_text("{}")
+        back_up(home, tmp_path / "김 #1? 100%41.zip")
+        gallery.add("Bob", [view(2)], {"tag": [vector(2)]})
+    return tmp_path / "김 #1? 100%41.zip"
+
+
+def names(folder):
+    with Gallery(folder) as gallery:
+        return [person.name for person in gallery.people()]
+
+
+def test_the_commands_carry_a_folder_to_another_machine(saved, home, facetrail, tmp_path):
+    assert "Backed up 2 people, 2 photos" in facetrail("backup", "b.zip", umask=0).stdout
+    assert "--replace" in facetrail("backup", "b.zip").stderr
+    assert "--replace" in facetrail("restore", "b.zip").stderr
+    before = home.rename(tmp_path / "before")
+    assert "Restored 2 people, 2 photos" in facetrail("restore", "b.zip", umask=0).stdout
+    assert tables(home) == tables(before)
+    assert files(home) | {FILE_NAME: 0} == files(before) | {FILE_NAME: 0}
+    assert not [p for p in (tmp_path / "b.zip", home, *home.iterdir()) if p.stat().st_mode & 0o77]
+    assert not list(tmp_path.glob(".*"))
+
+
+def test_the_names_are_those_that_the_window_and_the_service_use():
+    from facetrail.service.guard import TOKEN_FILE
+    from facetrail_ui.core import preferences
+
+    assert (TOKEN_FILE, preferences.FILE_NAME) == (TOKEN, PREFERENCES)
+
+
+def test_data_is_replaced_only_when_told_and_then_leaves_no_trace(saved, home):
+    (home / TOKEN).write_text("changed after a leak")
+    (home / PREFERENCES).write_text("later")
+    before = files(home)
+    with pytest.raises(WouldReplaceError, match="holds 2 people"):
+        restore(saved, home)
+    assert files(home) == before and vector(2) in before[FILE_NAME]
+    assert restore(saved, home, replace=True).kept == [TOKEN]
+    after = files(home)
+    assert (after[TOKEN], after[PREFERENCES]) == (b"changed after a leak", b"{}")
+    assert names(home) == ["Ann"] and vector(2) not in b"".join(after.values())
+
+
+def test_a_store_with_nothing_in_it_needs_no_leave(saved, tmp_path):
+    assert names(tmp_path / "new") == []
+    (tmp_path / "new" / PREFERENCES).write_text("mine")
+    assert restore(saved, tmp_path / "new").kept == [PREFERENCES]
+    assert names(tmp_path / "new") == ["Ann"]
+
+
+def test_the_broker_is_still_cleared_of_bob_and_nobody_gets_his_number(saved, home):
+    with Gallery() as gallery:
+        bob = gallery.person("Bob").id
+        Outbox(gallery.database).note_retained("broker", [f"people/{bob}"])
+    restore(saved, home, replace=True)
+    with Gallery() as gallery:
+        gallery.add("Cy", [view(3)])
+        assert gallery.person("Cy").id > bob
+        assert Outbox(gallery.database).retained("broker") == {f"people/{bob}"}
+
+
+@pytest.mark.parametrize("origin", ["made here", "restored", "unzipped by hand"])
+def test_a_store_that_is_open_but_idle_is_not_replaced(saved, home, monkeypatch, origin):
+    monkeypatch.setattr(database, "ALONE_TIMEOUT", 0.01)
+    shutil.rmtree(home)
+    if origin == "restored":
+        restore(saved, home)
+    elif origin == "unzipped by hand":
+        shutil.unpack_archive(saved, home)
+    with Gallery() as gallery:
+        with pytest.raises(StoreError, match="is in use"):
+            restore(saved, home, replace=True)
+        assert gallery.add("Cy", [view(3)])
+    assert "Cy" in names(home)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda b: b"not a database" * 100, lambda b: b[:5000], lambda b: b[:4096].ljust(len(b), b"x")],
+    ids=["other content", "cut short", "overwritten"],
+)
+def test_a_damaged_store_spoils_no_backup_and_gives_way_to_one(saved, home, damage):
+    (home / FILE_NAME).write_bytes(damage((home / FILE_NAME).read_bytes()))
+    before = files(home), files(saved.parent)
+    with pytest.raises(StoreError, match="damaged"):
+        back_up(home, saved, replace=True)
+    with pytest.raises(WouldReplaceError, match="damaged"):
+        restore(saved, home)
+    assert (files(home), files(saved.parent)) == before
+    restore(saved, home, replace=True)
+    assert names(home) == ["Ann"]
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=150)
+@given(place=st.integers(-260, 200) | st.integers(0, 100_000), bits=st.integers(1, 255))
+def test_a_changed_byte_is_refused_or_changes_nothing(saved, tmp_path, place, bits):
+    content, folder = bytearray(saved.read_bytes()), tmp_path / "restored"
+    content[place % len(content)] ^= bits
+    (tmp_path / "changed.zip").write_bytes(content)
+    shutil.rmtree(folder, ignore_errors=True)
+    try:
+        restore(tmp_path / "changed.zip", folder)
+    except FacetrailError:
+        assert not files(folder)
+    else:
+        shutil.unpack_archive(saved, tmp_path / "clean")
+        assert files(folder).keys() == files(tmp_path / "clean").keys()
+        assert tables(folder) == tables(tmp_path / "clean")
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda db: alter(db, f"PRAGMA user_version = {FORMAT_VERSION + 1}"), "upgrade facetrail"),
+        (lambda db: alter(db, "PRAGMA application_id = 7"), "not a facetrail store"),
+        (lambda db: alter(db, "DELETE FROM people"), "it is damaged"),
+        (lambda db: db.write_bytes(db.read_bytes()[:9000]), "it is damaged"),
+        (lambda db: db.write_bytes(b""), "holds no store"),
+        (lambda db: db.rename(db.with_name("holiday.jpg")), "not a backup"),
+    ],
+)
+def test_a_sound_archive_of_the_wrong_thing_is_refused(saved, home, tmp_path, change, cause):
+    shutil.unpack_archive(saved, tmp_path / "parts")
+    change(tmp_path / "parts" / FILE_NAME)
+    with zipfile.ZipFile(saved, "w") as archive:
+        for file in (tmp_path / "parts").iterdir():
+            archive.write(file, file.name)
+    before = files(home)
+    with pytest.raises(InputError, match=cause):
+        restore(saved, home, replace=True)
+    assert files(home) == before
+
+
+def test_mistaken_paths_cost_nothing(saved, home, tmp_path):
+    (tmp_path / "link").symlink_to(home / FILE_NAME)
+    (tmp_path / "short.zip").write_bytes(saved.read_bytes()[:-30])
+    before = files(home), files(tmp_path)
+    for action, first, second, cause in [
+        (back_up, home, tmp_path / "link", "is an input"),
+        (back_up, home, home / f"{FILE_NAME}-wal", "is an input"),
+        (back_up, home, home / TOKEN, "is an input"),
+        (back_up, home, tmp_path, "name a file"),
+        (back_up, home, tmp_path / "no" / "b.zip", "No such file"),
+        (back_up, tmp_path / "unused", saved, "nothing to back up"),
+        (restore, tmp_path / "link", home, "is an input"),
+        (restore, tmp_path / "absent.zip", home, "No such file"),
+        (restore, tmp_path / "short.zip", home, "is damaged"),
+    ]:
+        with pytest.raises(FacetrailError, match=cause):
+            action(first, second, replace=True)
+    assert (files(home), files(tmp_path)) == before
+
+
+def test_a_full_disk_loses_neither_the_store_nor_the_last_backup(saved, home):
+    before, limits = (tables(home), files(saved.parent)), resource.getrlimit(resource.RLIMIT_FSIZE)
+    with zipfile.ZipFile(saved) as archive:
+        size = archive.getinfo(FILE_NAME).file_size
+    # The last is enough to unpack the store, but not for the log of the transaction.
+    for room, action in [(50_000, back_up), (50_000, restore), (size + 100, restore)]:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+        try:
+            with pytest.raises(StoreError, match=r"disk is full|too large"):
+                action(*(home, saved) if action is back_up else (saved, home), replace=True)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        assert (tables(home), files(saved.parent)) == before
+
+
+def test_a_backup_made_during_changes_is_one_moment(saved, home):
+    stop = threading.Event()
+
+    def change():
+        while not stop.is_set():
+            gallery.add("Passing", [view(5), view(6)])
+            gallery.forget("Passing")
+
+    with Gallery() as gallery, contextlib.ExitStack() as stack:
+        (thread := threading.Thread(target=change)).start()
+        stack.callback(thread.join)
+        stack.callback(stop.set)
+        counts = {back_up(home, saved, replace=True)[:2] for _ in range(10)}
+    assert counts <= {(2, 2), (3, 4)}

@@ -1,0 +1,45 @@
+"""`facetrail backup` and `restore`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from facetrail.errors import InputError
+
+
+def backup(
+    file: Annotated[Path, typer.Argument(metavar="F.zip", help="The backup to write.")],
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Write over the file if it exists.")
+    ] = False,
+) -> None:
+    """Save people, history and settings in one file. The service may go on running."""
+    from facetrail.storage.backup import WouldReplaceError, back_up
+    from facetrail.storage.database import data_folder
+
+    try:
+        contents = back_up(data_folder(), file, replace=replace)
+    except WouldReplaceError as error:
+        raise InputError(f"{error}; add --replace to write over it") from error
+    print(f"Backed up {contents} to {file}")
+
+
+def restore(
+    file: Annotated[Path, typer.Argument(metavar="F.zip", help="What `backup` wrote.")],
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Erase the people and history that are there now.")
+    ] = False,
+) -> None:
+    """Bring back a backup. Stop the service and close the window first."""
+    from facetrail.storage import backup
+    from facetrail.storage.database import data_folder
+
+    folder = data_folder()
+    try:
+        restored = backup.restore(file, folder, replace=replace)
+    except backup.WouldReplaceError as error:
+        raise InputError(f"{error}; add --replace to erase that and restore {file}") from error
+    print(f"Restored {restored.contents} to {folder}")
+    for name in restored.kept:
+        print(f"Kept the {name} that was there")
