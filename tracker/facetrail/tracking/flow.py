@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from facetrail.geometry import Box
+from facetrail.picture import resize
 from facetrail_models.arrays import Floats, Image
 
 PATCH, FACE = 56, 28  # px; the patch's side, and the face's size in it
@@ -50,7 +51,7 @@ class Patch:
 
 def seed(luma: Image, box: Box) -> Patch:
     """Pick Shi-Tomasi corners inside the face, away from the background at its edges."""
-    step = box.size / FACE
+    step = max(round(box.size / FACE * PATCH), 1) / PATCH  # so that it spans whole pixels
     pixels, origin = _sample(luma, box.centre, step)
     corners = cv2.goodFeaturesToTrack(pixels[_INNER, _INNER], CORNERS, 0.02, 3)
     if corners is None:
@@ -120,10 +121,13 @@ def _sample(
     luma: Image, centre: tuple[float, float], step: float
 ) -> tuple[Image, tuple[float, float]]:
     """The patch around a centre, and where its first pixel lies in the picture."""
-    x, y = (value - step * (PATCH - 1) / 2 for value in centre)
-    fine = 2 if step > 2 else 1  # a large face is sampled finer and averaged, against aliasing
-    shift = step * (fine - 1) / (2 * fine)
-    matrix = np.array([[step / fine, 0, x - shift], [0, step / fine, y - shift]])
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    pixels = cv2.warpAffine(luma, matrix, (PATCH * fine,) * 2, None, flags, cv2.BORDER_REPLICATE)
-    return (cv2.resize(pixels, (PATCH, PATCH)) if fine > 1 else pixels), (x, y)
+    side = round(step * PATCH)
+    left, top = round(centre[0] - side / 2), round(centre[1] - side / 2)
+    rows, columns = luma.shape
+    if 0 <= left <= columns - side and 0 <= top <= rows - side:
+        pixels = resize(luma[top : top + side, left : left + side], (PATCH, PATCH)).copy()
+    else:
+        matrix = np.array([[step, 0, left + (step - 1) / 2], [0, step, top + (step - 1) / 2]])
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        pixels = cv2.warpAffine(luma, matrix, (PATCH, PATCH), None, flags, cv2.BORDER_REPLICATE)
+    return pixels, (left + step / 2, top + step / 2)

@@ -21,9 +21,10 @@ _IDENTITY, _POSITION, _VELOCITY = np.eye(4), np.eye(4, 8), np.eye(4, 8, 4)
 
 
 class BoxFilter:
-    def __init__(self, box: Box) -> None:
+    def __init__(self, box: Box, velocity: complex = 0) -> None:
+        """`velocity` is in pixels a second, with x as the real part and y as the imaginary."""
         self._filter = KalmanFilter(dim_x=8, dim_z=4)
-        self._filter.x = np.concatenate([_centred(box), np.zeros(4)])
+        self._filter.x = np.concatenate([_centred(box), [velocity.real, velocity.imag, 0, 0]])
         self._filter.P = np.diag(np.concatenate([DETECTION_ERROR, FIRST_SPEED]) ** 2)
         self._filter.inv = _invert_diagonal
 

@@ -23,6 +23,7 @@ NEARLY_STILL, FLOW_INTERVAL = 9.0, 0.05  # this much change may wait until flow 
 JUMP = 6.0  # grey levels above a face's usual change from frame to frame
 FAINT_LIMIT = 4.0  # s that a track may live on faint detections alone
 HIDDEN_LIFE = 1.5  # s for which a hidden face is expected back near its path
+COURSE_TIME = 0.4  # s over which a face's course is averaged
 INSIDE = 0.5  # share of a box that must lie in the picture
 
 
@@ -49,6 +50,7 @@ class Track:
         self._detected_patch: flow.Patch | None = None
         self._time = self._born_at = self._sought_at = self._detected_at = frame.time
         self._sure_at = self._flowed_at = frame.time
+        self._sure_box, self._course = detection.box, 0j
         self._hits = 0
         self._usual_mismatch = JUMP
         self._carried = True
@@ -106,6 +108,10 @@ class Track:
         self._missed = False
         self._sought_at = self._detected_at = frame.time
         if sure:
+            if seconds := frame.time - self._sure_at:
+                velocity = (complex(*self.box.centre) - complex(*self._sure_box.centre)) / seconds
+                self._course += (velocity - self._course) * min(1.0, seconds / COURSE_TIME)
+            self._sure_box = self.box
             self._sure_at = frame.time
             self._hits += 1
         if self.settings.flow:
@@ -127,6 +133,11 @@ class Track:
         self.hide()
 
     def hide(self) -> None:
+        """Flow has lately followed whatever came in front, so go back to the face's own course."""
+        if self.state is TrackState.VISIBLE and self.settings.kalman:
+            self._filter = BoxFilter(self._sure_box, self._course)
+            self._filter.predict(self._time - self._sure_at)
+            self.box = self._filter.box
         self.patch = None
         self.state = TrackState.HIDDEN if self.state is TrackState.VISIBLE else TrackState.ENDED
 
@@ -145,7 +156,7 @@ class Track:
     def rescale(self, x: float, y: float) -> None:
         """Carry on in a picture of another size."""
         left, top, width, height = self.box
-        self.box = Box(left * x, top * y, width * x, height * y)
+        self.box = self._sure_box = Box(left * x, top * y, width * x, height * y)
         self._filter = BoxFilter(self.box)
         self.patch = None
 
