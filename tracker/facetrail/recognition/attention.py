@@ -12,6 +12,8 @@ SETTLED_PAUSE = 2.5  # s between checks of a face that is named or known to be a
 BETTER = 0.25  # of quality; a view that promises this much more than any before is taken early
 GROWN = 1.35  # a nameless face that has grown by this factor has come into another light and pose
 FULL_SIZE = 160  # px; growing beyond this shows nothing new
+CLOSE_CHANCE = 0.02  # a nameless face this close to someone is seldom a stranger's
+CLOSE_PAUSE = 0.4  # s between looks at such a face, until it counts as a stranger's
 NEARLY_AS_GOOD = 0.75  # of the last view's promise; a worse one waits twice as long
 
 
@@ -34,6 +36,8 @@ class Attention:
         nameless = verdict.name is None and verdict.score is not None
         waited = time - self.looked_at + 0.005
         pause = SETTLED_PAUSE if settled else self.pause
+        if not settled and nameless and verdict.chance < CLOSE_CHANCE:
+            pause = min(pause, CLOSE_PAUSE)
         if expected < NEARLY_AS_GOOD * self.last_promise:
             pause *= 2
         elif expected >= self.best_promise + BETTER or (closer and nameless):

@@ -24,9 +24,7 @@ DESCRIBED_PER_REFRESH = 12  # photos; about 40 ms, so that tracks' looks are not
 TRACK_CHANCES = 3.0  # photos' worth of chances that the first views of a track add up to
 MONOCHROME_CHANCES = 4.0  # a precaution, since nothing was calibrated in infrared
 HOLD = 30.0  # times the rate; a name that was given stays until its chance is worse than this
-UNLIKE = (
-    1.3  # spreads; one stranger in ten exceeds it, and a good view of the same face nearly always
-)
+UNLIKE = 1.3  # spreads; one stranger in ten exceeds it, and nearly every good view of one face
 STRANGER_CHANCE = 0.25  # a face that strangers equal this often is not even close to anyone
 FIRST_SEEN, FULLY_SEEN = 1.2, 4.0  # summed quality that makes a stranger of such a face, and of any
 
@@ -84,24 +82,16 @@ class Identifier:
 
     def identify(self, description: Description) -> Verdict:
         """The verdict on one photo."""
-        verdict = self._decide(self._references, description, 1.0, None)
+        verdict, references = Verdict(), self._references
+        if references and references.names:
+            verdict = self._decide(references, description, 1.0, None)
         return replace(verdict, stranger=not verdict.name and description.quality >= GOOD_QUALITY)
 
     def judge(self, evidence: Evidence, held: str | None = None) -> Verdict:
         """The verdict on a whole track. `held` is the name that it has now."""
-        views, weights, references = evidence.descriptions, evidence.weights(), self._references
-        if not views:
-            return Verdict()
-        # The views are judged as one, and a track that outlasts them pays for each new set.
-        chances = TRACK_CHANCES * max(1.0, evidence.looks / MAX_VIEWS)
-        verdict = self._decide(references, pool(views, weights), chances, held)
-        if references and verdict.name and (turn := self._turn(views, references, verdict.name)):
-            views = views[turn:]
-            verdict = self._decide(references, pool(views, weights[turn:]), chances, None)
-        if not verdict.name and len(views) > 1 and views[-1].quality >= GOOD_QUALITY:
-            # Someone may have stepped into better light. These shares sum to less than one photo's.
-            alone = self._decide(references, views[-1], (1.0 + evidence.looks) ** 2, held)
-            verdict = alone if alone.name else verdict
+        views, verdict, references = evidence.descriptions, Verdict(), self._references
+        if views and references and references.names:
+            verdict, views = self._follow(references, evidence, held)
         if verdict.name:
             return verdict
         seen = sum(view.quality for view in views if view.quality >= GOOD_QUALITY)
@@ -133,11 +123,26 @@ class Identifier:
     def _rows(self, descriptions: Sequence[Description]) -> Floats:
         return stack(descriptions).reshape(-1, self.describer.length)
 
+    def _follow(
+        self, references: References, evidence: Evidence, held: str | None
+    ) -> tuple[Verdict, Sequence[Description]]:
+        """A track's verdict, and the views that it rests on."""
+        views, weights = evidence.descriptions, evidence.weights()
+        # The views are judged as one, and a track that outlasts them pays for each new set.
+        chances = TRACK_CHANCES * max(1.0, evidence.looks / MAX_VIEWS)
+        verdict = self._decide(references, pool(views, weights), chances, held)
+        if verdict.name and (turn := self._turn(views, references, verdict.name)):
+            views = views[turn:]
+            verdict = self._decide(references, pool(views, weights[turn:]), chances, None)
+        if not verdict.name and len(views) > 1 and views[-1].quality >= GOOD_QUALITY:
+            # Someone may have stepped into better light. Over all looks these shares sum to 0.4.
+            alone = self._decide(references, views[-1], (1 + evidence.looks) ** 2, held)
+            verdict = alone if alone.name else verdict
+        return verdict, views
+
     def _decide(
-        self, references: References | None, face: Description, chances: float, held: str | None
+        self, references: References, face: Description, chances: float, held: str | None
     ) -> Verdict:
-        if references is None or not references.names:
-            return Verdict()
         matches = references.match(face.values)
         chances *= MONOCHROME_CHANCES**face.monochrome
         closest = None
