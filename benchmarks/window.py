@@ -52,7 +52,7 @@ def main() -> None:
         os.environ["FACETRAIL_HOME"] = home
         clip = Path(scratch, "street.mp4")
         rate = repeat(video_of("street"), clip, arguments.loops)
-        log, picture = play(clip, arguments.models)
+        log, picture, closing = play(clip, arguments.models)
     log = log[round(WARM_UP * rate) :]
     times, cpu, delays = zip(*log, strict=True)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
@@ -64,6 +64,7 @@ def main() -> None:
         "95th percentile": f"{statistics.quantiles(delays, n=20)[-1] * 1000:.0f} ms",
         "CPU a frame": f"{(cpu[-1] - cpu[0]) / (len(log) - 1) * 1000:.1f} ms",
         "Peak memory": f"{peak / (1e6 if sys.platform == 'darwin' else 1e6 / 1024):.0f} MB",
+        "Closing": f"{closing * 1000:.0f} ms",
     }
     print_markdown(list(figures), [list(figures.values())])
 
@@ -84,7 +85,8 @@ def repeat(source: Path, target: Path, loops: int) -> float:
         return float(stream.average_rate)
 
 
-def play(clip: Path, models: str) -> tuple[list[tuple[float, float, float]], str]:
+def play(clip: Path, models: str) -> tuple[list[tuple[float, float, float]], str, float]:
+    """The paints, the picture's size on screen, and the seconds that closing took."""
     application = start_qt()
     from facetrail_ui.app import open_window
 
@@ -95,14 +97,16 @@ def play(clip: Path, models: str) -> tuple[list[tuple[float, float, float]], str
 
     def quit_when_over() -> None:
         if feed.ended or feed.trouble or session.failure:
-            application.quit()
+            application.exit()
 
     session.ticked.connect(quit_when_over)
     application.exec()
+    started = time.monotonic()
     window.close()
+    closing = time.monotonic() - started
     if not feed.ended:
         sys.exit(session.failure or "The clip did not play to its end.")
-    return paints.log, "{1}×{0}".format(*feed.shot.pixels.shape)
+    return paints.log, "{1}×{0}".format(*feed.shot.pixels.shape), closing
 
 
 if __name__ == "__main__":

@@ -58,8 +58,10 @@ def test_the_seek_bar_and_the_timeline_jump_on_a_click(launch, doorbell):
     transport = app.window.stage.transport
     app.pause_at(0.0, faces=0)
     app.commands.scan.trigger()
-    app.wait(lambda: not app.session.jobs.running and len(transport.timeline.rows) == 2)
-    timeline, stranger = transport.timeline, transport.timeline.rows[1]
+    app.wait(lambda: not app.session.jobs.running)
+    app.session.ticked.emit()
+    timeline = transport.timeline
+    _, stranger = timeline.rows
     assert app.is_at(0.0) and stranger.spans[0] == pytest.approx((2.0, 4.0), abs=0.45)
 
     app.click(timeline, QPoint(40, LANE + 5))
