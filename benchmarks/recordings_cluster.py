@@ -44,7 +44,7 @@ def frame_costs(models: str) -> Iterator[tuple[object, ...]]:
             started = time.process_time()
             found = track_part(part, loaded, snapshot, Settings()).sightings
         cores = (time.process_time() - started) / seconds
-        size = sum(len(each.view or b"") + len(each.vector or b"") for each in found) / len(found)
+        size = sum(sum(map(len, each.views)) + len(each.vector) for each in found) / len(found)
         yield clip, f"{cores:.3f}", f"{len(found) / seconds * 3600:.0f}", f"{size / 1000:.0f}"
 
 
@@ -60,9 +60,7 @@ def head_costs(models: str) -> Iterator[tuple[object, ...]]:
                 before = sum(head.cpu_times()[:2])
                 time.sleep(WATCHED)
                 cores = (sum(head.cpu_times()[:2]) - before) / WATCHED
-                (actor,) = (
-                    p for p in node.process.children(True) if "CameraHost" in p.cmdline()[0]
-                )
+                actor = node.runs("ray::CameraHost")
                 memory = (f"{p.memory_info().rss / 1e6:.0f}" for p in (head, actor))
                 yield count, f"{cores:.4f}", *memory
             finally:

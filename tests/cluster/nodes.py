@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import json
 import os
 import secrets
 import subprocess
@@ -12,7 +13,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from servers import listening, program, wait_for
+from servers import program
 
 CLONE_NEWNET = 0x40000000
 PORT = 6379
@@ -40,55 +41,51 @@ def loopback_only():
 
 
 class Node:
-    def __init__(self, folder, *arguments):
-        command = [Path(sys.executable).with_name("ray"), "start", "--block", "--num-cpus=1"]
-        command += ["--node-ip-address=127.0.0.1", "--disable-usage-stats", *arguments]
-        command += ["--object-store-memory=100000000", "--include-log-monitor=false"]
-        self._log = folder / f"node-{secrets.token_hex(2)}.txt"
-        # A node has neither the head's data folder nor its models.
-        elsewhere = {"FACETRAIL_HOME": str(folder / "no store"), "FACETRAIL_MODELS": "/nowhere"}
-        with self._log.open("w") as log:
-            self.process = psutil.Popen(
-                command, stdout=log, stderr=log, env=os.environ | elsewhere, cwd=folder
-            )
+    def __init__(self, pids):
+        self._roots = [psutil.Process(pid) for pid in pids]
 
-    def wait(self):
-        wait_for(lambda: "--block" in self._log.read_text() or self.process.poll() is not None, 240)
-        assert self.process.poll() is None, self._log.read_text()
-        return self
+    def processes(self):
+        found = []
+        for root in self._roots:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                found += [root, *root.children(recursive=True)]
+        return found
 
     def runs(self, title):
-        """Whether one of its workers is at this task."""
-        with contextlib.suppress(psutil.Error):
-            return any(title in " ".join(p.cmdline()) for p in self.process.children(True))
+        """Its worker that is at this task, if any."""
+        for process in self.processes():
+            with contextlib.suppress(psutil.NoSuchProcess):
+                if title in " ".join(process.cmdline()):
+                    return process
+        return None
 
     def kill(self):
         """Every process of the node at once, as a power cut would."""
-        if self.process.poll() is None:
-            for process in [*self.process.children(recursive=True), self.process]:
-                with contextlib.suppress(psutil.NoSuchProcess):
-                    process.kill()
-            self.process.wait()
+        for process in self.processes():
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
+        self._roots = []
 
 
 class Cluster:
     address = f"127.0.0.1:{PORT}"
 
-    def __init__(self, folder):
-        self.folder, self.worker = folder, None
-        options = "--head", f"--port={PORT}", "--include-dashboard=false", "--no-monitor"
-        self.head = Node(folder, *options, f"--temp-dir={folder}/ray")
+    def __init__(self, folder, starter):
+        self.folder, self._starter, self._nodes = folder, starter, []
+
+    @property
+    def head(self):
+        return self._nodes[0]
 
     def second_node(self):
         """Start it, unless it is running."""
-        if self.worker is None or self.worker.process.poll() is not None:
-            wait_for(lambda: listening(PORT), 240)
-            self.worker = Node(self.folder, f"--address={self.address}")
-        self.head.wait()
-        return self.worker.wait()
+        while len(self._nodes) < 2 or not self._nodes[-1].processes():
+            print(file=self._starter.stdin, flush=True)
+            self._nodes.append(Node(json.loads(self._starter.stdout.readline())))
+        return self._nodes[-1]
 
     def kill(self):
-        for node in filter(None, [self.worker, self.head]):
+        for node in [*self._nodes, Node([self._starter.pid])]:
             node.kill()
 
 
@@ -120,8 +117,14 @@ def two_nodes():
             "RAY_TLS_SERVER_KEY": folder / "key.pem",
         }.items():
             patch.setenv(key, str(value))
-        cluster = Cluster(folder)
-        try:
-            yield cluster
-        finally:
-            cluster.kill()
+        # A node has neither the head's data folder nor its models.
+        elsewhere = {"FACETRAIL_HOME": str(folder / "no store"), "FACETRAIL_MODELS": "/nowhere"}
+        command = [sys.executable, Path(__file__).with_name("add_nodes.py"), str(PORT)]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        with subprocess.Popen(command, env=os.environ | elsewhere, cwd=folder, **pipes) as starter:
+            cluster = Cluster(folder, starter)
+            try:
+                cluster.second_node()
+                yield cluster
+            finally:
+                cluster.kill()

@@ -39,7 +39,7 @@ def test_off_loopback_each_guard_is_needed(left_out, monkeypatch):
     monkeypatch.delenv(left_out)
     for host in "localhost", "127.0.0.1", "::1":
         check_guarded(host)
-    for host in "head.example", "192.0.2.1", "0.0.0.0", "127.0.0.1.example":
+    for host in "head.example", "192.0.2.1", "0.0.0.0", "127.0.0.2", "127.0.0.1.example":
         with pytest.raises(ClusterError, match=f"set {left_out}"):
             check_guarded(host)
 

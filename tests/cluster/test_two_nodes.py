@@ -54,7 +54,6 @@ def test_index_equals_one_machine_s_though_a_node_is_killed(
 
 
 def test_a_wrong_token_is_refused_in_one_line(cluster, facetrail, samples, monkeypatch):
-    cluster.head.wait()
     monkeypatch.setenv("RAY_AUTH_TOKEN", "wrong")
     done = facetrail("index", samples / "cut", "--ray", cluster.address)
     assert done.returncode == 1 and "Traceback" not in done.stderr

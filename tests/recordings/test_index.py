@@ -7,7 +7,9 @@ import psutil
 import pytest
 
 from facetrail.enrolment import Enroller
+from facetrail.recognition.identifier import Identifier
 from facetrail.recordings import parts
+from facetrail.recordings.history import History
 from facetrail.storage.sightings import Sightings
 from servers import encode, wait_for
 
@@ -130,3 +132,15 @@ def test_a_crash_fails_one_file_and_a_kill_loses_and_repeats_nothing(gallery, in
     assert 4 <= len(stored(gallery)) < 24
     index(gallery, *files)
     assert sorted(s.source for s in stored(gallery)) == sorted(map(str, files * 2))
+
+
+def test_a_vector_pools_the_stored_views_and_can_be_made_again(gallery, index, samples, cnn_models):
+    index(gallery, samples / "doorbell/video.mp4")
+    vectors = "SELECT * FROM sighting_vectors ORDER BY sighting_id"
+    with gallery.database.writing() as db:
+        assert db.execute("SELECT count(*) FROM sighting_other_views").fetchone()[0] >= 2
+        before = db.execute(vectors).fetchall()
+        db.execute("DELETE FROM sighting_vectors")
+    list(History(gallery.database, Identifier(cnn_models)).blocks())
+    with gallery.database.reading() as db:
+        assert db.execute(vectors).fetchall() == before

@@ -21,7 +21,8 @@ from facetrail.service.fleet import Assignment
 from facetrail.settings import Settings
 from facetrail.storage.gallery import Gallery
 from facetrail.video.live import State
-from facetrail.video.sources import Clip, Webcam
+from facetrail.video.sources import Clip
+from facetrail.video.webcams import Webcam
 
 log = logging.getLogger(__name__)
 

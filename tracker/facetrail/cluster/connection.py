@@ -2,12 +2,14 @@
 
 import contextlib
 import importlib.util
-import ipaddress
 import logging
 import os
 import socket
+import sys
+import threading
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TextIO, cast
 from urllib.parse import urlsplit
 
 from facetrail.errors import FacetrailError, InputError
@@ -17,6 +19,8 @@ log = logging.getLogger(__name__)
 DEFAULT_PORT = 6379
 CONNECT_TIMEOUT = 5.0  # s; Ray itself would go on trying for minutes
 ATTEMPTS = 2  # of Ray's, to reach a head that is known to listen
+# Given any other address, even 127.0.0.2, Ray may listen on every interface.
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _EXTRA = ("ray", "setproctitle")
 _TLS_FILES = ("RAY_TLS_CA_CERT", "RAY_TLS_SERVER_CERT", "RAY_TLS_SERVER_KEY")
 
@@ -30,26 +34,37 @@ def connected(address: str) -> Iterator[None]:
     """Call it on the main thread of a machine that is one of the cluster's nodes."""
     host, port = parse_address(address)
     if missing := [name for name in _EXTRA if importlib.util.find_spec(name) is None]:
-        raise ClusterError(f"--ray needs {', '.join(missing)}: pip install 'facetrail[ray]'")
+        raise ClusterError(f"--ray needs {', '.join(missing)}: pip install '.[ray]'")
     check_guarded(host)
     try:
         socket.create_connection((host, port), CONNECT_TIMEOUT).close()
     except OSError as error:
         cause = error.strerror or "no answer"
         raise ClusterError(f"no Ray cluster answers at {address}: {cause}") from error
-    _join(host, port)
-    import ray
+    with contextlib.redirect_stdout(cast(TextIO, _ResultsOnly(sys.stdout))), _joined(host, port):
+        import ray
 
-    try:
         # A head also answers on loopback when it listens to the whole network.
-        nodes = ray.nodes()  # type: ignore[no-untyped-call]
+        nodes = ray.nodes()
         for node in nodes:
             check_guarded(node["NodeManagerAddress"])
         if not any(node["Alive"] and node["Resources"].get("CPU") for node in nodes):
             log.warning("The Ray cluster has no node with a CPU. Waiting for one to join.")
         yield
-    finally:
-        ray.shutdown()
+
+
+class _ResultsOnly:
+    """Ray prints its notices, such as of a lost node, to standard output from a thread."""
+
+    def __init__(self, output: TextIO) -> None:
+        self._output = output
+
+    def write(self, text: str) -> int:
+        ours = threading.current_thread() is threading.main_thread()
+        return (self._output if ours else sys.stderr).write(text)
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._output, name)
 
 
 def parse_address(address: str) -> tuple[str, int]:
@@ -64,7 +79,7 @@ def parse_address(address: str) -> tuple[str, int]:
 
 def check_guarded(host: str) -> None:
     """Whoever can reach an open Ray port can run code there, and read faces and passwords."""
-    if _is_loopback(host):
+    if host in LOOPBACK:
         return
     wanted = {"RAY_AUTH_MODE": "token", "RAY_USE_TLS": "1"}
     missing = [f"{key}={value}" for key, value in wanted.items() if os.environ.get(key) != value]
@@ -76,21 +91,15 @@ def check_guarded(host: str) -> None:
         )
 
 
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
-def _join(host: str, port: int) -> None:
+@contextlib.contextmanager
+def _joined(host: str, port: int) -> Iterator[None]:
     from setproctitle import setproctitle
 
     # Ray records its driver's command line, which may hold a camera's password.
     setproctitle("facetrail")
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     os.environ.setdefault("RAY_NUM_REDIS_GET_RETRIES", str(ATTEMPTS))
-    if _is_loopback(host):
+    if host in LOOPBACK:
         # Despite its name, this is what keeps Ray on loopback on any system.
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
     import ray
@@ -104,3 +113,7 @@ def _join(host: str, port: int) -> None:
             f"cannot join the Ray cluster at {address} ({cause}). This machine must be one of its "
             "nodes, with the same versions of Ray and Python, the same token and TLS"
         ) from error
+    try:
+        yield
+    finally:
+        ray.shutdown()

@@ -65,7 +65,7 @@ class SharedSnapshot:
 
 def cluster_cores() -> int:
     """At least 1: with none, work waits until a node joins."""
-    return max(int(ray.cluster_resources().get("CPU", 0)), 1)  # type: ignore[no-untyped-call]
+    return max(int(ray.cluster_resources().get("CPU", 0)), 1)
 
 
 def worker_error(error: RayTaskError) -> FacetrailError:

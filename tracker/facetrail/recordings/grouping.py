@@ -9,7 +9,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from facetrail.recognition.fusion import Description, pool
 from facetrail.recognition.identifier import Identifier
-from facetrail.recordings.history import History
+from facetrail.recordings.history import FAIR_QUALITY, History
 from facetrail.storage.strangers import Strangers, Unknown
 from facetrail_models.arrays import Floats
 
@@ -83,9 +83,10 @@ def _clusters(
 
 
 def _face(group: Sequence[Unknown], history: History) -> Description | None:
-    """None if its sightings have just been erased."""
+    """None if its views are too poor to join another's, or have just been erased."""
     sample = group[:: -(-len(group) // POOLED)]
-    views = list(history.descriptions(row.id for row in sample).values())
+    described = history.descriptions(row.id for row in sample).values()
+    views = [view for view in described if view.quality >= FAIR_QUALITY]
     return pool(views) if views else None
 
 

@@ -1,6 +1,7 @@
 """Finds a face among all sightings, at a false-match rate that holds for the whole history."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -17,6 +18,9 @@ from facetrail_models.arrays import Floats
 
 LEVELS = 127  # a unit vector in signed bytes; its cosines are then off by about 0.002
 SHORTLIST = 1024  # sightings that are compared in full at a time, the closest first
+DESCRIBED_AT_ONCE = 100  # sightings; about a second of work, which is all that a kill loses
+# Dark and blurred views all look somewhat alike, far more often than the calibration expects.
+FAIR_QUALITY = 0.3
 
 Progress = Callable[[float], object]
 """Is told what share of the history is ready, while a change of models is caught up with."""
@@ -64,7 +68,8 @@ class History:
             (scores,) = self._identifier.similarities([probe], views).tolist()
             limit = rate * (len(chances) + len(batch)) / len(ids)
             for key, chance, score in zip(batch, batch_chances, scores, strict=True):
-                chances[key], found[key] = chance, Match(key, score, batch[key])
+                if max(probe.quality, batch[key].quality) >= FAIR_QUALITY:
+                    chances[key], found[key] = chance, Match(key, score, batch[key])
             if min(batch_chances, default=1.0) > limit:
                 break
         ranked = sorted(chances, key=chances.__getitem__)
@@ -82,19 +87,16 @@ class History:
             packed = self._vectors.block(number)
             if packed is None:
                 self._progress(done / len(numbers))
-                self._describe(number)
+                self._describe(self._vectors.undescribed(number))
                 packed = self._vectors.rebuild(number, self._pack)
             rows = np.frombuffer(packed, self._row)
             if len(rows):
                 yield rows["id"].copy(), np.multiply(rows["cnn"], 1 / LEVELS, dtype=np.float32)
 
-    def _describe(self, number: int) -> None:
-        if views := self._vectors.undescribed(number):
-            vectors = dict.fromkeys(views, b"")
-            for key, view in views.items():
-                with contextlib.suppress(StoreError):
-                    vectors[key] = self._identifier.describe(unpack_view(view)).to_bytes()
-            self._vectors.store(views, vectors)
+    def _describe(self, ids: list[int]) -> None:
+        describe = functools.partial(vector_of, self._identifier)
+        for start in range(0, len(ids), DESCRIBED_AT_ONCE):
+            self._vectors.describe(ids[start : start + DESCRIBED_AT_ONCE], describe)
 
     def _pack(self, vectors: dict[int, bytes]) -> bytes:
         ids = sorted(vectors)
@@ -103,6 +105,15 @@ class History:
         rows = np.empty(len(ids), self._row)
         rows["id"], rows["cnn"] = ids, np.rint(values[:, CNN] * LEVELS)
         return rows[values[:, QUALITY] >= MIN_QUALITY].tobytes()
+
+
+def vector_of(identifier: Identifier, views: Sequence[bytes]) -> bytes:
+    """A sighting's packed views, pooled: any one of them may have a hand or a blink in it."""
+    descriptions = []
+    for view in views:
+        with contextlib.suppress(StoreError):
+            descriptions.append(identifier.describe(unpack_view(view)))
+    return pool(descriptions).to_bytes() if descriptions else b""
 
 
 def discoveries(chances: Sequence[float], compared: int, rate: float) -> int:

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,11 +13,12 @@ from facetrail.faces import FaceView
 from facetrail.pipeline import Pipeline
 from facetrail.recognition.identifier import Identifier
 from facetrail.recognition.recogniser import Recogniser
+from facetrail.recordings.history import vector_of
 from facetrail.recordings.snapshot import Snapshot
 from facetrail.service.visits import EventKind, Visit, VisitChange, Visits
 from facetrail.settings import Settings
 from facetrail.storage.recordings import FoundSighting
-from facetrail.storage.views import pack_view, unpack_view
+from facetrail.storage.views import pack_view
 from facetrail.video.files import VideoFile
 from facetrail_models.sets import ModelSet
 
@@ -83,9 +84,8 @@ def track_part(
                 views[visit.id] = change.view
             if change.kind is EventKind.LEFT:
                 person = people[visit.name] if visit.name else None
-                found.append(
-                    _packed(visit, person, views.pop(visit.id, None), recogniser.identifier)
-                )
+                seen = [views.pop(visit.id), *change.others] if visit.id in views else []
+                found.append(_packed(visit, person, seen, recogniser.identifier))
     return PartResult(tuple(sorted(found, key=lambda each: each.started)), video.problem)
 
 
@@ -111,9 +111,8 @@ def _changes(
 
 
 def _packed(
-    visit: Visit, person: int | None, view: FaceView | None, identifier: Identifier
+    visit: Visit, person: int | None, views: Sequence[FaceView], identifier: Identifier
 ) -> FoundSighting:
-    packed = pack_view(view, exact=False) if view else None
-    # Described as it is stored, so that the vector is the one that any later run would make.
-    vector = identifier.describe(unpack_view(packed)).to_bytes() if packed else None
+    packed = tuple(pack_view(view, exact=False) for view in views)
+    vector = vector_of(identifier, packed)
     return FoundSighting(visit.id, visit.started, visit.ended, person, visit.score, packed, vector)

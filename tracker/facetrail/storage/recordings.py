@@ -27,9 +27,9 @@ class FoundSighting:
     ended: float
     person_id: int | None
     score: float | None
-    view: bytes | None
-    """As `views.pack_view` gives it."""
-    vector: bytes | None
+    views: tuple[bytes, ...]
+    """The best first, as `views.pack_view` gives them."""
+    vector: bytes
 
 
 class Recordings:
@@ -110,6 +110,8 @@ def _insert(db: sqlite3.Connection, recording_id: int, found: FoundSighting, tag
         """,
         (found.visit, found.started, found.ended, found.person_id, found.score, recording_id),
     ).lastrowid
-    if found.view and found.vector:
-        db.execute("INSERT INTO sighting_views VALUES (?, ?)", (sighting, found.view))
+    if found.views:
+        best, *others = ((sighting, view) for view in found.views)
+        db.execute("INSERT INTO sighting_views VALUES (?, ?)", best)
+        db.executemany("INSERT INTO sighting_other_views VALUES (?, ?)", others)
         db.execute("INSERT INTO sighting_vectors VALUES (?, ?, ?)", (sighting, tag, found.vector))

@@ -111,6 +111,13 @@ CREATE TABLE recording_parts (
     PRIMARY KEY (recording_id, number)
 );
 
+-- A finished visit's next best views. A sighting's vector pools them with its best one.
+CREATE TABLE sighting_other_views (
+    sighting_id INTEGER NOT NULL REFERENCES sightings (id) ON DELETE CASCADE,
+    view BLOB NOT NULL
+);
+CREATE INDEX other_views_by_sighting ON sighting_other_views (sighting_id);
+
 -- Unknown sightings that are taken for one person share a visitor's number.
 CREATE TABLE sighting_visitors (
     sighting_id INTEGER PRIMARY KEY REFERENCES sightings (id) ON DELETE CASCADE,
@@ -127,6 +134,10 @@ CREATE TABLE search_blocks (
     PRIMARY KEY (number, tag)
 );
 CREATE TRIGGER view_added AFTER INSERT ON sighting_views BEGIN
+    DELETE FROM sighting_vectors WHERE sighting_id = new.sighting_id;
+    DELETE FROM search_blocks WHERE number = new.sighting_id >> 10;
+END;
+CREATE TRIGGER other_view_added AFTER INSERT ON sighting_other_views BEGIN
     DELETE FROM sighting_vectors WHERE sighting_id = new.sighting_id;
     DELETE FROM search_blocks WHERE number = new.sighting_id >> 10;
 END;

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Sequence
 
 from facetrail.storage.database import Database
 
@@ -16,7 +16,7 @@ _UNDESCRIBED = """
 
 
 class SightingVectors:
-    """Any thread may call."""
+    """Any thread may call. An empty vector marks a sighting whose views are damaged."""
 
     def __init__(self, database: Database, tag: str) -> None:
         self._database, self._tag = database, tag
@@ -45,19 +45,20 @@ class SightingVectors:
             row = db.execute(query, (number, self._tag)).fetchone()
         return bytes(row[0]) if row else None
 
-    def undescribed(self, number: int) -> dict[int, bytes]:
-        """The packed views of the block's sightings that have no vector."""
+    def undescribed(self, number: int) -> list[int]:
+        """The block's sightings that have a view and no vector."""
         with self._database.reading() as db:
-            query = f"SELECT * FROM sighting_views WHERE sighting_id IN ({_UNDESCRIBED})"
-            return dict(db.execute(query, self._span(number)))
+            return [key for (key,) in db.execute(_UNDESCRIBED, self._span(number))]
 
-    def store(self, views: Mapping[int, bytes], vectors: Mapping[int, bytes]) -> None:
-        """Cache the vectors of those views that are still their sightings'. Empty: damaged."""
+    def describe(self, ids: Sequence[int], describe: Callable[[list[bytes]], bytes]) -> None:
+        """Cache a vector of each sighting's packed views, unless those change meanwhile."""
+        with self._database.reading() as db:
+            views = {key: found for key in ids if (found := _views_of(db, key))}
+        vectors = {key: describe(packed) for key, packed in views.items()}
         with self._database.writing() as db:
             db.executemany(
-                "INSERT OR IGNORE INTO sighting_vectors SELECT sighting_id, ?, ? "
-                "FROM sighting_views WHERE sighting_id = ? AND view = ?",
-                [(self._tag, vector, key, views[key]) for key, vector in vectors.items()],
+                "INSERT OR IGNORE INTO sighting_vectors VALUES (?, ?, ?)",
+                [(k, self._tag, v) for k, v in vectors.items() if _views_of(db, k) == views[k]],
             )
 
     def rebuild(self, number: int, pack: Callable[[dict[int, bytes]], bytes]) -> bytes:
@@ -84,3 +85,11 @@ def _vectors_in(db: sqlite3.Connection, span: dict[str, int | str]) -> dict[int,
         WHERE sighting_id BETWEEN :first AND :last AND tag = :tag AND length(vector)
     """
     return dict(db.execute(query, span))
+
+
+def _views_of(db: sqlite3.Connection, sighting: int) -> list[bytes]:
+    query = """
+        SELECT view FROM sighting_views WHERE sighting_id = :id
+        UNION ALL SELECT view FROM sighting_other_views WHERE sighting_id = :id
+    """
+    return [view for (view,) in db.execute(query, {"id": sighting})]
