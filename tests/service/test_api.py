@@ -2,6 +2,7 @@ import http.client
 import json
 import re
 import time
+from dataclasses import replace
 
 import cv2
 import httpx2
@@ -12,6 +13,7 @@ from facetrail.pipeline import Pipeline
 from facetrail.results import FrameResult
 from facetrail.service import api, cameras, guard, recorder
 from facetrail.service.journal import present
+from facetrail.storage.vectors import SightingVectors
 from servers import wait_for
 from serving import AWKWARD, report
 
@@ -181,3 +183,14 @@ def test_a_frame_that_breaks_the_pipeline_does_not_end_the_watch(site, monkeypat
     hall = site.service.cameras[0]
     before = hall.analysed
     wait_for(lambda: hall.analysed > before + 1)
+
+
+def test_a_visit_that_ends_is_described_from_several_views(site, doorbell_reports):
+    for each in doorbell_reports:
+        visit = replace(each.news.visit, id=each.news.visit.id + "again")
+        site.service.recorder.add(replace(each, news=replace(each.news, visit=visit)))
+    vectors = SightingVectors(site.gallery.database, site.service.recogniser.identifier.tag)
+    wait_for(lambda: list(vectors.of([1, 2, 3, 4])) == [3, 4])
+    with site.gallery.database.reading() as db:
+        query = "SELECT count(*) FROM sighting_other_views WHERE sighting_id = 3"
+        assert db.execute(query).fetchone()[0] in (1, 2)

@@ -70,9 +70,7 @@ class Service:
             self.couriers.append(Mqtt(config.mqtt, gallery, self._online))
         routes = {courier.destination: courier.kinds for courier in self.couriers}
         journal = Journal(gallery.database, routes, config.store_strangers)
-        self.recorder = Recorder(
-            journal, self.sightings, self.outbox, recogniser.identifier, self._announce
-        )
+        self.recorder = Recorder(journal, gallery.database, recogniser.identifier, self._announce)
         self.event_counts: Counter[tuple[str, str]] = Counter()
         cameras = config.named_cameras()
         assignment = Assignment(cameras, config.workers, self.recorder.add, self._on_delay)

@@ -11,7 +11,7 @@ from facetrail.service.cameras import Report
 from facetrail.service.visits import EventKind, VisitChange
 from facetrail.storage.database import Database
 from facetrail.storage.outbox import Event, post
-from facetrail.storage.sightings import drop_sighting, person_id, put_sighting
+from facetrail.storage.sightings import drop_sighting, person_id, put_other_views, put_sighting
 from facetrail.times import iso_time
 from facetrail.video.live import State, Status
 
@@ -101,6 +101,7 @@ class Journal:
                 db.execute(query, (visit.id, report.camera, *span, person))
             if person or self._store_strangers:
                 put_sighting(db, visit.id, report.camera, span, person, visit.score, view)
+                put_other_views(db, visit.id, change.others)
             else:
                 drop_sighting(db, visit.id)
                 if view and kind is not EventKind.LEFT:

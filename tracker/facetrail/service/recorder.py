@@ -1,19 +1,22 @@
 """The thread that stands between cameras and the disk, so that no camera waits for it."""
 
 import collections
+import functools
 import logging
 import threading
 import time
 from collections.abc import Callable
 
 from facetrail.errors import StoreError
-from facetrail.faces import FaceView
 from facetrail.recognition.identifier import Identifier
+from facetrail.recordings.history import vector_of
 from facetrail.service.cameras import Report
 from facetrail.service.journal import Journal
 from facetrail.service.visits import EventKind, VisitChange
+from facetrail.storage.database import Database
 from facetrail.storage.outbox import Event, Outbox
 from facetrail.storage.sightings import Sightings
+from facetrail.storage.vectors import SightingVectors
 from facetrail.times import DAY
 
 log = logging.getLogger(__name__)
@@ -29,8 +32,7 @@ class Recorder:
     def __init__(
         self,
         journal: Journal,
-        sightings: Sightings,
-        outbox: Outbox,
+        database: Database,
         identifier: Identifier,
         announce: Callable[[Event], None],
     ) -> None:
@@ -38,7 +40,8 @@ class Recorder:
         """Why the store cannot be written just now."""
         self.dropped = 0
         """Reports and waiting events given up because of a limit."""
-        self._journal, self._sightings, self._outbox = journal, sightings, outbox
+        self._journal, self._vectors = journal, SightingVectors(database, identifier.tag)
+        self._sightings, self._outbox = Sightings(database), Outbox(database)
         self._identifier, self._announce = identifier, announce
         self._reports: collections.deque[Report] = collections.deque()
         self._open_visits: set[str] = set()
@@ -110,12 +113,10 @@ class Recorder:
             self.problem = None
         for event in events:
             self._announce(event)
-        for event in events:
-            if event["event"] == EventKind.LEFT:
-                self._sightings.cache_vector(event["visit"], self._identifier.tag, self._describe)
-
-    def _describe(self, view: FaceView) -> bytes:
-        return self._identifier.describe(view).to_bytes()
+        # Describing a visit as it ends spares a later search the work.
+        ended = (event["visit"] for event in events if event["event"] == EventKind.LEFT)
+        if ids := self._sightings.ids_of(ended):
+            self._vectors.describe(ids, functools.partial(vector_of, self._identifier))
 
     def _tidy(self) -> None:
         now = time.time()

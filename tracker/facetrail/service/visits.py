@@ -15,6 +15,7 @@ RETURN_WAIT = 1.0  # s that a new face is given to turn out to be someone who ha
 STEADY_NAME = 0.5  # s that another name, or none, must hold before it replaces a name
 SAME_PLACE = 0.4  # IoU of one face's boxes in two frames, even at a low frame rate
 VIEW_PAUSE = 2.0  # s between reports of a better view
+OTHER_VIEWS = 2  # kept beside the best, so that a search does not hang on one blink
 HEARTBEAT = 30.0  # s between reports that a visit goes on: what a crash can lose of its length
 
 
@@ -49,6 +50,8 @@ class VisitChange:
     time: float
     view: FaceView | None = None
     """The best view, if it is another than in the visit's earlier changes."""
+    others: tuple[FaceView, ...] = ()
+    """With `left`: the next best views of the track that gave the best one."""
 
 
 @dataclass(eq=False)
@@ -61,21 +64,27 @@ class _Open:
     challenger: tuple[str | None, float] | None = None
     """A name other than the visit's, and since when the face has had it."""
     view: FaceView | None = None
+    others: tuple[FaceView, ...] = ()
     quality: float = -1.0
     offered: FaceView | None = None
     reported_view: FaceView | None = None
     reported_at: float = 0.0
 
-    def offer(self, view: FaceView) -> None:
+    def offer(self, views: tuple[FaceView, ...]) -> None:
         """A track's best view may be worse than that of an earlier track of the visit."""
+        view = views[0]
         if view is not self.offered and (quality := view_quality(view)) > self.quality:
             self.view, self.quality = view, quality
         self.offered = view
+        if view is self.view:
+            self.others = views[1 : 1 + OTHER_VIEWS]
 
     def report(self, kind: EventKind | None, now: float) -> VisitChange:
         view = None if self.view is self.reported_view else self.view
         self.reported_view, self.reported_at = self.view, now
-        return VisitChange(kind, self.visit, now, view)
+        return VisitChange(
+            kind, self.visit, now, view, self.others if kind is EventKind.LEFT else ()
+        )
 
 
 class Visits:
@@ -155,7 +164,7 @@ def _advance(entry: _Open, face: TrackedFace, now: float, wait: float) -> list[V
     if name != before.name:
         entry.offered, entry.quality = None, -1.0
     if face.views and (sure or entry.view is None or name != before.name):
-        entry.offer(face.views[0])
+        entry.offer(face.views)
     if not entry.announced:
         if not name and now - before.started < wait:
             return []

@@ -2,7 +2,7 @@
 
 import math
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -131,19 +131,11 @@ class Sightings:
             raise NoSightingError(f"there is no picture of sighting {sighting_id}")
         return unpack_view(row[0])
 
-    def cache_vector(self, visit: str, tag: str, describe: Callable[[FaceView], bytes]) -> None:
-        """Describe a finished visit's view now, which spares a later search the work."""
+    def ids_of(self, visits: Iterable[str]) -> list[int]:
+        """Of those of these visits that are stored."""
         with self._database.reading() as db:
-            query = "SELECT id, view FROM sightings JOIN sighting_views ON sighting_id = id"
-            row = db.execute(f"{query} WHERE visit = ?", (visit,)).fetchone()
-        if row:
-            vector = describe(unpack_view(row[1]))
-            with self._database.writing() as db:
-                db.execute(
-                    "INSERT OR IGNORE INTO sighting_vectors SELECT id, ?, ? FROM sightings "
-                    "WHERE id = ?",
-                    (tag, vector, row[0]),
-                )
+            query = "SELECT id FROM sightings WHERE visit = ?"
+            return [key for visit in visits for (key,) in db.execute(query, (visit,))]
 
     def correct(self, sighting_id: int, name: str | None) -> None:
         """Take the user's word on who it was. A visit that goes on cannot undo it."""
@@ -199,22 +191,32 @@ def put_sighting(
     view: FaceView | None,
 ) -> None:
     """Add or update, in the caller's transaction. Without a view, the last one stays."""
-    sighting, corrected = db.execute(
+    values = (*span, person, score, visit)
+    # An upsert would use up an id at every update, and search packs sightings by their ids.
+    row = db.execute(
         """
-        INSERT INTO sightings (visit, source, started, ended, person_id, score)
-        VALUES (?, ?, ?, ?, ?, ?)
-        ON CONFLICT (visit) DO UPDATE SET
-            started = excluded.started,
-            ended = excluded.ended,
-            person_id = iif(corrected, person_id, excluded.person_id),
-            score = iif(corrected, score, excluded.score)
-        RETURNING id, corrected
+        UPDATE sightings SET started = ?, ended = ?,
+            person_id = iif(corrected, person_id, ?), score = iif(corrected, score, ?)
+        WHERE visit = ? RETURNING id, corrected
         """,
-        (visit, camera, *span, person, score),
+        values,
     ).fetchone()
+    insert = """
+        INSERT INTO sightings (started, ended, person_id, score, visit, source)
+        VALUES (?, ?, ?, ?, ?, ?) RETURNING id, corrected
+    """
+    sighting, corrected = row or db.execute(insert, (*values, camera)).fetchone()
     if view is not None and not corrected:  # the user's word is about the view that they saw
         packed = pack_view(view, exact=False)
         db.execute("INSERT OR REPLACE INTO sighting_views VALUES (?, ?)", (sighting, packed))
+
+
+def put_other_views(db: sqlite3.Connection, visit: str, views: Iterable[FaceView]) -> None:
+    db.executemany(
+        "INSERT INTO sighting_other_views "
+        "SELECT id, ? FROM sightings WHERE visit = ? AND NOT corrected",
+        [(pack_view(view, exact=False), visit) for view in views],
+    )
 
 
 def drop_sighting(db: sqlite3.Connection, visit: str) -> None:
