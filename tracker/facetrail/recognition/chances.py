@@ -14,7 +14,8 @@ KNEE_CHANCE = 0.01  # about the rarest event that the shipped strangers can stil
 KNEE = NormalDist().inv_cdf(1 - KNEE_CHANCE)
 DECAY = NormalDist().pdf(KNEE) / KNEE_CHANCE
 ONE_CAMERA_MARGIN = 0.75  # spreads; other cameras make strangers more alike than ORL's does
-PRIOR_PAIRS = 8.0  # pairs of enrolled people that weigh as much as the shipped strangers
+# Pairs of enrolled people that weigh as much as the shipped strangers, in moving the bar each way.
+RAISING_PAIRS, LOWERING_PAIRS = 8.0, 30.0
 OUTLIER_RARITY = 5  # galleries, of which one has a pair above the cap on outliers
 UNNOTICED_PEOPLE = 3  # from one camera; so few do not show in a mixed gallery's figures
 SIXTH_MOMENT = 8.6  # of the high side of `tail`'s distribution
@@ -31,7 +32,8 @@ def tail(excess: Floats) -> Floats:
     """The chance of an excess this large: normal up to the knee, and exponential beyond.
 
     Look-alikes make the true tail heavier than a normal one. The exponential is the normal's
-    tangent at the knee, so it adds no parameter; at one in a million it is 400 times as cautious.
+    tangent at the knee, so it adds no parameter. Its one in a million is the normal's one in
+    270 million.
     """
     logs = np.interp(excess, _BODY, _BODY_LOGS) - DECAY * np.maximum(excess - KNEE, 0)
     return np.asarray(np.exp(logs))
@@ -88,6 +90,7 @@ class Crowd:
 
 def _shrunk(values: Floats, pairs: Floats, prior: float) -> float:
     """The weighted mean, drawn towards `prior` where there are few pairs."""
-    return (float(np.vdot(values, pairs)) + PRIOR_PAIRS * prior) / (
-        float(pairs.sum()) + PRIOR_PAIRS
+    surplus = float(np.vdot(values - prior, pairs))
+    return prior + surplus / (
+        float(pairs.sum()) + (RAISING_PAIRS if surplus > 0 else LOWERING_PAIRS)
     )
