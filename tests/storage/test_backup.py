@@ -48,6 +48,7 @@ def test_the_commands_carry_a_folder_to_another_machine(saved, home, facetrail, 
 
 
 def test_the_names_are_those_that_the_window_and_the_service_use():
+    pytest.importorskip("starlette", reason="needs the serve extra")
     from facetrail.service.guard import TOKEN_FILE
     from facetrail_ui.core import preferences
 
@@ -185,7 +186,7 @@ def test_a_full_disk_loses_neither_the_store_nor_the_last_backup(saved, home):
     for room, action in [(50_000, back_up), (50_000, restore), (size + 100, restore)]:
         resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
         try:
-            with pytest.raises(StoreError, match=r"disk is full|too large"):
+            with pytest.raises(FacetrailError, match=r"disk is full|too large"):
                 action(*(home, saved) if action is back_up else (saved, home), replace=True)
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)

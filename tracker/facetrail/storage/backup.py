@@ -55,13 +55,18 @@ def back_up(folder: Path, target: Path, *, replace: bool = False) -> Contents:
         if target.exists() and not replace:
             raise WouldReplaceError(f"{target} exists")
         with replacing(target) as scratch, _scratch_store(scratch.parent) as copy:
-            scratch.chmod(0o600)
-            database.copy_to(copy)
-            with explained(database.path), contextlib.closing(connect(copy)) as db:
-                verify(db, database.path)
-                contents = count_contents(db)
-            # The store goes last: damage that cuts the list of members short then shows.
-            _pack([folder / TOKEN, folder / PREFERENCES, copy], scratch)
+            try:
+                database.copy_to(copy)
+                with explained(database.path), contextlib.closing(connect(copy)) as db:
+                    verify(db, database.path)
+                    contents = count_contents(db)
+                # The store goes last: damage that cuts the list of members short then shows.
+                _pack([folder / TOKEN, folder / PREFERENCES, copy], copy.parent).replace(scratch)
+            except OSError as error:
+                if isinstance(error, UnusableStoreError) and error.damaged:
+                    raise
+                cause = error.cause if isinstance(error, UnusableStoreError) else error.strerror
+                raise OutputError(f"cannot write {target}: {cause}") from error
     return contents
 
 
@@ -97,13 +102,16 @@ def _scratch_store(parent: Path) -> Iterator[Path]:
         yield path
 
 
-def _pack(files: list[Path], path: Path) -> None:
+def _pack(files: list[Path], folder: Path) -> Path:
+    path = folder / "backup.zip"
+    path.touch(0o600)
     with path.open("wb") as output:
         with zipfile.ZipFile(output, "w", strict_timestamps=False) as archive:
             for file in filter(Path.exists, files):
                 archive.write(file, file.name)
         output.flush()
         os.fsync(output.fileno())
+    return path
 
 
 def _unpack(source: Path, folder: Path) -> None:

@@ -1,0 +1,103 @@
+"""Time and memory of whole commands at the usual size of a store, and at ten times that.
+
+    FACETRAIL_TEST_DATA=... python benchmarks/growth.py
+
+The stores are synthetic: every picture is the same sample face, and every vector is random.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from common import data_folder, print_markdown
+from facetrail import Gallery, load_models, samples
+from facetrail.detection.base import make_detector
+from facetrail.faces import FaceView
+from facetrail.photos import read_photo
+from facetrail.recognition.fusion import CNN, TEXTURE
+from facetrail.recognition.identifier import Identifier
+from facetrail.storage.views import pack_view
+
+PEOPLE, PHOTOS_EACH, SIGHTINGS = 20, 5, 3000  # a large household, and 100 visits a day for a month
+PHOTO = samples.PEOPLE / "ORL 5" / "1.jpg"
+MODELS = data_folder() / "models"
+COMMANDS = {
+    "`identify`": ["identify", PHOTO],
+    "`enroll`, naming earlier sightings": ["enroll", "--name", "New", PHOTO],
+    "`search`": ["search", PHOTO],
+    "`sightings --json`": ["sightings", "--json"],
+    "`backup`": ["backup", "backup.zip", "--replace"],
+    "`restore`": ["restore", "backup.zip", "--replace"],
+    "`forget`": ["forget", "New"],
+}
+# A child's peak memory counts from its parent's, so a small process stands in between.
+MEASURE = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(f"{used.ru_utime + used.ru_stime:.1f} s, {used.ru_maxrss / 1024:.0f} MB", end="")
+"""
+
+
+def fill(home: Path, times: int) -> None:
+    models, photo, random = load_models(MODELS), read_photo(PHOTO), np.random.default_rng(0)
+    view, identifier = (
+        FaceView.of(photo, make_detector(models).find_all(photo)[0]),
+        Identifier(models),
+    )
+    face, exact, lossy = identifier.describe(view), pack_view(view), pack_view(view, exact=False)
+
+    def vector() -> bytes:
+        values = face.values.copy()
+        for part in CNN, TEXTURE:
+            noise = random.standard_normal(values[part].shape)
+            values[part] = noise / np.linalg.norm(noise)
+        return values.astype("<f2").tobytes()
+
+    with Gallery(home) as gallery, gallery.database.writing() as db:
+        people, tag = PEOPLE * times, identifier.tag
+        db.executemany("INSERT INTO people VALUES (?1, ?1, ?1)", zip(range(1, people + 1)))
+        for key in range(1, people * PHOTOS_EACH + 1):
+            db.execute("INSERT INTO photos VALUES (?1, ?2, 0, ?1)", (key, key % people + 1))
+            db.execute("INSERT INTO photo_views VALUES (?, ?)", (key, exact))
+            db.execute("INSERT INTO photo_vectors VALUES (?, ?, ?)", (key, tag, vector()))
+        for key in range(1, SIGHTINGS * times + 1):
+            db.execute(
+                "INSERT INTO sightings (id, visit, source, started, ended, person_id) "
+                "VALUES (?1, ?1, 'door', 1.7e9 + ?1, 1.7e9 + ?1 + 1, ?2)",
+                (key, key % people + 1 if key % 3 else None),
+            )
+            db.execute("INSERT INTO sighting_views VALUES (?, ?)", (key, lossy))
+            db.execute("INSERT INTO sighting_vectors VALUES (?, ?, ?)", (key, tag, vector()))
+
+
+def cost(home: Path, arguments: list[object]) -> str:
+    command = [
+        sys.executable,
+        "-c",
+        MEASURE,
+        sys.executable,
+        "-m",
+        "facetrail",
+        *map(str, arguments),
+    ]
+    settings = {"FACETRAIL_HOME": str(home), "FACETRAIL_MODELS": str(MODELS)}
+    return subprocess.check_output(command, cwd=home, env=os.environ | settings, text=True)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        homes = {times: Path(scratch, str(times)) for times in (1, 10)}
+        for times, home in homes.items():
+            fill(home, times)
+        sizes = [
+            f"{(home / 'facetrail.db').stat().st_size / 1e6:.0f} MB" for home in homes.values()
+        ]
+        rows = [
+            [label, *(cost(home, c) for home in homes.values())] for label, c in COMMANDS.items()
+        ]
+        print_markdown(["", "Usual", "Ten times"], [["The store", *sizes], *rows])

@@ -1,0 +1,61 @@
+"""What a forked command does to itself before it starts."""
+
+import atexit
+import itertools
+import resource
+import signal
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from facetrail.pipeline import Pipeline
+from facetrail.recordings import workers
+
+
+def die_while_writing(statement, delay):
+    """End `delay` seconds after that many statements of writing transactions have begun.
+
+    Counting aims at the writing on a machine of any speed. The kernel ends a process that does not
+    handle SIGALRM just as it does for SIGKILL: none of its code runs any more. A command that
+    ends by itself prints the count as its last line.
+    """
+    counter, connect = itertools.count(1), sqlite3.connect
+
+    def traced(*arguments, **options):
+        db, writing = connect(*arguments, **options), False
+
+        def count(sql):
+            nonlocal writing
+            if sql.startswith("BEGIN"):
+                writing = sql != "BEGIN"
+            if writing and next(counter) == statement:
+                signal.setitimer(signal.ITIMER_REAL, delay)
+
+        db.set_trace_callback(count)
+        return db
+
+    sqlite3.connect = traced
+    atexit.register(lambda: print(next(counter) - 1))
+
+
+def index_on_a_thread():
+    """A worker process takes seconds to start, and never opens the store."""
+    workers.ProcessPoolExecutor = lambda *_: ThreadPoolExecutor(1)
+
+
+def say_when_faces_are_tracked():
+    process = Pipeline.process
+
+    def told(*arguments):
+        if (result := process(*arguments)).faces:
+            print("tracked", flush=True)
+        return result
+
+    Pipeline.process = told
+
+
+def cap(megabytes, cpu_seconds):
+    """Past this much more memory an allocation fails, and past this time the process ends."""
+    taken = int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
+    resource.setrlimit(resource.RLIMIT_DATA, (taken + megabytes * 10**6,) * 2)
+    resource.setrlimit(resource.RLIMIT_CPU, (cpu_seconds,) * 2)
