@@ -56,7 +56,7 @@ def test_without_torch_the_message_says_what_to_install(tmp_path, samples):
     command = [sys.executable, "-c", code, "train", samples / "people", "--out", tmp_path / "model"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 1 and done.stderr.count("\n") == 1
-    assert "needs torch" in done.stderr and "facetrail[train]" in done.stderr
+    assert "needs torch" in done.stderr and "[train]" in done.stderr
 
 
 def test_the_built_in_cnn_knows_people_it_never_saw(builtin_models, face_set):

@@ -31,7 +31,7 @@ def start_torch(command: str, threads: int, *modules: str) -> None:
     if missing := [name for name in ("torch", *modules) if not importlib.util.find_spec(name)]:
         raise InputError(
             f"{command} needs {' and '.join(missing)}: install PyTorch as pytorch.org says, "
-            "then run pip install 'facetrail[train]'"
+            "then run pip install '.[train]' in facetrail's folder"
         )
     import torch
 

@@ -105,7 +105,8 @@ class _Variations:
         moved = cv2.warpAffine(crop, matrix, (size, size), borderMode=cv2.BORDER_REPLICATE)
         face = self._degrade(moved, self._standard, SMALLEST_CROP)
         if self._random.random() < RELIT:
-            face = local_contrast(face, self._random.uniform(0.5, 1)).astype(np.float32)
+            relit = local_contrast(face.astype(np.uint8), self._random.uniform(0.5, 1))
+            face = relit.astype(np.float32)
         return face
 
     def _cut_off(self, crop: Image) -> Image:
