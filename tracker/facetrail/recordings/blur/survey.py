@@ -71,6 +71,7 @@ class Survey:
         size = self._min_face or SWEEP_FACE * max(1.0, side / FULL_DETAIL)
         found = []
         while True:
+            self._detector.prepare(frame, size)
             found += self._detector.sweep(frame, [frame.bounds], size)
             if side * SWEEP_FACE / size <= LARGEST_FACE:
                 return distinct(surest_first(found))

@@ -15,6 +15,7 @@ IDLE_SCORE = 0.4  # hands, ears and patterns often score this much, so only more
 CONFIRMING_WEIGHT = 0.2  # of score above that: one detection of 0.6, or two of 0.5
 MATCH_IOU = 0.3  # overlap at which a detection continues a trail
 REACH, REACH_IOU = 2.5, 0.2  # a face that was lost is matched with both boxes this much larger
+RESUMING_SCORE = 0.5  # a fainter detection resumes a lost trail only where it was lost
 MAX_GAP = 2.0  # s for which a face may be missing and still be covered all along its way
 CARRY = 1.0  # s that flow may carry a face which the detector has lost
 SAME_LOOK = 0.7  # correlation from frame to frame, below which it may be another face
@@ -73,8 +74,9 @@ class Trails:
         for trail in self._open:
             trail.detection = None
         free = _match([trail for trail in self._open if trail.patch], faces, 1.0, MATCH_IOU)
-        lost = [trail for trail in self._open if trail.confirmed and not trail.detection]
-        free = _match(lost, free, REACH, REACH_IOU)
+        free = _match(self._lost(), free, 1.0, MATCH_IOU)
+        faint = [face for face in free if face.score < RESUMING_SCORE]
+        free = faint + _match(self._lost(), [f for f in free if f not in faint], REACH, REACH_IOU)
         self._open += [Trail(face.box, detection=face) for face in free]
         sure = [face for face in faces if face.score >= SURE_SCORE]
         for trail in self._open:
@@ -86,6 +88,9 @@ class Trails:
 
     def confirmed(self) -> list[Trail]:
         return [*self._closed, *(trail for trail in self._open if trail.confirmed)]
+
+    def _lost(self) -> list[Trail]:
+        return [trail for trail in self._open if trail.confirmed and not trail.detection]
 
 
 def _match(
