@@ -26,17 +26,19 @@ def test_the_sixth_moment_is_that_of_the_tail():
     )
 
 
-def test_a_larger_gallery_and_a_shared_camera_each_ask_for_more():
+def test_a_larger_gallery_a_shared_camera_and_a_weak_embedder_each_ask_for_more():
     excess, far, near = np.array(5.0), np.array(0.0), np.array(1.0)
-    assert Crowd(100).chance(excess, far) == pytest.approx(100 * tail(excess))
-    assert Crowd(1).chance(excess, near) == pytest.approx(tail(excess - ONE_CAMERA_MARGIN))
+    assert Crowd(8, 100).chance(excess, far) == pytest.approx(100 * tail(excess))
+    assert Crowd(8, 1).chance(excess, near) == pytest.approx(tail(excess - ONE_CAMERA_MARGIN))
+    assert Crowd(5, 1).chance(excess, near) > 5 * Crowd(8, 1).chance(excess, near)
+    assert Crowd(5, 1).chance(excess, far) == Crowd(8, 1).chance(excess, far)
 
 
 def test_a_crowd_of_look_alikes_raises_the_bar_and_someone_enrolled_twice_does_not():
     scores, far = np.random.default_rng(0).normal(size=5000), np.zeros(5000)
-    alike = Crowd.measured(100, 1 + 0.9 * scores, far, far + 1)
+    alike = Crowd.measured(8, 100, 1 + 0.9 * scores, far, far + 1)
     assert (alike.far_mean, alike.spread) == pytest.approx((1, 0.9), abs=0.06)
-    assert Crowd.measured(2, np.array([12.0]), np.ones(1), np.ones(1)) == Crowd(2)
+    assert Crowd.measured(8, 2, np.array([12.0]), np.ones(1), np.ones(1)) == Crowd(8, 2)
 
 
 def test_an_embedder_that_tells_nothing_gets_no_weight(described):
@@ -45,7 +47,7 @@ def test_an_embedder_that_tells_nothing_gets_no_weight(described):
     rows[..., CNN] = noise / np.linalg.norm(noise, axis=2, keepdims=True)
     assert pair_statistics(rows, rows, 0.5)[0] > 0.99
     rows[..., CNN] = rows[0, 0, CNN]
-    weight, cnn_mean, _, spread = pair_statistics(rows, rows, 0.5)
+    weight, cnn_mean, _, spread, _ = pair_statistics(rows, rows, 0.5)
     texture = rows[..., TEXTURE].reshape(256, -1)
     assert cnn_mean == pytest.approx(1 - weight, abs=1e-3)
     assert 0.5 < spread / weight / (texture @ texture.T).std() <= 1

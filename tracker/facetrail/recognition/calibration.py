@@ -23,7 +23,7 @@ TEXTURE_TRUST, TEXTURE_TRUST_IN_HARD_LIGHT = 0.5, 1.5
 POOLING_POWER = 0.25  # strangers' scores widen by this power of the gain from pooling
 POOR_PAIR_MARGIN = 1.0  # spreads; real blur and profiles make strangers more alike than shrinking
 
-_TABLE_SHAPE = 4, 3, 3
+_TABLE_SHAPE = 5, 3, 3
 
 
 class Comparison(NamedTuple):
@@ -39,18 +39,23 @@ class Comparison(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Calibration:
     table: Floats
-    """4 × conditions × conditions, as `pair_statistics` gives them."""
+    """5 × conditions × conditions, as `pair_statistics` gives them."""
 
     @property
     def texture_weight(self) -> float:
         """The share of HOG and LBP in the fusion of two clean views."""
         return float(self.table[0, 0, 0])
 
+    @property
+    def separation(self) -> float:
+        """By how many spreads two clean views of one person score above strangers."""
+        return float(self.table[4, 0, 0])
+
     def compare(self, probes: Floats, references: Floats) -> Comparison:
         """Both are descriptions' values, a row each."""
         columns = references.T
         weight, cnn_mean, texture_mean, spread = (
-            probes[:, CONDITIONS] @ self.table @ columns[CONDITIONS]
+            probes[:, CONDITIONS] @ self.table[:4] @ columns[CONDITIONS]
         )
         cnn = probes[:, CNN] @ columns[CNN]
         fused = cnn + weight * (probes[:, TEXTURE] @ columns[TEXTURE] - cnn)
@@ -71,7 +76,7 @@ def _unbounded(cosines: Floats) -> Floats:
 
 def calibration_for(describer: Describer) -> Calibration:
     """Calibrate, or read the result of having done so from the user's cache folder."""
-    path = platformdirs.user_cache_path("facetrail") / f"calibration-{describer.tag}.npy"
+    path = platformdirs.user_cache_path("facetrail") / f"strangers-{describer.tag}.npy"
     try:
         return Calibration(np.load(path).reshape(_TABLE_SHAPE))
     except (OSError, ValueError, EOFError):
@@ -106,8 +111,8 @@ def calibrate(describer: Describer) -> Calibration:
     return Calibration(np.array(table, np.float32).T.reshape(_TABLE_SHAPE))
 
 
-def pair_statistics(a: Floats, b: Floats, trust: float) -> tuple[float, float, float, float]:
-    """The texture's weight; each part's share of strangers' mean fused score; and its spread.
+def pair_statistics(a: Floats, b: Floats, trust: float) -> tuple[float, ...]:
+    """The texture's weight, each part's share of strangers' mean, their spread, the separation.
 
     `a` and `b` are people × photos × values, of the same people.
     """
@@ -123,4 +128,5 @@ def pair_statistics(a: Floats, b: Floats, trust: float) -> tuple[float, float, f
     spreads = np.sqrt(np.diag(covariance))
     mix = np.maximum(gaps * (1, trust) / spreads, 1e-3) ** 2 / spreads
     mix /= mix.sum()
-    return mix[1], mix[0] * means[0], mix[1] * means[1], (mix @ covariance @ mix) ** 0.5
+    spread = (mix @ covariance @ mix) ** 0.5
+    return mix[1], *(mix * means), spread, mix @ gaps / spread

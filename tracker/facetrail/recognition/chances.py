@@ -14,6 +14,9 @@ KNEE_CHANCE = 0.01  # about the rarest event that the shipped strangers can stil
 KNEE = NormalDist().inv_cdf(1 - KNEE_CHANCE)
 DECAY = NormalDist().pdf(KNEE) / KNEE_CHANCE
 ONE_CAMERA_MARGIN = 0.75  # spreads; other cameras make strangers more alike than ORL's does
+# An embedder that sets people fewer spreads apart than this sees more of the camera and the pose.
+STRONG_SEPARATION = 7.0
+WEAKNESS_MARGIN = 0.4  # spreads more on one camera, for each that it lacks
 # Pairs of enrolled people that weigh as much as the shipped strangers, in moving the bar each way.
 RAISING_PAIRS, LOWERING_PAIRS = 8.0, 30.0
 OUTLIER_RARITY = 5  # galleries, of which one has a pair above the cap on outliers
@@ -51,13 +54,17 @@ def nearness(probes: Floats, references: Floats) -> Floats:
 class Crowd:
     """The mean and spread of strangers' excess over enrolled photos, far and near in setting."""
 
+    separation: float
+    """The calibration's."""
     size: int = 1
     far_mean: float = 0.0
     near_mean: float = 0.0
     spread: float = 1.0
 
     @classmethod
-    def measured(cls, size: int, excess: Floats, near: Floats, pairs: Floats) -> Self:
+    def measured(
+        cls, separation: float, size: int, excess: Floats, near: Floats, pairs: Floats
+    ) -> Self:
         """Enrolled people are strangers to each other, and tell more than the shipped ones can.
 
         `pairs` says what share of a pair of people each comparison is.
@@ -73,7 +80,7 @@ class Crowd:
         highest = KNEE + max(math.log(KNEE_CHANCE * total * OUTLIER_RARITY) / DECAY, 0)
         above = np.clip(excess - float(np.vdot(excess, pairs)) / total, 0, highest)
         spread = _shrunk(above**6 / SIXTH_MOMENT, pairs, 1.0) ** (1 / 6)
-        return cls(size, min(far_mean, overall), max(near_mean, overall), spread)
+        return cls(separation, size, min(far_mean, overall), max(near_mean, overall), spread)
 
     def chance(self, excess: Floats, near: Floats) -> Floats:
         """That a stranger does this well against anyone.
@@ -83,7 +90,8 @@ class Crowd:
         """
         mean = self.far_mean + near * (self.near_mean - self.far_mean)
         anyone = tail((excess - mean) / self.spread) * self.size
-        mean = self.far_mean + near * (ONE_CAMERA_MARGIN - self.far_mean)
+        margin = ONE_CAMERA_MARGIN + WEAKNESS_MARGIN * max(STRONG_SEPARATION - self.separation, 0)
+        mean = self.far_mean + near * (margin - self.far_mean)
         nearby = tail((excess - mean) / (self.spread + near * (1 - self.spread)))
         return np.asarray(np.maximum(anyone, nearby * min(self.size, UNNOTICED_PEOPLE)))
 

@@ -112,7 +112,8 @@ class Identifier:
     ) -> Floats:
         """Like `chances`, but a pair whose colours show two different cameras needs less."""
         a, b = self._rows(probes), self._rows(references)
-        return Crowd().chance(self._calibration.compare(a, b).excess, nearness(a, b))
+        crowd = Crowd(self._calibration.separation)
+        return crowd.chance(self._calibration.compare(a, b).excess, nearness(a, b))
 
     def similarities(
         self, probes: Sequence[Description], references: Sequence[Description]

@@ -63,7 +63,7 @@ class References:
         }
         few = 0 < len(people) <= EXHAUSTIVE
         self._everyone = self._group(np.arange(len(people))) if few else None
-        self._crowd = self._measure_crowd() if len(people) > 1 else Crowd()
+        self._crowd = self._measure_crowd() if len(people) > 1 else Crowd(calibration.separation)
 
     def match(self, probe: Floats) -> Matches:
         """Compare a description's values with everyone, or with the closest of very many."""
@@ -115,7 +115,7 @@ class References:
         owner = np.repeat(np.arange(count), group.counts)[:, None]
         pairs = (owner != np.arange(count)) / group.counts[owner] / 2
         near = _nearness(group.photos, group)[:, -count:]
-        return Crowd.measured(len(self.names), excess, near, pairs)
+        return Crowd.measured(self._calibration.separation, len(self.names), excess, near, pairs)
 
 
 def _nearness(probes: Floats, group: _Group) -> Floats:
