@@ -28,7 +28,7 @@ def head_relief(rng: np.random.Generator) -> Floats:
     for at_x, at_y, wide, tall, height in _FEATURES:
         mound = np.exp(-0.5 * (((x - at_x) / wide) ** 2 + ((y - at_y) / tall) ** 2))
         relief += height * rng.uniform(0.7, 1.3) * mound
-    return cv2.GaussianBlur(relief.astype(np.float32), (0, 0), 0.7)
+    return np.asarray(cv2.GaussianBlur(relief.astype(np.float32), (0, 0), 0.7))
 
 
 def light_map(rng: np.random.Generator) -> Floats:

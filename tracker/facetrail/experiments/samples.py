@@ -71,7 +71,8 @@ def with_enough(samples: Sequence[Sample], source: Path, fewest_photos: int) -> 
     kept = [name for name, count in counts.items() if count >= fewest_photos]
     if len(kept) < 2:
         found = f"only one usable person, {kept[0]}" if kept else "no usable person"
-        raise InputError(f"{source} has {found}; it needs two or more, each in a subfolder")
+        layout = ", each in a subfolder" if source.is_dir() else ""
+        raise InputError(f"{source} has {found}; it needs two or more{layout}")
     return [sample for sample in samples if counts[sample.person] >= fewest_photos]
 
 

@@ -75,7 +75,7 @@ def cnn_features(
     epochs = int(np.clip(round(STEPS * BATCH / len(training)), *EPOCHS))
     rng = np.random.default_rng(seed)
     order = np.concatenate([rng.permutation(training) for _ in range(epochs)])
-    batches = torch.from_numpy(order).split(BATCH)
+    batches = torch.split(torch.from_numpy(order), BATCH)
     optimiser = torch.optim.SGD(network.parameters(), RATE, 0.9, weight_decay=1e-4, fused=True)
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.0, len(batches))
     for batch in track(batches, "Training the CNN"):
@@ -86,6 +86,6 @@ def cnn_features(
     features, done = {}, 0
     with torch.no_grad():
         for layer, depth in LAYERS.items():
-            images = torch.cat([network[done:depth](part) for part in images.split(256)])
+            images = torch.cat([network[done:depth](part) for part in torch.split(images, 256)])
             features[layer], done = images.numpy(), depth
     return features

@@ -83,8 +83,8 @@ def _nearest(bench: Workbench, features: str, asked: Floats, known: Floats) -> F
     for start in range(0, len(asked), _CHUNK):
         rows = asked[start : start + _CHUNK]
         if features == "fusion":
-            both = [list(map(Description, values)) for values in (rows, known)]
-            scores = bench.identifier.similarities(*both)
+            probes, gallery = list(map(Description, rows)), list(map(Description, known))
+            scores = bench.identifier.similarities(probes, gallery)
         else:
             part = CNN if features == "cnn" else TEXTURE
             scores = rows[:, part] @ known[:, part].T
