@@ -238,3 +238,19 @@ def test_results_are_sound_whatever_happens(recogniser, heads, cast, steps, resi
         assert len({face.id for face in faces}) == len(faces)
         assert len(set(names)) == len(names)
         assert all(np.isfinite(face.box).all() and face.box.area > 0 for face in faces)
+
+
+@pytest.mark.parametrize("second", ["Eileen Collins", "ORL 5", "ORL 8"])
+@pytest.mark.parametrize("length", [8, 25])
+def test_a_name_does_not_outlast_a_dissolve(recogniser, heads, second, length):
+    a, b = WALL.copy(), WALL.copy()
+    heads["Grace Hopper"].draw(a, 240, 160, 70)
+    heads[second].draw(b, 240, 160, 70)
+    blends = [cv2.addWeighted(a, 1 - t, b, t, 0) for t in np.linspace(0, 1, length)]
+    pipeline = Pipeline(recogniser)
+    names = [
+        {face.name for face in pipeline.process(frame).faces}
+        for frame in frames_of([a] * 10 + blends + [b] * 40)
+    ]
+    assert names[9] == {"Grace Hopper"}
+    assert "Grace Hopper" not in set().union(*names[-34:])

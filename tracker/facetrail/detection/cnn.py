@@ -128,11 +128,11 @@ class CnnDetector:
             windows.append(_paint(crop, picture, Box.around(*box.centre, side, side)))
         found = []
         for row in self._run(pixels, FAINT_SCORE):
-            index, x = divmod(float(row[0] + row[2] / 2), cell)
-            y = row[1] + row[3] / 2
+            index = int((row[0] + row[2] / 2) // cell)
+            x, y = row[0] + row[2] / 2 - index * cell, row[1] + row[3] / 2
             # A face at the crop's edge is cut off, and its box would be too.
             if 0 <= index < len(boxes) and max(abs(x - cell / 2), abs(y - cell / 2)) < cell / 3:
-                window = windows[int(index)]
+                window = windows[index]
                 shifted = window._replace(left=window.left - index * window.width)
                 found.append(_detection(row).placed(shifted, (cell, cell)))
         return found
@@ -142,7 +142,7 @@ class CnnDetector:
         if len(rows) < 2:
             return rows
         keep = cv2.dnn.NMSBoxes(rows[:, :4].tolist(), rows[:, 4].tolist(), 0, SAME_FACE_IOU)
-        return rows[np.asarray(keep[:MAX_FACES])]
+        return rows.take(keep[:MAX_FACES], axis=0)
 
 
 def _detection(row: Floats) -> Detection:

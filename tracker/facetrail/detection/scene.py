@@ -39,6 +39,8 @@ class Scene:
         self._settings = settings
         self._detector = detector
         self._bounds: Box | None = None
+        self._frames_since_sweep = 0
+        self._swept_at = self._wholly_swept_at = 0.0
 
     def plan(self, frame: Frame) -> SweepPlan:
         """Call once for every frame."""

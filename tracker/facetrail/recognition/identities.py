@@ -10,6 +10,7 @@ from facetrail.recognition.attention import Attention
 from facetrail.recognition.evidence import Evidence
 from facetrail.recognition.identifier import Verdict
 from facetrail.recognition.looks import Answer, Record
+from facetrail.tracking.flow import Patch
 
 REJOIN_WINDOW = 30.0  # s for which a face that has gone can get its id back
 NEARBY_TIME = 5.0  # s; about as long as someone turns away or passes behind another
@@ -27,6 +28,7 @@ class Identity:
     id: int | None = None
     """Given when it is first shown."""
     record: Record = field(default_factory=Record)
+    name: str | None = None
     former_ids: tuple[int, ...] = ()
     box: Box | None = None
     """Where it was last detected, unless it has left the picture."""
@@ -57,6 +59,9 @@ class Subject:
     verdict: Verdict = field(default_factory=Verdict)
     generation: int = 0
     attention: Attention = field(default_factory=Attention)
+    patch: Patch | None = None
+    """Its pixels at the last look."""
+    changing: bool = False
     pending: Future[Answer] | None = None
     awaits_id: bool = False
     """The pending answer may give it an earlier face's id."""
@@ -115,7 +120,7 @@ class Identities:
             subject.in_doubt = answer.same is None
         subject.record, subject.verdict = answer.record, answer.verdict
         if not subject.in_doubt:
-            subject.identity.record = answer.record
+            subject.identity.record, subject.identity.name = answer.record, answer.verdict.name
 
     def _exchange(
         self, subject: Subject, identity: Identity, others: list[Subject], time: float
@@ -123,7 +128,8 @@ class Identities:
         """Give the identity to the subject. If two tracks had swapped faces, this undoes it."""
         former = subject.identity if subject.in_doubt else Identity(time, time)
         if subject.identity.id and not subject.in_doubt:
-            identity.former_ids += (subject.identity.id, *subject.identity.former_ids)
+            ids = (*identity.former_ids, *subject.identity.former_ids, subject.identity.id)
+            identity.former_ids = ids[-REMEMBERED:]
         holder = next((other for other in others if other.identity is identity), None)
         subject.identity = identity
         if holder:

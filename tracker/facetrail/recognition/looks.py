@@ -15,6 +15,7 @@ KEPT_VIEWS = 5
 
 # Each limit is on the chance that two different people look as alike as the two faces do.
 SAME_CHANCE = 1e-3  # a face that stayed in place is surely the same one
+UNBROKEN_CHANCE = 0.01  # ...or this will do where it kept its name, as flow never lost it
 PROBABLE_CHANCE = 0.1  # ...or probably, which is enough for its id but not for its name
 OTHER_CHANCE = 0.3  # from here on, good views show someone else
 REJOIN_CHANCE = 1e-4  # a face is surely one that had gone; shared among all who have gone
@@ -52,6 +53,7 @@ class Absent:
     """A face that has an id and is not in view."""
 
     id: int
+    name: str | None
     record: Record
     nearness: float
     """0 to 1: how well the face in question fits the place and time at which this one vanished."""
@@ -93,7 +95,13 @@ def answer(identifier: Identifier, look: Look) -> Answer:
         record = replace(record, evidence=record.evidence.plus(description, look.time))
         record = record.with_views((description.quality, look.view))
         record, same, rejoins = _recall(identifier, look, record)
-    return Answer(record, identifier.judge(record.evidence, look.held), same, rejoins)
+    held = look.held if not rejoins and (same or not look.claimed) else None
+    verdict = identifier.judge(record.evidence, held)
+    if verdict.name and not same:
+        namesake = next((other.id for other in look.absent if other.name == verdict.name), None)
+        if namesake:
+            same, rejoins = True, namesake
+    return Answer(record, verdict, same, rejoins)
 
 
 def _recall(
@@ -113,12 +121,12 @@ def _recall(
         return record, None, min(nearby)[1]
     if look.claimed is None:
         return record, None, None
-    if own <= SAME_CHANCE:
+    if own <= (UNBROKEN_CHANCE if look.held else SAME_CHANCE):
         return look.claimed.then(record), True, None
     if own <= PROBABLE_CHANCE:
         # On so little, earlier views must not lend a name, nor be offered for enrolment.
         name = identifier.judge(look.claimed.evidence).name
-        if name is None or name == identifier.judge(record.evidence).name:
+        if name is None or name == identifier.judge(record.evidence, look.held).name:
             return Record(look.claimed.evidence).then(record), True, None
     clear = min(record.quality, look.claimed.quality) >= GOOD_QUALITY
     other = own >= OTHER_CHANCE and clear and len(record.evidence.descriptions) > 1

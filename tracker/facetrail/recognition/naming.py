@@ -17,6 +17,7 @@ LOOKS_PER_FRAME = 4  # a crowd that arrives at once is named over several frames
 ID_WAIT = 0.1  # s that a new face may stay unshown while it is asked whether it had an id before
 NAMELESS_PAUSE = 0.4  # s between looks after a break, where only an id and no name is at stake
 EXACT_SIZE, NATIVE_GRAIN = 48, 1.1  # landmarks found at this many px, or unshrunk, can align a face
+RESEMBLANCE = 0.6  # correlation; two people's faces in one pose seldom reach it
 OVERLAP_IOU = 0.15  # boxes that overlap less, or differ much in size, do not swap their faces
 
 
@@ -73,7 +74,8 @@ class Namer:
             was_overlapping = subject.overlapping
             subject.overlapping = _overlaps(track, shown)
             broken, subject.breaks = track.breaks != subject.breaks, track.breaks
-            if broken or (was_overlapping and not subject.overlapping):
+            changed = not subject.pending and _changed(track, subject)
+            if broken or (was_overlapping and not subject.overlapping) or changed:
                 subject.attention.reopen(0.0 if subject.verdict.name else NAMELESS_PAUSE)
                 # Poor views of a nameless face could neither confirm nor refute anything.
                 if subject.verdict.name or subject.identity.record.quality >= GOOD_QUALITY:
@@ -116,6 +118,10 @@ class Namer:
             if not face or face.grain > max(NATIVE_GRAIN, face.box.size / EXACT_SIZE):
                 face = detector.examine(frame, track.box)
             if not face or self._submit(frame, track, subject, FaceView.of(frame, face)):
+                # The first look at a changed face may fall halfway through a dissolve.
+                subject.changing = not subject.changing and _changed(track, subject)
+                if not subject.changing:
+                    subject.patch = track.patch
                 subject.attention.looked(frame.time, track.last_detection)
 
     def _submit(self, frame: Frame, track: Track, subject: Subject, view: FaceView | None) -> bool:
@@ -127,7 +133,7 @@ class Namer:
             subject.verdict.name,
             subject.identity.record if subject.in_doubt else None,
             tuple(
-                Absent(other.id, other.record, other.nearness(*subject.arrival))
+                Absent(other.id, other.name, other.record, other.nearness(*subject.arrival))
                 for other in others
                 if other.id
             ),
@@ -154,7 +160,7 @@ class Namer:
                 continue
             faces.append(
                 TrackedFace(
-                    self._identities.show(identity, track.last_detection.box, frame.time),
+                    self._identities.show(identity, track.last_detection.box, track.detected_at),
                     track.box,
                     FaceState.DETECTED if track.detection else FaceState.FOLLOWED,
                     verdict.name if surest[verdict.name] is subject else None,
@@ -168,6 +174,13 @@ class Namer:
                 )
             )
         return tuple(sorted(faces, key=lambda face: face.id))
+
+
+def _changed(track: Track, subject: Subject) -> bool:
+    """Whether a named face no longer resembles its last look. A dissolve changes it with no break."""
+    if not (track.detection and track.patch and subject.patch and subject.verdict.name):
+        return False
+    return subject.patch.likeness(track.patch) < RESEMBLANCE
 
 
 def _overlaps(track: Track, others: Sequence[Track]) -> bool:

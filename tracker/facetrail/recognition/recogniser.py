@@ -9,9 +9,9 @@ from typing import Self
 
 from facetrail.errors import FacetrailError
 from facetrail.recognition.identifier import Identifier
+from facetrail.recognition.loading import PhotoSource
 from facetrail.recognition.looks import Answer, Look, answer
 from facetrail.settings import Settings
-from facetrail.storage.gallery import Gallery
 from facetrail_models.sets import ModelSet
 
 log = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ class Recogniser:
     """Close it, or use it in a `with` block. Without a gallery, every face is unknown."""
 
     def __init__(
-        self, models: ModelSet, gallery: Gallery | None = None, settings: Settings | None = None
+        self, models: ModelSet, gallery: PhotoSource | None = None, settings: Settings | None = None
     ) -> None:
         self.models = models
         self.identifier = Identifier(models, gallery, settings or Settings())

@@ -48,13 +48,13 @@ class Track:
         self.settings = settings
         self._filter = BoxFilter(detection.box)
         self._detected_patch: flow.Patch | None = None
-        self._time = self._born_at = self._sought_at = self._detected_at = frame.time
+        self._time = self._born_at = self._sought_at = self.detected_at = frame.time
         self._sure_at = self._flowed_at = frame.time
         self._sure_box, self._course = detection.box, 0j
         self._hits = 0
         self._usual_mismatch = JUMP
         self._carried = True
-        self._missed = False
+        self._unsure = False
         self.see(frame, detection)
 
     @property
@@ -62,10 +62,10 @@ class Track:
         """The share of its wait for a detection that has passed: due at 1."""
         waited = self._time - self._sought_at
         if self.state is TrackState.HIDDEN:
-            return waited / (URGENT_INTERVAL + (self._time - self._detected_at) / 3)
+            return waited / (URGENT_INTERVAL + (self._time - self.detected_at) / 3)
         if self.state is TrackState.TENTATIVE or (self.settings.flow and not self._carried):
             return 1.0
-        return waited / (URGENT_INTERVAL if self._missed else REFIND_INTERVAL)
+        return waited / (URGENT_INTERVAL if self._unsure else REFIND_INTERVAL)
 
     def at_edge(self, frame: Frame) -> bool:
         """Whether the face was last detected at the picture's edge."""
@@ -97,16 +97,16 @@ class Track:
     def see(self, frame: Frame, detection: Detection) -> None:
         """Take in this frame's detection of the face."""
         sure = detection.score >= SURE_SCORE
-        if self.state is TrackState.HIDDEN or (self.settings.flow and not self._carried):
-            self.breaks += 1
+        broken = self.state is TrackState.HIDDEN or (self.settings.flow and not self._carried)
+        self.breaks += broken
         if self.settings.kalman:
             self._filter.correct_position(detection.box, 1.0 if sure else 2.0)
             self.box = self._filter.box
         else:
             self.box = detection.box
         self.detection = self.last_detection = detection
-        self._missed = False
-        self._sought_at = self._detected_at = frame.time
+        self._unsure = broken and not sure
+        self._sought_at = self.detected_at = frame.time
         if sure:
             if seconds := frame.time - self._sure_at:
                 velocity = (complex(*self.box.centre) - complex(*self._sure_box.centre)) / seconds
@@ -122,10 +122,10 @@ class Track:
 
     def miss(self, frame: Frame) -> None:
         """The face was looked for in this frame and not found."""
-        self._sought_at, self._missed = frame.time, True
+        self._sought_at, self._unsure = frame.time, True
         if self.state is not TrackState.VISIBLE:
             return
-        unseen, seen = frame.time - self._detected_at, self._detected_at - self._born_at
+        unseen, seen = frame.time - self.detected_at, self.detected_at - self._born_at
         if self.patch and self._detected_patch and unseen <= min(UNSEEN_LIMIT, UNSEEN_SHARE * seen):
             self.patch = flow.seed(frame.luma, self.box)
             if self._detected_patch.likeness(self.patch) >= UNSEEN_LIKENESS:
@@ -146,7 +146,7 @@ class Track:
         unsure = frame.time - self._sure_at
         inside = self.box.intersection(frame.bounds).area / self.box.area
         if self.state is TrackState.HIDDEN:
-            if frame.time - self._detected_at > HIDDEN_LIFE or inside == 0:
+            if frame.time - self.detected_at > HIDDEN_LIFE or inside == 0:
                 self.state = TrackState.ENDED
         elif inside < INSIDE or unsure > (
             TENTATIVE_LIFE if self.state is TrackState.TENTATIVE else FAINT_LIMIT

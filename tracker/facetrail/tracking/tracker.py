@@ -15,6 +15,7 @@ MATCH_IOU = 0.3  # overlap at which a detection continues a track
 REACH, REACH_IOU = 2.0, 0.25  # for a face that flow has lost, both boxes are first grown this much
 KNOWN_IOU = 0.5  # overlap at which a candidate needs no crop of its own
 NEARLY_DUE = 0.5  # share of its wait from which a track joins another's call
+TOUCHING_IOU = 0.1  # enough overlap for another face to hold some of a track's corners
 COVERED_IOU = 0.45  # an undetected track that overlaps a detected one this much is behind it
 
 
@@ -75,6 +76,8 @@ class Tracker:
         for track in self.tracks:
             if not track.detection:
                 _hide_if_covered(track, detected)
+                if track in sought and _touches(track, self.visible):
+                    track.hide()  # flow would carry it off with the face in front
                 if track in sought:
                     track.miss(frame)
             track.expire(frame)
@@ -92,6 +95,11 @@ def _hide_if_covered(track: Track, detected: list[Track]) -> None:
         if front:
             front.breaks += track.state is TrackState.VISIBLE  # it may have the other's face
             track.hide()
+
+
+def _touches(track: Track, visible: list[Track]) -> bool:
+    near = (other for other in visible if other is not track)
+    return track in visible and any(track.box.iou(other.box) > TOUCHING_IOU for other in near)
 
 
 def _match(

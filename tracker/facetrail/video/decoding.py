@@ -1,9 +1,11 @@
 """Turns a container's packets into numbered frames on a clock that never runs backwards."""
 
 from collections.abc import Iterator
+from typing import cast
 
 import av
 from av.container import InputContainer
+from av.format import Flags
 from av.stream import Disposition
 
 from facetrail.errors import SourceError
@@ -46,6 +48,11 @@ def video_stream(container: InputContainer) -> av.VideoStream | None:
     return next((s for s in streams if s is best), streams[0] if streams else None)
 
 
+def has_flags(container: InputContainer, flags: Flags) -> bool:
+    """Whether the container's format has any of these."""
+    return bool(container.format.flags & cast(int, flags.value))
+
+
 def decode_frames(
     container: InputContainer, stream: av.VideoStream, timeline: Timeline
 ) -> Iterator[Frame]:
@@ -56,7 +63,7 @@ def decode_frames(
     _check_size(stream.width, stream.height)
     if stream.guessed_rate and 1 <= stream.guessed_rate <= 240:
         timeline.step = float(1 / stream.guessed_rate)
-    may_jump = bool(container.format.flags & av.format.Flags.ts_discont.value)
+    may_jump = has_flags(container, Flags.ts_discont)
     # AVI stores no display times: what FFmpeg calls pts there is in the order of decoding.
     by_dts = container.format.name == "avi"
     tick = float(stream.time_base or 0)

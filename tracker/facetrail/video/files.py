@@ -7,14 +7,15 @@ from typing import Self
 
 import av
 from av.container import InputContainer
+from av.format import Flags
 
 from facetrail.errors import SourceError
-from facetrail.video.decoding import Timeline, decode_frames, video_stream
+from facetrail.video.decoding import Timeline, decode_frames, has_flags, video_stream
 from facetrail.video.frame import Frame
 
 END_SLACK = 0.5  # s; a whole video may end this much before its declared length
 # In these formats, and in AVI, a seek does not tell where it landed.
-_NO_INDEX = av.format.Flags.ts_discont.value | av.format.Flags.no_timestamps.value
+_NO_INDEX = Flags.ts_discont | Flags.no_timestamps
 
 
 def open_container(path: Path) -> InputContainer:
@@ -57,7 +58,7 @@ class VideoFile:
         """Frames a second, on average. Use each frame's own time for anything exact."""
         self.start = float((stream.start_time or 0) * (stream.time_base or 0))
         """The first frame's timestamp in the file, in seconds."""
-        self.seekable = not self._container.format.flags & _NO_INDEX and kind != "avi"
+        self.seekable = not has_flags(self._container, _NO_INDEX) and kind != "avi"
         """If not, `seek` has to decode from the start."""
         self.duration = self._declared_duration()
         """Seconds, or None if the file does not say."""

@@ -2,6 +2,7 @@
 
 import functools
 import time as clock
+from typing import cast
 
 import av
 import cv2
@@ -89,7 +90,8 @@ class Frame(Picture):
 def plane_pixels(frame: av.VideoFrame, index: int) -> Image:
     """An 8-bit plane as an array over the frame's own memory."""
     plane = frame.planes[index]
-    return np.ndarray((plane.height, plane.width), np.uint8, plane, 0, (plane.line_size, 1))
+    buffer = cast(bytes, plane)  # PyAV's stubs do not declare its buffer
+    return np.ndarray((plane.height, plane.width), np.uint8, buffer, 0, (plane.line_size, 1))
 
 
 @functools.cache

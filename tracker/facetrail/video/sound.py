@@ -3,7 +3,7 @@
 import contextlib
 import math
 from collections.abc import Iterator
-from typing import Self
+from typing import Any, Self
 
 import av
 from av.container import OutputContainer
@@ -60,7 +60,7 @@ class Sound:
     def __exit__(self, *_: object) -> None:
         self._input.close()
 
-    def _read(self) -> Iterator["av.Packet[av.AudioStream]"]:
+    def _read(self) -> Iterator["av.Packet[Any]"]:
         if not self._streams:
             return
         sources = [stream for stream in self._input.streams.audio if stream.index in self._streams]
@@ -80,6 +80,7 @@ class Sound:
                 else:
                     with contextlib.suppress(av.InvalidDataError):
                         for samples in packet.decode():
+                            assert isinstance(samples, av.AudioFrame)
                             yield from target.encode(samples)
         for source in sources:
             if source.codec.canonical_name not in COPIED:
