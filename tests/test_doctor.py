@@ -8,7 +8,6 @@ import pytest
 from facetrail import checkup
 from facetrail.checkup import State
 from facetrail.cli.doctor import check_window
-from facetrail.errors import FacetrailError
 from facetrail.storage.database import FILE_NAME, FORMAT_VERSION
 from facetrail.storage.gallery import Gallery
 from facetrail_models import hub
@@ -63,8 +62,7 @@ def test_models_are_never_downloaded(tmp_path, monkeypatch):
     assert checkup.check_models(None, Device.CPU).state is State.NOTE
     assert checkup.check_models("pretrained", Device.CPU).state is State.PROBLEM
     (tmp_path / "embedder.onnx").write_text("a page that says 404")
-    with pytest.raises(FacetrailError, match="is damaged"):
-        checkup.check_models(str(tmp_path), Device.CPU)
+    assert "is damaged" in checkup.check_models(str(tmp_path), Device.CPU).text
 
 
 def test_a_display_that_qt_cannot_use(monkeypatch):
@@ -100,8 +98,8 @@ def test_the_data_folder(home, monkeypatch):
     ]:
         alter(home / FILE_NAME, change)
         before = files(home)
-        with pytest.raises(FacetrailError, match=cause):
-            checkup.check_data_folder()
+        found = checkup.check_data_folder()
+        assert found.state is State.PROBLEM and cause in found.text
         assert files(home) == before
     monkeypatch.setattr(checkup, "LITTLE_ROOM", 10**18)
     assert "make room" in checkup.check_data_folder().fix

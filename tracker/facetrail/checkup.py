@@ -1,6 +1,6 @@
 """The checks behind `facetrail doctor`. None opens a connection or a camera.
 
-Each imports what it checks inside its function, since any library may be the broken one.
+Libraries are imported inside the checks, since any of them may be the broken one.
 """
 
 import contextlib
@@ -17,7 +17,17 @@ from enum import StrEnum
 from pathlib import Path
 
 from facetrail.errors import FacetrailError
+from facetrail.storage.backup import SCRATCH_PREFIX
+from facetrail.storage.database import (
+    FILE_NAME,
+    Database,
+    UnusableStoreError,
+    count_contents,
+    data_folder,
+    verify,
+)
 from facetrail_models.devices import Device
+from facetrail_models.errors import ModelError
 
 OPENCV = "opencv-contrib-python-headless"
 OPENCV_WHEELS = OPENCV, "opencv-contrib-python", "opencv-python", "opencv-python-headless"
@@ -124,8 +134,12 @@ def check_models(choice: str | None, device: Device) -> Diagnosis:
     from facetrail_models.sets import load_models
 
     absent = choice in (None, "pretrained") and not all(map(hub.cached, (hub.YUNET, hub.SFACE)))
-    models = load_models("builtin" if absent else choice or "pretrained", device)
-    make_detector(models)
+    try:
+        models = load_models("builtin" if absent else choice or "pretrained", device)
+        make_detector(models)
+    except ModelError as error:
+        fix = "get the files again, or name another set in --models or FACETRAIL_MODELS"
+        return Diagnosis(State.PROBLEM, str(error), fix)
     if not absent:
         return Diagnosis(State.OK, f"{models.name}, on {device}")
     return Diagnosis(
@@ -150,9 +164,6 @@ def check_cameras() -> Diagnosis:
 
 def check_data_folder() -> Diagnosis:
     """It creates nothing, and reads the whole store."""
-    from facetrail.storage.backup import SCRATCH_PREFIX
-    from facetrail.storage.database import FILE_NAME, Database, count_contents, data_folder, verify
-
     folder = data_folder().absolute()
     store, elsewhere = folder / FILE_NAME, "or set FACETRAIL_HOME to another folder"
     nearest = next(filter(os.path.lexists, (store, *store.parents)))
@@ -168,9 +179,13 @@ def check_data_folder() -> Diagnosis:
         return Diagnosis(State.PROBLEM, text, f"make room, {elsewhere}")
     if nearest != store:
         return Diagnosis(State.OK, f"{folder} has no store yet")
-    with contextlib.closing(Database(folder)) as database, database.reading() as db:
-        verify(db, store)
-        text = f"{folder} holds {count_contents(db)}"
+    try:
+        with contextlib.closing(Database(folder)) as database, database.reading() as db:
+            verify(db, store)
+            text = f"{folder} holds {count_contents(db)}"
+    except UnusableStoreError as error:
+        fix = f"run 'facetrail restore BACKUP.zip --replace', {elsewhere}"
+        return Diagnosis(State.PROBLEM, str(error), fix if error.damaged else None)
     if copy := next(folder.glob(f"{SCRATCH_PREFIX}*"), None):
         text += ", and a copy of a store from an unfinished backup or restore"
         return Diagnosis(State.NOTE, text, f"delete {copy}, which 'forget' does not reach")
