@@ -1,5 +1,6 @@
 """A face as a detector reports it, and as it is kept for recognition."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -20,13 +21,15 @@ class Detection:
     """0 to 1, on one scale for all detectors: 0.8 is surely a face, 0.3 may be part of one."""
     landmarks: Floats
     """5 × 2, left to right as seen: two eyes, the nose tip, two corners of the mouth."""
+    grain: float = math.inf
+    """The picture's pixels per pixel that the detector saw, which limits its exactness."""
 
     def placed(self, region: Box, size: tuple[int, int]) -> "Detection":
         """Move a detection made in `region`, resized to `size`, back into the whole picture."""
         x, y = region.width / size[0], region.height / size[1]
         left, top, width, height = self.box
         box = Box(region.left + left * x, region.top + top * y, width * x, height * y)
-        return Detection(box, self.score, self.landmarks * (x, y) + region[:2])
+        return Detection(box, self.score, self.landmarks * (x, y) + region[:2], max(x, y))
 
 
 @dataclass(frozen=True, eq=False)
