@@ -67,7 +67,7 @@ def test_the_cnn_vector_equals_opencvs(cnn_models, shared):
         assert describer.describe(view).cnn @ expected / np.linalg.norm(expected) > 0.99
 
 
-def test_quality_falls_with_size_pose_cover_blur_and_darkness(orl):
+def test_quality_falls_with_size_pose_cover_blur_darkness_and_a_cut(orl):
     view = orl[0][0]
     face = view.face
     turned = face.landmarks + np.outer([0, 0, 1, 0, 0], [25, 0])
@@ -77,9 +77,10 @@ def test_quality_falls_with_size_pose_cover_blur_and_darkness(orl):
         replace(view, face=replace(face, score=0.45)),
         replace(view, crop=cv2.GaussianBlur(view.crop, (0, 0), 5)),
         replace(view, crop=view.crop // 20),
+        replace(view, crop=view.crop[:80]),
     ]
     assert view_quality(view) > 0.8
-    assert [view_quality(other) < GOOD_QUALITY for other in worse] == [True] * 5
+    assert [view_quality(other) < GOOD_QUALITY for other in worse] == [True] * 6
     assert promise(replace(face, box=Box(0, 0, 12, 12))) < MIN_QUALITY
 
 
@@ -91,6 +92,12 @@ def test_any_view_gets_a_finite_description(describer, crop, landmarks):
     description = describer.describe(FaceView(crop, Detection(Box(0, 0, 30, 30), 0.9, landmarks)))
     assert np.isfinite(description.values).all()
     assert 0 <= description.quality <= 1
+
+
+def test_a_very_dark_view_is_still_the_same_face(describer, orl, described):
+    dark = describer.describe(replace(orl[0][0], crop=orl[0][0].crop // 24))
+    assert dark.hard_light == 1
+    assert dark.texture @ described[0][0].texture > 0.8
 
 
 def test_a_stored_description_equals_a_fresh_one(described):

@@ -10,6 +10,7 @@ from facetrail.recognition import references
 from facetrail.recognition.evidence import KEPT_LATEST, MAX_VIEWS, Evidence
 from facetrail.recognition.fusion import MONOCHROME, QUALITY, Description, pool
 from facetrail.recognition.identifier import DESCRIBED_PER_REFRESH, Identifier, Verdict
+from facetrail.recognition.matching import Classifier
 from facetrail.settings import MatcherKind, Settings
 from facetrail.storage.gallery import Gallery
 
@@ -56,15 +57,13 @@ def test_every_matcher_names_the_enrolled_and_no_stranger(enrolled, described, m
     assert not any(identifier.identify(d).name for photos in described[count:] for d in photos)
 
 
-def test_knn_takes_a_vote_where_nearest_takes_one_photo(builtin_models, gallery, orl, described):
-    gallery.add("one", orl[0][:1])
-    gallery.add("many", orl[0][1:])
-    gallery.add("other", orl[1])
-    probe, identifier = pool(described[0][:3], [0.4, 0.3, 0.3]), Identifier(builtin_models, gallery)
-    scores = identifier.similarities([probe], described[0])[0]
-    assert scores.argmax() == 0
-    identifier.configure(Settings(matcher=MatcherKind.KNN))
-    assert identifier.identify(probe).name == "many"
+@pytest.mark.parametrize("matcher", [MatcherKind.SVM, MatcherKind.KNN])
+def test_the_chosen_classifier_picks_the_person(enrolled, described, matcher, monkeypatch):
+    identifier, face = enrolled(3, matcher=matcher), described[0][5]
+    assert identifier.identify(face).name == "0"
+    monkeypatch.setattr(Classifier, "choose", lambda *_: 2)
+    verdict = identifier.identify(face)
+    assert (verdict.name, verdict.closest) == (None, "2")
 
 
 def test_the_default_matcher_does_not_import_scikit_learn():
@@ -110,14 +109,24 @@ def test_views_that_match_nobody_count_against_a_lucky_one(enrolled, described):
     assert identifier.judge(track([*described[9][:3], lucky, *described[9][3:6]])).name is None
 
 
+def test_a_new_good_view_is_not_drowned_by_earlier_ones(enrolled, described):
+    identifier, earlier = enrolled(1), [changed(view, QUALITY, 0.7) for view in described[9][:5]]
+    assert identifier.judge(track([*earlier, described[0][0]])).name == "0"
+    assert identifier.judge(track([*earlier, changed(described[0][0], QUALITY, 0.3)])).name is None
+
+
 def test_a_name_is_withdrawn_when_another_face_takes_the_track(enrolled, described):
-    identifier, held, names = enrolled(1), None, []
-    views = [*described[0], *described[9], *described[9]]
-    for count in range(1, len(views) + 1):
-        verdict = identifier.judge(track(views[:count]), held)
-        names.append(held := verdict.name)
-    assert names == ["0"] * 8 + [None] * 16
-    assert verdict.stranger
+    identifier, wrong_looks = enrolled(1), []
+    for newcomer in described[1:]:
+        views, held, names = [*described[0], *newcomer], None, []
+        for count in range(1, len(views) + 1):
+            verdict = identifier.judge(track(views[:count]), held)
+            names.append(held := verdict.name)
+        assert names[:8] == ["0"] * 8
+        assert verdict.name is None
+        wrong_looks.append(names[8:].count("0"))
+    assert np.mean(np.equal(wrong_looks, 0)) > 0.85
+    assert max(wrong_looks) <= 4
 
 
 def test_a_poor_view_neither_withdraws_a_name_nor_makes_a_stranger(enrolled, described):

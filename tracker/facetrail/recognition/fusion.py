@@ -122,7 +122,7 @@ def pool(descriptions: Sequence[Description], weights: Sequence[float] = ()) -> 
 
 
 def view_weight(quality: Floats) -> Floats:
-    return quality * quality + np.float32(1e-4)
+    return np.asarray(quality * quality + 1e-4)
 
 
 def stretched(values: Floats) -> Floats:

@@ -25,6 +25,8 @@ TRACK_CHANCES = 3.0  # photos' worth of chances that the first views of a track 
 MONOCHROME_CHANCES = 4.0  # a precaution, since nothing was calibrated in infrared
 HOLD = 30.0  # times the rate; a name that was given stays until its chance is worse than this
 UNLIKE = 1.3  # spreads; one stranger in ten exceeds it, and nearly every good view of one face
+VOUCHED = 2.3  # spreads; the same for a comparison with several views, which has more chances
+VOUCHING_SHARE = 0.6  # of the best view's excess, in a view that is surely the person's
 STRANGER_CHANCE = 0.25  # a face that strangers equal this often is not even close to anyone
 FIRST_SEEN, FULLY_SEEN = 1.2, 4.0  # summed quality that makes a stranger of such a face, and of any
 
@@ -126,7 +128,7 @@ class Identifier:
 
     def _follow(
         self, references: References, evidence: Evidence, held: str | None
-    ) -> tuple[Verdict, Sequence[Description]]:
+    ) -> tuple[Verdict, tuple[Description, ...]]:
         """A track's verdict, and the views that it rests on."""
         views, weights = evidence.descriptions, evidence.weights()
         # The views are judged as one, and a track that outlasts them pays for each new set.
@@ -175,12 +177,15 @@ class Identifier:
         return Classifier(kind, photos, labels, self._calibration.texture_weight)
 
     def _turn(self, views: Sequence[Description], references: References, name: str) -> int:
-        """The last good view that is like neither the person nor the views before it, or 0."""
+        """The last good view that is like neither the person nor their best views so far, or 0."""
         if len(views) < 2:
             return 0
         rows = stack(views)
         known = np.concatenate([references.pooled[references.numbers[name], None], rows])
-        alike = self._calibration.compare(rows, known).excess > UNLIKE + ONE_CAMERA_MARGIN
-        supported = alike.argmax(axis=1) <= np.arange(len(rows))
+        excess = self._calibration.compare(rows, known).excess - ONE_CAMERA_MARGIN
+        person, each_other = excess[:, 0], excess[:, 1:]
+        # If any earlier view could vouch, a newcomer's second view would be excused by their first.
+        vouching = np.tri(len(rows), k=-1, dtype=bool) & (person >= VOUCHING_SHARE * person.max())
+        supported = (person > UNLIKE) | (vouching & (each_other > VOUCHED)).any(axis=1)
         (turns,) = np.nonzero(~supported & (rows[:, QUALITY] >= GOOD_QUALITY))
         return int(turns[-1]) if len(turns) else 0

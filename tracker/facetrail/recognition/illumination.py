@@ -33,7 +33,7 @@ def tan_triggs(grey: Image, inner: float = 1.0, outer: float = 2.0) -> Image:
     first = cv2.mean(powered)[0]
     second = cv2.mean(np.minimum(powered / first, TAU**ALPHA))[0]
     squashed = np.tanh(band / (TAU * (first * second) ** (1 / ALPHA)))
-    return cv2.convertScaleAbs(squashed, alpha=127.5, beta=127.5)
+    return np.asarray(cv2.convertScaleAbs(squashed, alpha=127.5, beta=127.5))
 
 
 def local_contrast(face: Image, strength: float = 1.0) -> Image:

@@ -26,7 +26,8 @@ def histograms(grey: Image) -> Floats:
     even = tan_triggs(grey, FINEST)
     patterns = lbp(even, LBP_GRID, LBP_RADIUS) * LBP_GAIN**2
     # Square roots turn the distance between histograms into Hellinger's.
-    return np.sqrt(np.concatenate([hog(cv2.LUT(grey, _LOGARITHM)), hog(even), patterns]))
+    counts: Floats = np.concatenate([hog(cv2.LUT(grey, _LOGARITHM)), hog(even), patterns])
+    return np.sqrt(counts, out=counts)
 
 
 class Projection:
