@@ -82,4 +82,4 @@ def test_hardness_tells_shadow_and_darkness_from_even_light(orl):
     views = [views[0] for views in orl]
     assert max(hardness(inner_face(view)) for view in views) < 0.2
     assert np.median([hardness(inner_face(shadowed(view, random))) for view in views]) > 0.8
-    assert hardness(inner_face(views[0]) // 10) == 1
+    assert hardness(inner_face(views[0]) // 10) > 1

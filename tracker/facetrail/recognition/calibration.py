@@ -17,9 +17,9 @@ log = logging.getLogger(__name__)
 
 CLEAN_PHOTOS = 5  # of each stranger; the others are made distant, and shadowed
 # The strangers sit still for one camera, which flatters HOG and LBP: among LFW's press photos, they
-# keep this share of their gap between one person and two. Drawn shadows flatter the CNN
+# keep about this share of their gap between one person and two. Drawn shadows flatter the CNN
 # instead, which real ones trouble more.
-TEXTURE_TRUST, TEXTURE_TRUST_IN_HARD_LIGHT = 0.5, 1.5
+TEXTURE_TRUST, TEXTURE_TRUST_IN_HARD_LIGHT = 0.6, 1.5
 POOLING_POWER = 0.25  # strangers' scores widen by this power of the gain from pooling
 POOR_PAIR_MARGIN = 1.0  # spreads; real blur and profiles make strangers more alike than shrinking
 

@@ -17,8 +17,10 @@ from facetrail.recognition.texture import TEXTURE_DIMENSIONS, histograms, projec
 from facetrail_models.arrays import Floats
 from facetrail_models.sets import ModelSet
 
-RECIPE = 7
+RECIPE = 8
 """Raise it with any change to descriptions or their calibration, so that stored ones are redone."""
+
+HARDNESS_FROM, HARDNESS_TO = 0.7, 1.3  # the fusion's weights move; below, relighting is enough
 
 # The places in a description's values.
 QUALITY, MONOCHROME = 0, 1
@@ -85,10 +87,12 @@ class Describer:
     def describe(self, view: FaceView) -> Description:
         """For a crop that is already aligned, see `alignment.aligned_view`."""
         spec, grey = self._embedder.spec, inner_face(view)
-        quality, hard = view_quality(view, grey), hardness(grey)
+        quality, light = view_quality(view, grey), hardness(grey)
+        relighting = min(light, 1.0) * self._relight
+        hard = min(max((light - HARDNESS_FROM) / (HARDNESS_TO - HARDNESS_FROM), 0.0), 1.0)
         poor = (1 - hard) * poorness(quality)
         setting = setting_of(view)
-        if hard and self._relight and (gain := exposure_gain(grey)) > 1:
+        if relighting and (gain := exposure_gain(grey)) > 1:
             # Before any resampling, which would round the few levels of a dark face away.
             view = replace(view, crop=cv2.convertScaleAbs(view.crop, alpha=gain))
             grey = inner_face(view)
@@ -103,7 +107,7 @@ class Describer:
         )
         values[SETTING], values[MONOCHROME] = setting
         values[TEXTURE] = texture / max(float(texture @ texture) ** 0.5, 1e-12)
-        values[CNN] = self._embedder(local_contrast(face, hard) if hard and self._relight else face)
+        values[CNN] = self._embedder(local_contrast(face, relighting) if relighting else face)
         return Description(values.astype(np.float16).astype(np.float32))  # as if it were stored
 
 

@@ -26,7 +26,6 @@ MONOCHROME_CHANCES = 4.0  # a precaution, since nothing was calibrated in infrar
 HOLD = 30.0  # times the rate; a name that was given stays until its chance is worse than this
 UNLIKE = 1.3  # spreads; one stranger in ten exceeds it, and nearly every good view of one face
 VOUCHED = 2.3  # spreads; the same for a comparison with several views, which has more chances
-VOUCHING_SHARE = 0.6  # of the best view's excess, in a view that is surely the person's
 STRANGER_CHANCE = 0.25  # a face that strangers equal this often is not even close to anyone
 FIRST_SEEN, FULLY_SEEN = 1.2, 4.0  # summed quality that makes a stranger of such a face, and of any
 
@@ -177,7 +176,7 @@ class Identifier:
         return Classifier(kind, photos, labels, self._calibration.texture_weight)
 
     def _turn(self, views: Sequence[Description], references: References, name: str) -> int:
-        """The last good view that is like neither the person nor their best views so far, or 0."""
+        """The last good view that is like neither the person nor an earlier view of them, or 0."""
         if len(views) < 2:
             return 0
         rows = stack(views)
@@ -185,7 +184,7 @@ class Identifier:
         excess = self._calibration.compare(rows, known).excess - ONE_CAMERA_MARGIN
         person, each_other = excess[:, 0], excess[:, 1:]
         # If any earlier view could vouch, a newcomer's second view would be excused by their first.
-        vouching = np.tri(len(rows), k=-1, dtype=bool) & (person >= VOUCHING_SHARE * person.max())
+        vouching = np.tri(len(rows), k=-1, dtype=bool) & (person > 0)
         supported = (person > UNLIKE) | (vouching & (each_other > VOUCHED)).any(axis=1)
         (turns,) = np.nonzero(~supported & (rows[:, QUALITY] >= GOOD_QUALITY))
         return int(turns[-1]) if len(turns) else 0

@@ -53,12 +53,12 @@ def local_contrast(face: Image, strength: float = 1.0) -> Image:
 
 
 def hardness(grey: Image) -> float:
-    """0 for even light on this tight crop of a face, up to 1 for deep shadow or darkness."""
+    """0 for even light on this tight crop of a face; 1 or more for deep shadow or darkness."""
     patches = cv2.resize(grey, (8, 8), interpolation=cv2.INTER_AREA)[1:-1, 1:-1]
     level, spread = (value.item() for value in cv2.meanStdDev(_LOGARITHM[patches]))
     uneven = (spread - EVEN_SPREAD) / (HARD_SPREAD - EVEN_SPREAD)
     dark = (DIM_LEVEL - float(np.exp(level))) / (DIM_LEVEL - DARK_LEVEL)
-    return float(min(max(uneven, dark, 0.0), 1.0))
+    return float(max(uneven, dark, 0.0))
 
 
 def exposure_gain(grey: Image) -> float:
