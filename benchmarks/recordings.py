@@ -28,7 +28,7 @@ from facetrail.recordings.search import Search
 from facetrail.threads import limit_threads
 
 SIGHTINGS = int(os.environ.get("SIGHTINGS", "1000000"))
-COPIES = int(os.environ.get("COPIES", "12"))
+COPIES = int(os.environ.get("COPIES", "24"))
 PLANTED = 10
 CHUNK = 10_000
 REPEATS = 5

@@ -15,6 +15,8 @@ import psutil
 
 import facetrail
 from common import data_folder, enrol_six, print_markdown, video_of
+from facetrail.recognition.identifier import Identifier
+from facetrail.recordings.history import vector_of
 from facetrail.recordings.parts import Part, fingerprint, track_part
 from facetrail.recordings.snapshot import Snapshot
 from facetrail.settings import Settings
@@ -35,6 +37,7 @@ def frame_costs(models: str) -> Iterator[tuple[object, ...]]:
     loaded = facetrail.load_models(models)
     with facetrail.Gallery() as gallery:
         snapshot = Snapshot.of(gallery, loaded)
+    identifier = Identifier(loaded)
     for clip in CLIPS:
         path = video_of(clip)
         with facetrail.VideoFile(path) as video:
@@ -45,7 +48,12 @@ def frame_costs(models: str) -> Iterator[tuple[object, ...]]:
             found = track_part(part, loaded, snapshot, Settings()).sightings
         cores = (time.process_time() - started) / seconds
         size = sum(sum(map(len, each.views)) + len(each.vector) for each in found) / len(found)
-        yield clip, f"{cores:.3f}", f"{len(found) / seconds * 3600:.0f}", f"{size / 1000:.0f}"
+        started = time.process_time()
+        for each in found:
+            vector_of(identifier, each.views)
+        describing = (time.process_time() - started) / len(found)
+        rounded = len(found) / seconds * 3600, size / 1000, describing * 1000
+        yield clip, f"{cores:.3f}", *(f"{value:.0f}" for value in rounded)
 
 
 def head_costs(models: str) -> Iterator[tuple[object, ...]]:
@@ -72,7 +80,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         test_models = str(data_folder() / "models")
         os.environ["FACETRAIL_HOME"] = enrol_six(Path(scratch), test_models)
-        headings = ["Clip", "Cores", "Sightings an hour", "kB a sighting"]
+        headings = ["Clip", "Cores", "Sightings an hour", "kB each", "ms to describe each"]
         print_markdown(headings, frame_costs(test_models))
         headings = ["Cameras on 2 actors", "Head's cores", "Head's MB", "An actor's MB"]
         print_markdown(headings, head_costs(test_models))

@@ -31,6 +31,10 @@ def test_index_equals_one_machine_s_though_a_node_is_killed(
     videos.mkdir()
     for number, clip in enumerate(["gallery", "cut", "doorbell", "cut"]):
         shutil.copy(samples / clip / "video.mp4", videos / f"{number}.mp4")
+    # Its index is whole, so only a worker finds that its pictures are gone.
+    whole = encode("smptebars=64x64:5:1", tmp_path / "whole.mp4", "-movflags", "faststart")
+    header, mark, pictures = whole.read_bytes().partition(b"mdat")
+    (videos / "9.mp4").write_bytes(header + mark + bytes(len(pictures)))
     with Gallery() as gallery:
         enrol_folder(samples / "people", cnn_models, gallery)
     shutil.copytree(home, alone)
@@ -43,11 +47,12 @@ def test_index_equals_one_machine_s_though_a_node_is_killed(
         assert index.poll() is None, index.stderr.read()
         node.kill()
         output, errors = index.communicate()
-    assert index.returncode == 0, errors
+    assert index.returncode == 1 and b"Traceback" not in errors, errors
+    assert b"9.mp4 has no frame that can be decoded" in errors
     assert len(output.splitlines()) == 5, output
 
     monkeypatch.setenv("FACETRAIL_HOME", str(alone))
-    assert facetrail("index", videos, "--workers", 1).returncode == 0
+    assert facetrail("index", videos, "--workers", 1).returncode == 1
     assert stored(home) == stored(alone)
     assert {"Grace Hopper", "ORL 8", ""} <= {sighting[3] for sighting in stored(home)}
     assert not (cluster.folder / "no store").exists()

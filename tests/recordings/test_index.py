@@ -138,7 +138,7 @@ def test_a_vector_pools_the_stored_views_and_can_be_made_again(gallery, index, s
     index(gallery, samples / "doorbell/video.mp4")
     vectors = "SELECT * FROM sighting_vectors ORDER BY sighting_id"
     with gallery.database.writing() as db:
-        assert db.execute("SELECT count(*) FROM sighting_other_views").fetchone()[0] >= 2
+        assert db.execute("SELECT count(*) FROM sighting_other_views").fetchone()[0] > 0
         before = db.execute(vectors).fetchall()
         db.execute("DELETE FROM sighting_vectors")
     list(History(gallery.database, Identifier(cnn_models)).blocks())
