@@ -22,9 +22,9 @@ def blur(
     out: Annotated[Path, typer.Option(help="Write the covered video here.")],
     keep: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="Leave these enrolled people visible."),
+        typer.Option(metavar="NAME", help="Leave this enrolled person visible. More may follow."),
     ] = None,
-    more_names: Annotated[list[str] | None, typer.Argument(metavar="", hidden=True)] = None,
+    more_names: Annotated[list[str] | None, typer.Argument(metavar="NAME", hidden=True)] = None,
     min_face: Annotated[
         float | None,
         typer.Option(metavar="PX", help="The smallest face to find. Default: 13, or 26 in 4K."),
