@@ -3,6 +3,7 @@ import shutil
 import numpy as np
 import pytest
 
+from facetrail.photos import read_photo
 from facetrail_models import providers
 from facetrail_models.devices import Device
 from facetrail_models.errors import DeviceError, ModelError
@@ -50,14 +51,17 @@ def test_models_toml_may_come_from_notepad(folder, builtin_models):
     assert load_models(folder).embedder.tag == builtin_models.embedder.tag
 
 
-def test_both_runtimes_agree(builtin_models):
-    side = builtin_models.embedder.spec.size
-    batch = np.random.default_rng(0).uniform(0, 1, (1, 1, side, side))
+@pytest.mark.parametrize("gain", [1, 0.2])
+def test_both_runtimes_agree_on_a_face(builtin_models, samples, gain):
+    """One of them computes in bfloat16 where the processor can."""
+    spec = builtin_models.embedder.spec
+    grey = read_photo(samples / "people" / "ORL 5" / "1.jpg").grey(None, (spec.size, spec.size))
+    batch = (np.round(grey * gain)[None, None] - spec.mean) * spec.scale
     a, b = (
         next(iter(Network(WEIGHTS / "embedder.onnx", batch.shape, light=light)(batch).values()))[0]
         for light in (False, True)
     )
-    assert a @ b / np.linalg.norm(a) / np.linalg.norm(b) > 0.99
+    assert a @ b / np.linalg.norm(a) / np.linalg.norm(b) > 0.998
 
 
 def test_a_missing_device_is_an_error_and_not_the_cpu():

@@ -3,9 +3,11 @@
 import importlib
 from typing import TYPE_CHECKING
 
+# This import also turns off the telemetry of the libraries that are loaded after it.
+from facetrail.errors import FacetrailError as FacetrailError
+
 if TYPE_CHECKING:
     from facetrail.enrolment import Enroller as Enroller
-    from facetrail.errors import FacetrailError as FacetrailError
     from facetrail.identification import PhotoIdentifier as PhotoIdentifier
     from facetrail.pipeline import Pipeline as Pipeline
     from facetrail.recognition.recogniser import Recogniser as Recogniser
@@ -21,7 +23,6 @@ if TYPE_CHECKING:
 # Each name is imported on first use, so that `facetrail --help` loads no numerical library.
 _HOMES = {
     "Enroller": "facetrail.enrolment",
-    "FacetrailError": "facetrail.errors",
     "FrameResult": "facetrail.results",
     "Gallery": "facetrail.storage.gallery",
     "PhotoIdentifier": "facetrail.identification",
@@ -34,7 +35,7 @@ _HOMES = {
     "load_models": "facetrail_models.sets",
     "replay": "facetrail.replaying",
 }
-__all__ = list(_HOMES)
+__all__ = ["FacetrailError", *_HOMES]
 
 
 def __getattr__(name: str) -> object:
