@@ -10,7 +10,6 @@ from facetrail.enrolment.report import Place
 from facetrail.enrolment.subjects import Shot, Subject, varied
 from facetrail.faces import FaceView
 from facetrail.recognition.identifier import Identifier
-from facetrail.replaying import replay
 from facetrail.settings import Settings
 from facetrail.video.files import VideoFile
 from facetrail_models.sets import ModelSet
@@ -38,6 +37,8 @@ def subjects_in_video(
     path: Path, models: ModelSet, settings: Settings, detector: Detector, identifier: Identifier
 ) -> tuple[tuple[Subject, ...], str | None]:
     """The people in a video, and why some of it was not read, if so."""
+    from facetrail.replaying import replay  # the tracker imports slowly, and photos need none
+
     tracks: dict[int, _Track] = {}
     with VideoFile(path) as video, contextlib.closing(replay(video, models, None, settings)) as run:
         stopped = None
