@@ -1,4 +1,4 @@
-"""Two embedders that are unlike any that calibration was designed with."""
+"""Two embedders that are deliberately unlike the real ones, for calibration to cope with."""
 
 import shutil
 from pathlib import Path

@@ -31,7 +31,7 @@ def test_a_larger_gallery_a_shared_camera_and_a_weak_embedder_each_ask_for_more(
     assert Crowd(8, 100).chance(excess, far) == pytest.approx(100 * tail(excess))
     assert Crowd(8, 1).chance(excess, near) == pytest.approx(tail(excess - ONE_CAMERA_MARGIN))
     assert Crowd(5, 1).chance(excess, near) > 5 * Crowd(8, 1).chance(excess, near)
-    assert Crowd(5, 1).chance(excess, far) == Crowd(8, 1).chance(excess, far)
+    assert 1 < Crowd(5, 1).chance(excess, far) / Crowd(8, 1).chance(excess, far) < 2
 
 
 def test_a_crowd_of_look_alikes_raises_the_bar_and_someone_enrolled_twice_does_not():

@@ -17,6 +17,7 @@ ONE_CAMERA_MARGIN = 0.75  # spreads; other cameras make strangers more alike tha
 # An embedder that sets people fewer spreads apart than this sees more of the camera and the pose.
 STRONG_SEPARATION = 7.0
 WEAKNESS_MARGIN = 0.4  # spreads more on one camera, for each that it lacks
+WEAKNESS_WIDENING = 0.02  # of the spread, likewise: its tail is heavier than a gallery can show
 # Pairs of enrolled people that weigh as much as the shipped strangers, in moving the bar each way.
 RAISING_PAIRS, LOWERING_PAIRS = 8.0, 30.0
 OUTLIER_RARITY = 5  # galleries, of which one has a pair above the cap on outliers
@@ -88,9 +89,10 @@ class Crowd:
         A few people enrolled at the stranger's own camera leave no mark on the whole gallery's
         figures, so the score must also stand out by the shipped strangers' standard.
         """
+        weakness = max(STRONG_SEPARATION - self.separation, 0)
         mean = self.far_mean + near * (self.near_mean - self.far_mean)
-        anyone = tail((excess - mean) / self.spread) * self.size
-        margin = ONE_CAMERA_MARGIN + WEAKNESS_MARGIN * max(STRONG_SEPARATION - self.separation, 0)
+        anyone = self.size * tail((excess - mean) / (self.spread + WEAKNESS_WIDENING * weakness))
+        margin = ONE_CAMERA_MARGIN + WEAKNESS_MARGIN * weakness
         mean = self.far_mean + near * (margin - self.far_mean)
         nearby = tail((excess - mean) / (self.spread + near * (1 - self.spread)))
         return np.asarray(np.maximum(anyone, nearby * min(self.size, UNNOTICED_PEOPLE)))
