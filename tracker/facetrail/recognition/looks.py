@@ -58,10 +58,13 @@ class Absent:
     nearness: float
     """0 to 1: how well the face in question fits the place and time at which this one vanished."""
 
-    @property
-    def allowance(self) -> float:
-        """The share of NEARBY_CHANCE that applies. A face never seen well cannot match well."""
-        return self.nearness * (1 - 0.8 * self.record.quality) ** 2
+    def allowance(self, quality: float) -> float:
+        """The share of NEARBY_CHANCE that applies to a view of this quality.
+
+        A face that was never seen well cannot match well, while two clear views must.
+        """
+        seen = self.record.quality
+        return self.nearness * (1 - 0.8 * seen) ** 2 * (1 - 0.9 * (seen * quality) ** 2)
 
 
 @dataclass(frozen=True)
@@ -116,7 +119,11 @@ def _recall(
     ranked = sorted(((chance(other.record), other) for other in look.absent), key=itemgetter(0))
     if ranked and ranked[0][0] * len(ranked) <= min(REJOIN_CHANCE, own * LEAD):
         return ranked[0][1].record.then(record), True, ranked[0][1].id
-    nearby = [(value / other.allowance, other.id) for value, other in ranked if other.nearness]
+    nearby = [
+        (value / other.allowance(record.quality), other.id)
+        for value, other in ranked
+        if other.nearness
+    ]
     if nearby and min(nearby)[0] <= min(NEARBY_CHANCE, own * LEAD if look.claimed else 1):
         return record, None, min(nearby)[1]
     if look.claimed is None:
