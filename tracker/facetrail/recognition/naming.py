@@ -177,7 +177,7 @@ class Namer:
 
 
 def _changed(track: Track, subject: Subject) -> bool:
-    """Whether a named face no longer resembles its last look. A dissolve changes it with no break."""
+    """Whether a named face no longer resembles its last look. A dissolve causes no break."""
     if not (track.detection and track.patch and subject.patch and subject.verdict.name):
         return False
     return subject.patch.likeness(track.patch) < RESEMBLANCE
