@@ -14,6 +14,7 @@ GROWN = 1.35  # a nameless face that has grown by this factor has come into anot
 FULL_SIZE = 160  # px; growing beyond this shows nothing new
 CLOSE_CHANCE = 0.02  # a nameless face this close to someone is seldom a stranger's
 CLOSE_PAUSE = 0.4  # s between looks at such a face, until it counts as a stranger's
+FAR_CHANCE = 0.3  # a face this unlike everyone gains little from a second view like the first
 NEARLY_AS_GOOD = 0.75  # of the last view's promise; a worse one waits twice as long
 
 
@@ -38,6 +39,8 @@ class Attention:
         pause = SETTLED_PAUSE if settled else self.pause
         if not settled and nameless and verdict.chance < CLOSE_CHANCE:
             pause = min(pause, CLOSE_PAUSE)
+        elif nameless and verdict.chance > FAR_CHANCE:
+            pause = min(3 * pause, SETTLED_PAUSE)
         if expected < NEARLY_AS_GOOD * self.last_promise:
             pause *= 2
         elif expected >= self.best_promise + BETTER or (closer and nameless):

@@ -7,7 +7,7 @@ from facetrail.faces import FaceView
 from facetrail.recognition.identifier import Verdict
 from facetrail.recognition.identities import Identities, Identity, Subject
 from facetrail.recognition.looks import Absent, Look
-from facetrail.recognition.quality import GOOD_QUALITY, promise
+from facetrail.recognition.quality import GOOD_QUALITY, MIN_QUALITY, promise, view_quality
 from facetrail.recognition.recogniser import Recogniser
 from facetrail.results import FaceState, TrackedFace
 from facetrail.tracking.track import Track, TrackState
@@ -114,15 +114,21 @@ class Namer:
                 )
         due.sort(key=lambda entry: -entry[0])
         for _, track, subject in due[:LOOKS_PER_FRAME]:
-            face = track.detection
-            if not face or face.grain > max(NATIVE_GRAIN, face.box.size / EXACT_SIZE):
-                face = detector.examine(frame, track.box)
-            if not face or self._submit(frame, track, subject, FaceView.of(frame, face)):
-                # The first look at a changed face may fall halfway through a dissolve.
-                subject.changing = not subject.changing and _changed(track, subject)
-                if not subject.changing:
-                    subject.patch = track.patch
-                subject.attention.looked(frame.time, track.last_detection)
+            self._look(frame, track, subject, detector)
+
+    def _look(self, frame: Frame, track: Track, subject: Subject, detector: Detector) -> None:
+        face = track.detection
+        if not face or face.grain > max(NATIVE_GRAIN, face.box.size / EXACT_SIZE):
+            face = detector.examine(frame, track.box)
+        view = face and FaceView.of(frame, face)
+        usable = view and view_quality(view) >= MIN_QUALITY
+        if usable and not self._submit(frame, track, subject, view):
+            return  # the recogniser is busy, so the look stays due
+        # The first look at a changed face may fall halfway through a dissolve.
+        subject.changing = not subject.changing and _changed(track, subject)
+        if not subject.changing:
+            subject.patch = track.patch
+        subject.attention.looked(frame.time, track.last_detection)
 
     def _submit(self, frame: Frame, track: Track, subject: Subject, view: FaceView | None) -> bool:
         others = self._identities.candidates(subject, list(self._subjects.values()))

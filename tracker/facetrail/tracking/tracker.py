@@ -13,6 +13,7 @@ from facetrail.video.frame import Frame
 
 MATCH_IOU = 0.3  # overlap at which a detection continues a track
 REACH, REACH_IOU = 2.0, 0.25  # for a face that flow has lost, both boxes are first grown this much
+DARTING_TIME, DARTING_REACH = 0.25, 4.0  # s, and reach, for a face too fast and blurred for flow
 KNOWN_IOU = 0.5  # overlap at which a candidate needs no crop of its own
 NEARLY_DUE = 0.5  # share of its wait from which a track joins another's call
 TOUCHING_IOU = 0.1  # enough overlap for another face to hold some of a track's corners
@@ -72,6 +73,9 @@ class Tracker:
             free = [face for face in free if face.score >= SURE_SCORE]
             lost = [t for t in self.tracks if not t.detection and not t.patch]
             free = _match(frame, lost, free, REACH, REACH_IOU)
+            if len(self.tracks) == 1:  # with nobody to mistake it for, a face may have darted
+                just_lost = [t for t in lost if 0 < frame.time - t.detected_at <= DARTING_TIME]
+                free = _match(frame, just_lost, free, DARTING_REACH, REACH_IOU)
         detected = [track for track in self.tracks if track.detection]
         for track in self.tracks:
             if not track.detection:
