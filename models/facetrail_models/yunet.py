@@ -12,7 +12,7 @@ from facetrail_models.runtime import Network, has_bfloat16
 
 STRIDES = (8, 16, 32)
 MULTIPLE = 32  # px; both sides of the input are multiples of the largest stride
-HEAVY = 50_000  # px of input from which OpenVINO in bfloat16 is faster than ONNX Runtime
+HEAVY = 140_000  # px of input; below it, bfloat16 saves little and loses some faint faces
 COMPILED_SIZES = 4  # each holds tens of megabytes; any further size runs in ONNX Runtime
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from benchmarks.variations import score
 
-from facetrail import Recogniser
+from facetrail import Enroller, Gallery, Recogniser, replay
 
 BASELINE = json.loads(Path(__file__).with_name("baseline.json").read_text())
 # Processors round differently, and one rejoin that then goes the other way moves IDF1 by 3.
@@ -21,3 +21,16 @@ def test_scores_keep_to_the_baseline(request, shared, models, clip):
     for name, slack in SLACK.items():
         assert 100 * getattr(scores, name) >= expected[name] - slack, name
     assert scores.switches <= expected["switches"] + 3
+
+
+def test_the_singer_keeps_his_name_and_id_across_cuts_and_nobody_else_is_named(shared, cnn_models):
+    folder = shared / "video" / "stage"
+    with Gallery() as gallery:
+        Enroller(cnn_models, gallery).enrol_folder(folder / "people")
+        results = replay(folder / "video.mp4", cnn_models, gallery)
+        named = [
+            (result.frame.time, face) for result in results for face in result.faces if face.name
+        ]
+    assert {(face.id, face.name) for _, face in named} == {(1, "Lin-Manuel Miranda")}
+    assert named[0][0] < 0.7  # his first shot ends there
+    assert sum(2.7 < time < 7 for time, _ in named) > 100

@@ -13,7 +13,7 @@ BETTER = 0.25  # of quality; a view that promises this much more than any before
 GROWN = 1.35  # a nameless face that has grown by this factor has come into another light and pose
 FULL_SIZE = 160  # px; growing beyond this shows nothing new
 CLOSE_CHANCE = 0.02  # a nameless face this close to someone is seldom a stranger's
-CLOSE_PAUSE = 0.4  # s between looks at such a face, until it counts as a stranger's
+CLOSE_PAUSE = 0.15  # s between looks at such a face, until it counts as a stranger's
 FAR_CHANCE = 0.3  # a face this unlike everyone gains little from a second view like the first
 NEARLY_AS_GOOD = 0.75  # of the last view's promise; a worse one waits twice as long
 
