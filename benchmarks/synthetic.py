@@ -63,7 +63,8 @@ def write_video(path: Path, pictures: Iterable[Image], rate: int = 25) -> Path:
         stream = container.add_stream("libx264", rate, {"preset": "veryfast", "crf": "20"})
         stream.thread_count = 1  # more threads would give other bytes on other machines
         for pixels in pictures:
-            stream.height, stream.width = pixels.shape[:2]
+            if not stream.codec_context.is_open:
+                stream.height, stream.width = pixels.shape[:2]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "bgr24")))
         container.mux(stream.encode(None))
     return path

@@ -1,5 +1,6 @@
 """The recogniser thread, which any number of pipelines share."""
 
+import gc
 import logging
 import queue
 import threading
@@ -33,6 +34,8 @@ class Recogniser:
         self._queue: queue.Queue[tuple[Look, Future[Answer]] | None] = queue.Queue(QUEUE_LENGTH)
         self._closed = False
         self._thread = threading.Thread(target=self._work, name="recogniser", daemon=True)
+        # Loading the libraries leaves a full collection due, which would stall a frame for 0.1 s.
+        gc.collect()
         self._thread.start()
 
     def submit(self, look: Look, *, wait: bool) -> Future[Answer] | None:
