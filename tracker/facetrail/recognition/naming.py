@@ -120,7 +120,7 @@ class Namer:
         face = track.detection
         if not face or face.grain > max(NATIVE_GRAIN, face.box.size / EXACT_SIZE):
             face = detector.examine(frame, track.box)
-        view = face and FaceView.of(frame, face)
+        view = FaceView.of(frame, face) if face else None
         usable = view and view_quality(view) >= MIN_QUALITY
         if usable and not self._submit(frame, track, subject, view):
             return  # the recogniser is busy, so the look stays due
