@@ -18,6 +18,10 @@ from storage.made_up import view
 
 
 def test_a_sound_install_passes_and_gets_no_data_folder(facetrail, home):
+    try:
+        check_qt()
+    except DisplayError as error:
+        pytest.skip(f"this install is not sound: {error}")
     done = facetrail("doctor", env=os.environ | {"QT_QPA_PLATFORM": "offscreen"})
     assert (done.returncode, done.stderr) == (0, ""), done.stdout
     assert "Models: builtin" in done.stdout and "no store yet" in done.stdout
