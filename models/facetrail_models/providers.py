@@ -30,8 +30,8 @@ def provider_for(device: Device) -> str:
 
 
 def provider_session(
-    path: Path, shape: Sequence[int], provider: str
-) -> Callable[[Floats], dict[str, Floats]]:
+    path: Path, shape: Sequence[int], provider: str, content: bytes | None = None
+) -> Callable[[Floats], Floats]:
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
@@ -39,7 +39,8 @@ def provider_session(
     options.log_severity_level = 3
     # ONNX Runtime's and protobuf's errors share no base class below Exception.
     try:
-        session = onnxruntime.InferenceSession(_reshaped(path, shape), options, [provider])
+        model = _reshaped(content or path.read_bytes(), shape)
+        session = onnxruntime.InferenceSession(model, options, [provider])
     except Exception as error:
         raise ModelError(
             f"{path} is damaged, or is not an ONNX model that takes {list(shape)}"
@@ -48,19 +49,17 @@ def provider_session(
     if session.get_providers()[0] != provider:
         raise DeviceError(f"{provider} is installed but could not start; check its drivers")
     session.disable_fallback()
-    source = session.get_inputs()[0].name
-    names = [output.name for output in session.get_outputs()]
+    source, result = session.get_inputs()[0].name, [session.get_outputs()[0].name]
 
-    def run(batch: Floats) -> dict[str, Floats]:
-        values = np.ascontiguousarray(batch, np.float32)
-        return dict(zip(names, session.run(names, {source: values}), strict=True))
+    def run(batch: Floats) -> Floats:
+        return np.asarray(session.run(result, {source: np.ascontiguousarray(batch, np.float32)})[0])
 
     return run
 
 
-def _reshaped(path: Path, shape: Sequence[int]) -> bytes:
+def _reshaped(content: bytes, shape: Sequence[int]) -> bytes:
     """The model with this input shape, and with all other shapes left to be inferred."""
-    model = onnx.load(path)
+    model = onnx.load_from_string(content)
     weights = {weight.name for weight in model.graph.initializer}
     source = next(value for value in model.graph.input if value.name not in weights)
     for dimension, size in zip(source.type.tensor_type.shape.dim, shape, strict=True):

@@ -17,34 +17,40 @@ from facetrail_models.arrays import Floats
 from facetrail_models.devices import Device
 from facetrail_models.errors import ModelError
 
-Session: TypeAlias = Callable[[Floats], dict[str, Floats]]
+Session: TypeAlias = Callable[[Floats], Floats]
 
 
 class Network:
-    """One ONNX file with one input. Any thread may call it.
+    """One ONNX file with one input, of whose outputs the first counts. Any thread may call it.
 
     A call runs wholly on the calling thread: no worker threads spin, and callers that overlap
     each get a session of their own.
 
-    A `light` network runs in ONNX Runtime, and -1 in its shape leaves that side free.
+    A `light` network runs in ONNX Runtime, and -1 in its shape leaves that side free. `content`
+    stands in for the file's own.
     """
 
     def __init__(
-        self, path: Path, shape: Sequence[int], device: Device = Device.CPU, *, light: bool = False
+        self,
+        path: Path,
+        shape: Sequence[int],
+        device: Device = Device.CPU,
+        *,
+        light: bool = False,
+        content: bytes | None = None,
     ) -> None:
         self._open: Callable[[], Session]
         if device == Device.CPU and not light:
-            self._open = functools.partial(_openvino_session, path, shape)
+            self._open = functools.partial(_openvino_session, path, shape, content)
         else:
             from facetrail_models.providers import provider_for, provider_session
 
             provider = provider_for(device)
-            self._open = functools.partial(provider_session, path, shape, provider)
+            self._open = functools.partial(provider_session, path, shape, provider, content)
         self._lock = threading.Lock()
         self._idle = [self._open()]
 
-    def __call__(self, batch: Floats) -> dict[str, Floats]:
-        """Return the outputs by name, in the file's order."""
+    def __call__(self, batch: Floats) -> Floats:
         with self._lock:
             session = self._idle.pop() if self._idle else None
         session = session or self._open()
@@ -66,7 +72,7 @@ def has_bfloat16() -> bool:
     return "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
 
 
-def _openvino_session(path: Path, shape: Sequence[int]) -> Session:
+def _openvino_session(path: Path, shape: Sequence[int], content: bytes | None) -> Session:
     config = {
         "INFERENCE_NUM_THREADS": 1,
         "NUM_STREAMS": 1,
@@ -74,9 +80,7 @@ def _openvino_session(path: Path, shape: Sequence[int]) -> Session:
         "INFERENCE_PRECISION_HINT": "bf16" if has_bfloat16() else "f32",
     }
     try:
-        model = _core().read_model(path.read_bytes())
-        # An output also answers to the names of the nodes that were folded into it.
-        names = [node.friendly_name.removesuffix("/sink_port_0") for node in model.get_results()]
+        model = _core().read_model(content or path.read_bytes())
         model.reshape(list(shape))
         request = _core().compile_model(model, "CPU", config).create_infer_request()
         request.get_input_tensor().data[...] = 0
@@ -85,12 +89,11 @@ def _openvino_session(path: Path, shape: Sequence[int]) -> Session:
         raise ModelError(
             f"{path} is damaged, or is not an ONNX model that takes {list(shape)}"
         ) from error
-    source = request.get_input_tensor().data
-    results = {name: request.get_output_tensor(i).data for i, name in enumerate(names)}
+    source, result = request.get_input_tensor().data, request.get_output_tensor(0).data
 
-    def run(batch: Floats) -> dict[str, Floats]:
+    def run(batch: Floats) -> Floats:
         np.copyto(source, batch, casting="unsafe")
         request.infer(share_outputs=True)
-        return {name: result.copy() for name, result in results.items()}
+        return np.array(result)
 
     return run

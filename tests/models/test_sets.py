@@ -58,7 +58,7 @@ def test_both_runtimes_agree_on_a_face(builtin_models, samples, gain):
     grey = read_photo(samples / "people" / "ORL 5" / "1.jpg").grey(None, (spec.size, spec.size))
     batch = (np.round(grey * gain)[None, None] - spec.mean) * spec.scale
     a, b = (
-        next(iter(Network(WEIGHTS / "embedder.onnx", batch.shape, light=light)(batch).values()))[0]
+        Network(WEIGHTS / "embedder.onnx", batch.shape, light=light)(batch)[0]
         for light in (False, True)
     )
     assert a @ b / np.linalg.norm(a) / np.linalg.norm(b) > 0.998

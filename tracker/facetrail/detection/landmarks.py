@@ -46,7 +46,7 @@ class LandmarkFinder:
         The face may be a fifth of the window off its centre, a quarter off its size, and tilted
         by 30°. After so large a step, a second call on `window_of` the result is more exact.
         """
-        (values,) = self._network(_patch(picture, window.grown(CONTEXT))[None, None]).values()
+        values = self._network(_patch(picture, window.grown(CONTEXT))[None, None])
         logit, right, down, log_width, log_height = values[0, :5].tolist()
         (x, y), side = window.centre, window.size
         width, height = side * math.exp(log_width), side * math.exp(log_height)
