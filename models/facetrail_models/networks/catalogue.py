@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from torch import nn
 
-from facetrail_models.embedder import EmbedderSpec
+from facetrail_models.embedder_spec import EmbedderSpec
 from facetrail_models.networks import fusion_cnn, lightened, vgg_face
 from facetrail_models.networks.kinds import NetworkKind
 

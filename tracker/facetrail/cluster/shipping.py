@@ -1,6 +1,5 @@
 """What passes between the head and workers, so that a node needs no models and no store."""
 
-import json
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,10 +25,8 @@ class ModelFiles:
 
     @classmethod
     def of(cls, models: ModelSet) -> Self:
-        spec = models.embedder.spec.model_dump(exclude_none=True)
-        lines = ["[embedder]", *(f"{key} = {json.dumps(value)}" for key, value in spec.items())]
         files = [
-            ("models.toml", "\n".join(lines).encode()),
+            ("models.toml", models.embedder.spec.to_toml().encode()),
             ("embedder.onnx", models.embedder.path.read_bytes()),
         ]
         if models.yunet:

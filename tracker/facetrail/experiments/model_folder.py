@@ -1,6 +1,5 @@
 """Makes a model folder: from a folder of people, from published weights, or from both."""
 
-import json
 import logging
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,7 +19,8 @@ from facetrail.faces import Detection
 from facetrail.outputs import replacing
 from facetrail.picture import Photo
 from facetrail_models.arrays import Image
-from facetrail_models.embedder import Embedder, EmbedderSpec
+from facetrail_models.embedder import Embedder
+from facetrail_models.embedder_spec import EmbedderSpec
 from facetrail_models.networks.caffe import load_caffe_weights
 from facetrail_models.networks.catalogue import Recipe
 from facetrail_models.networks.export import export_onnx
@@ -88,10 +88,7 @@ def trained(
 
 def write_folder(network: nn.Module, spec: EmbedderSpec, folder: Path) -> None:
     shape = 1, 1 if spec.colour == "grey" else 3, spec.size, spec.size
-    # JSON writes these numbers, words and lists as TOML does.
-    values = spec.model_dump(exclude_none=True)
-    lines = ["[embedder]", *(f"{key} = {json.dumps(value)}" for key, value in values.items())]
     with replacing(folder / "models.toml") as table, replacing(folder / "embedder.onnx") as file:
         export_onnx(network, shape, file)
         Embedder(file, spec)  # refuses a network that training has ruined
-        table.write_text("\n".join(lines) + "\n", encoding="utf-8")
+        table.write_text(spec.to_toml(), encoding="utf-8")

@@ -16,7 +16,7 @@ from facetrail.faces import FaceView
 from facetrail.recognition.alignment import align
 from facetrail.recognition.illumination import local_contrast
 from facetrail_models.arrays import Floats, Image
-from facetrail_models.embedder import EmbedderSpec
+from facetrail_models.embedder_spec import EmbedderSpec
 from facetrail_models.networks.catalogue import Recipe
 
 SLACK = 0.125  # of the input's side, kept all round a training crop so that it can be moved

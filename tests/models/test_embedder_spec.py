@@ -1,0 +1,52 @@
+import shutil
+import tomllib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from facetrail_models.embedder_spec import EmbedderSpec
+from facetrail_models.errors import ModelError
+from facetrail_models.sets import WEIGHTS, load_models
+
+NUMBERS = st.floats(1e-9, 255)
+
+
+@pytest.fixture
+def load(tmp_path):
+    """The built-in set, with one change to its `models.toml`."""
+
+    def changed(old, new):
+        table = shutil.copytree(WEIGHTS, tmp_path / "models") / "models.toml"
+        assert old in table.read_text()
+        table.write_text(table.read_text().replace(old, new))
+        return load_models(table.parent)
+
+    return changed
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("grey", "GREY"), ("grey", "gray"), ("colour", "color"), ("five", "Five")]
+)
+def test_other_spellings_give_the_same_embedder(load, builtin_models, old, new):
+    assert load(old, new).embedder.tag == builtin_models.embedder.tag
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("mean = 0.0", "mean = [1, 2, 3]", "one mean, not three"),
+        ("mean = 0.0", "mean = nan", "mean.*finite"),
+        ("scale = 1.0", "scale = inf", "scale.*finite"),
+        ("mean = 0.0", 'color = "rgb"', "embedder.color"),
+    ],
+)
+def test_values_that_would_spoil_every_vector_are_refused(load, old, new, message):
+    with pytest.raises(ModelError, match=message):
+        load(old, new)
+
+
+@given(NUMBERS | st.tuples(NUMBERS, NUMBERS, NUMBERS), NUMBERS, st.none() | st.floats(-1, 1))
+def test_a_written_table_reads_back(mean, scale, threshold):
+    spec = EmbedderSpec(colour="bgr", mean=mean, scale=scale, threshold=threshold)
+    assert EmbedderSpec(**tomllib.loads(spec.to_toml())["embedder"]) == spec
