@@ -1,7 +1,7 @@
 """Points in time, as users type them and as events and history give them."""
 
 import re
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 from facetrail.errors import InputError
 
@@ -22,15 +22,16 @@ def parse_time(typed: str, *, end_of_day: bool = False) -> float:
     text = typed.strip().lower()
     if ago := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?(s|m|min|h|d|w)(?: ago)?", text):
         return datetime.now(UTC).timestamp() - float(ago[1]) * _UNITS[ago[2]]
-    if text in _DAYS_AGO:
-        text = str(date.today() - timedelta(_DAYS_AGO[text]))
+    if day := re.match("|".join(_DAYS_AGO), text):
+        text = str(date.today() - timedelta(_DAYS_AGO[day[0]])) + text[day.end() :]
+    elif re.match(r"\d\d?:", text):
+        text = f"{date.today()} {text}"
+    # ISO 8601 wants dashes, and two digits for each month, day and hour.
+    text = re.sub(
+        r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)", lambda m: f"{m[1]}-{m[2]:0>2}-{m[3]:0>2}", text
+    )
+    text = re.sub(r"(?<=\d)(?:t|,? +)(\d\d?):", lambda m: f" {m[1]:0>2}:", text, count=1)
     try:
-        if re.fullmatch(r"\d\d?:\d\d(:\d\d)?", text):
-            clock = time(*map(int, text.split(":")))  # type: ignore[arg-type]
-            return datetime.combine(date.today(), clock).timestamp()
-        year_first = re.match(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)", text)
-        if year_first:
-            text = str(date(*map(int, year_first.groups()))) + text[year_first.end() :]
         moment = datetime.fromisoformat(text.upper())
         return (moment + timedelta(end_of_day and len(text) <= len("2026-01-31"))).timestamp()
     except (ValueError, OverflowError, OSError) as error:
