@@ -1,9 +1,12 @@
 """What a user can choose about tracking and naming."""
 
+import math
 from dataclasses import dataclass
 from enum import StrEnum
 
 from facetrail.errors import InputError
+
+SMALLEST_FACE = 10  # px; the detectors find nothing smaller
 
 
 class DetectorKind(StrEnum):
@@ -35,10 +38,16 @@ class Settings:
     matcher: MatcherKind = MatcherKind.NEAREST
 
     def __post_init__(self) -> None:
+        if self.detector not in (None, *DetectorKind):
+            raise InputError(f"detector is {' or '.join(DetectorKind)}, not {self.detector!r}")
+        if self.matcher not in list(MatcherKind):
+            raise InputError(f"matcher is {' or '.join(MatcherKind)}, not {self.matcher!r}")
         if self.detect_every is not None and self.detect_every < 1:
             raise InputError(f"detect_every must be 1 or more, not {self.detect_every}")
-        if self.min_face is not None and not self.min_face >= 10:
-            raise InputError(f"min_face must be 10 pixels or more, not {self.min_face}")
+        if self.min_face is not None and not SMALLEST_FACE <= self.min_face < math.inf:
+            raise InputError(
+                f"min_face must be {SMALLEST_FACE} pixels or more, not {self.min_face}"
+            )
         if not 1e-6 <= self.false_name_rate <= 0.1:
             raise InputError(
                 "false_name_rate is a share from 0.000001 to 0.1 (0.001 is 0.1%), "
