@@ -1,7 +1,6 @@
 import io
 import random
 import struct
-import unicodedata
 import zlib
 
 import cv2
@@ -11,7 +10,7 @@ from matplotlib import cbook
 from PIL import Image, ImageCms
 
 from facetrail.errors import InputError
-from facetrail.photos import find_photos, people_in, read_photo
+from facetrail.photos import read_photo
 
 # What a camera does to an upright scene before it writes each EXIF orientation.
 AS_STORED = {
@@ -176,43 +175,3 @@ def test_a_file_that_was_cut_short_is_whole_or_refused_in_one_line(clean, kind):
             assert np.array_equal(read_photo(content[:length]).pixels, whole)
         except InputError as error:
             assert "\n" not in str(error)
-
-
-def make(folder, *names):
-    for name in names:
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).touch()
-    return [folder / name for name in names]
-
-
-LITTER = (".DS_Store", "._a.jpg", "Thumbs.db", "desktop.ini", "__MACOSX/a.jpg", "@eaDir/a/b.jpg")
-
-
-def test_finds_photos_in_order_among_litter(tmp_path):
-    photos = make(tmp_path, "a.JPG", "b/c/d.heic", "e.webp")
-    make(tmp_path, "notes.txt", *LITTER)
-    (tmp_path / "b" / "back").symlink_to(tmp_path)
-    assert find_photos([tmp_path, photos[0]]) == photos
-
-
-def test_a_file_that_is_asked_for_is_kept_whatever_its_name(tmp_path):
-    assert find_photos([tmp_path / "upload.bin"]) == [tmp_path / "upload.bin"]
-
-
-def test_people_are_subfolders_and_the_rest_is_reported(tmp_path):
-    ann = make(tmp_path, "Ann/1.jpg", "Ann/holiday/2.PNG")
-    zoe = make(tmp_path, unicodedata.normalize("NFD", "Zoë /1.jpg"), "zoë/2.jpg")
-    make(tmp_path, *LITTER, *(f"Ann/{name}" for name in LITTER))
-    make(tmp_path, "Ann/raw.cr2", "Bob/notes.txt", "loose.jpg", "loose2.jpg")
-    lines = []
-    assert people_in(tmp_path, left_out=lines.append) == {"Ann": ann, "Zoë": zoe}
-    assert [line.replace(f"{tmp_path}/", "") for line in lines] == [
-        "Left out Ann/raw.cr2: not a photo",
-        "Left out Bob: it has no photos",
-        "Left out loose.jpg and 1 more: not in a person's subfolder",
-    ]
-
-
-def test_a_folder_that_is_not_there(tmp_path):
-    with pytest.raises(InputError, match="does not exist"):
-        people_in(tmp_path / "people")

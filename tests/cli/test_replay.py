@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -72,6 +73,13 @@ def test_a_bad_video_gets_one_line(facetrail, tmp_path, name, content, cause):
     assert not (tmp_path / "tracks.txt").exists()
 
 
+def test_a_name_in_the_truth_that_is_not_enrolled_is_pointed_out(facetrail, clip, tmp_path):
+    shutil.copy(clip.with_name("gt.txt"), tmp_path)
+    (tmp_path / "names.csv").write_text("id,name\n1,orl 8\n2,ORL-5\n")
+    done = facetrail("replay", clip, "--truth", "gt.txt")
+    assert (done.returncode, done.stderr) == (0, "Not enrolled, so scored as strangers: ORL-5\n")
+
+
 def test_a_photo_is_not_a_video(facetrail, samples):
     assert_one_line(facetrail("replay", samples / "people" / "ORL 5" / "1.jpg"), "is a photo")
 
@@ -95,7 +103,7 @@ def test_the_input_is_never_overwritten(facetrail, samples, tmp_path, option):
 
 
 def test_a_truncated_video_gives_its_start_and_says_so(facetrail, clip, tmp_path):
-    with api.VideoFile(clip) as source, api.VideoWriter(tmp_path / "whole.mkv", source) as writer:
+    with api.VideoFile(clip) as source, api.VideoWriter(f"{tmp_path}/whole.mkv", source) as writer:
         for frame in source:
             writer.write(api.FrameResult(frame, ()))
     whole = (tmp_path / "whole.mkv").read_bytes()
@@ -106,6 +114,13 @@ def test_a_truncated_video_gives_its_start_and_says_so(facetrail, clip, tmp_path
     assert "ORL 8" in done.stdout
     with api.VideoFile(tmp_path / "out.mp4") as written:
         assert 25 < sum(1 for _ in written) < 90
+
+
+def test_results_are_utf_8_whatever_the_system_s_code_page(facetrail, samples):
+    windows = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    photo = samples / "people/ORL 5/1.jpg"
+    done = facetrail("enroll", "--name", "한별", photo, env=windows, encoding="utf-8")
+    assert (done.returncode, done.stdout) == (0, "한별: 1 photo added\n")
 
 
 def test_help_loads_no_heavy_library():

@@ -70,7 +70,7 @@ def test_a_sweep_tries_both_detectors_of_a_set_that_has_both(facetrail, doorbell
     [
         (["evaluate", "--report", "footage/doorbell/names.csv"], "is an input"),
         (["evaluate", "--report", "absent/report.html"], "its folder does not exist"),
-        (["sweep", "--plot", "plot.html"], "must end in one of .png"),
+        (["sweep", "--plot", "plot.html"], "must end in .png"),
         (["sweep", "--detect-every", "1,often"], "takes a list like auto,1,4"),
         (["sweep", "--detector", "cnn"], "has no CNN detector"),
     ],

@@ -53,9 +53,23 @@ def test_otb_has_a_row_per_frame_and_marks_absence(truth, separator):
     assert truth(text, "groundtruth_rect.txt").frames == {n: [TruthBox(1, BOX)] for n in (1, 4)}
 
 
+def test_empty_cells_never_shift_the_frames_of_otb(truth):
+    """pandas saves a row of NaN as three commas."""
+    name = "groundtruth_rect.txt"
+    assert list(truth("10,20,30,40\n\n10,20,30,40\n,,,\n", name).frames) == [1, 2]
+    for text in "10,20,30,40\n,,,\n10,20,30,40", "x;y;w;h\n;;;\n10;20;30;40":
+        with pytest.raises(InputError, match="line 2: the cells are empty"):
+            truth(text, name)
+
+
 def test_names_come_from_the_file_beside_the_truth(truth):
     text = "\n".join(f"1,{id},10,20,30,40" for id in (1, 2, 3))
     assert truth(text, names="Name;ID\n Zoë  Lee ;1\n;2\n").names == {1: "Zoë Lee"}
+
+
+def test_someone_who_has_only_ignored_boxes_may_be_named(truth):
+    text = "1,1,10,20,30,40,1,1,1\n1,2,50,20,30,40,0,8,0.4"
+    assert truth(text, names="id,name\n1,Ann\n2,Bob").names == {1: "Ann", 2: "Bob"}
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,6 @@ from sklearn.svm import SVC
 from facetrail.experiments.fusion.baselines import nearest_lbph
 from facetrail.experiments.fusion.classifiers import PENALTY, Classifiers, Split, split_each_person
 from facetrail.experiments.fusion.scores import measures
-from facetrail.experiments.progress import quietly
 
 
 @pytest.fixture(scope="module")
@@ -84,7 +83,7 @@ def test_nothing_is_fitted_on_test_images(orl):
     other_crops, other_people = crops.copy(), people.copy()
     other_crops[-3:], other_people[12:] = 255 - crops[-3:], 0
     first, second = (
-        method.answer(*given, split, 0, quietly) | baselines.answer(*given, split)
+        method.answer(*given, split, 0, lambda items, _: items) | baselines.answer(*given, split)
         for given in ((crops, people), (other_crops, other_people))
     )
     for key, answers in first.items():

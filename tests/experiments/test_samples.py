@@ -8,7 +8,6 @@ from facetrail.errors import InputError
 from facetrail.experiments.cache import Cache, files_digest
 from facetrail.experiments.choices import Experiment, Half
 from facetrail.experiments.face_sets import open_set
-from facetrail.experiments.progress import quietly
 from facetrail.experiments.samples import Selection, read_samples
 
 TABLE = """path,person,condition,experiment
@@ -88,7 +87,7 @@ def test_yale_b_falls_into_its_published_subsets(face_set):
 )
 def test_a_cropped_set_is_known_by_its_look(face_set, name, cropped):
     samples = read_samples(face_set(name), Selection(people=6, photos=6), 2)
-    assert open_set(face_set(name), samples, None, 2, quietly).cropped == cropped
+    assert open_set(face_set(name), samples, None, 2, lambda items, _: items).cropped == cropped
 
 
 def test_the_cache_follows_its_files_and_survives_damage(folder):

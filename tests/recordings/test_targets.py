@@ -11,8 +11,9 @@ import pytest
 from facetrail import Gallery, VideoFile
 from facetrail.enrolment import Enroller
 from facetrail.evaluation.truth import read_truth
+from facetrail.folders import find_files, is_video
 from facetrail.geometry import Box
-from facetrail.photos import find_photos, is_video, read_photo
+from facetrail.photos import read_photo
 from facetrail.picture import Photo
 from facetrail.recordings.search import Search
 from facetrail.recordings.visitors import Visitors
@@ -22,7 +23,7 @@ from facetrail.storage.sightings import Sightings
 @pytest.fixture(scope="module")
 def indexed(shared, index, tmp_path_factory):
     with Gallery(tmp_path_factory.mktemp("indexed")) as gallery:
-        outcomes = index(gallery, *find_photos([shared / "video"], is_video))
+        outcomes = index(gallery, *find_files([shared / "video"], is_video))
         assert [outcome.indexed for outcome in outcomes] == [True] * 10
         print(f"\n{sum(outcome.sightings for outcome in outcomes)} sightings in 10 clips")
         yield gallery

@@ -2,7 +2,8 @@
 
 import contextlib
 import secrets
-from collections.abc import Iterable, Iterator
+import tempfile
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from facetrail.errors import InputError, OutputError
@@ -18,6 +19,21 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
         if output.resolve() in seen:
             raise InputError(f"{output} is given for two different outputs")
         seen.add(output.resolve())
+
+
+def check_suffix(path: Path, suffixes: Collection[str]) -> None:
+    """For an output whose name chooses its format."""
+    if path.suffix.lower() not in suffixes:
+        raise OutputError(f"cannot write {path}: its name must end in {', '.join(suffixes)}")
+
+
+def make_folder(folder: Path) -> None:
+    """Find out before the job, not after it, that its result cannot be written."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise OutputError(f"cannot write in {folder}: {error.strerror}") from error
 
 
 @contextlib.contextmanager

@@ -72,11 +72,13 @@ def read_table(
     *,
     aliases: Mapping[str, str] | None = None,
     numeric: bool = False,
+    ordinal: bool = False,
 ) -> Iterator[Row]:
     """The rows under a header that names the `required` columns. Other columns are left out.
 
     Column names are given in lower case; `aliases` maps other spellings to them, best first. A
-    `numeric` table needs no header: its columns then stand in the order given here.
+    `numeric` table needs no header: its columns then stand in the order given here. In an
+    `ordinal` one a row's place has a meaning, so a row of empty cells cannot just be passed over.
     """
     text = _read_text(path)
     columns = [*required, *optional]
@@ -88,13 +90,19 @@ def read_table(
         delimiter=layout.separator,
         skipinitialspace=True,
     )
-    end = layout.skipped
+    end, hole = layout.skipped, None
     try:
         for cells in reader:
             start, end = end + 1, layout.skipped + reader.line_num
             cells = [cell.strip() for cell in cells]
             if not any(cells):
+                hole = hole or (start if ordinal and len(cells) > 1 else None)
                 continue
+            if hole:
+                raise InputError(
+                    f"{path}, line {hole}: the cells are empty, and every row counts; "
+                    "fill them with 0, or delete the row"
+                )
             named = {name: cell for name, cell in zip(layout.names, cells, strict=False) if name}
             row = Row(path, start, dict.fromkeys(columns, "") | named, decimal_comma)
             if any("\n" in cell for cell in named.values()):

@@ -19,6 +19,13 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     console.print(table)
 
 
+def print_tables(tables: Iterable[tuple[Sequence[str], Iterable[Sequence[str]]]]) -> None:
+    for index, table in enumerate(tables):
+        if index:
+            print()
+        print_table(*table)
+
+
 def progress_bar() -> Progress:
     """A bar that shows only on a terminal, and leaves nothing behind."""
     console = Console(stderr=True)

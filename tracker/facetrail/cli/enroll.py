@@ -18,8 +18,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-SHOWN_CHOICES = 8  # faces; `identify` lists them all
-
 
 def enroll(
     paths: Annotated[
@@ -37,10 +35,7 @@ def enroll(
     frame: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Use only this frame of a video.")
     ] = None,
-    box: Annotated[
-        str | None,
-        typer.Option(metavar="LEFT,TOP,WIDTH,HEIGHT", help="Use the face in this box, in pixels."),
-    ] = None,
+    box: options.BoxText = None,
     models: options.Models = None,
     detector: options.Detector = None,
     threads: options.Threads = options.DEFAULT_THREADS,
@@ -91,11 +86,11 @@ def enroll(
 
 def _files_by_person(paths: list[Path], name: str | None) -> dict[str, list[Path]]:
     from facetrail.enrolment.enroller import check_file_count, is_source
-    from facetrail.photos import find_photos, people_in
+    from facetrail.folders import find_files, people_in
 
     people: dict[str, list[Path]] = {}
     if name:
-        people[name] = find_photos(paths, is_source)
+        people[name] = find_files(paths, is_source)
         if not people[name]:
             raise InputError(f"there are no photos in {', '.join(map(str, paths))}")
     for folder in () if name else paths:
@@ -142,14 +137,7 @@ def _tell(report: "Report") -> bool:
 
 def _hint(note: "Note") -> str:
     from facetrail.enrolment import Reason
-    from facetrail.enrolment.picking import spelled
+    from facetrail.enrolment.picking import choices
 
-    picks = [
-        f"{f'--frame {place.frame} ' if place.frame else ''}--box {spelled(place.box)}"
-        for place in note.choices[:SHOWN_CHOICES]
-    ]
-    if note.reason == Reason.ODD_ONE_OUT:
-        return f". If it is right, enrol it with {picks[0]}"
-    if len(note.choices) > SHOWN_CHOICES:
-        picks.append("another box")
-    return f". Pick one with {' or '.join(picks)}" if picks else ""
+    advice = "If it is right, enrol it" if note.reason == Reason.ODD_ONE_OUT else "Pick one"
+    return f". {advice} with {choices(note.choices)}" if note.choices else ""

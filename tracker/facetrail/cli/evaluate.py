@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from facetrail.cli import options
-from facetrail.cli.console import progress_bar
-from facetrail.cli.scores import print_scores
+from facetrail.cli.console import print_tables, progress_bar
 from facetrail.errors import OutputError
 from facetrail.outputs import check_outputs
 from facetrail.settings import MatcherKind, Settings
@@ -44,7 +43,7 @@ def evaluate(
     from facetrail.evaluation.report import Reviewed, pictures_per_clip, write_evaluation
     from facetrail.evaluation.review import Review
     from facetrail.evaluation.runs import Bench, Run
-    from facetrail.evaluation.table import with_total
+    from facetrail.evaluation.table import score_tables, with_total
 
     settings = Settings(detector, detect_every, min_face, flow, kalman, false_name_rate, matcher)
     clips = find_clips(folder)
@@ -64,7 +63,7 @@ def evaluate(
         total = Run.total(list(runs.values())).to_json()
         print(json.dumps({"models": loaded.name, "clips": by_clip, "total": total}, indent=2))
     else:
-        print_scores(with_total({name: run.scores for name, run in runs.items()}))
+        print_tables(score_tables(with_total({name: run.scores for name, run in runs.items()})))
     if report:
         reviewed = {c.name: Reviewed(c.truth, runs[c.name], reviews[c.name]) for c in clips}
         write_evaluation(report, folder.resolve().name, loaded.name, settings, reviewed)
@@ -72,7 +71,7 @@ def evaluate(
 
 def check_output(path: Path | None, clips: Sequence["Clip"]) -> None:
     """Before a long run, refuse an output that is one of its inputs or cannot be written."""
-    from facetrail.photos import files_in
+    from facetrail.folders import files_in
 
     photos = [file for people in {c.people for c in clips} if people for file in files_in(people)]
     check_outputs([path], [*photos, *(file for clip in clips for file in clip.files)])

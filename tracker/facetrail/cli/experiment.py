@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from facetrail.cli import options, study_options
-from facetrail.cli.console import print_table, progress_bar
+from facetrail.cli.console import print_table, print_tables, progress_bar
 from facetrail.experiments.choices import Experiment
-from facetrail.experiments.folders import make_folder
-from facetrail.outputs import check_outputs
+from facetrail.outputs import check_outputs, make_folder
 
 if TYPE_CHECKING:
     from facetrail.experiments.samples import Sample
     from facetrail.experiments.workbench import Workbench
+
+MAX_SPLITS = 100
 
 app = typer.Typer(
     help="Rerun the two papers' studies.", no_args_is_help=True, rich_markup_mode=None
@@ -30,7 +31,7 @@ Out = Annotated[
 def fusion(
     folder: Annotated[Path, typer.Argument(help="A subfolder of photos for each person.")],
     out: Out,
-    splits: Annotated[int, typer.Option(min=1, max=100, help="Random 70/30 splits.")] = 5,
+    splits: Annotated[int, typer.Option(min=1, max=MAX_SPLITS, help="Random 70/30 splits.")] = 5,
     models: options.Models = None,
     half: study_options.HalfChoice = None,
     people: study_options.People = None,
@@ -80,10 +81,7 @@ def robustness(
     with _workbench(source, samples, cropped, out, models, threads) as bench:
         outcome = study.run_study(bench, only or (), seed)
         report.write(outcome, bench, out)
-    for index, table in enumerate(report.score_tables(outcome)):
-        if index:
-            print()
-        print_table(table.headings, table.rows)
+    print_tables((table.headings, table.rows) for table in report.score_tables(outcome))
 
 
 @contextlib.contextmanager

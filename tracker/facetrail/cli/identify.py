@@ -29,12 +29,12 @@ def identify(
     """Name the faces in photos."""
     from facetrail.detection.merging import MAX_FACES
     from facetrail.enrolment.picking import spelled
+    from facetrail.folders import find_files
     from facetrail.identification import PhotoIdentifier
-    from facetrail.photos import find_photos
     from facetrail.storage.gallery import Gallery
 
     settings = Settings(detector, false_name_rate=false_name_rate, matcher=matcher)
-    photos = find_photos(paths)
+    photos = find_files(paths)
     if not photos:
         raise InputError(f"there are no photos in {', '.join(map(str, paths))}")
     rows, failed = [], False

@@ -37,7 +37,7 @@ def index(
             "--threads",
             "--workers",
             min=1,
-            max=256,
+            max=options.MAX_THREADS,
             help="How many videos this machine works on at once. Default: one for each core.",
         ),
     ] = None,
@@ -45,7 +45,7 @@ def index(
 ) -> None:
     """Track the faces in recordings and store them as sightings, for `search` and `visitors`."""
     from facetrail.detection.base import make_detector
-    from facetrail.photos import find_photos, is_video
+    from facetrail.folders import find_files, is_video
     from facetrail.recordings.indexing import Indexer
     from facetrail.recordings.workers import LocalWorkers, Workers
     from facetrail.storage.gallery import Gallery
@@ -55,7 +55,7 @@ def index(
         _remove(paths)
         return
     settings = Settings(detector, min_face=min_face, false_name_rate=false_name_rate)
-    files = list({file.resolve(): file for file in find_photos(paths, is_video)}.values())
+    files = list({file.resolve(): file for file in find_files(paths, is_video)}.values())
     if not files:
         raise InputError(f"there are no videos in {', '.join(map(str, paths))}")
     model_set = options.open_models(models, 1, device)

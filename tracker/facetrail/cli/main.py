@@ -3,6 +3,7 @@
 Command modules import the engine inside their functions, so that `--help` answers at once.
 """
 
+import io
 import logging
 import sys
 
@@ -64,6 +65,9 @@ app.add_typer(experiment.app, name="experiment")
 
 
 def main() -> None:
+    # Windows would write a redirected result in a code page that lacks most of the world's names.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     logging.basicConfig(format="%(message)s", level=logging.WARNING)
     try:
         app()

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from facetrail.geometry import Box
     from facetrail_models.sets import ModelSet
 
+DEFAULT_THREADS, MAX_THREADS = 1, 256
+
 Models = Annotated[
     str | None,
     typer.Option(
@@ -24,7 +26,7 @@ Models = Annotated[
     ),
 ]
 Threads = Annotated[
-    int, typer.Option(min=1, max=256, help="Threads for decoding and image processing.")
+    int, typer.Option(min=1, max=MAX_THREADS, help="Threads for decoding and image processing.")
 ]
 DeviceChoice = Annotated[Device, typer.Option("--device", help="Where the networks run.")]
 Detector = Annotated[
@@ -49,12 +51,14 @@ FalseNameRate = Annotated[
     typer.Option(metavar="SHARE", help="The share of strangers that may be given a name."),
 ]
 Matcher = Annotated[MatcherKind, typer.Option(help="How the closest person is chosen.")]
+BoxText = Annotated[
+    str | None,
+    typer.Option(metavar="LEFT,TOP,WIDTH,HEIGHT", help="Use the face in this box, in pixels."),
+]
 Ray = Annotated[
     str | None,
     typer.Option(metavar="ADDRESS", help="Spread the work over the Ray cluster at HOST:PORT."),
 ]
-
-DEFAULT_THREADS = 1
 
 
 def open_models(models: str | None, threads: int, device: Device = Device.CPU) -> "ModelSet":

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from facetrail.cli import options
-from facetrail.cli.console import print_table, progress_bar
-from facetrail.cli.scores import print_scores
+from facetrail.cli.console import print_table, print_tables, progress_bar
 from facetrail.outputs import check_outputs, replacing
 from facetrail.settings import MatcherKind, Settings
 from facetrail.times import clock_time
@@ -18,6 +17,7 @@ from facetrail_models.devices import Device
 
 if TYPE_CHECKING:
     from facetrail import FrameResult, Gallery, VideoFile
+    from facetrail.evaluation.scorer import Scorer
     from facetrail_models.sets import ModelSet
 
 log = logging.getLogger(__name__)
@@ -44,8 +44,8 @@ def replay(
 ) -> None:
     """Track and name the faces in a video, and say who was seen when."""
     from facetrail import Gallery, VideoFile, VideoWriter
-    from facetrail.evaluation.scorer import Scorer
-    from facetrail.evaluation.truth import names_file, read_truth
+    from facetrail.evaluation.table import score_tables
+    from facetrail.evaluation.truth import names_file
     from facetrail.exports import json_line, mot_rows
     from facetrail.video.drawing import palette_of
 
@@ -53,7 +53,7 @@ def replay(
     with contextlib.ExitStack() as stack:
         source = stack.enter_context(VideoFile(video, threads))
         gallery = stack.enter_context(Gallery())
-        scorer = truth and Scorer(read_truth(truth), [person.name for person in gallery.people()])
+        scorer = truth and _scorer(truth, gallery)
         inputs = [video, truth, truth and names_file(truth), gallery.database.path]
         check_outputs([out, mot, jsonl], inputs)
         sinks: list[Sink] = [scorer.add] if scorer else []
@@ -71,7 +71,7 @@ def replay(
     print_seen(rows)
     if scorer:
         print()
-        print_scores({video.name: scorer.scores()})
+        print_tables(score_tables({video.name: scorer.scores()}))
 
 
 def play(
@@ -108,6 +108,16 @@ def print_seen(rows: Sequence[tuple[str, str]]) -> None:
         print_table(["Who", "When"], rows)
     else:
         print("No face was seen.")
+
+
+def _scorer(path: Path, gallery: "Gallery") -> "Scorer":
+    from facetrail.evaluation.scorer import Scorer
+    from facetrail.evaluation.truth import read_truth
+
+    truth, enrolled = read_truth(path), [person.name for person in gallery.people()]
+    if absent := truth.not_among(enrolled):
+        log.warning("Not enrolled, so scored as strangers: %s", ", ".join(absent))
+    return Scorer(truth, enrolled)
 
 
 @contextlib.contextmanager

@@ -11,7 +11,7 @@ import typer
 from facetrail.cli import options
 from facetrail.cli.console import counted, print_table, progress_bar
 from facetrail.errors import InputError, SourceError
-from facetrail.outputs import check_outputs
+from facetrail.outputs import check_outputs, check_suffix, make_folder
 from facetrail.settings import Settings
 from facetrail_models.devices import Device
 
@@ -27,10 +27,7 @@ def search(
     name: Annotated[
         str | None, typer.Option(help="An enrolled person, instead of a photo.")
     ] = None,
-    box: Annotated[
-        str | None,
-        typer.Option(metavar="LEFT,TOP,WIDTH,HEIGHT", help="Use the face in this box, in pixels."),
-    ] = None,
+    box: options.BoxText = None,
     as_json: Annotated[bool, typer.Option("--json", help="A JSON line per sighting.")] = False,
     limit: Annotated[int | None, typer.Option(min=1, metavar="N", help="Only the best N.")] = None,
     sheet: Annotated[Path | None, typer.Option(help="Write a contact sheet here.")] = None,
@@ -53,7 +50,7 @@ def search(
     """Say where and when a face was seen, in recordings and by cameras."""
     from facetrail.photos import read_photo
     from facetrail.recordings.search import Search
-    from facetrail.recordings.sheet import check_sheet
+    from facetrail.recordings.sheet import SHEET_SUFFIXES
     from facetrail.storage.gallery import Gallery
 
     if (photo is None) == (name is None):
@@ -63,7 +60,7 @@ def search(
     marked = None if box is None else options.parse_box(box)
     settings = Settings(false_name_rate=false_match_rate)
     if sheet:
-        check_sheet(sheet)
+        check_suffix(sheet, SHEET_SUFFIXES)
         check_outputs([sheet], [photo])
     picture = read_photo(photo) if photo else None
     with Gallery() as gallery:
@@ -105,13 +102,12 @@ def _score(hit: "Hit") -> str:
 
 
 def _write_sheet(hits: Sequence["Hit"], database: "Database", path: Path) -> None:
-    from facetrail.recordings.sheet import COLUMNS, MAX_ROWS, Tile, write_sheet
+    from facetrail.recordings.sheet import COLUMNS, MAX_ROWS, Tile, wrapped, write_sheet
     from facetrail.storage.sightings import Sightings
 
     tiles = [Tile(hit.sighting, f"{hit.sighting.name or ''} {_score(hit)}".strip()) for hit in hits]
-    rows = [tiles[start : start + COLUMNS] for start in range(0, len(tiles), COLUMNS)]
-    write_sheet(path, rows, Sightings(database))
-    if len(rows) > MAX_ROWS:
+    write_sheet(path, wrapped(tiles), Sightings(database))
+    if len(tiles) > MAX_ROWS * COLUMNS:
         log.warning("The sheet shows the best %d.", MAX_ROWS * COLUMNS)
 
 
@@ -122,9 +118,7 @@ def _write_clips(hits: Sequence["Hit"], database: "Database", folder: Path, thre
     recorded = [hit.sighting for hit in hits if hit.sighting.recording_id is not None]
     if len(recorded) < len(hits):
         log.warning("Cameras' sightings have no clips, since their video is not recorded.")
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"--clips takes a folder, and {folder} is a file")
-    folder.mkdir(parents=True, exist_ok=True)
+    make_folder(folder)
     failures = []
     with progress_bar() as bar:
         for sighting in bar.track(recorded, description="Cutting clips"):

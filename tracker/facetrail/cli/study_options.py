@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from facetrail.cli.options import MAX_THREADS
 from facetrail.errors import InputError
 from facetrail.experiments.choices import Half
 
@@ -23,7 +24,9 @@ Cropped = Annotated[
     ),
 ]
 Seed = Annotated[int, typer.Option(min=0, max=2**31, help="Fixes every random choice.")]
-Threads = Annotated[int, typer.Option(min=1, max=256, help="Threads for training and arithmetic.")]
+Threads = Annotated[
+    int, typer.Option(min=1, max=MAX_THREADS, help="Threads for training and arithmetic.")
+]
 
 
 def start_torch(command: str, threads: int, *modules: str) -> None:

@@ -12,6 +12,7 @@ from facetrail.cli import options
 from facetrail.cli.console import print_table, progress_bar
 from facetrail.cli.evaluate import AsJson, ClipFolder, check_output
 from facetrail.errors import InputError
+from facetrail.outputs import check_suffix
 from facetrail.settings import DetectorKind, Settings
 from facetrail_models.devices import Device
 
@@ -56,8 +57,8 @@ def sweep(
     from facetrail.evaluation.sweep import Point, sweep_table, write_plot
 
     intervals = _intervals(detect_every)
-    if plot and plot.suffix.lower() not in PLOT_SUFFIXES:
-        raise InputError(f"{plot} must end in one of {', '.join(PLOT_SUFFIXES)}")
+    if plot:
+        check_suffix(plot, PLOT_SUFFIXES)
     clips = find_clips(folder)
     check_output(plot, clips)
     loaded = options.open_models(models, threads, device)

@@ -8,7 +8,7 @@ import typer
 from facetrail.cli import options, study_options
 from facetrail.cli.console import progress_bar
 from facetrail.errors import InputError
-from facetrail.experiments.folders import make_folder
+from facetrail.outputs import make_folder
 from facetrail_models.networks.kinds import NetworkKind
 
 

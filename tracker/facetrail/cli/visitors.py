@@ -11,6 +11,7 @@ import typer
 from facetrail.cli import options
 from facetrail.cli.console import counted, print_table, progress_bar
 from facetrail.errors import InputError
+from facetrail.outputs import check_suffix
 from facetrail.settings import Settings
 from facetrail_models.devices import Device
 
@@ -44,7 +45,7 @@ def visitors(
 ) -> None:
     """List the strangers who were seen more than once, or give one of them a name."""
     from facetrail.enrolment import Enroller
-    from facetrail.recordings.sheet import check_sheet
+    from facetrail.recordings.sheet import SHEET_SUFFIXES
     from facetrail.recordings.visitors import Visitors
     from facetrail.storage.gallery import Gallery
     from facetrail.storage.names import clean_name
@@ -55,7 +56,7 @@ def visitors(
     if without and name is None:
         raise InputError("--without goes with --name")
     if sheet:
-        check_sheet(sheet)
+        check_suffix(sheet, SHEET_SUFFIXES)
     name = None if name is None else clean_name(name)
     settings = Settings(false_name_rate=false_name_rate)
     with Gallery() as gallery:
@@ -105,11 +106,10 @@ def _write_sheet(
     found: Sequence["Visitor"], sightings: "Sightings", path: Path, *, whole: bool
 ) -> None:
     """A row for each visitor, or with `whole` as many rows as the one visitor needs."""
-    from facetrail.recordings.sheet import COLUMNS, MAX_ROWS, Tile, write_sheet
+    from facetrail.recordings.sheet import MAX_ROWS, Tile, wrapped, write_sheet
 
     if whole:
-        tiles = [Tile(each, f"Sighting {each.id}") for each in found[0].sightings]
-        rows = [tiles[start : start + COLUMNS] for start in range(0, len(tiles), COLUMNS)]
+        rows = wrapped([Tile(each, f"Sighting {each.id}") for each in found[0].sightings])
     else:
         rows = [[Tile(each, f"Visitor {v.number}") for each in v.sightings] for v in found]
     write_sheet(path, rows, sightings)

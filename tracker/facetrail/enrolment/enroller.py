@@ -7,13 +7,14 @@ from pathlib import Path
 from facetrail.detection.base import make_detector
 from facetrail.enrolment.clips import subjects_in_video
 from facetrail.enrolment.deciding import COMPARED, choose_subjects, odd_ones_out
-from facetrail.enrolment.picking import face_at, spelled
+from facetrail.enrolment.picking import face_at, only_face
 from facetrail.enrolment.report import Note, Place, Reason, Report
 from facetrail.enrolment.subjects import REPEAT_DISTANCE, Shot, Source, Subject, distances, varied
 from facetrail.errors import InputError, SourceError
 from facetrail.faces import Detection, FaceView
+from facetrail.folders import is_photo, is_video, people_in
 from facetrail.geometry import Box
-from facetrail.photos import is_photo, is_video, people_in, read_photo
+from facetrail.photos import read_photo
 from facetrail.picture import Picture
 from facetrail.recognition.identifier import Identifier
 from facetrail.recordings.naming import EarlierSightings
@@ -122,13 +123,9 @@ class Enroller:
         """Like `correct`, for the face in the box or the picture's only face. Gives its box."""
         _check_whole(picture, label)
         faces = [face_at(picture, box, self.detector)] if box else self.detector.find_all(picture)
-        if not faces:
-            raise InputError(f"no face was found in {label}")
-        if len(faces) > 1:
-            boxes = " ".join(spelled(face.box) for face in sorted(faces, key=lambda f: f.box))
-            raise InputError(f"{label} shows {len(faces)} faces, so give one's box: {boxes}")
-        self.correct(name, FaceView.of(picture, faces[0]))
-        return faces[0].box
+        face = only_face(faces, label)
+        self.correct(name, FaceView.of(picture, face))
+        return face.box
 
     def _read(self, path: Path, notes: list[Note]) -> Source:
         if not is_video(path):

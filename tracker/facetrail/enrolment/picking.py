@@ -1,17 +1,21 @@
 """Finds the frame and the face that a user points at."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from facetrail.detection.base import Detector
+from facetrail.enrolment.report import Place
 from facetrail.errors import InputError
 from facetrail.faces import Detection
+from facetrail.folders import is_video
 from facetrail.geometry import Box
-from facetrail.photos import is_video, read_photo
+from facetrail.photos import read_photo
 from facetrail.picture import Picture
 from facetrail.video.files import VideoFile
 
 FITTING_OVERLAP = 0.5  # IoU; a box that fits one face this well means that one among several
 FAINT_SCORE = 0.5  # enough where the user vouches that there is a face
+SHOWN_CHOICES = 8  # faces whose boxes a message lists; `identify` lists them all
 
 
 def picture_in(path: Path, frame: int | None) -> Picture:
@@ -51,6 +55,25 @@ def face_at(picture: Picture, box: Box, detector: Detector) -> Detection:
     if faint is None or faint.score < FAINT_SCORE or not box.contains(*faint.box.centre):
         raise InputError(f"there is no face in the box {spelled(box)} (left, top, width, height)")
     return faint
+
+
+def only_face(faces: Sequence[Detection], label: str) -> Detection:
+    """The one face that was found. Of several, the user has to pick."""
+    if not faces:
+        raise InputError(f"no face was found in {label}")
+    if len(faces) > 1:
+        picks = choices([Place(face.box) for face in faces])
+        raise InputError(f"{label} shows {len(faces)} faces. Pick one with {picks}")
+    return faces[0]
+
+
+def choices(places: Sequence[Place]) -> str:
+    """The options that pick each of these faces."""
+    picks = [
+        f"{f'--frame {place.frame} ' if place.frame else ''}--box {spelled(place.box)}"
+        for place in places[:SHOWN_CHOICES]
+    ]
+    return " or ".join(picks + ["another box"] * (len(places) > SHOWN_CHOICES))
 
 
 def spelled(box: Box) -> str:

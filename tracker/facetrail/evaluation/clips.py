@@ -6,7 +6,7 @@ from pathlib import Path
 
 from facetrail.errors import InputError
 from facetrail.evaluation.truth import OTB_PREFIX, Truth, names_file, read_truth
-from facetrail.photos import entries_of, is_video
+from facetrail.folders import entries_of, is_video
 from facetrail.video.files import VideoFile
 
 log = logging.getLogger(__name__)
@@ -35,8 +35,6 @@ def find_clips(folder: Path) -> list[Clip]:
 
     Each truth is read and each video opened here, so that a bad file stops a long run at once.
     """
-    if not folder.is_dir():
-        raise InputError(f"{folder} {'is not a folder' if folder.exists() else 'does not exist'}")
     if truth := _truth_in(folder):
         return [_clip(folder, truth)]
     subfolders = [path for path in entries_of(folder) if path.is_dir()]

@@ -15,7 +15,6 @@ from facetrail.evaluation.scorer import Finding, Scorer, Scores
 from facetrail.replaying import replay
 from facetrail.settings import Settings
 from facetrail.storage.gallery import Gallery
-from facetrail.storage.names import name_key
 from facetrail.video.files import VideoFile
 from facetrail.video.frame import Frame
 from facetrail_models.sets import ModelSet
@@ -70,9 +69,7 @@ class Bench(contextlib.ExitStack):
         """Score the clip, or its first `seconds`. `watch` sees each frame with its findings."""
         gallery = self._gallery(clip)
         enrolled = [person.name for person in gallery.people()] if gallery else []
-        known = set(map(name_key, enrolled))
-        names = dict.fromkeys((clip.truth.names or {}).values())
-        if absent := [name for name in names if name_key(name) not in known]:
+        if absent := clip.truth.not_among(enrolled):
             self._warn(f"{clip.name}: not enrolled, so scored as strangers: {', '.join(absent)}")
 
         scorer = Scorer(clip.truth, enrolled)

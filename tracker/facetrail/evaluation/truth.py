@@ -1,12 +1,12 @@
 """Reads where the faces really are: MOTChallenge text or OTB rectangles, and who they are."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from facetrail.errors import InputError
 from facetrail.geometry import Box
-from facetrail.storage.names import clean_name
+from facetrail.storage.names import clean_name, name_key
 from facetrail.tables import Row, read_table
 
 NAMES_FILE = "names.csv"
@@ -42,9 +42,16 @@ class Truth:
     names: Mapping[int, str] | None = None
     """By id. An id without a name is a stranger. None where the truth does not say who is who."""
 
+    def not_among(self, enrolled: Iterable[str]) -> list[str]:
+        """The people it names who are not enrolled, perhaps only because of a spelling."""
+        known = set(map(name_key, enrolled))
+        names = dict.fromkeys((self.names or {}).values())
+        return [name for name in names if name_key(name) not in known]
 
-def read_truth(path: Path) -> Truth:
+
+def read_truth(path: str | Path) -> Truth:
     """Read a truth file, and the `names.csv` beside it if there is one."""
+    path = Path(path)
     frames: dict[int, list[TruthBox]] = {}
     boxes = _otb_boxes(path) if path.name.lower().startswith(OTB_PREFIX) else _mot_boxes(path)
     seen = set()
@@ -58,8 +65,8 @@ def read_truth(path: Path) -> Truth:
             raise row.error(f"frame {number} has over {MAX_BOXES_PER_FRAME} boxes, the limit")
     if not seen:
         raise InputError(f"{path} has no box that counts: each needs a flag and a class of 1")
-    names = names_file(path)
-    return Truth(frames, _read_names(names, {id for _, id in seen}) if names else None)
+    names, ids = names_file(path), {box.id for found in frames.values() for box in found}
+    return Truth(frames, _read_names(names, ids) if names else None)
 
 
 def names_file(truth: Path) -> Path | None:
@@ -87,7 +94,7 @@ def _mot_boxes(path: Path) -> Iterator[tuple[Row, int, TruthBox]]:
 
 def _otb_boxes(path: Path) -> Iterator[tuple[Row, int, TruthBox]]:
     """A row per frame. Four zeros or four NaN say that the face is absent."""
-    rows = read_table(path, _BOX_COLUMNS, ("rest",), aliases=_ALIASES, numeric=True)
+    rows = read_table(path, _BOX_COLUMNS, ("rest",), aliases=_ALIASES, numeric=True, ordinal=True)
     for number, row in enumerate(rows, 1):
         if row.cells["rest"]:
             raise row.error(f"expected four numbers: {', '.join(_BOX_COLUMNS)}")
@@ -115,7 +122,7 @@ def _read_names(path: Path, ids: set[int]) -> dict[int, str]:
         except InputError as error:
             raise row.error(str(error)) from error
         if id not in ids:
-            raise row.error(f"the truth has no box that counts with id {id}")
+            raise row.error(f"the truth has no box with id {id}")
         if names.setdefault(id, name) != name:
             raise row.error(f"id {id} is already {names[id]!r}")
     return {id: name for id, name in names.items() if name}

@@ -13,10 +13,6 @@ class Tracker(Protocol):
         """Give the items one by one, and show how many have been taken."""
 
 
-def quietly(items: Sequence[T], doing: str, /) -> Iterable[T]:
-    return items
-
-
 def tracker_of(bar: Progress) -> Tracker:
     """Shows each job as a line of the bar, for as long as it runs."""
 

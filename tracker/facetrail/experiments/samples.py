@@ -12,7 +12,7 @@ import numpy as np
 
 from facetrail.errors import InputError
 from facetrail.experiments.choices import Experiment, Half
-from facetrail.photos import people_in
+from facetrail.folders import people_in
 from facetrail.storage.names import name_key
 from facetrail.tables import Row, read_table
 from facetrail_models.arrays import Floats

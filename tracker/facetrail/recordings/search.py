@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from facetrail.detection.base import make_detector
-from facetrail.enrolment.picking import face_at, spelled
+from facetrail.enrolment.picking import face_at, only_face
 from facetrail.enrolment.subjects import DOMINANCE
 from facetrail.errors import InputError
 from facetrail.faces import Detection, FaceView
@@ -20,8 +20,6 @@ from facetrail.settings import Settings
 from facetrail.storage.gallery import Gallery
 from facetrail.storage.sightings import NoSightingError, Sighting, Sightings
 from facetrail_models.sets import ModelSet
-
-SHOWN_CHOICES = 8  # faces of a group photo whose boxes a message lists
 
 
 @dataclass(frozen=True)
@@ -86,10 +84,5 @@ def _ranked(hits: Iterable[Hit]) -> list[Hit]:
 
 def _main(faces: list[Detection], label: str) -> Detection:
     """`faces` come largest first."""
-    if not faces:
-        raise InputError(f"no face was found in {label}")
-    if len(faces) > 1 and faces[0].box.area < DOMINANCE * faces[1].box.area:
-        boxes = sorted(face.box for face in faces[:SHOWN_CHOICES])
-        picks = " or ".join(f"--box {spelled(box)}" for box in boxes)
-        raise InputError(f"{label} shows {len(faces)} faces. Pick one with {picks}")
-    return faces[0]
+    dominant = len(faces) > 1 and faces[0].box.area >= DOMINANCE * faces[1].box.area
+    return faces[0] if dominant else only_face(faces, label)

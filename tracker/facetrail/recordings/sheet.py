@@ -8,14 +8,14 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from facetrail.errors import OutputError, StoreError
-from facetrail.outputs import replacing
+from facetrail.errors import StoreError
+from facetrail.outputs import check_suffix, replacing
 from facetrail.picture import resize
 from facetrail.recordings.wording import short_source, span
 from facetrail.storage.sightings import NoSightingError, Sighting, Sightings
 from facetrail_models.arrays import Image
 
-FORMATS = (".jpg", ".jpeg", ".png", ".webp")
+SHEET_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp")
 COLUMNS = 8
 MAX_ROWS = 50
 SIDE, GAP, LINE, TEXT = 160, 10, 18, 13  # px: a picture, around it, a line of text, its letters
@@ -30,14 +30,14 @@ class Tile:
     title: str
 
 
-def check_sheet(path: Path) -> None:
-    if path.suffix.lower() not in FORMATS:
-        raise OutputError(f"cannot write {path}: its name must end in {', '.join(FORMATS)}")
+def wrapped(tiles: Sequence[Tile]) -> list[Sequence[Tile]]:
+    """As many full rows as these need."""
+    return [tiles[start : start + COLUMNS] for start in range(0, len(tiles), COLUMNS)]
 
 
 def write_sheet(path: Path, rows: Sequence[Sequence[Tile]], sightings: Sightings) -> None:
     """Of each row the first `COLUMNS` tiles are drawn, and of the rows the first `MAX_ROWS`."""
-    check_sheet(path)
+    check_suffix(path, SHEET_SUFFIXES)
     rows = [row[:COLUMNS] for row in rows[:MAX_ROWS]]
     width, height = SIDE + GAP, SIDE + 3 * LINE + GAP
     sheet = np.full((len(rows) * height + GAP, max(map(len, rows)) * width + GAP, 3), PAPER, "u1")

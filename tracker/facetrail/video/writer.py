@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from facetrail.errors import OutputError
-from facetrail.outputs import replacing
+from facetrail.outputs import check_suffix, replacing
 from facetrail.results import FrameResult
 from facetrail.video.drawing import Palette, colour_of, marks, paste
 from facetrail.video.files import VideoFile
@@ -33,16 +33,16 @@ class VideoWriter:
 
     def __init__(
         self,
-        path: Path,
+        path: str | Path,
         source: VideoFile | None = None,
         threads: int = 1,
         *,
         excerpt: bool = False,
         palette: Palette = colour_of,
     ) -> None:
-        kind = FORMATS.get(path.suffix.lower())
-        if kind is None:
-            raise OutputError(f"cannot write {path}: its name must end in {', '.join(FORMATS)}")
+        path = Path(path)
+        check_suffix(path, FORMATS)
+        kind = FORMATS[path.suffix.lower()]
         self._path, self._excerpt, self._palette = path, excerpt, palette
         with self._reporting(), contextlib.ExitStack() as stack:
             scratch = stack.enter_context(replacing(path))
