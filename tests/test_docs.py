@@ -1,14 +1,19 @@
-"""The manual's links, Python examples and options are checked against the product."""
+"""The manual's links, commands, Python examples and limits are checked against the product."""
 
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import pillow_heif
 import pytest
 import typer
+from PIL import Image
+from typer.testing import CliRunner
 
+from enrolment.scenes import EIGHT, EILEEN, FIVE, GRACE, scene, video
 from facetrail.cli.main import app
 
 ROOT = Path(__file__).parents[1]
@@ -28,10 +33,15 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
 
 
+def commands_in(text):
+    """The arguments of each command in a block of code, or that ends a table's row."""
+    pattern = r"^```\w*\n(.*?)^```|\| `(facetrail [^`]+)` \|$"
+    code = "\n".join(map("".join, re.findall(pattern, text.replace("\\\n", " "), re.M | re.S)))
+    return re.findall(r"^facetrail (.+)$", code, re.M)
+
+
 def test_every_command_shown_has_the_options_it_is_given():
-    text = "\n".join(page.read_text("utf-8") for page in PAGES).replace("\\\n", " ")
-    blocks = "\n".join(re.findall(r"^```\w*\n(.*?)^```", text, re.M | re.S))
-    lines = re.findall(r"^(?:\$ )?facetrail (.+)$", blocks, re.M)
+    lines = commands_in("\n".join(page.read_text("utf-8") for page in PAGES))
     assert len(lines) > 20
     for line in lines:
         command, words = typer.main.get_command(app), shlex.split(line, comments=True)
@@ -41,11 +51,98 @@ def test_every_command_shown_has_the_options_it_is_given():
         assert {word for word in words if word.startswith("--")} <= known, line
 
 
-def test_the_api_examples_run(tmp_path):
-    (tmp_path / "sample_videos").symlink_to(ROOT / "sample_videos")
-    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/api.md").read_text("utf-8"), re.S)
+def python_examples(page, folder):
+    """What they print."""
+    (folder / "sample_videos").symlink_to(ROOT / "sample_videos")
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S)
     command = [sys.executable, "-c", "\n".join(examples)]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
-    assert "ORL 8" in done.stdout
-    assert done.stdout.splitlines()[-1].startswith("Grace Hopper")
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout
+
+
+def test_the_api_examples_run(tmp_path):
+    printed = python_examples("docs/api.md", tmp_path)
+    assert "ORL 8" in printed
+    assert printed.splitlines()[-1].startswith("Grace Hopper")
     assert (tmp_path / "named.mp4").exists()
+
+
+def test_the_evaluation_example_runs(tmp_path):
+    assert 0.9 < float(python_examples("docs/evaluation.md", tmp_path)) <= 1
+
+
+@pytest.fixture(scope="module")
+def users_files(tmp_path_factory):
+    """The files that the pages speak of, made from the samples. Ada is Eileen Collins."""
+    folder = tmp_path_factory.mktemp("user")
+    for copy, original in {
+        "people/Ada/1.jpg": EILEEN,
+        "people/Bob/1.jpg": FIVE[0],
+        "people/Robert/1.jpg": FIVE[1],
+        "people/Grace/1.jpg": GRACE,
+        "a.jpg": EILEEN,
+        "trip/1.jpg": EILEEN,
+        "holiday/1.jpg": GRACE,
+        "door.jpg": EIGHT[0],
+        "visitor.jpg": GRACE,
+        "photo.jpg": EILEEN,
+        "Videos/cut.mp4": ROOT / "sample_videos/cut/video.mp4",
+    }.items():
+        (folder / copy).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(original, folder / copy)
+    party = scene(GRACE, GRACE)
+    with Image.open(EILEEN) as ada:
+        party.paste(ada.crop((120, 20, 330, 260)), (350, 77))  # her face is at 410,120,90,110
+        pillow_heif.from_pillow(ada).save(folder / "b.heic")
+    party.save(folder / "party.jpg")
+    video(folder / "door.mp4", [party] * 212, frames_each=1)
+    video(folder / "selfie.mp4", [scene((EILEEN, 320))])
+    video(folder / "Videos/party.mp4", [party])
+    (folder / "sample_videos").symlink_to(ROOT / "sample_videos")
+    return folder
+
+
+# These wait for a user, a camera or a download, or take minutes. Other tests run them.
+NOT_RUN = "gui", "doctor", "blur"
+ENROL = "enroll people/"
+
+
+@pytest.mark.parametrize(
+    ("page", "heading", "before", "expected"),
+    [
+        ("README.md", "", [], "Grace Hopper +0:03"),
+        ("docs/getting-started.md", "Replaying a video", [], "ORL 8 +0:0"),
+        ("docs/people.md", "Enrolling", [], "Robert: 1 photo added"),
+        ("docs/people.md", "Managing", [ENROL], "Ada Lovelace"),
+        ("docs/people.md", "Naming faces in photos", [ENROL], r'"name": "Grace"'),
+        ("docs/people.md", '"That is not her"', [ENROL], "(Ada: correction stored.){3}Grace"),
+        ("docs/recordings.md", "", [], r"Ada Lovelace: .* 2 sightings named"),
+        (
+            "docs/recordings.md",
+            "search",
+            ["index Videos", "enroll --name 'Ada Lovelace' a.jpg"],
+            r'cut.mp4.*"name": "Ada Lovelace"',
+        ),
+        ("docs/evaluation.md", "", [], r"\(all clips\).*Best for its cost"),
+    ],
+    ids="readme replay enrol manage identify correct recordings search evaluate".split(),
+)
+def test_the_commands_of_a_section_run_as_written(
+    page, heading, before, expected, users_files, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(shutil.copytree(users_files, tmp_path / "user", symlinks=True))
+    text = (ROOT / page).read_text("utf-8")
+    section = text.split(f"\n## {heading}\n")[1] if heading else text
+    shown = commands_in(section.split("\n## ")[0])
+    printed = ""
+    for line in before + [line for line in shown if not line.startswith(NOT_RUN)]:
+        words = shlex.split(line.replace("~/", ""), comments=True)
+        if words[:2] == ["visitors", "12"]:
+            words[1] = re.search(r"^Visitor .*\n(\d+)", printed, re.M)[1]
+        if words[0] == "sweep":
+            words += ["--seconds", "0.2"]
+        done = CliRunner().invoke(app, words, catch_exceptions=False)
+        assert done.exit_code == 0, f"{line}\n{done.output}"
+        written = re.findall(r"--(?:out|jsonl|report|plot|sheet|clips) (\S+)", line)
+        assert all(Path(name).exists() for name in written), line
+        printed += done.stdout
+    assert re.search(expected, printed, re.S), printed

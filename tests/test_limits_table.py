@@ -1,0 +1,96 @@
+"""The table in docs/limits.md gives the code's own values."""
+
+import importlib.util
+import re
+from pathlib import Path
+
+import pytest
+
+PAGE = (Path(__file__).parents[1] / "docs/limits.md").read_text("utf-8").split("\n## ")[0]
+ROWS = dict(re.findall(r"^\|[^|]*\| ([^|]+) \| ([^|]+) \|[^|]+\|$", PAGE, re.M)[1:])
+
+# For each row, the modules and expressions that give its numbers, in their order.
+SOURCES = {
+    "A photo": {"facetrail.photos": "MAX_PIXELS / 1e6"},
+    "A video frame": {"facetrail.video.decoding": "MAX_PIXELS / 4352, MAX_PIXELS / 8192"},
+    "Faces in a picture, or tracks at once": {"facetrail.detection.merging": "MAX_FACES"},
+    "A name drawn on a video": {"facetrail.video.drawing": "LONGEST_LABEL"},
+    "A name": {"facetrail.storage.names": "MAX_NAME_LENGTH"},
+    "Files for one person in one enrolment": {"facetrail.enrolment.enroller": "MAX_FILES"},
+    "Views kept from one enrolment": {"facetrail.enrolment.enroller": "MAX_NEW_VIEWS"},
+    "A video to enrol from": {"facetrail.enrolment.clips": "MAX_SECONDS, MAX_TRACKS"},
+    "Waiting for another writer": {"facetrail.storage.database": "BUSY_TIMEOUT"},
+    "Open sources": {"facetrail_ui.core.session": "MAX_SOURCES"},
+    "Photos in one enrolment dialog": {"facetrail_ui.core.photo_import": "MAX_PHOTOS"},
+    "Appearances listed for a source": {"facetrail_ui.core.seen": "MAX_APPEARANCES, MAX_SPANS"},
+    "Boxes in a camera's track export": {"facetrail_ui.core.camera": "KEPT_BOXES"},
+    "Visitors listed": {"facetrail_ui.core.visitors": "LISTED"},
+    "The configuration": {
+        "facetrail.service.config_file": "MAX_BYTES / 1e6",
+        "facetrail.service.config": "MAX_CAMERAS, MAX_WEBHOOKS, MAX_CORNERS",
+    },
+    "A camera's address": {"facetrail.video.address": "MAX_LENGTH"},
+    "A camera's silence": {"facetrail.video.live": "FROZEN_AFTER, KEY_FRAME_WAIT"},
+    "An uploaded photo": {"facetrail.service.api": "MAX_PHOTO / 1e6, UPLOAD_TIMEOUT"},
+    "Uploads at once": {"facetrail.service.api": "MAX_UPLOADS"},
+    "Any other request body": {"facetrail.service.api": "MAX_BODY"},
+    "Requests with the token": {"facetrail.service.guard": "RATE, BURST"},
+    "Requests without it, counted apart": {
+        "facetrail.service.guard": "STRANGER_RATE, STRANGER_BURST"
+    },
+    "Connections": {"facetrail.service.server": "MAX_CONNECTIONS"},
+    "Listeners to the event stream": {"facetrail.service.stream": "MAX_LISTENERS, MAX_BEHIND"},
+    "Rows in one answer": {"facetrail.service.api": "MAX_SIGHTINGS, MAX_VISITORS"},
+    "An answer from a broker or webhook": {"facetrail.service.couriers": "TIMEOUT"},
+    "Events that wait for one destination": {"facetrail.storage.outbox": "MAX_WAITING"},
+    "Updates held in memory while the store cannot be written": {
+        "facetrail.service.recorder": "MAX_UNSAVED"
+    },
+    "Updates that a Ray worker holds for the head": {
+        "facetrail.cluster.camera_host": "MAX_UNFETCHED"
+    },
+    "Unknown sightings that are grouped into visitors": {
+        "facetrail.recordings.grouping": "MAX_GROUPED"
+    },
+    "Video that `index` stores at once": {"facetrail.recordings.parts": "PART_LENGTH / 60"},
+    "An answer from a Ray cluster's head": {"facetrail.cluster.connection": "CONNECT_TIMEOUT"},
+    "Tries of one part on a Ray cluster": {"facetrail.cluster.indexing": "1 + RETRIES"},
+    "A contact sheet": {"facetrail.recordings.sheet": "MAX_ROWS, COLUMNS"},
+    "A truth or CSV file": {"facetrail.tables": "MAX_BYTES / 1e6, MAX_TITLE_LINES"},
+    "Truth boxes": {"facetrail.evaluation.truth": "MAX_BOXES_PER_FRAME, MAX_COORDINATE"},
+    "Clips in one evaluation": {"facetrail.evaluation.clips": "MAX_CLIPS"},
+    "A report": {"facetrail.evaluation.report": "MAX_PICTURES, MAX_TIMELINES, MAX_CLIP_TIMELINES"},
+    "Face crops in memory": {"facetrail.experiments.model_folder": "MAX_CROP_BYTES / 1e6"},
+    "A Caffe file": {"facetrail_models.networks.caffe": "MAX_BYTES // 1e6"},
+    "The fusion study": {
+        "facetrail.experiments.fusion.study": "MAX_PHOTOS, MAX_PEOPLE",
+        "facetrail.cli.experiment": "MAX_SPLITS",
+    },
+    "Conditions in the robustness study": {
+        "facetrail.experiments.robustness.plan": "MAX_CONDITIONS"
+    },
+    "Threads or workers": {"facetrail.cli.options": "MAX_THREADS"},
+    "The smallest face to look for": {"facetrail.settings": "SMALLEST_FACE"},
+    "An embedder's input": {"facetrail_models.embedder_spec": "MIN_SIZE, MAX_SIZE"},
+    "A download": {"facetrail_models.hub": "MAX_SIZE / 1e6, ANSWER_TIMEOUT, STALL_TIMEOUT"},
+}
+
+
+def constants(module):
+    """Its plain numbers. They are read from the source, since importing may need torch or Ray."""
+    source, found = Path(importlib.util.find_spec(module).origin).read_text("utf-8"), {}
+    exec("\n".join(re.findall(r"^[A-Z_, ]+ = [-\d_.,e* ]+(?=#|$)", source, re.M)), found)
+    return found
+
+
+def test_every_row_has_a_source():
+    assert set(ROWS) - set(SOURCES) == {"Free disk space, in times the store's size"}  # SQLite's
+
+
+@pytest.mark.parametrize("row", SOURCES)
+def test_a_row_gives_the_values_in_the_code(row):
+    shown = [int(number.replace(",", "")) for number in re.findall(r"\d[\d,]*", ROWS[row])]
+    values = []
+    for module, expression in SOURCES[row].items():
+        values += eval(f"[{expression}]", constants(module))
+    assert shown == values
