@@ -3,6 +3,7 @@
 import functools
 from pathlib import Path
 
+import cv2
 import numpy as np
 import onnx
 
@@ -56,7 +57,7 @@ class YuNet:
         """
         height, width = picture.shape[:2]
         network = self._compiled.get((width, height), self._any_size)
-        (cells,) = network(picture.transpose(2, 0, 1)[None])
+        (cells,) = network(np.array([cv2.split(picture)]))
         squared = cells[:, 0] * cells[:, 1]
         (index,) = (squared >= min_score**2).nonzero()
         if not len(index):

@@ -3,9 +3,12 @@
 from abc import ABC, abstractmethod
 
 import cv2
+import numpy as np
 
 from facetrail.geometry import Box
 from facetrail_models.arrays import Image
+
+_INVERSE_LINEAR = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 
 
 class Picture(ABC):
@@ -64,7 +67,16 @@ def resize(pixels: Image, size: tuple[int, int]) -> Image:
     if shrink >= 16:
         return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
     if shrink >= 4:
-        pixels = cv2.resize(pixels, (2 * size[0], 2 * size[1]))
+        pixels = interpolate(pixels, (2 * size[0], 2 * size[1]))
     elif shrink >= 2.5 and len(pixels) > 1:
-        pixels = cv2.resize(pixels, (pixels.shape[1] // 2, len(pixels) // 2))
-    return pixels if pixels.shape[1::-1] == size else cv2.resize(pixels, size)
+        pixels = interpolate(pixels, (pixels.shape[1] // 2, len(pixels) // 2))
+    return pixels if pixels.shape[1::-1] == size else interpolate(pixels, size)
+
+
+def interpolate(pixels: Image, size: tuple[int, int]) -> Image:
+    """Resize bilinearly. OpenCV 5's warp takes half the time of its resize, except to halve."""
+    x, y = pixels.shape[1] / size[0], len(pixels) / size[1]
+    if x == y == 2:
+        return cv2.resize(pixels, size)
+    matrix = np.array(((x, 0, (x - 1) / 2), (0, y, (y - 1) / 2)))
+    return cv2.warpAffine(pixels, matrix, size, None, _INVERSE_LINEAR, cv2.BORDER_REPLICATE)

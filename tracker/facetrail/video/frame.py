@@ -10,7 +10,7 @@ import numpy as np
 from av.video.reformatter import ColorRange
 
 from facetrail.geometry import Box
-from facetrail.picture import Picture, cut
+from facetrail.picture import Picture, cut, interpolate
 from facetrail_models.arrays import Floats, Image
 
 _PLANAR_420 = ("yuv420p", "yuvj420p")
@@ -76,7 +76,7 @@ class Frame(Picture):
         region = region or self.bounds
         luma = cut(self.luma, region, size)
         half = Box(region.left // 2, region.top // 2, *(-(-side // 2) for side in region[2:]))
-        u, v = (cv2.resize(cut(plane, half, None), luma.shape[::-1]) for plane in self.chroma)
+        u, v = (interpolate(cut(plane, half, None), luma.shape[::-1]) for plane in self.chroma)
         return cv2.transform(cv2.merge([luma, u, v]), self.to_bgr)
 
     def grey(self, region: Box | None = None, size: tuple[int, int] | None = None) -> Image:
