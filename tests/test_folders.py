@@ -1,4 +1,5 @@
 import unicodedata
+from pathlib import Path
 
 import pytest
 
@@ -21,6 +22,24 @@ def test_finds_photos_in_order_among_litter(tmp_path):
     make(tmp_path, "notes.txt", *LITTER)
     (tmp_path / "b" / "back").symlink_to(tmp_path)
     assert find_files([tmp_path, photos[0]]) == photos
+
+
+def test_a_whole_drive_gives_neither_its_bin_nor_an_error(tmp_path, monkeypatch, caplog):
+    (photo,) = make(tmp_path, "z/a.jpg")
+    make(tmp_path, "$RECYCLE.BIN/deleted.jpg", "lost+found/1.jpg", "private/b.jpg")
+    iterdir = Path.iterdir
+
+    def guarded(folder):  # root, who may run the tests, is refused by no mode
+        if folder.name in ("lost+found", "private"):
+            raise PermissionError(13, "Permission denied")
+        return iterdir(folder)
+
+    monkeypatch.setattr(Path, "iterdir", guarded)
+    assert find_files([tmp_path]) == [photo]
+    refusal = f"cannot read {tmp_path / 'private'}: Permission denied"
+    assert caplog.messages == [f"Left out a folder: {refusal}"]
+    with pytest.raises(InputError, match="Permission denied"):
+        find_files([tmp_path / "private"])
 
 
 def test_a_file_that_is_asked_for_is_kept_whatever_its_name(tmp_path):

@@ -14,11 +14,15 @@ PHOTO_SUFFIXES = frozenset({
     ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp",
 })  # fmt: skip
 VIDEO_SUFFIXES = frozenset({
-    ".264", ".3gp", ".avi", ".flv", ".h264", ".h265", ".hevc", ".m2ts", ".m4v", ".mjpeg", ".mkv",
-    ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ogv", ".ts", ".webm", ".wmv",
+    ".264", ".265", ".3gp", ".asf", ".avi", ".flv", ".h264", ".h265", ".hevc", ".m2ts", ".m4v",
+    ".mjpeg", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".vob",
+    ".webm", ".wmv",
 })  # fmt: skip
 
-_LITTER = {"thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "@eadir", "icon\r"}
+_LITTER = {
+    "thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "@eadir", "icon\r",
+    "lost+found", "system volume information", "$recycle.bin", "#recycle", "#snapshot",
+}  # fmt: skip
 
 
 def is_photo(path: Path) -> bool:
@@ -56,7 +60,7 @@ def people_in(
             loose.append(entry)
             continue
         try:
-            name, files = clean_name(entry.name), list(files_in(entry))
+            name, files = clean_name(entry.name), list(files_in(entry, left_out))
         except InputError as error:
             left_out(f"Left out {entry}: {error}")
             continue
@@ -72,9 +76,9 @@ def people_in(
     return people
 
 
-def files_in(folder: Path) -> Iterator[Path]:
+def files_in(folder: Path, left_out: Callable[[str], None] = log.warning) -> Iterator[Path]:
     """The files at any depth, in order of name, without litter. Links are followed once."""
-    seen, waiting = set(), [folder]
+    seen, waiting = {folder.resolve()}, entries_of(folder)[::-1]
     while waiting:
         path = waiting.pop()
         if not path.is_dir():
@@ -82,7 +86,10 @@ def files_in(folder: Path) -> Iterator[Path]:
                 yield path
         elif (real := path.resolve()) not in seen:
             seen.add(real)
-            waiting.extend(reversed(entries_of(path)))
+            try:
+                waiting.extend(reversed(entries_of(path)))
+            except InputError as error:
+                left_out(f"Left out a folder: {error}")
 
 
 def entries_of(folder: Path) -> list[Path]:
