@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 USER, PASSWORD = "cam", "s3cr@t#pa:ss"
-RTSP_PASSWORD = "s3cr@t#pa"  # mediamtx accepts no password with a colon in it
+RTSP_PASSWORD = "s3cr@t#pa"  # mediamtx splits a login at every colon; see RtspCamera
 
 
 def program(name):
@@ -117,6 +117,18 @@ class RtspServer(Server):
             self.unpublish(path)
 
 
+class RtspCamera(Server):
+    """GStreamer's server, which takes USER and PASSWORD by "basic" or "digest" authentication."""
+
+    def __init__(self, folder, method):
+        python, port = program("/usr/bin/python3"), free_port()
+        bindings = "import gi; gi.require_version('GstRtspServer', '1.0')"
+        if subprocess.run([python, "-c", bindings], capture_output=True).returncode:
+            pytest.skip("GStreamer's RTSP server is not installed")
+        script = Path(__file__).with_name("rtsp_camera.py")
+        super().__init__([python, "-P", script, str(port), USER, PASSWORD, method], port, folder)
+
+
 class Broker(Server):
     """mosquitto. It needs USER and PASSWORD, and keeps sessions and retained topics on disk."""
 
@@ -141,12 +153,16 @@ class Broker(Server):
         self.process.wait()
 
 
+def ffmpeg(*arguments):
+    command = [program("ffmpeg"), "-nostdin", "-v", "error", *map(str, arguments)]
+    subprocess.run(command, check=True)
+
+
 def encode(source, target, *options):
     """Make a clip as a camera would send it: no B-frames, and a key frame every 15 frames."""
     reading = ["-i", source] if Path(source).exists() else ["-f", "lavfi", "-i", source]
     writing = ["-an", "-pix_fmt", "yuv420p", "-preset", "ultrafast", "-g", "15", "-bf", "0"]
-    command = [program("ffmpeg"), "-nostdin", "-v", "error", *reading, *writing, *options, target]
-    subprocess.run(command, check=True, capture_output=True)
+    ffmpeg(*reading, *writing, *options, target)
     return target
 
 

@@ -19,12 +19,9 @@ from facetrail.recordings.blur.painting import COVER_YUV, covered_planes
 from facetrail.recordings.blur.survey import Survey
 from facetrail.recordings.blur.trails import Stretch, Trail
 from facetrail.video.frame import Frame
+from servers import ffmpeg
 
 needs_ffmpeg = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="ffmpeg is not installed")
-
-
-def ffmpeg(*arguments):
-    subprocess.run(["ffmpeg", "-nostdin", "-v", "error", *map(str, arguments)], check=True)
 
 
 def probe(path):

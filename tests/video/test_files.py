@@ -1,6 +1,5 @@
 """Each way of storing the sample clip must give the clean clip's pictures, times and people."""
 
-import subprocess
 from itertools import pairwise
 
 import av
@@ -17,7 +16,7 @@ from facetrail.errors import OutputError, SourceError
 from facetrail.geometry import Box
 from facetrail.results import FrameResult
 from facetrail.video.decoding import Timeline
-from servers import program
+from servers import ffmpeg
 
 FRAMES = 25
 X264 = "-c:v libx264 -preset ultrafast -crf 16 "
@@ -46,11 +45,6 @@ FORMS = {
     "odd.mkv": "-c:v ffv1 -vf format=yuv444p,crop=639:359:0:0,format=yuv420p",
     "sound-first.mkv": "-f lavfi -i sine=d=3 -map 1:a -map 0:v " + X264,
 }
-
-
-def ffmpeg(*arguments):
-    command = [program("ffmpeg"), "-nostdin", "-v", "error", *map(str, arguments)]
-    subprocess.run(command, check=True)
 
 
 @pytest.fixture(scope="module")
