@@ -8,7 +8,8 @@ import pytest
 from facetrail import checkup
 from facetrail.checkup import State
 from facetrail.cli.doctor import check_window
-from facetrail.storage.database import FILE_NAME, FORMAT_VERSION
+from facetrail.storage.database import FORMAT_VERSION
+from facetrail.storage.folder import STORE_FILE
 from facetrail.storage.gallery import Gallery
 from facetrail_models import hub
 from facetrail_models.devices import Device
@@ -100,7 +101,7 @@ def test_the_data_folder(home, monkeypatch):
         ("DELETE FROM people", "restore a backup"),
         (f"PRAGMA user_version = {FORMAT_VERSION + 1}", "upgrade facetrail"),
     ]:
-        alter(home / FILE_NAME, change)
+        alter(home / STORE_FILE, change)
         before = files(home)
         found = checkup.check_data_folder()
         assert found.state is State.PROBLEM and cause in found.text

@@ -5,11 +5,13 @@ import itertools
 import resource
 import signal
 import sqlite3
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from facetrail.pipeline import Pipeline
 from facetrail.recordings import workers
+from facetrail.storage import backup
 
 
 def die_while_writing(statement, delay):
@@ -35,6 +37,25 @@ def die_while_writing(statement, delay):
         return db
 
     sqlite3.connect = traced
+    atexit.register(lambda: print(next(counter) - 1))
+
+
+def die_while_restoring(call, delay):
+    """Like `die_while_writing`, but it counts calls, since pages are copied by no statement."""
+    counter, overwrite = itertools.count(1), backup.overwrite
+
+    def count(*_):
+        if next(counter) == call:
+            signal.setitimer(signal.ITIMER_REAL, delay)
+
+    def traced(*arguments, **options):
+        sys.setprofile(count)
+        overwrite(*arguments, **options)
+        sys.setprofile(None)
+        if call:
+            signal.pause()
+
+    backup.overwrite = traced
     atexit.register(lambda: print(next(counter) - 1))
 
 

@@ -1,5 +1,9 @@
-"""`enroll`, `index` and `serve` are killed at 100 seeded moments, each in or just after a write."""
+"""`enroll`, `index` and `serve` are killed at 100 seeded moments, each in or just after a write.
 
+`restore` is killed at 40 more.
+"""
+
+import contextlib
 import json
 import random
 import shutil
@@ -9,10 +13,12 @@ import socket
 import pytest
 
 from facetrail import Gallery
+from facetrail.storage.backup import back_up
 from facetrail.storage.sightings import Sightings
 from facetrail.storage.views import unpack_view
 from servers import wait_for
 from storage.inspection import tables
+from storage.made_up import view
 
 LONGEST_DELAY = 0.002  # s; about a commit, so that some kills fall inside one
 SERVE_STATEMENTS = 80  # until the faces are stored and named
@@ -81,6 +87,30 @@ def test_index_leaves_whole_files_and_goes_on(
             run_whole(launcher, "index", moment)
             assert sightings() == whole
     assert (1, 0) in seen
+
+
+@pytest.mark.parametrize("in_use", [False, True])
+def test_restore_leaves_the_old_store_or_the_new(launcher, enrolled_folder, home, tmp_path, in_use):
+    back_up(enrolled_folder, tmp_path / "b.zip")
+
+    def run(call, delay):
+        shutil.rmtree(home, ignore_errors=True)
+        with contextlib.closing(Gallery()) as gallery:
+            gallery.add("Ann", [view(1)])
+            if not in_use:
+                gallery.close()
+            before = tables(home)
+            first = f"from hardening.tampering import *; die_while_restoring({call}, {delay})"
+            done = launcher.run("restore", tmp_path / "b.zip", "--replace", first=first)
+            return done, before, tables(home)
+
+    (done, old, new), chance, outcomes = run(0, 0), random.Random(1), []
+    calls = int(done.output.split()[-1])
+    for call in [1, calls - 2, *chance.sample(range(2, calls - 2), 18)]:
+        done, _, found = run(call, 5 * LONGEST_DELAY * chance.random() ** 3 + 1e-6)
+        assert done.code == -signal.SIGALRM, done
+        outcomes.append(found)
+    assert all(found in (old, new) for found in outcomes) and old in outcomes and new in outcomes
 
 
 def test_serve_loses_no_event_that_it_printed(

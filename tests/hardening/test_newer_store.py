@@ -3,7 +3,8 @@ import shutil
 import pytest
 
 from facetrail.storage.backup import back_up
-from facetrail.storage.database import FILE_NAME, FORMAT_VERSION
+from facetrail.storage.database import FORMAT_VERSION
+from facetrail.storage.folder import STORE_FILE
 from storage.inspection import alter, files
 
 
@@ -37,7 +38,7 @@ def test_it_is_refused_untouched(command, launcher, enrolled, home, samples, mom
         "backup": tmp_path / "backup.zip",
     }
     back_up(home, paths["backup"])
-    alter(home / FILE_NAME, f"PRAGMA user_version = {FORMAT_VERSION + 1}")
+    alter(home / STORE_FILE, f"PRAGMA user_version = {FORMAT_VERSION + 1}")
     before = files(home)
     done = launcher.run(*(word.format(**paths) for word in command.split()))
     assert (done.code, len(done.errors.splitlines())) == (1, 1), done.errors

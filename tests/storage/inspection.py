@@ -3,12 +3,12 @@
 import contextlib
 import sqlite3
 
-from facetrail.storage.database import FILE_NAME
+from facetrail.storage.folder import STORE_FILE
 
 
 def tables(folder):
     """The rows of every table, from a store that SQLite finds sound."""
-    with contextlib.closing(sqlite3.connect(folder / FILE_NAME)) as db:
+    with contextlib.closing(sqlite3.connect(folder / STORE_FILE)) as db:
         db.execute("BEGIN")
         assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
         assert db.execute("PRAGMA foreign_key_check").fetchall() == []

@@ -9,11 +9,12 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from facetrail.errors import FacetrailError, InputError, StoreError
-from facetrail.storage import database
-from facetrail.storage.backup import PREFERENCES, TOKEN, WouldReplaceError, back_up, restore
-from facetrail.storage.database import FILE_NAME, FORMAT_VERSION
+from facetrail.storage.backup import back_up, restore
+from facetrail.storage.database import FORMAT_VERSION
+from facetrail.storage.folder import PREFERENCES_FILE, STORE_FILE, TOKEN_FILE
 from facetrail.storage.gallery import Gallery
 from facetrail.storage.outbox import Outbox
+from facetrail.storage.overwriting import WouldReplaceError
 from storage.inspection import alter, files, tables
 from storage.made_up import vector, view
 
@@ -23,8 +24,8 @@ def saved(home, tmp_path):
     """A backup with Ann alone. Bob has been enrolled since."""
     with Gallery() as gallery:
         gallery.add("Ann", [view(1)])
-        (home / TOKEN).write_text("the first token")
-        (home / PREFERENCES).write_text("{}")
+        (home / TOKEN_FILE).write_text("the first token")
+        (home / PREFERENCES_FILE).write_text("{}")
         back_up(home, tmp_path / "김 #1? 100%41.zip")
         gallery.add("Bob", [view(2)], {"tag": [vector(2)]})
     return tmp_path / "김 #1? 100%41.zip"
@@ -42,36 +43,28 @@ def test_the_commands_carry_a_folder_to_another_machine(saved, home, facetrail, 
     before = home.rename(tmp_path / "before")
     assert "Restored 2 people, 2 photos" in facetrail("restore", "b.zip", umask=0).stdout
     assert tables(home) == tables(before)
-    assert files(home) | {FILE_NAME: 0} == files(before) | {FILE_NAME: 0}
+    assert files(home) | {STORE_FILE: 0} == files(before) | {STORE_FILE: 0}
     assert not [p for p in (tmp_path / "b.zip", home, *home.iterdir()) if p.stat().st_mode & 0o77]
     assert not list(tmp_path.glob(".*"))
 
 
-def test_the_names_are_those_that_the_window_and_the_service_use():
-    pytest.importorskip("starlette", reason="needs the serve extra")
-    from facetrail.service.guard import TOKEN_FILE
-    from facetrail_ui.core import preferences
-
-    assert (TOKEN_FILE, preferences.FILE_NAME) == (TOKEN, PREFERENCES)
-
-
 def test_data_is_replaced_only_when_told_and_then_leaves_no_trace(saved, home):
-    (home / TOKEN).write_text("changed after a leak")
-    (home / PREFERENCES).write_text("later")
+    (home / TOKEN_FILE).write_text("changed after a leak")
+    (home / PREFERENCES_FILE).write_text("later")
     before = files(home)
     with pytest.raises(WouldReplaceError, match="holds 2 people"):
         restore(saved, home)
-    assert files(home) == before and vector(2) in before[FILE_NAME]
-    assert restore(saved, home, replace=True).kept == [TOKEN]
+    assert files(home) == before and vector(2) in before[STORE_FILE]
+    assert restore(saved, home, replace=True).kept == [TOKEN_FILE]
     after = files(home)
-    assert (after[TOKEN], after[PREFERENCES]) == (b"changed after a leak", b"{}")
+    assert (after[TOKEN_FILE], after[PREFERENCES_FILE]) == (b"changed after a leak", b"{}")
     assert names(home) == ["Ann"] and vector(2) not in b"".join(after.values())
 
 
 def test_a_store_with_nothing_in_it_needs_no_leave(saved, tmp_path):
     assert names(tmp_path / "new") == []
-    (tmp_path / "new" / PREFERENCES).write_text("mine")
-    assert restore(saved, tmp_path / "new").kept == [PREFERENCES]
+    (tmp_path / "new" / PREFERENCES_FILE).write_text("mine")
+    assert restore(saved, tmp_path / "new").kept == [PREFERENCES_FILE]
     assert names(tmp_path / "new") == ["Ann"]
 
 
@@ -86,28 +79,13 @@ def test_the_broker_is_still_cleared_of_bob_and_nobody_gets_his_number(saved, ho
         assert Outbox(gallery.database).retained("broker") == {f"people/{bob}"}
 
 
-@pytest.mark.parametrize("origin", ["made here", "restored", "unzipped by hand"])
-def test_a_store_that_is_open_but_idle_is_not_replaced(saved, home, monkeypatch, origin):
-    monkeypatch.setattr(database, "ALONE_TIMEOUT", 0.01)
-    shutil.rmtree(home)
-    if origin == "restored":
-        restore(saved, home)
-    elif origin == "unzipped by hand":
-        shutil.unpack_archive(saved, home)
-    with Gallery() as gallery:
-        with pytest.raises(StoreError, match="is in use"):
-            restore(saved, home, replace=True)
-        assert gallery.add("Cy", [view(3)])
-    assert "Cy" in names(home)
-
-
 @pytest.mark.parametrize(
     "damage",
     [lambda b: b"not a database" * 100, lambda b: b[:5000], lambda b: b[:4096].ljust(len(b), b"x")],
     ids=["other content", "cut short", "overwritten"],
 )
 def test_a_damaged_store_spoils_no_backup_and_gives_way_to_one(saved, home, damage):
-    (home / FILE_NAME).write_bytes(damage((home / FILE_NAME).read_bytes()))
+    (home / STORE_FILE).write_bytes(damage((home / STORE_FILE).read_bytes()))
     before = files(home), files(saved.parent)
     with pytest.raises(StoreError, match="damaged"):
         back_up(home, saved, replace=True)
@@ -148,7 +126,7 @@ def test_a_changed_byte_is_refused_or_changes_nothing(saved, tmp_path, place, bi
 )
 def test_a_sound_archive_of_the_wrong_thing_is_refused(saved, home, tmp_path, change, cause):
     shutil.unpack_archive(saved, tmp_path / "parts")
-    change(tmp_path / "parts" / FILE_NAME)
+    change(tmp_path / "parts" / STORE_FILE)
     with zipfile.ZipFile(saved, "w") as archive:
         for file in (tmp_path / "parts").iterdir():
             archive.write(file, file.name)
@@ -159,13 +137,13 @@ def test_a_sound_archive_of_the_wrong_thing_is_refused(saved, home, tmp_path, ch
 
 
 def test_mistaken_paths_cost_nothing(saved, home, tmp_path):
-    (tmp_path / "link").symlink_to(home / FILE_NAME)
+    (tmp_path / "link").symlink_to(home / STORE_FILE)
     (tmp_path / "short.zip").write_bytes(saved.read_bytes()[:-30])
     before = files(home), files(tmp_path)
     for action, first, second, cause in [
         (back_up, home, tmp_path / "link", "is an input"),
-        (back_up, home, home / f"{FILE_NAME}-wal", "is an input"),
-        (back_up, home, home / TOKEN, "is an input"),
+        (back_up, home, home / f"{STORE_FILE}-wal", "is an input"),
+        (back_up, home, home / TOKEN_FILE, "is an input"),
         (back_up, home, tmp_path, "name a file"),
         (back_up, home, tmp_path / "no" / "b.zip", "No such file"),
         (back_up, tmp_path / "unused", saved, "nothing to back up"),
@@ -181,7 +159,7 @@ def test_mistaken_paths_cost_nothing(saved, home, tmp_path):
 def test_a_full_disk_loses_neither_the_store_nor_the_last_backup(saved, home):
     before, limits = (tables(home), files(saved.parent)), resource.getrlimit(resource.RLIMIT_FSIZE)
     with zipfile.ZipFile(saved) as archive:
-        size = archive.getinfo(FILE_NAME).file_size
+        size = archive.getinfo(STORE_FILE).file_size
     # The last is enough to unpack the store, but not for the log of the transaction.
     for room, action in [(50_000, back_up), (50_000, restore), (size + 100, restore)]:
         resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))

@@ -7,7 +7,8 @@ import pytest
 
 from facetrail.errors import StoreError
 from facetrail.storage import database
-from facetrail.storage.database import FILE_NAME, FORMAT_VERSION
+from facetrail.storage.database import FORMAT_VERSION
+from facetrail.storage.folder import STORE_FILE
 from facetrail.storage.gallery import Gallery
 from storage.made_up import view
 
@@ -29,7 +30,7 @@ def test_only_the_owner_can_read_it(home, exists):
             home.mkdir()
         with Gallery() as gallery:
             gallery.add("Ann", [view(1)])
-            files = {FILE_NAME + suffix: 0o600 for suffix in ("", "-wal", "-shm")}
+            files = {STORE_FILE + suffix: 0o600 for suffix in ("", "-wal", "-shm")}
             assert modes(home) == {home.name: 0o700, **files}
     finally:
         os.umask(before)
@@ -38,14 +39,14 @@ def test_only_the_owner_can_read_it(home, exists):
 def test_a_copied_store_is_made_private_and_a_shared_folder_is_left_alone(home):
     fill(home)
     home.chmod(0o755)
-    (home / FILE_NAME).chmod(0o644)
+    (home / STORE_FILE).chmod(0o644)
     with Gallery():
         assert sorted(modes(home).values()) == [0o600, 0o600, 0o600, 0o755]
 
 
 def test_a_folder_of_any_name(tmp_path):
     fill(tmp_path / "김 #1? 100%41")
-    assert (tmp_path / "김 #1? 100%41" / FILE_NAME).stat().st_size > 20_000
+    assert (tmp_path / "김 #1? 100%41" / STORE_FILE).stat().st_size > 20_000
 
 
 @pytest.mark.parametrize(
@@ -57,7 +58,7 @@ def test_a_folder_of_any_name(tmp_path):
 )
 def test_a_newer_or_foreign_store_is_refused_untouched(home, change, cause):
     fill(home)
-    with contextlib.closing(sqlite3.connect(home / FILE_NAME)) as db:
+    with contextlib.closing(sqlite3.connect(home / STORE_FILE)) as db:
         db.execute(change)
     before = {path: path.read_bytes() for path in home.iterdir()}
     with pytest.raises(StoreError, match=cause):
@@ -72,7 +73,7 @@ def test_a_newer_or_foreign_store_is_refused_untouched(home, change, cause):
 )
 def test_a_damaged_store_is_one_line_and_is_kept(home, damage):
     fill(home)
-    path = home / FILE_NAME
+    path = home / STORE_FILE
     damaged = damage(path.read_bytes())
     path.write_bytes(damaged)
     with pytest.raises(StoreError, match=r"\A.*it is damaged.*\Z"), Gallery() as gallery:

@@ -12,7 +12,8 @@ from facetrail import Gallery, PhotoIdentifier
 from facetrail.photos import read_photo
 from facetrail.recordings.search import Search
 from facetrail.storage.backup import restore
-from facetrail.storage.database import FILE_NAME, FORMAT_VERSION
+from facetrail.storage.database import FORMAT_VERSION
+from facetrail.storage.folder import STORE_FILE
 from storage.inspection import tables
 
 pytest.importorskip("starlette", reason="needs the serve extra")
@@ -21,7 +22,7 @@ from scripts.make_format_fixture import FORMATS, read_out
 
 def schema(folder):
     """Without comments and layout."""
-    with contextlib.closing(sqlite3.connect(folder / FILE_NAME)) as db:
+    with contextlib.closing(sqlite3.connect(folder / STORE_FILE)) as db:
         rows = db.execute("SELECT name, sql FROM sqlite_master WHERE sql NOTNULL")
         return {name: re.sub(r"--.*|\s", "", sql) for name, sql in rows}
 

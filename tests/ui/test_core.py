@@ -11,15 +11,16 @@ from hypothesis import strategies as st
 
 from facetrail.geometry import Box
 from facetrail.settings import Settings
+from facetrail.storage.folder import PREFERENCES_FILE
 from facetrail.summary import SHORT_GAP
 from facetrail.video.address import Address
 from facetrail_ui.core import seen
 from facetrail_ui.core.logins import split_login, typed_address
 from facetrail_ui.core.overlay import SLACK, steadied
 from facetrail_ui.core.preferences import (
-    FILE_NAME,
     Preferences,
     Theme,
+    change_preferences,
     read_preferences,
     write_preferences,
 )
@@ -124,14 +125,20 @@ def test_preferences_round_trip_also_from_a_windows_editor(tmp_path):
     chosen = Preferences(theme=Theme.DARK, tracking=Settings(min_face=48, flow=False))
     write_preferences(tmp_path, chosen)
     assert read_preferences(tmp_path) == chosen
-    path = tmp_path / FILE_NAME
+    path = tmp_path / PREFERENCES_FILE
     path.write_text(path.read_text(), "utf-8-sig", newline="\r\n")
     assert read_preferences(tmp_path) == chosen
 
 
+def test_a_change_of_one_preference_leaves_those_that_were_restored_meanwhile(tmp_path):
+    write_preferences(tmp_path, Preferences(theme=Theme.DARK))
+    change_preferences(tmp_path, {"trails": True})
+    assert read_preferences(tmp_path) == Preferences(theme=Theme.DARK, trails=True)
+
+
 @pytest.mark.parametrize("content", [b"", b"\xff\xfe", b"[1]", b'{"tracking": {"min_face": 1}}'])
 def test_damaged_preferences_give_the_defaults_and_a_warning(tmp_path, caplog, content):
-    (tmp_path / FILE_NAME).write_bytes(content)
+    (tmp_path / PREFERENCES_FILE).write_bytes(content)
     assert read_preferences(tmp_path) == Preferences()
     assert "default settings" in caplog.text
 

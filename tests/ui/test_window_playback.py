@@ -165,7 +165,7 @@ def test_a_recording_runs_on_across_a_seek_and_outlasts_closing(launch, doorbell
     assert np.diff(times) == pytest.approx(0.04, abs=0.01)
 
 
-def test_the_file_being_played_is_never_overwritten(launch, doorbell, tmp_path):
+def test_the_file_being_played_and_our_own_are_never_overwritten(launch, doorbell, tmp_path):
     path = shutil.copy(doorbell, tmp_path / "mine.mp4")
     app = launch(path)
     app.pause_at(1.0, faces=1)
@@ -173,6 +173,8 @@ def test_the_file_being_played_is_never_overwritten(launch, doorbell, tmp_path):
     app.dialog().fileSelected.emit(str(path))  # as after Qt's own question about replacing
     assert app.wait_for_notice("will not be overwritten").problem
     assert not app.session.jobs.running
+    (app.session.folder / "window.json").write_text("{}")
+    assert not app.session.may_write(app.session.folder / "window.json")
 
 
 def test_a_cancelled_export_keeps_the_earlier_file(launch, samples, tmp_path):

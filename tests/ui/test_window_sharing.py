@@ -3,6 +3,7 @@
 import pytest
 
 from facetrail.storage.backup import restore
+from servers import wait_for
 from storage.inspection import tables
 
 pytest.importorskip("paho", reason="needs the serve extra")
@@ -22,11 +23,15 @@ def test_each_sees_what_the_others_do(launch, facetrail, doorbell, samples, home
             assert client.post("/api/people?name=Five", content=photo).is_success
             assert facetrail("backup", "backup.zip").returncode == 0
             assert facetrail("rename", "Eight", "ORL 8").returncode == 0
-            refused = facetrail("restore", "backup.zip", "--replace")
-            assert refused.returncode == 1 and "is in use" in refused.stderr
-
             ui.wait(lambda: set(ui.people) == {"Five", "ORL 8"})
             assert client.get("/api/sightings?person=ORL 8").json()
+
+            assert facetrail("forget", "Five").returncode == 0
+            ui.wait(lambda: set(ui.people) == {"ORL 8"})
+            seen = len(service.events)
+            assert facetrail("restore", "backup.zip", "--replace").returncode == 0
+            ui.wait(lambda: set(ui.people) == {"Five", "Eight"} and "Eight" in ui.names())
+            wait_for(lambda: "Eight" in [event.get("name") for event in service.events[seen:]])
     finally:
         code = service.end()
     assert code == 0, service.log

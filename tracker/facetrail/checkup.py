@@ -18,14 +18,8 @@ from pathlib import Path
 
 from facetrail.errors import FacetrailError
 from facetrail.storage.backup import SCRATCH_PREFIX
-from facetrail.storage.database import (
-    FILE_NAME,
-    Database,
-    UnusableStoreError,
-    count_contents,
-    data_folder,
-    verify,
-)
+from facetrail.storage.database import Database, UnusableStoreError, count_contents, verify
+from facetrail.storage.folder import STORE_FILE, data_folder
 from facetrail_models.devices import Device
 from facetrail_models.errors import ModelError
 
@@ -165,7 +159,7 @@ def check_cameras() -> Diagnosis:
 def check_data_folder() -> Diagnosis:
     """It creates nothing, and reads the whole store."""
     folder = data_folder().absolute()
-    store, elsewhere = folder / FILE_NAME, "or set FACETRAIL_HOME to another folder"
+    store, elsewhere = folder / STORE_FILE, "or set FACETRAIL_HOME to another folder"
     nearest = next(filter(os.path.lexists, (store, *store.parents)))
     place = folder if nearest == store else nearest
     if not place.is_dir():

@@ -15,8 +15,9 @@ def backup(
     ] = False,
 ) -> None:
     """Save people, history and settings in one file. The service may go on running."""
-    from facetrail.storage.backup import WouldReplaceError, back_up
-    from facetrail.storage.database import data_folder
+    from facetrail.storage.backup import back_up
+    from facetrail.storage.folder import data_folder
+    from facetrail.storage.overwriting import WouldReplaceError
 
     try:
         contents = back_up(data_folder(), file, replace=replace)
@@ -31,14 +32,15 @@ def restore(
         bool, typer.Option("--replace", help="Erase the people and history that are there now.")
     ] = False,
 ) -> None:
-    """Bring back a backup. Stop the service and close the window first."""
+    """Bring back a backup. The service and the window may go on running."""
     from facetrail.storage import backup
-    from facetrail.storage.database import data_folder
+    from facetrail.storage.folder import data_folder
+    from facetrail.storage.overwriting import WouldReplaceError
 
     folder = data_folder()
     try:
         restored = backup.restore(file, folder, replace=replace)
-    except backup.WouldReplaceError as error:
+    except WouldReplaceError as error:
         raise InputError(f"{error}; add --replace to erase that and restore {file}") from error
     print(f"Restored {restored.contents} to {folder}")
     for name in restored.kept:

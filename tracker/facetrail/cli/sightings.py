@@ -7,14 +7,13 @@ import logging
 import re
 import sys
 from collections.abc import Iterable
-from datetime import datetime
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from facetrail.cli.console import print_table
 from facetrail.errors import InputError
-from facetrail.times import clock_time, parse_time
+from facetrail.times import parse_time
 
 if TYPE_CHECKING:
     from facetrail.storage.sightings import Sighting
@@ -93,14 +92,14 @@ def _as_text(cell: object) -> object:
 
 
 def _print_table(found: list["Sighting"]) -> None:
+    from facetrail.recordings.wording import span
+
     if not found:
         print("No sightings.")
         return
     rows = [
         (
-            f"{datetime.fromtimestamp(sighting.started):%Y-%m-%d %H:%M:%S}"
-            if sighting.recording_id is None
-            else clock_time(sighting.started),
+            span(sighting)[0],
             f"{sighting.ended - sighting.started:.0f} s",
             sighting.source,
             sighting.name or "(unknown)",

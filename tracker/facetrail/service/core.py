@@ -70,7 +70,9 @@ class Service:
             self.couriers.append(Mqtt(config.mqtt, gallery, self._online))
         routes = {courier.destination: courier.kinds for courier in self.couriers}
         journal = Journal(gallery.database, routes, config.store_strangers)
-        self.recorder = Recorder(journal, gallery.database, recogniser.identifier, self._announce)
+        self.recorder = Recorder(
+            journal, gallery.database, recogniser.identifier, self._announce, config.keep_days
+        )
         self.event_counts: Counter[tuple[str, str]] = Counter()
         cameras = config.named_cameras()
         assignment = Assignment(cameras, config.workers, self.recorder.add, self._on_delay)
@@ -82,11 +84,12 @@ class Service:
     @contextlib.contextmanager
     def running(self, decoder_threads: int = 1) -> Iterator[None]:
         """On leaving, every visit gets its `left`, and what can be delivered soon is delivered."""
-        self._state_retention(self.sightings.keep_days(self.config.keep_days))
         with contextlib.ExitStack() as stack:
             stack.callback(self._stop_couriers)
             self.recorder.start()
             stack.callback(self.recorder.close, STOP_WAIT)
+            if not self.config.store_strangers:
+                log.info("Strangers are not stored.")
             for courier in self.couriers:
                 courier.start()
             for camera in self.cameras:
@@ -113,11 +116,6 @@ class Service:
         elif self._overload_told and not slow:
             self._overload_told = False
             log.info("The overload is over.")
-
-    def _state_retention(self, days: float) -> None:
-        kept = "for ever" if days == float("inf") else f"for {days:g} day{'s' * (days != 1)}"
-        strangers = "" if self.config.store_strangers else " Strangers are not stored."
-        log.info("Sightings are kept %s, enrolled people until you forget them.%s", kept, strangers)
 
     def _online(self) -> dict[str, bool]:
         return {camera.name: camera.status.state is State.LIVE for camera in self.cameras}

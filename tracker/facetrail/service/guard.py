@@ -17,8 +17,8 @@ from facetrail.errors import InputError
 from facetrail.outputs import replacing
 from facetrail.service.config import MIN_TOKEN_LENGTH
 from facetrail.service.page import CONTENT_POLICY, page
+from facetrail.storage.folder import TOKEN_FILE
 
-TOKEN_FILE = "serve-token"
 RATE, BURST = 200.0, 1000.0  # requests a second, and at once, with the token
 STRANGER_RATE, STRANGER_BURST = 10.0, 50.0  # without it; counted apart, so they starve nobody
 

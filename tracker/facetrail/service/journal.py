@@ -10,8 +10,9 @@ from facetrail.faces import FaceView
 from facetrail.service.cameras import Report
 from facetrail.service.visits import EventKind, VisitChange
 from facetrail.storage.database import Database
+from facetrail.storage.gallery import person_id
 from facetrail.storage.outbox import Event, post
-from facetrail.storage.sightings import drop_sighting, person_id, put_other_views, put_sighting
+from facetrail.storage.sightings import drop_sighting, is_stored, put_other_views, put_sighting
 from facetrail.times import iso_time
 from facetrail.video.live import State, Status
 
@@ -40,11 +41,12 @@ class Journal:
         self, database: Database, routes: Mapping[str, Set[EventKind]], store_strangers: bool
     ) -> None:
         self._database, self._routes, self._store_strangers = database, routes, store_strangers
-        self._unstored_views: dict[str, FaceView] = {}
+        self._best_views: dict[str, FaceView] = {}
+        """By open visit, for a sighting that is stored only once named, or anew after a restore."""
 
     def write(self, reports: Sequence[Report]) -> list[Event]:
         """All of the reports or none. The events that it returns are on disk."""
-        views = dict(self._unstored_views)
+        views = dict(self._best_views)
         with self._database.writing() as db:
             events = [
                 self._status(db, report, report.news)
@@ -52,7 +54,7 @@ class Journal:
                 else self._visit(db, report, report.news, views)
                 for report in reports
             ]
-        self._unstored_views = views
+        self._best_views = views
         return [event for event in events if event]
 
     def end_interrupted_visits(self) -> list[Event]:
@@ -89,8 +91,10 @@ class Journal:
         previous = row[0] if row else None
         # A name that is no longer enrolled has just been changed, or forgotten.
         person = person_id(db, visit.name) if kind in _NAMING else previous
-        view = views.pop(visit.id, None)
-        view = change.view or view
+        earlier = views.pop(visit.id, None)
+        best = change.view or earlier
+        if best and kind is not EventKind.LEFT:
+            views[visit.id] = best
         if kind in _NAMING and visit.name and person is None:
             drop_sighting(db, visit.id)
             return None
@@ -100,12 +104,11 @@ class Journal:
                 query = "INSERT INTO open_visits VALUES (?, ?, ?, ?, ?)"
                 db.execute(query, (visit.id, report.camera, *span, person))
             if person or self._store_strangers:
+                view = change.view if is_stored(db, visit.id) else best
                 put_sighting(db, visit.id, report.camera, span, person, visit.score, view)
                 put_other_views(db, visit.id, change.others)
             else:
                 drop_sighting(db, visit.id)
-                if view and kind is not EventKind.LEFT:
-                    views[visit.id] = view
         if kind is None or (kind in _NAMING and person and person == previous):
             return None
         fields: Event = {

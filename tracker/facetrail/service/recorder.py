@@ -3,6 +3,7 @@
 import collections
 import functools
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -27,7 +28,10 @@ TIDY_INTERVAL = 60.0  # s between purges of expired sightings and surplus events
 
 
 class Recorder:
-    """An event is announced only once it is on disk, so none that was announced can be lost."""
+    """An event is announced only once it is on disk, so none that was announced can be lost.
+
+    Without `keep_days`, the store's own period applies.
+    """
 
     def __init__(
         self,
@@ -35,6 +39,7 @@ class Recorder:
         database: Database,
         identifier: Identifier,
         announce: Callable[[Event], None],
+        keep_days: float | None,
     ) -> None:
         self.problem: str | None = None
         """Why the store cannot be written just now."""
@@ -46,6 +51,8 @@ class Recorder:
         self._reports: collections.deque[Report] = collections.deque()
         self._open_visits: set[str] = set()
         self._wake, self._closing = threading.Event(), threading.Event()
+        self._keep_days = keep_days
+        self._stated_days: float | None = None
         self._tidy_at = 0.0
         self._thread = threading.Thread(target=self._work, name="recorder", daemon=True)
 
@@ -54,6 +61,7 @@ class Recorder:
         return self._thread.is_alive()
 
     def start(self) -> None:
+        self._state_retention(self._sightings.keep_days(self._keep_days))
         for event in self._journal.end_interrupted_visits():
             self._announce(event)
         self._thread.start()
@@ -118,10 +126,19 @@ class Recorder:
         if ids := self._sightings.ids_of(ended):
             self._vectors.describe(ids, functools.partial(vector_of, self._identifier))
 
+    def _state_retention(self, days: float) -> None:
+        """Again only if a restore has brought another period."""
+        if days != self._stated_days:
+            kept = "for ever" if days == math.inf else f"for {days:g} day{'s' * (days != 1)}"
+            log.info("Sightings are kept %s, enrolled people until you forget them.", kept)
+        self._stated_days = days
+
     def _tidy(self) -> None:
         now = time.time()
-        more = self._sightings.purge(now)
-        if not more and (dropped := self._outbox.trim(now - self._sightings.keep_days() * DAY)):
+        more = self._sightings.purge(now, self._keep_days)
+        days = self._keep_days or self._sightings.keep_days()
+        self._state_retention(days)
+        if not more and (dropped := self._outbox.trim(now - days * DAY)):
             self.dropped += dropped
             log.warning("%d undelivered events were too old or too many, and are dropped.", dropped)
         self._tidy_at = time.monotonic() + (0.0 if more else TIDY_INTERVAL)

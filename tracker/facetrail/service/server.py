@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import ipaddress
+import itertools
 import json
 import logging
 import signal
@@ -23,10 +24,12 @@ from facetrail.service.api import make_app
 from facetrail.service.config import Config, HttpConfig, reveal
 from facetrail.service.core import TICK, Service, only_service
 from facetrail.service.fleet import LocalFleet, MakeFleet
-from facetrail.service.guard import TOKEN_FILE, Guard, stored_token
+from facetrail.service.guard import Guard, stored_token
+from facetrail.service.heap import release_freed_memory, share_one_heap
 from facetrail.service.stream import EventStream
 from facetrail.service.tls import load_certificate
 from facetrail.settings import Settings
+from facetrail.storage.folder import TOKEN_FILE
 from facetrail.storage.gallery import Gallery
 from facetrail.storage.outbox import Event
 from facetrail_models.sets import ModelSet
@@ -35,6 +38,7 @@ log = logging.getLogger(__name__)
 
 MAX_CONNECTIONS = 256
 HTTP_STOP_WAIT = 2  # s for requests that are under way
+RELEASE_TICKS = round(15 / TICK)  # seldom, since memory that is used again must be mapped again
 
 
 def serve(
@@ -44,6 +48,7 @@ def serve(
     make_fleet: MakeFleet = LocalFleet,
 ) -> None:
     """Call it on the main thread. It returns after SIGTERM or Ctrl-C."""
+    share_one_heap()
     with contextlib.ExitStack() as stack:
         gallery = stack.enter_context(Gallery())
         stack.enter_context(only_service(gallery))
@@ -58,9 +63,11 @@ def serve(
         stack.enter_context(http_server(service, listener, token))
         _say_where(listener, config.http, token, None if given else gallery.folder / TOKEN_FILE)
         with service.running(decoder_threads):
-            while not signals:
+            for tick in itertools.takewhile(lambda _: not signals, itertools.count(1)):
                 time.sleep(TICK)
                 service.tick()
+                if tick % RELEASE_TICKS == 0:
+                    release_freed_memory()
             log.info("Stopping.")
 
 

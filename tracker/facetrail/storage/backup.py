@@ -4,7 +4,6 @@ import contextlib
 import errno
 import os
 import shutil
-import sqlite3
 import tempfile
 import zipfile
 from collections.abc import Iterator
@@ -14,27 +13,26 @@ from pathlib import Path
 from facetrail.errors import InputError, OutputError, StoreError
 from facetrail.outputs import check_outputs, replacing
 from facetrail.storage.database import (
-    FILE_NAME,
-    STORE_FILES,
     Contents,
     Database,
     UnusableStoreError,
     connect,
     count_contents,
-    create_file,
     explained,
     is_blank,
-    make_folder,
-    use_write_ahead_log,
     verify,
 )
+from facetrail.storage.folder import (
+    OWN_FILES,
+    PREFERENCES_FILE,
+    STORE_FILE,
+    TOKEN_FILE,
+    make_folder,
+)
+from facetrail.storage.overwriting import WouldReplaceError, overwrite
 
-TOKEN, PREFERENCES = "serve-token", "window.json"
 SCRATCH_PREFIX = ".facetrail-copy-"
-
-
-class WouldReplaceError(InputError):
-    """Something would be lost, and the caller has not said that it may be."""
+_SIDE_FILES = TOKEN_FILE, PREFERENCES_FILE
 
 
 @dataclass(frozen=True)
@@ -46,12 +44,12 @@ class Restored:
 
 def back_up(folder: Path, target: Path, *, replace: bool = False) -> Contents:
     """Other programs may go on using the folder. The file is readable by its owner alone."""
-    if not (folder / FILE_NAME).exists():
+    if not (folder / STORE_FILE).exists():
         raise InputError(f"there is nothing to back up in {folder}")
     if target.exists() and not target.is_file():
         raise OutputError(f"cannot write {target}: name a file, such as facetrail-backup.zip")
     with contextlib.closing(Database(folder)) as database:
-        check_outputs([target], [folder / name for name in (*STORE_FILES, TOKEN, PREFERENCES)])
+        check_outputs([target], map(folder.joinpath, OWN_FILES))
         if target.exists() and not replace:
             raise WouldReplaceError(f"{target} exists")
         with replacing(target) as scratch, _scratch_store(scratch.parent) as copy:
@@ -61,7 +59,7 @@ def back_up(folder: Path, target: Path, *, replace: bool = False) -> Contents:
                     verify(db, database.path)
                     contents = count_contents(db)
                 # The store goes last: damage that cuts the list of members short then shows.
-                _pack([folder / TOKEN, folder / PREFERENCES, copy], copy.parent).replace(scratch)
+                _pack([*map(folder.joinpath, _SIDE_FILES), copy], copy.parent).replace(scratch)
             except OSError as error:
                 if isinstance(error, UnusableStoreError) and error.damaged:
                     raise
@@ -71,22 +69,18 @@ def back_up(folder: Path, target: Path, *, replace: bool = False) -> Contents:
 
 
 def restore(source: Path, folder: Path, *, replace: bool = False) -> Restored:
-    """Nothing is touched until the whole backup has been checked.
-
-    It is refused while any program has the store open, since they all hold ids of its rows.
-    """
-    check_outputs([folder / name for name in (*STORE_FILES, TOKEN, PREFERENCES)], [source])
+    """Nothing is touched until the whole backup has been checked. Other programs may run on."""
+    check_outputs(map(folder.joinpath, OWN_FILES), [source])
     make_folder(folder)
     with _scratch_store(folder) as copy:
         _unpack(source, copy.parent)
-        with contextlib.closing(_open_checked(copy, source)) as backup:
-            contents = count_contents(backup)
-            _take_the_place(backup, folder / FILE_NAME, replace)
+        contents = _check(copy, source)
+        overwrite(folder / STORE_FILE, copy, replace=replace)
         kept = []
-        for file in filter(Path.exists, (copy.with_name(TOKEN), copy.with_name(PREFERENCES))):
+        for file in filter(Path.exists, map(copy.with_name, _SIDE_FILES)):
             own = folder / file.name
             # A token that was changed because it had leaked must not come back.
-            if not own.exists() or (replace and file.name != TOKEN):
+            if not own.exists() or (replace and file.name != TOKEN_FILE):
                 file.replace(own)
             elif own.read_bytes() != file.read_bytes():
                 kept.append(file.name)
@@ -97,7 +91,7 @@ def restore(source: Path, folder: Path, *, replace: bool = False) -> Restored:
 def _scratch_store(parent: Path) -> Iterator[Path]:
     """Not in the system's temporary folder, which may be small, or outside an encrypted disk."""
     with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=parent) as scratch:
-        path = Path(scratch, FILE_NAME)
+        path = Path(scratch, STORE_FILE)
         path.touch(0o600)
         yield path
 
@@ -121,7 +115,7 @@ def _unpack(source: Path, folder: Path) -> None:
         raise InputError(f"cannot read {source}: {error.strerror}") from error
     try:
         with file, zipfile.ZipFile(file) as archive:
-            if not {FILE_NAME} <= set(archive.namelist()) <= {FILE_NAME, TOKEN, PREFERENCES}:
+            if not {STORE_FILE} <= set(archive.namelist()) <= {STORE_FILE, *_SIDE_FILES}:
                 raise InputError(f"{source} is not a backup that this facetrail has made")
             if sum(one.file_size for one in archive.infolist()) > shutil.disk_usage(folder).free:
                 raise StoreError(f"{source} holds more than {folder.parent} has room for")
@@ -135,60 +129,13 @@ def _unpack(source: Path, folder: Path) -> None:
         raise InputError(f"{source} is damaged, or is not a facetrail backup") from error
 
 
-def _open_checked(copy: Path, source: Path) -> sqlite3.Connection:
+def _check(copy: Path, source: Path) -> Contents:
     try:
         with explained(copy), contextlib.closing(connect(copy)) as db:
             if is_blank(db, copy):
                 raise InputError(f"{source} holds no store")
             verify(db, copy)
+            return count_contents(db)
     except UnusableStoreError as error:
         cause = "it is damaged" if error.damaged else error.cause
         raise InputError(f"cannot restore {source}: {cause}") from error
-    return connect(copy)
-
-
-def _take_the_place(backup: sqlite3.Connection, path: Path, replace: bool) -> None:
-    try:
-        _overwrite(backup, path, replace)
-    except UnusableStoreError as error:
-        if error.busy:
-            raise StoreError(
-                f"{path.parent} is in use: stop the service, the window and other facetrail "
-                "commands, then restore. Nothing was changed"
-            ) from error
-        if not error.damaged:
-            raise
-        if not replace:
-            raise WouldReplaceError(f"{path.parent} holds a damaged store") from error
-        for name in reversed(STORE_FILES):
-            path.with_name(name).unlink(missing_ok=True)
-        _overwrite(backup, path, replace)
-
-
-def _overwrite(backup: sqlite3.Connection, path: Path, replace: bool) -> None:
-    """In one transaction, so a kill or a full disk leaves the store as it was."""
-    create_file(path)
-    with explained(path), contextlib.closing(connect(path, alone=True)) as db:
-        if not is_blank(db, path):
-            if not replace and any(contents := count_contents(db)):
-                raise WouldReplaceError(f"{path.parent} holds {contents}")
-            _carry_over(db, backup)
-        use_write_ahead_log(db)
-        backup.backup(db)
-
-
-def _carry_over(db: sqlite3.Connection, backup: sqlite3.Connection) -> None:
-    """What the world outside still remembers of the store that is replaced.
-
-    A broker retains the names of people whom the backup lacks, until the service clears them. And
-    a number that an automation knows as one person's must not go to the next who is enrolled.
-    """
-    backup.execute("BEGIN")
-    topics = db.execute("SELECT broker, topic FROM retained_topics")
-    backup.executemany("INSERT OR IGNORE INTO retained_topics VALUES (?, ?)", topics)
-    last_ids = dict(backup.execute("SELECT name, seq FROM sqlite_sequence"))
-    for table, last in db.execute("SELECT name, seq FROM sqlite_sequence"):
-        last_ids[table] = max(last, last_ids.get(table, 0))
-    backup.execute("DELETE FROM sqlite_sequence")
-    backup.executemany("INSERT INTO sqlite_sequence VALUES (?, ?)", last_ids.items())
-    backup.commit()

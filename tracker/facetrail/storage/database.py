@@ -1,25 +1,19 @@
-"""The SQLite file in the data folder: its format version, its permissions and its transactions."""
+"""The SQLite file in the data folder: its format version, its connections and its transactions."""
 
 import contextlib
-import os
 import queue
 import sqlite3
-import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-import platformdirs
-
 from facetrail.errors import StoreError
+from facetrail.storage.folder import STORE_FILE, create_file, keep_private
 
-FILE_NAME = "facetrail.db"
-STORE_FILES = FILE_NAME, f"{FILE_NAME}-wal", f"{FILE_NAME}-shm"
 FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"FTRL")
 BUSY_TIMEOUT = 60.0  # s; outlasts another process's rewrite of a store of several gigabytes
-ALONE_TIMEOUT = 2.0  # s; outlasts a short command, and a service never lets go
 WAL_KEPT = 16 << 20  # bytes; the log shrinks back to this after a large transaction
 
 _SCHEMA = Path(__file__).with_name("schema.sql")
@@ -32,9 +26,6 @@ _CAUSES = {
     sqlite3.SQLITE_NOTADB: "it is damaged, or not a facetrail store",
     sqlite3.SQLITE_READONLY: "it is read-only",
 }
-# Closing any descriptor of a file drops all the process's POSIX locks on it, so no thread may
-# connect while another still holds the descriptor with which it created the file.
-_creating = threading.Lock()
 
 
 class UnusableStoreError(StoreError):
@@ -60,10 +51,8 @@ class Contents(NamedTuple):
         return ", ".join(parts).replace("persons", "people") or "no people or sightings"
 
 
-def data_folder() -> Path:
-    """`FACETRAIL_HOME`, or the platform's folder for a user's data."""
-    home = os.environ.get("FACETRAIL_HOME")
-    return Path(home).expanduser() if home else platformdirs.user_data_path("facetrail", False)
+def busy_error(path: Path) -> UnusableStoreError:
+    return UnusableStoreError(path, _CAUSES[sqlite3.SQLITE_BUSY], sqlite3.SQLITE_BUSY)
 
 
 class Database:
@@ -73,7 +62,7 @@ class Database:
     """
 
     def __init__(self, folder: Path) -> None:
-        self.path = folder.absolute() / FILE_NAME
+        self.path = folder.absolute() / STORE_FILE
         self._idle: queue.SimpleQueue[sqlite3.Connection] = queue.SimpleQueue()
         self._closed = False
         try:
@@ -108,7 +97,7 @@ class Database:
             try:
                 db.execute("VACUUM")
             finally:
-                self._empty_log(db)
+                empty_log(db, self.path)
 
     def copy_to(self, path: Path) -> None:
         """Write one consistent state, without deleted rows, to a new file. Writers go on."""
@@ -121,18 +110,10 @@ class Database:
             while True:
                 self._idle.get_nowait().close()
 
-    def _empty_log(self, db: sqlite3.Connection) -> None:
-        deadline = time.monotonic() + BUSY_TIMEOUT
-        # SQLite does not wait by itself while another connection is running a checkpoint.
-        while db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-            if time.monotonic() > deadline:
-                raise UnusableStoreError(self.path, _CAUSES[sqlite3.SQLITE_BUSY])
-            time.sleep(0.05)
-
     def _check_format(self) -> None:
         with self.reading() as db:
             is_blank(db, self.path)
-        self._keep_private()
+        keep_private(self.path.parent)
         with self._connection() as db:
             use_write_ahead_log(db)
             # From its first read through the log on, a connection holds a lock that `restore` sees.
@@ -144,12 +125,6 @@ class Database:
                     db.execute(statement)
                 db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
                 db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-
-    def _keep_private(self) -> None:
-        """A store that was copied here may have come with wider permissions."""
-        for file in map(self.path.with_name, STORE_FILES):
-            with contextlib.suppress(OSError):  # absent, or on a disk without permissions
-                file.chmod(file.stat().st_mode & 0o700)
 
     @contextlib.contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:
@@ -171,28 +146,12 @@ class Database:
         return connect(self.path)
 
 
-def make_folder(folder: Path) -> None:
-    """A folder that holds other things, such as a home folder, keeps its permissions."""
-    with _folder_explained(folder):
-        folder.mkdir(0o700, parents=True, exist_ok=True)
-        if not any(folder.iterdir()):
-            with contextlib.suppress(PermissionError):
-                folder.chmod(0o700)
-
-
-def create_file(path: Path) -> None:
-    """SQLite gives its log and index files the permissions of this one."""
-    make_folder(path.parent)
-    with _folder_explained(path.parent), _creating, contextlib.suppress(FileExistsError):
-        path.touch(0o600, exist_ok=False)
-
-
 def connect(path: Path, *, alone: bool = False) -> sqlite3.Connection:
     """`alone` keeps all others out until it is closed, and is busy while any has the store open."""
     # mode=rw: if the file has been removed meanwhile, SQLite must not make a readable one.
     db = sqlite3.connect(
         f"{path.absolute().as_uri()}?mode=rw",
-        ALONE_TIMEOUT if alone else BUSY_TIMEOUT,
+        0 if alone else BUSY_TIMEOUT,
         isolation_level=None,
         check_same_thread=False,
         uri=True,
@@ -236,6 +195,16 @@ def count_contents(db: sqlite3.Connection) -> Contents:
     return Contents(*(count.fetchone()[0] for count in counts))
 
 
+def columns_referring_to(db: sqlite3.Connection, table: str) -> list[tuple[str, str]]:
+    """Each table and column that holds this table's ids."""
+    query = """
+        SELECT tables.name, keys."from"
+        FROM sqlite_master AS tables, pragma_foreign_key_list(tables.name) AS keys
+        WHERE tables.type = 'table' AND keys."table" = ?
+    """
+    return db.execute(query, (table,)).fetchall()
+
+
 @contextlib.contextmanager
 def explained(path: Path) -> Iterator[None]:
     """Put those of SQLite's errors that are no fault of ours into plain words."""
@@ -248,13 +217,15 @@ def explained(path: Path) -> Iterator[None]:
         raise UnusableStoreError(path, _CAUSES[code], code) from error
 
 
-@contextlib.contextmanager
-def _folder_explained(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        cause = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror
-        raise StoreError(f"cannot use the data folder {folder}: {cause}") from error
+def empty_log(db: sqlite3.Connection, path: Path) -> None:
+    """Move all of the log into the file, over the pages that it replaces."""
+    deadline = time.monotonic() + BUSY_TIMEOUT
+    with explained(path):
+        # SQLite does not wait by itself while another connection is running a checkpoint.
+        while db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+            if time.monotonic() > deadline:
+                raise busy_error(path)
+            time.sleep(0.05)
 
 
 def use_write_ahead_log(db: sqlite3.Connection) -> None:

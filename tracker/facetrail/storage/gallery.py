@@ -10,7 +10,8 @@ from typing import NamedTuple, Self
 
 from facetrail.errors import InputError, StoreError
 from facetrail.faces import FaceView
-from facetrail.storage.database import Database, data_folder
+from facetrail.storage.database import Database, columns_referring_to
+from facetrail.storage.folder import data_folder
 from facetrail.storage.names import clean_name, name_key
 from facetrail.storage.views import pack_view, unpack_view
 
@@ -76,7 +77,7 @@ class Gallery:
             db.execute(
                 "INSERT OR IGNORE INTO people (name, key) VALUES (?, ?)", (name, name_key(name))
             )
-            person, added = _person_id(db, name), []
+            person, added = _enrolled_id(db, name), []
             for index, view in enumerate(views):
                 photo, new = _put(db, person, view, packed[index], counter_example=False)
                 for tag, cached in (vectors or {}).items():
@@ -91,7 +92,7 @@ class Gallery:
         """Record that a view is not this person. If it was one of their photos, it no longer is."""
         packed = pack_view(view)
         with self._changing() as db:
-            photo, _ = _put(db, _person_id(db, name), view, packed, counter_example=True)
+            photo, _ = _put(db, _enrolled_id(db, name), view, packed, counter_example=True)
             for tag, vector in (vectors or {}).items():
                 _put_vectors(db, tag, {photo: vector})
             return photo
@@ -115,7 +116,7 @@ class Gallery:
         with self.database.reading() as db:
             rows = db.execute(
                 "SELECT id FROM photos WHERE person_id = ? AND counter_example = ? ORDER BY id",
-                (_person_id(db, name), counter_examples),
+                (_enrolled_id(db, name), counter_examples),
             )
             return [photo for (photo,) in rows]
 
@@ -137,7 +138,7 @@ class Gallery:
         """Give a person another name. If someone has it, `merge` makes the two one person."""
         new = clean_name(new)
         with self._changing() as db:
-            person = _person_id(db, old)
+            person = _enrolled_id(db, old)
             query = "SELECT id, name FROM people WHERE key = ? AND id != ?"
             other = db.execute(query, (name_key(new), person)).fetchone()
             if other is None:
@@ -151,7 +152,7 @@ class Gallery:
     def forget(self, name: str) -> None:
         """Erase a person from the files: photos, vectors, corrections, sightings and events."""
         with self._changing() as db:
-            db.execute("DELETE FROM people WHERE id = ?", (_person_id(db, name),))
+            db.execute("DELETE FROM people WHERE id = ?", (_enrolled_id(db, name),))
         try:
             self.database.scrub()
         except StoreError as error:
@@ -211,11 +212,15 @@ class Gallery:
                 db.execute("UPDATE revision SET number = number + 1")
 
 
-def _person_id(db: sqlite3.Connection, name: str) -> int:
-    row = db.execute("SELECT id FROM people WHERE key = ?", (name_key(name),)).fetchone()
-    if row is None:
+def person_id(db: sqlite3.Connection, name: str | None) -> int | None:
+    row = name and db.execute("SELECT id FROM people WHERE key = ?", (name_key(name),)).fetchone()
+    return int(row[0]) if row else None
+
+
+def _enrolled_id(db: sqlite3.Connection, name: str) -> int:
+    if (person := person_id(db, name)) is None:
         raise _nobody(name)
-    return int(row[0])
+    return person
 
 
 def _nobody(name: str) -> NotEnrolledError:
@@ -255,14 +260,7 @@ def _merge(db: sqlite3.Connection, source: int, target: int) -> None:
         """,
         {"a": source, "b": target},
     )
-    references = db.execute(
-        """
-        SELECT tables.name, keys."from"
-        FROM sqlite_master AS tables, pragma_foreign_key_list(tables.name) AS keys
-        WHERE tables.type = 'table' AND keys."table" = 'people'
-        """
-    ).fetchall()
-    for table, column in references:
+    for table, column in columns_referring_to(db, "people"):
         query = f'UPDATE OR IGNORE "{table}" SET "{column}" = ? WHERE "{column}" = ?'
         db.execute(query, (target, source))
     db.execute("DELETE FROM people WHERE id = ?", (source,))

@@ -42,6 +42,10 @@ def _with_names(event: Event, name: str | None, previous: str | None) -> Event:
     return {key: names.get(key, value) for key, value in event.items()}
 
 
+def _waiting(db: sqlite3.Connection) -> dict[str, int]:
+    return dict(db.execute("SELECT destination, count(*) FROM outbox GROUP BY destination"))
+
+
 class Outbox:
     """Any thread may call."""
 
@@ -68,14 +72,13 @@ class Outbox:
     def waiting(self) -> dict[str, int]:
         """How many, by destination."""
         with self._database.reading() as db:
-            return dict(db.execute("SELECT destination, count(*) FROM outbox GROUP BY destination"))
+            return _waiting(db)
 
     def trim(self, before: float, most: int = MAX_WAITING) -> int:
         """Drop what is older than `before` or beyond the limit, and return how many that was."""
-        waiting = self.waiting()
         with self._database.writing() as db:
             dropped = 0
-            for destination, count in waiting.items():
+            for destination, count in _waiting(db).items():
                 dropped += db.execute(
                     "DELETE FROM outbox WHERE id IN "
                     "(SELECT id FROM outbox WHERE destination = ? ORDER BY id LIMIT ?)",

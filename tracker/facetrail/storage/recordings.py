@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from facetrail.errors import StoreError
 from facetrail.storage.database import Database
 
 
@@ -65,11 +66,13 @@ class Recordings:
     ) -> bool:
         """Store a part whole, unless it is there already. Says whether it was new."""
         with self._database.writing() as db:
-            new = db.execute(
-                "INSERT OR IGNORE INTO recording_parts SELECT id, ?, ? FROM recordings "
-                "WHERE id = ?",
-                (number, problem, recording_id),
-            ).rowcount
+            if not _select(db, "id = ?", recording_id):
+                raise StoreError(
+                    "a restore or 'index --remove' took a file out of the store while it was "
+                    "being indexed; run index again"
+                )
+            query = "INSERT OR IGNORE INTO recording_parts VALUES (?, ?, ?)"
+            new = db.execute(query, (recording_id, number, problem)).rowcount
             for sighting in sightings if new else ():
                 _insert(db, recording_id, sighting, tag)
             return bool(new)
@@ -90,7 +93,7 @@ class Recordings:
             return len(gone)
 
 
-def _select(db: sqlite3.Connection, condition: str, value: str | bytes) -> list[Recording]:
+def _select(db: sqlite3.Connection, condition: str, value: str | bytes | int) -> list[Recording]:
     rows = db.execute(
         f"SELECT id, path, fingerprint, parts FROM recordings WHERE {condition}", (value,)
     ).fetchall()

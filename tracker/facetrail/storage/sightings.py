@@ -9,6 +9,7 @@ from typing import Any
 from facetrail.errors import InputError
 from facetrail.faces import FaceView
 from facetrail.storage.database import Database
+from facetrail.storage.gallery import person_id
 from facetrail.storage.names import name_key
 from facetrail.storage.views import pack_view, unpack_view
 from facetrail.times import DAY, iso_time
@@ -154,17 +155,16 @@ class Sightings:
 
     def keep_days(self, changed: float | None = None) -> float:
         """How long sightings are kept. A changed period holds for later runs too."""
-        if changed is not None:
-            with self._database.writing() as db:
-                db.execute("INSERT OR REPLACE INTO settings VALUES ('keep_days', ?)", (changed,))
-        with self._database.reading() as db:
-            row = db.execute("SELECT value FROM settings WHERE key = 'keep_days'").fetchone()
-        return float(row[0]) if row else DEFAULT_KEEP_DAYS
+        with self._database.reading() if changed is None else self._database.writing() as db:
+            return _keep_days(db, changed)
 
-    def purge(self, now: float) -> bool:
-        """Erase one batch of expired sightings, and return whether there may be more."""
-        cutoff = now - self.keep_days() * DAY
+    def purge(self, now: float, keep_days: float | None = None) -> bool:
+        """Erase one batch of expired sightings, and return whether there may be more.
+
+        `keep_days` is set in the same transaction, so no period that a restore brings can apply.
+        """
         with self._database.writing() as db:
+            cutoff = now - _keep_days(db, keep_days) * DAY
             erased = db.execute(
                 """
                 DELETE FROM sightings WHERE id IN (SELECT id FROM sightings
@@ -176,9 +176,11 @@ class Sightings:
             return erased.rowcount == BATCH
 
 
-def person_id(db: sqlite3.Connection, name: str | None) -> int | None:
-    row = name and db.execute("SELECT id FROM people WHERE key = ?", (name_key(name),)).fetchone()
-    return int(row[0]) if row else None
+def _keep_days(db: sqlite3.Connection, changed: float | None) -> float:
+    row = db.execute("SELECT value FROM settings WHERE key = 'keep_days'").fetchone()
+    if changed is not None and row != (changed,):
+        db.execute("INSERT OR REPLACE INTO settings VALUES ('keep_days', ?)", (changed,))
+    return changed or (float(row[0]) if row else DEFAULT_KEEP_DAYS)
 
 
 def put_sighting(
@@ -209,6 +211,10 @@ def put_sighting(
     if view is not None and not corrected:  # the user's word is about the view that they saw
         packed = pack_view(view, exact=False)
         db.execute("INSERT OR REPLACE INTO sighting_views VALUES (?, ?)", (sighting, packed))
+
+
+def is_stored(db: sqlite3.Connection, visit: str) -> bool:
+    return bool(db.execute("SELECT 1 FROM sightings WHERE visit = ?", (visit,)).fetchone())
 
 
 def put_other_views(db: sqlite3.Connection, visit: str, views: Iterable[FaceView]) -> None:

@@ -11,8 +11,9 @@ import numpy as np
 from facetrail.enrolment import Report
 from facetrail.errors import InputError
 from facetrail.faces import FaceView
+from facetrail.folders import find_files, is_photo, people_in
 from facetrail.geometry import Box
-from facetrail.photos import find_photos, is_photo, people_in, read_photo
+from facetrail.photos import read_photo
 from facetrail_models.arrays import Image
 from facetrail_ui.core.pixels import PORTRAIT_SIDE, fitted, portrait
 from facetrail_ui.core.roster import Roster, summarise
@@ -39,7 +40,7 @@ class Drop:
 def sort_drop(paths: Sequence[Path]) -> Drop:
     """Reads folders, so it is for the worker. What is not a photo is taken for a video."""
     videos = [path for path in paths if not is_photo(path) and not path.is_dir()]
-    photos = find_photos(path for path in paths if path not in videos)
+    photos = find_files(path for path in paths if path not in videos)
     if not videos and not photos:
         raise InputError(f"there is no photo in {paths[0]}")
     if len(paths) > 1 or not paths[0].is_dir():
@@ -159,6 +160,7 @@ class PhotoImport:
         faces = sorted(self._roster.ready.detector.find_all(photo), key=lambda face: face.box.left)
         views = [FaceView.of(photo, face) for face in faces]
         preview = fitted(photo, (min(PREVIEW[0], photo.width), min(PREVIEW[1], photo.height)))
+        _, jpeg = cv2.imencode(".jpg", preview[..., :3], (cv2.IMWRITE_JPEG_QUALITY, 88))
         side = min(photo.width, photo.height)
         middle = photo.bgr(
             photo.snap(Box.around(*photo.bounds.centre, side, side)), (PORTRAIT_SIDE,) * 2
@@ -168,9 +170,7 @@ class PhotoImport:
             read=True,
             problem="" if faces else "No face was found in this photo.",
             size=(photo.width, photo.height),
-            preview=cv2.imencode(".jpg", preview[..., :3], (cv2.IMWRITE_JPEG_QUALITY, 88))[
-                1
-            ].tobytes(),
+            preview=jpeg.tobytes(),
             thumbnail=cv2.cvtColor(middle, cv2.COLOR_BGR2BGRA),
             boxes=[face.box for face in faces],
             views=views,

@@ -1,6 +1,7 @@
 """What the window remembers, in a file of the data folder."""
 
 import logging
+from collections.abc import Mapping
 from enum import StrEnum
 from pathlib import Path
 
@@ -8,10 +9,9 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from facetrail.outputs import replacing
 from facetrail.settings import Settings
+from facetrail.storage.folder import PREFERENCES_FILE, make_folder
 
 log = logging.getLogger(__name__)
-
-FILE_NAME = "window.json"
 
 
 class Theme(StrEnum):
@@ -39,7 +39,7 @@ class Preferences(BaseModel):
 
 
 def read_preferences(folder: Path) -> Preferences:
-    path = folder / FILE_NAME
+    path = folder / PREFERENCES_FILE
     try:
         return Preferences.model_validate_json(path.read_text("utf-8-sig"))
     except (FileNotFoundError, NotADirectoryError):
@@ -49,8 +49,13 @@ def read_preferences(folder: Path) -> Preferences:
         return Preferences()
 
 
+def change_preferences(folder: Path, changes: Mapping[str, object]) -> None:
+    """The others stay as the file has them: a restore or a second window may have set them."""
+    write_preferences(folder, read_preferences(folder).model_copy(update=changes))
+
+
 def write_preferences(folder: Path, preferences: Preferences) -> None:
-    folder.mkdir(0o700, parents=True, exist_ok=True)
-    with replacing(folder / FILE_NAME) as scratch:
+    make_folder(folder)
+    with replacing(folder / PREFERENCES_FILE) as scratch:
         scratch.chmod(0o600)
         scratch.write_text(preferences.model_dump_json(indent=2), "utf-8")

@@ -141,7 +141,7 @@ class Roster:
             self._worker.post(lambda: self._take(people, by_key))
 
     def _take(self, people: list[Person], by_key: dict[str, Person]) -> None:
-        if len(people) < len(self.people):
+        if {person.id for person in self.people} - {person.id for person in people}:
             self.thumbnails.clear()
         self.people, self._by_key = people, by_key
         self._palette = palette_of(people)

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import cv2
 
-from facetrail.errors import InputError, OutputError
+from facetrail.errors import InputError
 from facetrail.exports import json_line, mot_rows
-from facetrail.outputs import replacing
+from facetrail.outputs import check_suffix, replacing
 from facetrail.pipeline import Pipeline
 from facetrail.results import FrameResult
 from facetrail.video.drawing import annotate
@@ -29,8 +29,7 @@ JSON_SUFFIXES = (".jsonl", ".json")
 
 def save_snapshot(host: Host, result: FrameResult, path: Path, job: Job) -> Notice:
     """At the source's full size, and never mirrored."""
-    if path.suffix.lower() not in SNAPSHOT_SUFFIXES:
-        raise OutputError(f"cannot write {path}: its name must end in .png or .jpg")
+    check_suffix(path, SNAPSHOT_SUFFIXES)
     _, encoded = cv2.imencode(path.suffix.lower(), annotate(result, host.roster.colour_of))
     with replacing(path) as scratch:
         scratch.write_bytes(encoded.tobytes())

@@ -9,10 +9,10 @@ from pathlib import Path
 from facetrail import samples
 from facetrail.enrolment import Enroller
 from facetrail.errors import FacetrailError
+from facetrail.folders import people_in
 from facetrail.outputs import check_outputs
-from facetrail.photos import people_in
 from facetrail.recognition.recogniser import Recogniser
-from facetrail.storage.database import data_folder
+from facetrail.storage.folder import OWN_FILES, data_folder
 from facetrail.storage.gallery import Gallery
 from facetrail.video.address import Address
 from facetrail.video.sources import Clip, Source
@@ -23,7 +23,7 @@ from facetrail_ui.core.feed import Feed
 from facetrail_ui.core.hindsight import Hindsight
 from facetrail_ui.core.photo_import import enrol_people
 from facetrail_ui.core.playback import FileFeed
-from facetrail_ui.core.preferences import read_preferences, write_preferences
+from facetrail_ui.core.preferences import change_preferences, read_preferences
 from facetrail_ui.core.roster import Roster
 from facetrail_ui.core.signals import Notice, Post, Signal
 from facetrail_ui.core.wording import describe_error
@@ -171,7 +171,7 @@ class Session:
         if self.recogniser and after.tracking != before.tracking:
             self.worker.run(partial(self.recogniser.configure, after.tracking))
         if self.roster.gallery or not self.failure:
-            self.worker.run(partial(write_preferences, self.folder, after))
+            self.worker.run(partial(change_preferences, self.folder, changes))
         self.preferences_changed.emit()
 
     def save(self, title: str, path: Path, work: Callable[[Path, Job], Notice]) -> None:
@@ -181,12 +181,11 @@ class Session:
             self._writers = [*filter(threading.Thread.is_alive, self._writers), job.thread]
 
     def may_write(self, path: Path) -> bool:
-        """False, with a notice, for a file that is being played or recorded, and for the store."""
+        """False, with a notice, for a file that is being played or recorded, or is our own data."""
         recorded = [feed.recording.path for feed in self.feeds if feed.recording]
         inputs = [feed.path for feed in self.feeds if isinstance(feed, FileFeed)]
-        store = self.roster.gallery.database.path if self.roster.gallery else None
         try:
-            check_outputs([*recorded, path], [*inputs, store])
+            check_outputs([*recorded, path], [*inputs, *map(self.folder.joinpath, OWN_FILES)])
         except FacetrailError as error:
             self.notices.emit(Notice(describe_error(error), problem=True))
             return False

@@ -9,7 +9,7 @@ from PyQt6.QtCore import QStandardPaths
 from PyQt6.QtWidgets import QWidget
 
 from facetrail.errors import InputError
-from facetrail.photos import PHOTO_SUFFIXES, VIDEO_SUFFIXES
+from facetrail.folders import PHOTO_SUFFIXES, VIDEO_SUFFIXES
 from facetrail.video.address import Address
 from facetrail.video.sources import Clip
 from facetrail_ui.core import saving

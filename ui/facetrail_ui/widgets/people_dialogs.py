@@ -10,8 +10,7 @@ from facetrail_ui.core.roster import Roster, StoredPhoto, who
 from facetrail_ui.core.wording import counted
 from facetrail_ui.widgets import parts
 from facetrail_ui.widgets.dialogs import Dialog, NameField, confirm
-from facetrail_ui.widgets.rows import Row, RowList
-from facetrail_ui.widgets.theme import person_colour
+from facetrail_ui.widgets.rows import RowList, person_row
 
 
 def rename(parent: QWidget, roster: Roster, person: Person) -> None:
@@ -36,23 +35,11 @@ def rename(parent: QWidget, roster: Roster, person: Person) -> None:
 
 def merge(parent: QWidget, roster: Roster, person: Person) -> None:
     def fill() -> None:
-        others.set_rows(
-            [
-                Row(
-                    p,
-                    p.name,
-                    counted(p.photos, "photo"),
-                    partial(roster.portrait, p),
-                    person_colour(roster, p.name),
-                )
-                for p in roster.search(search.text())
-                if p.id != person.id
-            ]
-        )
+        found = roster.search(search.text())
+        others.set_rows([person_row(roster, other) for other in found if other.id != person.id])
 
     def proceed() -> None:
-        (other,) = others.chosen()
-        assert isinstance(other, Person)
+        (other,) = (other for other in roster.people if other.id in others.chosen())
         _confirm_merge(parent, roster, person, other)
 
     dialog, search, others = Dialog(parent, "Merge"), QLineEdit(), RowList("Merge into")
@@ -63,6 +50,7 @@ def merge(parent: QWidget, roster: Roster, person: Person) -> None:
     button.setEnabled(False)
     search.textChanged.connect(fill)
     others.selection_changed.connect(lambda: button.setEnabled(bool(others.chosen())))
+    parts.watch(dialog, roster.changed, fill)
     parts.watch(dialog, roster.thumbnails.arrived, others.repaint_rows)
     dialog.assemble(parts.heading(f"Who is {person.name} the same person as?"), search, others)
     fill()

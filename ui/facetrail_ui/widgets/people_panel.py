@@ -13,8 +13,8 @@ from facetrail_ui.core.wording import counted
 from facetrail_ui.widgets import parts, people_dialogs
 from facetrail_ui.widgets.icons import set_icon
 from facetrail_ui.widgets.parts import STRETCH, column, row, watch
-from facetrail_ui.widgets.rows import Row, RowList
-from facetrail_ui.widgets.theme import colours, person_colour
+from facetrail_ui.widgets.rows import Row, RowList, person_row
+from facetrail_ui.widgets.theme import colours
 
 
 class PeoplePanel(QWidget):
@@ -100,18 +100,7 @@ class PeoplePanel(QWidget):
         roster = self._roster
         found = roster.search(self.search.text())
         self._people = {person.id: person for person in roster.people}
-        self.list.set_rows(
-            [
-                Row(
-                    p.id,
-                    p.name,
-                    _holdings(p),
-                    partial(roster.portrait, p),
-                    person_colour(roster, p.name),
-                )
-                for p in found
-            ]
-        )
+        self.list.set_rows([person_row(roster, person) for person in found])
         self.search.setVisible(bool(roster.people))
         self.list.setVisible(bool(found))
         self.blank.setVisible(not found)
@@ -167,10 +156,3 @@ class PeoplePanel(QWidget):
     def _remove_photos(self) -> None:
         photos = [photo for photo in self.photos.chosen() if isinstance(photo, StoredPhoto)]
         people_dialogs.remove_photos(self, self._roster, self._chosen()[0], photos)
-
-
-def _holdings(person: Person) -> str:
-    photos = counted(person.photos, "photo") if person.photos else "No photos, so never named"
-    return (
-        f"{photos}, {counted(person.corrections, 'correction')}" if person.corrections else photos
-    )

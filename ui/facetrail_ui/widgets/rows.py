@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 
 from PyQt6.QtCore import (
@@ -16,9 +17,12 @@ from PyQt6.QtCore import (
 from PyQt6.QtGui import QColor, QFontMetrics, QPainter
 from PyQt6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
+from facetrail.storage.gallery import Person
 from facetrail_models.arrays import Image
+from facetrail_ui.core.roster import Roster
+from facetrail_ui.core.wording import counted
 from facetrail_ui.widgets.parts import LEFT, paint_portrait, scaled_font, tooltip
-from facetrail_ui.widgets.theme import colours
+from facetrail_ui.widgets.theme import colours, person_colour
 
 ROW_HEIGHT = 58  # points
 THUMBNAIL = 62  # points
@@ -32,6 +36,15 @@ class Row:
     portrait: Callable[[], Image | None]
     """Asked only when the row is on screen."""
     ring: QColor | None = None
+
+
+def person_row(roster: Roster, person: Person) -> Row:
+    """Its key is the person's id."""
+    detail = counted(person.photos, "photo") if person.photos else "No photos, so never named"
+    if person.corrections:
+        detail += f", {counted(person.corrections, 'correction')}"
+    portrait = partial(roster.portrait, person)
+    return Row(person.id, person.name, detail, portrait, person_colour(roster, person.name))
 
 
 class _Model(QAbstractListModel):

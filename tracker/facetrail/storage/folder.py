@@ -1,0 +1,59 @@
+"""The data folder: where it is, which files it holds, and that only its owner can read them."""
+
+import contextlib
+import os
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+
+import platformdirs
+
+from facetrail.errors import StoreError
+
+STORE_FILE = "facetrail.db"
+STORE_FILES = STORE_FILE, f"{STORE_FILE}-wal", f"{STORE_FILE}-shm"
+TOKEN_FILE = "serve-token"
+PREFERENCES_FILE = "window.json"
+OWN_FILES = *STORE_FILES, TOKEN_FILE, PREFERENCES_FILE
+
+# Closing any descriptor of a file drops all the process's POSIX locks on it, so no thread may
+# connect while another still holds the descriptor with which it created the file.
+_creating = threading.Lock()
+
+
+def data_folder() -> Path:
+    """`FACETRAIL_HOME`, or the platform's folder for a user's data."""
+    home = os.environ.get("FACETRAIL_HOME")
+    return Path(home).expanduser() if home else platformdirs.user_data_path("facetrail", False)
+
+
+def make_folder(folder: Path) -> None:
+    """A folder that holds other things, such as a home folder, keeps its permissions."""
+    with _explained(folder):
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        if not any(folder.iterdir()):
+            with contextlib.suppress(PermissionError):
+                folder.chmod(0o700)
+
+
+def create_file(path: Path) -> None:
+    """SQLite gives its log and index files the permissions of this one."""
+    make_folder(path.parent)
+    with _explained(path.parent), _creating, contextlib.suppress(FileExistsError):
+        path.touch(0o600, exist_ok=False)
+
+
+def keep_private(folder: Path) -> None:
+    """A store that was copied here may have come with wider permissions."""
+    for file in map(folder.joinpath, STORE_FILES):
+        with contextlib.suppress(OSError):  # absent, or on a disk without permissions
+            file.chmod(file.stat().st_mode & 0o700)
+
+
+@contextlib.contextmanager
+def _explained(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror
+        raise StoreError(f"cannot use the data folder {folder}: {cause}") from error
