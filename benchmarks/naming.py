@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import naming_camera as camera
 import naming_embedders
 import naming_photos as photos
 import naming_video as video
@@ -14,12 +15,14 @@ from common import data_folder, print_markdown
 from facetrail.cli.options import open_models
 from naming_sets import Bench
 
-ANY_SET = {"galleries": photos.galleries, "tracks": photos.tracks, "camera": photos.one_camera}
+ANY_SET = {"galleries": photos.galleries, "tracks": photos.tracks, "camera": camera.one_chair}
 REAL_SET = ANY_SET | {
     "matchers": photos.matchers,
     "light": photos.hard_light,
     "chokepoint": video.chokepoint,
-    "door": video.one_at_the_door,
+    "door": camera.one_door,
+    "crops": camera.tight_crops,
+    "swaps": camera.swaps,
     "nobody": video.nobody,
     "second": video.first_second,
     "stage": video.stage,

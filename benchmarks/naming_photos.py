@@ -99,23 +99,6 @@ def hard_light(bench: Bench) -> Results:
         yield f"Yale B, {subset}, rank-1", f"{np.mean(right):.1%}"
 
 
-def one_camera(bench: Bench) -> Results:
-    """Pointing'04: one person enrolled from a frontal photo, and 14 strangers in the same chair."""
-    folders = bench.folders("pointing04")
-    people, right, wrong = bench.people(folders), [], []
-    for folder in folders:
-        for path, frontal in zip(sorted(folder.iterdir()), people[folder.name], strict=True):
-            if not path.stem.endswith("+0+0"):
-                continue
-            identifier = Identifier(bench.models, bench.gallery({folder.name: [frontal]}))
-            for name, photos in people.items():
-                named = [
-                    bool(identifier.identify(p).name) for p in photos if p and p is not frontal
-                ]
-                (right if name == folder.name else wrong).extend(named)
-    yield "Pointing'04, 1 enrolled, all angles", _rates(wrong, right)
-
-
 def ever_named(identifier: Identifier, views: Iterable[Description], pause: float) -> bool:
     evidence = Evidence()
     for look, view in enumerate(views):
@@ -145,7 +128,7 @@ def _open_set(
         ]
         some = chance.sample(others, min(len(others), trials // GALLERIES[size]))
         wrong += [bool(identifier.identify(photo).name) for photo in some]
-    return _rates(wrong, right)
+    return rates(wrong, right)
 
 
 def _drawn(
@@ -158,5 +141,5 @@ def _drawn(
         yield enrolled, Identifier(bench.models, bench.gallery(enrolled), settings)
 
 
-def _rates(wrong: list[bool], right: list[bool]) -> str:
+def rates(wrong: list[bool], right: list[bool]) -> str:
     return f"{np.mean(wrong):.2%} strangers, {np.mean(right):.1%} enrolled"

@@ -1,18 +1,22 @@
 """The face sets as the naming benchmark needs them: detected, described, and cached."""
 
 import zipfile
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
-from common import data_folder
+from common import data_folder, video_of
+from facetrail import VideoFile
 from facetrail.detection.base import make_detector
+from facetrail.evaluation.truth import read_truth
 from facetrail.experiments.cache import Cache, digest
 from facetrail.experiments.face_sets import subject, view_of
-from facetrail.faces import Detection
+from facetrail.faces import Detection, FaceView
 from facetrail.geometry import Box
 from facetrail.photos import read_photo
 from facetrail.recognition.fusion import Description
@@ -23,6 +27,7 @@ from facetrail_models.sets import ModelSet
 
 MOST_PHOTOS = 8  # of a person in LFW, so that a few politicians do not decide the figures
 ENROLLED_FROM = 3
+STRIDE = 5  # frames between views of `chokepoint`; about as often as a pipeline ever looks
 
 People = dict[str, list[Description | None]]
 """Each person's photos; None for one in which no face was found."""
@@ -79,6 +84,17 @@ class Bench:
             for photo in filter(None, photos[:most]):
                 entries.append(Entry(len(entries) + 1, person, name, False, photo.to_bytes()))
         return Snapshot(1, self.identifier.tag, tuple(entries))
+
+    def passers_by(self, start: int) -> dict[int, list[FaceView]]:
+        """Each person of `chokepoint`, in every fifth frame from this one."""
+        truth = read_truth(video_of("chokepoint").with_name("gt.txt"))
+        detector, views = make_detector(self.models), defaultdict(list)
+        with VideoFile(video_of("chokepoint")) as video:
+            for frame in islice(video, start, None, STRIDE):
+                for box in truth.frames.get(frame.number, ()):
+                    if (face := detector.examine(frame, box.box)) and face.box.iou(box.box) > 0.5:
+                        views[box.id].append(FaceView.of(frame, face))
+        return views
 
     def _faces(self, paths: Sequence[Path]) -> list[Detection | None]:
         detector = make_detector(self.models)

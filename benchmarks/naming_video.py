@@ -1,28 +1,25 @@
 """The naming benchmark's tests on video, through enrolment and the whole pipeline."""
 
 import contextlib
-import functools
 import tempfile
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice, takewhile
+from itertools import takewhile
 
 import numpy as np
 
 import facetrail
 from common import video_of
-from facetrail.detection.base import make_detector
 from facetrail.enrolment import enrol_folder
 from facetrail.evaluation.scorer import Scorer
 from facetrail.evaluation.truth import read_truth
-from facetrail.faces import FaceView
 from facetrail.recognition.fusion import CNN, TEXTURE, Description
 from facetrail.recognition.identifier import Identifier
-from facetrail.recognition.quality import MIN_QUALITY, view_quality
+from facetrail.recognition.quality import view_quality
 from facetrail.recognition.strangers import load_strangers
-from naming_photos import Results, ever_named
+from naming_photos import Results
 from naming_sets import ENROLLED_FROM, Bench
 
 SINGER = "Lin-Manuel Miranda"
@@ -35,7 +32,7 @@ def chokepoint(bench: Bench) -> Results:
     truth = read_truth(video.with_name("gt.txt"))
     ids = sorted({box.id for boxes in truth.frames.values() for box in boxes})
     truth = replace(truth, names={id: f"person {id}" for id in ids})
-    views = {id: max(some, key=view_quality) for id, some in _true_views(bench).items()}
+    views = {id: max(some, key=view_quality) for id, some in bench.passers_by(0).items()}
     for label, half in ("first", ids[::2]), ("other", ids[1::2]):
         with _gallery() as gallery:
             enroller = facetrail.Enroller(bench.models, gallery)
@@ -48,22 +45,6 @@ def chokepoint(bench: Bench) -> Results:
         share = names.right / (names.right + names.missed)
         result = f"{len(names.waits)} named, on {share:.0%} of their boxes; {names.wrong} wrong"
         yield f"`chokepoint`, {label} 12 enrolled", result
-
-
-def one_at_the_door(bench: Bench) -> Results:
-    """Each person of `chokepoint` enrolled alone, against the true tracks of all the others."""
-    tracks = {
-        id: [d for d in map(bench.identifier.describe, views) if d.quality >= MIN_QUALITY]
-        for id, views in _true_views(bench).items()
-    }
-    named = []
-    for id, views in tracks.items():
-        best = sorted(views, key=lambda view: -view.quality)[:1]
-        identifier = Identifier(bench.models, bench.gallery({"Someone": best}))
-        named += [
-            ever_named(identifier, other, 1 / 6) for key, other in tracks.items() if key != id
-        ]
-    yield "`chokepoint`, 1 enrolled, the others' tracks", f"{sum(named)} of {len(named)} named"
 
 
 def nobody(bench: Bench) -> Results:
@@ -125,19 +106,6 @@ def crowd(bench: Bench) -> Results:
 def _gallery() -> Iterator[facetrail.Gallery]:
     with tempfile.TemporaryDirectory() as folder, facetrail.Gallery(folder) as gallery:
         yield gallery
-
-
-@functools.lru_cache(maxsize=1)
-def _true_views(bench: Bench) -> dict[int, list[FaceView]]:
-    """Each person of `chokepoint` in every fifth frame."""
-    truth = read_truth(video_of("chokepoint").with_name("gt.txt"))
-    detector, views = make_detector(bench.models), defaultdict(list)
-    with facetrail.VideoFile(video_of("chokepoint")) as video:
-        for frame in islice(video, 0, None, 5):
-            for box in truth.frames.get(frame.number, ()):
-                if (face := detector.examine(frame, box.box)) and face.box.iou(box.box) > 0.5:
-                    views[box.id].append(FaceView.of(frame, face))
-    return views
 
 
 def _fill(bench: Bench, gallery: facetrail.Gallery, size: int) -> None:

@@ -8,8 +8,26 @@ from hypothesis import strategies as st
 
 from facetrail.recognition import calibration
 from facetrail.recognition.calibration import calibration_for, pair_statistics
-from facetrail.recognition.chances import KNEE, ONE_CAMERA_MARGIN, SIXTH_MOMENT, Crowd, tail
-from facetrail.recognition.fusion import CLEAN, CNN, HARD_LIGHT, TEXTURE, Describer, stack
+from facetrail.recognition.chances import (
+    FAR_MEAN,
+    KNEE,
+    ONE_CAMERA_MARGIN,
+    SIXTH_MOMENT,
+    Crowd,
+    nearness,
+    tail,
+)
+from facetrail.recognition.fusion import (
+    CLEAN,
+    CNN,
+    HARD_LIGHT,
+    MONOCHROME,
+    POOR,
+    SETTING,
+    TEXTURE,
+    Describer,
+    stack,
+)
 
 
 @given(st.floats(-4, 30))
@@ -28,10 +46,39 @@ def test_the_sixth_moment_is_that_of_the_tail():
 
 def test_a_larger_gallery_a_shared_camera_and_a_weak_embedder_each_ask_for_more():
     excess, far, near = np.array(5.0), np.array(0.0), np.array(1.0)
-    assert Crowd(8, 100).chance(excess, far) == pytest.approx(100 * tail(excess))
+    assert Crowd(8, 1).chance(excess, far) == pytest.approx(tail(excess))
+    assert Crowd(8, 100).chance(excess, far) == pytest.approx(100 * tail(excess - FAR_MEAN))
     assert Crowd(8, 1).chance(excess, near) == pytest.approx(tail(excess - ONE_CAMERA_MARGIN))
-    assert Crowd(5, 1).chance(excess, near) > 5 * Crowd(8, 1).chance(excess, near)
-    assert 1 < Crowd(5, 1).chance(excess, far) / Crowd(8, 1).chance(excess, far) < 2
+    assert Crowd(5, 1).chance(excess, near) > 2 * Crowd(8, 1).chance(excess, near)
+    assert 1 < Crowd(5, 100).chance(excess, far) / Crowd(8, 100).chance(excess, far) < 2
+
+
+def test_people_who_score_as_if_from_one_camera_each_add_a_chance_there():
+    excess, near = np.array(5.0), np.array(1.0)
+    alone = Crowd(8, 1).chance(excess, near)
+    assert Crowd(8, 12).chance(excess, near) == pytest.approx(alone)
+    assert Crowd(8, 12, near_mean=0).chance(excess, near) == pytest.approx(12 * alone)
+
+
+@given(st.floats(-3, 12), st.floats(0, 1), st.integers(1, 10_000), st.floats(-1, 1))
+def test_neither_a_track_nor_a_closer_setting_ever_asks_for_less(excess, near, size, mean):
+    crowd, excess, near = Crowd(6, size, mean, mean + 0.2), np.array(excess), np.array(near)
+    photo = crowd.chance(excess, near)
+    assert crowd.chance(excess, near / 2) <= photo <= crowd.chance(excess, near, track=True)
+
+
+def test_only_the_colours_of_two_clear_views_rule_out_one_camera(described):
+    def view(skin=0, background=0, poor=0, monochrome=0):
+        values = described[0][0].values.copy()
+        values[SETTING] = skin, 0, 0, background, 0, 0
+        values[POOR], values[MONOCHROME] = poor, monochrome
+        return values[None]
+
+    assert nearness(view(skin=6), view()) == 1
+    assert nearness(view(background=6), view()) == 0
+    assert nearness(view(background=6, poor=1), view()) == 1
+    assert nearness(view(background=6), view(poor=1)) == 1
+    assert nearness(view(background=6, monochrome=1), view(monochrome=1)) == 1
 
 
 def test_a_crowd_of_look_alikes_raises_the_bar_and_someone_enrolled_twice_does_not():

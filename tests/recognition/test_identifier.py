@@ -115,17 +115,36 @@ def test_a_new_good_view_is_not_drowned_by_earlier_ones(enrolled, described):
     assert identifier.judge(track([*earlier, changed(described[0][0], QUALITY, 0.3)])).name is None
 
 
-def test_a_name_is_withdrawn_when_another_face_takes_the_track(enrolled, described):
-    identifier, wrong_looks = enrolled(1), []
-    for newcomer in described[1:]:
-        views, held, names = [*described[0], *newcomer], None, []
-        for count in range(1, len(views) + 1):
-            verdict = identifier.judge(track(views[:count]), held)
-            names.append(held := verdict.name)
-        assert names[:8] == ["0"] * 8
-        assert verdict.name is None
-        wrong_looks.append(names[8:].count("0"))
-    assert np.mean(np.equal(wrong_looks, 0)) > 0.85
+def test_a_name_is_withdrawn_when_another_face_takes_the_track(
+    builtin_models, gallery, orl, described
+):
+    identifier, kept = Identifier(builtin_models, gallery), []
+    for views, owner in zip(orl, described, strict=True):
+        gallery.add("Owner", views[:4])
+        identifier.refresh()
+        before = track(owner[:4])
+        assert identifier.judge(before).name == "Owner"
+        for newcomer in (photos for photos in described if photos is not owner):
+            kept.append(bool(identifier.judge(before.plus(newcomer[0], 2), "Owner").name))
+        gallery.forget("Owner")
+    assert np.mean(kept) < 0.015
+
+
+def test_a_newcomers_poor_view_does_not_excuse_their_good_one(enrolled, described):
+    identifier, good = enrolled(1), described[9][0]
+    views = [*described[0], changed(good, QUALITY, 0.2)]
+    assert identifier.judge(track(views), "0").name == "0"
+    assert identifier.judge(track([*views, good]), "0").name is None
+
+
+def test_a_near_miss_gets_more_looks_before_it_is_a_stranger(enrolled, described):
+    identifier = enrolled(1)
+    blends = (pool([described[0][5], described[9][5]], [share, 10 - share]) for share in range(10))
+    views = [next(b for b in blends if identifier.judge(track([b])).chance < 0.02)] * MAX_VIEWS
+    chance = identifier.judge(track(views)).chance
+    for shortfall, strangers in (2, [False, True]), (10, [True, True]):
+        identifier.configure(Settings(false_name_rate=chance / shortfall))
+        assert [identifier.judge(track(some)).stranger for some in (views[1:], views)] == strangers
 
 
 def test_a_poor_view_neither_withdraws_a_name_nor_makes_a_stranger(enrolled, described):

@@ -7,26 +7,30 @@ from typing import Self
 
 import numpy as np
 
-from facetrail.recognition.fusion import MONOCHROME, SETTING
+from facetrail.recognition.fusion import MONOCHROME, POOR, SETTING
 from facetrail_models.arrays import Floats
 
 KNEE_CHANCE = 0.01  # about the rarest event that the shipped strangers can still measure
 KNEE = NormalDist().inv_cdf(1 - KNEE_CHANCE)
 DECAY = NormalDist().pdf(KNEE) / KNEE_CHANCE
-ONE_CAMERA_MARGIN = 0.75  # spreads; other cameras make strangers more alike than ORL's does
+# The shipped strangers share a camera. Strangers from two cameras score about this much lower.
+FAR_MEAN = -0.6  # spreads
+ONE_CAMERA_MARGIN = 1.4  # spreads; look-alikes in one light score far above ORL's strangers
+TRACK_CHANCES = 3.0  # photos' worth of chances that the first views of a track add up to
+PASSING_CHANCES = 6.5  # likewise on one camera, where a face passes through a photo's very light
 # An embedder that sets people fewer spreads apart than this sees more of the camera and the pose.
 STRONG_SEPARATION = 7.0
-WEAKNESS_MARGIN = 0.4  # spreads more on one camera, for each that it lacks
+WEAKNESS_MARGIN = 0.15  # spreads more on one camera, for each that it lacks
 WEAKNESS_WIDENING = 0.02  # of the spread, likewise: its tail is heavier than a gallery can show
 # Pairs of enrolled people that weigh as much as the shipped strangers, in moving the bar each way.
 RAISING_PAIRS, LOWERING_PAIRS = 8.0, 30.0
 OUTLIER_RARITY = 5  # galleries, of which one has a pair above the cap on outliers
-UNNOTICED_PEOPLE = 3  # from one camera; so few do not show in a mixed gallery's figures
 SIXTH_MOMENT = 8.6  # of the high side of `tail`'s distribution
 ENROLLED_TWICE = 5.0  # spreads; two people who are more alike than this are no strangers
-# Of the strangers on one camera who score high, nine in ten lie within 4 of each other in
-# `setting_of`. Half of all pairs of press photos of one person lie more than 5 apart.
-SAME_SETTING, OTHER_SETTING = 3.0, 5.0
+# Skin, then background. Skin tells less: its light changes with each step that someone takes.
+SETTING_WEIGHTS = np.repeat(np.float32([0.4, 1]), 3)
+# Of all pairs of views from one camera, four in five lie within the larger of these distances.
+SAME_SETTING, OTHER_SETTING = 2.5, 4.5
 
 _BODY = np.linspace(-5, KNEE, 150)
 _BODY_LOGS = np.log([math.erfc(excess / 2**0.5) / 2 for excess in _BODY])
@@ -44,11 +48,15 @@ def tail(excess: Floats) -> Floats:
 
 
 def nearness(probes: Floats, references: Floats) -> Floats:
-    """For each pair of descriptions' values: 1 if they may share a camera, down to 0 if not."""
-    offsets = probes[:, None, SETTING] - references[:, SETTING]
+    """For each pair of descriptions' values: 1 if they may share a camera, down to 0 if not.
+
+    Colours cannot rule that out where there are none, nor in a tiny face at the far end of a view.
+    """
+    offsets = (probes[:, None, SETTING] - references[:, SETTING]) * SETTING_WEIGHTS
     near = (OTHER_SETTING - np.sqrt(np.vecdot(offsets, offsets))) / (OTHER_SETTING - SAME_SETTING)
     colourless = probes[:, MONOCHROME, None] * references[:, MONOCHROME]
-    return np.asarray(np.maximum(np.minimum(near, 1), colourless))
+    poor = np.maximum(probes[:, POOR, None], references[:, POOR]) ** 2
+    return np.asarray(np.maximum(np.minimum(near, 1), np.maximum(colourless, poor)))
 
 
 @dataclass(frozen=True)
@@ -58,8 +66,8 @@ class Crowd:
     separation: float
     """The calibration's."""
     size: int = 1
-    far_mean: float = 0.0
-    near_mean: float = 0.0
+    far_mean: float = FAR_MEAN
+    near_mean: float = FAR_MEAN
     spread: float = 1.0
 
     @classmethod
@@ -72,7 +80,7 @@ class Crowd:
         """
         pairs = pairs * (excess < ENROLLED_TWICE)
         total = float(pairs.sum()) + 1e-9
-        overall = _shrunk(excess, pairs, 0.0)
+        overall = _shrunk(excess, pairs, FAR_MEAN)
         far_mean, near_mean = (
             _shrunk(excess, pairs * share, overall) for share in (1 - near, near)
         )
@@ -83,8 +91,8 @@ class Crowd:
         spread = _shrunk(above**6 / SIXTH_MOMENT, pairs, 1.0) ** (1 / 6)
         return cls(separation, size, min(far_mean, overall), max(near_mean, overall), spread)
 
-    def chance(self, excess: Floats, near: Floats) -> Floats:
-        """That a stranger does this well against anyone.
+    def chance(self, excess: Floats, near: Floats, *, track: bool = False) -> Floats:
+        """That a stranger, in one photo or in a whole track, does this well against anyone.
 
         A few people enrolled at the stranger's own camera leave no mark on the whole gallery's
         figures, so the score must also stand out by the shipped strangers' standard.
@@ -92,10 +100,13 @@ class Crowd:
         weakness = max(STRONG_SEPARATION - self.separation, 0)
         mean = self.far_mean + near * (self.near_mean - self.far_mean)
         anyone = self.size * tail((excess - mean) / (self.spread + WEAKNESS_WIDENING * weakness))
+        lowest = min(self.far_mean - FAR_MEAN, 0)
         margin = ONE_CAMERA_MARGIN + WEAKNESS_MARGIN * weakness
-        mean = self.far_mean + near * (margin - self.far_mean)
-        nearby = tail((excess - mean) / (self.spread + near * (1 - self.spread)))
-        return np.asarray(np.maximum(anyone, nearby * min(self.size, UNNOTICED_PEOPLE)))
+        # Where people in like settings score as the shipped strangers do, all share one camera.
+        sharing = min(max(1 - self.near_mean / FAR_MEAN, 0), 1)
+        chances = max(self.size**sharing, PASSING_CHANCES**track)
+        nearby = chances**near * tail(excess - lowest - near * (margin - lowest))
+        return np.asarray(np.maximum(anyone * TRACK_CHANCES**track, nearby))
 
 
 def _shrunk(values: Floats, pairs: Floats, prior: float) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 
 from facetrail.faces import FaceView
 from facetrail.recognition.calibration import calibration_for
-from facetrail.recognition.chances import ONE_CAMERA_MARGIN, Crowd, nearness, tail
+from facetrail.recognition.chances import TRACK_CHANCES, Crowd, nearness, tail
 from facetrail.recognition.evidence import MAX_VIEWS, Evidence
 from facetrail.recognition.fusion import QUALITY, Describer, Description, pool, stack
 from facetrail.recognition.loading import PhotoSource, ReferenceLoader
@@ -21,11 +21,12 @@ from facetrail_models.arrays import Floats
 from facetrail_models.sets import ModelSet
 
 DESCRIBED_PER_REFRESH = 12  # photos; about 40 ms, so that tracks' looks are not held up
-TRACK_CHANCES = 3.0  # photos' worth of chances that the first views of a track add up to
+LIKENESS_MARGIN = 0.75  # spreads; most cameras make strangers more alike than ORL's does
 MONOCHROME_CHANCES = 4.0  # a precaution, since nothing was calibrated in infrared
 HOLD = 30.0  # times the rate; a name that was given stays until its chance is worse than this
-UNLIKE = 1.3  # spreads; one stranger in ten exceeds it, and nearly every good view of one face
-VOUCHED = 2.3  # spreads; the same for a comparison with several views, which has more chances
+SAME_FACE = 3.6  # spreads; even on one camera, only about one stranger in a hundred exceeds it
+RESEMBLES = 0.75  # spreads; a poor view that is less like the person may show someone else already
+NEAR_MISS = 5.0  # times the rate; such a face gets a full set of looks before it is a stranger
 STRANGER_CHANCE = 0.25  # a face that strangers equal this often is not even close to anyone
 FIRST_SEEN, FULLY_SEEN = 1.2, 4.0  # summed quality that makes a stranger of such a face, and of any
 
@@ -85,7 +86,7 @@ class Identifier:
         """The verdict on one photo."""
         verdict, references = Verdict(), self._references
         if references and references.names:
-            verdict = self._decide(references, description, 1.0, None)
+            verdict = self._decide(references, description, 1.0, None, track=False)
         return replace(verdict, stranger=not verdict.name and description.quality >= GOOD_QUALITY)
 
     def judge(self, evidence: Evidence, held: str | None = None) -> Verdict:
@@ -97,7 +98,9 @@ class Identifier:
             return verdict
         seen = sum(view.quality for view in views if view.quality >= GOOD_QUALITY)
         needed = FIRST_SEEN if verdict.chance > STRANGER_CHANCE else FULLY_SEEN
-        return replace(verdict, stranger=seen >= needed)
+        near_miss = verdict.chance <= NEAR_MISS * self._settings.false_name_rate
+        waiting = near_miss and evidence.looks < MAX_VIEWS
+        return replace(verdict, stranger=seen >= needed and not waiting)
 
     def likeness(self, a: Sequence[Description], b: Sequence[Description]) -> float:
         """The chance that two different people look this alike, even on one camera."""
@@ -106,12 +109,12 @@ class Identifier:
     def chances(self, probes: Sequence[Description], references: Sequence[Description]) -> Floats:
         """The `likeness` of each probe, by rows, to each reference."""
         excess = self._calibration.compare(self._rows(probes), self._rows(references)).excess
-        return tail(excess - ONE_CAMERA_MARGIN)
+        return tail(excess - LIKENESS_MARGIN)
 
     def chances_by_setting(
         self, probes: Sequence[Description], references: Sequence[Description]
     ) -> Floats:
-        """Like `chances`, but a pair whose colours show two different cameras needs less."""
+        """Like `chances`, but as strict as naming, which asks more of a pair from one camera."""
         a, b = self._rows(probes), self._rows(references)
         crowd = Crowd(self._calibration.separation)
         return crowd.chance(self._calibration.compare(a, b).excess, nearness(a, b))
@@ -130,26 +133,27 @@ class Identifier:
     ) -> tuple[Verdict, tuple[Description, ...]]:
         """A track's verdict, and the views that it rests on."""
         views, weights = evidence.descriptions, evidence.weights()
+        decide = functools.partial(self._decide, references, held=held, track=True)
         # The views are judged as one, and a track that outlasts them pays for each new set.
-        chances = TRACK_CHANCES * max(1.0, evidence.looks / MAX_VIEWS)
-        verdict = self._decide(references, pool(views, weights), chances, held)
+        sets = max(1.0, evidence.looks / MAX_VIEWS)
+        verdict = decide(pool(views, weights), sets)
         if verdict.name and (turn := self._turn(views, references, verdict.name)):
             views = views[turn:]
-            verdict = self._decide(references, pool(views, weights[turn:]), chances, None)
+            verdict = decide(pool(views, weights[turn:]), sets)
         if not verdict.name and len(views) > 1 and views[-1].quality >= GOOD_QUALITY:
             # Someone may have stepped into better light. Over all looks these shares sum to 0.4.
-            alone = self._decide(references, views[-1], (1 + evidence.looks) ** 2, held)
+            alone = decide(views[-1], (1 + evidence.looks) ** 2 / TRACK_CHANCES)
             verdict = alone if alone.name else verdict
         return verdict, views
 
     def _decide(
-        self, references: References, face: Description, chances: float, held: str | None
+        self, references: References, face: Description, tries: float, held: str | None, track: bool
     ) -> Verdict:
-        matches = references.match(face.values)
-        chances *= MONOCHROME_CHANCES**face.monochrome
+        matches = references.match(face.values, track=track)
+        tries *= MONOCHROME_CHANCES**face.monochrome
         closest = None
         for place in self._ranking(references, matches, face):
-            person, chance = int(matches.people[place]), float(matches.chance[place]) * chances
+            person, chance = int(matches.people[place]), float(matches.chance[place]) * tries
             name, score = references.names[person], float(matches.score[place])
             if references.ruled_out(face.values, person):
                 closest = closest or Verdict(score=score, closest=name)
@@ -176,15 +180,15 @@ class Identifier:
         return Classifier(kind, photos, labels, self._calibration.texture_weight)
 
     def _turn(self, views: Sequence[Description], references: References, name: str) -> int:
-        """The last good view that is like neither the person nor an earlier view of them, or 0."""
+        """The last good view that is like neither the person nor an earlier view, or 0."""
         if len(views) < 2:
             return 0
         rows = stack(views)
         known = np.concatenate([references.pooled[references.numbers[name], None], rows])
-        excess = self._calibration.compare(rows, known).excess - ONE_CAMERA_MARGIN
-        person, each_other = excess[:, 0], excess[:, 1:]
-        # If any earlier view could vouch, a newcomer's second view would be excused by their first.
-        vouching = np.tri(len(rows), k=-1, dtype=bool) & (person > 0)
-        supported = (person > UNLIKE) | (vouching & (each_other > VOUCHED)).any(axis=1)
-        (turns,) = np.nonzero(~supported & (rows[:, QUALITY] >= GOOD_QUALITY))
+        excess = self._calibration.compare(rows, known).excess
+        person, each_other, good = excess[:, 0], excess[:, 1:], rows[:, QUALITY] >= GOOD_QUALITY
+        # A newcomer's poor first view is no turn, so it must not excuse their second.
+        vouching = np.tri(len(rows), k=-1, dtype=bool) & (good | (person > RESEMBLES))
+        supported = (person > SAME_FACE) | (vouching & (each_other > SAME_FACE)).any(axis=1)
+        (turns,) = np.nonzero(good & ~supported)
         return int(turns[-1]) if len(turns) else 0

@@ -65,11 +65,11 @@ class References:
         self._everyone = self._group(np.arange(len(people))) if few else None
         self._crowd = self._measure_crowd() if len(people) > 1 else Crowd(calibration.separation)
 
-    def match(self, probe: Floats) -> Matches:
+    def match(self, probe: Floats, *, track: bool) -> Matches:
         """Compare a description's values with everyone, or with the closest of very many."""
         group = self._everyone or self._group(self._shortlist(probe))
         fused, excess, cnn = (row for (row,) in self._calibration.compare(probe[None], group.rows))
-        chance = self._crowd.chance(excess, _nearness(probe[None], group)[0])
+        chance = self._crowd.chance(excess, _nearness(probe[None], group)[0], track=track)
         split = len(group.photos)
         nearest = np.minimum.reduceat(chance[:split], group.starts) * group.counts
         # One photo is its own pool, and so one chance.

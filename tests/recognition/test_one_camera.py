@@ -1,0 +1,76 @@
+"""Tracks of real video, looked at in every fifth frame so that the tracker has no say."""
+
+from collections import defaultdict
+from itertools import accumulate, islice
+
+import pytest
+
+from facetrail import VideoFile
+from facetrail.detection.base import make_detector
+from facetrail.enrolment import enrol_folder
+from facetrail.evaluation.truth import read_truth
+from facetrail.faces import FaceView
+from facetrail.recognition.evidence import Evidence
+from facetrail.recognition.identifier import Identifier
+from facetrail.recognition.quality import MIN_QUALITY, view_quality
+
+STRIDE = 5
+
+
+def names_given(identifier, descriptions):
+    looks = accumulate(descriptions, lambda e, d: e.plus(d, e.looks / 6), initial=Evidence())
+    return {identifier.judge(evidence).name for evidence in looks} - {None}
+
+
+@pytest.fixture(scope="module")
+def passers_by(shared, cnn_models):
+    """The best view, and all descriptions, of each person in `chokepoint`."""
+    truth = read_truth(shared / "video/chokepoint/gt.txt")
+    detector, tracks = make_detector(cnn_models), defaultdict(list)
+    with VideoFile(shared / "video/chokepoint/video.mp4") as video:
+        for frame in islice(video, 0, None, STRIDE):
+            for box in truth.frames.get(frame.number, ()):
+                face = detector.examine(frame, box.box)
+                if face and face.box.iou(box.box) > 0.5:
+                    tracks[str(box.id)].append(FaceView.of(frame, face))
+    describe = Identifier(cnn_models).describe
+    return {
+        name: (
+            max(views, key=view_quality),
+            [d for d in map(describe, views) if d.quality >= MIN_QUALITY],
+        )
+        for name, views in tracks.items()
+    }
+
+
+@pytest.mark.parametrize(("size", "most_wrong"), [(1, 1), (12, 0)])
+def test_strangers_who_pass_the_enrolling_camera_stay_unknown(
+    cnn_models, gallery, passers_by, size, most_wrong
+):
+    """With one person enrolled, the default rate allows one of the 1,104 strangers' tracks."""
+    identifier, people, wrong = Identifier(cnn_models, gallery), list(passers_by), []
+    step = len(people) // size
+    for enrolled in (people[first::step] for first in range(step)):
+        for name in enrolled:
+            gallery.add(name, [passers_by[name][0]])
+        identifier.refresh()
+        for name, (_, track) in passers_by.items():
+            for views in track, track[::-1]:
+                given = names_given(identifier, views)
+                assert (name in given) == (name in enrolled)
+                wrong += [(name, other) for other in given - {name}]
+        for name in enrolled:
+            gallery.forget(name)
+    assert len(wrong) <= most_wrong, wrong
+
+
+def test_a_distant_face_is_named_from_another_cameras_photo(shared, cnn_models, gallery):
+    """The singer's first shot in `stage`: 50 px, behind a microphone, for 20 frames."""
+    enrol_folder(shared / "video/stage/people", cnn_models, gallery)
+    identifier, detector, shot = Identifier(cnn_models, gallery), make_detector(cnn_models), []
+    with VideoFile(shared / "video/stage/video.mp4") as video:
+        for frame in islice(video, 20):
+            face = max(detector.find_all(frame), key=lambda face: face.box.area)
+            shot.append(identifier.describe(FaceView.of(frame, detector.examine(frame, face.box))))
+    given = [names_given(identifier, shot[start::STRIDE]) for start in range(STRIDE)]
+    assert given.count({"Lin-Manuel Miranda"}) >= 3
