@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from facetrail.recognition import references
 from facetrail.recognition.evidence import KEPT_LATEST, MAX_VIEWS, Evidence
 from facetrail.recognition.fusion import MONOCHROME, QUALITY, Description, pool
-from facetrail.recognition.identifier import DESCRIBED_PER_REFRESH, Identifier, Verdict
+from facetrail.recognition.identifier import DESCRIBED_PER_REFRESH, NEAR_MISS, Identifier, Verdict
 from facetrail.recognition.matching import Classifier
 from facetrail.settings import MatcherKind, Settings
 from facetrail.storage.gallery import Gallery
@@ -138,13 +138,12 @@ def test_a_newcomers_poor_view_does_not_excuse_their_good_one(enrolled, describe
 
 
 def test_a_near_miss_gets_more_looks_before_it_is_a_stranger(enrolled, described):
-    identifier = enrolled(1)
+    identifier = enrolled(1, false_name_rate=1e-6)
     blends = (pool([described[0][5], described[9][5]], [share, 10 - share]) for share in range(10))
-    views = [next(b for b in blends if identifier.judge(track([b])).chance < 0.02)] * MAX_VIEWS
-    chance = identifier.judge(track(views)).chance
-    for shortfall, strangers in (2, [False, True]), (10, [True, True]):
-        identifier.configure(Settings(false_name_rate=chance / shortfall))
-        assert [identifier.judge(track(some)).stranger for some in (views[1:], views)] == strangers
+    close = next(blend for blend in blends if identifier.judge(track([blend])).chance < NEAR_MISS)
+    assert identifier.judge(track([described[9][5]] * (MAX_VIEWS - 1))).stranger
+    assert not identifier.judge(track([close] * (MAX_VIEWS - 1))).stranger
+    assert identifier.judge(track([close] * MAX_VIEWS)).stranger
 
 
 def test_a_poor_view_neither_withdraws_a_name_nor_makes_a_stranger(enrolled, described):

@@ -26,7 +26,7 @@ MONOCHROME_CHANCES = 4.0  # a precaution, since nothing was calibrated in infrar
 HOLD = 30.0  # times the rate; a name that was given stays until its chance is worse than this
 SAME_FACE = 3.6  # spreads; even on one camera, only about one stranger in a hundred exceeds it
 RESEMBLES = 0.75  # spreads; a poor view that is less like the person may show someone else already
-NEAR_MISS = 5.0  # times the rate; such a face gets a full set of looks before it is a stranger
+NEAR_MISS = 0.02  # a face within this chance gets a full set of looks before it is a stranger
 STRANGER_CHANCE = 0.25  # a face that strangers equal this often is not even close to anyone
 FIRST_SEEN, FULLY_SEEN = 1.2, 4.0  # summed quality that makes a stranger of such a face, and of any
 
@@ -98,8 +98,7 @@ class Identifier:
             return verdict
         seen = sum(view.quality for view in views if view.quality >= GOOD_QUALITY)
         needed = FIRST_SEEN if verdict.chance > STRANGER_CHANCE else FULLY_SEEN
-        near_miss = verdict.chance <= NEAR_MISS * self._settings.false_name_rate
-        waiting = near_miss and evidence.looks < MAX_VIEWS
+        waiting = verdict.chance <= NEAR_MISS and evidence.looks < MAX_VIEWS
         return replace(verdict, stranger=seen >= needed and not waiting)
 
     def likeness(self, a: Sequence[Description], b: Sequence[Description]) -> float:
