@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from facetrail.recognition import references
 from facetrail.recognition.evidence import KEPT_LATEST, MAX_VIEWS, Evidence
-from facetrail.recognition.fusion import MONOCHROME, QUALITY, Description, pool
+from facetrail.recognition.fusion import MONOCHROME, QUALITY, SETTING, Description, pool
 from facetrail.recognition.identifier import DESCRIBED_PER_REFRESH, NEAR_MISS, Identifier, Verdict
 from facetrail.recognition.matching import Classifier
 from facetrail.settings import MatcherKind, Settings
@@ -251,3 +251,11 @@ def test_likeness_is_a_cautious_chance(builtin_models, described):
     assert identifier.chances(a, b)[1, 2] == pytest.approx(identifier.likeness(a[1:], b[2:]), 1e-3)
     assert identifier.likeness([], b) == 1
     assert identifier.similarities([], b).shape == (0, 3)
+
+
+def test_a_single_photo_is_as_near_as_its_pool(builtin_models, gallery, orl, described):
+    gallery.add("Ann", orl[0][:1])
+    identifier, face = Identifier(builtin_models, gallery), changed(described[0][5], MONOCHROME, 0)
+    face = changed(face, SETTING, described[0][0].values[SETTING] + (0, 0, 0, 3.5, 0, 0))
+    expected = identifier.chances_by_setting([face], described[0][:1]).item()
+    assert identifier.identify(face).chance == pytest.approx(expected, rel=0.01)

@@ -53,10 +53,11 @@ def nearness(probes: Floats, references: Floats) -> Floats:
     Colours cannot rule that out where there are none, nor in a tiny face at the far end of a view.
     """
     offsets = (probes[:, None, SETTING] - references[:, SETTING]) * SETTING_WEIGHTS
-    near = (OTHER_SETTING - np.sqrt(np.vecdot(offsets, offsets))) / (OTHER_SETTING - SAME_SETTING)
+    ramp = np.interp(np.linalg.norm(offsets, axis=-1), (SAME_SETTING, OTHER_SETTING), (1, 0))
+    near = ramp * ramp * (3 - 2 * ramp)  # flat at both ends, where a little noise should not count
     colourless = probes[:, MONOCHROME, None] * references[:, MONOCHROME]
     poor = np.maximum(probes[:, POOR, None], references[:, POOR]) ** 2
-    return np.asarray(np.maximum(np.minimum(near, 1), np.maximum(colourless, poor)))
+    return np.asarray(np.maximum(near, np.maximum(colourless, poor)))
 
 
 @dataclass(frozen=True)

@@ -121,6 +121,6 @@ class References:
 def _nearness(probes: Floats, group: _Group) -> Floats:
     """How far each probe may share a camera with each of the group's rows."""
     near = nearness(probes, group.photos)
-    # Colours also agree by luck, so a pool is near only where most of its photos are.
-    pooled = (np.add.reduceat(near, group.starts, axis=1) / group.counts) ** 2
-    return np.concatenate([near, pooled], axis=1)
+    # Colours also agree by luck, so a pool of several is near only where most of its photos are.
+    share = np.add.reduceat(near, group.starts, axis=1) / group.counts
+    return np.concatenate([near, share ** np.minimum(group.counts, 2)], axis=1)
