@@ -16,9 +16,11 @@ from facetrail.service.cameras import Report
 from facetrail.service.config import CameraConfig
 from facetrail.service.core import TICK
 from facetrail.service.fleet import Assignment, LocalFleet, Watched
+from facetrail.service.heap import release_freed_memory, share_one_heap
 from facetrail.settings import Settings
 
 MAX_UNFETCHED = 1000  # reports, and delays, held while the head does not ask; the oldest go first
+RELEASE_INTERVAL = 15.0  # s; seldom, since memory that is used again must be mapped again
 
 
 @dataclass(frozen=True)
@@ -49,10 +51,11 @@ class CameraHost:
     """The cameras come with `start`, since Ray's head keeps a constructor's arguments."""
 
     def __init__(self) -> None:
+        share_one_heap()
         self._reports: collections.deque[Report] = collections.deque(maxlen=MAX_UNFETCHED)
         self._delays: collections.deque[tuple[str, float]] = collections.deque(maxlen=MAX_UNFETCHED)
         self._reported = threading.Event()
-        self._ticked_at = 0.0
+        self._ticked_at = self._released_at = 0.0
 
     def start(
         self,
@@ -75,6 +78,9 @@ class CameraHost:
         if time.monotonic() - self._ticked_at >= TICK:
             self._ticked_at = time.monotonic()
             self._fleet.tick()
+        if time.monotonic() - self._released_at >= RELEASE_INTERVAL:
+            self._released_at = time.monotonic()
+            release_freed_memory()
         self._reported.wait(TICK)
         return self._news()
 
