@@ -12,7 +12,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from facetrail.evaluation.runs import Run
 from facetrail.evaluation.table import Table
 from facetrail.outputs import replacing
-from facetrail.reports.plots import COLOURS, plot
+from facetrail.reports.plots import COLOURS, keep_to_percent, plot
 from facetrail.settings import Settings
 
 PLOT_DPI = 150
@@ -107,6 +107,5 @@ def _draw(axes: Axes, points: Sequence[Point], score: str) -> None:
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axes.xaxis.set_minor_formatter(NullFormatter())
     axes.margins(0.08)
-    low, high = axes.get_ylim()
-    axes.set_ylim(max(low, -0.5), min(high, 100.5))
+    keep_to_percent(axes)
     axes.set_xlabel("CPU ms a frame")

@@ -41,7 +41,7 @@ def write_study(
         title=f"{study.capitalize()} study of {bench.faces.source.resolve().name}",
         faces=bench.faces,
         people=len({sample.person for sample in bench.faces.samples}),
-        models=bench.models.name,
+        models=Path(bench.models.name).name,
         misses=int((~bench.found).sum()),
         **values,
     )

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator
 
 import matplotlib
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
@@ -37,6 +38,13 @@ def plot(width: float = 7, height: float = 4) -> Iterator[Figure]:
         })  # fmt: skip
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         yield Figure((width, height), layout="constrained")
+
+
+def keep_to_percent(axes: Axes) -> None:
+    """End the vertical axis where shares end, with just room for a marker."""
+    low, high = axes.get_ylim()
+    room = 0.03 * (high - low)
+    axes.set_ylim(max(low, -room), min(high, 100 + room))
 
 
 def figure_uri(figure: Figure) -> str:
