@@ -11,8 +11,6 @@ import pillow_heif
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from facetrail.errors import InputError
-from facetrail.folders import PHOTO_SUFFIXES, VIDEO_SUFFIXES, is_photo, people_in  # noqa: F401
-from facetrail.folders import find_files as find_photos  # noqa: F401
 from facetrail.picture import Photo
 
 MAX_PIXELS = 128_000_000  # above a 108-megapixel phone and a medium-format camera
