@@ -1,18 +1,22 @@
 """One way of processing one clip, timed in a process of its own.
 
-Start-up, which lasts until the first frame is done, is left out for all of them.
+Start-up, which lasts until the first frame is done, is left out for all of them. The processes
+of one comparison take turns, so that a shared machine's changing speed meets them all alike.
 """
 
+import contextlib
 import json
 import os
 import resource
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from itertools import islice
 from pathlib import Path
+
+TURN = 24  # frames
 
 
 @dataclass(frozen=True)
@@ -37,11 +41,23 @@ class Cost:
     """The peak of resident memory."""
 
 
-def measure(job: Job) -> Cost:
-    one_thread = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
-    command = [sys.executable, __file__, json.dumps(asdict(job))]
-    done = subprocess.run(command, env=os.environ | one_thread, check=True, stdout=subprocess.PIPE)
-    return Cost(**json.loads(done.stdout))
+def measure(jobs: Sequence[Job]) -> list[Cost]:
+    environment = os.environ | dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
+    environment["OPENCV_LOG_LEVEL"] = "ERROR"
+    with contextlib.ExitStack() as stack:
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        commands = ([sys.executable, __file__, json.dumps(asdict(job))] for job in jobs)
+        runners = [
+            stack.enter_context(subprocess.Popen(command, env=environment, **pipes))
+            for command in commands
+        ]
+        reports = [json.loads(runner.stdout.readline()) for runner in runners]
+        while not all(reports):
+            for place, runner in enumerate(runners):
+                if not reports[place]:
+                    print(file=runner.stdin, flush=True)
+                    reports[place] = json.loads(runner.stdout.readline())
+    return [Cost(**report) for report in reports]
 
 
 def _decoding(job: Job) -> Iterator[object]:
@@ -107,12 +123,16 @@ def _run(job: Job) -> Cost:
     }
     steps = islice(ways[job.contender](job), job.frames)
     next(steps)
-    cpu, wall = time.process_time(), time.perf_counter()
-    frames = 0
-    for _ in steps:
-        frames += 1
-        used = time.process_time() - cpu, time.perf_counter() - wall
-    return Cost(*(seconds / frames * 1000 for seconds in used), _peak_megabytes())
+    start, wall, frames, taken = time.process_time(), 0.0, 0, TURN
+    while taken == TURN:
+        input("null\n")
+        turn, taken = time.perf_counter(), 0
+        for _ in islice(steps, TURN):
+            taken += 1
+            cpu, ended = time.process_time() - start, time.perf_counter()
+        frames += taken
+        wall += ended - turn if taken else 0
+    return Cost(cpu / frames * 1000, wall / frames * 1000, _peak_megabytes())
 
 
 def _peak_megabytes() -> float:

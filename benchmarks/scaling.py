@@ -30,18 +30,18 @@ def main() -> None:
         def synthetic(width: int, height: int, faces: int) -> list[object]:
             video = write_video(scratch / "crowd.mp4", _crowd(heads, width, height, faces))
             job = replace(base, video=str(video))
-            decoding, ours = measure(replace(job, contender="decoding")), measure(job)
+            decoding, ours = measure([replace(job, contender="decoding"), job])
             costs = f"{decoding.cpu:.1f}", f"{ours.cpu:.1f}", f"{ours.megabytes:.0f}"
             return [f"{width}×{height}", faces, *costs]
 
         def threads(clip: str) -> list[str]:
             job = replace(base, video=str(video_of(clip)))
-            one, two = measure(job), measure(replace(job, threads=2))
+            one, two = measure([job, replace(job, threads=2)])
             return [clip, *(f"{ms:.1f}" for ms in (one.wall, two.wall, one.cpu, two.cpu))]
 
         def length(times: int) -> list[str]:
             video = _repeated(video_of("street"), scratch / "long.mp4", times)
-            cost = measure(replace(base, video=str(video)))
+            (cost,) = measure([replace(base, video=str(video))])
             return [f"street × {times}", f"{cost.cpu:.1f}", f"{cost.megabytes:.0f}"]
 
         headings = ["Synthetic picture", "Faces", "Decoding", "facetrail", "MB"]

@@ -12,7 +12,6 @@ from contenders import Job, measure
 from peers import PEERS, run_peer
 
 CLIPS = ("chokepoint", "street", "closeup", "stage", "room")
-ROUNDS = 3  # of the quick contenders, taken in turn; the median counts
 SLOW_FRAMES = {"face_recognition": 8, "viola-jones": 60}  # these cost the same on every frame
 
 
@@ -31,13 +30,11 @@ def main() -> None:
         if "chokepoint" in arguments.clips:
             home = enrol_six(Path(scratch, "builtin"), "builtin")
             job = Job("facetrail", str(video_of("chokepoint")), "builtin", home)
-            ours = measure(job).cpu
-            plain = measure(
-                replace(job, contender="viola-jones", frames=SLOW_FRAMES["viola-jones"])
-            )
+            every_frame = replace(job, contender="viola-jones", frames=SLOW_FRAMES["viola-jones"])
+            ours, plain = (cost.cpu for cost in measure([job, every_frame]))
             print_markdown(
                 ["Clip", "Viola-Jones on every frame", "Built-in set", "Ratio"],
-                [["chokepoint", f"{plain.cpu:.0f}", f"{ours:.1f}", f"{plain.cpu / ours:.1f}×"]],
+                [["chokepoint", f"{plain:.0f}", f"{ours:.1f}", f"{plain / ours:.1f}×"]],
             )
 
 
@@ -45,16 +42,14 @@ def _rows(base: Job, clips: list[str], scratch: Path, *, peers: bool) -> Iterato
     gains = []
     for clip in clips:
         job = replace(base, video=str(video_of(clip)))
-        rounds = [
-            (measure(replace(job, contender="decoding")), measure(job)) for _ in range(ROUNDS)
-        ]
-        decoding, ours = (statistics.median(c.cpu for c in cs) for cs in zip(*rounds, strict=True))
-        loop = measure(replace(job, contender="loop")).cpu
+        others = [replace(job, contender="decoding"), replace(job, contender="loop")]
+        costs = measure([job, *others, *[replace(job, detect_every=1)] * peers])
+        ours, decoding, loop, *every_frame = (cost.cpu for cost in costs)
         gains.append(loop / ours)
         row = [clip, f"{decoding:.2f}", f"{loop:.1f}", f"{ours:.2f}", f"{loop / ours:.1f}×"]
-        row += [f"{ours / decoding:.2f}×", f"{rounds[0][1].megabytes:.0f}"]
+        row += [f"{ours / decoding:.2f}×", f"{costs[0].megabytes:.0f}"]
         if peers:
-            row.append(f"{measure(replace(job, detect_every=1)).cpu:.1f}")
+            row.append(f"{every_frame[0]:.1f}")
             for peer in PEERS:
                 detector, frames = Path(job.models, "detector.onnx"), SLOW_FRAMES.get(peer)
                 run = run_peer(peer, Path(job.video), detector, scratch / "mot.txt", frames)
