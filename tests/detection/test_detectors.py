@@ -1,15 +1,18 @@
 import cv2
 import numpy as np
+import onnx
 import pytest
 from benchmarks.synthetic import Head, frame_of, wall
 
 from facetrail.detection.base import make_detector
+from facetrail.detection.cuts import Cut
 from facetrail.detection.scene import Scene
 from facetrail.errors import InputError
 from facetrail.geometry import Box
 from facetrail.photos import read_photo
 from facetrail.picture import Photo
 from facetrail.settings import DetectorKind, Settings
+from facetrail_models.yunet import YuNet
 
 
 @pytest.fixture(params=["cnn_models", "builtin_models"])
@@ -33,6 +36,18 @@ def test_yunet_is_read_as_opencv_reads_it(cnn_models, shared, samples):
         ours = min(rows, key=lambda row: np.abs(row[:4] - expected[:4]).sum())
         assert ours[4] == pytest.approx(expected[14], abs=0.01)
         assert np.delete(ours, 4) == pytest.approx(expected[:14], abs=1.5 if prepared else 0.01)
+
+
+def test_a_yunet_whose_heads_cannot_be_merged_gives_the_same_faces(cnn_models, samples, tmp_path):
+    model = onnx.load(cnn_models.yunet.path)
+    place, last = next((i, n) for i, n in enumerate(model.graph.node) if n.output[0] == "bbox_8")
+    last.output[0] = "before"
+    model.graph.node.insert(place + 1, onnx.helper.make_node("Identity", ["before"], ["bbox_8"]))
+    onnx.save(model, tmp_path / "detector.onnx")
+    pixels = read_photo(samples / "people" / "Eileen Collins" / "1.jpg").pixels[:256, 96:352]
+    expected = cnn_models.yunet(pixels, 0.3)
+    assert len(expected) > 3
+    assert YuNet(tmp_path / "detector.onnx")(pixels, 0.3) == pytest.approx(expected, abs=0.01)
 
 
 @pytest.mark.parametrize(
@@ -79,20 +94,24 @@ def test_the_built_in_set_has_no_cnn_detector(builtin_models):
 
 def plans(models, pictures, **settings):
     scene = Scene(Settings(**settings), make_detector(models))
-    return [scene.plan(frame_of(pixels, i + 1, i / 25)) for i, pixels in enumerate(pictures)]
+    return [scene.plan(frame_of(pixels, i + 1, i / 25), []) for i, pixels in enumerate(pictures)]
 
 
-def test_a_still_picture_is_swept_only_every_two_seconds(builtin_models):
+def test_a_still_picture_is_swept_again_after_two_seconds_and_then_every_ten(builtin_models):
     noise = np.random.default_rng(0).normal(0, 3, (8, 240, 320, 1))
-    pictures = [(wall(320, 240) + noise[i % 8]).astype(np.uint8) for i in range(100)]
-    assert [i for i, plan in enumerate(plans(builtin_models, pictures)) if plan.regions] == [0, 54]
+    pictures = [(wall(320, 240) + noise[i % 8]).astype(np.uint8) for i in range(300)]
+    swept = [i for i, plan in enumerate(plans(builtin_models, pictures)) if plan.regions]
+    assert swept == [0, 56, 252]
 
 
-def test_only_what_changed_is_swept(builtin_models, head):
+def test_only_what_changed_is_swept_and_then_once_more(builtin_models, head):
     changed = wall(640, 480)
     box = head.draw(changed, 500, 100, 40)
-    *_, plan = plans(builtin_models, [wall(640, 480)] * 6 + [changed])
-    (region,) = plan.regions
+    found = plans(builtin_models, [wall(640, 480)] * 70 + [changed] * 100)
+    (first, (region,)), (second, again) = [
+        (i, p.regions) for i, p in enumerate(found) if p.regions
+    ][2:]
+    assert (first, second, again) == (70, 126, (pytest.approx(region),))
     assert region.intersection(box).area == pytest.approx(box.area)
     assert region.area < 640 * 480 / 10
 
@@ -100,8 +119,22 @@ def test_only_what_changed_is_swept(builtin_models, head):
 def test_a_cut_is_swept_at_once_and_a_pan_is_no_cut(builtin_models):
     pan = [np.roll(wall(320, 240), 2 * i, axis=1) for i in range(8)]
     found = plans(builtin_models, [*pan, wall(320, 240, seed=1)])
-    assert [plan.cut for plan in found] == [False] * 8 + [True]
+    assert [plan.cut for plan in found] == [None] * 8 + [Cut.SHOT]
     assert found[-1].regions == (Box(0, 0, 320, 240),)
+
+
+def test_a_change_of_light_is_a_jump_within_one_view(builtin_models):
+    *_, plan = plans(builtin_models, [wall(320, 240)] * 3 + [wall(320, 240) // 2])
+    assert plan.cut is Cut.JUMP
+
+
+def test_a_known_face_is_swept_whole(builtin_models, head):
+    before, after = wall(640, 480), wall(640, 480)
+    face = head.draw(after, 300, 240, 60).grown(2.6)
+    scene = Scene(Settings(), make_detector(builtin_models))
+    scene.plan(frame_of(before, 1, 0), [])
+    (region,) = scene.plan(frame_of(after, 2, 0.3), [face]).regions
+    assert region.holds(face)
 
 
 def test_detect_every_counts_frames(builtin_models):

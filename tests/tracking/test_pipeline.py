@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 from facetrail import Gallery, Pipeline, Recogniser, Settings
 from facetrail.enrolment import Enroller
+from facetrail.recognition import naming
 from facetrail.summary import Summary
 
 ENROLLED = ["Eileen Collins", "Grace Hopper"]
@@ -122,6 +123,28 @@ def test_faces_get_their_ids_back_after_a_cut(play):
         faces = faces_on(name, played)
         assert len(faces) == 30
         assert len({face.id for face in faces}) == 1
+
+
+def test_a_poor_face_does_not_inherit_an_id_across_a_cut(play):
+    script = [[("ORL 5", 240, 160, 30)]] * 10 + [[("ORL 8", 250, 150, 26)]] * 10
+    played = play(script, [WALL] * 10 + [wall(480, 320, seed=1)] * 10)
+    assert {f.id for f in faces_on("ORL 5", played)} == {1}
+    assert {f.id for f in faces_on("ORL 8", played)} == {2}
+
+
+def test_a_small_face_that_passes_behind_something_keeps_its_id(play):
+    script = [[("ORL 5", 100 + 4 * i, 160, 28)] * (not 15 <= i < 60) for i in range(80)]
+    faces = faces_on("ORL 5", play(script))
+    assert len(faces) > 25
+    assert {face.id for face in faces} == {1}
+
+
+def test_a_face_too_poor_to_describe_still_has_a_picture(recogniser, heads, monkeypatch):
+    pixels = WALL.copy()
+    heads["ORL 5"].draw(pixels, 240, 160, 70)
+    monkeypatch.setattr(naming, "view_quality", lambda view: 0.05)
+    (face,) = Pipeline(recogniser).process(frame_of(pixels, 1, 0)).faces
+    assert (len(face.views), face.score) == (1, None)
 
 
 def test_the_summary_gives_each_person_their_spans(play):

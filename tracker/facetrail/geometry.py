@@ -49,13 +49,30 @@ class Box(NamedTuple):
         right, bottom = min(self.right, other.right), min(self.bottom, other.bottom)
         return Box(left, top, max(0.0, right - left), max(0.0, bottom - top))
 
+    def shared(self, other: "Box") -> float:
+        """The area of the intersection, without making one: it is asked for many times a frame."""
+        (x, y, width, height), (other_x, other_y, other_width, other_height) = self, other
+        across = min(x + width, other_x + other_width) - max(x, other_x)
+        if across <= 0:
+            return 0.0
+        return across * max(0.0, min(y + height, other_y + other_height) - max(y, other_y))
+
+    def union(self, other: "Box") -> "Box":
+        """The smallest box that holds both."""
+        left, top = min(self.left, other.left), min(self.top, other.top)
+        right, bottom = max(self.right, other.right), max(self.bottom, other.bottom)
+        return Box(left, top, right - left, bottom - top)
+
     def iou(self, other: "Box") -> float:
         """Intersection over union."""
-        shared = self.intersection(other).area
+        shared = self.shared(other)
         return shared / (self.area + other.area - shared) if shared else 0.0
 
     def contains(self, x: float, y: float) -> bool:
         return self.left <= x <= self.right and self.top <= y <= self.bottom
+
+    def holds(self, other: "Box") -> bool:
+        return self.contains(other.left, other.top) and self.contains(other.right, other.bottom)
 
     def rounded(self) -> list[float]:
         """As written to files: to a tenth of a pixel."""

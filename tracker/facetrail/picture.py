@@ -1,5 +1,6 @@
 """What detectors and the recogniser read: a video frame or a photo, one region at a time."""
 
+import functools
 from abc import ABC, abstractmethod
 
 import cv2
@@ -17,7 +18,7 @@ class Picture(ABC):
     width: int
     height: int
 
-    @property
+    @functools.cached_property
     def bounds(self) -> Box:
         return Box(0, 0, self.width, self.height)
 

@@ -41,10 +41,10 @@ class Pipeline:
 
     def process(self, frame: Frame) -> FrameResult:
         detector, tracker = self._detector, self._tracker
-        plan = self._scene.plan(frame)
-        tracker.follow(frame, cut=plan.cut)
+        plan = self._scene.plan(frame, [track.box for track in tracker.visible])
+        tracker.follow(frame, cut=plan.cut is not None)
 
         swept = detector.sweep(frame, plan.regions, plan.min_face) if plan.regions else []
         tracker.detect(frame, detector, swept)
-        faces = self._namer.update(frame, tracker.tracks, detector)
+        faces = self._namer.update(frame, tracker.tracks, detector, plan.cut)
         return FrameResult(frame, faces, plan.regions)

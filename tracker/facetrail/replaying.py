@@ -9,6 +9,7 @@ from facetrail.recognition.recogniser import Recogniser
 from facetrail.results import FrameResult
 from facetrail.settings import Settings
 from facetrail.storage.gallery import Gallery
+from facetrail.video.decoding import in_bursts
 from facetrail.video.files import VideoFile
 from facetrail_models.sets import ModelSet
 
@@ -22,4 +23,4 @@ def replay(
     """Track and name the faces in every frame. One machine gives the same results on every run."""
     opened = nullcontext(video) if isinstance(video, VideoFile) else VideoFile(video)
     with opened as frames, Recogniser(models, gallery, settings) as recogniser:
-        yield from map(Pipeline(recogniser, settings).process, frames)
+        yield from map(Pipeline(recogniser, settings).process, in_bursts(frames))

@@ -14,9 +14,6 @@ from facetrail_models.sets import ModelSet
 
 
 class Detector(Protocol):
-    sweep_interval: float
-    """The longest that a new face waits for a sweep, in seconds."""
-
     def prepare(self, picture: Picture, min_face: float) -> None:
         """Do ahead of time whatever would hold up later calls on pictures of this size."""
 

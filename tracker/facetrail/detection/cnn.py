@@ -14,12 +14,12 @@ from facetrail.detection.merging import (
     surest_first,
 )
 from facetrail.faces import Detection
-from facetrail.geometry import Box
+from facetrail.geometry import Box, iou_matrix
 from facetrail.picture import Picture
 from facetrail_models.arrays import Floats, Image
 from facetrail_models.yunet import YuNet, padded
 
-SWEEP_FACE = 13  # px that the smallest wanted face keeps in a sweep; YuNet fails below 10
+SWEEP_FACE = 14  # px that the smallest wanted face keeps in a sweep; YuNet fails below 10
 LARGEST_FACE = 280  # px at the network's input; larger faces need a coarser pass
 CANDIDATE_SCORE = 0.5  # enough in a sweep to be worth a closer look
 TINY_FACE = 20  # px at the network's input; a real face below it may be no more than faint
@@ -27,11 +27,14 @@ FAINT_SCORE = 0.3  # a half-covered or turned face still reaches this
 TIGHT_SCORE = 0.5  # enough for a face that fills a photo: it lacks the outline of a head
 COARSE_SIDE = 128  # px; the whole picture in the pass for faces that fill it
 LEAST_SIDE = 160  # px; a sweep of a smaller input saves next to nothing
-CALL_COST = 120 * 120  # px; a call's fixed cost is that of this much input
-WHOLE_SHARE = 0.6  # of the picture; past it, the compiled sweep of all of it is no dearer
-CLOSER, CLOSER_SHARE = 1.3, 0.4  # changes that cost less than this share are swept this much closer
+CALL_COST = 100 * 100  # px; a call's fixed cost is that of this much input
+WHOLE_SHARE = 0.9  # of the picture; past it, a sweep of all of it is no dearer
+CLOSER = 1.4  # a small change is swept this much closer, since that costs next to nothing
+SMALL_CHANGE = 72 * 72  # px at the network's input
+SQUEEZE = 0.97  # a region is shrunk this far where that saves a whole row of padding
 STRETCH = 1.2  # a picture is stretched this far to fill its canvas: padding hides faces at its edge
 CELL, CELL_FACE = 96, 34  # px; a `refind` crop and its face; in 64 px, profiles score far lower
+VOTING_IOU, VOTING_POWER = 0.6, 8  # cells that overlap this much vote, by this power of their score
 STRIP = 16  # crops per call
 CLOSE, CLOSE_FACE = 128, 64  # px; an `examine` crop, for exact landmarks
 ROOM = 1.67  # a face that is cropped to its edges is found only on a canvas this much larger
@@ -39,8 +42,6 @@ PHOTO_SIDES = (160, 640, 1600)  # px; the passes over a photo, for large to smal
 
 
 class CnnDetector:
-    sweep_interval = 0.2
-
     def __init__(self, yunet: YuNet, min_score: float = CANDIDATE_SCORE) -> None:
         self._min_score = min_score
         self._yunet = yunet
@@ -50,12 +51,10 @@ class CnnDetector:
 
     def sweep(self, picture: Picture, regions: Sequence[Box], min_face: float) -> list[Detection]:
         zoom = _sweep_zoom(picture, min_face)
-        whole = _cost(picture.bounds, zoom)
-        if sum(_cost(region, zoom) for region in regions) >= WHOLE_SHARE * whole:
-            regions = [picture.bounds]
-        elif sum(_cost(region, zoom * CLOSER) for region in regions) < CLOSER_SHARE * whole:
-            zoom *= CLOSER
-        passes = [(region, zoom) for region in regions]
+        regions = _joined(regions, zoom)
+        passes = [(r, zoom * (1 if r.area * zoom**2 > SMALL_CHANGE else CLOSER)) for r in regions]
+        if sum(_cost(*how) for how in passes) >= WHOLE_SHARE * _cost(picture.bounds, zoom):
+            passes = [(picture.bounds, zoom)]
         if any(min(region[2:]) * zoom > LARGEST_FACE for region in regions):
             passes.append((picture.bounds, COARSE_SIDE / max(picture.bounds[2:])))
         return distinct(surest_first(f for how in passes for f in self._search(picture, *how)))
@@ -93,7 +92,7 @@ class CnnDetector:
         """Run the network on a canvas that shows the picture around the region's centre."""
         canvas = _canvas(region.grown(ROOM) if room else region, zoom)
         pixels = np.zeros((canvas[1], canvas[0], 3), np.uint8)
-        width, height = canvas[0] / zoom, canvas[1] / zoom
+        width, height = max(canvas[0] / zoom, region.width), max(canvas[1] / zoom, region.height)
         (x, y), limits = region.centre, (picture.width, picture.height)
         (x, width), (y, height) = map(_fit, (x, y), (width, height), limits)
         window = _paint(pixels, picture, Box.around(x, y, width, height))
@@ -142,7 +141,12 @@ class CnnDetector:
         if len(rows) < 2:
             return rows
         keep = cv2.dnn.NMSBoxes(rows[:, :4].tolist(), rows[:, 4].tolist(), 0, SAME_FACE_IOU)
-        return rows.take(keep[:MAX_FACES], axis=0)
+        best = rows.take(keep[:MAX_FACES], axis=0)
+        # Which of several near-equal cells wins flips with noise, so they all vote.
+        votes = (iou_matrix(best[:, :4], rows[:, :4]) > VOTING_IOU) * rows[:, 4] ** VOTING_POWER
+        faces: Floats = votes @ rows / votes.sum(axis=1, keepdims=True)
+        faces[:, 4] = best[:, 4]
+        return faces
 
 
 def _detection(row: Floats) -> Detection:
@@ -155,13 +159,27 @@ def _sweep_zoom(picture: Picture, min_face: float) -> float:
 
 
 def _canvas(region: Box, zoom: float) -> tuple[int, int]:
-    width, height = (padded(max(round(side * zoom), 64)) for side in region[2:])
+    width, height = (padded(max(round(side * zoom * SQUEEZE), 64)) for side in region[2:])
     return width, height
 
 
 def _cost(region: Box, zoom: float) -> int:
     width, height = _canvas(region, zoom)
     return width * height + CALL_COST
+
+
+def _joined(regions: Sequence[Box], zoom: float) -> list[Box]:
+    """Join regions wherever one call for both costs less than two."""
+    joined: list[Box] = []
+    for region in sorted(regions, key=lambda region: -region.area):
+        for index, other in enumerate(joined):
+            both = other.union(region)
+            if _cost(both, zoom) <= _cost(other, zoom) + _cost(region, zoom):
+                joined[index] = both
+                break
+        else:
+            joined.append(region)
+    return joined
 
 
 def _fit(centre: float, length: float, limit: float) -> tuple[float, float]:
@@ -175,7 +193,7 @@ def _fit(centre: float, length: float, limit: float) -> tuple[float, float]:
 
 def _is_cut_off(box: Box, window: Box, picture: Picture) -> bool:
     around = box.grown(1.2).intersection(picture.bounds)
-    return around.intersection(window).area < 0.99 * around.area
+    return around.shared(window) < 0.99 * around.area
 
 
 def _paint(canvas: Image, picture: Picture, window: Box) -> Box:

@@ -23,10 +23,10 @@ def distinct(faces: Iterable[Detection]) -> list[Detection]:
 
 def same_face(a: Box, b: Box) -> bool:
     """The boxes mostly overlap, or one is a part of the other."""
-    if abs(a.left - b.left) > a.width + b.width:
-        return False
-    shared = a.intersection(b).area
-    return shared > min(SAME_FACE_IOU * (a.area + b.area - shared), 0.8 * min(a.area, b.area))
+    shared = a.shared(b)
+    return shared > 0 and shared > min(
+        SAME_FACE_IOU * (a.area + b.area - shared), 0.8 * min(a.area, b.area)
+    )
 
 
 def surest_first(faces: Iterable[Detection]) -> list[Detection]:

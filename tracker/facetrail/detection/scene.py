@@ -1,21 +1,26 @@
 """Decides when and where to sweep, from how a thumbnail of the picture changes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from facetrail.detection.base import Detector
+from facetrail.detection.cuts import Cut, Cuts
 from facetrail.geometry import Box
+from facetrail.picture import interpolate
 from facetrail.settings import Settings
 from facetrail.video.frame import Frame
 from facetrail_models.arrays import Image
 
 SAMPLES_PER_FACE = 4  # thumbnail pixels across the smallest face
 CHANGE = 12  # grey levels; above a camera's noise, below a face against any background
-WHOLE_SWEEP_INTERVAL = 2.0  # s; finds a still face that earlier sweeps missed
-CUT_DIFFERENCE = 12.0  # grey levels of mean change; less is never a cut
-CUT_RISE = 2.5  # times the recent mean change; a pan or a shake builds up more slowly
+SWEEP_INTERVAL = 0.24  # s; with a frame to reach it and one to confirm, a new face waits 0.3 s
+BUSY, BUSY_INTERVAL = 3, 0.2  # faces, and s; among several, more come out from behind others
+FACE_ROOM = 1.4  # of a face's box; a detector needs the outline of the head
+SECOND_CHANCE = 2.0  # s; a face that was missed and then kept still is looked for again this soon
+WHOLE_SWEEP_INTERVAL = 10.0  # s; ...and after that this often
 ROUNDING = 0.005  # s; keeps rounded timestamps from moving a sweep by a whole frame
 
 _SPECK = np.ones((2, 2), np.uint8)
@@ -26,7 +31,7 @@ _MARGIN = np.ones((SAMPLES_PER_FACE + 1,) * 2, np.uint8)
 class SweepPlan:
     min_face: float
     regions: tuple[Box, ...] = ()
-    cut: bool = False
+    cut: Cut | None = None
 
 
 def default_min_face(frame: Frame) -> float:
@@ -40,53 +45,61 @@ class Scene:
         self._detector = detector
         self._bounds: Box | None = None
         self._frames_since_sweep = 0
-        self._swept_at = self._wholly_swept_at = 0.0
+        self._swept_at = self._wholly_swept_at = self._repeat_at = 0.0
+        self._lately: Box | None = None
 
-    def plan(self, frame: Frame) -> SweepPlan:
-        """Call once for every frame."""
+    def plan(self, frame: Frame, faces: Sequence[Box]) -> SweepPlan:
+        """Call once for every frame, with the faces that were in the one before."""
         if frame.bounds != self._bounds:
             return self._start(frame)
-        cut = self._is_cut(frame)
+        cut = self._cuts.before(frame)
         self._frames_since_sweep += 1
         if self._settings.detect_every:
             due = whole = self._frames_since_sweep >= self._settings.detect_every
         else:
-            due = frame.time - self._swept_at > self._detector.sweep_interval + ROUNDING
+            interval = BUSY_INTERVAL if len(faces) >= BUSY else SWEEP_INTERVAL
+            due = frame.time - self._swept_at > interval + ROUNDING
             whole = frame.time - self._wholly_swept_at >= WHOLE_SWEEP_INTERVAL
         if cut or (due and whole):
-            return self._sweep_all(frame, cut=cut)
+            return self._sweep_all(frame, cut)
         if not due:
             return SweepPlan(self._min_face)
         self._swept_at = frame.time
-        return SweepPlan(self._min_face, self._take_changes(frame))
+        changes = tuple(_with_faces(region, faces, frame) for region in self._take_changes(frame))
+        repeats: tuple[Box, ...] = ()
+        if self._lately and frame.time >= self._repeat_at:
+            repeats, self._lately = (self._lately,), None
+        for region in changes:
+            self._owe(region, frame.time + SECOND_CHANCE)
+        return SweepPlan(self._min_face, changes + repeats)
+
+    def _owe(self, region: Box, time: float) -> None:
+        """Sweep the region once more by that time."""
+        self._repeat_at = min(self._repeat_at, time) if self._lately else time
+        self._lately = region.union(self._lately or region)
 
     def _start(self, frame: Frame) -> SweepPlan:
         self._bounds = frame.bounds
         self._min_face = self._settings.min_face or default_min_face(frame)
         self._detector.prepare(frame, self._min_face)
-        self._previous = _glimpse(frame)
-        self._recent_difference = 0.0
-        return self._sweep_all(frame, cut=False)
+        self._cuts = Cuts()
+        self._cuts.before(frame)
+        self._lately = None
+        self._owe(frame.bounds, frame.time + SECOND_CHANCE)
+        return self._sweep_all(frame, None)
 
-    def _sweep_all(self, frame: Frame, *, cut: bool) -> SweepPlan:
+    def _sweep_all(self, frame: Frame, cut: Cut | None) -> SweepPlan:
         self._swept = self._thumbnail(frame)
         self._swept_at = self._wholly_swept_at = frame.time
-        if cut:  # a still picture would otherwise get only this one chance
-            self._wholly_swept_at -= WHOLE_SWEEP_INTERVAL
+        if cut:  # its first frame is often the worst coded
+            self._owe(frame.bounds, frame.time)
         self._frames_since_sweep = 0
-        return SweepPlan(self._min_face, (frame.bounds,), cut=cut)
+        return SweepPlan(self._min_face, (frame.bounds,), cut)
 
     def _thumbnail(self, frame: Frame) -> Image:
         step = self._min_face / SAMPLES_PER_FACE
         size = max(2, round(frame.width / step)), max(2, round(frame.height / step))
-        return cv2.resize(frame.luma, size)
-
-    def _is_cut(self, frame: Frame) -> bool:
-        previous, self._previous = self._previous, _glimpse(frame)
-        difference = cv2.norm(self._previous, previous, cv2.NORM_L1) / previous.size
-        cut = difference > max(CUT_DIFFERENCE, CUT_RISE * self._recent_difference)
-        self._recent_difference += 0.5 * (difference - self._recent_difference)
-        return bool(cut)
+        return interpolate(frame.luma, size)
 
     def _take_changes(self, frame: Frame) -> tuple[Box, ...]:
         """The regions that differ from when they were last swept, so slow change adds up too."""
@@ -109,6 +122,9 @@ class Scene:
         return tuple(regions)
 
 
-def _glimpse(frame: Frame) -> Image:
-    """A few hundred scattered pixels: enough to see a cut, at next to no cost."""
-    return cv2.resize(frame.luma, (24, 16), interpolation=cv2.INTER_NEAREST)
+def _with_faces(region: Box, faces: Sequence[Box], frame: Frame) -> Box:
+    """A sweep that cut a known face in two would cost a crop to find that face again."""
+    for face in faces:
+        if region.shared(face) > 0.5 * face.area:
+            region = region.union(face.grown(FACE_ROOM).intersection(frame.bounds))
+    return region

@@ -26,8 +26,6 @@ PHOTO_SIDE = 1000  # px; a larger photo is searched at this size
 
 
 class ViolaJones:
-    sweep_interval = 0.2
-
     def __init__(self) -> None:
         self._cascade = cv2.CascadeClassifier(str(CASCADE))
         self._lock = threading.Lock()  # a cascade keeps the picture that it is working on

@@ -4,17 +4,19 @@ from dataclasses import dataclass
 
 from facetrail.faces import Detection
 from facetrail.recognition.identifier import Verdict
-from facetrail.recognition.quality import MIN_QUALITY, promise
+from facetrail.recognition.quality import GOOD_QUALITY, MIN_QUALITY, promise
 
 FIRST_PAUSE = 0.15  # s before looking again at an open question; it trebles with each look
 LONGEST_PAUSE = 2.0  # s, while a question is open
 SETTLED_PAUSE = 2.5  # s between checks of a face that is named or known to be a stranger
+STRANGER_PAUSE = 5.0  # s; the same for a stranger who is far from everyone
 BETTER = 0.25  # of quality; a view that promises this much more than any before is taken early
 GROWN = 1.35  # a nameless face that has grown by this factor has come into another light and pose
 FULL_SIZE = 160  # px; growing beyond this shows nothing new
 CLOSE_CHANCE = 0.02  # a nameless face this close to someone is seldom a stranger's
 CLOSE_PAUSE = 0.15  # s between looks at such a face, until it counts as a stranger's
 FAR_CHANCE = 0.3  # a face this unlike everyone gains little from a second view like the first
+CLEAR = 0.85  # promise; a stranger who was seen this well shows nothing new by coming closer
 NEARLY_AS_GOOD = 0.75  # of the last view's promise; a worse one waits twice as long
 
 
@@ -33,17 +35,23 @@ class Attention:
     def urgency(self, time: float, face: Detection, verdict: Verdict, *, settled: bool) -> float:
         """0 if no look is due; the most urgent looks are taken first."""
         expected = promise(face)
-        closer = GROWN * self.largest <= min(face.box.size, FULL_SIZE)
         nameless = verdict.name is None and verdict.score is not None
+        far = nameless and verdict.chance > FAR_CHANCE
+        known = far and verdict.stranger and self.best_promise >= CLEAR
+        closer = nameless and not known and GROWN * self.largest <= min(face.box.size, FULL_SIZE)
         waited = time - self.looked_at + 0.005
-        pause = SETTLED_PAUSE if settled else self.pause
-        if not settled and nameless and verdict.chance < CLOSE_CHANCE:
+        pause = self.pause
+        if settled:
+            pause = STRANGER_PAUSE if far else SETTLED_PAUSE
+        elif nameless and verdict.chance < CLOSE_CHANCE:
             pause = min(pause, CLOSE_PAUSE)
-        elif nameless and verdict.chance > FAR_CHANCE:
+        elif far:
             pause = min(3 * pause, SETTLED_PAUSE)
+            if expected < GOOD_QUALITY and self.last_promise:
+                pause = SETTLED_PAUSE  # it could not even count towards "stranger"
         if expected < NEARLY_AS_GOOD * self.last_promise:
             pause *= 2
-        elif expected >= self.best_promise + BETTER or (closer and nameless):
+        elif expected >= self.best_promise + BETTER or closer:
             pause = min(pause, FIRST_PAUSE)
         if expected < MIN_QUALITY or waited < pause:
             return 0.0

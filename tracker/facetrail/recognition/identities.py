@@ -1,21 +1,22 @@
 """Which face each track shows, by appearance: the source of the ids that users see."""
 
 import itertools
-import math
+from collections.abc import Iterable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
+from facetrail.faces import FaceView
 from facetrail.geometry import Box
-from facetrail.recognition.attention import Attention
+from facetrail.recognition.attention import FIRST_PAUSE, Attention
 from facetrail.recognition.evidence import Evidence
 from facetrail.recognition.identifier import Verdict
 from facetrail.recognition.looks import Answer, Record
+from facetrail.recognition.whereabouts import Arrivals, Whereabouts
 from facetrail.tracking.flow import Patch
 
 REJOIN_WINDOW = 30.0  # s for which a face that has gone can get its id back
-NEARBY_TIME = 5.0  # s; about as long as someone turns away or passes behind another
-NEARBY_DISTANCE = 1.7  # face sizes from where a face vanished, at which it is half as expected
-NEARBY_GROWTH = 3.0  # how much its size can change meanwhile
+LIVELY, LIVELY_PAUSE = 3, 0.5  # after this many false alarms in a row, s between further ones
+FAMILIAR_LOOKS = 6  # a face that still only resembles an absent one is a look-alike
 REMEMBERED = 24  # faces that have gone; each one adds a chance of a wrong rejoin
 
 
@@ -30,19 +31,8 @@ class Identity:
     record: Record = field(default_factory=Record)
     name: str | None = None
     former_ids: tuple[int, ...] = ()
-    box: Box | None = None
-    """Where it was last detected, unless it has left the picture."""
-
-    def nearness(self, box: Box, time: float) -> float:
-        """1 for a face that turns up just where this one vanished; 0 if it cannot be this one."""
-        if self.box is None or time - self.last_seen > NEARBY_TIME:
-            return 0.0
-        small, large = sorted((box.size, self.box.size))
-        distance = math.dist(box.centre, self.box.centre) / large
-        if large > NEARBY_GROWTH * small or distance > 2 * NEARBY_DISTANCE:
-            return 0.0
-        gap = max(time - self.last_seen, 0)
-        return 1 / (1 + (distance / NEARBY_DISTANCE) ** 2 + (2 * gap / NEARBY_TIME) ** 2)
+    whereabouts: Whereabouts | None = None
+    """None once it has left the picture."""
 
 
 @dataclass(eq=False)
@@ -61,14 +51,27 @@ class Subject:
     attention: Attention = field(default_factory=Attention)
     patch: Patch | None = None
     """Its pixels at the last look."""
-    changing: bool = False
+    alarms: int = 0
+    """Looks in a row at which it no longer resembled them."""
     pending: Future[Answer] | None = None
     awaits_id: bool = False
     """The pending answer may give it an earlier face's id."""
     awaits_name: bool = False
     """The pending answer may give back a name that a doubt took away."""
+    familiar: bool = False
     overlapping: bool = False
     visible: bool = True
+
+    def heeds_change(self, time: float) -> bool:
+        """Someone who sings or laughs keeps changing, and is not checked at every change."""
+        lively = self.alarms >= LIVELY and time - self.attention.looked_at < LIVELY_PAUSE
+        return not (self.pending or lively)
+
+    def keep(self, view: FaceView, quality: float) -> None:
+        """Keep a view that is not worth describing now, for a sighting or a later comparison."""
+        self.record = self.record.with_views((quality, view))
+        if not self.in_doubt:
+            self.identity.record = self.record
 
     def doubt(self) -> None:
         """Set aside what was known until a new look shows that this is still the same face."""
@@ -81,20 +84,28 @@ class Identities:
     def __init__(self) -> None:
         self._ids = itertools.count(1)
         self._gone: list[Identity] = []
+        self.arrivals = Arrivals()
 
-    def show(self, identity: Identity, box: Box, time: float) -> int:
-        identity.box, identity.last_seen = box, time
-        identity.id = identity.id or next(self._ids)
+    def show(self, identity: Identity, whereabouts: Whereabouts) -> int:
+        identity.whereabouts, identity.last_seen = whereabouts, whereabouts.time
+        if identity.id is None:
+            identity.id = next(self._ids)
+            self.arrivals.add(whereabouts.time)
         return identity.id
 
     def release(self, identity: Identity) -> None:
         """Remember a face that no track shows any more."""
-        if identity.id and identity.record.evidence.descriptions:
+        if identity.id and identity.record.ranked_views:
             self._gone = [*self._gone[1 - REMEMBERED :], identity]
 
     def forget_old(self, time: float) -> None:
         if self._gone and time - self._gone[0].last_seen > REJOIN_WINDOW:
             del self._gone[0]
+
+    def forget_places(self, subjects: Iterable[Subject]) -> None:
+        """After a cut, where a face was says nothing of where it will be."""
+        for identity in [*self._gone, *(subject.identity for subject in subjects)]:
+            identity.whereabouts = None
 
     def candidates(self, subject: Subject, others: list[Subject]) -> list[Identity]:
         """Who else the subject might be. Two faces that were shown at once are never one."""
@@ -104,21 +115,28 @@ class Identities:
             absent += doubted
         else:
             absent = [other for other in absent if other.last_seen < subject.identity.first_seen]
-        return [other for other in absent if other.id and other.record.evidence.descriptions]
+        return [other for other in absent if other.id and other.record.ranked_views]
 
     def apply(self, subject: Subject, answer: Answer, others: list[Subject], time: float) -> None:
+        candidates = {other.id: other for other in self.candidates(subject, others)}
+        for absent in answer.described:
+            if absent.id in candidates and not candidates[absent.id].record.evidence.descriptions:
+                candidates[absent.id].record = absent.record
         if answer.rejoins is not None:
-            found = [c for c in self.candidates(subject, others) if c.id == answer.rejoins]
-            if not found:  # it has turned up elsewhere since the question was asked
+            if answer.rejoins not in candidates:  # it has turned up elsewhere in the meantime
                 subject.attention.reopen(0.0)
                 return
-            self._exchange(subject, found[0], others, time)
+            self._exchange(subject, candidates[answer.rejoins], others, time)
         elif answer.same is False:
             self.release(subject.identity)
             subject.identity = Identity(time, time)
         if answer.same is not None or answer.rejoins is not None:
             subject.in_doubt = answer.same is None
         subject.record, subject.verdict = answer.record, answer.verdict
+        young = answer.record.evidence.looks < FAMILIAR_LOOKS
+        subject.familiar = answer.familiar and answer.rejoins is None and young
+        if subject.familiar:
+            subject.attention.reopen(FIRST_PAUSE)
         if not subject.in_doubt:
             subject.identity.record, subject.identity.name = answer.record, answer.verdict.name
 

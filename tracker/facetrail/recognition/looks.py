@@ -3,11 +3,13 @@
 Both are immutable, so the two threads share nothing else.
 """
 
+import functools
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from operator import itemgetter
 
 from facetrail.faces import FaceView
 from facetrail.recognition.evidence import Evidence
+from facetrail.recognition.fusion import Description, pool
 from facetrail.recognition.identifier import Identifier, Verdict
 from facetrail.recognition.quality import GOOD_QUALITY
 
@@ -19,8 +21,12 @@ UNBROKEN_CHANCE = 0.01  # ...or this will do where it kept its name, as flow nev
 PROBABLE_CHANCE = 0.1  # ...or probably, which is enough for its id but not for its name
 OTHER_CHANCE = 0.6  # from here on, good views show someone else
 REJOIN_CHANCE = 1e-4  # a face is surely one that had gone; shared among all who have gone
-NEARBY_CHANCE = 0.3  # ...or probably, where it turns up about where that one vanished
+FAMILIAR_CHANCE = 0.01  # ...or worth another look soon
 LEAD = 0.03  # another face must be this much less of a chance than the claimed one to replace it
+
+TELLING = 8.0  # how much more two perfect views of one face tell than two useless ones
+HOPEFUL = 0.15  # odds by place alone, from which a poor view may settle whether a face is back
+LOOK_ALIKES = 0.03  # of strangers on one camera look as alike as one face does
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,10 @@ class Record:
     @property
     def quality(self) -> float:
         return max((view.quality for view in self.evidence.descriptions), default=0.0)
+
+    @functools.cached_property
+    def pooled(self) -> Description:
+        return pool(self.evidence.descriptions)
 
     def with_views(self, *views: tuple[float, FaceView]) -> "Record":
         ranked = sorted([*self.ranked_views, *views], key=lambda pair: -pair[0])
@@ -55,16 +65,8 @@ class Absent:
     id: int
     name: str | None
     record: Record
-    nearness: float
-    """0 to 1: how well the face in question fits the place and time at which this one vanished."""
-
-    def allowance(self, quality: float) -> float:
-        """The share of NEARBY_CHANCE that applies to a view of this quality.
-
-        A face that was never seen well cannot match well, while two clear views must.
-        """
-        seen = self.record.quality
-        return self.nearness * (1 - 0.8 * seen) ** 2 * (1 - 0.9 * (seen * quality) ** 2)
+    odds: float
+    """That the face in question is this one and no newcomer, by place and time alone."""
 
 
 @dataclass(frozen=True)
@@ -89,43 +91,65 @@ class Answer:
     """Whether it is the claimed or rejoined face. None if that is still open."""
     rejoins: int | None = None
     """The id of the absent face that it is."""
+    familiar: bool = False
+    """It is nearly alike enough to rejoin an absent face."""
+    described: tuple[Absent, ...] = ()
+    """Absent faces that were described for the first time, for this comparison."""
 
 
 def answer(identifier: Identifier, look: Look) -> Answer:
-    record, same, rejoins = look.record, None, None
+    record, same, rejoins, familiar = look.record, None, None, False
+    described: tuple[Absent, ...] = ()
     if look.view is not None:
         description = identifier.describe(look.view)
         record = replace(record, evidence=record.evidence.plus(description, look.time))
         record = record.with_views((description.quality, look.view))
-        record, same, rejoins = _recall(identifier, look, record)
+        known = [other for other in look.absent if other.record.evidence.descriptions]
+        described = tuple(
+            _described(identifier, other)
+            for other in look.absent
+            if other.odds >= HOPEFUL and not other.record.evidence.descriptions
+        )
+        absent = [*known, *described]
+        (chances,) = (
+            identifier.chances([record.pooled], [o.record.pooled for o in absent]).tolist()
+            if absent
+            else [[]]
+        )
+        familiar = min(chances, default=1) * max(len(absent), 1) <= FAMILIAR_CHANCE
+        record, same, rejoins = _recall(identifier, look, record, absent, chances)
     held = look.held if not rejoins and (same or not look.claimed) else None
     verdict = identifier.judge(record.evidence, held)
     if verdict.name and not same:
         namesake = next((other.id for other in look.absent if other.name == verdict.name), None)
         if namesake:
             same, rejoins = True, namesake
-    return Answer(record, verdict, same, rejoins)
+    return Answer(record, verdict, same, rejoins, familiar, described)
 
 
 def _recall(
-    identifier: Identifier, look: Look, record: Record
+    identifier: Identifier,
+    look: Look,
+    record: Record,
+    absent: Sequence[Absent],
+    chances: Sequence[float],
 ) -> tuple[Record, bool | None, int | None]:
     """Compare the views since a doubt, or of a new track, with earlier faces."""
 
-    def chance(other: Record) -> float:
-        return identifier.likeness(record.evidence.descriptions, other.evidence.descriptions)
-
-    own = chance(look.claimed) if look.claimed else 1.0
-    ranked = sorted(((chance(other.record), other) for other in look.absent), key=itemgetter(0))
-    if ranked and ranked[0][0] * len(ranked) <= min(REJOIN_CHANCE, own * LEAD):
-        return ranked[0][1].record.then(record), True, ranked[0][1].id
-    nearby = [
-        (value / other.allowance(record.quality), other.id)
-        for value, other in ranked
-        if other.nearness
-    ]
-    if nearby and min(nearby)[0] <= min(NEARBY_CHANCE, own * LEAD if look.claimed else 1):
-        return record, None, min(nearby)[1]
+    own, views = 1.0, record.evidence.descriptions
+    if look.claimed:
+        own = identifier.likeness(views, look.claimed.evidence.descriptions)
+    if absent:
+        likest = absent[chances.index(min(chances))]
+        if min(chances) * len(absent) <= min(REJOIN_CHANCE, own * LEAD):
+            return likest.record.then(record), True, likest.id
+        odds = [
+            other.odds * _support(chance, record.quality * other.record.quality)
+            for other, chance in zip(absent, chances, strict=True)
+        ]
+        staying = _support(own, record.quality * look.claimed.quality) / LEAD if look.claimed else 1
+        if 2 * max(odds) > sum(odds) + staying:
+            return record, None, absent[odds.index(max(odds))].id
     if look.claimed is None:
         return record, None, None
     if own <= (UNBROKEN_CHANCE if look.held else SAME_CHANCE):
@@ -135,6 +159,27 @@ def _recall(
         name = identifier.judge(look.claimed.evidence).name
         if name is None or name == identifier.judge(record.evidence, look.held).name:
             return Record(look.claimed.evidence).then(record), True, None
-    clear = min(record.quality, look.claimed.quality) >= GOOD_QUALITY
-    other = own >= OTHER_CHANCE and clear and len(record.evidence.descriptions) > 1
-    return record, False if other else None, None
+    if record.quality < GOOD_QUALITY or len(views) < 2:
+        return record, None, None
+    if look.claimed.quality >= GOOD_QUALITY:
+        return record, False if own >= OTHER_CHANCE else None, None
+    # No look can refute views that poor. The id stays, and they are dropped.
+    return record, None if identifier.judge(look.claimed.evidence).name else True, None
+
+
+def _support(chance: float, quality: float) -> float:
+    """How much likelier a likeness is for one face than for two. `quality` is both views' product.
+
+    For two faces the chance is uniform. For one, its density is a·chance^(a − 1), and the better
+    the views, the smaller is a.
+    """
+    a = 1 / (1 + TELLING * quality)
+    density = a * max(chance, 1e-12) ** (a - 1)
+    return float(density / (1 - LOOK_ALIKES + LOOK_ALIKES * density))
+
+
+def _described(identifier: Identifier, absent: Absent) -> Absent:
+    """A face that was only ever seen poorly is described when it is first asked about."""
+    record = absent.record
+    evidence = record.evidence.plus(identifier.describe(record.ranked_views[0][1]), 0.0)
+    return replace(absent, record=replace(record, evidence=evidence))

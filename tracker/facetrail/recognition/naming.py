@@ -3,20 +3,24 @@
 from collections.abc import Iterable, Sequence
 
 from facetrail.detection.base import Detector
+from facetrail.detection.cuts import Cut
 from facetrail.faces import FaceView
 from facetrail.recognition.identifier import Verdict
 from facetrail.recognition.identities import Identities, Identity, Subject
-from facetrail.recognition.looks import Absent, Look
+from facetrail.recognition.looks import HOPEFUL, Absent, Look
 from facetrail.recognition.quality import GOOD_QUALITY, MIN_QUALITY, promise, view_quality
 from facetrail.recognition.recogniser import Recogniser
+from facetrail.recognition.whereabouts import Whereabouts
 from facetrail.results import FaceState, TrackedFace
 from facetrail.tracking.track import Track, TrackState
 from facetrail.video.frame import Frame
 
 LOOKS_PER_FRAME = 4  # a crowd that arrives at once is named over several frames
+ENOUGH_LOOKS = 3  # to know a face again, where there is nobody to tell it from
 ID_WAIT = 0.1  # s that a new face may stay unshown while it is asked whether it had an id before
 NAMELESS_PAUSE = 0.4  # s between looks after a break, where only an id and no name is at stake
 EXACT_SIZE, NATIVE_GRAIN = 48, 1.1  # landmarks found at this many px, or unshrunk, can align a face
+WORTH, PATIENCE = 0.35, 2.5  # a view of less quality is put off while a face is this many s old
 RESEMBLANCE = 0.6  # correlation; two people's faces in one pose seldom reach it
 OVERLAP_IOU = 0.15  # boxes that overlap less, or differ much in size, do not swap their faces
 
@@ -35,10 +39,12 @@ class Namer:
         self._subjects: dict[Track, Subject] = {}
 
     def update(
-        self, frame: Frame, tracks: Sequence[Track], detector: Detector
+        self, frame: Frame, tracks: Sequence[Track], detector: Detector, cut: Cut | None
     ) -> tuple[TrackedFace, ...]:
         self._take_answers(frame, self._subjects.values())
         visible = self._follow(frame, tracks)
+        if cut is Cut.SHOT:
+            self._identities.forget_places(self._subjects.values())
         if not visible:
             return ()
         if not frame.damaged:
@@ -56,6 +62,11 @@ class Namer:
 
     def _follow(self, frame: Frame, tracks: Sequence[Track]) -> dict[Track, Subject]:
         """Keep a subject for each confirmed track, and doubt those that may have changed faces."""
+        for track, subject in self._subjects.items():
+            was_visible, subject.visible = subject.visible, track.state is TrackState.VISIBLE
+            last = subject.identity.whereabouts
+            if was_visible and not subject.visible and last and last.is_leaving(frame.bounds):
+                subject.identity.whereabouts = None  # the next face at that edge is someone else
         for track in [track for track in self._subjects if track not in tracks]:
             self._identities.release(self._subjects.pop(track).identity)
         self._identities.forget_old(frame.time)
@@ -65,18 +76,15 @@ class Namer:
                 self._subjects[track] = Subject(
                     Identity(frame.time, frame.time), track.breaks, (track.box, frame.time)
                 )
-        for track, subject in self._subjects.items():
-            subject.visible = track.state is TrackState.VISIBLE
-            if not subject.visible and track.at_edge(frame):
-                subject.identity.box = None  # whoever turns up at that edge next is someone else
         for track in shown:
             subject = self._subjects[track]
             was_overlapping = subject.overlapping
             subject.overlapping = _overlaps(track, shown)
             broken, subject.breaks = track.breaks != subject.breaks, track.breaks
-            changed = not subject.pending and _changed(track, subject)
+            changed = subject.heeds_change(frame.time) and _changed(track, subject)
             if broken or (was_overlapping and not subject.overlapping) or changed:
-                subject.attention.reopen(0.0 if subject.verdict.name else NAMELESS_PAUSE)
+                named = subject.verdict.name or subject.identity.name
+                subject.attention.reopen(0.0 if named else NAMELESS_PAUSE)
                 # Poor views of a nameless face could neither confirm nor refute anything.
                 if subject.verdict.name or subject.identity.record.quality >= GOOD_QUALITY:
                     subject.arrival = track.box, frame.time
@@ -98,51 +106,72 @@ class Namer:
                 subject.attention.reopen(0.0)
                 self._submit(frame, track, subject, None)
                 continue
+            if not track.detection and subject.attention.pause:
+                continue
             verdict = subject.verdict
-            # With nobody enrolled there is no score, and only rejoining needs views.
-            nobody = verdict.score is None and subject.record.evidence.descriptions
-            settled = bool(verdict.name or verdict.stranger or nobody) and not subject.in_doubt
+            # With nobody enrolled there is no score, and only rejoining and search need views.
+            nobody = verdict.score is None and subject.record.evidence.looks >= ENOUGH_LOOKS
+            settled = bool(verdict.name or verdict.stranger or nobody) and not (
+                subject.in_doubt or subject.familiar
+            )
             urgency = subject.attention.urgency(
                 frame.time, track.last_detection, verdict, settled=settled
             )
-            if urgency and (track.detection or subject.attention.pause == 0):
+            if urgency:
                 due.append((urgency, track, subject))
-            elif track.detection and not subject.record.ranked_views:
-                # Too poor to name, but a sighting still needs a picture.
-                subject.record = subject.record.with_views(
-                    (0.0, FaceView.of(frame, track.detection))
-                )
         due.sort(key=lambda entry: -entry[0])
         for _, track, subject in due[:LOOKS_PER_FRAME]:
             self._look(frame, track, subject, detector)
+        for track, subject in visible.items():
+            if track.detection and not (subject.pending or subject.record.ranked_views):
+                subject.keep(FaceView.of(frame, track.detection), 0.0)  # a sighting needs a picture
 
     def _look(self, frame: Frame, track: Track, subject: Subject, detector: Detector) -> None:
-        face = track.detection
-        if not face or face.grain > max(NATIVE_GRAIN, face.box.size / EXACT_SIZE):
+        face, may_wait = track.detection, self._can_wait(subject, frame)
+        exact = face and face.grain <= max(NATIVE_GRAIN, face.box.size / EXACT_SIZE)
+        if not exact and not (face and may_wait and promise(face) < WORTH):
             face = detector.examine(frame, track.box)
-        view = FaceView.of(frame, face) if face else None
-        usable = view and view_quality(view) >= MIN_QUALITY
-        if usable and not self._submit(frame, track, subject, view):
-            return  # the recogniser is busy, so the look stays due
+        if face:
+            view = FaceView.of(frame, face)
+            quality = view_quality(view)
+            if quality < (WORTH if may_wait else MIN_QUALITY):
+                subject.keep(view, quality)
+            elif not self._submit(frame, track, subject, view):
+                return  # the recogniser is busy, so the look stays due
         # The first look at a changed face may fall halfway through a dissolve.
-        subject.changing = not subject.changing and _changed(track, subject)
-        if not subject.changing:
+        subject.alarms = subject.alarms + 1 if _changed(track, subject) else 0
+        if subject.alarms % 2 == 0:
             subject.patch = track.patch
         subject.attention.looked(frame.time, track.last_detection)
 
+    def _can_wait(self, subject: Subject, frame: Frame) -> bool:
+        """A poor view seldom names anyone, so a better one is awaited unless an id is at stake."""
+        young = frame.time - subject.identity.first_seen < PATIENCE
+        if not young or subject.in_doubt or subject.verdict.name:
+            return False
+        return not any(other.odds >= HOPEFUL for other in self._absent(subject, frame))
+
+    def _absent(self, subject: Subject, frame: Frame) -> tuple[Absent, ...]:
+        odds = self._identities.arrivals.odds
+        return tuple(
+            Absent(
+                other.id,
+                other.name,
+                other.record,
+                odds(other.whereabouts, *subject.arrival, frame.bounds),
+            )
+            for other in self._identities.candidates(subject, list(self._subjects.values()))
+            if other.id
+        )
+
     def _submit(self, frame: Frame, track: Track, subject: Subject, view: FaceView | None) -> bool:
-        others = self._identities.candidates(subject, list(self._subjects.values()))
         look = Look(
             view,
             frame.time,
             subject.record,
             subject.verdict.name,
             subject.identity.record if subject.in_doubt else None,
-            tuple(
-                Absent(other.id, other.name, other.record, other.nearness(*subject.arrival))
-                for other in others
-                if other.id
-            ),
+            self._absent(subject, frame),
         )
         generation = self._recogniser.generation
         subject.pending = self._recogniser.submit(look, wait=not self._live)
@@ -150,7 +179,7 @@ class Namer:
             subject.generation = generation
             # A poor view can rejoin only with the help of its place.
             good = promise(track.last_detection) >= GOOD_QUALITY
-            likely = any(good or other.nearness for other in look.absent)
+            likely = any(good or other.odds for other in look.absent)
             subject.awaits_id = likely and subject.identity.id is None
         return subject.pending is not None
 
@@ -164,9 +193,10 @@ class Namer:
             waiting = subject.awaits_id and subject.pending
             if waiting and frame.time - identity.first_seen < ID_WAIT:
                 continue
+            last = Whereabouts(track.last_detection.box, track.course, track.detected_at)
             faces.append(
                 TrackedFace(
-                    self._identities.show(identity, track.last_detection.box, track.detected_at),
+                    self._identities.show(identity, last),
                     track.box,
                     FaceState.DETECTED if track.detection else FaceState.FOLLOWED,
                     verdict.name if surest[verdict.name] is subject else None,
@@ -190,10 +220,4 @@ def _changed(track: Track, subject: Subject) -> bool:
 
 
 def _overlaps(track: Track, others: Sequence[Track]) -> bool:
-    box = track.box
-    return any(
-        abs(box.left - other.box.left) < box.width + other.box.width
-        and other is not track
-        and box.iou(other.box) > OVERLAP_IOU
-        for other in others
-    )
+    return any(other is not track and track.box.iou(other.box) > OVERLAP_IOU for other in others)

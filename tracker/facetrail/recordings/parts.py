@@ -19,6 +19,7 @@ from facetrail.service.visits import EventKind, Visit, VisitChange, Visits
 from facetrail.settings import Settings
 from facetrail.storage.recordings import FoundSighting
 from facetrail.storage.views import pack_view
+from facetrail.video.decoding import in_bursts
 from facetrail.video.files import VideoFile
 from facetrail_models.sets import ModelSet
 
@@ -101,7 +102,7 @@ def _changes(
             video.seek(start)
     except av.FFmpegError as error:
         raise SourceError(f"{part.path} cannot be read from {start:.0f} s on") from error
-    for frame in video:
+    for frame in in_bursts(video):
         if frame.time >= end:
             break
         if frame.time >= start:

@@ -1,7 +1,7 @@
 """KLT flow on a small patch around one face, so its cost is the same at any face or frame size."""
 
-from dataclasses import dataclass
-from statistics import fmean, median
+from statistics import median_low
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -24,8 +24,7 @@ _WINDOW = (8, 8)
 _STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.05)
 
 
-@dataclass(frozen=True, eq=False)
-class Patch:
+class Patch(NamedTuple):
     """A square of one frame's luma, and the corners in it."""
 
     pixels: Image
@@ -88,9 +87,9 @@ def follow(
     ]
     if len(good) < max(MIN_CORNERS, len(starts) // 2):
         return None
-    mismatch = fmean(errors.item(index) for index in good)
+    mismatch = sum(map(errors.item, good)) / len(good)
     shifts = [ends[index] - starts[index] for index in good]
-    usual = complex(median(s.real for s in shifts), median(s.imag for s in shifts))
+    usual = complex(median_low([s.real for s in shifts]), median_low([s.imag for s in shifts]))
     good = [i for i, shift in zip(good, shifts, strict=True) if abs(shift - usual) < CONSENSUS]
     if len(good) < MIN_CORNERS:
         return None
@@ -113,7 +112,7 @@ def _fit(starts: list[complex], ends: list[complex]) -> tuple[complex, complex]:
 
 def _flow(source: Image, target: Image, points: Floats) -> tuple[Floats, Floats, Floats]:
     return cv2.calcOpticalFlowPyrLK(
-        source, target, points, points.copy(), None, None, _WINDOW, LEVELS, _STOP
+        source, target, points, None, None, None, _WINDOW, LEVELS, _STOP
     )
 
 

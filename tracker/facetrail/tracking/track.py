@@ -24,6 +24,7 @@ JUMP = 6.0  # grey levels above a face's usual change from frame to frame
 FAINT_LIMIT = 4.0  # s that a track may live on faint detections alone
 HIDDEN_LIFE = 1.5  # s for which a hidden face is expected back near its path
 COURSE_TIME = 0.4  # s over which a face's course is averaged
+COURSE_DOUBT = 0.05  # s of standing still that a new face is credited with, against jitter
 INSIDE = 0.5  # share of a box that must lie in the picture
 
 
@@ -50,7 +51,8 @@ class Track:
         self._detected_patch: flow.Patch | None = None
         self._time = self._born_at = self._sought_at = self.detected_at = frame.time
         self._sure_at = self._flowed_at = frame.time
-        self._sure_box, self._course = detection.box, 0j
+        self._sure_box, self.course = detection.box, 0j
+        """Pixels a second between sure detections: x is the real part, y the imaginary."""
         self._hits = 0
         self._usual_mismatch = JUMP
         self._carried = True
@@ -63,14 +65,11 @@ class Track:
         waited = self._time - self._sought_at
         if self.state is TrackState.HIDDEN:
             return waited / (URGENT_INTERVAL + (self._time - self.detected_at) / 3)
-        if self.state is TrackState.TENTATIVE or (self.settings.flow and not self._carried):
+        fresh = self.state is TrackState.TENTATIVE and self._sought_at == self._sure_at
+        if fresh or (self.settings.flow and not self._carried):
             return 1.0
-        return waited / (URGENT_INTERVAL if self._unsure else REFIND_INTERVAL)
-
-    def at_edge(self, frame: Frame) -> bool:
-        """Whether the face was last detected at the picture's edge."""
-        around = self.last_detection.box.grown(1.1)
-        return around.intersection(frame.bounds).area < 0.999 * around.area
+        unsure = self._unsure or self.state is TrackState.TENTATIVE
+        return waited / (URGENT_INTERVAL if unsure else REFIND_INTERVAL)
 
     def advance(self, frame: Frame) -> None:
         """Move to a new frame by the Kalman filter's prediction and by flow."""
@@ -110,7 +109,8 @@ class Track:
         if sure:
             if seconds := frame.time - self._sure_at:
                 velocity = (complex(*self.box.centre) - complex(*self._sure_box.centre)) / seconds
-                self._course += (velocity - self._course) * min(1.0, seconds / COURSE_TIME)
+                span = min(COURSE_TIME, frame.time - self._born_at + COURSE_DOUBT)
+                self.course += (velocity - self.course) * min(1.0, seconds / span)
             self._sure_box = self.box
             self._sure_at = frame.time
             self._hits += 1
@@ -135,7 +135,7 @@ class Track:
     def hide(self) -> None:
         """Flow has lately followed whatever came in front, so go back to the face's own course."""
         if self.state is TrackState.VISIBLE and self.settings.kalman:
-            self._filter = BoxFilter(self._sure_box, self._course)
+            self._filter = BoxFilter(self._sure_box, self.course)
             self._filter.predict(self._time - self._sure_at)
             self.box = self._filter.box
         self.patch = None
@@ -144,7 +144,7 @@ class Track:
     def expire(self, frame: Frame) -> None:
         """End the track if its time has run out or it has left the picture."""
         unsure = frame.time - self._sure_at
-        inside = self.box.intersection(frame.bounds).area / self.box.area
+        inside = self.box.shared(frame.bounds) / self.box.area
         if self.state is TrackState.HIDDEN:
             if frame.time - self.detected_at > HIDDEN_LIFE or inside == 0:
                 self.state = TrackState.ENDED

@@ -15,8 +15,10 @@ MATCH_IOU = 0.3  # overlap at which a detection continues a track
 REACH, REACH_IOU = 2.0, 0.25  # for a face that flow has lost, both boxes are first grown this much
 DARTING_TIME, DARTING_REACH = 0.25, 4.0  # s, and reach, for a face too fast and blurred for flow
 KNOWN_IOU = 0.5  # overlap at which a candidate needs no crop of its own
+FAIR_SCORE, FAIR_SIZE = 0.55, 24  # a known face swept at this many px gains nothing by a crop
 NEARLY_DUE = 0.5  # share of its wait from which a track joins another's call
 TOUCHING_IOU = 0.1  # enough overlap for another face to hold some of a track's corners
+BEHIND = 0.6  # a hidden face with this share of its box inside another's is not looked for
 COVERED_IOU = 0.45  # an undetected track that overlaps a detected one this much is behind it
 
 
@@ -46,13 +48,16 @@ class Tracker:
     def detect(self, frame: Frame, detector: Detector, swept: Sequence[Detection]) -> None:
         """Update the tracks from a sweep's candidates and from small crops."""
         # Crops share one call, so tracks that are nearly due join in whenever there is one.
-        busy = bool(swept) or any(track.dueness >= 1 for track in self.tracks)
-        due = [track for track in self.tracks if busy and track.dueness >= NEARLY_DUE]
-        known = [track.box for track in self.tracks if track.state is TrackState.VISIBLE]
+        known = [track.box for track in self.visible]
+        due = [t for t in self.tracks if t.dueness >= NEARLY_DUE and not _is_behind(t, known)]
+        if not swept and all(track.dueness < 1 for track in due):
+            self._expire(frame)
+            return
         trusted, boxes = [], []
         for face in swept:
             expected = any(face.box.iou(box) >= KNOWN_IOU for box in known)
-            if face.score >= (SURE_SCORE if expected else CERTAIN_SCORE):
+            fair = face.score >= FAIR_SCORE and face.box.size >= FAIR_SIZE * face.grain
+            if (fair or face.score >= SURE_SCORE) if expected else face.score >= CERTAIN_SCORE:
                 trusted.append(face)
             elif not expected:
                 boxes.append(face.box)
@@ -84,13 +89,22 @@ class Tracker:
                     track.hide()  # flow would carry it off with the face in front
                 if track in sought:
                     track.miss(frame)
-            track.expire(frame)
-        self.tracks = [track for track in self.tracks if track.state is not TrackState.ENDED]
+        self._expire(frame)
         for face in free:
             taken = any(same_face(face.box, track.box) for track in self.visible)
             counts = self._zones is None or self._zones(face.box, frame)
             if counts and not taken and len(self.tracks) < MAX_FACES:
                 self.tracks.append(Track(frame, face, self.settings))
+
+    def _expire(self, frame: Frame) -> None:
+        for track in self.tracks:
+            track.expire(frame)
+        self.tracks = [track for track in self.tracks if track.state is not TrackState.ENDED]
+
+
+def _is_behind(track: Track, boxes: Sequence[Box]) -> bool:
+    hidden = track.state is TrackState.HIDDEN
+    return hidden and any(track.box.shared(box) > BEHIND * track.box.area for box in boxes)
 
 
 def _hide_if_covered(track: Track, detected: list[Track]) -> None:

@@ -1,6 +1,7 @@
 """Turns a container's packets into numbered frames on a clock that never runs backwards."""
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
 from typing import cast
 
 import av
@@ -14,6 +15,7 @@ from facetrail.video.frame import Frame
 MAX_PIXELS = 8192 * 4352  # 8K, the largest picture that H.264 and H.265 define
 MAX_JUMP = 10.0  # s; like FFmpeg, take a longer step in a broadcast format for a clock change
 REORDERING = 0.5  # s; a shorter step back is frames stamped out of order, not a clock change
+BURST_FRAMES, BURST_PIXELS = 24, 8_000_000  # a longer burst pushes its own frames out of the cache
 
 
 class Timeline:
@@ -82,6 +84,22 @@ def decode_frames(
             time = timeline.advance(None if stamp is None else stamp * tick, may_jump)
             damaged = picture.is_corrupt or (damaged and not picture.key_frame)
             yield Frame(picture, timeline.number, time, aspect, damaged=damaged)
+
+
+def in_bursts(frames: Iterable[Frame]) -> Iterator[Frame]:
+    """Decode several frames, then hand them over, where nobody waits for each one.
+
+    The decoder and the pipeline then evict each other from the processor's caches less often.
+    """
+    burst: deque[Frame] = deque()
+    length = 1  # the first result comes at once
+    for frame in frames:
+        burst.append(frame)
+        if len(burst) >= length:
+            length = min(BURST_FRAMES, BURST_PIXELS // (frame.width * frame.height))
+            while burst:
+                yield burst.popleft()
+    yield from burst
 
 
 def _check_size(width: int, height: int) -> None:

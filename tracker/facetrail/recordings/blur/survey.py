@@ -3,14 +3,13 @@
 from collections.abc import Collection
 
 from facetrail.detection.cnn import LARGEST_FACE, SWEEP_FACE, CnnDetector
+from facetrail.detection.cuts import Cuts
 from facetrail.detection.merging import MAX_FACES, distinct, surest_first
-from facetrail.detection.scene import Scene
 from facetrail.errors import InputError
 from facetrail.faces import Detection
 from facetrail.recordings.blur.covers import Cover, Glide, Plan, covers_of
 from facetrail.recordings.blur.keeping import Keeper
 from facetrail.recordings.blur.trails import Stretch, Trails
-from facetrail.settings import Settings
 from facetrail.storage.gallery import Gallery
 from facetrail.video.frame import Frame
 from facetrail_models.sets import ModelSet
@@ -41,7 +40,7 @@ class Survey:
         """A cover of the whole picture for each frame with more faces than can be followed."""
         self._min_face = min_face
         self._detector = CnnDetector(models.yunet, LEAST_SCORE)
-        self._scene = Scene(Settings(min_face=min_face), self._detector)
+        self._cuts = Cuts()
         self._trails = Trails()
         self._keeper = Keeper(models, gallery, self._detector, keep) if gallery and keep else None
 
@@ -51,7 +50,7 @@ class Survey:
         if len(faces) >= MAX_FACES:
             whole = frame.bounds
             self.crowded.append(Glide(frame.time, frame.time + INSTANT, whole, whole))
-        detected = self._trails.add(frame, faces, cut=self._scene.plan(frame).cut)
+        detected = self._trails.add(frame, faces, cut=self._cuts.before(frame) is not None)
         if self._keeper:
             self._keeper.look(frame, detected)
 
