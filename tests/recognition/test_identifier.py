@@ -115,19 +115,19 @@ def test_a_new_good_view_is_not_drowned_by_earlier_ones(enrolled, described):
     assert identifier.judge(track([*earlier, changed(described[0][0], QUALITY, 0.3)])).name is None
 
 
-def test_a_name_is_withdrawn_when_another_face_takes_the_track(
-    builtin_models, gallery, orl, described
-):
-    identifier, kept = Identifier(builtin_models, gallery), []
+@pytest.mark.parametrize(("models", "most"), [("cnn_models", 0.01), ("builtin_models", 0.035)])
+def test_a_name_is_withdrawn_when_another_face_takes_the_track(request, gallery, orl, models, most):
+    identifier, kept = Identifier(request.getfixturevalue(models), gallery), []
+    described = [[identifier.describe(view) for view in views[:4]] for views in orl]
     for views, owner in zip(orl, described, strict=True):
         gallery.add("Owner", views[:4])
         identifier.refresh()
-        before = track(owner[:4])
+        before = track(owner)
         assert identifier.judge(before).name == "Owner"
         for newcomer in (photos for photos in described if photos is not owner):
             kept.append(bool(identifier.judge(before.plus(newcomer[0], 2), "Owner").name))
         gallery.forget("Owner")
-    assert np.mean(kept) < 0.015
+    assert np.mean(kept) < most
 
 
 def test_a_newcomers_poor_view_does_not_excuse_their_good_one(enrolled, described):

@@ -74,3 +74,19 @@ def test_a_distant_face_is_named_from_another_cameras_photo(shared, cnn_models, 
             shot.append(identifier.describe(FaceView.of(frame, detector.examine(frame, face.box))))
     given = [names_given(identifier, shot[start::STRIDE]) for start in range(STRIDE)]
     assert given.count({"Lin-Manuel Miranda"}) >= 3
+
+
+def test_a_weak_embedder_keeps_a_name_through_changing_expressions(shared, builtin_models, gallery):
+    """A look every two seconds, about as a named face gets them."""
+    detector = make_detector(builtin_models)
+    with VideoFile(shared / "video/closeup/video.mp4") as video:
+        views = [
+            FaceView.of(frame, max(detector.find_all(frame), key=lambda face: face.box.area))
+            for frame in islice(video, 0, None, 48)
+        ]
+    gallery.add("Someone", views[:1])
+    identifier, evidence, name = Identifier(builtin_models, gallery), Evidence(), None
+    for look, view in enumerate(views):
+        evidence = evidence.plus(identifier.describe(view), 2 * look)
+        name = identifier.judge(evidence, name).name
+        assert name == "Someone", look

@@ -23,7 +23,7 @@ from facetrail_models.sets import ModelSet
 DESCRIBED_PER_REFRESH = 12  # photos; about 40 ms, so that tracks' looks are not held up
 LIKENESS_MARGIN = 0.75  # spreads; most cameras make strangers more alike than ORL's does
 MONOCHROME_CHANCES = 4.0  # a precaution, since nothing was calibrated in infrared
-HOLD = 30.0  # times the rate; a name that was given stays until its chance is worse than this
+HOLD = 100.0  # times the rate; a name that was given stays until its chance is worse than this
 SAME_FACE = 3.6  # spreads; even on one camera, only about one stranger in a hundred exceeds it
 RESEMBLES = 0.75  # spreads; a poor view that is less like the person may show someone else already
 NEAR_MISS = 0.02  # a face within this chance gets a full set of looks before it is a stranger
@@ -138,7 +138,7 @@ class Identifier:
         verdict = decide(pool(views, weights), sets)
         if verdict.name and (turn := self._turn(views, references, verdict.name)):
             views = views[turn:]
-            verdict = decide(pool(views, weights[turn:]), sets)
+            verdict = decide(pool(views, weights[turn:]), sets, held=None)
         if not verdict.name and len(views) > 1 and views[-1].quality >= GOOD_QUALITY:
             # Someone may have stepped into better light. Over all looks these shares sum to 0.4.
             alone = decide(views[-1], (1 + evidence.looks) ** 2 / TRACK_CHANCES)
@@ -188,6 +188,8 @@ class Identifier:
         person, each_other, good = excess[:, 0], excess[:, 1:], rows[:, QUALITY] >= GOOD_QUALITY
         # A newcomer's poor first view is no turn, so it must not excuse their second.
         vouching = np.tri(len(rows), k=-1, dtype=bool) & (good | (person > RESEMBLES))
-        supported = (person > SAME_FACE) | (vouching & (each_other > SAME_FACE)).any(axis=1)
+        # A weak embedder scores a new expression so low that the bar can only be set halfway.
+        bar = min(SAME_FACE, self._calibration.separation / 2)
+        supported = (person > bar) | (vouching & (each_other > SAME_FACE)).any(axis=1)
         (turns,) = np.nonzero(good & ~supported)
         return int(turns[-1]) if len(turns) else 0
