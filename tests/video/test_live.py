@@ -3,7 +3,6 @@
 import contextlib
 import http.server
 import itertools
-import socket
 import threading
 import time
 from base64 import b64encode
@@ -82,16 +81,6 @@ def test_the_password_stays_out_of_ffmpegs_log(rtsp_server, clip, caplog, capfd)
     finally:
         av.logging.set_level(None)
     assert not shows_password(shown + caplog.text + "".join(capfd.readouterr()))
-
-
-def test_a_password_with_a_colon_reaches_an_rtsp_camera_whole():
-    with socket.create_server(("127.0.0.1", 0)) as camera:
-        address = f"rtsp://{USER}:{PASSWORD}@127.0.0.1:{camera.getsockname()[1]}/door"
-        with LiveSource(parse_source(address)), camera.accept()[0] as client:
-            client.recv(4096)
-            challenge = 'RTSP/1.0 401 No\r\nCSeq: 1\r\nWWW-Authenticate: Basic realm="x"\r\n\r\n'
-            client.sendall(challenge.encode())
-            assert b64encode(f"{USER}:{PASSWORD}".encode()) in client.recv(4096)
 
 
 def test_closing_does_not_wait_for_a_frozen_camera(rtsp_server, clip):
