@@ -1,6 +1,7 @@
 """Tracking scores on the clips with truth, and with --peers those of every-frame trackers."""
 
 import argparse
+import statistics
 import tempfile
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from facetrail.evaluation.tracking import TrackingScores
 from peers import run_peer, score_mot
 from variations import CLIPS, OTB, score
 
+STARTS = 6  # runs of each clip, which start 0 to 5 frames in
 PARTS = {
     "all": Settings(),
     "no flow": Settings(flow=False),
@@ -26,13 +28,16 @@ def main() -> None:
     parser.add_argument("--parts", action="store_true", help="also with each part turned off")
     arguments = parser.parse_args()
     data, plain = data_folder(), ("chokepoint", *OTB)
-    headings = ["IDF1", "HOTA", "MOTA", "Recall", "Precision", "Id switches"]
+    headings = ["IDF1", "HOTA", "MOTA", "Recall", "Precision", "Id switches", "IDF1, range"]
     with tempfile.TemporaryDirectory() as scratch:
         for label, models in ("Test models", str(data / "models")), ("Built-in set", "builtin"):
             home = Path(enrol_six(Path(scratch, label), models))
             with Gallery(home) as gallery, Recogniser(open_models(models, 1), gallery) as ours:
                 clips = plain if models == "builtin" else CLIPS
-                rows = ([clip, *_cells(score(data, clip, ours))] for clip in clips)
+                rows = (
+                    [clip, *_cells([score(data, clip, ours, skip=n) for n in range(STARTS)])]
+                    for clip in clips
+                )
                 print_markdown([label, *headings], rows)
                 if arguments.parts and models != "builtin":
                     rows = (
@@ -53,9 +58,18 @@ def _peer(peer: str, clip: str, mot: Path) -> TrackingScores:
     return score_mot(mot, video_of(clip).with_name("gt.txt"), run.frames)
 
 
-def _cells(scores: TrackingScores) -> list[object]:
-    shares = scores.idf1, scores.hota, scores.mota, scores.recall, scores.precision
-    return [*(f"{100 * share:.1f}" for share in shares), scores.switches]
+def _cells(runs: list[TrackingScores]) -> list[object]:
+    """The means of the runs."""
+    shares = [
+        100 * statistics.fmean(getattr(run, name) for run in runs)
+        for name in ("idf1", "hota", "mota", "recall", "precision")
+    ]
+    switches, idf1 = [run.switches for run in runs], [100 * run.idf1 for run in runs]
+    return [
+        *(f"{share:.1f}" for share in shares),
+        f"{statistics.fmean(switches):.1f} (at most {max(switches)})",
+        f"{min(idf1):.1f}–{max(idf1):.1f}",
+    ]
 
 
 def _brief(scores: TrackingScores) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import av
@@ -18,15 +19,16 @@ CLIPS = ("chokepoint", "chokepoint mirrored", "chokepoint reversed", "chokepoint
 
 
 def score(
-    data: Path, clip: str, recogniser: Recogniser, settings: Settings | None = None
+    data: Path, clip: str, recogniser: Recogniser, settings: Settings | None = None, skip: int = 0
 ) -> TrackingScores:
+    """Skipping some frames at the start moves every sweep, and so tries other luck."""
     name, _, variation = clip.partition(" ")
     folder = data / "video" / name
     truth = read_truth(folder / "gt.txt")
     with VideoFile(next(folder.glob("video.*"))) as video:
         frames, truth = _VARIATIONS[variation](video, truth)
         pipeline, scorer = Pipeline(recogniser, settings), Scorer(truth)
-        for frame in frames:
+        for frame in islice(frames, skip, None):
             scorer.add(pipeline.process(frame))
     return scorer.scores().tracking
 

@@ -24,10 +24,20 @@ def test_a_face_that_heads_for_the_edge_has_left_and_one_that_heads_away_has_not
 def test_a_newcomer_is_likelier_in_a_busy_place_and_at_the_edge():
     quiet, busy, box = Arrivals(), Arrivals(), Box(390, 300, 40, 40)
     for second in range(10):
-        busy.add(second)
+        busy.add(Box(70 * second, 50, 40, 40), second)
     odds = quiet.odds(WALKING_LEFT, box, 11, PICTURE)
     assert odds > 2 * busy.odds(WALKING_LEFT, box, 11, PICTURE) > 0
     assert odds > 2 * quiet.odds(WALKING_LEFT, box, 11, Box(380, 0, 420, 600)) > 0
+
+
+def test_a_place_where_faces_keep_turning_up_counts_as_an_entrance():
+    box, odds = Box(390, 300, 40, 40), []
+    for place in box, Box(100, 100, 40, 40):
+        arrivals = Arrivals()
+        for second in range(3):
+            arrivals.add(place, second)
+        odds.append(arrivals.odds(WALKING_LEFT, box, 11, PICTURE))
+    assert 0 < 2 * odds[0] < odds[1]
 
 
 boxes = st.builds(Box, *[st.floats(-9000, 9000)] * 2, *[st.floats(2, 9000)] * 2)

@@ -24,13 +24,6 @@ class Detection:
     grain: float = math.inf
     """The picture's pixels per pixel that the detector saw, which limits its exactness."""
 
-    def placed(self, region: Box, size: tuple[int, int]) -> "Detection":
-        """Move a detection made in `region`, resized to `size`, back into the whole picture."""
-        x, y = region.width / size[0], region.height / size[1]
-        left, top, width, height = self.box
-        box = Box(region.left + left * x, region.top + top * y, width * x, height * y)
-        return Detection(box, self.score, self.landmarks * (x, y) + region[:2], max(x, y))
-
 
 @dataclass(frozen=True, eq=False)
 class FaceView:

@@ -85,6 +85,7 @@ def iou_matrix(rows: Sequence[Box] | Floats, columns: Sequence[Box] | Floats) ->
     b = np.asarray(columns, np.float64).reshape(1, -1, 4)
     near = np.maximum(a[..., :2], b[..., :2])
     far = np.minimum(a[..., :2] + a[..., 2:], b[..., :2] + b[..., 2:])
-    shared = np.maximum(far - near, 0).prod(axis=-1)
-    union = a[..., 2:].prod(axis=-1) + b[..., 2:].prod(axis=-1) - shared
+    sides = np.maximum(far - near, 0)
+    shared = sides[..., 0] * sides[..., 1]
+    union = a[..., 2] * a[..., 3] + b[..., 2] * b[..., 3] - shared
     return np.asarray(shared / np.maximum(union, 1e-12))

@@ -41,7 +41,7 @@ class Pipeline:
 
     def process(self, frame: Frame) -> FrameResult:
         detector, tracker = self._detector, self._tracker
-        plan = self._scene.plan(frame, [track.box for track in tracker.visible])
+        plan = self._scene.plan(frame, [track.box for track in tracker.visible], busy=tracker.busy)
         tracker.follow(frame, cut=plan.cut is not None)
 
         swept = detector.sweep(frame, plan.regions, plan.min_face) if plan.regions else []

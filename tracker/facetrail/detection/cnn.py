@@ -96,11 +96,11 @@ class CnnDetector:
         (x, y), limits = region.centre, (picture.width, picture.height)
         (x, width), (y, height) = map(_fit, (x, y), (width, height), limits)
         window = _paint(pixels, picture, Box.around(x, y, width, height))
-        found = [
-            _detection(row).placed(window, canvas)
-            for row in self._run(pixels, min(FAINT_SCORE, self._min_score))
-            if row[4] >= self._min_score or row[2] * row[3] < TINY_FACE**2
-        ]
+        rows = self._run(pixels, min(FAINT_SCORE, self._min_score))
+        rows = rows[(rows[:, 4] >= self._min_score) | (rows[:, 2] * rows[:, 3] < TINY_FACE**2)]
+        found = _placed(rows, window, canvas)
+        if window.grown(1.01).holds(picture.bounds):
+            return found
         # Half a face can score as high as a whole one, so the window's edge caps the score.
         return [
             replace(face, score=min(face.score, CANDIDATE_SCORE))
@@ -126,14 +126,15 @@ class CnnDetector:
             crop = pixels[:, index * cell : (index + 1) * cell]
             windows.append(_paint(crop, picture, Box.around(*box.centre, side, side)))
         found = []
-        for row in self._run(pixels, FAINT_SCORE):
-            index = int((row[0] + row[2] / 2) // cell)
-            x, y = row[0] + row[2] / 2 - index * cell, row[1] + row[3] / 2
+        rows = self._run(pixels, FAINT_SCORE)
+        for place, (left, top, width, height) in enumerate(rows[:, :4].tolist()):
+            index, x = divmod(left + width / 2, cell)
             # A face at the crop's edge is cut off, and its box would be too.
-            if 0 <= index < len(boxes) and max(abs(x - cell / 2), abs(y - cell / 2)) < cell / 3:
-                window = windows[index]
-                shifted = window._replace(left=window.left - index * window.width)
-                found.append(_detection(row).placed(shifted, (cell, cell)))
+            offset = max(abs(x - cell / 2), abs(top + height / 2 - cell / 2))
+            if 0 <= index < len(boxes) and offset < cell / 3:
+                window = windows[int(index)]
+                shifted = Box(window.left - index * window.width, *window[1:])
+                found += _placed(rows[place : place + 1], shifted, (cell, cell))
         return found
 
     def _run(self, pixels: Image, min_score: float) -> Floats:
@@ -149,8 +150,21 @@ class CnnDetector:
         return faces
 
 
-def _detection(row: Floats) -> Detection:
-    return Detection(Box(*row[:4].tolist()), float(row[4]), row[5:].reshape(5, 2))
+def _placed(rows: Floats, window: Box, size: tuple[int, int]) -> list[Detection]:
+    """The network's rows for a window that was resized to `size`, in the picture's pixels."""
+    x, y = window.width / size[0], window.height / size[1]
+    landmarks = rows[:, 5:].reshape(-1, 5, 2) * (x, y) + window[:2]
+    return [
+        Detection(
+            Box(window.left + left * x, window.top + top * y, width * x, height * y),
+            score,
+            points,
+            max(x, y),
+        )
+        for (left, top, width, height, score), points in zip(
+            rows[:, :5].tolist(), landmarks, strict=True
+        )
+    ]
 
 
 def _sweep_zoom(picture: Picture, min_face: float) -> float:

@@ -17,7 +17,7 @@ from facetrail_models.arrays import Image
 SAMPLES_PER_FACE = 4  # thumbnail pixels across the smallest face
 CHANGE = 12  # grey levels; above a camera's noise, below a face against any background
 SWEEP_INTERVAL = 0.24  # s; with a frame to reach it and one to confirm, a new face waits 0.3 s
-BUSY, BUSY_INTERVAL = 3, 0.2  # faces, and s; among several, more come out from behind others
+BUSY_INTERVAL = 0.2  # s, where new faces come often
 FACE_ROOM = 1.4  # of a face's box; a detector needs the outline of the head
 SECOND_CHANCE = 2.0  # s; a face that was missed and then kept still is looked for again this soon
 WHOLE_SWEEP_INTERVAL = 10.0  # s; ...and after that this often
@@ -48,7 +48,7 @@ class Scene:
         self._swept_at = self._wholly_swept_at = self._repeat_at = 0.0
         self._lately: Box | None = None
 
-    def plan(self, frame: Frame, faces: Sequence[Box]) -> SweepPlan:
+    def plan(self, frame: Frame, faces: Sequence[Box], *, busy: bool = False) -> SweepPlan:
         """Call once for every frame, with the faces that were in the one before."""
         if frame.bounds != self._bounds:
             return self._start(frame)
@@ -57,7 +57,7 @@ class Scene:
         if self._settings.detect_every:
             due = whole = self._frames_since_sweep >= self._settings.detect_every
         else:
-            interval = BUSY_INTERVAL if len(faces) >= BUSY else SWEEP_INTERVAL
+            interval = BUSY_INTERVAL if busy else SWEEP_INTERVAL
             due = frame.time - self._swept_at > interval + ROUNDING
             whole = frame.time - self._wholly_swept_at >= WHOLE_SWEEP_INTERVAL
         if cut or (due and whole):

@@ -17,6 +17,7 @@ from facetrail.tracking.flow import Patch
 REJOIN_WINDOW = 30.0  # s for which a face that has gone can get its id back
 LIVELY, LIVELY_PAUSE = 3, 0.5  # after this many false alarms in a row, s between further ones
 FAMILIAR_LOOKS = 6  # a face that still only resembles an absent one is a look-alike
+ESTABLISHED = 0.6  # s; a face that was seen for less may have been a detector's slip
 REMEMBERED = 24  # faces that have gone; each one adds a chance of a wrong rejoin
 
 
@@ -84,13 +85,13 @@ class Identities:
     def __init__(self) -> None:
         self._ids = itertools.count(1)
         self._gone: list[Identity] = []
-        self.arrivals = Arrivals()
+        self._arrivals = Arrivals()
 
     def show(self, identity: Identity, whereabouts: Whereabouts) -> int:
         identity.whereabouts, identity.last_seen = whereabouts, whereabouts.time
         if identity.id is None:
             identity.id = next(self._ids)
-            self.arrivals.add(whereabouts.time)
+            self._arrivals.add(whereabouts.box, whereabouts.time)
         return identity.id
 
     def release(self, identity: Identity) -> None:
@@ -116,6 +117,11 @@ class Identities:
         else:
             absent = [other for other in absent if other.last_seen < subject.identity.first_seen]
         return [other for other in absent if other.id and other.record.ranked_views]
+
+    def odds(self, absent: Identity, subject: Subject, bounds: Box) -> float:
+        """That the subject is that face and no newcomer, by place and time alone."""
+        real = min((absent.last_seen - absent.first_seen + 0.1) / ESTABLISHED, 1.0)
+        return real * self._arrivals.odds(absent.whereabouts, *subject.arrival, bounds)
 
     def apply(self, subject: Subject, answer: Answer, others: list[Subject], time: float) -> None:
         candidates = {other.id: other for other in self.candidates(subject, others)}

@@ -18,10 +18,10 @@ from facetrail.video.frame import Frame
 LOOKS_PER_FRAME = 4  # a crowd that arrives at once is named over several frames
 ENOUGH_LOOKS = 3  # to know a face again, where there is nobody to tell it from
 ID_WAIT = 0.1  # s that a new face may stay unshown while it is asked whether it had an id before
-NAMELESS_PAUSE = 0.4  # s between looks after a break, where only an id and no name is at stake
+NAMELESS_PAUSE = 0.8  # s between looks after a break, where only an id and no name is at stake
 EXACT_SIZE, NATIVE_GRAIN = 48, 1.1  # landmarks found at this many px, or unshrunk, can align a face
 WORTH, PATIENCE = 0.35, 2.5  # a view of less quality is put off while a face is this many s old
-RESEMBLANCE = 0.6  # correlation; two people's faces in one pose seldom reach it
+RESEMBLANCE = 0.6  # correlation; one face seldom falls below it, though two in hard light may pass
 OVERLAP_IOU = 0.15  # boxes that overlap less, or differ much in size, do not swap their faces
 
 
@@ -79,11 +79,12 @@ class Namer:
         for track in shown:
             subject = self._subjects[track]
             was_overlapping = subject.overlapping
-            subject.overlapping = _overlaps(track, shown)
+            subject.overlapping = track.overlap > OVERLAP_IOU
             broken, subject.breaks = track.breaks != subject.breaks, track.breaks
             changed = subject.heeds_change(frame.time) and _changed(track, subject)
-            if broken or (was_overlapping and not subject.overlapping) or changed:
-                named = subject.verdict.name or subject.identity.name
+            named = subject.verdict.name or subject.identity.name
+            parted = was_overlapping and not subject.overlapping
+            if broken or parted or changed:
                 subject.attention.reopen(0.0 if named else NAMELESS_PAUSE)
                 # Poor views of a nameless face could neither confirm nor refute anything.
                 if subject.verdict.name or subject.identity.record.quality >= GOOD_QUALITY:
@@ -152,15 +153,15 @@ class Namer:
         return not any(other.odds >= HOPEFUL for other in self._absent(subject, frame))
 
     def _absent(self, subject: Subject, frame: Frame) -> tuple[Absent, ...]:
-        odds = self._identities.arrivals.odds
+        candidates = self._identities.candidates(subject, list(self._subjects.values()))
         return tuple(
             Absent(
                 other.id,
                 other.name,
                 other.record,
-                odds(other.whereabouts, *subject.arrival, frame.bounds),
+                self._identities.odds(other, subject, frame.bounds),
             )
-            for other in self._identities.candidates(subject, list(self._subjects.values()))
+            for other in candidates
             if other.id
         )
 
@@ -217,7 +218,3 @@ def _changed(track: Track, subject: Subject) -> bool:
     if not (track.detection and track.patch and subject.patch and subject.verdict.name):
         return False
     return subject.patch.likeness(track.patch) < RESEMBLANCE
-
-
-def _overlaps(track: Track, others: Sequence[Track]) -> bool:
-    return any(other is not track and track.box.iou(other.box) > OVERLAP_IOU for other in others)

@@ -1,6 +1,7 @@
 """Where a face that has vanished is expected back, against where newcomers turn up."""
 
 import math
+from collections import deque
 from dataclasses import dataclass
 
 from facetrail.geometry import Box
@@ -15,7 +16,9 @@ LEAVING = 0.3  # s; a face that was this close to the picture's edge has left by
 ARRIVALS_TIME = 10.0  # s over which newcomers are counted
 FEWEST_ARRIVALS = 1.5  # in that time; even a quiet place has visitors
 NEWCOMER = 0.008  # the density of a newcomer's face, per arrival a second, against `density`
-EDGE, EDGE_REACH = 6.0, 2.5  # newcomers are this much denser where a box so grown meets the edge
+ENTRANCE = 6.0  # newcomers are this much denser at an entrance
+REACH = 2.5  # a box that is grown this much and meets an entrance is at it
+PLACES = 12  # the latest arrivals, which show where entrances are
 NEGLIGIBLE = 0.05  # odds that no likeness would make up for
 
 
@@ -52,17 +55,24 @@ class Arrivals:
 
     def __init__(self) -> None:
         self._count = self._time = 0.0
+        self._places: deque[Box] = deque(maxlen=PLACES)
 
-    def add(self, time: float) -> None:
+    def add(self, box: Box, time: float) -> None:
+        self._places.append(box)
         self._count, self._time = self._recent(time) + 1, time
 
     def odds(self, last: Whereabouts | None, box: Box, time: float, bounds: Box) -> float:
         """That a face at this box is the one last seen there and no newcomer, by place alone."""
         rate = max(self._recent(time), FEWEST_ARRIVALS) / ARRIVALS_TIME
-        if not bounds.holds(box.grown(EDGE_REACH)):
-            rate *= EDGE
+        if self._is_entrance(box.grown(REACH), bounds):
+            rate *= ENTRANCE
         odds = last.density(box, time) / (NEWCOMER * rate) if last else 0.0
         return odds if odds > NEGLIGIBLE else 0.0
+
+    def _is_entrance(self, around: Box, bounds: Box) -> bool:
+        """The picture's edge, or a place such as a door, where several faces have turned up."""
+        known = sum(around.iou(place.grown(REACH)) > 0.15 for place in self._places)
+        return known >= 2 or not bounds.holds(around)
 
     def _recent(self, time: float) -> float:
         return self._count * math.exp(-max(time - self._time, 0.0) / ARRIVALS_TIME)

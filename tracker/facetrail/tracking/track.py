@@ -14,6 +14,10 @@ CERTAIN_SCORE = 0.8  # one such detection confirms a track
 CONFIRMING_HITS = 2  # sure detections that confirm it otherwise
 TENTATIVE_LIFE = 0.25  # s that an unconfirmed track may go without a sure detection
 REFIND_INTERVAL = 0.31  # s between detections while flow holds; a sweep mostly comes sooner
+MOVING = 1.0  # face widths a second; about a walk across the picture
+CALM_INTERVAL = 0.55  # s between detections of a slower face, on which flow hardly drifts
+TOUCHING_IOU = 0.1  # enough overlap for another face to hold some of a track's corners
+TOUCHING_INTERVAL = 0.16  # s between detections then
 URGENT_INTERVAL = 0.095  # s between attempts while a face is unsure or hidden
 UNSEEN_LIMIT = 1.5  # s that flow alone may carry a box
 UNSEEN_SHARE = 0.5  # ...and at most this share of the time for which the face has been seen
@@ -46,6 +50,8 @@ class Track:
         self.patch: flow.Patch | None = None
         self.breaks = 0
         """Counts the times that flow could not vouch that this is still the same face."""
+        self.overlap = 0.0
+        """Its greatest IoU with another visible track."""
         self.settings = settings
         self._filter = BoxFilter(detection.box)
         self._detected_patch: flow.Patch | None = None
@@ -68,8 +74,16 @@ class Track:
         fresh = self.state is TrackState.TENTATIVE and self._sought_at == self._sure_at
         if fresh or (self.settings.flow and not self._carried):
             return 1.0
-        unsure = self._unsure or self.state is TrackState.TENTATIVE
-        return waited / (URGENT_INTERVAL if unsure else REFIND_INTERVAL)
+        if self._unsure or self.state is TrackState.TENTATIVE:
+            return waited / URGENT_INTERVAL
+        if self.overlap > TOUCHING_IOU:
+            return waited / TOUCHING_INTERVAL
+        calm = self.settings.flow and not self.moving and self._hits > CONFIRMING_HITS
+        return waited / (CALM_INTERVAL if calm else REFIND_INTERVAL)
+
+    @property
+    def moving(self) -> bool:
+        return abs(self.course) >= MOVING * self.box.width
 
     def advance(self, frame: Frame) -> None:
         """Move to a new frame by the Kalman filter's prediction and by flow."""

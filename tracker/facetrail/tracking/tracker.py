@@ -1,5 +1,6 @@
 """Keeps the set of tracks: follows them, finds them again, starts and ends them."""
 
+import itertools
 from collections.abc import Callable, Sequence
 
 from facetrail.detection.base import Detector
@@ -8,7 +9,7 @@ from facetrail.faces import Detection
 from facetrail.geometry import Box
 from facetrail.settings import Settings
 from facetrail.tracking.association import assign
-from facetrail.tracking.track import CERTAIN_SCORE, Track, TrackState
+from facetrail.tracking.track import CERTAIN_SCORE, TOUCHING_IOU, Track, TrackState
 from facetrail.video.frame import Frame
 
 MATCH_IOU = 0.3  # overlap at which a detection continues a track
@@ -17,7 +18,7 @@ DARTING_TIME, DARTING_REACH = 0.25, 4.0  # s, and reach, for a face too fast and
 KNOWN_IOU = 0.5  # overlap at which a candidate needs no crop of its own
 FAIR_SCORE, FAIR_SIZE = 0.55, 24  # a known face swept at this many px gains nothing by a crop
 NEARLY_DUE = 0.5  # share of its wait from which a track joins another's call
-TOUCHING_IOU = 0.1  # enough overlap for another face to hold some of a track's corners
+BUSY = 2  # moving faces
 BEHIND = 0.6  # a hidden face with this share of its box inside another's is not looked for
 COVERED_IOU = 0.45  # an undetected track that overlaps a detected one this much is behind it
 
@@ -33,6 +34,11 @@ class Tracker:
     def visible(self) -> list[Track]:
         return [track for track in self.tracks if track.state is TrackState.VISIBLE]
 
+    @property
+    def busy(self) -> bool:
+        """Where several faces move, more come out from behind them."""
+        return sum(track.moving for track in self.tracks) >= BUSY
+
     def follow(self, frame: Frame, *, cut: bool) -> None:
         """Move every track into this frame. Only a face that flow holds outlasts a cut."""
         before, self._bounds = self._bounds or frame.bounds, frame.bounds
@@ -44,6 +50,11 @@ class Tracker:
             track.breaks += cut
         if cut:
             self.tracks = [track for track in self.tracks if track.patch]
+        for track in self.tracks:
+            track.overlap = 0.0
+        for one, other in itertools.combinations(self.visible, 2):
+            if overlap := one.box.iou(other.box):
+                one.overlap, other.overlap = max(one.overlap, overlap), max(other.overlap, overlap)
 
     def detect(self, frame: Frame, detector: Detector, swept: Sequence[Detection]) -> None:
         """Update the tracks from a sweep's candidates and from small crops."""

@@ -15,7 +15,8 @@ from facetrail.video.frame import Frame
 MAX_PIXELS = 8192 * 4352  # 8K, the largest picture that H.264 and H.265 define
 MAX_JUMP = 10.0  # s; like FFmpeg, take a longer step in a broadcast format for a clock change
 REORDERING = 0.5  # s; a shorter step back is frames stamped out of order, not a clock change
-BURST_FRAMES, BURST_PIXELS = 24, 8_000_000  # a longer burst pushes its own frames out of the cache
+BURST = 16  # frames
+SMALL_PICTURE = 600_000  # px; a burst of larger frames would push itself out of the cache
 
 
 class Timeline:
@@ -96,7 +97,8 @@ def in_bursts(frames: Iterable[Frame]) -> Iterator[Frame]:
     for frame in frames:
         burst.append(frame)
         if len(burst) >= length:
-            length = min(BURST_FRAMES, BURST_PIXELS // (frame.width * frame.height))
+            pixels = frame.width * frame.height
+            length = BURST if pixels <= SMALL_PICTURE else 1
             while burst:
                 yield burst.popleft()
     yield from burst
