@@ -13,8 +13,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from facetrail import Gallery, Pipeline, Recogniser, Settings
+from facetrail.detection.base import make_detector
 from facetrail.enrolment import Enroller
 from facetrail.recognition import naming
+from facetrail.recognition.attention import Attention
+from facetrail.recognition.identifier import Verdict
 from facetrail.summary import Summary
 
 ENROLLED = ["Eileen Collins", "Grace Hopper"]
@@ -206,6 +209,32 @@ def test_live_tracking_goes_on_while_the_recogniser_is_stuck(recogniser, heads, 
         release.set()
     assert [[face.name for face in faces] for faces in stuck] == [[None]] * 30
     assert any(pipeline.process(frame).faces[0].name or time.sleep(0.01) for frame in frames)
+
+
+def test_a_live_pipeline_that_loses_frames_still_follows_and_names(recogniser, heads):
+    pipeline, ids = Pipeline(recogniser, live=True), set()
+    for number in range(1, 3000, 2):
+        pixels = WALL.copy()
+        heads["Grace Hopper"].draw(pixels, 240 + 60 * math.sin(number / 20), 160, 70)
+        (face,) = pipeline.process(frame_of(pixels, number, number / 30)).faces
+        ids.add(face.id)
+        if face.name and number > 60:
+            break
+    assert (ids, face.name) == ({1}, "Grace Hopper")
+
+
+def test_a_hurry_puts_off_looks_at_strangers_but_not_at_a_near_match(recogniser, heads):
+    pixels = WALL.copy()
+    heads["ORL 5"].draw(pixels, 240, 160, 70)
+    (face,) = make_detector(recogniser.models).find_all(frame_of(pixels, 1, 0))
+    attention = Attention()
+    attention.looked(0, face)
+
+    def due(chance, hurried):
+        verdict = Verdict(score=0.1, chance=chance)
+        return bool(attention.urgency(1, face, verdict, settled=False, hurried=hurried))
+
+    assert (due(1, False), due(1, True), due(0.01, True)) == (True, False, True)
 
 
 def test_a_running_pipeline_sees_the_gallery_change(builtin_models, heads, samples):

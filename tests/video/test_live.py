@@ -156,6 +156,14 @@ def test_a_file_plays_at_its_own_pace_and_only_the_newest_frame_is_kept(clip):
     assert states == [State.LIVE, State.ENDED]
 
 
+@pytest.mark.parametrize(("patience", "kept"), [(600, 5), (1e-6, 1)])
+def test_a_few_frames_wait_in_order_for_as_long_as_allowed(clip, patience, kept):
+    with LiveSource(Clip(clip), patience=patience) as source:
+        wait_for(lambda: source.status.state is State.ENDED)
+        numbers = [frame.number for frame in iter(source.take, None)]
+        assert numbers == list(range(source.received - kept + 1, source.received + 1))
+
+
 def test_a_missing_or_broken_file_plays_once_it_is_there_and_can_loop(clip, tmp_path):
     path = tmp_path / "late.mp4"
     with LiveSource(Clip(path, loop=True)) as source:

@@ -1,5 +1,6 @@
 """The loop that the window, the service and replay all run: one frame in, named faces out."""
 
+import time
 from collections.abc import Callable
 
 from facetrail.detection.base import make_detector
@@ -12,12 +13,16 @@ from facetrail.settings import Settings
 from facetrail.tracking.tracker import Tracker
 from facetrail.video.frame import Frame
 
+LATE = 0.06  # s after decoding; a live frame that starts later shows that time is short
+HURRY = 1.0  # s for which work that can wait is then put off
+
 
 class Pipeline:
     """Follows the faces of one source. One thread at a time may call it.
 
-    A `live` pipeline never waits for the recogniser. Any other may, and gives the same results
-    on every run. `zones` says whether a new face at a box counts.
+    A `live` pipeline never waits for the recogniser, and does less while its frames come late or
+    with gaps. Any other gives the same results on every run. `zones` says whether a new face at a
+    box counts.
     """
 
     def __init__(
@@ -31,6 +36,8 @@ class Pipeline:
         self._models = recogniser.models
         self._tracker = Tracker(zones)
         self._namer = Namer(recogniser, live=live)
+        self._live = live
+        self._number, self._hurried_until = 0, 0.0
         self.configure(settings or Settings())
 
     def configure(self, settings: Settings) -> None:
@@ -41,10 +48,18 @@ class Pipeline:
 
     def process(self, frame: Frame) -> FrameResult:
         detector, tracker = self._detector, self._tracker
-        plan = self._scene.plan(frame, [track.box for track in tracker.visible], busy=tracker.busy)
+        hurried = self._live and self._is_hurried(frame)
+        known = [track.box for track in tracker.visible]
+        plan = self._scene.plan(frame, known, busy=tracker.busy and not hurried)
         tracker.follow(frame, cut=plan.cut is not None)
 
         swept = detector.sweep(frame, plan.regions, plan.min_face) if plan.regions else []
-        tracker.detect(frame, detector, swept)
-        faces = self._namer.update(frame, tracker.tracks, detector, plan.cut)
+        tracker.detect(frame, detector, swept, hurried=hurried)
+        faces = self._namer.update(frame, tracker.tracks, detector, plan.cut, hurried=hurried)
         return FrameResult(frame, faces, plan.regions)
+
+    def _is_hurried(self, frame: Frame) -> bool:
+        before, self._number = self._number, frame.number
+        if (before and frame.number > before + 1) or time.monotonic() - frame.decoded_at > LATE:
+            self._hurried_until = frame.time + HURRY
+        return frame.time < self._hurried_until

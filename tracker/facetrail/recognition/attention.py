@@ -10,6 +10,7 @@ FIRST_PAUSE = 0.15  # s before looking again at an open question; it trebles wit
 LONGEST_PAUSE = 2.0  # s, while a question is open
 SETTLED_PAUSE = 2.5  # s between checks of a face that is named or known to be a stranger
 STRANGER_PAUSE = 5.0  # s; the same for a stranger who is far from everyone
+HURRIED_PAUSE = 1.5  # s at least between looks at such a face, while time is short
 BETTER = 0.25  # of quality; a view that promises this much more than any before is taken early
 GROWN = 1.35  # a nameless face that has grown by this factor has come into another light and pose
 FULL_SIZE = 160  # px; growing beyond this shows nothing new
@@ -32,7 +33,9 @@ class Attention:
         """Something has happened that earlier looks cannot answer."""
         self.pause, self.last_promise = pause, 0.0
 
-    def urgency(self, time: float, face: Detection, verdict: Verdict, *, settled: bool) -> float:
+    def urgency(
+        self, time: float, face: Detection, verdict: Verdict, *, settled: bool, hurried: bool
+    ) -> float:
         """0 if no look is due; the most urgent looks are taken first."""
         expected = promise(face)
         nameless = verdict.name is None and verdict.score is not None
@@ -53,6 +56,8 @@ class Attention:
             pause *= 2
         elif expected >= self.best_promise + BETTER or closer:
             pause = min(pause, FIRST_PAUSE)
+        if hurried and far and self.pause:
+            pause = max(pause, HURRIED_PAUSE)
         if expected < MIN_QUALITY or waited < pause:
             return 0.0
         return expected + (not settled) + (self.pause == 0)

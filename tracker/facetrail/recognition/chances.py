@@ -28,7 +28,7 @@ OUTLIER_RARITY = 5  # galleries, of which one has a pair above the cap on outlie
 SIXTH_MOMENT = 8.6  # of the high side of `tail`'s distribution
 ENROLLED_TWICE = 5.0  # spreads; two people who are more alike than this are no strangers
 # Skin, then background. Skin tells less: its light changes with each step that someone takes.
-SETTING_WEIGHTS = np.repeat(np.float32([0.4, 1]), 3)
+SETTING_WEIGHTS = np.repeat(np.array([0.4, 1], np.float32), 3)
 # Of all pairs of views from one camera, four in five lie within the larger of these distances.
 SAME_SETTING, OTHER_SETTING = 2.5, 4.5
 

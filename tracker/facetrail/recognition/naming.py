@@ -39,7 +39,13 @@ class Namer:
         self._subjects: dict[Track, Subject] = {}
 
     def update(
-        self, frame: Frame, tracks: Sequence[Track], detector: Detector, cut: Cut | None
+        self,
+        frame: Frame,
+        tracks: Sequence[Track],
+        detector: Detector,
+        cut: Cut | None,
+        *,
+        hurried: bool,
     ) -> tuple[TrackedFace, ...]:
         self._take_answers(frame, self._subjects.values())
         visible = self._follow(frame, tracks)
@@ -48,7 +54,7 @@ class Namer:
         if not visible:
             return ()
         if not frame.damaged:
-            self._ask(frame, visible, detector)
+            self._ask(frame, visible, detector, hurried=hurried)
         if not self._live:
             self._take_answers(frame, [s for s in visible.values() if s.awaits_id or s.awaits_name])
         return self._report(frame, visible)
@@ -95,7 +101,9 @@ class Namer:
                 subject.verdict = Verdict()
         return {track: self._subjects[track] for track in shown}
 
-    def _ask(self, frame: Frame, visible: dict[Track, Subject], detector: Detector) -> None:
+    def _ask(
+        self, frame: Frame, visible: dict[Track, Subject], detector: Detector, *, hurried: bool
+    ) -> None:
         due = []
         for track, subject in visible.items():
             if subject.pending:
@@ -116,7 +124,7 @@ class Namer:
                 subject.in_doubt or subject.familiar
             )
             urgency = subject.attention.urgency(
-                frame.time, track.last_detection, verdict, settled=settled
+                frame.time, track.last_detection, verdict, settled=settled, hurried=hurried
             )
             if urgency:
                 due.append((urgency, track, subject))

@@ -18,6 +18,7 @@ FEWEST_ARRIVALS = 1.5  # in that time; even a quiet place has visitors
 NEWCOMER = 0.008  # the density of a newcomer's face, per arrival a second, against `density`
 ENTRANCE = 6.0  # newcomers are this much denser at an entrance
 REACH = 2.5  # a box that is grown this much and meets an entrance is at it
+SAME_PLACE = 0.15  # IoU of two such boxes
 PLACES = 12  # the latest arrivals, which show where entrances are
 NEGLIGIBLE = 0.05  # odds that no likeness would make up for
 
@@ -58,21 +59,20 @@ class Arrivals:
         self._places: deque[Box] = deque(maxlen=PLACES)
 
     def add(self, box: Box, time: float) -> None:
-        self._places.append(box)
+        self._places.append(box.grown(REACH))
         self._count, self._time = self._recent(time) + 1, time
 
     def odds(self, last: Whereabouts | None, box: Box, time: float, bounds: Box) -> float:
         """That a face at this box is the one last seen there and no newcomer, by place alone."""
         rate = max(self._recent(time), FEWEST_ARRIVALS) / ARRIVALS_TIME
-        if self._is_entrance(box.grown(REACH), bounds):
-            rate *= ENTRANCE
         odds = last.density(box, time) / (NEWCOMER * rate) if last else 0.0
+        if odds > NEGLIGIBLE and self._is_entrance(box.grown(REACH), bounds):
+            odds /= ENTRANCE
         return odds if odds > NEGLIGIBLE else 0.0
 
     def _is_entrance(self, around: Box, bounds: Box) -> bool:
         """The picture's edge, or a place such as a door, where several faces have turned up."""
-        known = sum(around.iou(place.grown(REACH)) > 0.15 for place in self._places)
-        return known >= 2 or not bounds.holds(around)
+        return not bounds.holds(around) or sum(around.iou(p) > SAME_PLACE for p in self._places) > 1
 
     def _recent(self, time: float) -> float:
         return self._count * math.exp(-max(time - self._time, 0.0) / ARRIVALS_TIME)

@@ -28,6 +28,8 @@ log = logging.getLogger(__name__)
 RATE_WINDOW = 10.0  # s over which frame rates are measured
 OVERLOADED = 0.75  # analysing a smaller share of the frames is overload
 RECOVERED = 0.9  # and this share ends it
+PATIENCE = 0.12  # s that a frame may wait, so that several cameras' sweeps at once cost no frames
+BURST = 4  # waiting frames that are analysed in one turn, while this camera's data is in the cache
 FAILURE_PAUSE = 60.0  # s between reports of a pipeline that keeps failing
 
 
@@ -104,7 +106,7 @@ class Camera:
         )
 
     def start(self, threads: int) -> None:
-        self._live = LiveSource(self.source, self._wake, self._note_status, threads)
+        self._live = LiveSource(self.source, self._wake, self._note_status, threads, PATIENCE)
 
     def tick(self) -> None:
         """Call it about twice a second, from one thread: visits end also when no frames come."""
@@ -143,9 +145,15 @@ class Camera:
     def _step(self) -> None:
         while self._statuses:
             self._change_status(self._statuses.popleft())
-        if frame := self._live and self._live.take():
+        for _ in range(BURST):
+            frame = self._live and self._live.take()
+            if not frame:
+                break
             self._analyse(frame)
-        elif self.status.state is State.ENDED:
+        else:
+            self._wake()
+            return
+        if self.status.state is State.ENDED:
             self._tell(*self._visits.close(time.monotonic()))
         else:
             self._tell(*self._visits.expire(time.monotonic()))

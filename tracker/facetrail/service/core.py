@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 import filelock
 
 from facetrail.errors import InputError
+from facetrail.pipeline import LATE
 from facetrail.recognition.recogniser import Recogniser
 from facetrail.service.config import Config
 from facetrail.service.couriers import Courier
@@ -121,6 +122,8 @@ class Service:
         return {camera.name: camera.status.state is State.LIVE for camera in self.cameras}
 
     def _on_delay(self, camera: str, seconds: float) -> None:
+        if seconds > LATE:
+            self.recorder.hold_off()
         for listener in self.delay_listeners:
             listener(camera, seconds)
 

@@ -24,6 +24,8 @@ log = logging.getLogger(__name__)
 
 MAX_UNSAVED = 1000  # reports held in memory while the store cannot be written; most hold a view
 RETRY = 2.0  # s between tries to write
+SPARE = 2.0  # s without a late frame, after which there is time to describe sightings
+MAX_UNDESCRIBED = 1000  # older ones are left to the next search
 TIDY_INTERVAL = 60.0  # s between purges of expired sightings and surplus events
 
 
@@ -53,7 +55,8 @@ class Recorder:
         self._wake, self._closing = threading.Event(), threading.Event()
         self._keep_days = keep_days
         self._stated_days: float | None = None
-        self._tidy_at = 0.0
+        self._tidy_at = self._spare_at = 0.0
+        self._undescribed: collections.deque[int] = collections.deque(maxlen=MAX_UNDESCRIBED)
         self._thread = threading.Thread(target=self._work, name="recorder", daemon=True)
 
     @property
@@ -82,6 +85,10 @@ class Recorder:
         else:
             self.dropped += 1
 
+    def hold_off(self) -> None:
+        """The cameras are short of time, so what can wait does. Any thread may call it."""
+        self._spare_at = time.monotonic() + SPARE
+
     def close(self, timeout: float) -> None:
         """Write what is left. Raises `StoreError` if that fails."""
         self._closing.set()
@@ -99,6 +106,8 @@ class Recorder:
                 self._write()
                 if not last_round and time.monotonic() >= self._tidy_at:
                     self._tidy()
+                if not last_round and self._undescribed and time.monotonic() >= self._spare_at:
+                    self._describe_one()
             except StoreError as error:
                 if self.problem != str(error):
                     log.error("Events are held back: %s. Trying again.", error)
@@ -107,7 +116,8 @@ class Recorder:
                 self._wake.set()
             if last_round:
                 return
-            self._wake.wait(max(0.0, self._tidy_at - time.monotonic()))
+            due = min(self._tidy_at, self._spare_at) if self._undescribed else self._tidy_at
+            self._wake.wait(max(0.0, due - time.monotonic()))
 
     def _write(self) -> None:
         reports = [self._reports[index] for index in range(len(self._reports))]
@@ -121,10 +131,13 @@ class Recorder:
             self.problem = None
         for event in events:
             self._announce(event)
-        # Describing a visit as it ends spares a later search the work.
         ended = (event["visit"] for event in events if event["event"] == EventKind.LEFT)
-        if ids := self._sightings.ids_of(ended):
-            self._vectors.describe(ids, functools.partial(vector_of, self._identifier))
+        self._undescribed += self._sightings.ids_of(ended)
+
+    def _describe_one(self) -> None:
+        """Describing a visit once it has ended spares a later search the work."""
+        describe = functools.partial(vector_of, self._identifier)
+        self._vectors.describe([self._undescribed.popleft()], describe)
 
     def _state_retention(self, days: float) -> None:
         """Again only if a restore has brought another period."""

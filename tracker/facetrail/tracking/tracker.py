@@ -56,11 +56,18 @@ class Tracker:
             if overlap := one.box.iou(other.box):
                 one.overlap, other.overlap = max(one.overlap, overlap), max(other.overlap, overlap)
 
-    def detect(self, frame: Frame, detector: Detector, swept: Sequence[Detection]) -> None:
-        """Update the tracks from a sweep's candidates and from small crops."""
+    def detect(
+        self, frame: Frame, detector: Detector, swept: Sequence[Detection], *, hurried: bool
+    ) -> None:
+        """Update the tracks from a sweep's candidates and from small crops.
+
+        In a hurry, hidden faces are left to the sweeps, and no crop is taken early.
+        """
         # Crops share one call, so tracks that are nearly due join in whenever there is one.
         known = [track.box for track in self.visible]
         due = [t for t in self.tracks if t.dueness >= NEARLY_DUE and not _is_behind(t, known)]
+        if hurried:
+            due = [t for t in due if t.state is not TrackState.HIDDEN and (swept or t.dueness >= 1)]
         if not swept and all(track.dueness < 1 for track in due):
             self._expire(frame)
             return

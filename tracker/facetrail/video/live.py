@@ -1,7 +1,8 @@
-"""A live source: decodes on its own thread, keeps only the newest frame, and reconnects."""
+"""A live source: decodes on its own thread, keeps only the newest frames, and reconnects."""
 
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
@@ -23,6 +24,7 @@ LONGEST_RETRY = 2.0  # s; with the wait for a key frame, a camera is back within
 LONGEST_LOGIN_RETRY = 30.0  # s; cameras lock an account that fails too often
 STEADY = 5.0  # s; a connection that lasted this long starts the back-off afresh
 MAX_STUCK = 3  # connections that hang inside FFmpeg, before no more are opened
+MAX_WAITING = 5  # frames
 CLOSE_WAIT = 0.3  # s
 
 
@@ -59,7 +61,8 @@ class _Connection:
 class LiveSource:
     """Starts at once. Any thread may call it; the callbacks run on the source's own threads.
 
-    Frame numbers and times go on across reconnects, and an outage shows as a gap in time.
+    Frame numbers and times go on across reconnects, and an outage shows as a gap in time. A frame
+    is dropped once a newer one is there and it has waited for `patience` seconds.
     """
 
     def __init__(
@@ -68,6 +71,7 @@ class LiveSource:
         on_frame: Callable[[], None] = lambda: None,
         on_status: Callable[[Status], None] = lambda status: None,
         threads: int = 1,
+        patience: float = 0.0,
     ) -> None:
         self.source = source
         self.status = Status(State.CONNECTING)
@@ -75,7 +79,8 @@ class LiveSource:
         """Frames decoded so far, taken or not."""
         self._on_frame, self._on_status, self._threads = on_frame, on_status, threads
         self._changed = threading.Condition()
-        self._newest: Frame | None = None
+        self._patience = patience
+        self._waiting: deque[Frame] = deque(maxlen=MAX_WAITING if patience else 1)
         self._last = 0.0, 0.0
         self._closed = threading.Event()
         self._connections: list[_Connection] = []
@@ -83,17 +88,19 @@ class LiveSource:
         self._supervisor.start()
 
     def take(self, timeout: float = 0.0) -> Frame | None:
-        """The newest frame, once. None if none comes in time, or the source is closed."""
+        """The next frame, once. None if none comes in time, or the source is closed."""
         with self._changed:
-            self._changed.wait_for(lambda: self._newest or self._closed.is_set(), timeout)
-            frame, self._newest = self._newest, None
-        return frame
+            self._changed.wait_for(lambda: self._waiting or self._closed.is_set(), timeout)
+            oldest = time.monotonic() - self._patience
+            while len(self._waiting) > 1 and self._waiting[0].decoded_at < oldest:
+                self._waiting.popleft()
+            return self._waiting.popleft() if self._waiting else None
 
     def stop(self) -> None:
         """Begin to close, without waiting. Stop many sources first, then close each."""
         with self._changed:
             self._closed.set()
-            self._newest = None
+            self._waiting.clear()
             for connection in self._connections:
                 connection.over.set()
             self._changed.notify_all()
@@ -209,7 +216,8 @@ class LiveSource:
                 self._report(Status(State.LIVE))
             self.received += 1
             frame.number, frame.time = self.received, frame.time + connection.offset
-            self._newest, self._last = frame, (frame.time, frame.decoded_at)
+            self._waiting.append(frame)
+            self._last = frame.time, frame.decoded_at
             self._changed.notify_all()
         self._on_frame()
         return True
