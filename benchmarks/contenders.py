@@ -132,10 +132,10 @@ def _run(job: Job) -> Cost:
             cpu, ended = time.process_time() - start, time.perf_counter()
         frames += taken
         wall += ended - turn if taken else 0
-    return Cost(cpu / frames * 1000, wall / frames * 1000, _peak_megabytes())
+    return Cost(cpu / frames * 1000, wall / frames * 1000, peak_megabytes())
 
 
-def _peak_megabytes() -> float:
+def peak_megabytes() -> float:
     """Linux's `ru_maxrss` starts from the parent's size, so its own counter is read there."""
     if sys.platform != "linux":
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6

@@ -6,13 +6,14 @@ The cameras play the file in step, so its crowded moments reach them all at once
 import argparse
 import bisect
 import contextlib
+import functools
 import itertools
 import multiprocessing
 import os
-import resource
+import pickle
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -20,6 +21,7 @@ import numpy as np
 
 import facetrail
 from common import data_folder, enrol_six, print_markdown, video_of
+from contenders import peak_megabytes
 from facetrail.cli.options import DEFAULT_THREADS, open_models
 from facetrail.evaluation.scorer import Scorer
 from facetrail.evaluation.truth import read_truth
@@ -27,15 +29,18 @@ from facetrail.results import FrameResult, TrackedFace
 from facetrail.service.cameras import Camera
 from facetrail.service.config_file import make_config
 from facetrail.service.core import TICK, Service
-from facetrail.service.fleet import LocalFleet
+from facetrail.service.fleet import Assignment, LocalFleet
 from facetrail.service.guard import stored_token
+from facetrail.service.heap import share_one_heap
 from facetrail.service.server import http_server, listen
+from facetrail.service.spread import fleet_for
 from facetrail.video.live import State
 from facetrail_models.sets import ModelSet
 
 CLIP, RATE = "chokepoint", 30
 HELD_RATE = 10.0  # frames a second, for the slowest camera
 WARM_UP = 60  # frames replayed first: networks are compiled on first use, once in a run of months
+START_UP = 9.0  # s for every process to be ready
 COUNTS = range(9, 24)  # cameras to try; halving settles it in four runs
 
 Faces = dict[int, list[TrackedFace]]
@@ -54,6 +59,7 @@ class Run:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cameras", type=int, help="only this many, and no search for the most")
+    parser.add_argument("--processes", type=int, help="in place of the default")
     parser.add_argument("--frames", type=int, default=706, help="stop early, for a quick try")
     arguments = parser.parse_args()
     frames, models = arguments.frames, str(data_folder() / "models")
@@ -66,7 +72,9 @@ def main() -> None:
 
         def too_slow(cameras: int) -> bool:
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
-                runs[cameras] = fresh.submit(_watch, home, models, cameras, frames).result()
+                runs[cameras] = fresh.submit(
+                    _watch, home, models, cameras, frames, arguments.processes
+                ).result()
             return _slowest_rate(runs[cameras], frames) < HELD_RATE
 
         if not too_slow(arguments.cameras or 8) and not arguments.cameras:
@@ -86,42 +94,67 @@ def main() -> None:
     print(f"Of the counts tried, the most held at 10 frames a second: {max(held, default=None)}")
 
 
-def _watch(home: str, models: str, cameras: int, frames: int) -> Run:
+class KeepingFleet(LocalFleet):
+    """One process's cameras. It starts them with the others', and leaves its results in a file."""
+
+    def __init__(
+        self, scratch: Path, begin: float, frames: int, assignment: Assignment, recogniser
+    ) -> None:
+        super().__init__(assignment, recogniser)
+        self._file, self._begin, self._frames = scratch / f"{os.getpid()}.run", begin, frames
+        self._faces: dict[str, Faces] = {name: {} for name in assignment.cameras}
+        self._delays: list[float] = []
+        _replay(recogniser.models, None, WARM_UP)
+
+    def start(self, decoder_threads: int) -> None:
+        time.sleep(self._begin - time.time())
+        self._used = time.process_time()
+        super().start(decoder_threads)
+
+    def on_result(self, camera: Camera, result: FrameResult) -> None:
+        super().on_result(camera, result)
+        self._delays.append(time.monotonic() - result.frame.decoded_at)
+        number, kept = _kept(result)
+        if number <= self._frames:
+            self._faces[camera.name][number] = kept
+
+    def stop(self) -> None:
+        super().stop()
+        cores = (time.process_time() - self._used) / (time.time() - self._begin)
+        run = Run(list(self._faces.values()), self._delays, peak_megabytes(), cores)
+        self._file.write_bytes(pickle.dumps(vars(run)))
+
+
+def _watch(home: str, models: str, cameras: int, frames: int, processes: int | None) -> Run:
     """What `facetrail serve` runs, but keeping each result's boxes."""
+    share_one_heap()
     tables = {"cameras": [{"source": str(video_of(CLIP))}] * cameras, "http": {"port": 0}}
-    config, delays = make_config(tables), []
-    faces: dict[str, Faces] = {name: {} for name in config.named_cameras()}
-
-    class KeepingFleet(LocalFleet):
-        def on_result(self, camera: Camera, result: FrameResult) -> None:
-            super().on_result(camera, result)
-            number, kept = _kept(result)
-            if number <= frames:
-                faces[camera.name][number] = kept
-
+    config = make_config(tables | {"processes": processes})
     with (
+        tempfile.TemporaryDirectory() as scratch,
         facetrail.Gallery(home) as gallery,
         facetrail.Recogniser(open_models(models, DEFAULT_THREADS), gallery) as recogniser,
         listen(config.http) as listener,
     ):
-        with ThreadPoolExecutor() as pool:  # each worker that runs a network needs its own copy
-            list(pool.map(lambda _: _replay(recogniser.models, gallery, WARM_UP), range(3)))
-        service = Service(config, gallery, recogniser, KeepingFleet)
-        service.delay_listeners.append(lambda _, seconds: delays.append(seconds))
+        local = functools.partial(KeepingFleet, Path(scratch), time.time() + START_UP, frames)
+        service = Service(config, gallery, recogniser, fleet_for(config, gallery.folder, local))
         with http_server(service, listener, stored_token(gallery.folder)), service.running():
-            started, used = time.monotonic(), time.process_time()
             while any(
                 camera.received < frames and camera.status.state is not State.ENDED
                 for camera in service.cameras
             ):
                 time.sleep(TICK)
                 service.tick()
-            cores = (time.process_time() - used) / (time.monotonic() - started)
-    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    return Run(list(faces.values()), delays, megabytes, cores)
+        runs = [Run(**pickle.loads(file.read_bytes())) for file in Path(scratch).glob("*.run")]
+    return Run(
+        [faces for run in runs for faces in run.faces],
+        [delay for run in runs for delay in run.delays],
+        sum(run.megabytes for run in runs),
+        sum(run.cores for run in runs),
+    )
 
 
-def _replay(models: ModelSet, gallery: facetrail.Gallery, frames: int) -> Faces:
+def _replay(models: ModelSet, gallery: facetrail.Gallery | None, frames: int) -> Faces:
     with contextlib.closing(facetrail.replay(video_of(CLIP), models, gallery)) as results:
         return dict(map(_kept, itertools.islice(results, frames)))
 

@@ -12,6 +12,7 @@ from contenders import Job, measure
 from peers import PEERS, run_peer
 
 CLIPS = ("chokepoint", "street", "closeup", "stage", "room")
+ROUNDS = 3  # the one with the median ratio to the loop is reported
 SLOW_FRAMES = {"face_recognition": 8, "viola-jones": 60}  # these cost the same on every frame
 
 
@@ -43,7 +44,9 @@ def _rows(base: Job, clips: list[str], scratch: Path, *, peers: bool) -> Iterato
     for clip in clips:
         job = replace(base, video=str(video_of(clip)))
         others = [replace(job, contender="decoding"), replace(job, contender="loop")]
-        costs = measure([job, *others, *[replace(job, detect_every=1)] * peers])
+        jobs = [job, *others, *[replace(job, detect_every=1)] * peers]
+        rounds = sorted((measure(jobs) for _ in range(ROUNDS)), key=lambda c: c[2].cpu / c[0].cpu)
+        costs = rounds[ROUNDS // 2]
         ours, decoding, loop, *every_frame = (cost.cpu for cost in costs)
         gains.append(loop / ours)
         row = [clip, f"{decoding:.2f}", f"{loop:.1f}", f"{ours:.2f}", f"{loop / ours:.1f}×"]

@@ -46,9 +46,7 @@ SOURCES = {
     "Updates held in memory while the store cannot be written": {
         "facetrail.service.recorder": "MAX_UNSAVED"
     },
-    "Updates that a Ray worker holds for the head": {
-        "facetrail.cluster.camera_host": "MAX_UNFETCHED"
-    },
+    "Updates that a Ray worker holds for the head": {"facetrail.service.host": "MAX_UNFETCHED"},
     "Unknown sightings that are grouped into visitors": {
         "facetrail.recordings.grouping": "MAX_GROUPED"
     },

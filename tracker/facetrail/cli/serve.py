@@ -96,15 +96,14 @@ def serve(
 
 
 @contextlib.contextmanager
-def _fleet(ray: str | None, config: "Config") -> Iterator["MakeFleet"]:
-    """Where the cameras run: here, or on a Ray cluster."""
+def _fleet(ray: str | None, config: "Config") -> Iterator["MakeFleet | None"]:
+    """The cameras' fleet on a Ray cluster, if one is asked for."""
     from facetrail.cluster.connection import connected
-    from facetrail.service.fleet import LocalFleet
     from facetrail.settings import Settings
     from facetrail.storage.gallery import Gallery
 
     if ray is None:
-        yield LocalFleet
+        yield None
         return
     with connected(ray), Gallery() as gallery:
         from facetrail.cluster.cameras import RayFleet

@@ -1,6 +1,7 @@
 """The service's cameras as Ray actors. Ray places them; the head relays what they report."""
 
 import contextlib
+import functools
 import logging
 import threading
 from collections.abc import Sequence
@@ -10,14 +11,15 @@ from typing import Any
 import ray
 from ray.exceptions import RayError, RayTaskError
 
-from facetrail.cluster.camera_host import CameraHost, News
-from facetrail.cluster.remote_camera import RemoteCamera
+from facetrail.cluster.camera_host import CameraHost
 from facetrail.cluster.shipping import ModelFiles, SharedSnapshot, cluster_cores, worker_error
 from facetrail.errors import FacetrailError, InputError
 from facetrail.recognition.recogniser import Recogniser
 from facetrail.recordings.snapshot import Snapshot
 from facetrail.service.config import CameraConfig
 from facetrail.service.fleet import Assignment
+from facetrail.service.host import News
+from facetrail.service.remote_camera import PICTURE_WAIT, RemoteCamera, pass_on
 from facetrail.settings import Settings
 from facetrail.storage.gallery import Gallery
 from facetrail.video.live import State
@@ -126,12 +128,7 @@ class RayFleet:
         except RayError:
             self._replace(group)
             return
-        for name, figures in news.figures.items():
-            group.cameras[name].update(figures, group.actor)
-        for report in news.reports:
-            group.cameras[report.camera].relay(report)
-        for delay in news.delays:
-            self._on_delay(*delay)
+        pass_on(group.cameras, functools.partial(_picture, group.actor), self._on_delay, news)
         if not self._stopping.is_set():
             self._calls[group.actor.exchange.remote(self._changed_gallery(group))] = group
         elif group.actor:
@@ -144,7 +141,7 @@ class RayFleet:
         with contextlib.suppress(RayError):
             ray.kill(group.actor)
         for camera in group.cameras.values():
-            camera.lose_host()
+            camera.lose_host("its Ray worker was lost")
         self._place(group)
 
     def _changed_gallery(self, group: _Group, *, always: bool = False) -> Any:
@@ -153,6 +150,16 @@ class RayFleet:
             return None
         group.revision = snapshot.number
         return self._shared.reference(snapshot)
+
+
+def _picture(actor: Any, name: str, width: int) -> bytes | None:
+    try:
+        jpeg: bytes | None = actor and ray.get(
+            actor.picture.remote(name, width), timeout=PICTURE_WAIT
+        )
+    except RayError:
+        return None
+    return jpeg
 
 
 def _portable(name: str, config: CameraConfig) -> CameraConfig:

@@ -2,25 +2,17 @@
 
 import ctypes
 import functools
-import multiprocessing
-import os
-import signal
-import threading
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from multiprocessing.connection import Connection, wait
 from typing import Protocol
 
+from facetrail.children import CONTEXT, Children
 from facetrail.errors import SourceError
 from facetrail.recordings.parts import Part, PartResult, track_part
 from facetrail.recordings.snapshot import Snapshot
 from facetrail.settings import Settings
-from facetrail.threads import limit_threads
 from facetrail_models.devices import Device
 from facetrail_models.sets import ModelSet, load_models
-
-# Forking a process that has already run a network would copy its libraries' locks.
-_CONTEXT = multiprocessing.get_context("spawn")
 
 
 class Job(Protocol):
@@ -52,7 +44,7 @@ class LocalWorkers:
     def __init__(self, models: ModelSet, capacity: int) -> None:
         self.capacity = capacity
         self._models = models.name, models.device
-        self._lifeline, self._held_end = _CONTEXT.Pipe(duplex=False)
+        self._children = Children()
         self._jobs: list[_LocalJob] = []
 
     def start(self, part: Part, gallery: Snapshot, settings: Settings) -> Job:
@@ -62,18 +54,17 @@ class LocalWorkers:
         if idle and not isinstance(idle.future.exception(), BrokenProcessPool):
             pool, share = idle.pool, idle.share
         else:
-            share = _CONTEXT.RawValue(ctypes.c_double)
-            pool = ProcessPoolExecutor(1, _CONTEXT, _set_up, (self._lifeline, share))
+            share = CONTEXT.RawValue(ctypes.c_double)
+            pool = self._children.start(functools.partial(_report_into, share))
         share.value = 0.0
         future = pool.submit(_track, part, *self._models, gallery, settings)
         self._jobs.append(_LocalJob(part, future, pool, share))
         return self._jobs[-1]
 
     def close(self) -> None:
-        self._held_end.close()
+        self._children.close()
         for job in self._jobs:
             job.pool.shutdown()
-        self._lifeline.close()
 
 
 class _LocalJob:
@@ -101,18 +92,9 @@ _share = ctypes.c_double()
 _load_models = functools.cache(load_models)
 
 
-def _set_up(lifeline: Connection, share: ctypes.c_double) -> None:
-    """A worker ends when the other end of `lifeline` closes, as it does when its parent dies."""
+def _report_into(share: ctypes.c_double) -> None:
     global _share
     _share = share
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    limit_threads(1)
-
-    def watch() -> None:
-        wait([lifeline])
-        os._exit(0)
-
-    threading.Thread(target=watch, daemon=True).start()
 
 
 def _track(

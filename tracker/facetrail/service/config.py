@@ -234,6 +234,7 @@ class Config(_Table):
     store_strangers: bool = True
     false_name_rate: float = Settings.false_name_rate
     workers: Annotated[int, Field(ge=1, le=256)] | None = None
+    processes: Annotated[int, Field(ge=1, le=256)] | None = None
     http: HttpConfig = HttpConfig()
     cameras: Annotated[list[CameraConfig], Field(max_length=MAX_CAMERAS)] = []
     mqtt: MqttConfig | None = None

@@ -23,9 +23,10 @@ from facetrail.recognition.recogniser import Recogniser
 from facetrail.service.api import make_app
 from facetrail.service.config import Config, HttpConfig, reveal
 from facetrail.service.core import TICK, Service, only_service
-from facetrail.service.fleet import LocalFleet, MakeFleet
+from facetrail.service.fleet import MakeFleet
 from facetrail.service.guard import Guard, stored_token
 from facetrail.service.heap import release_freed_memory, share_one_heap
+from facetrail.service.spread import fleet_for
 from facetrail.service.stream import EventStream
 from facetrail.service.tls import load_certificate
 from facetrail.settings import Settings
@@ -45,7 +46,7 @@ def serve(
     config: Config,
     load_models: Callable[[], ModelSet],
     decoder_threads: int,
-    make_fleet: MakeFleet = LocalFleet,
+    make_fleet: MakeFleet | None = None,
 ) -> None:
     """Call it on the main thread. It returns after SIGTERM or Ctrl-C."""
     share_one_heap()
@@ -57,7 +58,9 @@ def serve(
         token = given or stored_token(gallery.folder)
         settings = Settings(false_name_rate=config.false_name_rate)
         recogniser = stack.enter_context(Recogniser(load_models(), gallery, settings))
-        service = Service(config, gallery, recogniser, make_fleet)
+        service = Service(
+            config, gallery, recogniser, make_fleet or fleet_for(config, gallery.folder)
+        )
         service.event_listeners.append(_print_event)
         signals = stack.enter_context(_stop_signals())
         stack.enter_context(http_server(service, listener, token))

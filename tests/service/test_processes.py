@@ -1,0 +1,84 @@
+"""The real service with its cameras spread over two processes."""
+
+import cv2
+import numpy as np
+import psutil
+import pytest
+
+from facetrail.enrolment import Enroller
+from facetrail.service.config_file import make_config
+from facetrail.service.fleet import LocalFleet
+from facetrail.service.spread import fleet_for
+from facetrail.storage.gallery import Gallery
+from servers import wait_for
+
+
+@pytest.fixture
+def served(serve, doorbell, tmp_path):
+    config = tmp_path / "facetrail.toml"
+    camera = "[[cameras]]\nname = '{}'\nsource = '{}'\nloop = true\n"
+    config.write_text("processes = 2\n" + "".join(camera.format(n, doorbell) for n in ("a", "b")))
+    served = serve("--config", config)
+    served.event("identified", camera="b", name="ORL 8")
+    return served
+
+
+def child_of(served):
+    children = psutil.Process(served.process.pid).children()
+    (child,) = (each for each in children if "spawn_main" in " ".join(each.cmdline()))
+    return child
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def visits(events, kind):
+    return {event["visit"] for event in events if event["event"] == kind}
+
+
+def test_a_child_shows_its_camera_follows_the_gallery_and_stops_cleanly(
+    served, cnn_models, samples
+):
+    with served.connect() as client:
+        cameras = client.get("/api/cameras").json()
+        assert [camera["name"] for camera in cameras] == ["a", "b"]
+        jpeg = client.get("/api/cameras/b/picture").raise_for_status().content
+    assert cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR).shape[1] > 100
+    with Gallery() as gallery:
+        gallery.forget("ORL 8")
+        photos = sorted((samples / "people/ORL 8").iterdir())
+        Enroller(cnn_models, gallery).enrol_files("Neighbour", photos)
+    wait_for(lambda: any((e["camera"], e.get("name")) == ("b", "Neighbour") for e in served.events))
+
+    child = child_of(served)
+    child.terminate()  # as systemd does, to every process of the unit
+    assert served.end() == 0
+    wait_for(lambda: is_gone(child))
+    assert visits(served.events, "appeared") == visits(served.events, "left")
+    assert not [event for event in served.events if event["event"] == "camera_offline"]
+    assert "Traceback" not in served.log
+
+
+def test_a_child_that_crashes_is_replaced_and_none_outlives_the_service(served):
+    seen = len(served.events)
+    child_of(served).kill()
+    served.event("camera_offline", seen, camera="b", reason="dropped")
+    served.event("camera_online", seen, camera="b")
+    offline = [event["camera"] for event in served.events if event["event"] == "camera_offline"]
+    assert offline == ["b"]
+    child = child_of(served)
+    served.end("kill")
+    wait_for(lambda: is_gone(child))
+
+
+def test_a_few_cameras_stay_in_one_process(doorbell, tmp_path):
+    def fleet(cameras, **more):
+        tables = {"cameras": [{"source": str(doorbell)}] * cameras, **more}
+        return fleet_for(make_config(tables), tmp_path)
+
+    assert fleet(4) is fleet(8, processes=1) is fleet(1, processes=2) is LocalFleet
+    assert fleet(2, processes=2) is not LocalFleet
