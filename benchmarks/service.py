@@ -40,8 +40,8 @@ from facetrail_models.sets import ModelSet
 CLIP, RATE = "chokepoint", 30
 HELD_RATE = 10.0  # frames a second, for the slowest camera
 WARM_UP = 60  # frames replayed first: networks are compiled on first use, once in a run of months
-START_UP = 9.0  # s for every process to be ready
-COUNTS = range(9, 24)  # cameras to try; halving settles it in four runs
+START_UP = 7.0  # s for every process to be ready
+COUNTS = range(9, 16)  # cameras to try; halving settles it in three runs
 
 Faces = dict[int, list[TrackedFace]]
 """By frame number."""

@@ -111,11 +111,7 @@ def answer(identifier: Identifier, look: Look) -> Answer:
             if other.odds >= HOPEFUL and not other.record.evidence.descriptions
         )
         absent = [*known, *described]
-        (chances,) = (
-            identifier.chances([record.pooled], [o.record.pooled for o in absent]).tolist()
-            if absent
-            else [[]]
-        )
+        chances = _chances(identifier, record, absent)
         familiar = min(chances, default=1) * max(len(absent), 1) <= FAMILIAR_CHANCE
         record, same, rejoins = _recall(identifier, look, record, absent, chances)
     held = look.held if not rejoins and (same or not look.claimed) else None
@@ -125,6 +121,11 @@ def answer(identifier: Identifier, look: Look) -> Answer:
         if namesake:
             same, rejoins = True, namesake
     return Answer(record, verdict, same, rejoins, familiar, described)
+
+
+def _chances(identifier: Identifier, record: Record, absent: Sequence[Absent]) -> list[float]:
+    others = [other.record.pooled for other in absent]
+    return identifier.chances([record.pooled], others)[0].tolist() if others else []
 
 
 def _recall(

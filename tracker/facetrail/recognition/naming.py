@@ -143,9 +143,9 @@ class Namer:
         if face:
             view = FaceView.of(frame, face)
             quality = view_quality(view)
-            if quality < (WORTH if may_wait else MIN_QUALITY):
+            if may_wait and quality < WORTH:
                 subject.keep(view, quality)
-            elif not self._submit(frame, track, subject, view):
+            elif quality >= MIN_QUALITY and not self._submit(frame, track, subject, view):
                 return  # the recogniser is busy, so the look stays due
         # The first look at a changed face may fall halfway through a dissolve.
         subject.alarms = subject.alarms + 1 if _changed(track, subject) else 0

@@ -29,7 +29,6 @@ RATE_WINDOW = 10.0  # s over which frame rates are measured
 OVERLOADED = 0.75  # analysing a smaller share of the frames is overload
 RECOVERED = 0.9  # and this share ends it
 PATIENCE = 0.12  # s that a frame may wait, so that several cameras' sweeps at once cost no frames
-BURST = 4  # waiting frames that are analysed in one turn, while this camera's data is in the cache
 FAILURE_PAUSE = 60.0  # s between reports of a pipeline that keeps failing
 
 
@@ -145,15 +144,11 @@ class Camera:
     def _step(self) -> None:
         while self._statuses:
             self._change_status(self._statuses.popleft())
-        for _ in range(BURST):
-            frame = self._live and self._live.take()
-            if not frame:
-                break
+        if frame := self._live and self._live.take():
             self._analyse(frame)
-        else:
-            self._wake()
-            return
-        if self.status.state is State.ENDED:
+            if self._live and (self._live.waiting or self.status.state is State.ENDED):
+                self._wake()
+        elif self.status.state is State.ENDED:
             self._tell(*self._visits.close(time.monotonic()))
         else:
             self._tell(*self._visits.expire(time.monotonic()))

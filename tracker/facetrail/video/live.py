@@ -87,6 +87,10 @@ class LiveSource:
         self._supervisor = threading.Thread(target=self._supervise, name="source", daemon=True)
         self._supervisor.start()
 
+    @property
+    def waiting(self) -> bool:
+        return bool(self._waiting)
+
     def take(self, timeout: float = 0.0) -> Frame | None:
         """The next frame, once. None if none comes in time, or the source is closed."""
         with self._changed:
