@@ -17,7 +17,6 @@ FULL_SIZE = 160  # px; growing beyond this shows nothing new
 CLOSE_CHANCE = 0.02  # a nameless face this close to someone is seldom a stranger's
 CLOSE_PAUSE = 0.15  # s between looks at such a face, until it counts as a stranger's
 FAR_CHANCE = 0.3  # a face this unlike everyone gains little from a second view like the first
-CLEAR = 0.85  # promise; a stranger who was seen this well shows nothing new by coming closer
 NEARLY_AS_GOOD = 0.75  # of the last view's promise; a worse one waits twice as long
 
 
@@ -40,8 +39,7 @@ class Attention:
         expected = promise(face)
         nameless = verdict.name is None and verdict.score is not None
         far = nameless and verdict.chance > FAR_CHANCE
-        known = far and verdict.stranger and self.best_promise >= CLEAR
-        closer = nameless and not known and GROWN * self.largest <= min(face.box.size, FULL_SIZE)
+        closer = nameless and GROWN * self.largest <= min(face.box.size, FULL_SIZE)
         waited = time - self.looked_at + 0.005
         pause = self.pause
         if settled:
