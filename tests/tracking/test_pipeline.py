@@ -237,6 +237,18 @@ def test_a_hurry_puts_off_looks_at_strangers_but_not_at_a_near_match(recogniser,
     assert (due(1, False), due(1, True), due(0.01, True)) == (True, False, True)
 
 
+def test_a_stranger_who_was_seen_clearly_gets_another_look_on_coming_closer(recogniser, heads):
+    faces = []
+    for width in 60, 90:
+        pixels = WALL.copy()
+        heads["ORL 5"].draw(pixels, 240, 160, width)
+        faces += make_detector(recogniser.models).find_all(frame_of(pixels, 1, 0))
+    attention, stranger = Attention(), Verdict(score=0.1, stranger=True)
+    attention.looked(0, faces[0])
+    due = [attention.urgency(1, face, stranger, settled=True, hurried=False) > 0 for face in faces]
+    assert due == [False, True]
+
+
 def test_a_running_pipeline_sees_the_gallery_change(builtin_models, heads, samples):
     pixels = WALL.copy()
     heads["Grace Hopper"].draw(pixels, 240, 160, 80)
