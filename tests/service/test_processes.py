@@ -81,4 +81,5 @@ def test_a_few_cameras_stay_in_one_process(doorbell, tmp_path):
         return fleet_for(make_config(tables), tmp_path)
 
     assert fleet(4) is fleet(8, processes=1) is fleet(1, processes=2) is LocalFleet
-    assert fleet(2, processes=2) is not LocalFleet
+    assert fleet(8, workers=1) is LocalFleet
+    assert LocalFleet not in (fleet(2, processes=2), fleet(5, workers=2))

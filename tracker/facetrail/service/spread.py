@@ -34,8 +34,8 @@ STOP_WAIT = 3.0  # s for a child's last reports
 
 def fleet_for(config: Config, folder: Path, local: MakeFleet = LocalFleet) -> MakeFleet:
     """`local` runs the cameras within each process, and `folder` holds the gallery."""
-    wanted = config.processes or min(cores(), math.ceil(len(config.cameras) / CAMERAS_PER_PROCESS))
-    count = min(wanted, len(config.cameras))
+    usual = min(config.workers or cores(), math.ceil(len(config.cameras) / CAMERAS_PER_PROCESS))
+    count = min(config.processes or usual, len(config.cameras))
     if count <= 1:
         return local
     settings = Settings(false_name_rate=config.false_name_rate)
