@@ -34,6 +34,10 @@ def report(kind, visit="v", name=None, view=None, camera="door", time=1e9):
     return Report(camera, change, time + 2, time)
 
 
+def visits(events, kind):
+    return {event["visit"] for event in events if event["event"] == kind}
+
+
 class Served:
     def __init__(self, *arguments):
         command = [sys.executable, "-m", "facetrail", "serve", "--port", "0", *map(str, arguments)]

@@ -11,6 +11,7 @@ from facetrail.service.fleet import LocalFleet
 from facetrail.service.spread import fleet_for
 from facetrail.storage.gallery import Gallery
 from servers import wait_for
+from serving import visits
 
 
 @pytest.fixture
@@ -34,10 +35,6 @@ def is_gone(process):
         return process.status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
-
-
-def visits(events, kind):
-    return {event["visit"] for event in events if event["event"] == kind}
 
 
 def test_a_child_shows_its_camera_follows_the_gallery_and_stops_cleanly(

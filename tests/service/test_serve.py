@@ -14,12 +14,9 @@ import pytest
 from facetrail.storage.gallery import Gallery
 from facetrail.storage.sightings import Sightings
 from servers import PASSWORD, RTSP_PASSWORD, USER, encode, shows_password, wait_for
+from serving import visits
 
 pytest_plugins = ["servers"]
-
-
-def visits(events, kind):
-    return {event["visit"] for event in events if event["event"] == kind}
 
 
 def assert_whole(home):

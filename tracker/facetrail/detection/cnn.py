@@ -12,9 +12,10 @@ from facetrail.detection.merging import (
     SURE_SCORE,
     distinct,
     surest_first,
+    voted,
 )
 from facetrail.faces import Detection
-from facetrail.geometry import Box, iou_matrix
+from facetrail.geometry import Box
 from facetrail.picture import Picture
 from facetrail_models.arrays import Floats, Image
 from facetrail_models.yunet import YuNet, padded
@@ -34,7 +35,6 @@ SMALL_CHANGE = 72 * 72  # px at the network's input
 SQUEEZE = 0.97  # a region is shrunk this far where that saves a whole row of padding
 STRETCH = 1.2  # a picture is stretched this far to fill its canvas: padding hides faces at its edge
 CELL, CELL_FACE = 96, 34  # px; a `refind` crop and its face; in 64 px, profiles score far lower
-VOTING_IOU, VOTING_POWER = 0.6, 8  # cells that overlap this much vote, by this power of their score
 STRIP = 16  # crops per call
 CLOSE, CLOSE_FACE = 128, 64  # px; an `examine` crop, for exact landmarks
 ROOM = 1.67  # a face that is cropped to its edges is found only on a canvas this much larger
@@ -144,8 +144,7 @@ class CnnDetector:
         keep = cv2.dnn.NMSBoxes(rows[:, :4].tolist(), rows[:, 4].tolist(), 0, SAME_FACE_IOU)
         best = rows.take(keep[:MAX_FACES], axis=0)
         # Which of several near-equal cells wins flips with noise, so they all vote.
-        votes = (iou_matrix(best[:, :4], rows[:, :4]) > VOTING_IOU) * rows[:, 4] ** VOTING_POWER
-        faces: Floats = votes @ rows / votes.sum(axis=1, keepdims=True)
+        faces = voted(best, rows)
         faces[:, 4] = best[:, 4]
         return faces
 

@@ -2,11 +2,15 @@
 
 from collections.abc import Iterable
 
+import numpy as np
+
 from facetrail.faces import Detection
-from facetrail.geometry import Box
+from facetrail.geometry import Box, iou_matrix
+from facetrail_models.arrays import Floats
 
 MAX_FACES = 200  # in one picture; past it, the least sure ones are left out
 SAME_FACE_IOU = 0.35  # two real faces rarely overlap more while both can still be detected
+VOTING_IOU, VOTING_POWER = 0.6, 8  # cells that overlap this much vote, by this power of their score
 SURE_SCORE = 0.7  # hands, ears and patterns on clothes seldom score more
 
 
@@ -27,6 +31,12 @@ def same_face(a: Box, b: Box) -> bool:
     return shared > 0 and shared > min(
         SAME_FACE_IOU * (a.area + b.area - shared), 0.8 * min(a.area, b.area)
     )
+
+
+def voted(best: Floats, rows: Floats) -> Floats:
+    """For each of YuNet's `best` rows, the mean of the rows that show the same face."""
+    votes = (iou_matrix(best[:, :4], rows[:, :4]) > VOTING_IOU) * rows[:, 4] ** VOTING_POWER
+    return np.asarray(votes @ rows / votes.sum(axis=1, keepdims=True))
 
 
 def surest_first(faces: Iterable[Detection]) -> list[Detection]:

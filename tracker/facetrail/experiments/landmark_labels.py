@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from facetrail.detection.merging import voted
 from facetrail.detection.viola_jones import CASCADE
-from facetrail.geometry import iou_matrix
 from facetrail.picture import Photo, resize
 from facetrail_models.arrays import Floats, Image
 from facetrail_models.yunet import YuNet, padded
@@ -48,5 +48,4 @@ class Labeller:
         mirrored[:, 5:] = mirrored[:, 5:].reshape(-1, 5, 2)[:, MIRRORED].reshape(-1, 10)
         rows = np.concatenate([self._yunet(pixels, MAYBE_FACE), mirrored])
         faces = rows[list(cv2.dnn.NMSBoxes(rows[:, :4].tolist(), rows[:, 4].tolist(), 0, 0.3))]
-        weights = (iou_matrix(faces[:, :4], rows[:, :4]) > 0.6) * rows[:, 4] ** 8
-        return np.asarray(weights @ rows / weights.sum(axis=1, keepdims=True))
+        return voted(faces, rows)

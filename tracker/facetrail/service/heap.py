@@ -7,6 +7,8 @@ freed in it. Every reconnect starts a thread, so in time they all grow to a deco
 import ctypes
 import platform
 
+RELEASE_INTERVAL = 15.0  # s; seldom, since memory that is used again must be mapped again
+
 _M_ARENA_MAX = -8  # from malloc.h
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 

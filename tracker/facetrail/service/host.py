@@ -14,10 +14,9 @@ from facetrail.service.cameras import Report
 from facetrail.service.config import CameraConfig
 from facetrail.service.core import TICK
 from facetrail.service.fleet import Assignment, LocalFleet, MakeFleet, Watched
-from facetrail.service.heap import release_freed_memory
+from facetrail.service.heap import RELEASE_INTERVAL, release_freed_memory
 
 MAX_UNFETCHED = 1000  # reports, and delays, held while nobody asks; the oldest go first
-RELEASE_INTERVAL = 15.0  # s; seldom, since memory that is used again must be mapped again
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ from facetrail.service.config import Config, HttpConfig, reveal
 from facetrail.service.core import TICK, Service, only_service
 from facetrail.service.fleet import MakeFleet
 from facetrail.service.guard import Guard, stored_token
-from facetrail.service.heap import release_freed_memory, share_one_heap
+from facetrail.service.heap import RELEASE_INTERVAL, release_freed_memory, share_one_heap
 from facetrail.service.spread import fleet_for
 from facetrail.service.stream import EventStream
 from facetrail.service.tls import load_certificate
@@ -39,7 +39,7 @@ log = logging.getLogger(__name__)
 
 MAX_CONNECTIONS = 256
 HTTP_STOP_WAIT = 2  # s for requests that are under way
-RELEASE_TICKS = round(15 / TICK)  # seldom, since memory that is used again must be mapped again
+RELEASE_TICKS = round(RELEASE_INTERVAL / TICK)
 
 
 def serve(
