@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import facetrail
-from facetrail import samples
+from facetrail.core import samples
 from facetrail.enrolment import enrol_folder
 
 

@@ -14,10 +14,11 @@ from pathlib import Path
 import numpy as np
 
 from common import data_folder, print_markdown
-from facetrail import Gallery, load_models, samples
+from facetrail import Gallery, load_models
+from facetrail.core import samples
+from facetrail.core.faces import FaceView
 from facetrail.detection.base import make_detector
-from facetrail.faces import FaceView
-from facetrail.photos import read_photo
+from facetrail.media.photos import read_photo
 from facetrail.recognition.fusion import CNN, TEXTURE
 from facetrail.recognition.identifier import Identifier
 from facetrail.storage.views import pack_view

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from facetrail.core.settings import MatcherKind, Settings
 from facetrail.experiments.samples import GALLERY, Selection, read_samples
 from facetrail.recognition.evidence import Evidence
 from facetrail.recognition.fusion import Description
 from facetrail.recognition.identifier import Identifier
-from facetrail.settings import MatcherKind, Settings
 from naming_sets import ENROLLED_FROM, MOST_PHOTOS, Bench, People
 
 Results = Iterator[tuple[str, str]]

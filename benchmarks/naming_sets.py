@@ -12,16 +12,16 @@ import numpy as np
 
 from common import data_folder, video_of
 from facetrail import VideoFile
+from facetrail.core.faces import Detection, FaceView
+from facetrail.core.geometry import Box
 from facetrail.detection.base import make_detector
 from facetrail.evaluation.truth import read_truth
 from facetrail.experiments.cache import Cache, digest
 from facetrail.experiments.face_sets import subject, view_of
-from facetrail.faces import Detection, FaceView
-from facetrail.geometry import Box
-from facetrail.photos import read_photo
+from facetrail.media.photos import read_photo
 from facetrail.recognition.fusion import Description
 from facetrail.recognition.identifier import Identifier
-from facetrail.recordings.snapshot import Snapshot
+from facetrail.recognition.snapshot import Snapshot
 from facetrail.storage.gallery import Entry
 from facetrail_models.sets import ModelSet
 

@@ -18,14 +18,14 @@ from pathlib import Path
 import numpy as np
 
 from facetrail import Gallery, load_models
+from facetrail.core.faces import FaceView
+from facetrail.core.threads import limit_threads
 from facetrail.detection.base import make_detector
-from facetrail.faces import FaceView
-from facetrail.photos import read_photo
+from facetrail.history.matching import History
+from facetrail.history.search import Search
+from facetrail.media.photos import read_photo
 from facetrail.recognition.fusion import CNN, TEXTURE
 from facetrail.recognition.identifier import Identifier
-from facetrail.recordings.history import History
-from facetrail.recordings.search import Search
-from facetrail.threads import limit_threads
 
 SIGHTINGS = int(os.environ.get("SIGHTINGS", "1000000"))
 COPIES = int(os.environ.get("COPIES", "24"))

@@ -15,12 +15,13 @@ import psutil
 
 import facetrail
 from common import data_folder, enrol_six, print_markdown, video_of
+from facetrail.core.settings import Settings
+from facetrail.core.threads import limit_threads
+from facetrail.history.matching import vector_of
+from facetrail.indexing.parts import Part, track_part
+from facetrail.media.fingerprints import fingerprint
 from facetrail.recognition.identifier import Identifier
-from facetrail.recordings.history import vector_of
-from facetrail.recordings.parts import Part, fingerprint, track_part
-from facetrail.recordings.snapshot import Snapshot
-from facetrail.settings import Settings
-from facetrail.threads import limit_threads
+from facetrail.recognition.snapshot import Snapshot
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 

@@ -10,7 +10,8 @@ import av
 
 from common import data_folder, enrol_six, print_markdown, video_of
 from contenders import Job, measure
-from facetrail import load_models, samples
+from facetrail import load_models
+from facetrail.core import samples
 from facetrail_models.arrays import Image
 from synthetic import Head, wall, write_video
 

@@ -23,9 +23,10 @@ import facetrail
 from common import data_folder, enrol_six, print_markdown, video_of
 from contenders import peak_megabytes
 from facetrail.cli.options import DEFAULT_THREADS, open_models
+from facetrail.core.results import FrameResult, TrackedFace
 from facetrail.evaluation.scorer import Scorer
 from facetrail.evaluation.truth import read_truth
-from facetrail.results import FrameResult, TrackedFace
+from facetrail.media.live import State
 from facetrail.service.cameras import Camera
 from facetrail.service.config_file import make_config
 from facetrail.service.core import TICK, Service
@@ -34,7 +35,6 @@ from facetrail.service.guard import stored_token
 from facetrail.service.heap import share_one_heap
 from facetrail.service.server import http_server, listen
 from facetrail.service.spread import fleet_for
-from facetrail.video.live import State
 from facetrail_models.sets import ModelSet
 
 CLIP, RATE = "chokepoint", 30

@@ -8,12 +8,12 @@ import av
 import cv2
 import numpy as np
 
+from facetrail.core.frame import Frame
+from facetrail.core.geometry import Box
+from facetrail.core.picture import resize
 from facetrail.detection.base import make_detector
-from facetrail.geometry import Box
-from facetrail.photos import read_photo
-from facetrail.picture import resize
-from facetrail.video.drawing import paste
-from facetrail.video.frame import Frame
+from facetrail.media.drawing import paste
+from facetrail.media.photos import read_photo
 from facetrail_models.arrays import Image
 from facetrail_models.sets import ModelSet
 

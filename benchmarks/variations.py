@@ -9,10 +9,10 @@ import av
 import numpy as np
 
 from facetrail import Pipeline, Recogniser, Settings, VideoFile
+from facetrail.core.frame import Frame
 from facetrail.evaluation.scorer import Scorer
 from facetrail.evaluation.tracking import TrackingScores
 from facetrail.evaluation.truth import Truth, read_truth
-from facetrail.video.frame import Frame
 
 OTB = ("david", "faceocc2", "boy", "girl")
 CLIPS = ("chokepoint", "chokepoint mirrored", "chokepoint reversed", "chokepoint 10fps", *OTB)

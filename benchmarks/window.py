@@ -17,7 +17,7 @@ import av
 
 from common import data_folder, enrol_six, print_markdown, video_of
 from facetrail.cli.options import open_models
-from facetrail.video.sources import Clip
+from facetrail.media.sources import Clip
 from facetrail_ui.core.meter import Meter
 from facetrail_ui.display import start_qt
 

@@ -14,7 +14,7 @@ from PIL import Image, ImageOps
 from scenery import HEIGHT, WIDTH, Pixels, Room, framed, hang, over, placed
 from scipy.interpolate import PchipInterpolator
 
-from facetrail.geometry import Box
+from facetrail.core.geometry import Box
 
 HERE = Path(__file__).parent
 RATE = 25  # frames a second

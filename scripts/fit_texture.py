@@ -14,9 +14,9 @@ import numpy as np
 import scipy.linalg
 from sklearn.utils.extmath import randomized_svd
 
+from facetrail.core.faces import FaceView
 from facetrail.detection.base import make_detector
-from facetrail.faces import FaceView
-from facetrail.photos import read_photo
+from facetrail.media.photos import read_photo
 from facetrail.recognition.alignment import TEMPLATE, align, aligned_view, inner_face
 from facetrail.recognition.strangers import distant, shadowed
 from facetrail.recognition.texture import PROJECTION_FILE, TEXTURE_DIMENSIONS, histograms

@@ -14,13 +14,13 @@ from pathlib import Path
 from typing import Any
 
 from facetrail import Enroller, Gallery, load_models, replay
-from facetrail.recordings.indexing import Indexer
-from facetrail.recordings.visitors import Visitors
-from facetrail.recordings.workers import LocalWorkers
+from facetrail.history.visitors import Visitors
+from facetrail.history.visits import EventKind, Visits
+from facetrail.indexing.indexer import Indexer
+from facetrail.indexing.workers import LocalWorkers
 from facetrail.service.cameras import Report
 from facetrail.service.guard import stored_token
 from facetrail.service.journal import Journal, present
-from facetrail.service.visits import EventKind, Visits
 from facetrail.storage.backup import back_up
 from facetrail.storage.database import FORMAT_VERSION
 from facetrail.storage.outbox import Outbox

@@ -13,8 +13,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from facetrail.core.picture import Photo
 from facetrail.detection.base import make_detector
-from facetrail.picture import Photo
 from facetrail.recognition.strangers import PHOTOS_EACH, STRANGERS_FILE
 from facetrail_models.arrays import Image
 from facetrail_models.sets import load_models

@@ -9,14 +9,14 @@ import torch
 import typer
 
 from facetrail.cli.console import progress_bar
+from facetrail.core.threads import limit_threads
 from facetrail.detection.landmarks import SIDE
 from facetrail.experiments.landmark_labels import Labeller
 from facetrail.experiments.landmark_training import train_landmarks
 from facetrail.experiments.progress import tracker_of
-from facetrail.folders import people_in
-from facetrail.outputs import replacing
-from facetrail.photos import read_photo
-from facetrail.threads import limit_threads
+from facetrail.media.folders import people_in
+from facetrail.media.outputs import replacing
+from facetrail.media.photos import read_photo
 from facetrail_models.networks.export import export_onnx
 from facetrail_models.yunet import YuNet
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import hypothesis
 import pytest
 
-from facetrail.errors import FacetrailError
-from facetrail.threads import limit_threads
+from facetrail.core.errors import FacetrailError
+from facetrail.core.threads import limit_threads
 from facetrail_models.sets import load_models
 from facetrail_ui.display import check_qt
 

@@ -13,10 +13,10 @@ import numpy as np
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
-from facetrail.faces import Detection, FaceView
-from facetrail.geometry import Box
+from facetrail.core.faces import Detection, FaceView
+from facetrail.core.geometry import Box
+from facetrail.history.visits import EventKind, Visit, VisitChange
 from facetrail.service.cameras import Report
-from facetrail.service.visits import EventKind, Visit, VisitChange
 from servers import PASSWORD, USER, free_port, wait_for
 
 AWKWARD = '=<img src=x onerror="document.title=1">Zoë/#+ & Co'

@@ -11,11 +11,11 @@ ROWS = dict(re.findall(r"^\|[^|]*\| ([^|]+) \| ([^|]+) \|[^|]+\|$", PAGE, re.M)[
 
 # For each row, the modules and expressions that give its numbers, in their order.
 SOURCES = {
-    "A photo": {"facetrail.photos": "MAX_PIXELS / 1e6"},
-    "A video frame": {"facetrail.video.decoding": "MAX_PIXELS / 4352, MAX_PIXELS / 8192"},
+    "A photo": {"facetrail.media.photos": "MAX_PIXELS / 1e6"},
+    "A video frame": {"facetrail.media.decoding": "MAX_PIXELS / 4352, MAX_PIXELS / 8192"},
     "Faces in a picture, or tracks at once": {"facetrail.detection.merging": "MAX_FACES"},
-    "A name drawn on a video": {"facetrail.video.drawing": "LONGEST_LABEL"},
-    "A name": {"facetrail.storage.names": "MAX_NAME_LENGTH"},
+    "A name drawn on a video": {"facetrail.media.drawing": "LONGEST_LABEL"},
+    "A name": {"facetrail.core.names": "MAX_NAME_LENGTH"},
     "Files for one person in one enrolment": {"facetrail.enrolment.enroller": "MAX_FILES"},
     "Views kept from one enrolment": {"facetrail.enrolment.enroller": "MAX_NEW_VIEWS"},
     "A video to enrol from": {"facetrail.enrolment.clips": "MAX_SECONDS, MAX_TRACKS"},
@@ -29,8 +29,8 @@ SOURCES = {
         "facetrail.service.config_file": "MAX_BYTES / 1e6",
         "facetrail.service.config": "MAX_CAMERAS, MAX_WEBHOOKS, MAX_CORNERS",
     },
-    "A camera's address": {"facetrail.video.address": "MAX_LENGTH"},
-    "A camera's silence": {"facetrail.video.live": "FROZEN_AFTER, KEY_FRAME_WAIT"},
+    "A camera's address": {"facetrail.media.address": "MAX_LENGTH"},
+    "A camera's silence": {"facetrail.media.live": "FROZEN_AFTER, KEY_FRAME_WAIT"},
     "An uploaded photo": {"facetrail.service.api": "MAX_PHOTO / 1e6, UPLOAD_TIMEOUT"},
     "Uploads at once": {"facetrail.service.api": "MAX_UPLOADS"},
     "Any other request body": {"facetrail.service.api": "MAX_BODY"},
@@ -48,13 +48,13 @@ SOURCES = {
     },
     "Updates that a Ray worker holds for the head": {"facetrail.service.host": "MAX_UNFETCHED"},
     "Unknown sightings that are grouped into visitors": {
-        "facetrail.recordings.grouping": "MAX_GROUPED"
+        "facetrail.history.grouping": "MAX_GROUPED"
     },
-    "Video that `index` stores at once": {"facetrail.recordings.parts": "PART_LENGTH / 60"},
+    "Video that `index` stores at once": {"facetrail.indexing.parts": "PART_LENGTH / 60"},
     "An answer from a Ray cluster's head": {"facetrail.cluster.connection": "CONNECT_TIMEOUT"},
     "Tries of one part on a Ray cluster": {"facetrail.cluster.indexing": "1 + RETRIES"},
-    "A contact sheet": {"facetrail.recordings.sheet": "MAX_ROWS, COLUMNS"},
-    "A truth or CSV file": {"facetrail.tables": "MAX_BYTES / 1e6, MAX_TITLE_LINES"},
+    "A contact sheet": {"facetrail.history.sheet": "MAX_ROWS, COLUMNS"},
+    "A truth or CSV file": {"facetrail.media.tables": "MAX_BYTES / 1e6, MAX_TITLE_LINES"},
     "Truth boxes": {"facetrail.evaluation.truth": "MAX_BOXES_PER_FRAME, MAX_COORDINATE"},
     "Clips in one evaluation": {"facetrail.evaluation.clips": "MAX_CLIPS"},
     "A report": {"facetrail.evaluation.report": "MAX_PICTURES, MAX_TIMELINES, MAX_CLIP_TIMELINES"},
@@ -68,7 +68,7 @@ SOURCES = {
         "facetrail.experiments.robustness.plan": "MAX_CONDITIONS"
     },
     "Threads, workers or processes": {"facetrail.cli.options": "MAX_THREADS"},
-    "The smallest face to look for": {"facetrail.settings": "SMALLEST_FACE"},
+    "The smallest face to look for": {"facetrail.core.settings": "SMALLEST_FACE"},
     "An embedder's input": {"facetrail_models.embedder_spec": "MIN_SIZE, MAX_SIZE"},
     "A download": {"facetrail_models.hub": "MAX_SIZE / 1e6, ANSWER_TIMEOUT, STALL_TIMEOUT"},
 }

@@ -13,12 +13,12 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
+from facetrail.core.geometry import Box
+from facetrail.core.results import FaceState, TrackedFace
 from facetrail.evaluation.scorer import Scorer
 from facetrail.evaluation.tracking import TrackingScores
 from facetrail.evaluation.truth import read_truth
-from facetrail.geometry import Box
-from facetrail.results import FaceState, TrackedFace
-from facetrail.tables import read_table
+from facetrail.media.tables import read_table
 
 PEERS = ("bytetrack", "ocsort", "face_recognition")
 

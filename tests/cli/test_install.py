@@ -33,7 +33,8 @@ def test_an_installed_demo_works(way, tmp_path):
     script = (
         "import sys, facetrail.cli.main\n"
         "try: facetrail.cli.main.main()\n"
-        "finally: print(facetrail.samples.CLIP, facetrail.__file__, *sys.modules, file=sys.stderr)"
+        "finally: print(facetrail.core.samples.CLIP, facetrail.__file__, "
+        "*sys.modules, file=sys.stderr)"
     )
     done = subprocess.run(
         [sys.executable, "-c", script, "demo"],

@@ -3,7 +3,7 @@
 import pytest
 
 from facetrail.cluster.connection import ClusterError, check_guarded, parse_address
-from facetrail.errors import InputError
+from facetrail.core.errors import InputError
 from servers import free_port
 
 GUARDS = (

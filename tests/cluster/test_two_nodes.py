@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from facetrail import Gallery
-from facetrail.enrolment import Enroller, enrol_folder
+from facetrail.enrolment import enrol_folder
+from facetrail.history.enroller import Enroller
 from facetrail.storage.sightings import Sightings
 from servers import RTSP_PASSWORD, encode, shows_password, wait_for
 

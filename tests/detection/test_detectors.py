@@ -4,14 +4,14 @@ import onnx
 import pytest
 from benchmarks.synthetic import Head, frame_of, wall
 
+from facetrail.core.errors import InputError
+from facetrail.core.geometry import Box
+from facetrail.core.picture import Photo
+from facetrail.core.settings import DetectorKind, Settings
 from facetrail.detection.base import make_detector
 from facetrail.detection.cuts import Cut
 from facetrail.detection.scene import Scene
-from facetrail.errors import InputError
-from facetrail.geometry import Box
-from facetrail.photos import read_photo
-from facetrail.picture import Photo
-from facetrail.settings import DetectorKind, Settings
+from facetrail.media.photos import read_photo
 from facetrail_models.yunet import YuNet
 
 

@@ -5,18 +5,19 @@ import pytest
 from PIL import Image, ImageFilter
 
 from enrolment.scenes import CELL, EIGHT, EILEEN, FIVE, GRACE, PEOPLE, cell_of, photo, scene, video
-from facetrail.enrolment import Enroller, Reason, clips, enrol_folder
+from facetrail.core.errors import InputError
+from facetrail.core.faces import FaceView
+from facetrail.core.frame import Frame
+from facetrail.core.geometry import Box
+from facetrail.core.picture import Photo
+from facetrail.enrolment import Reason, clips, enrol_folder
 from facetrail.enrolment import enroller as enroller_module
 from facetrail.enrolment.picking import picture_in
-from facetrail.errors import InputError
-from facetrail.faces import FaceView
-from facetrail.geometry import Box
-from facetrail.identification import PhotoIdentifier
-from facetrail.photos import read_photo
-from facetrail.picture import Photo
+from facetrail.history.enroller import Enroller
+from facetrail.media.photos import read_photo
+from facetrail.pipeline.photos import PhotoIdentifier
 from facetrail.recognition.identifier import Identifier
 from facetrail.storage.gallery import Gallery
-from facetrail.video.frame import Frame
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from facetrail.errors import FacetrailError
+from facetrail.core.errors import FacetrailError
 from facetrail.evaluation.clips import find_clips
 
 

@@ -9,17 +9,17 @@ import cv2
 import numpy as np
 import pytest
 
+from facetrail.core.geometry import Box
+from facetrail.core.results import FaceState, FrameResult, TrackedFace
+from facetrail.core.settings import Settings
 from facetrail.evaluation.naming import Outcome
 from facetrail.evaluation.report import COLOURS, Reviewed, write_evaluation
 from facetrail.evaluation.review import PICTURE_SIDE, Fault, Review
 from facetrail.evaluation.runs import Run
 from facetrail.evaluation.scorer import Scorer
 from facetrail.evaluation.truth import Truth, TruthBox
-from facetrail.geometry import Box
-from facetrail.reports.plots import figure_uri, plot
-from facetrail.results import FaceState, FrameResult, TrackedFace
-from facetrail.settings import Settings
-from facetrail.video.files import VideoFile
+from facetrail.media.files import VideoFile
+from facetrail.media.reports.plots import figure_uri, plot
 
 FRAMES = 100
 ANN = '<script>alert("Ann")</script> & $x^$ 한'

@@ -5,7 +5,7 @@ import pytest
 
 from facetrail.detection.base import make_detector
 from facetrail.evaluation.clips import find_clips
-from facetrail.video.files import VideoFile
+from facetrail.media.files import VideoFile
 
 
 @pytest.mark.parametrize("name", ["gallery", "cut", "doorbell"])

@@ -9,11 +9,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from facetrail.core.geometry import Box
+from facetrail.core.results import FaceState, TrackedFace
 from facetrail.evaluation.scorer import Scorer
 from facetrail.evaluation.tracking import TrackingScores
 from facetrail.evaluation.truth import read_truth
-from facetrail.geometry import Box
-from facetrail.results import FaceState, TrackedFace
 
 trackeval = pytest.importorskip("trackeval", reason="needs `pip install --no-deps trackeval`")
 QUIET = {"PRINT_CONFIG": False}

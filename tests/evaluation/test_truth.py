@@ -1,8 +1,8 @@
 import pytest
 
-from facetrail.errors import InputError
+from facetrail.core.errors import InputError
+from facetrail.core.geometry import Box
 from facetrail.evaluation.truth import MAX_BOXES_PER_FRAME, TruthBox, read_truth
-from facetrail.geometry import Box
 
 BOX = Box(10, 20, 30, 40)
 

@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from facetrail.core.geometry import Box
+from facetrail.core.picture import Photo
 from facetrail.detection.base import make_detector
 from facetrail.detection.landmarks import LandmarkFinder, window_of
 from facetrail.experiments.face_sets import subject
-from facetrail.geometry import Box
-from facetrail.photos import read_photo
-from facetrail.picture import Photo
+from facetrail.media.photos import read_photo
 
 
 @pytest.fixture(scope="module")

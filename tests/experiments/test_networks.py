@@ -5,7 +5,7 @@ import pytest
 
 torch = pytest.importorskip("torch", reason="needs the train extra")
 
-from facetrail.errors import FacetrailError  # noqa: E402
+from facetrail.core.errors import FacetrailError  # noqa: E402
 from facetrail_models.networks.caffe import load_caffe_weights  # noqa: E402
 from facetrail_models.networks.catalogue import RECIPES  # noqa: E402
 from facetrail_models.networks.fusion_cnn import FusionCnn, FusionEmbedder  # noqa: E402

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from facetrail.errors import InputError
+from facetrail.core.errors import InputError
 from facetrail.experiments.cache import Cache, files_digest
 from facetrail.experiments.choices import Experiment, Half
 from facetrail.experiments.face_sets import open_set

@@ -9,7 +9,7 @@ import pytest
 
 from facetrail.detection.viola_jones import ViolaJones
 from facetrail.experiments.face_sets import subject, view_of
-from facetrail.photos import read_photo
+from facetrail.media.photos import read_photo
 from facetrail.recognition.fusion import Describer
 from facetrail_models.sets import WEIGHTS, load_models
 

@@ -17,8 +17,8 @@ from pathlib import Path
 PRELOADED = (
     "facetrail.cli.main",
     "facetrail.enrolment",
-    "facetrail.recordings.indexing",
-    "facetrail.recordings.visitors",
+    "facetrail.indexing.indexer",
+    "facetrail.history.visitors",
     "facetrail.service.server",
     "facetrail_models.providers",
     "openvino",

@@ -9,8 +9,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from facetrail.pipeline import Pipeline
-from facetrail.recordings import workers
+from facetrail.indexing import workers
+from facetrail.pipeline.loop import Pipeline
 from facetrail.storage import backup
 
 

@@ -3,7 +3,7 @@ import shutil
 import numpy as np
 import pytest
 
-from facetrail.photos import read_photo
+from facetrail.media.photos import read_photo
 from facetrail_models import providers
 from facetrail_models.devices import Device
 from facetrail_models.errors import DeviceError, ModelError

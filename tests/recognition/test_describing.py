@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+from facetrail.core.faces import Detection, FaceView
+from facetrail.core.geometry import Box
 from facetrail.detection.base import make_detector
-from facetrail.faces import Detection, FaceView
-from facetrail.geometry import Box
-from facetrail.photos import read_photo
+from facetrail.media.photos import read_photo
 from facetrail.recognition.alignment import TEMPLATE, align, aligned_view, similarity
 from facetrail.recognition.chances import nearness
 from facetrail.recognition.fusion import Describer, Description, pool, stack

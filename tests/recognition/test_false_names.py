@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
+from facetrail.core.faces import FaceView
 from facetrail.detection.base import make_detector
 from facetrail.experiments.face_sets import subject, view_of
-from facetrail.faces import FaceView
-from facetrail.photos import read_photo
+from facetrail.media.photos import read_photo
 from facetrail.recognition.identifier import Identifier
 
 

@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from facetrail.core.settings import MatcherKind, Settings
 from facetrail.recognition import references
 from facetrail.recognition.evidence import KEPT_LATEST, MAX_VIEWS, Evidence
 from facetrail.recognition.fusion import MONOCHROME, QUALITY, SETTING, Description, pool
 from facetrail.recognition.identifier import DESCRIBED_PER_REFRESH, NEAR_MISS, Identifier, Verdict
 from facetrail.recognition.matching import Classifier
-from facetrail.settings import MatcherKind, Settings
 from facetrail.storage.gallery import Gallery
 
 

@@ -6,10 +6,10 @@ from itertools import accumulate, islice
 import pytest
 
 from facetrail import VideoFile
+from facetrail.core.faces import FaceView
 from facetrail.detection.base import make_detector
 from facetrail.enrolment import enrol_folder
 from facetrail.evaluation.truth import read_truth
-from facetrail.faces import FaceView
 from facetrail.recognition.evidence import Evidence
 from facetrail.recognition.identifier import Identifier
 from facetrail.recognition.quality import MIN_QUALITY, view_quality

@@ -5,11 +5,11 @@ from types import SimpleNamespace
 import pytest
 
 from facetrail import Gallery
+from facetrail.core.faces import FaceView
 from facetrail.detection.base import make_detector
-from facetrail.faces import FaceView
-from facetrail.photos import read_photo
-from facetrail.recordings.indexing import Indexer
-from facetrail.recordings.parts import track_part
+from facetrail.indexing.indexer import Indexer
+from facetrail.indexing.parts import track_part
+from facetrail.media.photos import read_photo
 from facetrail.storage.sightings import put_sighting
 
 

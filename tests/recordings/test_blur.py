@@ -9,16 +9,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from facetrail import Gallery, VideoFile
+from facetrail.core.frame import Frame
+from facetrail.core.geometry import Box
+from facetrail.core.picture import cut
 from facetrail.enrolment import enrol_folder
 from facetrail.evaluation.truth import read_truth
-from facetrail.geometry import Box
-from facetrail.picture import cut
-from facetrail.recordings.blur import survey
-from facetrail.recordings.blur.covers import LEAD, Plan, covers_of
-from facetrail.recordings.blur.painting import COVER_YUV, covered_planes
-from facetrail.recordings.blur.survey import Survey
-from facetrail.recordings.blur.trails import Stretch, Trail
-from facetrail.video.frame import Frame
+from facetrail.redaction import survey
+from facetrail.redaction.covers import LEAD, Plan, covers_of
+from facetrail.redaction.painting import COVER_YUV, covered_planes
+from facetrail.redaction.survey import Survey
+from facetrail.redaction.trails import Stretch, Trail
 from servers import ffmpeg
 
 needs_ffmpeg = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="ffmpeg is not installed")

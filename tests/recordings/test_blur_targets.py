@@ -9,13 +9,13 @@ import numpy as np
 import pytest
 
 from facetrail import Gallery, VideoFile, replay
+from facetrail.core.faces import FaceView
+from facetrail.core.picture import cut
 from facetrail.detection.base import make_detector
 from facetrail.evaluation.truth import read_truth
-from facetrail.faces import FaceView
-from facetrail.picture import cut
 from facetrail.recognition.identifier import Identifier
 from facetrail.recognition.quality import view_quality
-from facetrail.recordings.blur.painting import COVER_YUV
+from facetrail.redaction.painting import COVER_YUV
 
 CODING_NOISE = 6  # grey levels by which H.264 may miss the cover's colour
 EVERY = 8  # frames between the views that are enrolled from, and tried on the output

@@ -6,10 +6,10 @@ import sys
 import psutil
 import pytest
 
-from facetrail.enrolment import Enroller
+from facetrail.history.enroller import Enroller
+from facetrail.history.matching import History
+from facetrail.indexing import parts
 from facetrail.recognition.identifier import Identifier
-from facetrail.recordings import parts
-from facetrail.recordings.history import History
 from facetrail.storage.sightings import Sightings
 from servers import encode, wait_for
 

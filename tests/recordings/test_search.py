@@ -10,15 +10,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from facetrail import VideoFile, load_models
-from facetrail.enrolment import Enroller
-from facetrail.errors import InputError, SourceError
-from facetrail.geometry import Box
-from facetrail.photos import read_photo
-from facetrail.picture import Photo
-from facetrail.recordings import history
-from facetrail.recordings.clips import write_clip
-from facetrail.recordings.history import discoveries
-from facetrail.recordings.search import Search
+from facetrail.core.errors import InputError, SourceError
+from facetrail.core.geometry import Box
+from facetrail.core.picture import Photo
+from facetrail.history import matching as history
+from facetrail.history.clips import write_clip
+from facetrail.history.enroller import Enroller
+from facetrail.history.matching import discoveries
+from facetrail.history.search import Search
+from facetrail.media.photos import read_photo
 from facetrail.storage.recordings import Recordings
 from facetrail.storage.sightings import Sighting, Sightings
 

@@ -9,14 +9,14 @@ import numpy as np
 import pytest
 
 from facetrail import Gallery, VideoFile
-from facetrail.enrolment import Enroller
+from facetrail.core.geometry import Box
+from facetrail.core.picture import Photo
 from facetrail.evaluation.truth import read_truth
-from facetrail.folders import find_files, is_video
-from facetrail.geometry import Box
-from facetrail.photos import read_photo
-from facetrail.picture import Photo
-from facetrail.recordings.search import Search
-from facetrail.recordings.visitors import Visitors
+from facetrail.history.enroller import Enroller
+from facetrail.history.search import Search
+from facetrail.history.visitors import Visitors
+from facetrail.media.folders import find_files, is_video
+from facetrail.media.photos import read_photo
 from facetrail.storage.sightings import Sightings
 
 

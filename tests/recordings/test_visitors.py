@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from facetrail.enrolment import Enroller
-from facetrail.errors import InputError
-from facetrail.recordings import grouping
-from facetrail.recordings.grouping import seen_together
-from facetrail.recordings.visitors import NoVisitorError, Visitors
+from facetrail.core.errors import InputError
+from facetrail.history import grouping
+from facetrail.history.enroller import Enroller
+from facetrail.history.grouping import seen_together
+from facetrail.history.visitors import NoVisitorError, Visitors
 from facetrail.storage.sightings import Sightings
 from facetrail.storage.strangers import Unknown
 

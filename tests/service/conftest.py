@@ -13,15 +13,15 @@ from types import SimpleNamespace
 import httpx2
 
 from facetrail import replay
-from facetrail.enrolment import Enroller
-from facetrail.recognition.recogniser import Recogniser
+from facetrail.history.enroller import Enroller
+from facetrail.history.visits import Visits
+from facetrail.identity.recogniser import Recogniser
 from facetrail.service.cameras import Report
 from facetrail.service.config_file import make_config
 from facetrail.service.core import Service
 from facetrail.service.guard import stored_token
 from facetrail.service.journal import Journal
 from facetrail.service.server import http_server, listen
-from facetrail.service.visits import Visits
 from facetrail.storage.gallery import Gallery
 from servers import encode, free_port, program
 from serving import AWKWARD, Receiver, Served, Subscriber

@@ -9,8 +9,8 @@ import httpx2
 import numpy as np
 from prometheus_client.parser import text_string_to_metric_families
 
-from facetrail.pipeline import Pipeline
-from facetrail.results import FrameResult
+from facetrail.core.results import FrameResult
+from facetrail.pipeline.loop import Pipeline
 from facetrail.service import api, cameras, guard, recorder
 from facetrail.service.journal import present
 from facetrail.storage.vectors import SightingVectors

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from facetrail.errors import InputError
-from facetrail.geometry import Box
+from facetrail.core.errors import InputError
+from facetrail.core.geometry import Box
 from facetrail.service.cameras import ascii_id
 from facetrail.service.config_file import describe_config, read_config
 from facetrail.service.zones import Zones

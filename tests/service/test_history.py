@@ -8,13 +8,13 @@ from datetime import datetime
 
 import pytest
 
-from facetrail.errors import InputError
+from facetrail.core.errors import InputError
+from facetrail.core.times import DAY, parse_time
+from facetrail.history.visits import EventKind
 from facetrail.service.journal import Journal, present
-from facetrail.service.visits import EventKind
 from facetrail.storage import sightings as sightings_module
 from facetrail.storage.outbox import Outbox
 from facetrail.storage.sightings import Sightings
-from facetrail.times import DAY, parse_time
 from serving import AWKWARD, made_up_view, report
 
 VIEW = made_up_view(7)

@@ -5,7 +5,7 @@ import numpy as np
 import psutil
 import pytest
 
-from facetrail.enrolment import Enroller
+from facetrail.history.enroller import Enroller
 from facetrail.service.config_file import make_config
 from facetrail.service.fleet import LocalFleet
 from facetrail.service.spread import fleet_for

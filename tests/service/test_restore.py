@@ -3,12 +3,12 @@
 import json
 import time
 
-from facetrail.enrolment import Enroller
+from facetrail.core.times import DAY
+from facetrail.history.enroller import Enroller
 from facetrail.service.journal import Journal, present
 from facetrail.storage.backup import back_up, restore
 from facetrail.storage.gallery import Gallery
 from facetrail.storage.sightings import Sightings
-from facetrail.times import DAY
 from servers import PASSWORD, USER, encode, wait_for
 from serving import made_up_view, report, retained
 from storage.inspection import tables

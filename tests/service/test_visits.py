@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from facetrail.geometry import Box
-from facetrail.results import FaceState, FrameResult, TrackedFace
-from facetrail.service.visits import Visits
+from facetrail.core.geometry import Box
+from facetrail.core.results import FaceState, FrameResult, TrackedFace
+from facetrail.history.visits import Visits
 from serving import made_up_view
 
 MINE, OTHER = made_up_view(1), made_up_view(2)

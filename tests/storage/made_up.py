@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from facetrail.faces import Detection, FaceView
-from facetrail.geometry import Box
+from facetrail.core.faces import Detection, FaceView
+from facetrail.core.geometry import Box
 
 
 def view(number, side=24):

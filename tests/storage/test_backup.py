@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from facetrail.errors import FacetrailError, InputError, StoreError
+from facetrail.core.errors import FacetrailError, InputError, StoreError
 from facetrail.storage.backup import back_up, restore
 from facetrail.storage.database import FORMAT_VERSION
 from facetrail.storage.folder import PREFERENCES_FILE, STORE_FILE, TOKEN_FILE

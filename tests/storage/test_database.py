@@ -5,7 +5,7 @@ import sqlite3
 
 import pytest
 
-from facetrail.errors import StoreError
+from facetrail.core.errors import StoreError
 from facetrail.storage import database
 from facetrail.storage.database import FORMAT_VERSION
 from facetrail.storage.folder import STORE_FILE

@@ -9,8 +9,8 @@ import sqlite3
 import pytest
 
 from facetrail import Gallery, PhotoIdentifier
-from facetrail.photos import read_photo
-from facetrail.recordings.search import Search
+from facetrail.history.search import Search
+from facetrail.media.photos import read_photo
 from facetrail.storage.backup import restore
 from facetrail.storage.database import FORMAT_VERSION
 from facetrail.storage.folder import STORE_FILE

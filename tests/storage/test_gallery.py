@@ -6,7 +6,7 @@ import pytest
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
-from facetrail.errors import StoreError
+from facetrail.core.errors import StoreError
 from facetrail.storage.gallery import Gallery, NameTakenError, NotEnrolledError
 from facetrail.storage.views import pack_view, unpack_view
 from storage.made_up import vector, view

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from facetrail.errors import StoreError
+from facetrail.core.errors import StoreError
 from facetrail.storage import database, overwriting
 from facetrail.storage.backup import back_up, restore
 from facetrail.storage.folder import STORE_FILE

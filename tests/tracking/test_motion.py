@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from benchmarks.synthetic import Head, wall
 
-from facetrail.geometry import Box
+from facetrail.core.geometry import Box
 from facetrail.tracking import flow
 from facetrail.tracking.association import assign
 from facetrail.tracking.kalman import BoxFilter

@@ -14,11 +14,11 @@ from hypothesis import strategies as st
 
 from facetrail import Gallery, Pipeline, Recogniser, Settings
 from facetrail.detection.base import make_detector
-from facetrail.enrolment import Enroller
-from facetrail.recognition import naming
-from facetrail.recognition.attention import Attention
+from facetrail.history.enroller import Enroller
+from facetrail.history.summary import Summary
+from facetrail.identity import naming
+from facetrail.identity.attention import Attention
 from facetrail.recognition.identifier import Verdict
-from facetrail.summary import Summary
 
 ENROLLED = ["Eileen Collins", "Grace Hopper"]
 STRANGERS = ["ORL 5", "ORL 8"]

@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from facetrail.geometry import Box
-from facetrail.recognition.whereabouts import Arrivals, Whereabouts
+from facetrail.core.geometry import Box
+from facetrail.identity.whereabouts import Arrivals, Whereabouts
 
 PICTURE = Box(0, 0, 800, 600)
 WALKING_LEFT = Whereabouts(Box(500, 300, 40, 40), -150, 10.0)

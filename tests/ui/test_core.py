@@ -9,11 +9,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from facetrail.geometry import Box
-from facetrail.settings import Settings
+from facetrail.core.geometry import Box
+from facetrail.core.settings import Settings
+from facetrail.history.summary import SHORT_GAP
+from facetrail.media.address import Address
 from facetrail.storage.folder import PREFERENCES_FILE
-from facetrail.summary import SHORT_GAP
-from facetrail.video.address import Address
 from facetrail_ui.core import seen
 from facetrail_ui.core.logins import split_login, typed_address
 from facetrail_ui.core.overlay import SLACK, steadied

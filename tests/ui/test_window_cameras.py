@@ -9,8 +9,8 @@ import subprocess
 import av
 import pytest
 
-from facetrail.video.sources import parse_source
-from facetrail.video.webcams import Webcam
+from facetrail.media.sources import parse_source
+from facetrail.media.webcams import Webcam
 from facetrail_ui.core.poses import Pose
 from servers import RTSP_PASSWORD, USER, encode, program, shows_password
 from ui.driver import webcam_playing

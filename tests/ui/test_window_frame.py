@@ -18,9 +18,9 @@ from PyQt6.QtWidgets import (
     QScrollBar,
 )
 
-from facetrail.settings import Settings
+from facetrail.core.frame import Frame
+from facetrail.core.settings import Settings
 from facetrail.storage.database import Database
-from facetrail.video.frame import Frame
 from facetrail_models.errors import ModelError
 from facetrail_models.runtime import Network
 from facetrail_ui.core.preferences import Theme

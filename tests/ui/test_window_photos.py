@@ -6,9 +6,9 @@ import cv2
 import pytest
 
 from facetrail import Gallery, VideoFile
+from facetrail.core.faces import FaceView
 from facetrail.detection.base import make_detector
-from facetrail.faces import FaceView
-from facetrail.photos import read_photo
+from facetrail.media.photos import read_photo
 from facetrail.storage.sightings import Sightings, put_sighting
 
 

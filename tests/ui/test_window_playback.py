@@ -10,7 +10,7 @@ import pytest
 from PyQt6.QtCore import QPoint
 
 import facetrail
-from facetrail.exports import json_line, mot_rows
+from facetrail.media.exports import json_line, mot_rows
 from facetrail_ui.widgets.timeline import LANE
 from servers import encode
 from ui.driver import Key

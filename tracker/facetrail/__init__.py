@@ -4,36 +4,36 @@ import importlib
 from typing import TYPE_CHECKING
 
 # This import also turns off the telemetry of the libraries that are loaded after it.
-from facetrail.errors import FacetrailError as FacetrailError
+from facetrail.core.errors import FacetrailError as FacetrailError
 
 if TYPE_CHECKING:
-    from facetrail.enrolment import Enroller as Enroller
-    from facetrail.identification import PhotoIdentifier as PhotoIdentifier
-    from facetrail.pipeline import Pipeline as Pipeline
-    from facetrail.recognition.recogniser import Recogniser as Recogniser
-    from facetrail.replaying import replay as replay
-    from facetrail.results import FrameResult as FrameResult
-    from facetrail.results import TrackedFace as TrackedFace
-    from facetrail.settings import Settings as Settings
+    from facetrail.core.results import FrameResult as FrameResult
+    from facetrail.core.results import TrackedFace as TrackedFace
+    from facetrail.core.settings import Settings as Settings
+    from facetrail.history.enroller import Enroller as Enroller
+    from facetrail.identity.recogniser import Recogniser as Recogniser
+    from facetrail.media.files import VideoFile as VideoFile
+    from facetrail.media.writer import VideoWriter as VideoWriter
+    from facetrail.pipeline.driver import replay as replay
+    from facetrail.pipeline.loop import Pipeline as Pipeline
+    from facetrail.pipeline.photos import PhotoIdentifier as PhotoIdentifier
     from facetrail.storage.gallery import Gallery as Gallery
-    from facetrail.video.files import VideoFile as VideoFile
-    from facetrail.video.writer import VideoWriter as VideoWriter
     from facetrail_models.sets import load_models as load_models
 
 # Each name is imported on first use, so that `facetrail --help` loads no numerical library.
 _HOMES = {
-    "Enroller": "facetrail.enrolment",
-    "FrameResult": "facetrail.results",
+    "Enroller": "facetrail.history.enroller",
+    "FrameResult": "facetrail.core.results",
     "Gallery": "facetrail.storage.gallery",
-    "PhotoIdentifier": "facetrail.identification",
-    "Pipeline": "facetrail.pipeline",
-    "Recogniser": "facetrail.recognition.recogniser",
-    "Settings": "facetrail.settings",
-    "TrackedFace": "facetrail.results",
-    "VideoFile": "facetrail.video.files",
-    "VideoWriter": "facetrail.video.writer",
+    "PhotoIdentifier": "facetrail.pipeline.photos",
+    "Pipeline": "facetrail.pipeline.loop",
+    "Recogniser": "facetrail.identity.recogniser",
+    "Settings": "facetrail.core.settings",
+    "TrackedFace": "facetrail.core.results",
+    "VideoFile": "facetrail.media.files",
+    "VideoWriter": "facetrail.media.writer",
     "load_models": "facetrail_models.sets",
-    "replay": "facetrail.replaying",
+    "replay": "facetrail.pipeline.driver",
 }
 __all__ = ["FacetrailError", *_HOMES]
 

@@ -11,8 +11,8 @@ from typing import NoReturn
 from PyQt6.QtCore import QTimer
 from PyQt6.QtWidgets import QApplication
 
-from facetrail.video.sources import Source
-from facetrail.video.webcams import Webcam
+from facetrail.media.sources import Source
+from facetrail.media.webcams import Webcam
 from facetrail_models.sets import ModelSet
 from facetrail_ui.core.camera import attached_webcams
 from facetrail_ui.core.session import Session

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from facetrail.errors import FacetrailError
+from facetrail.core.errors import FacetrailError
 
 if TYPE_CHECKING:
     from PyQt6.QtWidgets import QApplication

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from facetrail.errors import InputError
+from facetrail.core.errors import InputError
 
 
 def backup(

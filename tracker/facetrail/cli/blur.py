@@ -10,8 +10,8 @@ import typer
 
 from facetrail.cli import options
 from facetrail.cli.console import progress_bar
-from facetrail.errors import InputError
-from facetrail.outputs import check_outputs
+from facetrail.core.errors import InputError
+from facetrail.media.outputs import check_outputs
 from facetrail_models.devices import Device
 
 log = logging.getLogger(__name__)
@@ -36,8 +36,8 @@ def blur(
     """Hide every face in a video, except those of the people kept."""
     from facetrail import Gallery, VideoFile, VideoWriter
     from facetrail.detection.merging import MAX_FACES
-    from facetrail.recordings.blur.painting import covered_planes
-    from facetrail.recordings.blur.survey import Survey
+    from facetrail.redaction.painting import covered_planes
+    from facetrail.redaction.survey import Survey
 
     if more_names and not keep:
         raise InputError(f"blur takes one video, so '{more_names[0]}' is one too many")

@@ -8,8 +8,8 @@ import typer
 
 from facetrail.cli import options
 from facetrail.cli.replay import play, print_seen
-from facetrail.outputs import check_outputs
-from facetrail.settings import Settings
+from facetrail.core.settings import Settings
+from facetrail.media.outputs import check_outputs
 
 
 def demo(
@@ -18,9 +18,10 @@ def demo(
     threads: options.Threads = options.DEFAULT_THREADS,
 ) -> None:
     """Enrol the sample people in a scratch gallery, and name them in a sample clip."""
-    from facetrail import Gallery, VideoFile, VideoWriter, samples
+    from facetrail import Gallery, VideoFile, VideoWriter
+    from facetrail.core import samples
     from facetrail.enrolment import enrol_folder
-    from facetrail.video.drawing import palette_of
+    from facetrail.media.drawing import palette_of
 
     check_outputs([out], [samples.CLIP])
     with (

@@ -13,12 +13,12 @@ from facetrail.cli import options
 from facetrail_models.devices import Device
 
 if TYPE_CHECKING:
-    from facetrail.checkup import Diagnosis
+    from facetrail.cli.checkup import Diagnosis
 
 
 def doctor(models: options.Models = None, device: options.DeviceChoice = Device.CPU) -> None:
     """Check the install, and say how to fix each problem. It downloads nothing."""
-    from facetrail import checkup
+    from facetrail.cli import checkup
 
     checks: dict[str, checkup.Check] = {
         "Libraries": checkup.check_libraries,
@@ -39,7 +39,7 @@ def doctor(models: options.Models = None, device: options.DeviceChoice = Device.
 
 
 def check_window() -> "Diagnosis":
-    from facetrail.checkup import Diagnosis, State
+    from facetrail.cli.checkup import Diagnosis, State
     from facetrail_ui.display import check_qt
 
     if importlib.util.find_spec("PyQt6") is None:

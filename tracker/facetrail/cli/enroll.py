@@ -9,12 +9,13 @@ import typer
 
 from facetrail.cli import options
 from facetrail.cli.console import counted, progress_bar
-from facetrail.errors import InputError
-from facetrail.settings import Settings
+from facetrail.core.errors import InputError
+from facetrail.core.settings import Settings
 from facetrail_models.devices import Device
 
 if TYPE_CHECKING:
-    from facetrail.enrolment import Enroller, Note, Report
+    from facetrail.enrolment import Note, Report
+    from facetrail.history.enroller import Enroller
 
 log = logging.getLogger(__name__)
 
@@ -42,10 +43,10 @@ def enroll(
     device: options.DeviceChoice = Device.CPU,
 ) -> None:
     """Add people from photos or video, or correct a wrong name."""
-    from facetrail.enrolment import Enroller
+    from facetrail.core.names import clean_name, name_key
     from facetrail.enrolment.picking import picture_in
+    from facetrail.history.enroller import Enroller
     from facetrail.storage.gallery import Gallery
-    from facetrail.storage.names import clean_name, name_key
 
     for path in paths:
         if not path.exists():
@@ -86,7 +87,7 @@ def enroll(
 
 def _files_by_person(paths: list[Path], name: str | None) -> dict[str, list[Path]]:
     from facetrail.enrolment.enroller import check_file_count, is_source
-    from facetrail.folders import find_files, people_in
+    from facetrail.media.folders import find_files, people_in
 
     people: dict[str, list[Path]] = {}
     if name:

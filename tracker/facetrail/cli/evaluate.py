@@ -9,9 +9,9 @@ import typer
 
 from facetrail.cli import options
 from facetrail.cli.console import print_tables, progress_bar
-from facetrail.errors import OutputError
-from facetrail.outputs import check_outputs
-from facetrail.settings import MatcherKind, Settings
+from facetrail.core.errors import OutputError
+from facetrail.core.settings import MatcherKind, Settings
+from facetrail.media.outputs import check_outputs
 from facetrail_models.devices import Device
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ def evaluate(
 
 def check_output(path: Path | None, clips: Sequence["Clip"]) -> None:
     """Before a long run, refuse an output that is one of its inputs or cannot be written."""
-    from facetrail.folders import files_in
+    from facetrail.media.folders import files_in
 
     photos = [file for people in {c.people for c in clips} if people for file in files_in(people)]
     check_outputs([path], [*photos, *(file for clip in clips for file in clip.files)])

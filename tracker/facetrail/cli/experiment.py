@@ -10,7 +10,7 @@ import typer
 from facetrail.cli import options, study_options
 from facetrail.cli.console import print_table, print_tables, progress_bar
 from facetrail.experiments.choices import Experiment
-from facetrail.outputs import check_outputs, make_folder
+from facetrail.media.outputs import check_outputs, make_folder
 
 if TYPE_CHECKING:
     from facetrail.experiments.samples import Sample

@@ -26,7 +26,7 @@ def gui(
 
     application = start_qt()
 
-    from facetrail.video.sources import parse_source
+    from facetrail.media.sources import parse_source
     from facetrail_ui.app import run
 
     parsed = [parse_source(source) for source in sources or []]

@@ -9,8 +9,8 @@ import typer
 
 from facetrail.cli import options
 from facetrail.cli.console import print_table, progress_bar
-from facetrail.errors import InputError
-from facetrail.settings import MatcherKind, Settings
+from facetrail.core.errors import InputError
+from facetrail.core.settings import MatcherKind, Settings
 from facetrail_models.devices import Device
 
 log = logging.getLogger(__name__)
@@ -29,8 +29,8 @@ def identify(
     """Name the faces in photos."""
     from facetrail.detection.merging import MAX_FACES
     from facetrail.enrolment.picking import spelled
-    from facetrail.folders import find_files
-    from facetrail.identification import PhotoIdentifier
+    from facetrail.media.folders import find_files
+    from facetrail.pipeline.photos import PhotoIdentifier
     from facetrail.storage.gallery import Gallery
 
     settings = Settings(detector, false_name_rate=false_name_rate, matcher=matcher)

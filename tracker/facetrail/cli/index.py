@@ -10,12 +10,12 @@ import typer
 
 from facetrail.cli import options
 from facetrail.cli.console import counted, progress_bar
-from facetrail.errors import InputError
-from facetrail.settings import Settings
+from facetrail.core.errors import InputError
+from facetrail.core.settings import Settings
 from facetrail_models.devices import Device
 
 if TYPE_CHECKING:
-    from facetrail.recordings.indexing import Outcome
+    from facetrail.indexing.indexer import Outcome
 
 log = logging.getLogger(__name__)
 
@@ -44,12 +44,12 @@ def index(
     device: options.DeviceChoice = Device.CPU,
 ) -> None:
     """Track the faces in recordings and store them as sightings, for `search` and `visitors`."""
+    from facetrail.core.threads import cores
     from facetrail.detection.base import make_detector
-    from facetrail.folders import find_files, is_video
-    from facetrail.recordings.indexing import Indexer
-    from facetrail.recordings.workers import LocalWorkers, Workers
+    from facetrail.indexing.indexer import Indexer
+    from facetrail.indexing.workers import LocalWorkers, Workers
+    from facetrail.media.folders import find_files, is_video
     from facetrail.storage.gallery import Gallery
-    from facetrail.threads import cores
 
     if remove:
         _remove(paths)

@@ -29,7 +29,7 @@ from facetrail.cli import (
     train,
     visitors,
 )
-from facetrail.errors import FacetrailError
+from facetrail.core.errors import FacetrailError
 
 app = typer.Typer(
     help="Find, follow and name faces in video.",

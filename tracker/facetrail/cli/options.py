@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from facetrail.errors import InputError
-from facetrail.settings import DetectorKind, MatcherKind
+from facetrail.core.errors import InputError
+from facetrail.core.settings import DetectorKind, MatcherKind
 from facetrail_models.devices import Device
 
 if TYPE_CHECKING:
-    from facetrail.geometry import Box
+    from facetrail.core.geometry import Box
     from facetrail_models.sets import ModelSet
 
 DEFAULT_THREADS, MAX_THREADS = 1, 256
@@ -63,7 +63,7 @@ Ray = Annotated[
 
 def open_models(models: str | None, threads: int, device: Device = Device.CPU) -> "ModelSet":
     """Apply `--threads` to this process and load the model set."""
-    from facetrail.threads import limit_threads
+    from facetrail.core.threads import limit_threads
     from facetrail_models.sets import load_models
 
     limit_threads(threads)
@@ -72,7 +72,7 @@ def open_models(models: str | None, threads: int, device: Device = Device.CPU) -
 
 def parse_box(text: str) -> "Box":
     """It also takes a box as JSON output has it: [left, top, width, height]."""
-    from facetrail.geometry import Box
+    from facetrail.core.geometry import Box
 
     with contextlib.suppress(ValueError, TypeError):
         box = Box(*map(float, re.split(r"[,;\s]+", text.strip("[]() "))))

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from facetrail.cli.console import print_table
-from facetrail.errors import InputError
+from facetrail.core.errors import InputError
 
 
 def people(

@@ -10,9 +10,9 @@ import typer
 
 from facetrail.cli import options
 from facetrail.cli.console import print_table, print_tables, progress_bar
-from facetrail.outputs import check_outputs, replacing
-from facetrail.settings import MatcherKind, Settings
-from facetrail.times import clock_time
+from facetrail.core.settings import MatcherKind, Settings
+from facetrail.core.times import clock_time
+from facetrail.media.outputs import check_outputs, replacing
 from facetrail_models.devices import Device
 
 if TYPE_CHECKING:
@@ -46,8 +46,8 @@ def replay(
     from facetrail import Gallery, VideoFile, VideoWriter
     from facetrail.evaluation.table import score_tables
     from facetrail.evaluation.truth import names_file
-    from facetrail.exports import json_line, mot_rows
-    from facetrail.video.drawing import palette_of
+    from facetrail.media.drawing import palette_of
+    from facetrail.media.exports import json_line, mot_rows
 
     settings = Settings(detector, detect_every, min_face, flow, kalman, false_name_rate, matcher)
     with contextlib.ExitStack() as stack:
@@ -83,7 +83,7 @@ def play(
 ) -> list[tuple[str, str]]:
     """Replay with a progress bar, hand each result to the sinks, and return who was seen when."""
     import facetrail
-    from facetrail.summary import Summary
+    from facetrail.history.summary import Summary
 
     summary = Summary()
     with progress_bar() as progress:

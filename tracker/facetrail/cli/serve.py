@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from facetrail.cli import options
-from facetrail.errors import FacetrailError, InputError
+from facetrail.core.errors import FacetrailError, InputError
 from facetrail_models.devices import Device
 
 if TYPE_CHECKING:
@@ -67,9 +67,9 @@ def serve(
         raise FacetrailError(
             f"the service needs {', '.join(missing)}: pip install 'facetrail[serve]'"
         )
+    from facetrail.media.files import VideoFile
+    from facetrail.media.sources import Clip
     from facetrail.service.config_file import describe_config, read_config
-    from facetrail.video.files import VideoFile
-    from facetrail.video.sources import Clip
 
     chosen = read_config(config) if config else None
     cameras = [_camera(source, loop) for source in sources or []]
@@ -99,7 +99,7 @@ def serve(
 def _fleet(ray: str | None, config: "Config") -> Iterator["MakeFleet | None"]:
     """The cameras' fleet on a Ray cluster, if one is asked for."""
     from facetrail.cluster.connection import connected
-    from facetrail.settings import Settings
+    from facetrail.core.settings import Settings
     from facetrail.storage.gallery import Gallery
 
     if ray is None:
@@ -130,8 +130,8 @@ def _with_options(
     min_face: float | None,
 ) -> "Config":
     """Options stand above the file, and sources come after its cameras."""
+    from facetrail.core.settings import Settings
     from facetrail.service.config_file import make_config
-    from facetrail.settings import Settings
 
     Settings(min_face=min_face)
     file = file or make_config({})

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from facetrail.cli.console import print_table
-from facetrail.errors import InputError
-from facetrail.times import parse_time
+from facetrail.core.errors import InputError
+from facetrail.core.times import parse_time
 
 if TYPE_CHECKING:
     from facetrail.storage.sightings import Sighting
@@ -92,7 +92,7 @@ def _as_text(cell: object) -> object:
 
 
 def _print_table(found: list["Sighting"]) -> None:
-    from facetrail.recordings.wording import span
+    from facetrail.history.wording import span
 
     if not found:
         print("No sightings.")

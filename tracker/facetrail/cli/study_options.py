@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from facetrail.cli.options import MAX_THREADS
-from facetrail.errors import InputError
+from facetrail.core.errors import InputError
 from facetrail.experiments.choices import Half
 
 HalfChoice = Annotated[
@@ -38,7 +38,7 @@ def start_torch(command: str, threads: int, *modules: str) -> None:
         )
     import torch
 
-    from facetrail.threads import limit_threads
+    from facetrail.core.threads import limit_threads
 
     limit_threads(threads)
     torch.set_num_threads(threads)

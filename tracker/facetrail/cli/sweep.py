@@ -11,9 +11,9 @@ import typer
 from facetrail.cli import options
 from facetrail.cli.console import print_table, progress_bar
 from facetrail.cli.evaluate import AsJson, ClipFolder, check_output
-from facetrail.errors import InputError
-from facetrail.outputs import check_suffix
-from facetrail.settings import DetectorKind, Settings
+from facetrail.core.errors import InputError
+from facetrail.core.settings import DetectorKind, Settings
+from facetrail.media.outputs import check_suffix
 from facetrail_models.devices import Device
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")

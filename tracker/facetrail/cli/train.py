@@ -7,8 +7,8 @@ import typer
 
 from facetrail.cli import options, study_options
 from facetrail.cli.console import progress_bar
-from facetrail.errors import InputError
-from facetrail.outputs import make_folder
+from facetrail.core.errors import InputError
+from facetrail.media.outputs import make_folder
 from facetrail_models.networks.kinds import NetworkKind
 
 

@@ -10,13 +10,13 @@ import typer
 
 from facetrail.cli import options
 from facetrail.cli.console import counted, print_table, progress_bar
-from facetrail.errors import InputError
-from facetrail.outputs import check_suffix
-from facetrail.settings import Settings
+from facetrail.core.errors import InputError
+from facetrail.core.settings import Settings
+from facetrail.media.outputs import check_suffix
 from facetrail_models.devices import Device
 
 if TYPE_CHECKING:
-    from facetrail.recordings.visitors import Visitor
+    from facetrail.history.visitors import Visitor
     from facetrail.storage.sightings import Sightings
 
 log = logging.getLogger(__name__)
@@ -44,11 +44,11 @@ def visitors(
     device: options.DeviceChoice = Device.CPU,
 ) -> None:
     """List the strangers who were seen more than once, or give one of them a name."""
-    from facetrail.enrolment import Enroller
-    from facetrail.recordings.sheet import SHEET_SUFFIXES
-    from facetrail.recordings.visitors import Visitors
+    from facetrail.core.names import clean_name
+    from facetrail.history.enroller import Enroller
+    from facetrail.history.sheet import SHEET_SUFFIXES
+    from facetrail.history.visitors import Visitors
     from facetrail.storage.gallery import Gallery
-    from facetrail.storage.names import clean_name
     from facetrail.storage.sightings import Sightings
 
     if name is not None and number is None:
@@ -96,7 +96,7 @@ def _print_visitors(found: Sequence["Visitor"], min_sightings: int) -> None:
 
 
 def _print_sightings(visitor: "Visitor") -> None:
-    from facetrail.recordings.wording import span
+    from facetrail.history.wording import span
 
     rows = [(str(each.id), each.source, *span(each)) for each in visitor.sightings]
     print_table(["Sighting", "Where", "Start", "End"], rows)
@@ -106,7 +106,7 @@ def _write_sheet(
     found: Sequence["Visitor"], sightings: "Sightings", path: Path, *, whole: bool
 ) -> None:
     """A row for each visitor, or with `whole` as many rows as the one visitor needs."""
-    from facetrail.recordings.sheet import MAX_ROWS, Tile, wrapped, write_sheet
+    from facetrail.history.sheet import MAX_ROWS, Tile, wrapped, write_sheet
 
     if whole:
         rows = wrapped([Tile(each, f"Sighting {each.id}") for each in found[0].sightings])

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 
 from facetrail.cluster.shipping import ModelFiles
-from facetrail.recognition.recogniser import Recogniser
-from facetrail.recordings.snapshot import Snapshot
+from facetrail.core.settings import Settings
+from facetrail.identity.recogniser import Recogniser
+from facetrail.recognition.snapshot import Snapshot
 from facetrail.service.config import CameraConfig
 from facetrail.service.core import TICK
 from facetrail.service.heap import share_one_heap
 from facetrail.service.host import Host, News
-from facetrail.settings import Settings
 
 
 class CameraHost:

@@ -13,18 +13,18 @@ from ray.exceptions import RayError, RayTaskError
 
 from facetrail.cluster.camera_host import CameraHost
 from facetrail.cluster.shipping import ModelFiles, SharedSnapshot, cluster_cores, worker_error
-from facetrail.errors import FacetrailError, InputError
-from facetrail.recognition.recogniser import Recogniser
-from facetrail.recordings.snapshot import Snapshot
+from facetrail.core.errors import FacetrailError, InputError
+from facetrail.core.settings import Settings
+from facetrail.identity.recogniser import Recogniser
+from facetrail.media.live import State
+from facetrail.media.sources import Clip
+from facetrail.media.webcams import Webcam
+from facetrail.recognition.snapshot import Snapshot
 from facetrail.service.config import CameraConfig
 from facetrail.service.fleet import Assignment
 from facetrail.service.host import News
 from facetrail.service.remote_camera import PICTURE_WAIT, RemoteCamera, pass_on
-from facetrail.settings import Settings
 from facetrail.storage.gallery import Gallery
-from facetrail.video.live import State
-from facetrail.video.sources import Clip
-from facetrail.video.webcams import Webcam
 
 log = logging.getLogger(__name__)
 

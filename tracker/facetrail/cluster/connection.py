@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TextIO, cast
 from urllib.parse import urlsplit
 
-from facetrail.errors import FacetrailError, InputError
+from facetrail.core.errors import FacetrailError, InputError
 
 log = logging.getLogger(__name__)
 

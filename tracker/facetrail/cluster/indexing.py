@@ -8,11 +8,11 @@ import ray
 from ray.exceptions import RayError, RayTaskError
 
 from facetrail.cluster.shipping import ModelFiles, SharedSnapshot, cluster_cores, worker_error
-from facetrail.errors import SourceError
-from facetrail.recordings.parts import Part, PartResult, track_part
-from facetrail.recordings.snapshot import Snapshot
-from facetrail.recordings.workers import Job
-from facetrail.settings import Settings
+from facetrail.core.errors import SourceError
+from facetrail.core.settings import Settings
+from facetrail.indexing.parts import Part, PartResult, track_part
+from facetrail.indexing.workers import Job
+from facetrail.recognition.snapshot import Snapshot
 from facetrail_models.sets import ModelSet
 
 RETRIES = 3  # after a lost worker; a file that crashes the decoder must not be tried for ever

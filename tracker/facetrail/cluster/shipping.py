@@ -9,9 +9,9 @@ import ray
 from ray.exceptions import RayTaskError
 
 from facetrail.cluster.connection import ClusterError
-from facetrail.errors import FacetrailError
-from facetrail.recordings.snapshot import Snapshot
-from facetrail.threads import limit_threads
+from facetrail.core.errors import FacetrailError
+from facetrail.core.threads import limit_threads
+from facetrail.recognition.snapshot import Snapshot
 from facetrail_models.devices import Device
 from facetrail_models.sets import ModelSet, load_models
 

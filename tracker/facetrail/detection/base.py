@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Protocol
 
+from facetrail.core.errors import InputError
+from facetrail.core.faces import Detection
+from facetrail.core.geometry import Box
+from facetrail.core.picture import Picture
+from facetrail.core.settings import DetectorKind
 from facetrail.detection.cnn import CnnDetector
 from facetrail.detection.viola_jones import ViolaJones
-from facetrail.errors import InputError
-from facetrail.faces import Detection
-from facetrail.geometry import Box
-from facetrail.picture import Picture
-from facetrail.settings import DetectorKind
 from facetrail_models.sets import ModelSet
 
 

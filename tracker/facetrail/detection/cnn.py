@@ -6,6 +6,9 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
+from facetrail.core.faces import Detection
+from facetrail.core.geometry import Box
+from facetrail.core.picture import Picture
 from facetrail.detection.merging import (
     MAX_FACES,
     SAME_FACE_IOU,
@@ -14,9 +17,6 @@ from facetrail.detection.merging import (
     surest_first,
     voted,
 )
-from facetrail.faces import Detection
-from facetrail.geometry import Box
-from facetrail.picture import Picture
 from facetrail_models.arrays import Floats, Image
 from facetrail_models.yunet import YuNet, padded
 

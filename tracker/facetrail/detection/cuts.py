@@ -4,7 +4,7 @@ from enum import Enum, auto
 
 import cv2
 
-from facetrail.video.frame import Frame
+from facetrail.core.frame import Frame
 from facetrail_models.arrays import Image
 
 GLIMPSE = (24, 16)  # scattered pixels: enough to see a cut, at next to no cost

@@ -11,9 +11,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from facetrail.faces import Detection
-from facetrail.geometry import Box
-from facetrail.picture import Picture
+from facetrail.core.faces import Detection
+from facetrail.core.geometry import Box
+from facetrail.core.picture import Picture
 from facetrail_models.arrays import Floats, Image
 from facetrail_models.runtime import Network
 from facetrail_models.sets import WEIGHTS

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from facetrail.faces import Detection
-from facetrail.geometry import Box, iou_matrix
+from facetrail.core.faces import Detection
+from facetrail.core.geometry import Box, iou_matrix
 from facetrail_models.arrays import Floats
 
 MAX_FACES = 200  # in one picture; past it, the least sure ones are left out

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from facetrail.core.frame import Frame
+from facetrail.core.geometry import Box
+from facetrail.core.picture import interpolate
+from facetrail.core.settings import Settings
 from facetrail.detection.base import Detector
 from facetrail.detection.cuts import Cut, Cuts
-from facetrail.geometry import Box
-from facetrail.picture import interpolate
-from facetrail.settings import Settings
-from facetrail.video.frame import Frame
 from facetrail_models.arrays import Image
 
 SAMPLES_PER_FACE = 4  # thumbnail pixels across the smallest face

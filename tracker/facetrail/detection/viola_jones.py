@@ -11,11 +11,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from facetrail.core.faces import Detection
+from facetrail.core.geometry import Box
+from facetrail.core.picture import Picture
 from facetrail.detection.landmarks import LandmarkFinder, window_of
 from facetrail.detection.merging import SAME_FACE_IOU, SURE_SCORE, distinct, surest_first
-from facetrail.faces import Detection
-from facetrail.geometry import Box
-from facetrail.picture import Picture
 
 CASCADE = Path(cv2.__file__).parent / "data" / "haarcascade_frontalface_alt2.xml"
 WINDOW = 20  # px; the cascade's own window, and so the smallest face that it sees

@@ -5,13 +5,13 @@ import math
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from facetrail.core.faces import FaceView
+from facetrail.core.settings import Settings
 from facetrail.detection.base import Detector
 from facetrail.enrolment.report import Place
 from facetrail.enrolment.subjects import Shot, Subject, varied
-from facetrail.faces import FaceView
+from facetrail.media.files import VideoFile
 from facetrail.recognition.identifier import Identifier
-from facetrail.settings import Settings
-from facetrail.video.files import VideoFile
 from facetrail_models.sets import ModelSet
 
 MAX_SECONDS = 120.0  # of a video are read; a person has shown every pose by then
@@ -37,7 +37,7 @@ def subjects_in_video(
     path: Path, models: ModelSet, settings: Settings, detector: Detector, identifier: Identifier
 ) -> tuple[tuple[Subject, ...], str | None]:
     """The people in a video, and why some of it was not read, if so."""
-    from facetrail.replaying import replay  # the tracker imports slowly, and photos need none
+    from facetrail.pipeline.driver import replay  # the tracker imports slowly, and photos need none
 
     tracks: dict[int, _Track] = {}
     with VideoFile(path) as video, contextlib.closing(replay(video, models, None, settings)) as run:

@@ -4,24 +4,23 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from facetrail.core.errors import InputError, SourceError
+from facetrail.core.faces import Detection, FaceView
+from facetrail.core.frame import Frame
+from facetrail.core.geometry import Box
+from facetrail.core.names import clean_name, name_key
+from facetrail.core.picture import Picture
+from facetrail.core.settings import Settings
 from facetrail.detection.base import make_detector
 from facetrail.enrolment.clips import subjects_in_video
 from facetrail.enrolment.deciding import COMPARED, choose_subjects, odd_ones_out
 from facetrail.enrolment.picking import face_at, only_face
 from facetrail.enrolment.report import Note, Place, Reason, Report
 from facetrail.enrolment.subjects import REPEAT_DISTANCE, Shot, Source, Subject, distances, varied
-from facetrail.errors import InputError, SourceError
-from facetrail.faces import Detection, FaceView
-from facetrail.folders import is_photo, is_video, people_in
-from facetrail.geometry import Box
-from facetrail.photos import read_photo
-from facetrail.picture import Picture
+from facetrail.media.folders import is_photo, is_video, people_in
+from facetrail.media.photos import read_photo
 from facetrail.recognition.identifier import Identifier
-from facetrail.recordings.naming import EarlierSightings
-from facetrail.settings import Settings
 from facetrail.storage.gallery import Gallery
-from facetrail.storage.names import clean_name, name_key
-from facetrail.video.frame import Frame
 from facetrail_models.sets import ModelSet
 
 MAX_FILES = 1000  # for one person at once; their faces are held in memory until all are read
@@ -34,10 +33,10 @@ def is_source(path: Path) -> bool:
 
 def enrol_folder(folder: str | Path, models: ModelSet, gallery: Gallery) -> list[Report]:
     """Enrol one person for each subfolder, from the photos and videos in it."""
-    return Enroller(models, gallery).enrol_folder(folder)
+    return GalleryEnroller(models, gallery).enrol_folder(folder)
 
 
-class Enroller:
+class GalleryEnroller:
     """Each call stores one person's views together, or not at all. Any thread may call.
 
     A source that cannot be used raises nothing: the report has a note on it. Pass a running
@@ -56,7 +55,6 @@ class Enroller:
         self._settings = settings or Settings()
         self.detector = make_detector(models, self._settings.detector)
         self.identifier = identifier or Identifier(models, gallery, self._settings)
-        self._earlier = EarlierSightings(models, gallery, self.identifier, self._settings)
         self._enrolments = 0
         self._refresh_at = math.inf if identifier else 0
 
@@ -171,8 +169,7 @@ class Enroller:
                 notes.append(Note(label, Reason.LOOKS_LIKE, text))
         vectors = {self.identifier.tag: [shot.description.to_bytes() for shot in fresh]}
         added = self.gallery.add(name, [shot.view for shot in fresh], vectors)
-        named = self._earlier.name(name) if kept else 0
-        return Report(name, tuple(added), len(kept) - len(added), tuple(notes), named)
+        return Report(name, tuple(added), len(kept) - len(added), tuple(notes))
 
     def _accepted(
         self, name: str, sources: list[Source], stored: list[Shot], notes: list[Note]

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from facetrail.core.errors import InputError
+from facetrail.core.faces import Detection
+from facetrail.core.geometry import Box
+from facetrail.core.picture import Picture
 from facetrail.detection.base import Detector
 from facetrail.enrolment.report import Place
-from facetrail.errors import InputError
-from facetrail.faces import Detection
-from facetrail.folders import is_video
-from facetrail.geometry import Box
-from facetrail.photos import read_photo
-from facetrail.picture import Picture
-from facetrail.video.files import VideoFile
+from facetrail.media.files import VideoFile
+from facetrail.media.folders import is_video
+from facetrail.media.photos import read_photo
 
 FITTING_OVERLAP = 0.5  # IoU; a box that fits one face this well means that one among several
 FAINT_SCORE = 0.5  # enough where the user vouches that there is a face

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from facetrail.geometry import Box
+from facetrail.core.geometry import Box
 
 
 class Reason(StrEnum):

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from facetrail.core.faces import FaceView
 from facetrail.enrolment.report import Place
-from facetrail.faces import FaceView
 from facetrail.recognition.alignment import inner_face
 from facetrail.recognition.fusion import CNN, TEXTURE, Description, stack
 from facetrail.recognition.quality import MIN_QUALITY, clarity, promise

@@ -4,10 +4,10 @@ import logging
 from dataclasses import dataclass
 from pathlib import Path
 
-from facetrail.errors import InputError
+from facetrail.core.errors import InputError
 from facetrail.evaluation.truth import OTB_PREFIX, Truth, names_file, read_truth
-from facetrail.folders import entries_of, is_video
-from facetrail.video.files import VideoFile
+from facetrail.media.files import VideoFile
+from facetrail.media.folders import entries_of, is_video
 
 log = logging.getLogger(__name__)
 

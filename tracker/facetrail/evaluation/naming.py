@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Self
 
-from facetrail.storage.names import name_key
+from facetrail.core.names import name_key
 
 
 class Outcome(StrEnum):

@@ -10,14 +10,14 @@ from pathlib import Path
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
+from facetrail.core.settings import Settings
 from facetrail.evaluation.naming import Outcome
 from facetrail.evaluation.review import Fault, Mistake, Review, Timeline
 from facetrail.evaluation.runs import Run
 from facetrail.evaluation.scorer import Scores
 from facetrail.evaluation.table import score_tables, with_total
 from facetrail.evaluation.truth import Truth
-from facetrail.reports.page import picture_uri, write_report
-from facetrail.settings import Settings
+from facetrail.media.reports.page import picture_uri, write_report
 
 MAX_PICTURES = 480  # mistakes in a report, at about 10 kB each
 MAX_TIMELINES = 480  # people in a report, at 3 to 12 kB each

@@ -7,10 +7,10 @@ from enum import Enum
 
 import cv2
 
+from facetrail.core.frame import Frame
+from facetrail.core.geometry import Box
 from facetrail.evaluation.naming import Outcome
 from facetrail.evaluation.scorer import Finding
-from facetrail.geometry import Box
-from facetrail.video.frame import Frame
 from facetrail_models.arrays import Image
 
 PICTURE_SIDE, PORTRAIT_SIDE = 180, 64  # px

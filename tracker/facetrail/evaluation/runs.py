@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+from facetrail.core.frame import Frame
+from facetrail.core.settings import Settings
 from facetrail.enrolment import enrol_folder
 from facetrail.evaluation.clips import Clip
 from facetrail.evaluation.scorer import Finding, Scorer, Scores
-from facetrail.replaying import replay
-from facetrail.settings import Settings
+from facetrail.media.files import VideoFile
+from facetrail.pipeline.driver import replay
 from facetrail.storage.gallery import Gallery
-from facetrail.video.files import VideoFile
-from facetrail.video.frame import Frame
 from facetrail_models.sets import ModelSet
 
 log = logging.getLogger(__name__)

@@ -5,11 +5,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+from facetrail.core.geometry import iou_matrix
+from facetrail.core.results import FrameResult, TrackedFace
 from facetrail.evaluation.naming import NamingScores, NamingTally, Outcome
 from facetrail.evaluation.tracking import TrackingScores, TrackingTally, overlapping_pairs
 from facetrail.evaluation.truth import Truth, TruthBox
-from facetrail.geometry import iou_matrix
-from facetrail.results import FrameResult, TrackedFace
 
 log = logging.getLogger(__name__)
 

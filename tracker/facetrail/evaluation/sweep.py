@@ -9,11 +9,11 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
+from facetrail.core.settings import Settings
 from facetrail.evaluation.runs import Run
 from facetrail.evaluation.table import Table
-from facetrail.outputs import replacing
-from facetrail.reports.plots import COLOURS, keep_to_percent, plot
-from facetrail.settings import Settings
+from facetrail.media.outputs import replacing
+from facetrail.media.reports.plots import COLOURS, keep_to_percent, plot
 
 PLOT_DPI = 150
 _PARTS = {

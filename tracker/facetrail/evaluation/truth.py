@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from facetrail.errors import InputError
-from facetrail.geometry import Box
-from facetrail.storage.names import clean_name, name_key
-from facetrail.tables import Row, read_table
+from facetrail.core.errors import InputError
+from facetrail.core.geometry import Box
+from facetrail.core.names import clean_name, name_key
+from facetrail.media.tables import Row, read_table
 
 NAMES_FILE = "names.csv"
 OTB_PREFIX = "groundtruth_rect"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from facetrail.outputs import replacing
+from facetrail.media.outputs import replacing
 from facetrail_models.arrays import Floats
 
 RECIPE = 1

@@ -5,8 +5,8 @@ import random
 import cv2
 import numpy as np
 
+from facetrail.core.picture import resize
 from facetrail.experiments import lighting
-from facetrail.picture import resize
 from facetrail_models.arrays import Floats, Image
 
 LIGHT_MAPS = 400

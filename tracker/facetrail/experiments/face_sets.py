@@ -8,16 +8,16 @@ from pathlib import Path
 
 import numpy as np
 
+from facetrail.core.errors import InputError
+from facetrail.core.faces import Detection, FaceView
+from facetrail.core.geometry import Box
+from facetrail.core.picture import Photo
 from facetrail.detection.base import Detector
 from facetrail.detection.landmarks import LandmarkFinder, window_of
-from facetrail.errors import InputError
 from facetrail.experiments.cache import digest, files_digest
 from facetrail.experiments.progress import Tracker
 from facetrail.experiments.samples import Sample, with_enough
-from facetrail.faces import Detection, FaceView
-from facetrail.geometry import Box
-from facetrail.photos import read_photo
-from facetrail.picture import Photo
+from facetrail.media.photos import read_photo
 from facetrail.recognition.alignment import aligned_view
 
 log = logging.getLogger(__name__)

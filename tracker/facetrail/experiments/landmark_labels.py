@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from facetrail.core.picture import Photo, resize
 from facetrail.detection.merging import voted
 from facetrail.detection.viola_jones import CASCADE
-from facetrail.picture import Photo, resize
 from facetrail_models.arrays import Floats, Image
 from facetrail_models.yunet import YuNet, padded
 

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from facetrail.core.geometry import Box, iou_matrix
+from facetrail.core.picture import resize
 from facetrail.detection.landmarks import CONTEXT, SIDE, USUAL_LANDMARKS, resample, window_of
 from facetrail.experiments.degrading import Degrader
 from facetrail.experiments.landmark_labels import MIRRORED, SURE_FACE, LabelledPhoto
-from facetrail.geometry import Box, iou_matrix
-from facetrail.picture import resize
 from facetrail.recognition.alignment import TEMPLATE, similarity
 from facetrail_models.arrays import Floats, Image
 

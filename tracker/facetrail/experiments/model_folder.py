@@ -8,16 +8,16 @@ import numpy as np
 import torch
 from torch import nn
 
+from facetrail.core.errors import InputError
+from facetrail.core.faces import Detection
+from facetrail.core.picture import Photo
 from facetrail.detection.merging import SURE_SCORE
 from facetrail.detection.viola_jones import ViolaJones
-from facetrail.errors import InputError
 from facetrail.experiments.face_sets import FaceSet, subject, view_of
 from facetrail.experiments.progress import Tracker
 from facetrail.experiments.samples import Sample, listed, person_numbers, with_enough
 from facetrail.experiments.training import train_embedder, training_crop
-from facetrail.faces import Detection
-from facetrail.outputs import replacing
-from facetrail.picture import Photo
+from facetrail.media.outputs import replacing
 from facetrail_models.arrays import Image
 from facetrail_models.embedder import Embedder
 from facetrail_models.embedder_spec import EmbedderSpec

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from facetrail.experiments.workbench import Workbench
-from facetrail.outputs import replacing
-from facetrail.reports.page import write_report
+from facetrail.media.outputs import replacing
+from facetrail.media.reports.page import write_report
 
 REPORT, RESULTS = "report.html", "results.json"
 

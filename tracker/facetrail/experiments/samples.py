@@ -10,11 +10,11 @@ from pathlib import Path
 
 import numpy as np
 
-from facetrail.errors import InputError
+from facetrail.core.errors import InputError
+from facetrail.core.names import name_key
 from facetrail.experiments.choices import Experiment, Half
-from facetrail.folders import people_in
-from facetrail.storage.names import name_key
-from facetrail.tables import Row, read_table
+from facetrail.media.folders import people_in
+from facetrail.media.tables import Row, read_table
 from facetrail_models.arrays import Floats
 
 log = logging.getLogger(__name__)

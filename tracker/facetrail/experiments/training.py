@@ -9,10 +9,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from facetrail.core.faces import FaceView
 from facetrail.experiments.degrading import Degrader
 from facetrail.experiments.optimising import fast_arithmetic, optimise
 from facetrail.experiments.progress import Tracker
-from facetrail.faces import FaceView
 from facetrail.recognition.alignment import align
 from facetrail.recognition.illumination import local_contrast
 from facetrail_models.arrays import Floats, Image

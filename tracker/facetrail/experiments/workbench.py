@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
+from facetrail.core.faces import Detection, FaceView
+from facetrail.core.geometry import Box
 from facetrail.detection.base import make_detector
 from facetrail.experiments.cache import Cache, digest
 from facetrail.experiments.face_sets import FaceSet, subject, view_of
 from facetrail.experiments.progress import Tracker
-from facetrail.faces import Detection, FaceView
-from facetrail.geometry import Box
-from facetrail.photos import read_photo
+from facetrail.media.photos import read_photo
 from facetrail.recognition.identifier import Identifier
 from facetrail_models.arrays import Floats
 from facetrail_models.sets import ModelSet

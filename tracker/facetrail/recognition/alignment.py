@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from facetrail.faces import Detection, FaceView
-from facetrail.geometry import Box
+from facetrail.core.faces import Detection, FaceView
+from facetrail.core.geometry import Box
 from facetrail_models.arrays import Floats, Image
 
 TEMPLATE = (

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import platformdirs
 
-from facetrail.outputs import replacing
+from facetrail.media.outputs import replacing
 from facetrail.recognition.fusion import CNN, CONDITIONS, GAINS, POOR, TEXTURE, Describer, stack
 from facetrail.recognition.strangers import distant, load_strangers, shadowed
 from facetrail_models.arrays import Floats

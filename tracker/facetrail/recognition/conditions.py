@@ -6,7 +6,7 @@ Strangers score higher against a photo from their own camera than against one fr
 import cv2
 import numpy as np
 
-from facetrail.faces import FaceView
+from facetrail.core.faces import FaceView
 from facetrail.recognition.alignment import TEMPLATE, similarity
 from facetrail_models.arrays import Floats
 

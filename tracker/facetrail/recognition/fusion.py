@@ -8,7 +8,7 @@ from typing import Self
 import cv2
 import numpy as np
 
-from facetrail.faces import FaceView
+from facetrail.core.faces import FaceView
 from facetrail.recognition.alignment import align, inner_face
 from facetrail.recognition.conditions import SETTING_LENGTH, setting_of
 from facetrail.recognition.illumination import exposure_gain, hardness, local_contrast

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from facetrail.faces import FaceView
+from facetrail.core.faces import FaceView
+from facetrail.core.settings import MatcherKind, Settings
 from facetrail.recognition.calibration import calibration_for
 from facetrail.recognition.chances import TRACK_CHANCES, Crowd, nearness, tail
 from facetrail.recognition.evidence import MAX_VIEWS, Evidence
@@ -16,7 +17,6 @@ from facetrail.recognition.loading import PhotoSource, ReferenceLoader
 from facetrail.recognition.matching import Classifier
 from facetrail.recognition.quality import GOOD_QUALITY
 from facetrail.recognition.references import Matches, References
-from facetrail.settings import MatcherKind, Settings
 from facetrail_models.arrays import Floats
 from facetrail_models.sets import ModelSet
 

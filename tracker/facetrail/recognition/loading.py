@@ -4,8 +4,8 @@ import logging
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
-from facetrail.errors import StoreError
-from facetrail.faces import FaceView
+from facetrail.core.errors import StoreError
+from facetrail.core.faces import FaceView
 from facetrail.recognition.calibration import Calibration
 from facetrail.recognition.fusion import Describer, Description
 from facetrail.recognition.references import References

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from facetrail.core.settings import MatcherKind
 from facetrail.recognition.fusion import CNN, TEXTURE
-from facetrail.settings import MatcherKind
 from facetrail_models.arrays import Floats
 
 NEIGHBOURS = 3  # as many as the photos that a person is usually enrolled from

@@ -2,8 +2,8 @@
 
 import cv2
 
-from facetrail.faces import Detection, FaceView
-from facetrail.geometry import Box
+from facetrail.core.faces import Detection, FaceView
+from facetrail.core.geometry import Box
 from facetrail.recognition.alignment import inner_face
 from facetrail_models.arrays import Image
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from facetrail.faces import FaceView
+from facetrail.core.faces import FaceView
 from facetrail.recognition.alignment import aligned_view
 from facetrail_models.arrays import Floats, Image
 

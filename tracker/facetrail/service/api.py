@@ -14,7 +14,9 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel
 from starlette.requests import ClientDisconnect
 
-from facetrail.errors import FacetrailError, StoreError
+from facetrail.core.errors import FacetrailError, StoreError
+from facetrail.core.times import parse_time
+from facetrail.media.live import State
 from facetrail.service.core import Service
 from facetrail.service.fleet import Watched
 from facetrail.service.journal import present
@@ -23,8 +25,6 @@ from facetrail.service.page import page
 from facetrail.service.stream import MAX_LISTENERS, EventStream
 from facetrail.service.teaching import Teacher, remarks
 from facetrail.storage.gallery import NameTakenError, NotEnrolledError
-from facetrail.times import parse_time
-from facetrail.video.live import State
 from facetrail_models.arrays import Image
 
 MAX_BODY = 16_000  # bytes, of anything but a photo

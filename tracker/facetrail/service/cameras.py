@@ -9,18 +9,18 @@ import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from facetrail.picture import resize
-from facetrail.pipeline import Pipeline
-from facetrail.recognition.recogniser import Recogniser
-from facetrail.results import FrameResult
+from facetrail.core.frame import Frame
+from facetrail.core.picture import resize
+from facetrail.core.results import FrameResult
+from facetrail.core.settings import Settings
+from facetrail.history.visits import VisitChange, Visits
+from facetrail.identity.recogniser import Recogniser
+from facetrail.media.drawing import annotate
+from facetrail.media.live import LiveSource, State, Status
+from facetrail.pipeline.loop import Pipeline
 from facetrail.service.config import CameraConfig
 from facetrail.service.scheduler import Scheduler
-from facetrail.service.visits import VisitChange, Visits
 from facetrail.service.zones import Zones
-from facetrail.settings import Settings
-from facetrail.video.drawing import annotate
-from facetrail.video.frame import Frame
-from facetrail.video.live import LiveSource, State, Status
 from facetrail_models.arrays import Image
 
 log = logging.getLogger(__name__)

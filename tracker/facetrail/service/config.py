@@ -19,13 +19,13 @@ from pydantic import (
     model_validator,
 )
 
-from facetrail.service.visits import EventKind
+from facetrail.core.names import clean_name, name_key
+from facetrail.core.settings import Settings
+from facetrail.history.visits import EventKind
+from facetrail.media.address import Address
+from facetrail.media.sources import Clip, Source, parse_source
+from facetrail.media.webcams import Webcam
 from facetrail.service.zones import Polygon
-from facetrail.settings import Settings
-from facetrail.storage.names import clean_name, name_key
-from facetrail.video.address import Address
-from facetrail.video.sources import Clip, Source, parse_source
-from facetrail.video.webcams import Webcam
 
 DEFAULT_PORT = 8720
 MAX_CAMERAS = 256

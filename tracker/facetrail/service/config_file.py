@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from facetrail.errors import InputError
+from facetrail.core.errors import InputError
 from facetrail.service.config import Config, KeyProblemError, MqttConfig, WebhookConfig
 
 MAX_BYTES = 1_000_000

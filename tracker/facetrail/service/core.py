@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterator
 
 import filelock
 
-from facetrail.errors import InputError
-from facetrail.pipeline import LATE
-from facetrail.recognition.recogniser import Recogniser
+from facetrail.core.errors import InputError
+from facetrail.identity.recogniser import Recogniser
+from facetrail.media.live import State
+from facetrail.pipeline.loop import LATE
 from facetrail.service.config import Config
 from facetrail.service.couriers import Courier
 from facetrail.service.fleet import Assignment, LocalFleet, MakeFleet
@@ -21,7 +22,6 @@ from facetrail.service.webhooks import Webhook
 from facetrail.storage.gallery import Gallery
 from facetrail.storage.outbox import Event, Outbox
 from facetrail.storage.sightings import Sightings
-from facetrail.video.live import State
 
 log = logging.getLogger(__name__)
 

@@ -6,8 +6,8 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Set
 
-from facetrail.errors import FacetrailError, StoreError
-from facetrail.service.visits import EventKind
+from facetrail.core.errors import FacetrailError, StoreError
+from facetrail.history.visits import EventKind
 from facetrail.storage.outbox import Outbox
 
 log = logging.getLogger(__name__)

@@ -5,14 +5,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from facetrail.recognition.recogniser import Recogniser
-from facetrail.results import FrameResult
+from facetrail.core.results import FrameResult
+from facetrail.core.threads import cores
+from facetrail.identity.recogniser import Recogniser
+from facetrail.media.live import Status
+from facetrail.media.sources import Source
 from facetrail.service.cameras import Camera, Report
 from facetrail.service.config import CameraConfig
 from facetrail.service.scheduler import Scheduler
-from facetrail.threads import cores
-from facetrail.video.live import Status
-from facetrail.video.sources import Source
 from facetrail_models.arrays import Image
 
 

@@ -13,8 +13,8 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from facetrail.errors import InputError
-from facetrail.outputs import replacing
+from facetrail.core.errors import InputError
+from facetrail.media.outputs import replacing
 from facetrail.service.config import MIN_TOKEN_LENGTH
 from facetrail.service.page import CONTENT_POLICY, page
 from facetrail.storage.folder import TOKEN_FILE

@@ -9,7 +9,7 @@ from typing import Self
 
 import cv2
 
-from facetrail.recognition.recogniser import Recogniser
+from facetrail.identity.recogniser import Recogniser
 from facetrail.service.cameras import Report
 from facetrail.service.config import CameraConfig
 from facetrail.service.core import TICK

@@ -6,15 +6,15 @@ import uuid
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 
-from facetrail.faces import FaceView
+from facetrail.core.faces import FaceView
+from facetrail.core.times import iso_time
+from facetrail.history.visits import EventKind, VisitChange
+from facetrail.media.live import State, Status
 from facetrail.service.cameras import Report
-from facetrail.service.visits import EventKind, VisitChange
 from facetrail.storage.database import Database
 from facetrail.storage.gallery import person_id
 from facetrail.storage.outbox import Event, post
 from facetrail.storage.sightings import drop_sighting, is_stored, put_other_views, put_sighting
-from facetrail.times import iso_time
-from facetrail.video.live import State, Status
 
 _NAMING = (EventKind.IDENTIFIED, EventKind.NAME_CHANGED)
 

@@ -7,13 +7,13 @@ import time
 import zlib
 from collections.abc import Callable
 
+from facetrail.history.visits import EventKind
 from facetrail.service.config import MqttConfig
 from facetrail.service.couriers import Courier, DeliveryError
 from facetrail.service.journal import present
 from facetrail.service.mqtt_session import Session
 from facetrail.service.tls import client_context
 from facetrail.service.topics import Topics
-from facetrail.service.visits import EventKind
 from facetrail.storage.gallery import Gallery
 from facetrail.storage.outbox import Outbox
 

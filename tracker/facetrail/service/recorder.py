@@ -8,17 +8,17 @@ import threading
 import time
 from collections.abc import Callable
 
-from facetrail.errors import StoreError
+from facetrail.core.errors import StoreError
+from facetrail.core.times import DAY
+from facetrail.history.matching import vector_of
+from facetrail.history.visits import EventKind, VisitChange
 from facetrail.recognition.identifier import Identifier
-from facetrail.recordings.history import vector_of
 from facetrail.service.cameras import Report
 from facetrail.service.journal import Journal
-from facetrail.service.visits import EventKind, VisitChange
 from facetrail.storage.database import Database
 from facetrail.storage.outbox import Event, Outbox
 from facetrail.storage.sightings import Sightings
 from facetrail.storage.vectors import SightingVectors
-from facetrail.times import DAY
 
 log = logging.getLogger(__name__)
 

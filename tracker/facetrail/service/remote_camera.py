@@ -7,12 +7,12 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
+from facetrail.history.visits import EventKind, VisitChange
+from facetrail.media.live import State, Status
+from facetrail.media.sources import Fault
 from facetrail.service.cameras import Report, ascii_id, log_status
 from facetrail.service.config import CameraConfig
 from facetrail.service.host import Figures, News
-from facetrail.service.visits import EventKind, VisitChange
-from facetrail.video.live import State, Status
-from facetrail.video.sources import Fault
 from facetrail_models.arrays import Image
 
 PICTURE_WAIT = 3.0  # s

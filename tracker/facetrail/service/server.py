@@ -18,8 +18,9 @@ from urllib.parse import quote
 
 import uvicorn
 
-from facetrail.errors import InputError
-from facetrail.recognition.recogniser import Recogniser
+from facetrail.core.errors import InputError
+from facetrail.core.settings import Settings
+from facetrail.identity.recogniser import Recogniser
 from facetrail.service.api import make_app
 from facetrail.service.config import Config, HttpConfig, reveal
 from facetrail.service.core import TICK, Service, only_service
@@ -29,7 +30,6 @@ from facetrail.service.heap import RELEASE_INTERVAL, release_freed_memory, share
 from facetrail.service.spread import fleet_for
 from facetrail.service.stream import EventStream
 from facetrail.service.tls import load_certificate
-from facetrail.settings import Settings
 from facetrail.storage.folder import TOKEN_FILE
 from facetrail.storage.gallery import Gallery
 from facetrail.storage.outbox import Event

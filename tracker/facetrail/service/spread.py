@@ -12,17 +12,17 @@ from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from facetrail.children import Children
-from facetrail.recognition.recogniser import Recogniser
+from facetrail.core.children import Children
+from facetrail.core.settings import Settings
+from facetrail.core.threads import cores
+from facetrail.identity.recogniser import Recogniser
+from facetrail.media.live import State
 from facetrail.service.config import CameraConfig, Config
 from facetrail.service.fleet import Assignment, LocalFleet, MakeFleet, Watched
 from facetrail.service.heap import share_one_heap
 from facetrail.service.host import Host, News
 from facetrail.service.remote_camera import PICTURE_WAIT, RemoteCamera, pass_on
-from facetrail.settings import Settings
 from facetrail.storage.gallery import Gallery
-from facetrail.threads import cores
-from facetrail.video.live import State
 from facetrail_models.devices import Device
 from facetrail_models.sets import load_models
 

@@ -3,13 +3,14 @@
 import threading
 from collections.abc import Collection
 
-from facetrail.enrolment import Enroller, Report
-from facetrail.errors import InputError
-from facetrail.photos import read_photo
-from facetrail.recordings.visitors import Visitors
+from facetrail.core.errors import InputError
+from facetrail.core.names import clean_name, name_key
+from facetrail.core.settings import Settings
+from facetrail.enrolment import Report
+from facetrail.history.enroller import Enroller
+from facetrail.history.visitors import Visitors
+from facetrail.media.photos import read_photo
 from facetrail.service.core import Service
-from facetrail.settings import Settings
-from facetrail.storage.names import clean_name, name_key
 from facetrail.storage.sightings import NoSightingError
 
 

@@ -3,7 +3,7 @@
 import ssl
 from pathlib import Path
 
-from facetrail.errors import InputError
+from facetrail.core.errors import InputError
 
 
 def client_context(

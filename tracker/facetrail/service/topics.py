@@ -5,10 +5,10 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from facetrail.history.visits import EventKind
 from facetrail.service.cameras import ascii_id
 from facetrail.service.config import MqttConfig
 from facetrail.service.journal import Presence
-from facetrail.service.visits import EventKind
 
 
 class Topics:

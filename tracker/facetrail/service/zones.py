@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from facetrail.geometry import Box
-from facetrail.picture import Picture
+from facetrail.core.geometry import Box
+from facetrail.core.picture import Picture
 
 Polygon = tuple[tuple[float, float], ...]
 """Corners, as shares of the picture's width and height."""

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from facetrail.errors import InputError, OutputError, StoreError
-from facetrail.outputs import check_outputs, replacing
+from facetrail.core.errors import InputError, OutputError, StoreError
+from facetrail.media.outputs import check_outputs, replacing
 from facetrail.storage.database import (
     Contents,
     Database,

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from facetrail.errors import StoreError
+from facetrail.core.errors import StoreError
 from facetrail.storage.folder import STORE_FILE, create_file, keep_private
 
 FORMAT_VERSION = 1

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import platformdirs
 
-from facetrail.errors import StoreError
+from facetrail.core.errors import StoreError
 
 STORE_FILE = "facetrail.db"
 STORE_FILES = STORE_FILE, f"{STORE_FILE}-wal", f"{STORE_FILE}-shm"

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from facetrail.errors import InputError, StoreError
-from facetrail.faces import FaceView
+from facetrail.core.errors import InputError, StoreError
+from facetrail.core.faces import FaceView
+from facetrail.core.names import clean_name, name_key
 from facetrail.storage.database import Database, columns_referring_to
 from facetrail.storage.folder import data_folder
-from facetrail.storage.names import clean_name, name_key
 from facetrail.storage.views import pack_view, unpack_view
 
 

@@ -7,7 +7,7 @@ import sqlite3
 import sys
 from pathlib import Path
 
-from facetrail.errors import InputError, StoreError
+from facetrail.core.errors import InputError, StoreError
 from facetrail.storage.carrying import carry_over
 from facetrail.storage.database import (
     UnusableStoreError,

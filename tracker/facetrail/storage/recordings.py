@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from facetrail.errors import StoreError
+from facetrail.core.errors import StoreError
 from facetrail.storage.database import Database
 
 

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from facetrail.errors import InputError
-from facetrail.faces import FaceView
+from facetrail.core.errors import InputError
+from facetrail.core.faces import FaceView
+from facetrail.core.names import name_key
+from facetrail.core.times import DAY, iso_time
 from facetrail.storage.database import Database
 from facetrail.storage.gallery import person_id
-from facetrail.storage.names import name_key
 from facetrail.storage.views import pack_view, unpack_view
-from facetrail.times import DAY, iso_time
 
 DEFAULT_KEEP_DAYS = 30.0
 BATCH = 500  # rows read or purged in one transaction, so that none is held for long

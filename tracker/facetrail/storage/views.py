@@ -5,9 +5,9 @@ import struct
 import cv2
 import numpy as np
 
-from facetrail.errors import StoreError
-from facetrail.faces import Detection, FaceView
-from facetrail.geometry import Box
+from facetrail.core.errors import StoreError
+from facetrail.core.faces import Detection, FaceView
+from facetrail.core.geometry import Box
 
 _HEADER = struct.Struct("<15d")
 _JPEG = (

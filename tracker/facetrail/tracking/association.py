@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from facetrail.geometry import Box, iou_matrix
+from facetrail.core.geometry import Box, iou_matrix
 
 
 def assign(tracks: Sequence[Box], faces: Sequence[Box], min_iou: float) -> list[tuple[int, int]]:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from facetrail.geometry import Box
-from facetrail.picture import resize
+from facetrail.core.geometry import Box
+from facetrail.core.picture import resize
 from facetrail_models.arrays import Floats, Image
 
 PATCH, FACE = 56, 28  # px; the patch's side, and the face's size in it

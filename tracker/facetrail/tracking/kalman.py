@@ -5,7 +5,7 @@ import functools
 import numpy as np
 from filterpy.kalman import KalmanFilter
 
-from facetrail.geometry import Box
+from facetrail.core.geometry import Box
 from facetrail_models.arrays import Floats
 
 # The state is centre x and y, width and height, then their rates per second. Noise is in face

@@ -2,13 +2,13 @@
 
 from enum import Enum, auto
 
+from facetrail.core.faces import Detection
+from facetrail.core.frame import Frame
+from facetrail.core.geometry import Box
+from facetrail.core.settings import Settings
 from facetrail.detection.merging import SURE_SCORE
-from facetrail.faces import Detection
-from facetrail.geometry import Box
-from facetrail.settings import Settings
 from facetrail.tracking import flow
 from facetrail.tracking.kalman import BoxFilter
-from facetrail.video.frame import Frame
 
 CERTAIN_SCORE = 0.8  # one such detection confirms a track
 CONFIRMING_HITS = 2  # sure detections that confirm it otherwise

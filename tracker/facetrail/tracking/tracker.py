@@ -3,14 +3,14 @@
 import itertools
 from collections.abc import Callable, Sequence
 
+from facetrail.core.faces import Detection
+from facetrail.core.frame import Frame
+from facetrail.core.geometry import Box
+from facetrail.core.settings import Settings
 from facetrail.detection.base import Detector
 from facetrail.detection.merging import MAX_FACES, SURE_SCORE, distinct, same_face
-from facetrail.faces import Detection
-from facetrail.geometry import Box
-from facetrail.settings import Settings
 from facetrail.tracking.association import assign
 from facetrail.tracking.track import CERTAIN_SCORE, TOUCHING_IOU, Track, TrackState
-from facetrail.video.frame import Frame
 
 MATCH_IOU = 0.3  # overlap at which a detection continues a track
 REACH, REACH_IOU = 2.0, 0.25  # for a face that flow has lost, both boxes are first grown this much

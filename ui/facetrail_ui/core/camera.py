@@ -6,11 +6,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from facetrail.exports import json_line, mot_rows
-from facetrail.results import FrameResult
-from facetrail.video.address import Address
-from facetrail.video.live import LiveSource, State
-from facetrail.video.webcams import Webcam, list_webcams
+from facetrail.core.results import FrameResult
+from facetrail.media.address import Address
+from facetrail.media.exports import json_line, mot_rows
+from facetrail.media.live import LiveSource, State
+from facetrail.media.webcams import Webcam, list_webcams
 from facetrail_ui.core.feed import IDLE_WAIT, Feed, Host, Trouble
 from facetrail_ui.core.wording import sentence
 

@@ -7,13 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import Protocol
 
-from facetrail.pipeline import Pipeline
-from facetrail.recognition.recogniser import Recogniser
-from facetrail.results import FrameResult
-from facetrail.settings import Settings
-from facetrail.video.frame import Frame
-from facetrail.video.sources import Fault, Source
-from facetrail.video.webcams import Webcam
+from facetrail.core.frame import Frame
+from facetrail.core.results import FrameResult
+from facetrail.core.settings import Settings
+from facetrail.identity.recogniser import Recogniser
+from facetrail.media.sources import Fault, Source
+from facetrail.media.webcams import Webcam
+from facetrail.pipeline.loop import Pipeline
 from facetrail_ui.core.meter import Meter
 from facetrail_ui.core.overlay import Overlay, Shot
 from facetrail_ui.core.pixels import fitted

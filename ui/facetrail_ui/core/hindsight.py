@@ -4,8 +4,8 @@ import time
 from collections.abc import Sequence
 from weakref import WeakKeyDictionary
 
+from facetrail.identity.recogniser import Recogniser
 from facetrail.recognition.evidence import Evidence
-from facetrail.recognition.recogniser import Recogniser
 from facetrail_ui.core.feed import Feed
 from facetrail_ui.core.roster import Roster
 from facetrail_ui.core.sampling import Views

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from urllib.parse import unquote, urlsplit
 
-from facetrail.errors import InputError
-from facetrail.video.address import Address
+from facetrail.core.errors import InputError
+from facetrail.media.address import Address
 
 
 @dataclass(frozen=True)

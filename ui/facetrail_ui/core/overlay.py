@@ -7,8 +7,8 @@ from enum import Enum, auto
 
 import numpy as np
 
-from facetrail.geometry import Box
-from facetrail.results import FaceState, FrameResult, TrackedFace
+from facetrail.core.geometry import Box
+from facetrail.core.results import FaceState, FrameResult, TrackedFace
 from facetrail_models.arrays import Floats, Image
 
 SLACK = 0.03  # face sizes that a drawn edge may stray from the tracked one; a detector's jitter

@@ -8,12 +8,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from facetrail.core.errors import InputError
+from facetrail.core.faces import FaceView
+from facetrail.core.geometry import Box
 from facetrail.enrolment import Report
-from facetrail.errors import InputError
-from facetrail.faces import FaceView
-from facetrail.folders import find_files, is_photo, people_in
-from facetrail.geometry import Box
-from facetrail.photos import read_photo
+from facetrail.media.folders import find_files, is_photo, people_in
+from facetrail.media.photos import read_photo
 from facetrail_models.arrays import Image
 from facetrail_ui.core.pixels import PORTRAIT_SIDE, fitted, portrait
 from facetrail_ui.core.roster import Roster, summarise

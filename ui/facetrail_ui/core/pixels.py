@@ -2,9 +2,9 @@
 
 import cv2
 
-from facetrail.faces import FaceView
-from facetrail.geometry import Box
-from facetrail.picture import Photo, Picture
+from facetrail.core.faces import FaceView
+from facetrail.core.geometry import Box
+from facetrail.core.picture import Photo, Picture
 from facetrail_models.arrays import Image
 
 PORTRAIT_SIDE = 128  # px; sharp at 64 points on a high-DPI screen

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from facetrail.errors import SourceError
-from facetrail.results import FrameResult
-from facetrail.samples import CLIP
-from facetrail.video.files import VideoFile
-from facetrail.video.frame import Frame
-from facetrail.video.sources import Clip, Fault
+from facetrail.core.errors import SourceError
+from facetrail.core.frame import Frame
+from facetrail.core.results import FrameResult
+from facetrail.core.samples import CLIP
+from facetrail.media.files import VideoFile
+from facetrail.media.sources import Clip, Fault
 from facetrail_ui.core.feed import IDLE_WAIT, Feed, Host, Trouble
 from facetrail_ui.core.signals import Notice
 from facetrail_ui.core.wording import sentence

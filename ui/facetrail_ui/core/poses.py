@@ -4,12 +4,12 @@ import math
 from dataclasses import dataclass
 from enum import Enum
 
-from facetrail.enrolment import Enroller
+from facetrail.core.faces import Detection, FaceView
+from facetrail.core.results import FrameResult, TrackedFace
 from facetrail.enrolment.subjects import DOMINANCE
-from facetrail.faces import Detection, FaceView
+from facetrail.history.enroller import Enroller
 from facetrail.recognition.fusion import Description
 from facetrail.recognition.quality import GOOD_QUALITY, view_quality
-from facetrail.results import FrameResult, TrackedFace
 from facetrail_models.arrays import Image
 from facetrail_ui.core.camera import CameraFeed
 from facetrail_ui.core.pixels import portrait

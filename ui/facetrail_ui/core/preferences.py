@@ -7,8 +7,8 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from facetrail.outputs import replacing
-from facetrail.settings import Settings
+from facetrail.core.settings import Settings
+from facetrail.media.outputs import replacing
 from facetrail.storage.folder import PREFERENCES_FILE, make_folder
 
 log = logging.getLogger(__name__)

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from facetrail.results import FrameResult
-from facetrail.video.drawing import Palette
-from facetrail.video.writer import VideoWriter
+from facetrail.core.results import FrameResult
+from facetrail.media.drawing import Palette
+from facetrail.media.writer import VideoWriter
 from facetrail_ui.core.signals import Notice
 from facetrail_ui.core.wording import describe_error
 

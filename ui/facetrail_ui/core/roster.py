@@ -4,12 +4,13 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from facetrail.enrolment import Enroller, Report
-from facetrail.errors import InputError
-from facetrail.faces import FaceView
+from facetrail.core.errors import InputError
+from facetrail.core.faces import FaceView
+from facetrail.core.names import clean_name, name_key
+from facetrail.enrolment import Report
+from facetrail.history.enroller import Enroller
+from facetrail.media.drawing import Colour, palette_of
 from facetrail.storage.gallery import Gallery, Person
-from facetrail.storage.names import clean_name, name_key
-from facetrail.video.drawing import Colour, palette_of
 from facetrail_models.arrays import Image
 from facetrail_ui.core.signals import Notice, Signal
 from facetrail_ui.core.thumbnails import Thumbnails

@@ -3,9 +3,9 @@
 import time
 from dataclasses import dataclass
 
-from facetrail.faces import FaceView
-from facetrail.geometry import Box
-from facetrail.results import FrameResult, TrackedFace
+from facetrail.core.faces import FaceView
+from facetrail.core.geometry import Box
+from facetrail.core.results import FrameResult, TrackedFace
 from facetrail.storage.views import pack_view, unpack_view
 from facetrail_models.arrays import Image
 from facetrail_ui.core.pixels import portrait

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import cv2
 
-from facetrail.errors import InputError
-from facetrail.exports import json_line, mot_rows
-from facetrail.outputs import check_suffix, replacing
-from facetrail.pipeline import Pipeline
-from facetrail.results import FrameResult
-from facetrail.video.drawing import annotate
-from facetrail.video.files import VideoFile
-from facetrail.video.writer import VideoWriter
+from facetrail.core.errors import InputError
+from facetrail.core.results import FrameResult
+from facetrail.media.drawing import annotate
+from facetrail.media.exports import json_line, mot_rows
+from facetrail.media.files import VideoFile
+from facetrail.media.outputs import check_suffix, replacing
+from facetrail.media.writer import VideoWriter
+from facetrail.pipeline.loop import Pipeline
 from facetrail_ui.core.camera import CameraFeed
 from facetrail_ui.core.feed import Host
 from facetrail_ui.core.playback import FileFeed

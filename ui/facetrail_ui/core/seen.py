@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from facetrail.geometry import Box
-from facetrail.summary import SHORT_GAP
+from facetrail.core.geometry import Box
+from facetrail.history.summary import SHORT_GAP
 from facetrail_ui.core.sampling import SLOT, Glimpse, Sample, Views
 
 Span = tuple[float, float]

@@ -6,17 +6,17 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from facetrail import samples
-from facetrail.enrolment import Enroller
-from facetrail.errors import FacetrailError
-from facetrail.folders import people_in
-from facetrail.outputs import check_outputs
-from facetrail.recognition.recogniser import Recogniser
+from facetrail.core import samples
+from facetrail.core.errors import FacetrailError
+from facetrail.history.enroller import Enroller
+from facetrail.identity.recogniser import Recogniser
+from facetrail.media.address import Address
+from facetrail.media.folders import people_in
+from facetrail.media.outputs import check_outputs
+from facetrail.media.sources import Clip, Source
+from facetrail.media.webcams import Webcam
 from facetrail.storage.folder import OWN_FILES, data_folder
 from facetrail.storage.gallery import Gallery
-from facetrail.video.address import Address
-from facetrail.video.sources import Clip, Source
-from facetrail.video.webcams import Webcam
 from facetrail_models.sets import ModelSet
 from facetrail_ui.core.camera import CameraFeed, attached_webcams
 from facetrail_ui.core.feed import Feed

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 
-from facetrail.faces import FaceView
+from facetrail.core.faces import FaceView
 from facetrail_models.arrays import Image
 from facetrail_ui.core.pixels import portrait
 from facetrail_ui.core.signals import Signal

@@ -3,7 +3,7 @@
 import logging
 import time
 
-from facetrail.errors import FacetrailError
+from facetrail.core.errors import FacetrailError
 
 log = logging.getLogger(__name__)
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 from PyQt6.QtWidgets import QCompleter, QLineEdit, QVBoxLayout, QWidget
 
-from facetrail.errors import InputError
-from facetrail.video.address import Address
+from facetrail.core.errors import InputError
+from facetrail.media.address import Address
 from facetrail_ui.core.logins import split_login, typed_address
 from facetrail_ui.core.wording import sentence
 from facetrail_ui.widgets import parts

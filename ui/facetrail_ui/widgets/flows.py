@@ -8,10 +8,10 @@ from pathlib import Path
 from PyQt6.QtCore import QStandardPaths
 from PyQt6.QtWidgets import QWidget
 
-from facetrail.errors import InputError
-from facetrail.folders import PHOTO_SUFFIXES, VIDEO_SUFFIXES
-from facetrail.video.address import Address
-from facetrail.video.sources import Clip
+from facetrail.core.errors import InputError
+from facetrail.media.address import Address
+from facetrail.media.folders import PHOTO_SUFFIXES, VIDEO_SUFFIXES
+from facetrail.media.sources import Clip
 from facetrail_ui.core import saving
 from facetrail_ui.core.camera import CameraFeed
 from facetrail_ui.core.feed import Feed

@@ -6,7 +6,7 @@ from PyQt6.QtCore import QPoint, QRect, Qt, pyqtSignal
 from PyQt6.QtGui import QColor, QKeyEvent
 from PyQt6.QtWidgets import QFrame, QGraphicsDropShadowEffect, QPushButton, QWidget
 
-from facetrail.faces import FaceView
+from facetrail.core.faces import FaceView
 from facetrail_models.arrays import Image
 from facetrail_ui.core.roster import Roster
 from facetrail_ui.widgets import parts

@@ -7,8 +7,8 @@ from itertools import pairwise
 from PyQt6.QtCore import QPointF, QRectF, Qt
 from PyQt6.QtGui import QColor, QFontMetricsF, QPainter, QPen, QPolygonF
 
-from facetrail.geometry import Box
-from facetrail.results import FaceState
+from facetrail.core.geometry import Box
+from facetrail.core.results import FaceState
 from facetrail_ui.core.overlay import HISTORY, Effort, Mark, Shot
 from facetrail_ui.core.roster import Roster
 from facetrail_ui.widgets.parts import CENTRE, LEFT, scaled_font

@@ -7,7 +7,7 @@ from typing import Any
 from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QCheckBox, QScrollArea, QWidget
 
-from facetrail.settings import DetectorKind, MatcherKind, Settings
+from facetrail.core.settings import DetectorKind, MatcherKind, Settings
 from facetrail_ui.core.preferences import Preferences, Theme
 from facetrail_ui.core.session import Session
 from facetrail_ui.widgets import parts

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from PyQt6.QtWidgets import QProgressBar, QStatusBar, QWidget
 
-from facetrail.settings import DetectorKind
+from facetrail.core.settings import DetectorKind
 from facetrail_ui.core.playback import FileFeed
 from facetrail_ui.core.session import Session
 from facetrail_ui.core.wording import counted

@@ -8,7 +8,7 @@ from PyQt6.QtCore import Qt
 from PyQt6.QtGui import QColor, QPalette
 from PyQt6.QtWidgets import QApplication
 
-from facetrail.video.drawing import TEXT_COLOUR
+from facetrail.media.drawing import TEXT_COLOUR
 from facetrail_ui.core.preferences import Theme
 from facetrail_ui.core.roster import Roster
 

@@ -6,7 +6,7 @@ from PyQt6.QtCore import QEvent, QRectF, Qt, pyqtSignal
 from PyQt6.QtGui import QColor, QPainter, QPaintEvent, QPen
 from PyQt6.QtWidgets import QFrame
 
-from facetrail.video.sources import Fault
+from facetrail.media.sources import Fault
 from facetrail_ui.core.feed import Feed
 from facetrail_ui.core.session import Session
 from facetrail_ui.core.wording import clock

@@ -8,8 +8,8 @@ from PyQt6.QtCore import QByteArray, QRect, Qt, QTimer
 from PyQt6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QIcon
 from PyQt6.QtWidgets import QApplication, QMainWindow, QSplitter, QTabWidget, QWidget
 
-from facetrail.faces import FaceView
-from facetrail.results import TrackedFace
+from facetrail.core.faces import FaceView
+from facetrail.core.results import TrackedFace
 from facetrail_models.arrays import Image
 from facetrail_ui.core.pixels import portrait
 from facetrail_ui.core.playback import FileFeed

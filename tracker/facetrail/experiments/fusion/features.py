@@ -9,11 +9,11 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from facetrail.core.geometry import Box
+from facetrail.core.picture import Photo
 from facetrail.detection.viola_jones import CASCADE
 from facetrail.experiments.face_sets import FaceSet, prominence
 from facetrail.experiments.progress import Tracker
-from facetrail.geometry import Box
-from facetrail.picture import Photo
 from facetrail.recognition.features import hog, lbp
 from facetrail_models.arrays import Floats, Image
 from facetrail_models.networks.fusion_cnn import FEATURES, SIZE, FusionCnn

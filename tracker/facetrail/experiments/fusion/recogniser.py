@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from facetrail.core.faces import FaceView
 from facetrail.experiments.fusion.classifiers import Split
 from facetrail.experiments.workbench import Workbench
-from facetrail.faces import FaceView
 from facetrail.recognition.alignment import aligned_view
 from facetrail.recognition.fusion import Description
 from facetrail.recognition.identifier import Identifier

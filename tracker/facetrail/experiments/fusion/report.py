@@ -8,7 +8,7 @@ from facetrail.experiments.fusion.scores import MEASURES
 from facetrail.experiments.fusion.study import OURS, FusionStudy
 from facetrail.experiments.reporting import Table, percent, write_study
 from facetrail.experiments.workbench import Workbench
-from facetrail.reports.plots import COLOURS, figure_uri, plot
+from facetrail.media.reports.plots import COLOURS, figure_uri, plot
 
 PUBLISHED = Table(
     "The paper's accuracy for HOG + LBP + CNN under an SVM, %",

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from facetrail.errors import InputError
+from facetrail.core.errors import InputError
 from facetrail.experiments.fusion import baselines, method
 from facetrail.experiments.fusion.classifiers import split_each_person
 from facetrail.experiments.fusion.features import paper_crops

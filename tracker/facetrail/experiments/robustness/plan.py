@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from facetrail.errors import InputError
+from facetrail.core.errors import InputError
 from facetrail.experiments.choices import Experiment
 from facetrail.experiments.face_sets import FaceSet
 from facetrail.experiments.robustness.treatments import Cover, Light, Treatment

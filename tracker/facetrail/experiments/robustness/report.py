@@ -7,7 +7,7 @@ from facetrail.experiments.choices import Experiment
 from facetrail.experiments.reporting import Table, percent, write_study
 from facetrail.experiments.robustness.study import FEATURES, Result, RobustnessStudy
 from facetrail.experiments.workbench import Workbench
-from facetrail.reports.plots import COLOURS, figure_uri, keep_to_percent, plot
+from facetrail.media.reports.plots import COLOURS, figure_uri, keep_to_percent, plot
 
 _LABELS = {"cnn": "CNN", "hog+lbp": "HOG + LBP", "fusion": "Fusion"}
 _DASHES = ("-", ":", "--", "-.")

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from facetrail.errors import InputError
+from facetrail.core.errors import InputError
+from facetrail.core.faces import FaceView
 from facetrail.experiments.choices import Experiment
 from facetrail.experiments.robustness import treatments
 from facetrail.experiments.robustness.plan import gallery_of, plan
 from facetrail.experiments.robustness.treatments import Light, Treatment
 from facetrail.experiments.samples import person_numbers
 from facetrail.experiments.workbench import Workbench
-from facetrail.faces import FaceView
 from facetrail.recognition.fusion import CNN, TEXTURE, Description
 from facetrail_models.arrays import Floats
 

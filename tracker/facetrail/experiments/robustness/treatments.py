@@ -6,7 +6,7 @@ from enum import StrEnum
 import cv2
 import numpy as np
 
-from facetrail.faces import FaceView
+from facetrail.core.faces import FaceView
 from facetrail.recognition.alignment import TEMPLATE, align, similarity
 from facetrail.recognition.fusion import CNN, Describer
 from facetrail.recognition.illumination import local_contrast, tan_triggs

@@ -1,0 +1,187 @@
+"""Live sources against real servers."""
+
+import contextlib
+import http.server
+import itertools
+import threading
+import time
+from base64 import b64encode
+from urllib.parse import quote
+
+import av
+import cv2
+import numpy as np
+import pytest
+
+from facetrail.media import live
+from facetrail.media.live import LiveSource, State
+from facetrail.media.sources import Clip, Fault, parse_source
+from facetrail.media.webcams import Webcam
+from servers import PASSWORD, RTSP_PASSWORD, USER, encode, shows_password, wait_for
+
+pytest_plugins = ["servers"]
+
+
+@pytest.fixture(scope="module")
+def clip(tmp_path_factory):
+    return encode("testsrc2=160x120:25:2", tmp_path_factory.mktemp("clips") / "small.mp4")
+
+
+def frames(source, count):
+    return [wait_for(lambda: source.take(1)) for _ in range(count)]
+
+
+def wait_for_fault(source, fault):
+    wait_for(lambda: source.status.fault is fault)
+    source.take()
+
+
+def assert_forward(taken):
+    assert all(a.time < b.time and a.number < b.number for a, b in itertools.pairwise(taken))
+
+
+def test_a_camera_comes_back_after_every_kind_of_outage(rtsp_server, clip, tmp_path):
+    larger = encode("testsrc2=320x180:25:2", tmp_path / "larger.mp4", "-c:v", "libx265")
+    rtsp_server.kill()
+    with LiveSource(parse_source(rtsp_server.url())) as source:
+        wait_for_fault(source, Fault.REFUSED)
+        rtsp_server.start()
+        wait_for_fault(source, Fault.MISSING)
+        rtsp_server.publish(clip)
+        taken = frames(source, 5)
+        assert source.status.state is State.LIVE
+
+        rtsp_server.freeze()
+        wait_for_fault(source, Fault.FROZEN)
+        rtsp_server.thaw()
+        rtsp_server.publish(clip)
+        taken += frames(source, 5)
+        assert taken[5].time - taken[4].time > live.FROZEN_AFTER
+
+        rtsp_server.kill()
+        wait_for_fault(source, Fault.REFUSED)
+        rtsp_server.start()
+        rtsp_server.publish(larger)
+        taken += frames(source, 5)
+    assert [frame.width for frame in taken] == [160] * 10 + [320] * 5
+    assert_forward(taken)
+
+
+def test_the_password_stays_out_of_ffmpegs_log(rtsp_server, clip, caplog, capfd):
+    rtsp_server.publish(clip)
+    caplog.set_level(1, "libav")
+    av.logging.set_level(av.logging.TRACE)
+    try:
+        with LiveSource(parse_source(rtsp_server.url(password=PASSWORD + "x"))) as source:
+            wait_for_fault(source, Fault.WRONG_PASSWORD)
+            shown = repr(source.status)
+        encoded = rtsp_server.url(f"door?pwd={PASSWORD}", quote(RTSP_PASSWORD, safe=""))
+        with LiveSource(parse_source(encoded)) as source:
+            frames(source, 1)
+    finally:
+        av.logging.set_level(None)
+    assert not shows_password(shown + caplog.text + "".join(capfd.readouterr()))
+
+
+def test_closing_does_not_wait_for_a_frozen_camera(rtsp_server, clip):
+    rtsp_server.publish(clip)
+    before = set(threading.enumerate())
+    source = LiveSource(parse_source(rtsp_server.url()))
+    frames(source, 1)
+    rtsp_server.freeze()
+    wait_for(lambda: source.take(0.5) is None)
+    source.close()
+    assert "decode" in [thread.name for thread in set(threading.enumerate()) - before]
+    assert source.take(600) is None
+    rtsp_server.kill()
+    wait_for(lambda: set(threading.enumerate()) <= before)
+
+
+def test_frames_after_a_loss_are_damaged_until_the_next_key_frame(rtsp_server, tmp_path):
+    # The 21st frame loses a slice; key frames are the 16th and the 31st.
+    whole = encode("testsrc2=160x120:25:2.4", tmp_path / "whole.mp4", "-slices", "2")
+    with av.open(whole) as intact, av.open(tmp_path / "lossy.mp4", "w") as lossy:
+        stream = lossy.add_stream_from_template(intact.streams.video[0])
+        for index, packet in enumerate(list(intact.demux())[:-1]):
+            data = bytes(packet)
+            copy = av.Packet(data[: 4 + int.from_bytes(data[:4])] if index == 20 else data)
+            copy.pts, copy.dts, copy.duration = packet.pts, packet.dts, packet.duration
+            copy.time_base, copy.is_keyframe = packet.time_base, packet.is_keyframe
+            copy.stream = stream
+            lossy.mux(copy)
+    rtsp_server.publish(tmp_path / "lossy.mp4")
+    marks = []
+    source = LiveSource(
+        parse_source(rtsp_server.url()), lambda: marks.append("x" if source.take().damaged else ".")
+    )
+    with source:
+        wait_for(lambda: "." + "x" * 10 + "." in "".join(marks), 30)
+
+
+class Mjpeg(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        login = "Basic " + b64encode(f"{USER}:{PASSWORD}".encode()).decode()
+        self.send_response(200 if self.headers["Authorization"] == login else 401)
+        self.send_header("WWW-Authenticate", 'Basic realm="camera"')
+        self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
+        self.end_headers()
+        jpeg = cv2.imencode(".jpg", np.full((120, 160, 3), (200, 80, 20), np.uint8))[1].tobytes()
+        head = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {len(jpeg)}\r\n\r\n"
+        with contextlib.suppress(ConnectionError):
+            while self.headers["Authorization"] == login:
+                self.wfile.write(head.encode() + jpeg + b"\r\n")
+                time.sleep(0.2)
+
+
+def test_http_mjpeg_is_timed_by_arrival():
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Mjpeg) as server:
+        threading.Thread(target=server.serve_forever).start()
+        try:
+            address = parse_source(f"http://127.0.0.1:{server.server_port}/video", USER, PASSWORD)
+            with LiveSource(address) as source:
+                taken = frames(source, 8)
+        finally:
+            server.shutdown()
+    assert taken[0].bgr()[60, 80].tolist() == pytest.approx((200, 80, 20), abs=3)
+    assert (taken[-1].time - taken[0].time) / (taken[-1].number - taken[0].number) > 0.1
+
+
+def test_a_file_plays_at_its_own_pace_and_only_the_newest_frame_is_kept(clip):
+    started, states = time.monotonic(), []
+    with LiveSource(Clip(clip), on_status=lambda status: states.append(status.state)) as source:
+        wait_for(lambda: State.ENDED in states)
+        newest = source.take()
+        assert time.monotonic() - started >= newest.time >= 45 / 25
+        assert (newest.number, source.take()) == (source.received, None)
+    assert states == [State.LIVE, State.ENDED]
+
+
+@pytest.mark.parametrize(("patience", "kept"), [(600, 5), (1e-6, 1)])
+def test_a_few_frames_wait_in_order_for_as_long_as_allowed(clip, patience, kept):
+    with LiveSource(Clip(clip), patience=patience) as source:
+        wait_for(lambda: source.status.state is State.ENDED)
+        numbers = [frame.number for frame in iter(source.take, None)]
+        assert numbers == list(range(source.received - kept + 1, source.received + 1))
+
+
+def test_a_missing_or_broken_file_plays_once_it_is_there_and_can_loop(clip, tmp_path):
+    path = tmp_path / "late.mp4"
+    with LiveSource(Clip(path, loop=True)) as source:
+        wait_for_fault(source, Fault.MISSING)
+        path.write_text("not a video")
+        wait_for_fault(source, Fault.UNREADABLE)
+        encode("testsrc2=160x120:25:0.2", tmp_path / "short.mp4").replace(path)
+        assert_forward(frames(source, 20))
+
+
+def test_a_webcam_that_stops_counts_as_unplugged_and_returns():
+    statuses = []
+    webcam = Webcam("testsrc2=160x120:30:0.3,format=yuyv422,realtime", "Test", "lavfi")
+    with LiveSource(webcam, on_status=statuses.append) as source:
+        assert_forward(frames(source, 25))
+    assert [status.fault for status in statuses[:3]] == [None, Fault.UNPLUGGED, None]
+
+
+def test_a_webcam_that_is_not_there_is_missing(tmp_path):
+    with LiveSource(Webcam(str(tmp_path / "video0"), driver="v4l2")) as source:
+        wait_for_fault(source, Fault.MISSING)

@@ -1,0 +1,1 @@
+"""Boxes, faces, frames, settings, errors and times: what every other layer speaks in."""

@@ -1,0 +1,47 @@
+"""A face as a detector reports it, and as it is kept for recognition."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from facetrail.core.geometry import Box
+from facetrail.core.picture import Picture
+from facetrail_models.arrays import Floats, Image
+
+VIEW_SPAN = 2.0  # face sizes; room for any embedder's crop, the whole head included
+VIEW_MAX_SIDE = 320  # px; the face in it is then 160 px, more than an embedder reads
+
+
+@dataclass(frozen=True, eq=False)
+class Detection:
+    box: Box
+    score: float
+    """0 to 1, on one scale for all detectors: 0.8 is surely a face, 0.3 may be part of one."""
+    landmarks: Floats
+    """5 × 2, left to right as seen: two eyes, the nose tip, two corners of the mouth."""
+    grain: float = math.inf
+    """The picture's pixels per pixel that the detector saw, which limits its exactness."""
+
+
+@dataclass(frozen=True, eq=False)
+class FaceView:
+    """An unaligned colour crop about twice the face's size, which any model can work from."""
+
+    crop: Image
+    face: Detection
+    """In the crop's own pixels."""
+
+    @classmethod
+    def of(cls, picture: Picture, face: Detection) -> Self:
+        """Cut the view out of a picture. It is never enlarged, so its size tells its detail."""
+        side = VIEW_SPAN * max(face.box.width, face.box.height)
+        region = picture.snap(Box.around(*face.box.centre, side, side))
+        zoom = min(1.0, VIEW_MAX_SIDE / side)
+        size = max(2, round(region.width * zoom)), max(2, round(region.height * zoom))
+        x, y = size[0] / region.width, size[1] / region.height
+        left, top, width, height = face.box
+        box = Box((left - region.left) * x, (top - region.top) * y, width * x, height * y)
+        landmarks = ((face.landmarks - region[:2]) * (x, y)).astype(np.float32)
+        return cls(picture.bgr(region, size), Detection(box, face.score, landmarks))

@@ -1,0 +1,108 @@
+"""A decoded frame, kept in the decoder's own planes."""
+
+import functools
+import time as clock
+from typing import cast
+
+import av
+import cv2
+import numpy as np
+from av.video.reformatter import ColorRange
+
+from facetrail.core.geometry import Box
+from facetrail.core.picture import Picture, cut, interpolate
+from facetrail_models.arrays import Floats, Image
+
+_PLANAR_420 = ("yuv420p", "yuvj420p")
+_TURNS = {90: cv2.ROTATE_90_COUNTERCLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_CLOCKWISE}
+# The red and blue shares of luma, by FFmpeg's AVColorSpace: BT.709 and BT.2020. Others are BT.601.
+_LUMA_SHARES = {1: (0.2126, 0.0722), 9: (0.2627, 0.0593), 10: (0.2627, 0.0593)}
+
+
+class Frame(Picture):
+    """One upright picture of a video. Colour is converted only for the regions that are read."""
+
+    def __init__(
+        self,
+        decoded: av.VideoFrame,
+        number: int,
+        time: float,
+        pixel_aspect: float = 1.0,
+        *,
+        damaged: bool = False,
+    ) -> None:
+        self.number = number
+        """Counted from 1."""
+        self.time = time
+        """Seconds since the first frame, from timestamps."""
+        self.decoded_at = clock.monotonic()
+        self.damaged = damaged
+        """The decoder had to guess at parts of it, so nobody is named or enrolled from it."""
+        self._decoded = decoded
+        self._turn = round(decoded.rotation / 90) % 4 * 90
+        self._unturned = round(decoded.width * pixel_aspect), decoded.height
+        self.width, self.height = self._unturned[:: -1 if self._turn % 180 else 1]
+
+    @property
+    def duration(self) -> float:
+        """Seconds for which the file shows this frame; 0 if it does not say."""
+        return float((self._decoded.duration or 0) * (self._decoded.time_base or 0))
+
+    @functools.cached_property
+    def planar(self) -> av.VideoFrame:
+        """8-bit 4:2:0 with square pixels, not yet upright. Usually the decoded frame itself."""
+        decoded = self._decoded
+        if decoded.format.name in _PLANAR_420 and decoded.width == self._unturned[0]:
+            return decoded
+        return decoded.reformat(*self._unturned, "yuv420p", dst_color_range=ColorRange.MPEG)
+
+    @functools.cached_property
+    def luma(self) -> Image:
+        return self._plane(0)
+
+    @functools.cached_property
+    def chroma(self) -> tuple[Image, Image]:
+        """The half-size U and V planes."""
+        return self._plane(1), self._plane(2)
+
+    @functools.cached_property
+    def to_bgr(self) -> Floats:
+        """The 3 × 4 matrix from this frame's Y, U, V and 1 to BGR."""
+        planar = self.planar
+        full_range = planar.format.name == "yuvj420p" or planar.color_range == ColorRange.JPEG
+        return _colour_matrix(planar.colorspace, full_range)
+
+    def bgr(self, region: Box | None = None, size: tuple[int, int] | None = None) -> Image:
+        region = region or self.bounds
+        luma = cut(self.luma, region, size)
+        half = Box(region.left // 2, region.top // 2, *(-(-side // 2) for side in region[2:]))
+        u, v = (interpolate(cut(plane, half, None), luma.shape[::-1]) for plane in self.chroma)
+        return cv2.transform(cv2.merge([luma, u, v]), self.to_bgr)
+
+    def grey(self, region: Box | None = None, size: tuple[int, int] | None = None) -> Image:
+        return cut(self.luma, region or self.bounds, size)
+
+    def _plane(self, index: int) -> Image:
+        pixels = plane_pixels(self.planar, index)
+        return cv2.rotate(pixels, _TURNS[self._turn]) if self._turn else pixels
+
+
+def plane_pixels(frame: av.VideoFrame, index: int) -> Image:
+    """An 8-bit plane as an array over the frame's own memory."""
+    plane = frame.planes[index]
+    buffer = cast(bytes, plane)  # PyAV's stubs do not declare its buffer
+    return np.ndarray((plane.height, plane.width), np.uint8, buffer, 0, (plane.line_size, 1))
+
+
+@functools.cache
+def _colour_matrix(colour_space: int, full_range: bool) -> Floats:
+    red, blue = _LUMA_SHARES.get(colour_space, (0.299, 0.114))
+    green = 1 - red - blue
+    from_u, from_v = 2 * (1 - blue), 2 * (1 - red)
+    matrix = np.array(
+        [[1, from_u, 0], [1, -from_u * blue / green, -from_v * red / green], [1, 0, from_v]]
+    )
+    if not full_range:
+        matrix *= (255 / 219, 255 / 224, 255 / 224)
+    offset = -matrix @ (0 if full_range else 16, 128, 128)
+    return np.column_stack([matrix, offset]).astype(np.float32)

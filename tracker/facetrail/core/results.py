@@ -1,0 +1,61 @@
+"""What the pipeline reports about each frame."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from facetrail.core.faces import FaceView
+from facetrail.core.frame import Frame
+from facetrail.core.geometry import Box
+from facetrail_models.arrays import Floats
+
+
+class FaceState(StrEnum):
+    DETECTED = "detected"
+    FOLLOWED = "followed"
+    """Carried by optical flow since the last detection."""
+
+
+@dataclass(frozen=True, eq=False)
+class TrackedFace:
+    id: int
+    """Stays with the face while it is tracked, and returns with it after occlusion or a cut."""
+    box: Box
+    state: FaceState
+    name: str | None = None
+    score: float | None = None
+    """The fused similarity to the closest enrolled person. It is not a percentage."""
+    stranger: bool = False
+    """Good views have matched nobody. False while there is too little to go by."""
+    views: tuple[FaceView, ...] = ()
+    """The track's best views so far, best first: what to show, store or enrol."""
+    predicted: Box | None = None
+    """Where the Kalman filter expected the face before it saw this frame."""
+    points: Floats | None = None
+    """n × 2: the corners that flow carried into this frame."""
+    former_ids: tuple[int, ...] = ()
+    """Ids under which the face was shown before its looks showed that it had this one."""
+    in_doubt: bool = False
+    """The id may have passed to another face. The name and views rest on what came since."""
+
+
+@dataclass(frozen=True, eq=False)
+class FrameResult:
+    frame: Frame
+    faces: tuple[TrackedFace, ...]
+    swept: tuple[Box, ...] = ()
+    """The regions that were searched for new faces in this frame."""
+
+    def to_json(self) -> dict[str, Any]:
+        """One line of `replay --jsonl`."""
+        faces = [
+            {
+                "id": face.id,
+                "box": face.box.rounded(),
+                "state": face.state.value,
+                "name": face.name,
+                "score": None if face.score is None else round(face.score, 3),
+            }
+            for face in self.faces
+        ]
+        return {"frame": self.frame.number, "time": round(self.frame.time, 3), "faces": faces}

@@ -1,0 +1,1 @@
+"""Who was seen when: visits, sightings, search, visitors and corrections."""

@@ -1,0 +1,30 @@
+"""Cuts a sighting out of its recording."""
+
+import itertools
+from pathlib import Path
+
+from facetrail.core.errors import SourceError
+from facetrail.media.files import VideoFile
+from facetrail.media.fingerprints import fingerprint
+from facetrail.media.writer import VideoWriter
+from facetrail.storage.recordings import Recordings
+from facetrail.storage.sightings import Sighting
+
+CONTEXT = 1.0  # s before and after
+STEM_LENGTH = 40  # characters of the recording's name; any script then fits in a file name
+
+
+def write_clip(sighting: Sighting, recordings: Recordings, folder: Path, threads: int = 1) -> Path:
+    """Write the clip, with its sound, under a name that no other sighting's has."""
+    source = Path(sighting.source)
+    path = folder / f"{source.stem[:STEM_LENGTH]}-sighting-{sighting.id}.mp4"
+    recording = recordings.at(source)
+    with VideoFile(source, threads) as video:
+        if recording is None or recording.fingerprint != fingerprint(source):
+            raise SourceError(f"{source} has changed since it was indexed")
+        end = sighting.ended + CONTEXT
+        video.seek(sighting.started - CONTEXT)
+        with VideoWriter(path, video, threads, excerpt=True) as writer:
+            for frame in itertools.takewhile(lambda frame: frame.time <= end, video):
+                writer.write_planes(frame, [frame.luma, *frame.chroma])
+    return path

@@ -1,0 +1,136 @@
+"""Finds a face among all sightings, at a false-match rate that holds for the whole history."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from facetrail.core.errors import StoreError
+from facetrail.recognition.fusion import CNN, QUALITY, Description, pool
+from facetrail.recognition.identifier import Identifier
+from facetrail.recognition.quality import MIN_QUALITY
+from facetrail.storage.database import Database
+from facetrail.storage.vectors import SightingVectors
+from facetrail.storage.views import unpack_view
+from facetrail_models.arrays import Floats
+
+LEVELS = 127  # a unit vector in signed bytes; its cosines are then off by about 0.002
+SHORTLIST = 1024  # sightings that are compared in full at a time, the closest first
+DESCRIBED_AT_ONCE = 100  # sightings; about a second of work, which is all that a kill loses
+# Dark and blurred views all look somewhat alike, far more often than the calibration expects.
+FAIR_QUALITY = 0.3
+
+Progress = Callable[[float], object]
+"""Is told what share of the history is ready, while a change of models is caught up with."""
+
+
+@dataclass(frozen=True)
+class Match:
+    id: int
+    """The sighting's."""
+    score: float
+    """The fused similarity."""
+    description: Description
+
+
+class History:
+    """The sightings that show enough of a face to be compared. Any thread may call.
+
+    Those that have no vector of these models yet are described on the way.
+    """
+
+    def __init__(
+        self, database: Database, identifier: Identifier, progress: Progress = lambda _: None
+    ) -> None:
+        self._vectors = SightingVectors(database, identifier.tag)
+        self._identifier, self._progress = identifier, progress
+        dimensions = identifier.describer.length - CNN.start
+        self._row = np.dtype([("id", "<i8"), ("cnn", "i1", dimensions)])
+
+    def matches(self, face: Sequence[Description], rate: float) -> list[Match]:
+        """The sightings of the face in these views, the surest first.
+
+        For a face that was never seen, the chance of any match at all is at most `rate`.
+        """
+        probe = pool(face)
+        blocks = [(ids, vectors @ probe.cnn) for ids, vectors in self.blocks()]
+        if not blocks:
+            return []
+        ids, closeness = (np.concatenate(parts) for parts in zip(*blocks, strict=True))
+        chances: dict[int, float] = {}
+        found: dict[int, Match] = {}
+        for shortlist in _closest_first(closeness):
+            batch = self.descriptions(ids[shortlist].tolist())
+            views = list(batch.values())
+            (batch_chances,) = self._identifier.chances_by_setting([probe], views).tolist()
+            (scores,) = self._identifier.similarities([probe], views).tolist()
+            limit = rate * (len(chances) + len(batch)) / len(ids)
+            for key, chance, score in zip(batch, batch_chances, scores, strict=True):
+                if max(probe.quality, batch[key].quality) >= FAIR_QUALITY:
+                    chances[key], found[key] = chance, Match(key, score, batch[key])
+            if min(batch_chances, default=1.0) > limit:
+                break
+        ranked = sorted(chances, key=chances.__getitem__)
+        count = discoveries([chances[key] for key in ranked], len(ids), rate)
+        return [found[key] for key in ranked[:count]]
+
+    def descriptions(self, ids: Iterable[int]) -> dict[int, Description]:
+        """Of those of these sightings that are still there."""
+        return {key: Description.from_bytes(data) for key, data in self._vectors.of(ids).items()}
+
+    def blocks(self) -> Iterator[tuple[Floats, Floats]]:
+        """Rising ids, and a row with the CNN's vector for each, to about two decimals."""
+        numbers = self._vectors.block_numbers()
+        for done, number in enumerate(numbers):
+            packed = self._vectors.block(number)
+            if packed is None:
+                self._progress(done / len(numbers))
+                self._describe(self._vectors.undescribed(number))
+                packed = self._vectors.rebuild(number, self._pack)
+            rows = np.frombuffer(packed, self._row)
+            if len(rows):
+                yield rows["id"].copy(), np.multiply(rows["cnn"], 1 / LEVELS, dtype=np.float32)
+
+    def _describe(self, ids: list[int]) -> None:
+        describe = functools.partial(vector_of, self._identifier)
+        for start in range(0, len(ids), DESCRIBED_AT_ONCE):
+            self._vectors.describe(ids[start : start + DESCRIBED_AT_ONCE], describe)
+
+    def _pack(self, vectors: dict[int, bytes]) -> bytes:
+        ids = sorted(vectors)
+        joined = Description.from_bytes(b"".join(vectors[key] for key in ids))
+        values = joined.values.reshape(-1, self._identifier.describer.length)
+        rows = np.empty(len(ids), self._row)
+        rows["id"], rows["cnn"] = ids, np.rint(values[:, CNN] * LEVELS)
+        return rows[values[:, QUALITY] >= MIN_QUALITY].tobytes()
+
+
+def vector_of(identifier: Identifier, views: Sequence[bytes]) -> bytes:
+    """A sighting's packed views, pooled: any one of them may have a hand or a blink in it."""
+    descriptions = []
+    for view in views:
+        with contextlib.suppress(StoreError):
+            descriptions.append(identifier.describe(unpack_view(view)))
+    return pool(descriptions).to_bytes() if descriptions else b""
+
+
+def discoveries(chances: Sequence[float], compared: int, rate: float) -> int:
+    """How many of these rising chances to accept, by Benjamini and Hochberg's rule.
+
+    The first alone must beat `rate / compared`. Each further match eases that by as much again, so
+    a face that is often there is found in poorer views too, and `rate` of the matches are false.
+    """
+    passing = (k for k, chance in enumerate(chances, 1) if chance * compared <= rate * k)
+    return max(passing, default=0)
+
+
+def _closest_first(closeness: Floats) -> Iterator[Floats]:
+    """Batches of indices. Most searches stop after the first, so only that is picked at once."""
+    order = np.argpartition(-closeness, min(SHORTLIST, len(closeness) - 1))
+    yield order[:SHORTLIST]
+    rest = order[SHORTLIST:]
+    rest = rest[np.argsort(-closeness[rest])]
+    for start in range(0, len(rest), SHORTLIST):
+        yield rest[start : start + SHORTLIST]

@@ -1,0 +1,103 @@
+"""Returning strangers: unknown sightings that show one person, and naming them all at once."""
+
+import contextlib
+import threading
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Any
+
+from facetrail.core.errors import InputError
+from facetrail.core.settings import Settings
+from facetrail.enrolment import Report
+from facetrail.history.enroller import Enroller
+from facetrail.history.matching import History, Progress
+from facetrail.storage.sightings import NoSightingError, Sighting, Sightings
+from facetrail.storage.strangers import Strangers
+
+ENROLLED_VIEWS = 5  # a visitor's best; the user vouches for the group, not for each poor view
+CONSIDERED_VIEWS = 200  # its latest, from which those are chosen
+
+_regrouping = threading.Lock()
+
+
+class NoVisitorError(InputError, LookupError):
+    """It has been named or has expired, or has turned out to be an earlier visitor."""
+
+
+@dataclass(frozen=True)
+class Visitor:
+    number: int
+    """Stays the same as sightings are added. If two turn out to be one, the smaller stays."""
+    sightings: tuple[Sighting, ...]
+    """The one stored last comes first."""
+
+    @property
+    def sources(self) -> list[str]:
+        """The cameras and files that showed it."""
+        return list(dict.fromkeys(sighting.source for sighting in self.sightings))
+
+    def to_json(self) -> dict[str, Any]:
+        return {"visitor": self.number, "sightings": [each.to_json() for each in self.sightings]}
+
+
+class Visitors:
+    """Any thread may call, but not a UI's: new sightings take a moment to group."""
+
+    def __init__(
+        self,
+        enroller: Enroller,
+        settings: Settings | None = None,
+        progress: Progress = lambda _: None,
+    ) -> None:
+        self._enroller, self._settings = enroller, settings or Settings()
+        database = enroller.gallery.database
+        self._history = History(database, enroller.identifier, progress)
+        self._strangers, self._sightings = Strangers(database), Sightings(database)
+
+    def find(self, min_sightings: int = 2, limit: int | None = None) -> list[Visitor]:
+        """Group the sightings that are new, and give the visitors, the most often seen first."""
+        # scikit-learn takes a second to import, which a program that never asks should not pay.
+        from facetrail.history.grouping import regroup
+
+        identifier, rate = self._enroller.identifier, self._settings.false_name_rate
+        with _regrouping:
+            regroup(self._strangers, self._history, identifier, rate)
+        found = []
+        for number in self._strangers.visitors(min_sightings)[:limit]:
+            with contextlib.suppress(NoVisitorError):
+                found.append(self.get(number))
+        return found
+
+    def get(self, number: int) -> Visitor:
+        sightings = []
+        for sighting in self._strangers.of_visitor(number) if 0 < number < 2**63 else ():
+            with contextlib.suppress(NoSightingError):
+                sightings.append(self._sightings.get(sighting))
+        if not sightings:
+            raise NoVisitorError(f"there is no visitor {number}; list the visitors again")
+        return Visitor(number, tuple(sightings))
+
+    def name(self, number: int, name: str, without: Collection[int] = ()) -> Report:
+        """Enrol the visitor's best views, and give all its sightings the name.
+
+        `without` are the ids of its sightings that show someone else. They stay unknown.
+        """
+        ids = [sighting.id for sighting in self.get(number).sightings]
+        if stray := set(without) - set(ids):
+            raise InputError(f"sighting {min(stray)} is not one of visitor {number}'s")
+        ids = [sighting for sighting in ids if sighting not in without]
+        if not ids:
+            raise InputError(f"that leaves out every sighting of visitor {number}")
+        for sighting in without:
+            self._sightings.correct(sighting, None)
+        faces = self._history.descriptions(ids[:CONSIDERED_VIEWS])
+        best = sorted(ids[:CONSIDERED_VIEWS], key=lambda k: -faces[k].quality if k in faces else 0)
+        views = [self._sightings.view(sighting) for sighting in best[:ENROLLED_VIEWS]]
+        report = self._enroller.enrol_views(name, views, f"visitor {number}")
+        person = self._enroller.gallery.person(name)
+        if person is None:
+            raise InputError(f"{report.notes[0].text}; enrol {report.name} from a photo first")
+        named = report.named_sightings + self._strangers.declare(person.id, ids)
+        if without:
+            self._enroller.correct(name, [self._sightings.view(sighting) for sighting in without])
+        return replace(report, named_sightings=named)

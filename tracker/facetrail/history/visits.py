@@ -1,0 +1,194 @@
+"""Turns one source's tracked faces into visits, and says when something about a visit changes."""
+
+import uuid
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from facetrail.core.faces import FaceView
+from facetrail.core.geometry import Box
+from facetrail.core.results import FrameResult, TrackedFace
+from facetrail.recognition.quality import view_quality
+
+ABSENCE = 5.0  # s for which a face may be gone without ending its visit
+GLIMPSE = 0.25  # s; a nameless face that shows for less is more often a detector's slip
+RETURN_WAIT = 1.0  # s that a new face is given to turn out to be someone who has just gone
+STEADY_NAME = 0.5  # s that another name, or none, must hold before it replaces a name
+SAME_PLACE = 0.4  # IoU of one face's boxes in two frames, even at a low frame rate
+VIEW_PAUSE = 2.0  # s between reports of a better view
+OTHER_VIEWS = 2  # kept beside the best, so that a search does not hang on one blink
+HEARTBEAT = 30.0  # s between reports that a visit goes on: what a crash can lose of its length
+
+
+class EventKind(StrEnum):
+    APPEARED = "appeared"
+    IDENTIFIED = "identified"
+    STRANGER = "stranger"
+    NAME_CHANGED = "name_changed"
+    LEFT = "left"
+    CAMERA_ONLINE = "camera_online"
+    CAMERA_OFFLINE = "camera_offline"
+
+
+@dataclass(frozen=True)
+class Visit:
+    """One face's stay before one camera, so far."""
+
+    id: str
+    started: float
+    ended: float
+    """When it was last seen."""
+    box: Box
+    name: str | None = None
+    score: float | None = None
+
+
+@dataclass(frozen=True)
+class VisitChange:
+    kind: EventKind | None
+    """None is no event: the visit has only grown longer, or has a better view."""
+    visit: Visit
+    time: float
+    view: FaceView | None = None
+    """The best view, if it is another than in the visit's earlier changes."""
+    others: tuple[FaceView, ...] = ()
+    """With `left`: the next best views of the track that gave the best one."""
+
+
+@dataclass(eq=False)
+class _Open:
+    visit: Visit
+    face_id: int | None
+    announced: bool = False
+    stranger: bool = False
+    ever_named: bool = False
+    challenger: tuple[str | None, float] | None = None
+    """A name other than the visit's, and since when the face has had it."""
+    view: FaceView | None = None
+    others: tuple[FaceView, ...] = ()
+    quality: float = -1.0
+    offered: FaceView | None = None
+    reported_view: FaceView | None = None
+    reported_at: float = 0.0
+
+    def offer(self, views: tuple[FaceView, ...]) -> None:
+        """A track's best view may be worse than that of an earlier track of the visit."""
+        view = views[0]
+        if view is not self.offered and (quality := view_quality(view)) > self.quality:
+            self.view, self.quality = view, quality
+        self.offered = view
+        if view is self.view:
+            self.others = views[1 : 1 + OTHER_VIEWS]
+
+    def report(self, kind: EventKind | None, now: float) -> VisitChange:
+        view = None if self.view is self.reported_view else self.view
+        self.reported_view, self.reported_at = self.view, now
+        return VisitChange(
+            kind, self.visit, now, view, self.others if kind is EventKind.LEFT else ()
+        )
+
+
+class Visits:
+    """It has no thread and no clock: `now` is seconds on any clock that never runs back."""
+
+    def __init__(self) -> None:
+        self._open: list[_Open] = []
+
+    def update(self, result: FrameResult, now: float) -> list[VisitChange]:
+        shown = {face.id for face in result.faces}
+        changes = self.expire(now)
+        self._drop_renumbered(result)
+        for face in result.faces:
+            entry = self._entry_for(face, now)
+            if entry is None:
+                continue
+            absent = [e for e in self._open if e.announced and e.face_id not in shown]
+            earlier = next((e for e in absent if face.name and e.visit.name == face.name), None)
+            if earlier and not entry.announced:
+                self._open.remove(entry)
+                entry, earlier.face_id = earlier, face.id
+            elif earlier and entry.visit.name is None:
+                changes += self._end([earlier], now)
+            changes += _advance(entry, face, now, RETURN_WAIT if absent else GLIMPSE)
+        return changes
+
+    def expire(self, now: float) -> list[VisitChange]:
+        """End the visits of those who have been gone for long. Call it when no frames come, too."""
+        return self._end([e for e in self._open if now - e.visit.ended > ABSENCE], now)
+
+    def close(self, now: float) -> list[VisitChange]:
+        """End every visit."""
+        return self._end(list(self._open), now)
+
+    def _drop_renumbered(self, result: FrameResult) -> None:
+        """A new face that gets an earlier id back was no visit of its own."""
+        shown = {face.id for face in result.faces}
+        self._open = [
+            entry
+            for entry in self._open
+            if entry.announced
+            or entry.face_id in shown
+            or all(entry.visit.box.iou(face.box) < SAME_PLACE for face in result.faces)
+        ]
+
+    def _entry_for(self, face: TrackedFace, now: float) -> _Open | None:
+        """None while it is open whether a named visit's id is still on the same face."""
+        entry = next((e for e in self._open if e.face_id == face.id), None)
+        if entry and face.in_doubt and entry.visit.name not in (None, face.name):
+            if not face.name and not face.stranger:
+                return None
+            entry.face_id, entry = None, None
+        if entry is None:
+            entry = _Open(Visit(uuid.uuid4().hex, now, now, face.box), face.id)
+            self._open.append(entry)
+        return entry
+
+    def _end(self, entries: list[_Open], now: float) -> list[VisitChange]:
+        changes = []
+        for entry in entries:
+            self._open.remove(entry)
+            if not entry.announced and entry.visit.ended - entry.visit.started >= GLIMPSE:
+                changes.append(entry.report(EventKind.APPEARED, entry.visit.started))
+            elif not entry.announced:
+                continue
+            changes.append(entry.report(EventKind.LEFT, now))
+        return changes
+
+
+def _advance(entry: _Open, face: TrackedFace, now: float, wait: float) -> list[VisitChange]:
+    before, changes = entry.visit, []
+    name = _steady_name(entry, face.name, now)
+    score = face.score if name == face.name and face.score is not None else before.score
+    entry.visit = Visit(before.id, before.started, now, face.box, name, score)
+    # While the id or the name is in question, the newest views may show someone else.
+    sure = name == face.name and not face.in_doubt
+    if name != before.name:
+        entry.offered, entry.quality = None, -1.0
+    if face.views and (sure or entry.view is None or name != before.name):
+        entry.offer(face.views)
+    if not entry.announced:
+        if not name and now - before.started < wait:
+            return []
+        entry.announced = True
+        appeared = entry.report(EventKind.APPEARED, now)
+        changes.append(replace(appeared, visit=replace(entry.visit, name=None, score=None)))
+    if name != before.name:
+        kind = EventKind.NAME_CHANGED if entry.ever_named else EventKind.IDENTIFIED
+        entry.ever_named = True
+        changes.append(entry.report(kind, now))
+    if face.stranger and not name and not entry.stranger:
+        entry.stranger = True
+        changes.append(entry.report(EventKind.STRANGER, now))
+    pause = HEARTBEAT if entry.view is entry.reported_view else VIEW_PAUSE
+    if now - entry.reported_at > pause or (entry.view and not entry.reported_view):
+        changes.append(entry.report(None, now))
+    return changes
+
+
+def _steady_name(entry: _Open, name: str | None, now: float) -> str | None:
+    held = entry.visit.name
+    if held is None or name == held:
+        entry.challenger = None
+        return name
+    if entry.challenger is None or entry.challenger[0] != name:
+        entry.challenger = name, now
+    return name if now - entry.challenger[1] >= STEADY_NAME else held

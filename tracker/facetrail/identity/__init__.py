@@ -1,0 +1,1 @@
+"""Which tracklets are one face, and whose."""

@@ -1,0 +1,139 @@
+"""Indexes video files: finds what is left to do, hands it to workers, and stores what they find."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, wait
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from facetrail.core.errors import SourceError
+from facetrail.core.settings import Settings
+from facetrail.history.naming import EarlierSightings
+from facetrail.indexing.parts import Part, count_parts
+from facetrail.indexing.workers import Job, Workers
+from facetrail.media.fingerprints import fingerprint
+from facetrail.recognition.identifier import Identifier
+from facetrail.recognition.snapshot import Snapshot
+from facetrail.storage.gallery import Gallery
+from facetrail.storage.recordings import Recording, Recordings
+from facetrail_models.sets import ModelSet
+
+PROGRESS_INTERVAL = 0.25  # s
+
+
+@dataclass
+class Outcome:
+    """Of one file."""
+
+    path: Path
+    waiting: int = 0
+    """Parts that are still to be done."""
+    indexed: bool = False
+    """This run stored some of it."""
+    sightings: int = 0
+    """Stored by this run."""
+    failure: str | None = None
+    """Why all or some of it was not indexed. The next run tries that again."""
+    problems: list[str] = field(default_factory=list)
+    """Damage that was read past, in this run or an earlier one."""
+
+
+class Indexer:
+    """Only this writes the store, a whole part at a time, so a kill loses and repeats nothing."""
+
+    def __init__(
+        self, models: ModelSet, gallery: Gallery, workers: Workers, settings: Settings | None = None
+    ) -> None:
+        self._models, self._gallery, self._workers = models, gallery, workers
+        self._settings = settings or Settings()
+        self._recordings = Recordings(gallery.database)
+        self._snapshot = Snapshot.of(gallery, models)
+        self._finished: list[Outcome] = []
+        self._files_done = 0.0
+
+    def run(
+        self, files: Sequence[Path], progress: Callable[[float], object] = lambda _: None
+    ) -> Iterator[Outcome]:
+        """Give each file's outcome as it is finished. `progress` is told how many files are."""
+        first = self._snapshot
+        parts = itertools.chain.from_iterable(map(self._parts_left, files))
+        jobs: dict[Job, tuple[Part, Recording, Outcome]] = {}
+        while True:
+            for work in itertools.islice(parts, max(self._workers.capacity - len(jobs), 0)):
+                jobs[self._workers.start(work[0], self._current(), self._settings)] = work
+            while self._finished:
+                yield self._finished.pop(0)
+            if not jobs:
+                break
+            wait([job.future for job in jobs], PROGRESS_INTERVAL, FIRST_COMPLETED)
+            for job in [job for job in jobs if job.future.done()]:
+                self._store(job, *jobs.pop(job))
+            underway = sum(job.share_done / work[0].count for job, work in jobs.items())
+            progress(self._files_done + underway)
+        self._name_newcomers(first)
+
+    def _current(self) -> Snapshot:
+        if self._snapshot.number != self._gallery.revision():
+            self._snapshot = Snapshot.of(self._gallery, self._models)
+        return self._snapshot
+
+    def _parts_left(self, file: Path) -> list[tuple[Part, Recording, Outcome]]:
+        outcome, work = Outcome(file), []
+        try:
+            known = self._recording(file)
+        except SourceError as error:
+            outcome.failure = str(error)
+        else:
+            outcome.problems = [problem for problem in known.done.values() if problem]
+            left = [number for number in range(known.parts) if number not in known.done]
+            work = [
+                (Part(known.path, known.fingerprint, n, known.parts), known, outcome) for n in left
+            ]
+        outcome.waiting = len(work)
+        self._files_done += 1 - len(work) / work[0][0].count if work else 1
+        if not work:
+            self._finished.append(outcome)
+        return work
+
+    def _recording(self, file: Path) -> Recording:
+        path = file.resolve()
+        if not path.is_file():
+            raise SourceError(f"{file} {'is not a file' if path.exists() else 'does not exist'}")
+        if (shown := str(path).encode(errors="replace").decode()) != str(path):
+            raise SourceError(f"{shown} has a name that is not UTF-8 text; rename it")
+        contents = fingerprint(path)
+        known = self._recordings.at(path)
+        if known and known.fingerprint == contents:
+            return known
+        for copy in self._recordings.with_fingerprint(contents):
+            if not copy.path.exists():
+                self._recordings.move(copy.id, path)
+                break
+        return self._recordings.begin(path, contents, count_parts(path))
+
+    def _store(self, job: Job, part: Part, recording: Recording, outcome: Outcome) -> None:
+        try:
+            result = job.result()
+        except SourceError as error:
+            outcome.failure = str(error)
+        else:
+            outcome.problems += [result.problem] if result.problem else []
+            if self._recordings.add_part(
+                recording.id, part.number, result.sightings, self._snapshot.tag, result.problem
+            ):
+                outcome.indexed = True
+                outcome.sightings += len(result.sightings)
+        self._files_done += 1 / part.count
+        outcome.waiting -= 1
+        if not outcome.waiting:
+            self._finished.append(outcome)
+
+    def _name_newcomers(self, first: Snapshot) -> None:
+        """Parts that were under way when someone was enrolled or merged did not know them."""
+        known = {(entry.photo_id, entry.person_id) for entry in first.described}
+        now = self._current().described
+        if names := {e.name for e in now if (e.photo_id, e.person_id) not in known}:
+            identifier = Identifier(self._models)
+            earlier = EarlierSightings(self._models, self._gallery, identifier, self._settings)
+            for name in sorted(names):
+                earlier.name(name)

@@ -1,0 +1,1 @@
+"""Video, photos, tables and output files, in and out."""

@@ -1,0 +1,76 @@
+"""The address of a network camera, which never shows its password."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Self
+from urllib.parse import quote, unquote_to_bytes
+
+from facetrail.core.errors import InputError
+
+SCHEMES = ("rtsp", "rtsps", "http", "https")
+MAX_LENGTH = 2000  # characters; FFmpeg cuts an address off at twice this
+
+_LOCATION = re.compile(
+    r"(?P<host>[\w.-]+|\[[0-9a-f:.]+\])(?P<port>:\d{1,5})?(?P<tail>[/?].*)?", re.I
+)
+# Cameras take passwords as `?pwd=…`, and in the path as `/user=…_password=…`.
+_PARAMETERS = re.compile(r"\?.*|[^/?]*=.*")
+_KEPT_IN_TAIL = "/?&=%:@;,+$!*'()[]"
+
+
+@dataclass(frozen=True)
+class Address:
+    """`str` and `repr` leave out the user, the password and every parameter."""
+
+    scheme: str
+    host: str
+    shown: str
+    secret_url: str = field(repr=False)
+    """For the library that connects, and for nothing else."""
+
+    @classmethod
+    def parse(cls, text: str, username: str | None = None, password: str | None = None) -> Self:
+        """A password inside `text` may be raw or percent-encoded. One given apart is literal."""
+        if len(text) > MAX_LENGTH:
+            raise InputError(f"an address has at most {MAX_LENGTH} characters")
+        scheme, _, rest = text.strip().partition("://")
+        scheme = scheme.lower()
+        if scheme not in SCHEMES:
+            raise InputError("an address starts with rtsp://, rtsps://, http:// or https://")
+        login, location = _split(rest)
+        if location["port"] and not 0 < int(location["port"][1:]) < 65536:
+            raise InputError("the port of an address is a number from 1 to 65535")
+        typed_user, _, typed_password = login.partition(":")
+        user = unquote_to_bytes(typed_user) if username is None else username.encode()
+        secret = unquote_to_bytes(typed_password) if password is None else password.encode()
+        login = f"{quote(user, safe='')}:{quote(secret, safe='')}@" if user or secret else ""
+        server, tail = location["host"] + (location["port"] or ""), location["tail"] or ""
+        shown = f"{scheme}://{server}{_PARAMETERS.sub(_hide, tail, count=1)}"
+        url = f"{scheme}://{login}{server}{quote(tail, safe=_KEPT_IN_TAIL)}"
+        return cls(scheme, location["host"], shown, url)
+
+    def __str__(self) -> str:
+        return self.shown
+
+
+def _hide(parameters: re.Match[str]) -> str:
+    return "?…" if parameters[0].startswith("?") else "…"
+
+
+def _split(rest: str) -> tuple[str, re.Match[str]]:
+    """Find the `@` that ends the login. A raw password, a path or a parameter may hold others."""
+    readings = []
+    for end in [-1, *(at.start() for at in re.finditer("@", rest))]:
+        login, location = rest[: max(end, 0)], _LOCATION.fullmatch(rest[end + 1 :])
+        if location and not re.search("[/?]", login.partition(":")[0]):
+            readings.append((login, location))
+    if not readings:
+        raise InputError("an address looks like rtsp://user:password@host:554/path")
+    login, location = readings[0]
+    # Read wrongly, part of the password would be shown, and looked up as a host name.
+    if len(readings) > 1 and "=" not in location["tail"].partition("@")[0]:
+        raise InputError(
+            "cannot tell where the password in this address ends: "
+            "write a / in the password as %2F, a ? as %3F, and an @ after the host as %40"
+        )
+    return login, location

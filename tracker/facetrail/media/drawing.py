@@ -1,0 +1,98 @@
+"""Draws boxes and names, straight onto a frame's colour planes or onto a BGR picture."""
+
+import colorsys
+import functools
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from typing import Protocol
+
+import cv2
+import numpy as np
+
+from facetrail.core.results import FrameResult, TrackedFace
+from facetrail_models.arrays import Image
+
+Colour = tuple[int, int, int]
+Palette = Callable[[str | None], Colour]
+"""Gives a name its light RGB colour, and an unknown face grey."""
+
+HUE_STEP = 0.381966  # turns; the golden angle keeps each new hue far from all before it
+UNKNOWN_COLOUR = (200, 204, 212)
+TEXT_COLOUR = (16, 18, 24)
+LONGEST_LABEL = 32  # characters; more would cover the faces nearby
+
+_FONT = cv2.FontFace("uni")  # OpenCV's own Unicode font, which includes CJK
+
+
+class Numbered(Protocol):
+    @property
+    def id(self) -> int: ...
+    @property
+    def name(self) -> str: ...
+
+
+def colour_of(name: str | None) -> Colour:
+    """The palette for when no gallery is at hand. By chance, two names may look alike in it."""
+    return UNKNOWN_COLOUR if name is None else _numbered_colour(zlib.crc32(name.encode()))
+
+
+def palette_of(people: Iterable[Numbered]) -> Palette:
+    """Colours by order of enrolment, so that no two of a household are alike."""
+    numbers: dict[str | None, int] = {person.name: person.id for person in people}
+    return lambda name: _numbered_colour(numbers[name]) if name in numbers else colour_of(name)
+
+
+def annotate(result: FrameResult, palette: Palette = colour_of) -> Image:
+    """The frame in BGR with its faces drawn on it."""
+    picture = result.frame.bgr()
+    for x, y, pixels in marks(result, palette):
+        paste(picture, x, y, pixels)
+    return picture
+
+
+def marks(result: FrameResult, palette: Palette) -> Iterator[tuple[int, int, Image]]:
+    """The opaque BGR rectangles that make up the drawing, with their left and top, all even."""
+    scale = max(1.0, min(result.frame.width, result.frame.height) / 540)
+    line = 2 * round(scale)
+    for face in result.faces:
+        left, top, width, height = (2 * round(value / 2) for value in face.box)
+        edge = np.full((1, 1, 3), palette(face.name)[::-1], np.uint8)
+        across = np.broadcast_to(edge, (line, width + 2 * line, 3))
+        down = np.broadcast_to(edge, (height, line, 3))
+        yield from [(left - line, top - line, across), (left - line, top + height, across)]
+        yield from [(left - line, top, down), (left + width, top, down)]
+    for face in result.faces:
+        label = _label(face.name, palette(face.name), round(15 * scale))
+        yield *_label_corner(face, label, line, result.frame.width), label
+
+
+def paste(canvas: Image, x: int, y: int, pixels: Image) -> None:
+    """Copy the part of `pixels` that falls inside the canvas."""
+    target = canvas[max(y, 0) : max(y + len(pixels), 0), max(x, 0) : max(x + pixels.shape[1], 0)]
+    target[...] = pixels[max(-y, 0) :, max(-x, 0) :][: len(target), : target.shape[1]]
+
+
+def _numbered_colour(number: int) -> Colour:
+    shares = colorsys.hls_to_rgb((0.2 + number * HUE_STEP) % 1, 0.69, 0.85)
+    red, green, blue = (round(255 * share) for share in shares)
+    return red, green, blue
+
+
+def _label_corner(face: TrackedFace, label: Image, line: int, limit: int) -> tuple[int, int]:
+    """Above the box, or below it where the picture ends."""
+    left, top, _, height = (2 * round(value / 2) for value in face.box)
+    above = top - line - len(label)
+    x = max(0, min(left - line, (limit - label.shape[1]) // 2 * 2))
+    return x, above if above >= 0 else top + height + line
+
+
+@functools.lru_cache(256)
+def _label(name: str | None, colour: Colour, size: int) -> Image:
+    text = name or "unknown"
+    if len(text) > LONGEST_LABEL:
+        text = text[: LONGEST_LABEL - 1] + "…"
+    width = cv2.getTextSize((0, 0), text, (0, 0), _FONT, size)[2]
+    label = np.empty((round(size * 0.72) * 2, (width + size * 2 // 3) // 2 * 2, 3), np.uint8)
+    label[...] = colour[::-1]
+    cv2.putText(label, text, (size // 3, round(size * 1.08)), TEXT_COLOUR[::-1], _FONT, size)
+    return label

@@ -1,0 +1,125 @@
+"""Reads a video file."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Self
+
+import av
+from av.container import InputContainer
+from av.format import Flags
+
+from facetrail.core.errors import SourceError
+from facetrail.core.frame import Frame
+from facetrail.media.decoding import Timeline, decode_frames, has_flags, video_stream
+
+END_SLACK = 0.5  # s; a whole video may end this much before its declared length
+# In these formats, and in AVI, a seek does not tell where it landed.
+_NO_INDEX = Flags.ts_discont | Flags.no_timestamps
+
+
+def open_container(path: Path) -> InputContainer:
+    """Open a local file. The prefix keeps FFmpeg from reading a name as a network address."""
+    if path.is_dir():
+        raise SourceError(f"{path} is a folder, not a video")
+    if not path.exists():
+        raise SourceError(f"{path} does not exist")
+    if path.is_file() and not path.stat().st_size:
+        raise SourceError(f"{path} is empty")
+    try:
+        return av.open(f"file:{path}", metadata_errors="replace")
+    except PermissionError as error:
+        raise SourceError(f"{path} cannot be read: {error.strerror}") from error
+    except av.FFmpegError as error:
+        raise SourceError(f"{path} is not a video, or is cut off before its index") from error
+
+
+class VideoFile:
+    """Iterate over it for its frames. Close it, or use it in a `with` block."""
+
+    def __init__(self, path: str | Path, threads: int = 1) -> None:
+        self.path = Path(path)
+        self.problem: str | None = None
+        """After the last frame: why some of the video could not be read, if so."""
+        self._container = open_container(self.path)
+        self._timeline = Timeline()
+        self._skip_to = 0.0
+        self._seeking = False
+        stream, kind = video_stream(self._container), self._container.format.name
+        # FFmpeg also offers text files and photos as video.
+        photo = kind == "image2" or kind.endswith("_pipe")
+        if stream is None or stream.codec_context is None or kind == "tty" or photo:
+            self.close()
+            raise SourceError(f"{path} is {'a photo, ' if photo else ''}not a video")
+        self._stream = stream
+        stream.thread_count = threads
+        stream.thread_type = "AUTO"
+        self.rate = float(stream.average_rate or stream.guessed_rate or 25)
+        """Frames a second, on average. Use each frame's own time for anything exact."""
+        self.start = float((stream.start_time or 0) * (stream.time_base or 0))
+        """The first frame's timestamp in the file, in seconds."""
+        self.seekable = not has_flags(self._container, _NO_INDEX) and kind != "avi"
+        """If not, `seek` has to decode from the start."""
+        self.duration = self._declared_duration()
+        """Seconds, or None if the file does not say."""
+
+    def __iter__(self) -> Iterator[Frame]:
+        last, damaged = None, 0
+        try:
+            for last in decode_frames(self._container, self._stream, self._timeline):
+                damaged += last.damaged
+                if self._seeking:
+                    last.number = self._timeline.number = round(last.time * self.rate) + 1
+                    self._seeking = False
+                if last.time >= self._skip_to:
+                    yield last
+            broken = False
+        except av.FFmpegError:
+            broken = True
+        if last is None:
+            if not self._skip_to:
+                raise SourceError(f"{self.path} has no frame that can be decoded")
+        elif broken or self._ends_early(last):
+            self.problem = f"{self.path} is cut short: only its first {last.time:.1f} s were read"
+        elif damaged:
+            self.problem = f"{self.path} is damaged: nobody was named from {damaged} of its frames"
+
+    def seek(self, seconds: float) -> None:
+        """Make the next iteration start at this time. Frame numbers are estimates from then on."""
+        self._timeline = Timeline()
+        self._skip_to = max(0.0, seconds - 0.5 / self.rate)
+        if not self.seekable or seconds <= 0:
+            fresh = VideoFile(self.path, self._stream.thread_count)
+            self.close()
+            self._container, self._stream = fresh._container, fresh._stream
+        else:
+            self._container.seek(round((self.start + seconds) * av.time_base))
+            self._timeline.offset = -self.start
+            self._seeking = True
+
+    def close(self) -> None:
+        self._container.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _declared_duration(self) -> float | None:
+        stream = self._stream
+        if self._container.format.name == "avi":  # FFmpeg shortens its duration to fit the file
+            return float(stream.frames * (stream.time_base or 0)) or None
+        if stream.duration and stream.time_base:
+            return float(stream.duration * stream.time_base)
+        # Matroska gives a stream's own end in a tag; the container's may be that of the sound.
+        with contextlib.suppress(KeyError, ValueError):
+            hours, minutes, seconds = map(float, stream.metadata["DURATION"].split(":"))
+            return hours * 3600 + minutes * 60 + seconds - self.start
+        return self._container.duration / av.time_base if self._container.duration else None
+
+    def _ends_early(self, last: Frame) -> bool:
+        if self.duration is None or self._timeline.offset is None:
+            return False
+        stamp = last.time - self._timeline.offset - self.start
+        return stamp + max(last.duration, 1 / self.rate) + END_SLACK < self.duration

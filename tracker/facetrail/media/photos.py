@@ -1,0 +1,69 @@
+"""Reads photos as cameras, phones and editors save them."""
+
+import contextlib
+import io
+import warnings
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pillow_heif
+from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+
+from facetrail.core.errors import InputError
+from facetrail.core.picture import Photo
+
+MAX_PIXELS = 128_000_000  # above a 108-megapixel phone and a medium-format camera
+
+# Pillow knows many more, and hands some of them to outside programs.
+_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIF", "BMP", "GIF", "PPM")
+
+pillow_heif.register_heif_opener()
+# Its warnings are about faulty metadata, which does no harm, and sizes below MAX_PIXELS.
+warnings.filterwarnings("ignore", module=r"PIL\.")
+
+
+def read_photo(source: str | Path | bytes) -> Photo:
+    """A file, or a file's content, as an upright 8-bit picture. Transparent parts are white."""
+    label = "the photo" if isinstance(source, bytes) else str(source)
+    too_large = f"{label} is larger than {MAX_PIXELS // 10**6} megapixels"
+    try:
+        with io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as file:
+            if not file.read(1):
+                raise InputError(f"{label} is empty")
+            image = Image.open(file, formats=_FORMATS)
+            if image.width * image.height > MAX_PIXELS:
+                raise InputError(too_large)
+            image.load()
+            # Pillow turns the pixels first, and then fails on any faulty tag as it rewrites them.
+            with contextlib.suppress(Exception):
+                ImageOps.exif_transpose(image, in_place=True)
+            pixels = np.array(_as_rgb(image))
+    except InputError:
+        raise
+    except Image.DecompressionBombError as error:
+        raise InputError(too_large) from error
+    except MemoryError as error:
+        raise InputError(f"there is not enough memory to read {label}") from error
+    except UnidentifiedImageError as error:
+        raise InputError(f"{label} is not a photo in a format that can be read") from error
+    except Exception as error:  # a decoder may raise nearly anything on damaged data
+        if isinstance(error, OSError) and error.strerror:
+            raise InputError(f"cannot read {label}: {error.strerror}") from error
+        raise InputError(f"{label} is damaged: {' '.join(str(error).split())}") from error
+    return Photo(cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR, dst=pixels))
+
+
+def _as_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith("I") or image.mode == "F":
+        # Pillow would clip deep grey to 255, which leaves a white picture.
+        values = np.asarray(image, np.float32)
+        white = next((top for top in (1, 255, 4095) if values.max() <= top), 65535)
+        image = Image.fromarray(cv2.convertScaleAbs(values, alpha=255 / white))
+    elif image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
+        with contextlib.suppress(ImageCms.PyCMSError):  # viewers also ignore a faulty profile
+            inks, screen = io.BytesIO(profile), ImageCms.createProfile("sRGB")
+            image = ImageCms.buildTransform(inks, screen, "CMYK", "RGB").apply(image)
+    elif image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image if image.mode == "RGB" else image.convert("RGB")

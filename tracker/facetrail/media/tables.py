@@ -1,0 +1,190 @@
+"""The one reader of CSV-like files, as Windows, spreadsheets and people save them.
+
+Any line ends, a byte-order mark, tabs, semicolons, commas or spaces between cells, quotes, empty
+rows, titles above the table, and column names in any order and letter case read as the clean file.
+"""
+
+import csv
+import io
+import itertools
+import math
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from facetrail.core.errors import InputError
+
+MAX_BYTES = 50_000_000  # over a million boxes: an hour of video with ten faces in every frame
+MAX_TITLE_LINES = 50
+SEPARATORS = "\t;, "  # a comma may also be a decimal mark and a space padding, so they come last
+
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan", re.IGNORECASE)
+_SURE_DECIMAL_COMMA = re.compile(r"\d,(\d\d?|\d{4,})\b|(\d{4}|\b0),\d")
+_CODE_FENCE = re.compile(r"^```.*$", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Row:
+    path: Path
+    line: int
+    cells: Mapping[str, str]
+    """By column name: in Unicode's composed form, without surrounding spaces."""
+    decimal_comma: bool
+
+    def text(self, column: str) -> str:
+        """A cell that must not be empty."""
+        if not self.cells.get(column):
+            raise self.error(f"{column} is empty")
+        return self.cells[column]
+
+    def number(self, column: str) -> float:
+        cell = self.text(column)
+        if ("." if self.decimal_comma else ",") in cell and _NUMBER.fullmatch(cell):
+            raise self.error(
+                f"{column} {cell!r} could hold decimals or thousands; "
+                "write every number like 1234.5"
+            )
+        try:
+            value = float(cell.replace(",", "."))
+        except ValueError:
+            value = math.nan
+        if not math.isfinite(value):
+            raise self.error(f"{column} must be a number, not {cell[:40]!r}")
+        return value
+
+    def whole_number(self, column: str) -> int:
+        value = self.number(column)
+        if not value.is_integer() or abs(value) >= 2**53:
+            raise self.error(f"{column} must be a whole number, not {self.cells[column][:40]!r}")
+        return int(value)
+
+    def error(self, problem: str) -> InputError:
+        """An error that names the file and the line."""
+        return InputError(f"{self.path}, line {self.line}: {problem}")
+
+
+def read_table(
+    path: Path,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    *,
+    aliases: Mapping[str, str] | None = None,
+    numeric: bool = False,
+    ordinal: bool = False,
+) -> Iterator[Row]:
+    """The rows under a header that names the `required` columns. Other columns are left out.
+
+    Column names are given in lower case; `aliases` maps other spellings to them, best first. A
+    `numeric` table needs no header: its columns then stand in the order given here. In an
+    `ordinal` one a row's place has a meaning, so a row of empty cells cannot just be passed over.
+    """
+    text = _read_text(path)
+    columns = [*required, *optional]
+    layout = _find_layout(path, text, required, columns, aliases or {}, numeric)
+    decimal_comma = layout.separator != "," and bool(_SURE_DECIMAL_COMMA.search(text))
+    lines = itertools.islice(io.StringIO(text), layout.skipped, None)
+    reader = csv.reader(
+        (line.strip() for line in lines) if layout.separator == " " else lines,
+        delimiter=layout.separator,
+        skipinitialspace=True,
+    )
+    end, hole = layout.skipped, None
+    try:
+        for cells in reader:
+            start, end = end + 1, layout.skipped + reader.line_num
+            cells = [cell.strip() for cell in cells]
+            if not any(cells):
+                hole = hole or (start if ordinal and len(cells) > 1 else None)
+                continue
+            if hole:
+                raise InputError(
+                    f"{path}, line {hole}: the cells are empty, and every row counts; "
+                    "fill them with 0, or delete the row"
+                )
+            named = {name: cell for name, cell in zip(layout.names, cells, strict=False) if name}
+            row = Row(path, start, dict.fromkeys(columns, "") | named, decimal_comma)
+            if any("\n" in cell for cell in named.values()):
+                raise row.error("a cell runs over several lines; is a closing quote missing?")
+            if layout.has_header and any(cells[len(layout.names) :]):
+                raise row.error(
+                    f"more cells than the header names; put quotes around text that holds "
+                    f"{layout.separator!r}"
+                )
+            yield row
+    except csv.Error as error:
+        raise InputError(f"{path}, line {end + 1}: {error}") from error
+
+
+@dataclass(frozen=True)
+class _Layout:
+    separator: str
+    skipped: int
+    """Lines above the first row of data."""
+    names: Sequence[str | None]
+    """For each column. None is one that nobody asked for."""
+    has_header: bool
+
+
+def _read_text(path: Path) -> str:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f'{path} is not UTF-8 text; save it as "CSV UTF-8"') from error
+    if len(text) > MAX_BYTES:
+        raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB")
+    if not text.strip():
+        raise InputError(f"{path} is empty")
+    text = text.replace("\N{NO-BREAK SPACE}", " ").replace("\0", "")
+    return _CODE_FENCE.sub("", unicodedata.normalize("NFC", text))
+
+
+def _find_layout(
+    path: Path,
+    text: str,
+    required: Sequence[str],
+    columns: Sequence[str],
+    aliases: Mapping[str, str],
+    numeric: bool,
+) -> _Layout:
+    """The table starts at the first line that is its header or, if numeric, mostly numbers."""
+    above = ""
+    for index, line in enumerate(itertools.islice(io.StringIO(text), MAX_TITLE_LINES + 1)):
+        splits = {separator: _split(line, separator) for separator in SEPARATORS}
+        for separator, cells in splits.items():
+            names = [cell.lstrip("# ").strip("<>").casefold() for cell in cells]
+            for alias, column in aliases.items():
+                if alias in names and column not in names:
+                    names[names.index(alias)] = column
+            if set(required) <= set(names):
+                if twice := [name for name in columns if names.count(name) > 1]:
+                    raise InputError(f"{path}, line {index + 1}: two columns are {twice[0]}")
+                known = [name if name in columns else None for name in names]
+                return _Layout(separator, index + 1, known, has_header=True)
+        separator = max(splits, key=lambda s: _count_numbers(splits[s][: len(required)]))
+        if numeric and 2 * _count_numbers(splits[separator]) > len(required):
+            # A header that is not ours may mean other things, such as corners in place of sizes.
+            if separator != " " and sum(map(bool, _split(above, separator))) >= len(required):
+                break
+            return _Layout(separator, index, columns, has_header=False)
+        above = line if line.strip() else above
+    wanted = ", ".join(required)
+    raise InputError(
+        f"{path} needs the columns {wanted}: in that order, or under a header with those names"
+        if numeric
+        else f"{path} needs a header with the columns {wanted}"
+    )
+
+
+def _split(line: str, separator: str) -> list[str]:
+    line = line[: csv.field_size_limit()].strip("\n ")
+    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    return [cell.strip() for cell in cells]
+
+
+def _count_numbers(cells: Sequence[str]) -> int:
+    return sum(len(cell) < 40 and bool(_NUMBER.fullmatch(cell)) for cell in cells)

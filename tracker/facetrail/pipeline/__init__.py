@@ -1,0 +1,1 @@
+"""The loop, and the driver that feeds it from a source."""

@@ -1,0 +1,65 @@
+"""The loop that the window, the service and replay all run: one frame in, named faces out."""
+
+import time
+from collections.abc import Callable
+
+from facetrail.core.frame import Frame
+from facetrail.core.geometry import Box
+from facetrail.core.results import FrameResult
+from facetrail.core.settings import Settings
+from facetrail.detection.base import make_detector
+from facetrail.detection.scene import Scene
+from facetrail.identity.naming import Namer
+from facetrail.identity.recogniser import Recogniser
+from facetrail.tracking.tracker import Tracker
+
+LATE = 0.06  # s after decoding; a live frame that starts later shows that time is short
+HURRY = 1.0  # s for which work that can wait is then put off
+
+
+class Pipeline:
+    """Follows the faces of one source. One thread at a time may call it.
+
+    A `live` pipeline never waits for the recogniser, and does less while its frames come late or
+    with gaps. Any other gives the same results on every run. `zones` says whether a new face at a
+    box counts.
+    """
+
+    def __init__(
+        self,
+        recogniser: Recogniser,
+        settings: Settings | None = None,
+        *,
+        live: bool = False,
+        zones: Callable[[Box, Frame], bool] | None = None,
+    ) -> None:
+        self._models = recogniser.models
+        self._tracker = Tracker(zones)
+        self._namer = Namer(recogniser, live=live)
+        self._live = live
+        self._number, self._hurried_until = 0, 0.0
+        self.configure(settings or Settings())
+
+    def configure(self, settings: Settings) -> None:
+        """Apply settings from the next frame on. Tracks carry on."""
+        self._detector = make_detector(self._models, settings.detector)
+        self._scene = Scene(settings, self._detector)
+        self._tracker.settings = settings
+
+    def process(self, frame: Frame) -> FrameResult:
+        detector, tracker = self._detector, self._tracker
+        hurried = self._live and self._is_hurried(frame)
+        known = [track.box for track in tracker.visible]
+        plan = self._scene.plan(frame, known, busy=tracker.busy and not hurried)
+        tracker.follow(frame, cut=plan.cut is not None)
+
+        swept = detector.sweep(frame, plan.regions, plan.min_face) if plan.regions else []
+        tracker.detect(frame, detector, swept, hurried=hurried)
+        faces = self._namer.update(frame, tracker.tracks, detector, plan.cut, hurried=hurried)
+        return FrameResult(frame, faces, plan.regions)
+
+    def _is_hurried(self, frame: Frame) -> bool:
+        before, self._number = self._number, frame.number
+        if (before and frame.number > before + 1) or time.monotonic() - frame.decoded_at > LATE:
+            self._hurried_until = frame.time + HURRY
+        return frame.time < self._hurried_until

@@ -1,1 +1,0 @@
-"""Recordings at any scale: index, search, returning strangers and blur."""

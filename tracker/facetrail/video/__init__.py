@@ -1,1 +1,0 @@
-"""Files, webcams and RTSP in; annotated video out."""
