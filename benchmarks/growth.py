@@ -50,7 +50,7 @@ def fill(home: Path, times: int) -> None:
         FaceView.of(photo, make_detector(models).find_all(photo)[0]),
         Identifier(models),
     )
-    face, exact, lossy = identifier.describe(view), pack_view(view), pack_view(view, exact=False)
+    face, exact, lossy = identifier.embed(view), pack_view(view), pack_view(view, exact=False)
 
     def vector() -> bytes:
         values = face.values.copy()

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from facetrail.recognition.evidence import Evidence
-from facetrail.recognition.fusion import Description
+from facetrail.recognition.fusion import Embedding
 from facetrail.recognition.identifier import Identifier
 from facetrail.recognition.quality import GOOD_QUALITY, MIN_QUALITY
 from naming_photos import Results, ever_named, rates
@@ -18,7 +18,7 @@ PAUSE = STRIDE / 30  # s between views of `chokepoint`
 CROPS_EACH = 8
 LOOKS_BEFORE, LOOKS_AFTER = 4, 5  # a swap
 
-Tracks = dict[int, list[Description]]
+Tracks = dict[int, list[Embedding]]
 
 
 def one_chair(bench: Bench) -> Results:
@@ -39,7 +39,7 @@ def tight_crops(bench: Bench) -> Results:
     for name, label in ("yaleb", "Yale B"), ("pie", "PIE"):
         chance, folders = random.Random(0), bench.folders(name)
         paths = [path for f in folders for path in chance.sample(sorted(f.iterdir()), CROPS_EACH)]
-        photos = bench.describe(paths, cropped=True)
+        photos = bench.embed(paths, cropped=True)
         people = {f.name: photos[n * CROPS_EACH :][:CROPS_EACH] for n, f in enumerate(folders)}
         first = [(name, some[0]) for name, some in people.items()]
         yield f"{label}, 1 enrolled", _each_alone(bench, first, people)
@@ -78,7 +78,7 @@ def swaps(bench: Bench) -> Results:
     yield "Pointing'04, unnoticed swaps", _swapped(bench, sitters)
 
 
-def _swapped(bench: Bench, people: list[tuple[list[Description], list[Description]]]) -> str:
+def _swapped(bench: Bench, people: list[tuple[list[Embedding], list[Embedding]]]) -> str:
     """Each person has views as the track's owner, and views as a newcomer."""
     wrong_looks = []
     for owner, _ in people:
@@ -90,7 +90,7 @@ def _swapped(bench: Bench, people: list[tuple[list[Description], list[Descriptio
     return f"{np.mean(np.greater(wrong_looks, 0)):.1%} of {len(wrong_looks)} keep the name"
 
 
-def _names(identifier: Identifier, views: Sequence[Description]) -> list[str | None]:
+def _names(identifier: Identifier, views: Sequence[Embedding]) -> list[str | None]:
     evidence, names = Evidence(), [None]
     for look, view in enumerate(views):
         evidence = evidence.plus(view, look * PAUSE)
@@ -98,7 +98,7 @@ def _names(identifier: Identifier, views: Sequence[Description]) -> list[str | N
     return names[1:]
 
 
-def _each_alone(bench: Bench, enrolled: list[tuple[str, Description]], people: People) -> str:
+def _each_alone(bench: Bench, enrolled: list[tuple[str, Embedding]], people: People) -> str:
     right, wrong = [], []
     for someone, photo in enrolled:
         identifier = _knowing(bench, {someone: [photo]})
@@ -113,7 +113,7 @@ def _true_tracks(bench: Bench) -> list[Tracks]:
     """From each possible start, since a pipeline may look at any frame."""
     return [
         {
-            id: [d for d in map(bench.identifier.describe, views) if d.quality >= MIN_QUALITY]
+            id: [d for d in map(bench.identifier.embed, views) if d.quality >= MIN_QUALITY]
             for id, views in bench.passers_by(start).items()
         }
         for start in range(STRIDE)
@@ -124,5 +124,5 @@ def _knowing(bench: Bench, people: People) -> Identifier:
     return Identifier(bench.models, bench.gallery(people))
 
 
-def _best(views: Sequence[Description]) -> Description:
+def _best(views: Sequence[Embedding]) -> Embedding:
     return max(views, key=lambda view: view.quality)

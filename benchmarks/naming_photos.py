@@ -8,7 +8,7 @@ import numpy as np
 from facetrail.core.settings import MatcherKind, Settings
 from facetrail.experiments.samples import GALLERY, Selection, read_samples
 from facetrail.recognition.evidence import Evidence
-from facetrail.recognition.fusion import Description
+from facetrail.recognition.fusion import Embedding
 from facetrail.recognition.identifier import Identifier
 from naming_sets import ENROLLED_FROM, MOST_PHOTOS, Bench, People
 
@@ -57,18 +57,18 @@ def pairs(bench: Bench, *, unseen_only: bool) -> Results:
             photos = [sorted((root / name).iterdir())[int(number) - 1] for name, number in sides]
             trials.append((place // 600, len(words) == 3, photos))
     known = {
-        path: description
+        path: embedding
         for folder in folders[1::2]
-        for path, description in zip(
+        for path, embedding in zip(
             sorted(folder.iterdir()), bench.unseen[folder.name], strict=False
         )
     }
     rest = sorted({path for *_, photos in trials for path in photos} - set(known))
-    known |= zip(rest, bench.describe(rest), strict=True)
+    known |= zip(rest, bench.embed(rest), strict=True)
     folds, same = (np.array([trial[column] for trial in trials]) for column in (0, 1))
-    described = ([known[path] for path in photos] for *_, photos in trials)
+    embedded = ([known[path] for path in photos] for *_, photos in trials)
     scores = np.array(
-        [bench.identifier.similarities([a], [b]).item() if a and b else -1 for a, b in described]
+        [bench.identifier.similarities([a], [b]).item() if a and b else -1 for a, b in embedded]
     )
     right = (scores >= np.unique(scores)[:, None]) == same  # thresholds × pairs
 
@@ -82,24 +82,20 @@ def pairs(bench: Bench, *, unseen_only: bool) -> Results:
 def hard_light(bench: Bench) -> Results:
     samples = read_samples(bench.folders("yaleb")[0].parent, Selection(), 2)
     samples = [s for s in samples if s.condition in (GALLERY, "subset 4", "subset 5")]
-    described = list(
-        zip(samples, bench.describe([s.path for s in samples], cropped=True), strict=True)
-    )
+    embedded = list(zip(samples, bench.embed([s.path for s in samples], cropped=True), strict=True))
     enrolled: People = {}
-    for sample, description in described:
+    for sample, embedding in embedded:
         if sample.condition == GALLERY:
-            enrolled.setdefault(sample.person, []).append(description)
+            enrolled.setdefault(sample.person, []).append(embedding)
     identifier = Identifier(bench.models, bench.gallery(enrolled, None))
     for subset in "subset 4", "subset 5":
         right = [
-            identifier.identify(d).closest == s.person
-            for s, d in described
-            if s.condition == subset
+            identifier.identify(d).closest == s.person for s, d in embedded if s.condition == subset
         ]
         yield f"Yale B, {subset}, rank-1", f"{np.mean(right):.1%}"
 
 
-def ever_named(identifier: Identifier, views: Iterable[Description], pause: float) -> bool:
+def ever_named(identifier: Identifier, views: Iterable[Embedding], pause: float) -> bool:
     evidence = Evidence()
     for look, view in enumerate(views):
         evidence = evidence.plus(view, look * pause)

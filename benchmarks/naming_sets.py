@@ -19,7 +19,7 @@ from facetrail.evaluation.truth import read_truth
 from facetrail.experiments.cache import Cache, digest
 from facetrail.experiments.face_sets import subject, view_of
 from facetrail.media.photos import read_photo
-from facetrail.recognition.fusion import Description
+from facetrail.recognition.fusion import Embedding
 from facetrail.recognition.identifier import Identifier
 from facetrail.recognition.snapshot import Snapshot
 from facetrail.storage.gallery import Entry
@@ -29,7 +29,7 @@ MOST_PHOTOS = 8  # of a person in LFW, so that a few politicians do not decide t
 ENROLLED_FROM = 3
 STRIDE = 5  # frames between views of `chokepoint`; about as often as a pipeline ever looks
 
-People = dict[str, list[Description | None]]
+People = dict[str, list[Embedding | None]]
 """Each person's photos; None for one in which no face was found."""
 
 
@@ -58,24 +58,24 @@ class Bench:
     def people(self, folders: Sequence[Path], most: int | None = None) -> People:
         paths = [path for folder in folders for path in sorted(folder.iterdir())[:most]]
         people: People = {}
-        for path, description in zip(paths, self.describe(paths), strict=True):
-            people.setdefault(path.parent.name, []).append(description)
+        for path, embedding in zip(paths, self.embed(paths), strict=True):
+            people.setdefault(path.parent.name, []).append(embedding)
         return people
 
-    def describe(self, paths: Sequence[Path], *, cropped: bool = False) -> list[Description | None]:
+    def embed(self, paths: Sequence[Path], *, cropped: bool = False) -> list[Embedding | None]:
         names = [path.name for path in paths]
         faces = [None] * len(paths) if cropped else self._faces(paths)
 
         def compute() -> dict[str, np.ndarray]:
-            rows = np.zeros((len(paths), self.identifier.describer.length), np.float32)
+            rows = np.zeros((len(paths), self.identifier.embedder.length), np.float32)
             for row, path, face in zip(rows, paths, faces, strict=True):
                 if face or cropped:
-                    row[:] = self.identifier.describe(view_of(read_photo(path), face)).values
+                    row[:] = self.identifier.embed(view_of(read_photo(path), face)).values
             return {"rows": rows}
 
         key = "described", self.identifier.tag, names, digest(face and face.box for face in faces)
         rows = Cache(self.folder).arrays(key, compute)["rows"]
-        return [Description(row) if row.any() else None for row in rows]
+        return [Embedding(row) if row.any() else None for row in rows]
 
     def gallery(self, people: People, most: int | None = ENROLLED_FROM) -> Snapshot:
         """In memory, with each person's first photos."""

@@ -15,7 +15,7 @@ from common import video_of
 from facetrail.enrolment import enrol_folder
 from facetrail.evaluation.scorer import Scorer
 from facetrail.evaluation.truth import read_truth
-from facetrail.recognition.fusion import CNN, TEXTURE, Description
+from facetrail.recognition.fusion import CNN, TEXTURE, Embedding
 from facetrail.recognition.identifier import Identifier
 from facetrail.recognition.quality import view_quality
 from facetrail.recognition.strangers import load_strangers
@@ -118,7 +118,7 @@ def _fill(bench: Bench, gallery: facetrail.Gallery, size: int) -> None:
             values = real[index].values.copy()
             for part in values[CNN], values[TEXTURE]:
                 random.shuffle(part)
-            vectors.append(Description(values).to_bytes())
+            vectors.append(Embedding(values).to_bytes())
         gallery.add(f"person {person}", specks, {bench.identifier.tag: vectors})
 
 

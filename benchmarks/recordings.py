@@ -78,7 +78,7 @@ def fill(gallery: Gallery, identifier: Identifier, face: np.ndarray) -> None:
 def search(home: Path) -> None:
     models, photo = load_models(DATA / "models"), read_photo(PHOTO)
     identifier = Identifier(models)
-    face = identifier.describe(FaceView.of(photo, make_detector(models).find_all(photo)[0]))
+    face = identifier.embed(FaceView.of(photo, make_detector(models).find_all(photo)[0]))
     with Gallery(home) as gallery:
         *_, empty_seconds, empty_cpu, _ = run(home, "search", PHOTO, "--json")
         fill(gallery, identifier, face.values)

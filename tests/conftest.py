@@ -92,6 +92,26 @@ def facetrail(tmp_path):
     return run
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--tier",
+        choices=("quick", "slow", "all"),
+        default="quick",
+        help="quick (the default) leaves out the tests marked slow; slow runs only those",
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    tier = config.getoption("--tier")
+    left_out = {
+        item
+        for item in items
+        if tier != "all" and bool(item.get_closest_marker("slow")) != (tier == "slow")
+    }
+    config.hook.pytest_deselected(items=list(left_out))
+    items[:] = [item for item in items if item not in left_out]
+
+
 def pytest_sessionfinish(session):
     """Where everything is installed, a skipped test is a test that nobody runs."""
     skipped = session.config.pluginmanager.get_plugin("terminalreporter").stats.get("skipped")

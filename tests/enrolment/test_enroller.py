@@ -47,7 +47,7 @@ def shown(cnn_models, tmp_path_factory):
         identifier = judge.identifier
         identifier.refresh()
         yield lambda gallery, report: [
-            identifier.identify(identifier.describe(gallery.view(photo))).closest
+            identifier.identify(identifier.embed(gallery.view(photo))).closest
             for photo in report.added
         ]
 
@@ -70,7 +70,7 @@ def test_a_folder_of_people_and_the_same_again(request, gallery, models):
 def test_cached_vectors_are_those_of_the_stored_crops(enroller, gallery):
     enroller.enrol_files("Five", FIVE[:2])
     entries = gallery.entries(enroller.identifier.tag)
-    again = [enroller.identifier.describe(gallery.view(e.photo_id)).to_bytes() for e in entries]
+    again = [enroller.identifier.embed(gallery.view(e.photo_id)).to_bytes() for e in entries]
     assert len(entries) == 2
     assert [entry.vector for entry in entries] == again
 

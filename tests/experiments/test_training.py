@@ -10,18 +10,18 @@ import pytest
 from facetrail.detection.viola_jones import ViolaJones
 from facetrail.experiments.face_sets import subject, view_of
 from facetrail.media.photos import read_photo
-from facetrail.recognition.fusion import Describer
+from facetrail.recognition.fusion import FusedEmbedder
 from facetrail_models.sets import WEIGHTS, load_models
 
 
 def rank_one(models, folders):
     """The share of photos that are nearest to their own person's first, by the CNN alone."""
-    describer, detector = Describer(models), ViolaJones()
+    embedder, detector = FusedEmbedder(models), ViolaJones()
     vectors, people = [], []
     for person, folder in enumerate(folders):
         for photo in map(read_photo, sorted(folder.iterdir())):
             if face := subject(photo, detector):
-                vectors.append(describer.describe(view_of(photo, face)).cnn)
+                vectors.append(embedder.embed(view_of(photo, face)).cnn)
                 people.append(person)
     vectors, people = np.array(vectors), np.array(people)
     firsts = np.unique(people, return_index=True)[1]

@@ -21,9 +21,9 @@ def orl():
 
 
 @pytest.fixture(scope="session")
-def described(builtin_models, orl):
+def embedded(builtin_models, orl):
     identifier = Identifier(builtin_models)
-    return [[identifier.describe(view) for view in views] for views in orl]
+    return [[identifier.embed(view) for view in views] for views in orl]
 
 
 @pytest.fixture(scope="session")

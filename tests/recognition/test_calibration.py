@@ -25,7 +25,7 @@ from facetrail.recognition.fusion import (
     POOR,
     SETTING,
     TEXTURE,
-    Describer,
+    FusedEmbedder,
     stack,
 )
 
@@ -67,9 +67,9 @@ def test_neither_a_track_nor_a_closer_setting_ever_asks_for_less(excess, near, s
     assert crowd.chance(excess, near / 2) <= photo <= crowd.chance(excess, near, track=True)
 
 
-def test_only_the_colours_of_two_clear_views_rule_out_one_camera(described):
+def test_only_the_colours_of_two_clear_views_rule_out_one_camera(embedded):
     def view(skin=0, background=0, poor=0, monochrome=0):
-        values = described[0][0].values.copy()
+        values = embedded[0][0].values.copy()
         values[SETTING] = skin, 0, 0, background, 0, 0
         values[POOR], values[MONOCHROME] = poor, monochrome
         return values[None]
@@ -88,8 +88,8 @@ def test_a_crowd_of_look_alikes_raises_the_bar_and_someone_enrolled_twice_does_n
     assert Crowd.measured(8, 2, np.array([12.0]), np.ones(1), np.ones(1)) == Crowd(8, 2)
 
 
-def test_an_embedder_that_tells_nothing_gets_no_weight(described):
-    rows = np.array([stack(photos) for photos in described])
+def test_an_embedder_that_tells_nothing_gets_no_weight(embedded):
+    rows = np.array([stack(photos) for photos in embedded])
     noise = np.random.default_rng(0).normal(size=rows[..., CNN].shape)
     rows[..., CNN] = noise / np.linalg.norm(noise, axis=2, keepdims=True)
     assert pair_statistics(rows, rows, 0.5)[0] > 0.99
@@ -101,14 +101,16 @@ def test_an_embedder_that_tells_nothing_gets_no_weight(described):
 
 
 def test_texture_counts_more_in_hard_light_and_beside_a_weaker_cnn(builtin_models, cnn_models):
-    weak, strong = (calibration_for(Describer(m)).table[0, 0] for m in (builtin_models, cnn_models))
+    weak, strong = (
+        calibration_for(FusedEmbedder(m)).table[0, 0] for m in (builtin_models, cnn_models)
+    )
     assert weak[0] > strong[0] + 0.1
     assert strong[HARD_LIGHT - CLEAN] > strong[0] + 0.1
 
 
-def test_strangers_exceed_their_own_calibration_by_nothing(builtin_models, described):
-    rows = stack([photo for photos in described for photo in photos[5:]])
-    excess = calibration_for(Describer(builtin_models)).compare(rows, rows).excess
+def test_strangers_exceed_their_own_calibration_by_nothing(builtin_models, embedded):
+    rows = stack([photo for photos in embedded for photo in photos[5:]])
+    excess = calibration_for(FusedEmbedder(builtin_models)).compare(rows, rows).excess
     person = np.arange(len(rows)) // 3
     others = excess[person[:, None] != person]
     assert (others.mean(), others.std()) == pytest.approx((0, 1), abs=0.2)
@@ -118,25 +120,25 @@ def test_strangers_exceed_their_own_calibration_by_nothing(builtin_models, descr
 def test_calibration_runs_once_and_again_if_its_cache_is_damaged(
     builtin_models, monkeypatch, tmp_path, damage
 ):
-    describer = Describer(builtin_models)
-    expected, runs = calibration_for(describer), []
+    embedder = FusedEmbedder(builtin_models)
+    expected, runs = calibration_for(embedder), []
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.setattr(calibration, "calibrate", lambda _: runs.append(1) or expected)
     for _ in range(2):
-        assert (calibration_for(describer).table == expected.table).all()
+        assert (calibration_for(embedder).table == expected.table).all()
     assert len(runs) == 1
     (file,) = platformdirs.user_cache_path("facetrail").iterdir()
     if damage == "other shape":
         np.save(file, np.ones(3))
     else:
         file.write_bytes(file.read_bytes()[:-9] if damage == "cut" else damage)
-    assert (calibration_for(describer).table == expected.table).all()
+    assert (calibration_for(embedder).table == expected.table).all()
     assert len(runs) == 2
 
 
 def test_calibration_repeats_exactly_and_needs_no_cache(builtin_models, monkeypatch, tmp_path):
-    describer = Describer(builtin_models)
-    expected = calibration_for(describer)
+    embedder = FusedEmbedder(builtin_models)
+    expected = calibration_for(embedder)
     (tmp_path / "file").touch()
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
-    assert (calibration_for(describer).table == expected.table).all()
+    assert (calibration_for(embedder).table == expected.table).all()

@@ -13,13 +13,13 @@ from facetrail.detection.base import make_detector
 from facetrail.media.photos import read_photo
 from facetrail.recognition.alignment import TEMPLATE, align, aligned_view, similarity
 from facetrail.recognition.chances import nearness
-from facetrail.recognition.fusion import Describer, Description, pool, stack
+from facetrail.recognition.fusion import Embedding, FusedEmbedder, pool, stack
 from facetrail.recognition.quality import GOOD_QUALITY, MIN_QUALITY, promise, view_quality
 
 
 @pytest.fixture(scope="module")
-def describer(builtin_models):
-    return Describer(builtin_models)
+def embedder(builtin_models):
+    return FusedEmbedder(builtin_models)
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +56,7 @@ def test_alignment_puts_an_eye_where_the_embedder_expects_it(side, options):
 
 def test_the_cnn_vector_equals_opencvs(cnn_models, shared):
     oracle = cv2.FaceRecognizerSF.create(str(shared / "models" / "embedder.onnx"), "")
-    detector, describer = make_detector(cnn_models), Describer(cnn_models, relight=False)
+    detector, embedder = make_detector(cnn_models), FusedEmbedder(cnn_models, relight=False)
     paths = sorted((shared / "video" / "stage" / "people").glob("*/*.jpg"))
     assert len(paths) == 4
     for path in paths:
@@ -64,7 +64,7 @@ def test_the_cnn_vector_equals_opencvs(cnn_models, shared):
         view = FaceView.of(photo, detector.find_all(photo)[0])
         row = np.array([*view.face.box, *view.face.landmarks.ravel(), 1], np.float32)
         expected = oracle.feature(oracle.alignCrop(view.crop, row)).ravel()
-        assert describer.describe(view).cnn @ expected / np.linalg.norm(expected) > 0.99
+        assert embedder.embed(view).cnn @ expected / np.linalg.norm(expected) > 0.99
 
 
 def test_quality_falls_with_size_pose_cover_blur_darkness_and_a_cut(orl):
@@ -88,47 +88,50 @@ def test_quality_falls_with_size_pose_cover_blur_darkness_and_a_cut(orl):
     arrays(np.uint8, st.tuples(st.integers(2, 40), st.integers(2, 40), st.just(3))),
     arrays(np.float32, (5, 2), elements=st.integers(-100, 400)),
 )
-def test_any_view_gets_a_finite_description(describer, crop, landmarks):
-    description = describer.describe(FaceView(crop, Detection(Box(0, 0, 30, 30), 0.9, landmarks)))
-    assert np.isfinite(description.values).all()
-    assert 0 <= description.quality <= 1
+def test_any_view_gets_a_finite_description(embedder, crop, landmarks):
+    embedding = embedder.embed(FaceView(crop, Detection(Box(0, 0, 30, 30), 0.9, landmarks)))
+    assert np.isfinite(embedding.values).all()
+    assert 0 <= embedding.quality <= 1
 
 
-def test_a_very_dark_view_is_still_the_same_face(describer, orl, described):
-    dark = describer.describe(replace(orl[0][0], crop=orl[0][0].crop // 24))
+def test_a_very_dark_view_is_still_the_same_face(embedder, orl, embedded):
+    dark = embedder.embed(replace(orl[0][0], crop=orl[0][0].crop // 24))
     assert dark.hard_light == 1
-    assert dark.texture @ described[0][0].texture > 0.8
+    assert dark.texture @ embedded[0][0].texture > 0.8
 
 
-def test_a_stored_description_equals_a_fresh_one(described):
-    fresh = described[0][0]
-    assert (Description.from_bytes(fresh.to_bytes()).values == fresh.values).all()
+def test_a_stored_description_equals_a_fresh_one(embedded):
+    fresh = embedded[0][0]
+    assert (Embedding.from_bytes(fresh.to_bytes()).values == fresh.values).all()
 
 
-def test_a_pool_is_a_unit_vector_that_leans_to_the_better_view(describer, orl):
-    good, poor = describer.describe(orl[0][0]), orl[1][0]
-    poor = describer.describe(replace(poor, face=replace(poor.face, score=0.45)))
+def test_a_pool_is_a_unit_vector_that_leans_to_the_better_view(embedder, orl):
+    good, poor = embedder.embed(orl[0][0]), orl[1][0]
+    poor = embedder.embed(replace(poor, face=replace(poor.face, score=0.45)))
     pooled = pool([good, poor])
     assert np.linalg.norm(pooled.cnn) == pytest.approx(1, abs=1e-3)
     assert np.linalg.norm(pooled.texture) == pytest.approx(1, abs=1e-3)
     assert pooled.texture @ good.texture > 0.98
 
 
-def test_monochrome_is_seen_through_a_tint(describer, portraits):
+def test_monochrome_is_seen_through_a_tint(embedder, portraits):
     view = portraits[0]
     grey = cv2.cvtColor(cv2.cvtColor(view.crop, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
     crops = view.crop, grey, grey // 2 + np.uint8([30, 0, 25])
-    assert [describer.describe(replace(view, crop=crop)).monochrome for crop in crops] == [0, 1, 1]
+    assert [embedder.embed(replace(view, crop=crop)).monochrome for crop in crops] == [0, 1, 1]
 
 
-def test_settings_are_near_until_the_colours_change(describer, portraits):
+def test_settings_are_near_until_the_colours_change(embedder, portraits):
     view = portraits[0]
     dimmer, bluer = ((view.crop * gain).astype(np.uint8) for gain in (0.8, (1, 0.8, 0.55)))
-    rows = stack([describer.describe(replace(view, crop=c)) for c in (view.crop, dimmer, bluer)])
+    rows = stack([embedder.embed(replace(view, crop=c)) for c in (view.crop, dimmer, bluer)])
     assert nearness(rows[:1], rows).tolist() == [[1, 1, 0]]
 
 
 def test_the_tag_follows_what_changes_a_description(builtin_models, cnn_models, gated):
-    tag = Describer(builtin_models).tag
-    assert tag == Describer(gated(0.5)).tag
-    assert len({tag, Describer(cnn_models).tag, Describer(builtin_models, relight=False).tag}) == 3
+    tag = FusedEmbedder(builtin_models).tag
+    assert tag == FusedEmbedder(gated(0.5)).tag
+    assert (
+        len({tag, FusedEmbedder(cnn_models).tag, FusedEmbedder(builtin_models, relight=False).tag})
+        == 3
+    )

@@ -19,12 +19,12 @@ def views_in(paths, models):
 def named_with_one_enrolled(models, gallery, people, strangers, enrolled_from):
     """The shares of their own other photos, and of other people's, that get each person's name."""
     identifier = Identifier(models, gallery)
-    described = [[identifier.describe(view) for view in views] for views in [*people, strangers]]
+    embedded = [[identifier.embed(view) for view in views] for views in [*people, strangers]]
     right, wrong = [], []
     for person, views in enumerate(people):
         gallery.add("Someone", views[:enrolled_from])
         identifier.refresh()
-        for other, faces in enumerate(described):
+        for other, faces in enumerate(embedded):
             named = [bool(identifier.identify(face).name) for face in faces]
             right += named[enrolled_from:] if other == person else []
             wrong += named if other != person else []
@@ -60,12 +60,12 @@ def test_fusion_beats_the_cnn_alone_in_hard_light(builtin_models, face_set):
     identifier = Identifier(builtin_models)
     folders = [f for f in sorted(face_set("yaleb").iterdir()) if len(list(f.iterdir())) == 64]
 
-    def describe(lamp):
+    def embed(lamp):
         photos = (read_photo(next(folder.glob(f"*{lamp}.png"))) for folder in folders)
-        return [identifier.describe(view_of(photo, None)) for photo in photos]
+        return [identifier.embed(view_of(photo, None)) for photo in photos]
 
-    known = describe("A+000E+00")
-    probes = [face for lamp in ("A+070E+00", "A-085E+20", "A-095E+00") for face in describe(lamp)]
+    known = embed("A+000E+00")
+    probes = [face for lamp in ("A+070E+00", "A-085E+20", "A-095E+00") for face in embed(lamp)]
     people = np.arange(len(probes)) % len(known)
     cnn = np.array([[a.cnn @ b.cnn for b in known] for a in probes])
     alone, fused = (

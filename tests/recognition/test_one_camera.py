@@ -17,8 +17,8 @@ from facetrail.recognition.quality import MIN_QUALITY, view_quality
 STRIDE = 5
 
 
-def names_given(identifier, descriptions):
-    looks = accumulate(descriptions, lambda e, d: e.plus(d, e.looks / 6), initial=Evidence())
+def names_given(identifier, embeddings):
+    looks = accumulate(embeddings, lambda e, d: e.plus(d, e.looks / 6), initial=Evidence())
     return {identifier.judge(evidence).name for evidence in looks} - {None}
 
 
@@ -33,11 +33,11 @@ def passers_by(shared, cnn_models):
                 face = detector.examine(frame, box.box)
                 if face and face.box.iou(box.box) > 0.5:
                     tracks[str(box.id)].append(FaceView.of(frame, face))
-    describe = Identifier(cnn_models).describe
+    embed = Identifier(cnn_models).embed
     return {
         name: (
             max(views, key=view_quality),
-            [d for d in map(describe, views) if d.quality >= MIN_QUALITY],
+            [d for d in map(embed, views) if d.quality >= MIN_QUALITY],
         )
         for name, views in tracks.items()
     }
@@ -71,7 +71,7 @@ def test_a_distant_face_is_named_from_another_cameras_photo(shared, cnn_models, 
     with VideoFile(shared / "video/stage/video.mp4") as video:
         for frame in islice(video, 20):
             face = max(detector.find_all(frame), key=lambda face: face.box.area)
-            shot.append(identifier.describe(FaceView.of(frame, detector.examine(frame, face.box))))
+            shot.append(identifier.embed(FaceView.of(frame, detector.examine(frame, face.box))))
     given = [names_given(identifier, shot[start::STRIDE]) for start in range(STRIDE)]
     assert given.count({"Lin-Manuel Miranda"}) >= 3
 
@@ -87,6 +87,6 @@ def test_a_weak_embedder_keeps_a_name_through_changing_expressions(shared, built
     gallery.add("Someone", views[:1])
     identifier, evidence, name = Identifier(builtin_models, gallery), Evidence(), None
     for look, view in enumerate(views):
-        evidence = evidence.plus(identifier.describe(view), 2 * look)
+        evidence = evidence.plus(identifier.embed(view), 2 * look)
         name = identifier.judge(evidence, name).name
         assert name == "Someone", look

@@ -98,7 +98,7 @@ def test_every_face_is_covered_and_nobody_is_recognised(blur, truth, faces, gall
         for frame in video:
             for name, face, original in faces.get(frame.number, ()):
                 for named, view in (before, original), (after, FaceView.of(frame, face)):
-                    named |= {name} & {identifier.identify(identifier.describe(view)).name}
+                    named |= {name} & {identifier.identify(identifier.embed(view)).name}
     replayed = {face.name for result in replay(out, cnn_models, gallery) for face in result.faces}
     print(f"\ncovered {well_covered(shares, shares):.2%}, area {area:.2f} times the faces'")
     print(f"recognised at the true places: {len(before)} people before, {len(after)} after")

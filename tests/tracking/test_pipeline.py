@@ -196,9 +196,9 @@ def test_nobody_is_named_from_damaged_frames(recogniser, heads):
 
 
 def test_live_tracking_goes_on_while_the_recogniser_is_stuck(recogniser, heads, monkeypatch):
-    release, describe = threading.Event(), recogniser.identifier.describe
+    release, embed = threading.Event(), recogniser.identifier.embed
     monkeypatch.setattr(
-        recogniser.identifier, "describe", lambda view: release.wait(60) and describe(view)
+        recogniser.identifier, "embed", lambda view: release.wait(60) and embed(view)
     )
     pixels = WALL.copy()
     heads["Grace Hopper"].draw(pixels, 240, 160, 80)

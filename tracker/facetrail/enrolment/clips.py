@@ -57,7 +57,7 @@ def subjects_in_video(
                 if found := detector.examine(frame, face.box):
                     view = FaceView.of(frame, found)
                     place = Place(found.box, frame.number)
-                    _add(track, Shot(view, identifier.describe(view)), place)
+                    _add(track, Shot(view, identifier.embed(view)), place)
     subjects = [
         Subject(_best_shots(track.shots, identifier), track.prominence, track.best[1])
         for track in _joined([track for track in tracks.values() if track.shots], identifier)
@@ -70,17 +70,17 @@ def _add(track: _Track, shot: Shot, place: Place) -> None:
     track.shots.append(shot)
     if len(track.shots) > HELD_SHOTS:
         track.shots = varied(track.shots, HELD_SHOTS // 2)
-    if track.best is None or shot.description.quality > track.best[0]:
-        track.best = shot.description.quality, place
+    if track.best is None or shot.embedding.quality > track.best[0]:
+        track.best = shot.embedding.quality, place
 
 
 def _joined(tracks: list[_Track], identifier: Identifier) -> list[_Track]:
     """Join the tracks of a face that was lost and found again. Two seen at once are two people."""
     people: list[_Track] = []
     for track in sorted(tracks, key=lambda track: -track.prominence):
-        own = [shot.description for shot in track.shots]
+        own = [shot.embedding for shot in track.shots]
         for person in people:
-            theirs = [shot.description for shot in person.shots]
+            theirs = [shot.embedding for shot in person.shots]
             apart = person.frames.isdisjoint(track.frames)
             if apart and identifier.likeness(own, theirs) <= JOIN_CHANCE:
                 person.shots += track.shots
@@ -96,10 +96,10 @@ def _best_shots(shots: list[Shot], identifier: Identifier) -> tuple[Shot, ...]:
     """Varied good views that resemble the most typical one, in case the track changed faces."""
 
     def chance(shot: Shot, others: list[Shot]) -> float:
-        return identifier.likeness([shot.description], [other.description for other in others])
+        return identifier.likeness([shot.embedding], [other.embedding for other in others])
 
-    least = KEPT_QUALITY * max(shot.description.quality for shot in shots)
-    good = [shot for shot in shots if shot.description.quality >= least]
+    least = KEPT_QUALITY * max(shot.embedding.quality for shot in shots)
+    good = [shot for shot in shots if shot.embedding.quality >= least]
     typical = min(good, key=lambda shot: chance(shot, good))
     alike = [shot for shot in good if shot is typical or chance(shot, [typical]) <= STRAY_CHANCE]
     return tuple(varied(alike, KEPT_SHOTS))

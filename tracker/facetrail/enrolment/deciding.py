@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Sequence
 
 from facetrail.enrolment.subjects import Source, Subject
-from facetrail.recognition.fusion import Description
+from facetrail.recognition.fusion import Embedding
 from facetrail.recognition.identifier import Identifier
 
 MATCH_CHANCE = 0.002  # that any face of a group matches the person this well, though none is theirs
@@ -13,11 +13,11 @@ ODD_CHANCE = 0.35  # a face that strangers equal this often is unlike the person
 AGREEMENT_CHANCE = 1e-3  # ...if those are typically this much like each other
 COMPARED = 20  # faces at most say what the person looks like, so that time grows linearly
 
-Face = Sequence[Description]
+Face = Sequence[Embedding]
 
 
 def choose_subjects(
-    sources: Sequence[Source], stored: Sequence[Description], identifier: Identifier
+    sources: Sequence[Source], stored: Sequence[Embedding], identifier: Identifier
 ) -> dict[Source, Subject]:
     """The person's face in each source where it can be told.
 
@@ -27,8 +27,8 @@ def choose_subjects(
     """
     chosen = {source: source.subjects[0] for source in sources if len(source.subjects) == 1}
 
-    def references() -> list[Description]:
-        return [*stored, *(each for subject in chosen.values() for each in subject.descriptions)]
+    def references() -> list[Embedding]:
+        return [*stored, *(each for subject in chosen.values() for each in subject.embeddings)]
 
     known = references()
     for source in sources:
@@ -44,20 +44,20 @@ def choose_subjects(
 def _matching(source: Source, known: Face, identifier: Identifier) -> Subject | None:
     if not known:
         return None
-    chances = {face: identifier.likeness(face.descriptions, known) for face in source.subjects}
+    chances = {face: identifier.likeness(face.embeddings, known) for face in source.subjects}
     best, second, *_ = sorted(chances, key=chances.__getitem__)
     sure = chances[best] * len(chances) <= MATCH_CHANCE
     return best if sure and chances[second] > MATCH_LEAD * chances[best] else None
 
 
 def odd_ones_out(
-    faces: Sequence[Face], stored: Sequence[Description], identifier: Identifier
+    faces: Sequence[Face], stored: Sequence[Embedding], identifier: Identifier
 ) -> list[bool]:
     """Whether each face is unlike the person's others, while those agree with each other.
 
     Asking for agreement keeps a weak model, which doubts many true photos, from rejecting them.
     """
-    everyone = [*faces, *([description] for description in stored)]
+    everyone = [*faces, *([embedding] for embedding in stored)]
 
     def chance(index: int, among: Sequence[int]) -> float:
         others = [each for other in among if other != index for each in everyone[other]]

@@ -110,7 +110,7 @@ class GalleryEnroller:
         shots = [*map(self._shot, [views] if isinstance(views, FaceView) else views)]
         return [
             self.gallery.add_counter_example(
-                name, shot.view, {self.identifier.tag: shot.description.to_bytes()}
+                name, shot.view, {self.identifier.tag: shot.embedding.to_bytes()}
             )
             for shot in varied(shots, MAX_NEW_VIEWS)
         ]
@@ -146,7 +146,7 @@ class GalleryEnroller:
         return Subject((self._shot(FaceView.of(picture, face)),), area, place)
 
     def _shot(self, view: FaceView) -> Shot:
-        return Shot(view, self.identifier.describe(view))
+        return Shot(view, self.identifier.embed(view))
 
     def _enrol(self, name: str, sources: Iterable[Source], notes: list[Note]) -> Report:
         person = self.gallery.person(name)
@@ -167,7 +167,7 @@ class GalleryEnroller:
             if other := self._someone_else(name, new):
                 text = f"{label} was added to {name}, but looks like {other}"
                 notes.append(Note(label, Reason.LOOKS_LIKE, text))
-        vectors = {self.identifier.tag: [shot.description.to_bytes() for shot in fresh]}
+        vectors = {self.identifier.tag: [shot.embedding.to_bytes() for shot in fresh]}
         added = self.gallery.add(name, [shot.view for shot in fresh], vectors)
         return Report(name, tuple(added), len(kept) - len(added), tuple(notes))
 
@@ -175,7 +175,7 @@ class GalleryEnroller:
         self, name: str, sources: list[Source], stored: list[Shot], notes: list[Note]
     ) -> dict[str, list[Shot]]:
         """The usable views of the person in each source. The other sources get a note."""
-        known = [shot.description for shot in stored[-COMPARED:]]
+        known = [shot.embedding for shot in stored[-COMPARED:]]
         chosen = choose_subjects([s for s in sources if s.subjects], known, self.identifier)
         usable: dict[Source, list[Shot]] = {}
         for source in sources:
@@ -192,7 +192,7 @@ class GalleryEnroller:
                 text = f"the face in {label} is {chosen[source].shots[0].flaw()}"
                 notes.append(Note(label, Reason.POOR_VIEW, text))
 
-        faces = [[shot.description for shot in shots] for shots in usable.values()]
+        faces = [[shot.embedding for shot in shots] for shots in usable.values()]
         for source, odd in zip([*usable], odd_ones_out(faces, known, self.identifier), strict=True):
             if not odd or source.picked:
                 continue
@@ -207,7 +207,7 @@ class GalleryEnroller:
         return {source.label: shots for source, shots in usable.items()}
 
     def _someone_else(self, name: str, shots: Sequence[Shot]) -> str | None:
-        names = (self.identifier.identify(shot.description).name for shot in shots)
+        names = (self.identifier.identify(shot.embedding).name for shot in shots)
         return next((other for other in names if other and name_key(other) != name_key(name)), None)
 
     def _catch_up(self) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from facetrail.core.faces import FaceView
 from facetrail.enrolment.report import Place
 from facetrail.recognition.alignment import inner_face
-from facetrail.recognition.fusion import CNN, TEXTURE, Description, stack
+from facetrail.recognition.fusion import CNN, TEXTURE, Embedding, stack
 from facetrail.recognition.quality import MIN_QUALITY, clarity, promise
 from facetrail_models.arrays import Floats
 
@@ -20,12 +20,12 @@ SMALL_FACE = 24.0  # px; under this, size is what spoils a view
 @dataclass(frozen=True, eq=False)
 class Shot:
     view: FaceView
-    description: Description
+    embedding: Embedding
 
     def flaw(self) -> str | None:
         """Why the view cannot be enrolled, if so."""
         face = self.view.face
-        if self.description.quality >= MIN_QUALITY:
+        if self.embedding.quality >= MIN_QUALITY:
             return None
         if face.box.size < SMALL_FACE:
             return f"too small ({face.box.size:.0f} px)"
@@ -44,8 +44,8 @@ class Subject:
     place: Place
 
     @property
-    def descriptions(self) -> list[Description]:
-        return [shot.description for shot in self.shots]
+    def embeddings(self) -> list[Embedding]:
+        return [shot.embedding for shot in self.shots]
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +68,7 @@ def distances(rows: Sequence[Shot], columns: Sequence[Shot]) -> Floats:
     """How differently each pair of views looks, from 0 for the same picture."""
     if not rows or not columns:
         return np.empty((len(rows), len(columns)), np.float32)
-    a, b = (stack([shot.description for shot in shots]) for shots in (rows, columns))
+    a, b = (stack([shot.embedding for shot in shots]) for shots in (rows, columns))
     return np.asarray(1 - (a[:, CNN] @ b[:, CNN].T + a[:, TEXTURE] @ b[:, TEXTURE].T) / 2)
 
 
@@ -78,7 +78,7 @@ def varied(shots: Sequence[Shot], count: int) -> list[Shot]:
     Each next one most shortens the distances from the views to their nearest kept one. Taking the
     most distant instead would collect the freaks: blinks, blur and hands over the face.
     """
-    quality = np.array([shot.description.quality for shot in shots]) + 1e-6
+    quality = np.array([shot.embedding.quality for shot in shots]) + 1e-6
     between, gaps = distances(shots, shots), np.full(len(shots), 2.0)
     kept: list[Shot] = []
     while len(kept) < count and (new := gaps > REPEAT_DISTANCE).any():

@@ -39,21 +39,21 @@ class Workbench:
             return np.ones(len(self.faces.samples), bool)
         return np.asarray(self._detections[:, 4] > 0)
 
-    def describe(
-        self, chosen: Floats, method: object, describe: Callable[[FaceView, int], Floats]
+    def embed(
+        self, chosen: Floats, method: object, embed: Callable[[FaceView, int], Floats]
     ) -> Floats:
         """A row of values for each of the `chosen` samples, all of them `found`.
 
         `describe` gets the view and the sample's number. `method` names it in the cache.
         """
-        describer = self.identifier.describer
+        embedder = self.identifier.embedder
 
         def compute() -> dict[str, Floats]:
             numbers = self.track(chosen.tolist(), "Describing faces")
-            rows = [describe(self._view(number), number) for number in numbers]
-            return {"rows": np.array(rows, np.float32).reshape(-1, describer.length)}
+            rows = [embed(self._view(number), number) for number in numbers]
+            return {"rows": np.array(rows, np.float32).reshape(-1, embedder.length)}
 
-        key = "features", self.faces.key, self._detector_tag, describer.tag, method, chosen.tolist()
+        key = "features", self.faces.key, self._detector_tag, embedder.tag, method, chosen.tolist()
         return self.cache.arrays(key, compute)["rows"]
 
     def _view(self, number: int) -> FaceView:

@@ -8,7 +8,7 @@ from sklearn.cluster import AgglomerativeClustering
 from sklearn.neighbors import NearestNeighbors
 
 from facetrail.history.matching import FAIR_QUALITY, History
-from facetrail.recognition.fusion import Description, pool
+from facetrail.recognition.fusion import Embedding, pool
 from facetrail.recognition.identifier import Identifier
 from facetrail.storage.strangers import Strangers, Unknown
 from facetrail_models.arrays import Floats
@@ -67,7 +67,7 @@ def _clusters(
     faces = {place: face for place, group in enumerate(groups) if (face := _face(group, history))}
     if len(faces) < 2:
         return []
-    chances = identifier.chances_by_setting([*faces.values()], [*faces.values()])
+    chances = identifier.false_match_rates_by_setting([*faces.values()], [*faces.values()])
     distances = np.log(np.maximum(chances, LEAST_CHANCE) / LEAST_CHANCE)
     distances[seen_together([groups[place] for place in faces])] = APART
     labels = AgglomerativeClustering(
@@ -82,11 +82,11 @@ def _clusters(
     return list(clusters.values())
 
 
-def _face(group: Sequence[Unknown], history: History) -> Description | None:
+def _face(group: Sequence[Unknown], history: History) -> Embedding | None:
     """None if its views are too poor to join another's, or have just been erased."""
     sample = group[:: -(-len(group) // POOLED)]
-    described = history.descriptions(row.id for row in sample).values()
-    views = [view for view in described if view.quality >= FAIR_QUALITY]
+    embedded = history.embeddings(row.id for row in sample).values()
+    views = [view for view in embedded if view.quality >= FAIR_QUALITY]
     return pool(views) if views else None
 
 

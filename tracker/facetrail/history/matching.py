@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from facetrail.core.errors import StoreError
-from facetrail.recognition.fusion import CNN, QUALITY, Description, pool
+from facetrail.recognition.fusion import CNN, QUALITY, Embedding, pool
 from facetrail.recognition.identifier import Identifier
 from facetrail.recognition.quality import MIN_QUALITY
 from facetrail.storage.database import Database
@@ -18,7 +18,7 @@ from facetrail_models.arrays import Floats
 
 LEVELS = 127  # a unit vector in signed bytes; its cosines are then off by about 0.002
 SHORTLIST = 1024  # sightings that are compared in full at a time, the closest first
-DESCRIBED_AT_ONCE = 100  # sightings; about a second of work, which is all that a kill loses
+EMBEDDED_AT_ONCE = 100  # sightings; about a second of work, which is all that a kill loses
 # Dark and blurred views all look somewhat alike, far more often than the calibration expects.
 FAIR_QUALITY = 0.3
 
@@ -32,7 +32,7 @@ class Match:
     """The sighting's."""
     score: float
     """The fused similarity."""
-    description: Description
+    embedding: Embedding
 
 
 class History:
@@ -46,10 +46,10 @@ class History:
     ) -> None:
         self._vectors = SightingVectors(database, identifier.tag)
         self._identifier, self._progress = identifier, progress
-        dimensions = identifier.describer.length - CNN.start
+        dimensions = identifier.embedder.length - CNN.start
         self._row = np.dtype([("id", "<i8"), ("cnn", "i1", dimensions)])
 
-    def matches(self, face: Sequence[Description], rate: float) -> list[Match]:
+    def matches(self, face: Sequence[Embedding], rate: float) -> list[Match]:
         """The sightings of the face in these views, the surest first.
 
         For a face that was never seen, the chance of any match at all is at most `rate`.
@@ -62,9 +62,11 @@ class History:
         chances: dict[int, float] = {}
         found: dict[int, Match] = {}
         for shortlist in _closest_first(closeness):
-            batch = self.descriptions(ids[shortlist].tolist())
+            batch = self.embeddings(ids[shortlist].tolist())
             views = list(batch.values())
-            (batch_chances,) = self._identifier.chances_by_setting([probe], views).tolist()
+            (batch_chances,) = self._identifier.false_match_rates_by_setting(
+                [probe], views
+            ).tolist()
             (scores,) = self._identifier.similarities([probe], views).tolist()
             limit = rate * (len(chances) + len(batch)) / len(ids)
             for key, chance, score in zip(batch, batch_chances, scores, strict=True):
@@ -76,9 +78,9 @@ class History:
         count = discoveries([chances[key] for key in ranked], len(ids), rate)
         return [found[key] for key in ranked[:count]]
 
-    def descriptions(self, ids: Iterable[int]) -> dict[int, Description]:
+    def embeddings(self, ids: Iterable[int]) -> dict[int, Embedding]:
         """Of those of these sightings that are still there."""
-        return {key: Description.from_bytes(data) for key, data in self._vectors.of(ids).items()}
+        return {key: Embedding.from_bytes(data) for key, data in self._vectors.of(ids).items()}
 
     def blocks(self) -> Iterator[tuple[Floats, Floats]]:
         """Rising ids, and a row with the CNN's vector for each, to about two decimals."""
@@ -87,21 +89,21 @@ class History:
             packed = self._vectors.block(number)
             if packed is None:
                 self._progress(done / len(numbers))
-                self._describe(self._vectors.undescribed(number))
+                self._embed(self._vectors.unembedded(number))
                 packed = self._vectors.rebuild(number, self._pack)
             rows = np.frombuffer(packed, self._row)
             if len(rows):
                 yield rows["id"].copy(), np.multiply(rows["cnn"], 1 / LEVELS, dtype=np.float32)
 
-    def _describe(self, ids: list[int]) -> None:
-        describe = functools.partial(vector_of, self._identifier)
-        for start in range(0, len(ids), DESCRIBED_AT_ONCE):
-            self._vectors.describe(ids[start : start + DESCRIBED_AT_ONCE], describe)
+    def _embed(self, ids: list[int]) -> None:
+        embed = functools.partial(vector_of, self._identifier)
+        for start in range(0, len(ids), EMBEDDED_AT_ONCE):
+            self._vectors.embed(ids[start : start + EMBEDDED_AT_ONCE], embed)
 
     def _pack(self, vectors: dict[int, bytes]) -> bytes:
         ids = sorted(vectors)
-        joined = Description.from_bytes(b"".join(vectors[key] for key in ids))
-        values = joined.values.reshape(-1, self._identifier.describer.length)
+        joined = Embedding.from_bytes(b"".join(vectors[key] for key in ids))
+        values = joined.values.reshape(-1, self._identifier.embedder.length)
         rows = np.empty(len(ids), self._row)
         rows["id"], rows["cnn"] = ids, np.rint(values[:, CNN] * LEVELS)
         return rows[values[:, QUALITY] >= MIN_QUALITY].tobytes()
@@ -109,11 +111,11 @@ class History:
 
 def vector_of(identifier: Identifier, views: Sequence[bytes]) -> bytes:
     """A sighting's packed views, pooled: any one of them may have a hand or a blink in it."""
-    descriptions = []
+    embeddings = []
     for view in views:
         with contextlib.suppress(StoreError):
-            descriptions.append(identifier.describe(unpack_view(view)))
-    return pool(descriptions).to_bytes() if descriptions else b""
+            embeddings.append(identifier.embed(unpack_view(view)))
+    return pool(embeddings).to_bytes() if embeddings else b""
 
 
 def discoveries(chances: Sequence[float], compared: int, rate: float) -> int:

@@ -2,7 +2,7 @@
 
 from facetrail.core.settings import Settings
 from facetrail.history.matching import History, Match
-from facetrail.recognition.fusion import Description
+from facetrail.recognition.fusion import Embedding
 from facetrail.recognition.identifier import Identifier
 from facetrail.storage.gallery import Gallery
 from facetrail.storage.strangers import Strangers
@@ -47,8 +47,8 @@ class EarlierSightings:
             return []
         # Not the caller's: if this refreshed a running recogniser's, it would miss the change.
         identify = Identifier(self._models, self._gallery, self._settings).identify
-        return [m for m in matches if m.id in nameable and identify(m.description).name == name]
+        return [m for m in matches if m.id in nameable and identify(m.embedding).name == name]
 
-    def photos_of(self, name: str) -> list[Description]:
+    def photos_of(self, name: str) -> list[Embedding]:
         photos = self._gallery.photo_ids(name)[-COMPARED_PHOTOS:]
-        return [self._identifier.describe(self._gallery.view(photo)) for photo in photos]
+        return [self._identifier.embed(self._gallery.view(photo)) for photo in photos]

@@ -54,11 +54,11 @@ class Search:
         """For the face in the box, or else the only one that is not background."""
         detector = make_detector(self._models, self._settings.detector)
         face = face_at(picture, box, detector) if box else _main(detector.find_all(picture), label)
-        description = self._identifier.describe(FaceView.of(picture, face))
-        if description.quality < MIN_QUALITY:
+        embedding = self._identifier.embed(FaceView.of(picture, face))
+        if embedding.quality < MIN_QUALITY:
             raise InputError(f"the face in {label} is too small, dark or blurred to search for")
         return _ranked(
-            self._hits(self._history.matches([description], self._settings.false_name_rate))
+            self._hits(self._history.matches([embedding], self._settings.false_name_rate))
         )
 
     def by_name(self, name: str) -> list[Hit]:

@@ -90,7 +90,7 @@ class Visitors:
             raise InputError(f"that leaves out every sighting of visitor {number}")
         for sighting in without:
             self._sightings.correct(sighting, None)
-        faces = self._history.descriptions(ids[:CONSIDERED_VIEWS])
+        faces = self._history.embeddings(ids[:CONSIDERED_VIEWS])
         best = sorted(ids[:CONSIDERED_VIEWS], key=lambda k: -faces[k].quality if k in faces else 0)
         views = [self._sightings.view(sighting) for sighting in best[:ENROLLED_VIEWS]]
         report = self._enroller.enrol_views(name, views, f"visitor {number}")

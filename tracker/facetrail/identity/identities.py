@@ -77,7 +77,7 @@ class Subject:
     def doubt(self) -> None:
         """Set aside what was known until a new look shows that this is still the same face."""
         self.pending = None
-        self.in_doubt = bool(self.identity.record.evidence.descriptions)
+        self.in_doubt = bool(self.identity.record.evidence.embeddings)
         self.record = Record(Evidence(looks=self.record.evidence.looks))
 
 
@@ -125,8 +125,8 @@ class Identities:
 
     def apply(self, subject: Subject, answer: Answer, others: list[Subject], time: float) -> None:
         candidates = {other.id: other for other in self.candidates(subject, others)}
-        for absent in answer.described:
-            if absent.id in candidates and not candidates[absent.id].record.evidence.descriptions:
+        for absent in answer.embedded:
+            if absent.id in candidates and not candidates[absent.id].record.evidence.embeddings:
                 candidates[absent.id].record = absent.record
         if answer.rejoins is not None:
             if answer.rejoins not in candidates:  # it has turned up elsewhere in the meantime

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from facetrail.core.faces import FaceView
 from facetrail.recognition.evidence import Evidence
-from facetrail.recognition.fusion import Description, pool
+from facetrail.recognition.fusion import Embedding, pool
 from facetrail.recognition.identifier import Identifier, Verdict
 from facetrail.recognition.quality import GOOD_QUALITY
 
@@ -39,11 +39,11 @@ class Record:
 
     @property
     def quality(self) -> float:
-        return max((view.quality for view in self.evidence.descriptions), default=0.0)
+        return max((view.quality for view in self.evidence.embeddings), default=0.0)
 
     @functools.cached_property
-    def pooled(self) -> Description:
-        return pool(self.evidence.descriptions)
+    def pooled(self) -> Embedding:
+        return pool(self.evidence.embeddings)
 
     def with_views(self, *views: tuple[float, FaceView]) -> "Record":
         ranked = sorted([*self.ranked_views, *views], key=lambda pair: -pair[0])
@@ -51,10 +51,8 @@ class Record:
 
     def then(self, later: "Record") -> "Record":
         evidence = self.evidence
-        for description, time in zip(
-            later.evidence.descriptions, later.evidence.times, strict=True
-        ):
-            evidence = evidence.plus(description, time)
+        for embedding, time in zip(later.evidence.embeddings, later.evidence.times, strict=True):
+            evidence = evidence.plus(embedding, time)
         return replace(self, evidence=evidence).with_views(*later.ranked_views)
 
 
@@ -93,24 +91,24 @@ class Answer:
     """The id of the absent face that it is."""
     familiar: bool = False
     """It is nearly alike enough to rejoin an absent face."""
-    described: tuple[Absent, ...] = ()
+    embedded: tuple[Absent, ...] = ()
     """Absent faces that were described for the first time, for this comparison."""
 
 
 def answer(identifier: Identifier, look: Look) -> Answer:
     record, same, rejoins, familiar = look.record, None, None, False
-    described: tuple[Absent, ...] = ()
+    embedded: tuple[Absent, ...] = ()
     if look.view is not None:
-        description = identifier.describe(look.view)
-        record = replace(record, evidence=record.evidence.plus(description, look.time))
-        record = record.with_views((description.quality, look.view))
-        known = [other for other in look.absent if other.record.evidence.descriptions]
-        described = tuple(
-            _described(identifier, other)
+        embedding = identifier.embed(look.view)
+        record = replace(record, evidence=record.evidence.plus(embedding, look.time))
+        record = record.with_views((embedding.quality, look.view))
+        known = [other for other in look.absent if other.record.evidence.embeddings]
+        embedded = tuple(
+            _embedded(identifier, other)
             for other in look.absent
-            if other.odds >= HOPEFUL and not other.record.evidence.descriptions
+            if other.odds >= HOPEFUL and not other.record.evidence.embeddings
         )
-        absent = [*known, *described]
+        absent = [*known, *embedded]
         chances = _chances(identifier, record, absent)
         familiar = min(chances, default=1) * max(len(absent), 1) <= FAMILIAR_CHANCE
         record, same, rejoins = _recall(identifier, look, record, absent, chances)
@@ -120,12 +118,12 @@ def answer(identifier: Identifier, look: Look) -> Answer:
         namesake = next((other.id for other in look.absent if other.name == verdict.name), None)
         if namesake:
             same, rejoins = True, namesake
-    return Answer(record, verdict, same, rejoins, familiar, described)
+    return Answer(record, verdict, same, rejoins, familiar, embedded)
 
 
 def _chances(identifier: Identifier, record: Record, absent: Sequence[Absent]) -> list[float]:
     others = [other.record.pooled for other in absent]
-    return identifier.chances([record.pooled], others)[0].tolist() if others else []
+    return identifier.false_match_rates([record.pooled], others)[0].tolist() if others else []
 
 
 def _recall(
@@ -137,9 +135,9 @@ def _recall(
 ) -> tuple[Record, bool | None, int | None]:
     """Compare the views since a doubt, or of a new track, with earlier faces."""
 
-    own, views = 1.0, record.evidence.descriptions
+    own, views = 1.0, record.evidence.embeddings
     if look.claimed:
-        own = identifier.likeness(views, look.claimed.evidence.descriptions)
+        own = identifier.likeness(views, look.claimed.evidence.embeddings)
     if absent:
         likest = absent[chances.index(min(chances))]
         if min(chances) * len(absent) <= min(REJOIN_CHANCE, own * LEAD):
@@ -179,8 +177,8 @@ def _support(chance: float, quality: float) -> float:
     return float(density / (1 - LOOK_ALIKES + LOOK_ALIKES * density))
 
 
-def _described(identifier: Identifier, absent: Absent) -> Absent:
+def _embedded(identifier: Identifier, absent: Absent) -> Absent:
     """A face that was only ever seen poorly is described when it is first asked about."""
     record = absent.record
-    evidence = record.evidence.plus(identifier.describe(record.ranked_views[0][1]), 0.0)
+    evidence = record.evidence.plus(identifier.embed(record.ranked_views[0][1]), 0.0)
     return replace(absent, record=replace(record, evidence=evidence))

@@ -110,7 +110,7 @@ class Namer:
                 continue
             if (
                 subject.generation != self._recogniser.generation
-                and subject.record.evidence.descriptions
+                and subject.record.evidence.embeddings
             ):
                 subject.attention.reopen(0.0)
                 self._submit(frame, track, subject, None)

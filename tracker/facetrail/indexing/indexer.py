@@ -130,8 +130,8 @@ class Indexer:
 
     def _name_newcomers(self, first: Snapshot) -> None:
         """Parts that were under way when someone was enrolled or merged did not know them."""
-        known = {(entry.photo_id, entry.person_id) for entry in first.described}
-        now = self._current().described
+        known = {(entry.photo_id, entry.person_id) for entry in first.embedded}
+        now = self._current().embedded
         if names := {e.name for e in now if (e.photo_id, e.person_id) not in known}:
             identifier = Identifier(self._models)
             earlier = EarlierSightings(self._models, self._gallery, identifier, self._settings)

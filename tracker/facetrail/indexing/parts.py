@@ -60,7 +60,7 @@ def track_part(
     """Gives the same sightings on every run. `progress` is told what share is done."""
     if fingerprint(part.path) != part.fingerprint:
         raise SourceError(f"{part.path} is still being written, or differs from node to node")
-    people = {entry.name: entry.person_id for entry in gallery.described}
+    people = {entry.name: entry.person_id for entry in gallery.embedded}
     views: dict[str, FaceView] = {}
     found = []
     with VideoFile(part.path) as video, Recogniser(models, gallery, settings) as recogniser:

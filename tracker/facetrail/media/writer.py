@@ -76,7 +76,7 @@ class VideoWriter:
         """Append Y, U and V planes in the place of this frame's own."""
         if self._first_time is None:
             self._first_time = frame.time
-            self._describe(frame)
+            self._embed(frame)
             if self._sound and self._excerpt:
                 self._sound.skip(frame.time)
         self._time = frame.time - self._first_time
@@ -112,7 +112,7 @@ class VideoWriter:
             if self._sound and not self._excerpt:
                 self._sound.finish()
 
-    def _describe(self, frame: Frame) -> None:
+    def _embed(self, frame: Frame) -> None:
         codec, planar = self._stream.codec_context, frame.planar
         codec.width, codec.height = (side + side % 2 for side in (frame.width, frame.height))
         codec.pix_fmt = "yuv420p"

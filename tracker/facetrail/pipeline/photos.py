@@ -43,9 +43,7 @@ class PhotoIdentifier:
         identifier = self._identifier
         identifier.refresh()
         faces = self._detector.find_all(picture)
-        verdicts = [
-            identifier.identify(identifier.describe(FaceView.of(picture, f))) for f in faces
-        ]
+        verdicts = [identifier.identify(identifier.embed(FaceView.of(picture, f))) for f in faces]
         owners: dict[str | None, int] = {}
         for index in sorted(range(len(faces)), key=lambda i: verdicts[i].chance):
             owners.setdefault(verdicts[index].name, index)

@@ -9,7 +9,7 @@ import numpy as np
 import platformdirs
 
 from facetrail.media.outputs import replacing
-from facetrail.recognition.fusion import CNN, CONDITIONS, GAINS, POOR, TEXTURE, Describer, stack
+from facetrail.recognition.fusion import CNN, CONDITIONS, GAINS, POOR, TEXTURE, FusedEmbedder, stack
 from facetrail.recognition.strangers import distant, load_strangers, shadowed
 from facetrail_models.arrays import Floats
 
@@ -74,13 +74,13 @@ def _unbounded(cosines: Floats) -> Floats:
     return np.asarray(np.arctanh(cosines * 0.999))
 
 
-def calibration_for(describer: Describer) -> Calibration:
+def calibration_for(embedder: FusedEmbedder) -> Calibration:
     """Calibrate, or read the result of having done so from the user's cache folder."""
-    path = platformdirs.user_cache_path("facetrail") / f"strangers-{describer.tag}.npy"
+    path = platformdirs.user_cache_path("facetrail") / f"strangers-{embedder.tag}.npy"
     try:
         return Calibration(np.load(path).reshape(_TABLE_SHAPE))
     except (OSError, ValueError, EOFError):
-        calibration = calibrate(describer)
+        calibration = calibrate(embedder)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as scratch:
@@ -90,7 +90,7 @@ def calibration_for(describer: Describer) -> Calibration:
     return calibration
 
 
-def calibrate(describer: Describer) -> Calibration:
+def calibrate(embedder: FusedEmbedder) -> Calibration:
     """Describe the shipped strangers in each condition, and compare all with all."""
     random, people = np.random.default_rng(0), load_strangers()
     groups = (
@@ -99,7 +99,7 @@ def calibrate(describer: Describer) -> Calibration:
         [[shadowed(view, random) for view in views[CLEAN_PHOTOS:]] for views in people],
     )
     clean, poor, hard = (
-        np.array([stack([describer.describe(view) for view in views]) for views in group])
+        np.array([stack([embedder.embed(view) for view in views]) for views in group])
         for group in groups
     )
     table = [

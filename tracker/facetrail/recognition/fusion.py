@@ -35,7 +35,7 @@ CNN = slice(TEXTURE.stop, None)
 
 
 @dataclass(frozen=True, eq=False)
-class Description:
+class Embedding:
     """One view of a face, or several pooled. It is one array, so that many stack into a matrix."""
 
     values: Floats
@@ -72,7 +72,7 @@ class Description:
         return cls(np.frombuffer(data, "<f2").astype(np.float32))
 
 
-class Describer:
+class FusedEmbedder:
     """Any thread may call it. Without `relight` the CNN sees hard light as it is."""
 
     def __init__(self, models: ModelSet, *, relight: bool = True) -> None:
@@ -84,7 +84,7 @@ class Describer:
         """Differs between any two describers whose descriptions must not be compared."""
         self.length = CNN.start + self._embedder.dimensions
 
-    def describe(self, view: FaceView) -> Description:
+    def embed(self, view: FaceView) -> Embedding:
         """For a crop that is already aligned, see `alignment.aligned_view`."""
         spec, grey = self._embedder.spec, inner_face(view)
         quality, light = view_quality(view, grey), hardness(grey)
@@ -108,21 +108,21 @@ class Describer:
         values[SETTING], values[MONOCHROME] = setting
         values[TEXTURE] = texture / max(float(texture @ texture) ** 0.5, 1e-12)
         values[CNN] = self._embedder(local_contrast(face, relighting) if relighting else face)
-        return Description(values.astype(np.float16).astype(np.float32))  # as if it were stored
+        return Embedding(values.astype(np.float16).astype(np.float32))  # as if it were stored
 
 
-def stack(descriptions: Sequence[Description]) -> Floats:
+def stack(embeddings: Sequence[Embedding]) -> Floats:
     """A row of values for each."""
-    return np.array([description.values for description in descriptions])
+    return np.array([embedding.values for embedding in embeddings])
 
 
-def pool(descriptions: Sequence[Description], weights: Sequence[float] = ()) -> Description:
+def pool(embeddings: Sequence[Embedding], weights: Sequence[float] = ()) -> Embedding:
     """What several views of one face have in common. By default they count by their quality."""
-    if len(descriptions) == 1:
-        return descriptions[0]
-    rows = stack(descriptions)
+    if len(embeddings) == 1:
+        return embeddings[0]
+    rows = stack(embeddings)
     shares = np.array(weights, np.float32) if weights else view_weight(rows[:, QUALITY])
-    return Description(stretched(shares @ rows / shares.sum()))
+    return Embedding(stretched(shares @ rows / shares.sum()))
 
 
 def view_weight(quality: Floats) -> Floats:

@@ -12,7 +12,7 @@ from facetrail.core.settings import MatcherKind, Settings
 from facetrail.recognition.calibration import calibration_for
 from facetrail.recognition.chances import TRACK_CHANCES, Crowd, nearness, tail
 from facetrail.recognition.evidence import MAX_VIEWS, Evidence
-from facetrail.recognition.fusion import QUALITY, Describer, Description, pool, stack
+from facetrail.recognition.fusion import QUALITY, Embedding, FusedEmbedder, pool, stack
 from facetrail.recognition.loading import PhotoSource, ReferenceLoader
 from facetrail.recognition.matching import Classifier
 from facetrail.recognition.quality import GOOD_QUALITY
@@ -20,7 +20,7 @@ from facetrail.recognition.references import Matches, References
 from facetrail_models.arrays import Floats
 from facetrail_models.sets import ModelSet
 
-DESCRIBED_PER_REFRESH = 12  # photos; about 40 ms, so that tracks' looks are not held up
+EMBEDDED_PER_REFRESH = 12  # photos; about 40 ms, so that tracks' looks are not held up
 LIKENESS_MARGIN = 0.75  # spreads; most cameras make strangers more alike than ORL's does
 MONOCHROME_CHANCES = 4.0  # a precaution, since nothing was calibrated in infrared
 HOLD = 100.0  # times the rate; a name that was given stays until its chance is worse than this
@@ -54,20 +54,20 @@ class Identifier:
     def __init__(
         self, models: ModelSet, gallery: PhotoSource | None = None, settings: Settings | None = None
     ) -> None:
-        self.describer = Describer(models)
-        self.tag = self.describer.tag
+        self.embedder = FusedEmbedder(models)
+        self.tag = self.embedder.tag
         self._gate = models.embedder.spec.threshold
-        self._calibration = calibration_for(self.describer)
+        self._calibration = calibration_for(self.embedder)
         self._settings = settings or Settings()
         self._classifier = functools.lru_cache(maxsize=1)(self._fit)
         self._loading = threading.Lock()
         self._loader = None
         if gallery is not None:
-            self._loader = ReferenceLoader(gallery, self.describer, self._calibration)
+            self._loader = ReferenceLoader(gallery, self.embedder, self._calibration)
         self._references = self._loader.load() if self._loader else None
 
-    def describe(self, view: FaceView) -> Description:
-        return self.describer.describe(view)
+    def embed(self, view: FaceView) -> Embedding:
+        return self.embedder.embed(view)
 
     def configure(self, settings: Settings) -> None:
         self._settings = settings
@@ -78,20 +78,20 @@ class Identifier:
         Photos that came without a vector are described a few at a time, so call it regularly.
         """
         with self._loading:
-            fresh = self._loader.load(DESCRIBED_PER_REFRESH) if self._loader else None
+            fresh = self._loader.load(EMBEDDED_PER_REFRESH) if self._loader else None
             self._references = fresh or self._references
         return fresh is not None
 
-    def identify(self, description: Description) -> Verdict:
+    def identify(self, embedding: Embedding) -> Verdict:
         """The verdict on one photo."""
         verdict, references = Verdict(), self._references
         if references and references.names:
-            verdict = self._decide(references, description, 1.0, None, track=False)
-        return replace(verdict, stranger=not verdict.name and description.quality >= GOOD_QUALITY)
+            verdict = self._decide(references, embedding, 1.0, None, track=False)
+        return replace(verdict, stranger=not verdict.name and embedding.quality >= GOOD_QUALITY)
 
     def judge(self, evidence: Evidence, held: str | None = None) -> Verdict:
         """The verdict on a whole track. `held` is the name that it has now."""
-        views, verdict, references = evidence.descriptions, Verdict(), self._references
+        views, verdict, references = evidence.embeddings, Verdict(), self._references
         if views and references and references.names:
             verdict, views = self._follow(references, evidence, held)
         if verdict.name:
@@ -101,37 +101,37 @@ class Identifier:
         waiting = verdict.chance <= NEAR_MISS and evidence.looks < MAX_VIEWS
         return replace(verdict, stranger=seen >= needed and not waiting)
 
-    def likeness(self, a: Sequence[Description], b: Sequence[Description]) -> float:
+    def likeness(self, a: Sequence[Embedding], b: Sequence[Embedding]) -> float:
         """The chance that two different people look this alike, even on one camera."""
-        return float(self.chances([pool(a)], [pool(b)])[0, 0]) if a and b else 1.0
+        return float(self.false_match_rates([pool(a)], [pool(b)])[0, 0]) if a and b else 1.0
 
-    def chances(self, probes: Sequence[Description], references: Sequence[Description]) -> Floats:
+    def false_match_rates(
+        self, probes: Sequence[Embedding], references: Sequence[Embedding]
+    ) -> Floats:
         """The `likeness` of each probe, by rows, to each reference."""
         excess = self._calibration.compare(self._rows(probes), self._rows(references)).excess
         return tail(excess - LIKENESS_MARGIN)
 
-    def chances_by_setting(
-        self, probes: Sequence[Description], references: Sequence[Description]
+    def false_match_rates_by_setting(
+        self, probes: Sequence[Embedding], references: Sequence[Embedding]
     ) -> Floats:
         """Like `chances`, but as strict as naming, which asks more of a pair from one camera."""
         a, b = self._rows(probes), self._rows(references)
         crowd = Crowd(self._calibration.separation)
         return crowd.chance(self._calibration.compare(a, b).excess, nearness(a, b))
 
-    def similarities(
-        self, probes: Sequence[Description], references: Sequence[Description]
-    ) -> Floats:
+    def similarities(self, probes: Sequence[Embedding], references: Sequence[Embedding]) -> Floats:
         """The fused similarity of each probe, by rows, to each reference."""
         return self._calibration.compare(self._rows(probes), self._rows(references)).fused
 
-    def _rows(self, descriptions: Sequence[Description]) -> Floats:
-        return stack(descriptions).reshape(-1, self.describer.length)
+    def _rows(self, embeddings: Sequence[Embedding]) -> Floats:
+        return stack(embeddings).reshape(-1, self.embedder.length)
 
     def _follow(
         self, references: References, evidence: Evidence, held: str | None
-    ) -> tuple[Verdict, tuple[Description, ...]]:
+    ) -> tuple[Verdict, tuple[Embedding, ...]]:
         """A track's verdict, and the views that it rests on."""
-        views, weights = evidence.descriptions, evidence.weights()
+        views, weights = evidence.embeddings, evidence.weights()
         decide = functools.partial(self._decide, references, held=held, track=True)
         # The views are judged as one, and a track that outlasts them pays for each new set.
         sets = max(1.0, evidence.looks / MAX_VIEWS)
@@ -146,7 +146,7 @@ class Identifier:
         return verdict, views
 
     def _decide(
-        self, references: References, face: Description, tries: float, held: str | None, track: bool
+        self, references: References, face: Embedding, tries: float, held: str | None, track: bool
     ) -> Verdict:
         matches = references.match(face.values, track=track)
         tries *= MONOCHROME_CHANCES**face.monochrome
@@ -163,7 +163,7 @@ class Identifier:
             return closest or Verdict(None, score, False, min(chance, 1.0), name)
         return closest or Verdict()
 
-    def _ranking(self, references: References, matches: Matches, face: Description) -> list[int]:
+    def _ranking(self, references: References, matches: Matches, face: Embedding) -> list[int]:
         """Places in `matches`, the matcher's choice first."""
         places: list[int] = matches.chance.argsort().tolist()
         kind, people = self._settings.matcher, matches.people.tolist()
@@ -178,7 +178,7 @@ class Identifier:
         photos, labels = references.labelled_photos(np.array(people))
         return Classifier(kind, photos, labels, self._calibration.texture_weight)
 
-    def _turn(self, views: Sequence[Description], references: References, name: str) -> int:
+    def _turn(self, views: Sequence[Embedding], references: References, name: str) -> int:
         """The last good view that is like neither the person nor an earlier view, or 0."""
         if len(views) < 2:
             return 0

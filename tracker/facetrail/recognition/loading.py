@@ -7,7 +7,7 @@ from typing import Protocol
 from facetrail.core.errors import StoreError
 from facetrail.core.faces import FaceView
 from facetrail.recognition.calibration import Calibration
-from facetrail.recognition.fusion import Describer, Description
+from facetrail.recognition.fusion import Embedding, FusedEmbedder
 from facetrail.recognition.references import References
 from facetrail.storage.gallery import Entry, NotEnrolledError
 
@@ -33,9 +33,9 @@ class ReferenceLoader:
     """One thread at a time may call it."""
 
     def __init__(
-        self, gallery: PhotoSource, describer: Describer, calibration: Calibration
+        self, gallery: PhotoSource, embedder: FusedEmbedder, calibration: Calibration
     ) -> None:
-        self._gallery, self._describer, self._calibration = gallery, describer, calibration
+        self._gallery, self._embedder, self._calibration = gallery, embedder, calibration
         self._revision: int | None = None
         self._entries: list[Entry] = []
         self._vectors: dict[int, bytes] = {}
@@ -55,7 +55,7 @@ class ReferenceLoader:
         if len(batch) > STORE_EVERY:
             log.warning("Describing %d enrolled photos for these models, once.", len(batch))
         for start in range(0, len(batch), STORE_EVERY):
-            self._describe(batch[start : start + STORE_EVERY])
+            self._embed(batch[start : start + STORE_EVERY])
         del self._waiting[:most]
         self._revision = revision
         self._unpublished += len(batch)
@@ -66,8 +66,8 @@ class ReferenceLoader:
 
     def _read_entries(self) -> None:
         held = max(self._vectors, default=0)
-        self._entries = self._gallery.entries(self._describer.tag, after=held)
-        size = 2 * self._describer.length
+        self._entries = self._gallery.entries(self._embedder.tag, after=held)
+        size = 2 * self._embedder.length
         self._vectors = {
             entry.photo_id: vector
             for entry in self._entries
@@ -79,11 +79,11 @@ class ReferenceLoader:
             if entry.photo_id not in self._vectors and entry.photo_id not in self._damaged
         ]
 
-    def _describe(self, photo_ids: Sequence[int]) -> None:
+    def _embed(self, photo_ids: Sequence[int]) -> None:
         fresh = {}
         for photo_id in photo_ids:
             try:
-                fresh[photo_id] = self._describer.describe(self._gallery.view(photo_id)).to_bytes()
+                fresh[photo_id] = self._embedder.embed(self._gallery.view(photo_id)).to_bytes()
             except NotEnrolledError:
                 continue
             except StoreError as error:
@@ -91,7 +91,7 @@ class ReferenceLoader:
                 self._damaged.add(photo_id)
         self._vectors |= fresh
         try:
-            self._gallery.store_vectors(self._describer.tag, fresh)
+            self._gallery.store_vectors(self._embedder.tag, fresh)
         except StoreError as error:
             log.info("Photos will be described again at the next start: %s", error)
 
@@ -104,6 +104,6 @@ class ReferenceLoader:
             for entry in self._entries
             if entry.photo_id in self._vectors and entry.person_id not in unsafe
         ]
-        joined = Description.from_bytes(b"".join(self._vectors[entry.photo_id] for entry in ready))
-        values = joined.values.reshape(-1, self._describer.length)
+        joined = Embedding.from_bytes(b"".join(self._vectors[entry.photo_id] for entry in ready))
+        values = joined.values.reshape(-1, self._embedder.length)
         return References(ready, values, self._calibration)

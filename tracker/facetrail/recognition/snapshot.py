@@ -18,7 +18,7 @@ class Snapshot:
     number: int
     """The gallery's revision."""
     tag: str
-    described: tuple[Entry, ...]
+    embedded: tuple[Entry, ...]
 
     @classmethod
     def of(cls, gallery: Gallery, models: ModelSet) -> Self:
@@ -28,7 +28,7 @@ class Snapshot:
 
     def update(self, newer: Self) -> None:
         """The number comes last, so a thread that sees it also sees the entries."""
-        self.described = newer.described
+        self.embedded = newer.embedded
         self.number = newer.number
 
     def revision(self) -> int:
@@ -37,7 +37,7 @@ class Snapshot:
     def entries(self, tag: str, after: int = 0) -> list[Entry]:
         if tag != self.tag:
             raise ModelError("a worker describes faces otherwise: it has another facetrail version")
-        return list(self.described)
+        return list(self.embedded)
 
     def view(self, photo_id: int) -> FaceView:
         raise NotEnrolledError(f"there is no photo {photo_id}")

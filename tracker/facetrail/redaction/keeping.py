@@ -11,7 +11,7 @@ from facetrail.core.frame import Frame
 from facetrail.core.settings import Settings
 from facetrail.detection.base import Detector
 from facetrail.recognition.evidence import Evidence
-from facetrail.recognition.fusion import Description, pool
+from facetrail.recognition.fusion import Embedding, pool
 from facetrail.recognition.identifier import Identifier
 from facetrail.recognition.quality import GOOD_QUALITY, MIN_QUALITY, promise
 from facetrail.redaction.trails import Stretch, Trail
@@ -46,10 +46,10 @@ class Keeper:
     ) -> None:
         self._identifier = Identifier(models, gallery, Settings(false_name_rate=SURE_RATE))
         self._detector = detector
-        photos: dict[str, list[Description]] = {gallery.enrolled(name).name: [] for name in names}
+        photos: dict[str, list[Embedding]] = {gallery.enrolled(name).name: [] for name in names}
         for entry in gallery.entries(self._identifier.tag):
             if entry.name in photos and entry.vector and not entry.counter_example:
-                photos[entry.name].append(Description.from_bytes(entry.vector))
+                photos[entry.name].append(Embedding.from_bytes(entry.vector))
         if empty := [name for name, views in photos.items() if not views]:
             raise InputError(f"{empty[0]} has no photo to be recognised by, so cannot be kept")
         self._people = {name: pool(views) for name, views in photos.items()}
@@ -87,15 +87,15 @@ class Keeper:
         return [name for name in self._people if name not in sure]
 
     def _take(self, stretch: Stretch, view: FaceView, time: float) -> None:
-        description = self._identifier.describe(view)
-        (chances,) = self._identifier.chances([description], list(self._people.values()))
+        embedding = self._identifier.embed(view)
+        (chances,) = self._identifier.false_match_rates([embedding], list(self._people.values()))
         looks = self._looks.setdefault(stretch, Looks())
         looks.latest = time
         if chances.min() <= AGREEING_CHANCE:
             looks.telling.append(Look(time, list(self._people)[chances.argmin()]))
-        elif description.quality >= GOOD_QUALITY:
+        elif embedding.quality >= GOOD_QUALITY:
             looks.telling.append(Look(time, None))
-        self._evidence[stretch] = self._evidence.get(stretch, Evidence()).plus(description, time)
+        self._evidence[stretch] = self._evidence.get(stretch, Evidence()).plus(embedding, time)
         name = self._identifier.judge(self._evidence[stretch]).name
         if name is not None and name in self._people:
             looks.sure.add(name)

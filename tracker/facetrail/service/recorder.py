@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 MAX_UNSAVED = 1000  # reports held in memory while the store cannot be written; most hold a view
 RETRY = 2.0  # s between tries to write
 SPARE = 2.0  # s without a late frame, after which there is time to describe sightings
-MAX_UNDESCRIBED = 1000  # older ones are left to the next search
+MAX_UNEMBEDDED = 1000  # older ones are left to the next search
 TIDY_INTERVAL = 60.0  # s between purges of expired sightings and surplus events
 
 
@@ -56,7 +56,7 @@ class Recorder:
         self._keep_days = keep_days
         self._stated_days: float | None = None
         self._tidy_at = self._spare_at = 0.0
-        self._undescribed: collections.deque[int] = collections.deque(maxlen=MAX_UNDESCRIBED)
+        self._unembedded: collections.deque[int] = collections.deque(maxlen=MAX_UNEMBEDDED)
         self._thread = threading.Thread(target=self._work, name="recorder", daemon=True)
 
     @property
@@ -106,8 +106,8 @@ class Recorder:
                 self._write()
                 if not last_round and time.monotonic() >= self._tidy_at:
                     self._tidy()
-                if not last_round and self._undescribed and time.monotonic() >= self._spare_at:
-                    self._describe_one()
+                if not last_round and self._unembedded and time.monotonic() >= self._spare_at:
+                    self._embed_one()
             except StoreError as error:
                 if self.problem != str(error):
                     log.error("Events are held back: %s. Trying again.", error)
@@ -116,7 +116,7 @@ class Recorder:
                 self._wake.set()
             if last_round:
                 return
-            due = min(self._tidy_at, self._spare_at) if self._undescribed else self._tidy_at
+            due = min(self._tidy_at, self._spare_at) if self._unembedded else self._tidy_at
             self._wake.wait(max(0.0, due - time.monotonic()))
 
     def _write(self) -> None:
@@ -132,12 +132,12 @@ class Recorder:
         for event in events:
             self._announce(event)
         ended = (event["visit"] for event in events if event["event"] == EventKind.LEFT)
-        self._undescribed += self._sightings.ids_of(ended)
+        self._unembedded += self._sightings.ids_of(ended)
 
-    def _describe_one(self) -> None:
+    def _embed_one(self) -> None:
         """Describing a visit once it has ended spares a later search the work."""
-        describe = functools.partial(vector_of, self._identifier)
-        self._vectors.describe([self._undescribed.popleft()], describe)
+        embed = functools.partial(vector_of, self._identifier)
+        self._vectors.embed([self._unembedded.popleft()], embed)
 
     def _state_retention(self, days: float) -> None:
         """Again only if a restore has brought another period."""

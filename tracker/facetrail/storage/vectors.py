@@ -8,7 +8,7 @@ from facetrail.storage.database import Database
 
 BLOCK_BITS = 10  # 1,024 ids to a block, as the schema's triggers have it
 
-_UNDESCRIBED = """
+_UNEMBEDDED = """
     SELECT sighting_id FROM sighting_views AS views
     WHERE sighting_id BETWEEN :first AND :last AND NOT EXISTS
         (SELECT 1 FROM sighting_vectors WHERE sighting_id = views.sighting_id AND tag = :tag)
@@ -45,16 +45,16 @@ class SightingVectors:
             row = db.execute(query, (number, self._tag)).fetchone()
         return bytes(row[0]) if row else None
 
-    def undescribed(self, number: int) -> list[int]:
+    def unembedded(self, number: int) -> list[int]:
         """The block's sightings that have a view and no vector."""
         with self._database.reading() as db:
-            return [key for (key,) in db.execute(_UNDESCRIBED, self._span(number))]
+            return [key for (key,) in db.execute(_UNEMBEDDED, self._span(number))]
 
-    def describe(self, ids: Sequence[int], describe: Callable[[list[bytes]], bytes]) -> None:
+    def embed(self, ids: Sequence[int], embed: Callable[[list[bytes]], bytes]) -> None:
         """Cache a vector of each sighting's packed views, unless those change meanwhile."""
         with self._database.reading() as db:
             views = {key: found for key in ids if (found := _views_of(db, key))}
-        vectors = {key: describe(packed) for key, packed in views.items()}
+        vectors = {key: embed(packed) for key, packed in views.items()}
         with self._database.writing() as db:
             db.executemany(
                 "INSERT OR IGNORE INTO sighting_vectors VALUES (?, ?, ?)",
@@ -69,7 +69,7 @@ class SightingVectors:
         span = self._span(number)
         with self._database.writing() as db:
             packed = pack(_vectors_in(db, span))
-            if not db.execute(_UNDESCRIBED, span).fetchall():
+            if not db.execute(_UNEMBEDDED, span).fetchall():
                 query = "INSERT OR REPLACE INTO search_blocks VALUES (?, ?, ?)"
                 db.execute(query, (number, self._tag, packed))
         return packed

@@ -80,6 +80,6 @@ class Hindsight:
         if views not in self._evidence:
             evidence = Evidence()
             for view in views.unpack():
-                evidence = evidence.plus(identifier.describe(view), 0.0)
+                evidence = evidence.plus(identifier.embed(view), 0.0)
             self._evidence[views] = evidence
         return identifier.judge(self._evidence[views], held).name

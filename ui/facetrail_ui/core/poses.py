@@ -8,7 +8,7 @@ from facetrail.core.faces import Detection, FaceView
 from facetrail.core.results import FrameResult, TrackedFace
 from facetrail.enrolment.subjects import DOMINANCE
 from facetrail.history.enroller import Enroller
-from facetrail.recognition.fusion import Description
+from facetrail.recognition.fusion import Embedding
 from facetrail.recognition.quality import GOOD_QUALITY, view_quality
 from facetrail_models.arrays import Image
 from facetrail_ui.core.camera import CameraFeed
@@ -41,7 +41,7 @@ class Pose(Enum):
 class Capture:
     view: FaceView
     portrait: Image
-    description: Description
+    embedding: Embedding
 
 
 def pose_of(face: Detection, front: Detection | None) -> Pose | None:
@@ -136,16 +136,16 @@ class PoseGuide:
         self._held = [*(entry for entry in held if entry[0] is pose), (pose, view)]
         if len(self._held) >= HOLD:
             best = max((view for _, view in self._held), key=view_quality)
-            description = self._enroller.identifier.describe(best)
-            self._taken[pose] = Capture(best, portrait(best), description)
+            embedding = self._enroller.identifier.embed(best)
+            self._taken[pose] = Capture(best, portrait(best), embedding)
         return None
 
     def _is_same_person(self, face: TrackedFace, view: FaceView) -> bool:
         """A track vouches for its face. After any break in it, only appearance does."""
         if face.id != self._track or face.in_doubt:
             identifier = self._enroller.identifier
-            known = [capture.description for capture in self._taken.values()]
-            if known and identifier.likeness([identifier.describe(view)], known) > SAME_CHANCE:
+            known = [capture.embedding for capture in self._taken.values()]
+            if known and identifier.likeness([identifier.embed(view)], known) > SAME_CHANCE:
                 return False
         self._track = face.id
         return True

@@ -9,7 +9,7 @@ from facetrail.core.faces import FaceView
 from facetrail.experiments.fusion.classifiers import Split
 from facetrail.experiments.workbench import Workbench
 from facetrail.recognition.alignment import aligned_view
-from facetrail.recognition.fusion import Description
+from facetrail.recognition.fusion import Embedding
 from facetrail.recognition.identifier import Identifier
 from facetrail.storage.gallery import Gallery
 from facetrail_models.arrays import Floats
@@ -23,17 +23,17 @@ def closest_people(bench: Workbench, people: Floats, split: Split) -> Floats:
     The paper's test has no strangers, so the closest counts even where it would not be named.
     """
     found = np.flatnonzero(bench.found)
-    rows = bench.describe(found, "default", lambda view, _: bench.identifier.describe(view).values)
-    described = dict(zip(found.tolist(), map(Description, rows), strict=True))
+    rows = bench.embed(found, "default", lambda view, _: bench.identifier.embed(view).values)
+    embedded = dict(zip(found.tolist(), map(Embedding, rows), strict=True))
     known = split.known[bench.found[split.known]]
     with tempfile.TemporaryDirectory() as folder, Gallery(Path(folder)) as gallery:
         for person in np.unique(people[known]):
             own = known[people[known] == person].tolist()
-            vectors = {bench.identifier.tag: [described[number].to_bytes() for number in own]}
+            vectors = {bench.identifier.tag: [embedded[number].to_bytes() for number in own]}
             gallery.add(str(person), [_token(number) for number in own], vectors)
         identifier = Identifier(bench.models, gallery)
         names = [
-            identifier.identify(described[number]).closest if number in described else None
+            identifier.identify(embedded[number]).closest if number in embedded else None
             for number in bench.track(split.asked.tolist(), "Recognising")
         ]
     return np.array([int(name or NOBODY) for name in names])

@@ -14,7 +14,7 @@ from facetrail.experiments.robustness.plan import gallery_of, plan
 from facetrail.experiments.robustness.treatments import Light, Treatment
 from facetrail.experiments.samples import person_numbers
 from facetrail.experiments.workbench import Workbench
-from facetrail.recognition.fusion import CNN, TEXTURE, Description
+from facetrail.recognition.fusion import CNN, TEXTURE, Embedding
 from facetrail_models.arrays import Floats
 
 FEATURES = ("cnn", "hog+lbp", "fusion")
@@ -55,8 +55,8 @@ def run_study(bench: Workbench, wanted: Collection[Experiment], seed: int) -> Ro
     results = []
     for trial in bench.track(trials, "Trials"):
         probes = np.array(trial.probes)[bench.found[trial.probes]]
-        known = _described(bench, gallery, trial.of_gallery, seed)
-        asked = _described(bench, probes, trial.of_probes, seed)
+        known = _embedded(bench, gallery, trial.of_gallery, seed)
+        asked = _embedded(bench, probes, trial.of_probes, seed)
         for features in FEATURES:
             if features == "hog+lbp" and trial.of_probes.light != Light.DEFAULT:
                 continue
@@ -68,14 +68,14 @@ def run_study(bench: Workbench, wanted: Collection[Experiment], seed: int) -> Ro
     return RobustnessStudy(results, len(gallery), len(marked) - len(gallery))
 
 
-def _described(bench: Workbench, numbers: Floats, treatment: Treatment, seed: int) -> Floats:
-    def describe(view: FaceView, number: int) -> Floats:
+def _embedded(bench: Workbench, numbers: Floats, treatment: Treatment, seed: int) -> Floats:
+    def embed(view: FaceView, number: int) -> Floats:
         # Every level of noise moves a probe's eyes the same way, only farther.
         rng = np.random.default_rng([seed, number])
-        describer, embedder = bench.identifier.describer, bench.models.embedder
-        return treatments.describe(view, treatment, describer, embedder, rng)
+        fused, embedder = bench.identifier.embedder, bench.models.embedder
+        return treatments.embed(view, treatment, fused, embedder, rng)
 
-    return bench.describe(numbers, (treatment, seed if treatment.eye_noise else None), describe)
+    return bench.embed(numbers, (treatment, seed if treatment.eye_noise else None), embed)
 
 
 def _nearest(bench: Workbench, features: str, asked: Floats, known: Floats) -> Floats:
@@ -83,7 +83,7 @@ def _nearest(bench: Workbench, features: str, asked: Floats, known: Floats) -> F
     for start in range(0, len(asked), _CHUNK):
         rows = asked[start : start + _CHUNK]
         if features == "fusion":
-            probes, gallery = list(map(Description, rows)), list(map(Description, known))
+            probes, gallery = list(map(Embedding, rows)), list(map(Embedding, known))
             scores = bench.identifier.similarities(probes, gallery)
         else:
             part = CNN if features == "cnn" else TEXTURE

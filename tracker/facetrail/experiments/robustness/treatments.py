@@ -8,7 +8,7 @@ import numpy as np
 
 from facetrail.core.faces import FaceView
 from facetrail.recognition.alignment import TEMPLATE, align, similarity
-from facetrail.recognition.fusion import CNN, Describer
+from facetrail.recognition.fusion import CNN, FusedEmbedder
 from facetrail.recognition.illumination import local_contrast, tan_triggs
 from facetrail_models.arrays import Floats, Image
 from facetrail_models.embedder import Embedder
@@ -42,10 +42,10 @@ class Treatment:
     """The crop's side, as a share of the usual one."""
 
 
-def describe(
+def embed(
     view: FaceView,
     treatment: Treatment,
-    describer: Describer,
+    fused: FusedEmbedder,
     embedder: Embedder,
     rng: np.random.Generator,
 ) -> Floats:
@@ -54,7 +54,7 @@ def describe(
         view = covered(view, treatment.cover)
     if treatment.eyes_only:
         view = by_eyes(view, treatment.eye_noise, treatment.zoom, rng)
-    values = describer.describe(view).values
+    values = fused.embed(view).values
     if treatment.light != Light.DEFAULT:
         spec = embedder.spec
         eyes_only = spec.alignment == "eyes"
