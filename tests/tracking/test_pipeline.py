@@ -231,7 +231,7 @@ def test_a_hurry_puts_off_looks_at_strangers_but_not_at_a_near_match(recogniser,
     attention.looked(0, face)
 
     def due(chance, hurried):
-        verdict = Verdict(score=0.1, chance=chance)
+        verdict = Verdict(score=0.1, false_match_rate=chance)
         return bool(attention.urgency(1, face, verdict, settled=False, hurried=hurried))
 
     assert (due(1, False), due(1, True), due(0.01, True)) == (True, False, True)

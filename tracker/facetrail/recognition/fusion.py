@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import cv2
 import numpy as np
@@ -125,8 +125,9 @@ def pool(embeddings: Sequence[Embedding], weights: Sequence[float] = ()) -> Embe
     return Embedding(stretched(shares @ rows / shares.sum()))
 
 
-def view_weight(quality: Floats) -> Floats:
-    return np.asarray(quality * quality + 1e-4)
+def view_weight(quality: Any) -> Any:
+    """Of one quality, or of an array of them."""
+    return quality * quality + 1e-4
 
 
 def stretched(values: Floats) -> Floats:

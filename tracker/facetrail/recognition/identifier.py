@@ -17,6 +17,7 @@ from facetrail.recognition.loading import PhotoSource, ReferenceLoader
 from facetrail.recognition.matching import Classifier
 from facetrail.recognition.quality import GOOD_QUALITY
 from facetrail.recognition.references import Matches, References
+from facetrail.recognition.template import Template
 from facetrail_models.arrays import Floats
 from facetrail_models.sets import ModelSet
 
@@ -36,12 +37,18 @@ class Verdict:
     name: str | None = None
     score: float | None = None
     """The fused similarity to the closest enrolled person. None if nobody is enrolled."""
-    stranger: bool = False
-    """Good views have matched nobody. False while there is too little to go by."""
-    chance: float = 1.0
-    """That a stranger would match someone this well. Of two claims to a name, the smaller wins."""
     closest: str | None = None
     """Whom the face is most like, named or not."""
+    false_match_rate: float = 1.0
+    """How often a stranger matches someone this well. Of two claims to a name, the lower wins."""
+    log_ratio: float = 0.0
+    """The natural logarithm of the likelihood ratio: the closest person against a stranger."""
+    stranger: bool = False
+    """It is surely nobody enrolled. A near miss or a poor view is neither named nor a stranger."""
+
+    @property
+    def chance(self) -> float:
+        return self.false_match_rate
 
 
 class Identifier:
@@ -82,12 +89,26 @@ class Identifier:
             self._references = fresh or self._references
         return fresh is not None
 
-    def identify(self, embedding: Embedding) -> Verdict:
-        """The verdict on one photo."""
+    def identify(self, face: Embedding | Template) -> Verdict:
+        """The verdict on one photo, or on the pooled views of one face."""
+        template = face if isinstance(face, Template) else Template.of(face)
         verdict, references = Verdict(), self._references
         if references and references.names:
-            verdict = self._decide(references, embedding, 1.0, None, track=False)
-        return replace(verdict, stranger=not verdict.name and embedding.quality >= GOOD_QUALITY)
+            verdict = self._decide(references, template.embedding, 1.0, None, track=False)
+        rate = verdict.false_match_rate
+        seen = template.embedding.quality >= GOOD_QUALITY
+        ratio = float(np.log(NEAR_MISS / max(rate, 1e-30)))
+        return replace(verdict, log_ratio=ratio, stranger=seen and rate > STRANGER_CHANCE)
+
+    def log_ratios(self, a: Sequence[Template], b: Sequence[Template]) -> Floats:
+        """For templates from one camera: ln of the likelihood ratio, one face against two.
+
+        A row for each of `a`. It is near 0 where either is too poor to tell.
+        """
+        rows, columns = (self._rows([each.embedding for each in side]) for side in (a, b))
+        z = self._calibration.compare(rows, columns).excess - LIKENESS_MARGIN
+        gap = self._calibration.separation * np.sqrt(rows[:, QUALITY, None] * columns[:, QUALITY])
+        return np.asarray(gap / 4 * (z - gap / 2))
 
     def judge(self, evidence: Evidence, held: str | None = None) -> Verdict:
         """The verdict on a whole track. `held` is the name that it has now."""
@@ -159,8 +180,8 @@ class Identifier:
                 continue
             limit = self._settings.false_name_rate * (HOLD if name == held else 1)
             if chance <= limit and (self._gate is None or matches.cnn[place] >= self._gate):
-                return Verdict(name, score, False, chance, name)
-            return closest or Verdict(None, score, False, min(chance, 1.0), name)
+                return Verdict(name, score, name, chance)
+            return closest or Verdict(None, score, name, min(chance, 1.0))
         return closest or Verdict()
 
     def _ranking(self, references: References, matches: Matches, face: Embedding) -> list[int]:
