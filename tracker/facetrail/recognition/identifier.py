@@ -97,7 +97,7 @@ class Identifier:
             verdict = self._decide(references, template.embedding, 1.0, None, track=False)
         rate = verdict.false_match_rate
         seen = template.embedding.quality >= GOOD_QUALITY
-        ratio = float(np.log(NEAR_MISS / max(rate, 1e-30)))
+        ratio = float(np.log(NEAR_MISS / max(rate, 1e-30))) if verdict.closest else 0.0
         return replace(verdict, log_ratio=ratio, stranger=seen and rate > STRANGER_CHANCE)
 
     def log_ratios(self, a: Sequence[Template], b: Sequence[Template]) -> Floats:
