@@ -1,9 +1,48 @@
-"""Caps the thread pools of the numerical libraries."""
+"""Threads whose failure reaches their owner, and caps on the numerical libraries' own."""
 
+import logging
 import os
+import threading
+import time
+from collections.abc import Callable
 
 import cv2
 from threadpoolctl import threadpool_limits
+
+from facetrail.core.errors import FacetrailError
+
+log = logging.getLogger(__name__)
+
+
+class ThreadError(FacetrailError, RuntimeError):
+    """A thread has died of an error that nothing expected."""
+
+
+class Thread(threading.Thread):
+    """A daemon that keeps what it died of. Its owner must call `check` from time to time."""
+
+    def __init__(self, name: str, work: Callable[[], object]) -> None:
+        super().__init__(target=work, name=name, daemon=True)
+        self._failure: BaseException | None = None
+
+    def run(self) -> None:
+        try:
+            super().run()
+        except BaseException as error:
+            if not isinstance(error, FacetrailError):  # which one line explains
+                log.exception("The %s thread has failed.", self.name)
+            self._failure = error
+
+    def check(self) -> None:
+        """Raise a `FacetrailError` if the thread has failed. Any thread may call."""
+        if error := self._failure:
+            cause = error if isinstance(error, FacetrailError) else type(error).__name__
+            raise ThreadError(f"the {self.name} thread has failed: {cause}") from error
+
+    def join_by(self, deadline: float) -> None:
+        """Wait for its end, if it has started, but not past a time on the monotonic clock."""
+        if self.is_alive():
+            self.join(max(0.0, deadline - time.monotonic()))
 
 
 def limit_threads(threads: int) -> None:

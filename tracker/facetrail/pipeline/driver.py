@@ -1,9 +1,17 @@
-"""Runs the pipeline over a video file."""
+"""Feeds a pipeline from a source: for replay, enrolment, indexing, the window and the service."""
 
-from collections.abc import Generator
+import itertools
+import math
+import os
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import nullcontext
 from pathlib import Path
 
+import av
+
+from facetrail.core.errors import SourceError
+from facetrail.core.frame import Frame
+from facetrail.core.geometry import Box
 from facetrail.core.results import FrameResult
 from facetrail.core.settings import Settings
 from facetrail.identity.recogniser import Recogniser
@@ -14,13 +22,72 @@ from facetrail.storage.gallery import Gallery
 from facetrail_models.sets import ModelSet
 
 
+class Driver:
+    """Owns one source's pipeline: makes it, reconfigures it, and replaces it when it must.
+
+    `run` plays a source through. Whoever sets the pace, as a player or a scheduler of cameras
+    does, calls `step` instead. One thread at a time may call. `live` and `zones` are `Pipeline`'s.
+    """
+
+    def __init__(
+        self,
+        recogniser: Recogniser,
+        settings: Settings | None = None,
+        *,
+        live: bool = False,
+        zones: Callable[[Box, Frame], bool] | None = None,
+    ) -> None:
+        self.settings = self._applied = settings or Settings()
+        """Any thread may change them. They apply from the next frame on, and tracks carry on."""
+        self._recogniser, self._live, self._zones = recogniser, live, zones
+        self._pipeline: Pipeline | None = None
+        self._time = -math.inf
+
+    def run(
+        self, frames: Iterable[Frame], start: float = 0.0, end: float = math.inf
+    ) -> Iterator[FrameResult]:
+        """A result for each frame from `start` up to, but not including, `end` seconds.
+
+        A file is entered at `start` and decoded ahead. Any other source gives each frame only
+        when it is due, so it may be a camera, or reuse its memory.
+        """
+        if isinstance(frames, VideoFile):
+            try:
+                if start:
+                    frames.seek(start)
+            except av.FFmpegError as error:
+                raise SourceError(f"{frames.path} cannot be read from {start:.0f} s on") from error
+            frames = in_bursts(frames)
+        for frame in itertools.takewhile(lambda frame: frame.time < end, frames):
+            if frame.time >= start:
+                yield self.step(frame)
+
+    def step(self, frame: Frame) -> FrameResult:
+        """Tracking starts afresh if time has run back, or if the last step raised.
+
+        The same frame may come again, as it does while a video is paused.
+        """
+        # It is put back only after success: an error may leave its tracks half updated.
+        pipeline, self._pipeline, settings = self._pipeline, None, self.settings
+        if pipeline is None or frame.time < self._time:
+            pipeline = Pipeline(self._recogniser, settings, live=self._live, zones=self._zones)
+        elif settings != self._applied:
+            pipeline.configure(settings)
+        result = pipeline.process(frame)
+        self._pipeline, self._applied, self._time = pipeline, settings, frame.time
+        return result
+
+
 def replay(
-    video: str | Path | VideoFile,
+    video: str | Path | Iterable[Frame],
     models: ModelSet,
     gallery: Gallery | None = None,
     settings: Settings | None = None,
 ) -> Generator[FrameResult, None, None]:
-    """Track and name the faces in every frame. One machine gives the same results on every run."""
-    opened = nullcontext(video) if isinstance(video, VideoFile) else VideoFile(video)
+    """Track and name the faces in every frame. One machine gives the same results on every run.
+
+    `video` is a path, or any frames in order of time, such as an open `VideoFile`.
+    """
+    opened = VideoFile(video) if isinstance(video, str | os.PathLike) else nullcontext(video)
     with opened as frames, Recogniser(models, gallery, settings) as recogniser:
-        yield from map(Pipeline(recogniser, settings).process, in_bursts(frames))
+        yield from Driver(recogniser, settings).run(frames)

@@ -17,7 +17,7 @@ from facetrail.history.visits import VisitChange, Visits
 from facetrail.identity.recogniser import Recogniser
 from facetrail.media.drawing import annotate
 from facetrail.media.live import LiveSource, State, Status
-from facetrail.pipeline.loop import Pipeline
+from facetrail.pipeline.driver import Driver
 from facetrail.service.config import CameraConfig
 from facetrail.service.scheduler import Scheduler
 from facetrail.service.zones import Zones
@@ -82,9 +82,11 @@ class Camera:
         self.outages = 0
         self.received_rate = self.analysed_rate = 0.0
         self.overloaded = False
-        self._config, self._recogniser, self._scheduler = config, recogniser, scheduler
+        self._scheduler = scheduler
         self._report, self._on_result = report, on_result
-        self._pipeline = self._new_pipeline()
+        zones = Zones(config.watch, config.ignore) if config.watch or config.ignore else None
+        settings = Settings(min_face=config.min_face)
+        self._driver = Driver(recogniser, settings, live=True, zones=zones)
         self._visits = Visits()
         self._statuses: collections.deque[Status] = collections.deque()
         self._counts: collections.deque[tuple[float, int, int]] = collections.deque()
@@ -155,7 +157,7 @@ class Camera:
 
     def _analyse(self, frame: Frame) -> None:
         try:
-            self._result = result = self._pipeline.process(frame)
+            self._result = result = self._driver.step(frame)
             self.analysed += 1
             self._on_result(self, result)
             self._tell(*self._visits.update(result, frame.decoded_at))
@@ -163,7 +165,6 @@ class Camera:
             if frame.decoded_at - self._failed_at > FAILURE_PAUSE:
                 self._failed_at = frame.decoded_at
                 log.exception("Camera %s: a frame could not be analysed.", self.name)
-            self._pipeline = self._new_pipeline()
             self._tell(*self._visits.close(frame.decoded_at))
 
     def _change_status(self, status: Status) -> None:
@@ -179,10 +180,3 @@ class Camera:
             epoch = now - time.monotonic()
             when = item.time + epoch if isinstance(item, VisitChange) else now
             self._report(Report(self.name, item, when, epoch))
-
-    def _new_pipeline(self) -> Pipeline:
-        config = self._config
-        zones = Zones(config.watch, config.ignore) if config.watch or config.ignore else None
-        return Pipeline(
-            self._recogniser, Settings(min_face=config.min_face), live=True, zones=zones
-        )
