@@ -70,7 +70,6 @@ SOURCES = {
     "Threads, workers or processes": {"facetrail.cli.options": "MAX_THREADS"},
     "The smallest face to look for": {"facetrail.core.settings": "SMALLEST_FACE"},
     "An embedder's input": {"facetrail_models.embedder_spec": "MIN_SIZE, MAX_SIZE"},
-    "A download": {"facetrail_models.hub": "MAX_SIZE / 1e6, ANSWER_TIMEOUT, STALL_TIMEOUT"},
 }
 
 

@@ -5,4 +5,5 @@ import os
 # These libraries read their switches when they are imported, so the switches are set first.
 os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+os.environ.setdefault("HF_HUB_DISABLE_XET", "1")  # a second client, with its own servers and logs
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"

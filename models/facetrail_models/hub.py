@@ -1,27 +1,11 @@
-"""Downloads the pretrained models from huggingface.co, once, and checks them by SHA-256.
-
-`hf_hub_download` retries for minutes when the hub or its file servers are silent, and a first run
-without a network must not. So the file comes through the library's session, under our deadlines.
-"""
+"""Gets the pretrained models from huggingface.co, once, and checks them by SHA-256."""
 
 import contextlib
 import hashlib
-import secrets
-import threading
-from collections.abc import Iterator
-from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
 
 from facetrail_models.errors import DownloadError
-
-if TYPE_CHECKING:
-    from httpx2 import Response
-
-ANSWER_TIMEOUT = 5.0  # s until the file starts to come; covers a name look-up and a redirect
-STALL_TIMEOUT = 8.0  # s without a byte; a slow line is fine, and a short drop-out too
-MAX_SIZE = 200_000_000  # bytes; five times the larger model
 
 
 @dataclass(frozen=True)
@@ -44,13 +28,13 @@ SFACE = HubFile(
 
 
 def cached(file: HubFile) -> Path | None:
-    """A checked copy from a cache, if there is one. It never uses the network."""
-    if _is_sound(path := _own_copy(file), file):
+    """A checked copy of ours, or one from `hf download`. It never uses the network."""
+    if _is_sound(path := _folder() / file.name, file):
         return path
 
     from huggingface_hub import try_to_load_from_cache
 
-    shared = try_to_load_from_cache(file.repository, file.name)  # where `hf download` puts it
+    shared = try_to_load_from_cache(file.repository, file.name)
     return Path(shared) if isinstance(shared, str) and _is_sound(Path(shared), file) else None
 
 
@@ -58,29 +42,33 @@ def fetch(file: HubFile) -> Path:
     """A checked copy of the file. The network is used only if no cache holds a sound one."""
     if path := cached(file):
         return path
-    path = _own_copy(file)
-    scratch = path.with_name(f".{secrets.token_hex(4)}.part")
+
+    from huggingface_hub import hf_hub_download
+
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with scratch.open("xb") as target:
-                _download(file, target)
-            if not _is_sound(scratch, file):
-                raise DownloadError(f"{file.name} arrived with the wrong SHA-256")
-            scratch.replace(path)
-        finally:
-            scratch.unlink(missing_ok=True)
-    except DownloadError:
-        raise
-    except OSError as error:
-        raise DownloadError(f"cannot save a model in {path.parent}: {error.strerror}") from error
+        # Forcing replaces a damaged copy, and makes the library ask an absent hub only once. Else
+        # it retries for minutes, which every run without a network would have to sit through.
+        path = Path(
+            hf_hub_download(
+                file.repository,
+                file.name,
+                local_dir=_folder(),
+                force_download=True,
+                headers={"user-agent": "facetrail"},  # the library's own describes the machine
+            )
+        )
+    except Exception as error:  # of the network, the disk, or a setting: they share no other base
+        raise DownloadError(f"cannot download {file.name}: {_cause(error)}") from error
+    if not _is_sound(path, file):
+        path.unlink()
+        raise DownloadError(f"{file.name} arrived with the wrong SHA-256")
     return path
 
 
-def _own_copy(file: HubFile) -> Path:
+def _folder() -> Path:
     from huggingface_hub import constants
 
-    return Path(constants.HF_ASSETS_CACHE, "facetrail", file.name)
+    return Path(constants.HF_ASSETS_CACHE, "facetrail")
 
 
 def _is_sound(path: Path, file: HubFile) -> bool:
@@ -89,59 +77,8 @@ def _is_sound(path: Path, file: HubFile) -> bool:
     return False
 
 
-def _download(file: HubFile, target: BinaryIO) -> None:
-    import httpx2
-    from rich.console import Console
-    from rich.progress import DownloadColumn, Progress
-
-    console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
-    bar = Progress(
-        *Progress.get_default_columns(),
-        DownloadColumn(),
-        console=console,
-        transient=True,
-        disable=not console.is_terminal,
-        redirect_stdout=False,
-    )
-    with _request(file) as response, bar:
-        console.print(f"Downloading {file.name}, once")
-        task = bar.add_task("", total=int(response.headers.get("Content-Length", 0)) or None)
-        try:
-            for chunk in response.iter_bytes():
-                bar.advance(task, target.write(chunk))
-                if target.tell() > MAX_SIZE:
-                    raise DownloadError(f"the hub sent far more than {file.name} holds")
-        except httpx2.HTTPError as error:
-            raise DownloadError(f"the download of {file.name} broke off") from error
-
-
-@contextlib.contextmanager
-def _request(file: HubFile) -> Iterator["Response"]:
-    import httpx2
-    from huggingface_hub import get_session, hf_hub_url, is_offline_mode
-
-    if is_offline_mode():
-        raise DownloadError(f"{file.name} is not cached, and HF_HUB_OFFLINE is set")
-    answer: Future[Response] = Future()
-
-    def ask() -> None:
-        try:
-            session = get_session()
-            url = hf_hub_url(file.repository, file.name)
-            request = session.build_request("GET", url, timeout=STALL_TIMEOUT)
-            answer.set_result(session.send(request, stream=True))
-        except Exception as error:
-            answer.set_exception(error)
-
-    # No socket timeout covers a name look-up that hangs, but a thread can be left behind.
-    threading.Thread(target=ask, name="hub", daemon=True).start()
-    try:
-        response = answer.result(ANSWER_TIMEOUT)
-    except (TimeoutError, httpx2.TimeoutException) as error:
-        raise DownloadError(f"the hub did not answer within {ANSWER_TIMEOUT:g} s") from error
-    except Exception as error:  # the network, or the user's settings for a proxy or certificates
-        raise DownloadError(f"cannot reach the hub: {error}") from error
-    with contextlib.closing(response):
-        if not response.is_success:
-            raise DownloadError(f"the hub refused {file.name} with HTTP {response.status_code}")
-        yield response
+def _cause(error: BaseException) -> str:
+    """The library wraps what went wrong in advice for those who call it."""
+    while error.__cause__:
+        error = error.__cause__
+    return str(error).strip().partition("\n")[0] or type(error).__name__

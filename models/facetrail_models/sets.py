@@ -1,6 +1,7 @@
 """The three model sets: `pretrained`, `builtin`, and a folder of the user's."""
 
 import logging
+import os
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,10 +43,11 @@ class _ModelsFile(BaseModel):
 def load_models(choice: str | Path | None = None, device: Device = Device.CPU) -> ModelSet:
     """Load `"pretrained"`, `"builtin"` or a model folder.
 
-    With no choice it is `pretrained`, or `builtin` if that cannot be downloaded. A set that was
-    asked for never falls back.
+    With no choice it is the set in `FACETRAIL_MODELS`. Without that it is `pretrained`, or
+    `builtin` if that cannot be downloaded. A set that was asked for never falls back.
     """
-    if choice is None:
+    choice = choice or os.environ.get("FACETRAIL_MODELS")
+    if not choice:
         try:
             return _pretrained(device)
         except DownloadError as error:

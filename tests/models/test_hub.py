@@ -7,9 +7,11 @@ import socket
 import subprocess
 import sys
 import threading
+import time
+import types
 
 import pytest
-from huggingface_hub import constants
+from huggingface_hub import constants, file_download
 
 from facetrail_models import hub
 from facetrail_models.errors import DownloadError
@@ -24,7 +26,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
     def do_GET(self):
         server = self.server
-        server.requests.append((self.path, self.headers))
+        server.requests.append((f"{self.command} {self.path}", self.headers))
         name = self.path.rsplit("/", 1)[1]
         if server.behaviour == "refuse":
             self.send_error(403)
@@ -33,11 +35,16 @@ class Handler(http.server.BaseHTTPRequestHandler):
         elif "/resolve/" in self.path:
             self.send_response(302)
             self.send_header("Location", f"/files/{name}")
+            self.send_header("X-Repo-Commit", "a" * 40)
+            self.send_header("X-Linked-Etag", hashlib.sha256(server.files[name]).hexdigest())
+            self.send_header("X-Linked-Size", str(len(server.files[name])))
             self.end_headers()
         elif server.behaviour == "silent file server":
             server.ended.wait()
         else:
             self.send_file(server.files[name])
+
+    do_HEAD = do_GET
 
     def send_file(self, content):
         behaviour = self.server.behaviour
@@ -70,32 +77,47 @@ def point_at(port, folder, monkeypatch):
     endpoint = f"http://127.0.0.1:{port}"
     for name in ("HF_ASSETS_CACHE", "HF_HUB_CACHE", "HF_HUB_OFFLINE"):
         monkeypatch.delenv(name, raising=False)
+    monkeypatch.delenv("FACETRAIL_MODELS")
     monkeypatch.setenv("HF_ENDPOINT", endpoint)
     monkeypatch.setenv("HF_HOME", str(folder))
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     template = endpoint + "/{repo_id}/resolve/{revision}/{filename}"
+    monkeypatch.setattr(constants, "ENDPOINT", endpoint)
     monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
     monkeypatch.setattr(constants, "HF_ASSETS_CACHE", str(folder / "assets"))
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(folder / "hub"))
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
 
 
+def kept(server):
+    return [path for path in server.cache.rglob("*") if path.suffix in (".onnx", ".incomplete")]
+
+
 def test_downloads_once(server, capfd):
     assert hub.fetch(FILE).read_bytes() == CONTENT
-    asked = ["/maker/model/resolve/main/model.onnx", "/files/model.onnx"]
+    asked = ["HEAD /maker/model/resolve/main/model.onnx", "GET /files/model.onnx"]
     assert [path for path, _ in server.requests] == asked
-    assert capfd.readouterr() == ("", "Downloading model.onnx, once\n")
-    assert hub.fetch(FILE).read_bytes() == CONTENT
+    assert capfd.readouterr().out == ""
+    assert hub.fetch(FILE) == server.cache / FILE.name
     assert len(server.requests) == 2
 
 
-def test_sends_no_token_and_nothing_about_the_machine(server, monkeypatch):
-    monkeypatch.setenv("HF_TOKEN", "hf_example")
+def test_sends_nothing_about_the_machine(server, monkeypatch):
+    """Also if the program imported the library first, and so with its telemetry on."""
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", False)
+    monkeypatch.setattr("huggingface_hub.utils._headers.detect_agent", lambda: "an editor")
     hub.fetch(FILE)
     ordinary = {"host", "accept", "accept-encoding", "connection", "user-agent", "x-amzn-trace-id"}
+    ordinary.add(constants.X_HF_DOWNLOAD_COUNTER.lower())
     for _, headers in server.requests:
         assert {name.lower() for name in headers} <= ordinary
-        assert ";" not in headers["user-agent"]
+        assert headers["user-agent"] == "facetrail"
+
+
+def test_the_users_token_reaches_the_hub(server, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", "hf_example")
+    hub.fetch(FILE)
+    assert server.requests[0][1]["authorization"] == "Bearer hf_example"
 
 
 def test_a_damaged_copy_is_replaced_and_never_used(server):
@@ -120,47 +142,41 @@ def test_takes_a_sound_copy_from_the_hubs_own_cache(server, tmp_path, content, r
 
 
 @pytest.mark.parametrize(
-    ("behaviour", "deadline", "cause"),
+    ("behaviour", "cause", "requests"),
     [
-        ("refuse", None, "refused model.onnx with HTTP 403"),
-        ("silent", "ANSWER_TIMEOUT", "did not answer"),
-        ("silent file server", "ANSWER_TIMEOUT", "did not answer"),
-        ("cut", None, "broke off"),
-        ("stall", "STALL_TIMEOUT", "broke off"),
+        ("refuse", "403 Forbidden", 1),
+        ("silent", "timed out", 1),
+        ("cut", "without sending complete", None),
+        pytest.param("silent file server", "timed out", None, marks=pytest.mark.slow),
+        pytest.param("stall", "timed out", None, marks=pytest.mark.slow),
     ],
 )
-def test_a_failure_is_one_short_line_and_leaves_nothing(
-    server, monkeypatch, behaviour, deadline, cause
-):
-    monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 100_000)
-    monkeypatch.setattr(constants, "HF_HUB_DOWNLOAD_TIMEOUT", 100_000)
-    if deadline:
-        monkeypatch.setattr(hub, deadline, 1.5)
+def test_a_failure_is_one_line_and_leaves_nothing(server, monkeypatch, behaviour, cause, requests):
+    """The time-outs are the library's, as the user sets them."""
+    if cause == "timed out":
+        setting = "HF_HUB_ETAG_TIMEOUT" if behaviour == "silent" else "HF_HUB_DOWNLOAD_TIMEOUT"
+        monkeypatch.setattr(constants, setting, 0.5)
+    hurried = types.SimpleNamespace(**vars(time) | {"sleep": lambda _: None})
+    monkeypatch.setattr(file_download, "time", hurried)
     server.behaviour = behaviour
-    with pytest.raises(DownloadError, match=cause) as caught:
+    with pytest.raises(DownloadError, match=f"^cannot download model.onnx: .*{cause}.*$"):
         hub.fetch(FILE)
-    assert len(str(caught.value)) < 60
-    assert not list(server.cache.iterdir())
+    assert requests is None or len(server.requests) <= requests
+    assert not kept(server)
 
 
 def test_other_content_is_refused(server):
     server.files[FILE.name] = b"<html>Please sign in to this network</html>"
     with pytest.raises(DownloadError, match="wrong SHA-256"):
         hub.fetch(FILE)
-    assert not list(server.cache.iterdir())
-
-
-def test_an_oversized_answer_is_cut_short(server, monkeypatch):
-    monkeypatch.setattr(hub, "MAX_SIZE", 1000)
-    with pytest.raises(DownloadError, match="far more"):
-        hub.fetch(FILE)
+    assert not kept(server)
 
 
 def test_a_refused_connection(tmp_path, monkeypatch):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         point_at(deaf.getsockname()[1], tmp_path, monkeypatch)
-        with pytest.raises(DownloadError, match="hub"):
+        with pytest.raises(DownloadError, match="refused"):
             hub.fetch(FILE)
 
 
@@ -173,7 +189,7 @@ def test_offline_mode_asks_nothing(server, monkeypatch):
 
 def test_a_cache_that_cannot_be_written(server, tmp_path):
     (tmp_path / "assets").write_text("a file in the folder's place")
-    with pytest.raises(DownloadError, match="cannot save a model in"):
+    with pytest.raises(DownloadError, match="Not a directory"):
         hub.fetch(FILE)
 
 
@@ -189,20 +205,31 @@ def test_the_default_set_is_downloaded(server, shared, monkeypatch):
     assert load_models().name == "pretrained"
 
 
-def test_a_set_that_was_asked_for_never_falls_back(server):
+def test_a_set_that_was_asked_for_never_falls_back(server, monkeypatch):
     server.behaviour = "refuse"
     with pytest.raises(DownloadError):
         load_models("pretrained")
+    monkeypatch.setenv("FACETRAIL_MODELS", "pretrained")
+    with pytest.raises(DownloadError):
+        load_models()
 
 
+def test_the_variable_chooses_the_set_unless_the_caller_does(server, shared, monkeypatch):
+    monkeypatch.setenv("FACETRAIL_MODELS", str(shared / "models"))
+    assert load_models().embedder.path == shared / "models" / "embedder.onnx"
+    assert load_models("builtin").name == "builtin"
+    assert not server.requests
+
+
+@pytest.mark.slow
 def test_the_default_falls_back_with_one_line_when_the_hub_is_silent(server):
     server.behaviour = "silent"
-    patient = {"HF_HUB_ETAG_TIMEOUT": "100000", "HF_HUB_DOWNLOAD_TIMEOUT": "100000"}
+    hasty = {"HF_HUB_ETAG_TIMEOUT": "1"}
     script = "from facetrail_models.sets import load_models; print(load_models().name)"
     done = subprocess.run(
-        [sys.executable, "-c", script], env=os.environ | patient, capture_output=True, text=True
+        [sys.executable, "-c", script], env=os.environ | hasty, capture_output=True, text=True
     )
     assert done.stdout == "builtin\n"
     (line,) = done.stderr.splitlines()
-    assert "did not answer" in line
+    assert "timed out" in line
     assert "--models pretrained" in line
