@@ -2,10 +2,12 @@
 
 OpenVINO compiles for one shape and can use bfloat16, which makes it several times faster on heavy
 work. ONNX Runtime takes any shape, and a light call costs half as much there once decoding has
-pushed the network out of the processor's caches. Accelerators are reached through it too.
+pushed the network out of the processor's caches. Accelerators are reached through it too, and
+it does all the work on platforms where OpenVINO is not installed.
 """
 
 import functools
+import importlib.util
 import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -40,7 +42,7 @@ class Network:
         content: bytes | None = None,
     ) -> None:
         self._open: Callable[[], Session]
-        if device == Device.CPU and not light:
+        if device == Device.CPU and not light and has_openvino():
             self._open = functools.partial(_openvino_session, path, shape, content)
         else:
             from facetrail_models.providers import provider_for, provider_session
@@ -68,8 +70,13 @@ def _core() -> Any:
     return openvino.Core()
 
 
+def has_openvino() -> bool:
+    return importlib.util.find_spec("openvino") is not None
+
+
+@functools.cache
 def has_bfloat16() -> bool:
-    return "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    return has_openvino() and "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
 
 
 def _openvino_session(path: Path, shape: Sequence[int], content: bytes | None) -> Session:

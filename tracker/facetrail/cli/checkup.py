@@ -6,6 +6,7 @@ Libraries are imported inside the checks, since any of them may be the broken on
 import contextlib
 import importlib
 import importlib.metadata
+import importlib.util
 import multiprocessing
 import os
 import shutil
@@ -32,10 +33,9 @@ LIBRARIES = {
     "pillow_heif": "pillow-heif",
     "onnx": "onnx",
     "onnxruntime": "onnxruntime",
-    "openvino": "openvino",
     "scipy.optimize": "scipy",
 }
-"""Those with native code, by module, and the package of each."""
+"""Those with native code, by module, and the package of each. OpenVINO is optional."""
 LITTLE_ROOM = 200_000_000  # bytes; a few thousand sightings
 DEVICES = Path("/dev")
 
@@ -89,13 +89,16 @@ def _first_line(error: Exception) -> str:
 
 
 def check_libraries() -> Diagnosis:
-    for module, package in LIBRARIES.items():
+    libraries = LIBRARIES | (
+        {"openvino": "openvino"} if importlib.util.find_spec("openvino") else {}
+    )
+    for module, package in libraries.items():
         try:
             importlib.import_module(module)
         except Exception as error:
             text = f"{package} cannot be loaded ({_first_line(error)})"
             return Diagnosis(State.PROBLEM, text, f"pip install --force-reinstall {package}")
-    return Diagnosis(State.OK, ", ".join(LIBRARIES.values()))
+    return Diagnosis(State.OK, ", ".join(libraries.values()))
 
 
 def check_opencv() -> Diagnosis:
