@@ -1,10 +1,13 @@
+import os
+import shutil
 import unicodedata
 from pathlib import Path
 
 import pytest
 
 from facetrail.core.errors import InputError
-from facetrail.media.folders import find_files, people_in
+from facetrail.media.folders import find_files, is_video, people_in
+from servers import ffmpeg
 
 
 def make(folder, *names):
@@ -54,9 +57,11 @@ def test_people_are_subfolders_and_the_rest_is_reported(tmp_path):
     lines = []
     assert people_in(tmp_path, left_out=lines.append) == {"Ann": ann, "Zoë": zoe}
     assert [line.replace(f"{tmp_path}/", "") for line in lines] == [
-        "Left out Ann/raw.cr2: not a photo",
+        "Left out Ann/raw.cr2: not a photo that can be read",
+        "Left out Bob/notes.txt: not a photo that can be read",
         "Left out Bob: it has no photos",
-        "Left out loose.jpg and 1 more: not in a person's subfolder",
+        "Left out loose.jpg: not in a person's subfolder",
+        "Left out loose2.jpg: not in a person's subfolder",
     ]
 
 
@@ -65,3 +70,20 @@ def test_a_folder_that_is_not_there(tmp_path):
         people_in(tmp_path / "people")
     with pytest.raises(InputError, match="is not a folder"):
         people_in(*make(tmp_path, "people"))
+
+
+def test_every_file_is_read_or_listed_whatever_its_name(tmp_path, samples):
+    videos = [tmp_path / name for name in ("channel-1.dav", "channel-2.rec", "channel-3")]
+    for video, kind in zip(videos, ("h264", "mpegts", "mp4"), strict=True):
+        ffmpeg("-i", samples / "cut/video.mp4", "-t", 0.3, "-c", "copy", "-f", kind, video)
+    photo = Path(shutil.copy(samples / "people/ORL 5/1.jpg", tmp_path / "photo.download"))
+    others = make(tmp_path, "a.jxl", ".hidden.mp4", "notes.txt")
+    others[-1].write_text("A line of text.\n" * 400)
+    make(tmp_path, *LITTER)
+    os.mkfifo(tmp_path / "pipe.mp4")
+    everything = {*videos, photo, *others, tmp_path / "pipe.mp4"}
+    for wanted, expected in ({}, [photo]), ({"wanted": is_video}, videos):
+        lines = []
+        assert find_files([tmp_path], left_out=lines.append, **wanted) == expected
+        listed = {Path(line.removeprefix("Left out ").split(": ")[0]) for line in lines}
+        assert listed == everything - set(expected)

@@ -3,7 +3,6 @@
 Command modules import the engine inside their functions, so that `--help` answers at once.
 """
 
-import io
 import logging
 import sys
 
@@ -21,6 +20,7 @@ from facetrail.cli import (
     identify,
     index,
     people,
+    process,
     replay,
     search,
     serve,
@@ -30,6 +30,7 @@ from facetrail.cli import (
     visitors,
 )
 from facetrail.core.errors import FacetrailError
+from facetrail.media.outputs import remove_all_leftovers
 
 app = typer.Typer(
     help="Find, follow and name faces in video.",
@@ -65,10 +66,10 @@ app.add_typer(experiment.app, name="experiment")
 
 
 def main() -> None:
-    # Windows would write a redirected result in a code page that lacks most of the world's names.
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    process.set_up_streams(sys.argv[1:])
+    process.unwind_on_signals()
     logging.basicConfig(format="%(message)s", level=logging.WARNING)
+    remove_all_leftovers()
     try:
         app()
     except (FacetrailError, OSError) as error:

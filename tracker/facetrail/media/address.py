@@ -1,11 +1,13 @@
 """The address of a network camera, which never shows its password."""
 
+import os
 import re
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Self
 from urllib.parse import quote, unquote_to_bytes
 
-from facetrail.core.errors import InputError
+from facetrail.core.errors import InputError, SourceError
 
 SCHEMES = ("rtsp", "rtsps", "http", "https")
 MAX_LENGTH = 2000  # characters; FFmpeg cuts an address off at twice this
@@ -15,6 +17,9 @@ _LOCATION = re.compile(
 )
 # Cameras take passwords as `?pwd=…`, and in the path as `/user=…_password=…`.
 _PARAMETERS = re.compile(r"\?.*|[^/?]*=.*")
+# `Path` folds the two slashes into one, and turns it on Windows. One letter is a drive.
+_SCHEME = re.compile(r"\b((?:rt[smp]{2}|http|ftp)s?):[/\\]+|\b([a-z][a-z0-9+]+)://", re.I)
+_BARE_LOGIN = re.compile(r"(?<!^\w(?=:[/\\])):.*@|[?&]\w+=", re.S)
 _KEPT_IN_TAIL = "/?&=%:@;,+$!*'()[]"
 
 
@@ -51,6 +56,23 @@ class Address:
 
     def __str__(self) -> str:
         return self.shown
+
+
+def without_login(text: str) -> str:
+    """A path or an argument, safe to show even if it is an address, mistyped or made a `Path`."""
+    if scheme := _SCHEME.search(text):
+        start, rest = f"{text[: scheme.start()]}{scheme[1] or scheme[2]}://", text[scheme.end() :]
+        try:
+            return start + Address.parse(f"rtsp://{rest}").shown.removeprefix("rtsp://")
+        except InputError:
+            return f"{start}…"
+    return "…" if _BARE_LOGIN.search(text) and not os.path.lexists(text) else text
+
+
+def refuse_address(path: str | Path, error: type[Exception] = SourceError) -> None:
+    """For a path from the user, before any message can repeat it."""
+    if _SCHEME.match(str(path)) and not os.path.lexists(path):
+        raise error(f"{without_login(str(path))} is a network address, not a file or a folder")
 
 
 def _hide(parameters: re.Match[str]) -> str:

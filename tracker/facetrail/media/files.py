@@ -11,6 +11,7 @@ from av.format import Flags
 
 from facetrail.core.errors import SourceError
 from facetrail.core.frame import Frame
+from facetrail.media.address import refuse_address, without_login
 from facetrail.media.decoding import Timeline, decode_frames, has_flags, video_stream
 
 END_SLACK = 0.5  # s; a whole video may end this much before its declared length
@@ -20,10 +21,11 @@ _NO_INDEX = Flags.ts_discont | Flags.no_timestamps
 
 def open_container(path: Path) -> InputContainer:
     """Open a local file. The prefix keeps FFmpeg from reading a name as a network address."""
+    refuse_address(path)
     if path.is_dir():
         raise SourceError(f"{path} is a folder, not a video")
     if not path.exists():
-        raise SourceError(f"{path} does not exist")
+        raise SourceError(f"{without_login(str(path))} does not exist")
     if path.is_file() and not path.stat().st_size:
         raise SourceError(f"{path} is empty")
     try:
@@ -51,7 +53,7 @@ class VideoFile:
         if stream is None or stream.codec_context is None or kind == "tty" or photo:
             self.close()
             raise SourceError(f"{path} is {'a photo, ' if photo else ''}not a video")
-        self._stream = stream
+        self._stream, self.format = stream, kind
         stream.thread_count = threads
         stream.thread_type = "AUTO"
         self.rate = float(stream.average_rate or stream.guessed_rate or 25)

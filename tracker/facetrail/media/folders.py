@@ -1,11 +1,16 @@
 """Finds the photos, videos and people in a user's folders, among the system's litter."""
 
 import logging
+import re
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 
-from facetrail.core.errors import InputError
+from facetrail.core.errors import InputError, SourceError
 from facetrail.core.names import clean_name, name_key
+from facetrail.media.address import refuse_address
+from facetrail.media.files import VideoFile
+from facetrail.media.photos import holds_photo
 
 log = logging.getLogger(__name__)
 
@@ -14,96 +19,124 @@ PHOTO_SUFFIXES = frozenset({
     ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp",
 })  # fmt: skip
 VIDEO_SUFFIXES = frozenset({
-    ".264", ".265", ".3gp", ".asf", ".avi", ".flv", ".h264", ".h265", ".hevc", ".m2ts", ".m4v",
-    ".mjpeg", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".vob",
-    ".webm", ".wmv",
+    ".264", ".265", ".3gp", ".asf", ".avi", ".dav", ".flv", ".h264", ".h265", ".hevc", ".m2ts",
+    ".m4v", ".mjpeg", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts",
+    ".vob", ".webm", ".wmv",
 })  # fmt: skip
 
-_LITTER = {
-    "thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "@eadir", "icon\r",
-    "lost+found", "system volume information", "$recycle.bin", "#recycle", "#snapshot",
-}  # fmt: skip
+# What systems, file servers and facetrail itself put into folders unasked.
+_LITTER = re.compile(
+    r"(eh)?thumbs\.db|desktop\.ini|system volume information|\$recycle\.bin|lost\+found"
+    r"|__macosx|icon\r|@eadir|@recycle|#recycle|#snapshot|\._.*|\.(ds_store|localized|fseventsd"
+    r"|appledouble|spotlight-v100|temporaryitems|documentrevisions-v100|trash.*|directory|nomedia"
+    r"|thumbnails|picasa\.ini|@__thumb|stfolder|git.*|facetrail-.*)",
+    re.I | re.S,
+)
+_PLAYLISTS = {"hls", "dash", "concat"}  # the files that they name are read in their own right
+
+LeftOut = Callable[[str], None]
+"""Gets a line for each file or folder that is passed over, other than the system's litter."""
 
 
 def is_photo(path: Path) -> bool:
-    return path.suffix.lower() in PHOTO_SUFFIXES
+    """By its name or, if that says neither photo nor video, by what it holds."""
+    return path.suffix.lower() in PHOTO_SUFFIXES or (_is_unknown(path) and holds_photo(path))
 
 
 def is_video(path: Path) -> bool:
-    return path.suffix.lower() in VIDEO_SUFFIXES
+    """Like `is_photo`. Recorders have suffixes of their own for common formats."""
+    if not _is_unknown(path):
+        return path.suffix.lower() in VIDEO_SUFFIXES
+    try:
+        with VideoFile(path) as video:
+            return video.format not in _PLAYLISTS and len(list(islice(video, 2))) == 2
+    except SourceError:
+        return False
 
 
 def find_files(
-    paths: Iterable[str | Path], wanted: Callable[[Path], bool] = is_photo
+    paths: Iterable[str | Path],
+    wanted: Callable[[Path], bool] = is_photo,
+    left_out: LeftOut = log.warning,
 ) -> list[Path]:
     """The paths in their order, each folder replaced by the wanted files at any depth in it."""
     found: list[Path] = []
     for path in map(Path, paths):
-        found.extend(filter(wanted, files_in(path)) if path.is_dir() else [path])
+        refuse_address(path, InputError)
+        found += _sift(files_in(path, left_out), wanted, left_out) if path.is_dir() else [path]
     return list(dict.fromkeys(found))
 
 
 def people_in(
-    folder: str | Path,
-    wanted: Callable[[Path], bool] = is_photo,
-    left_out: Callable[[str], None] = log.warning,
+    folder: str | Path, wanted: Callable[[Path], bool] = is_photo, left_out: LeftOut = log.warning
 ) -> dict[str, list[Path]]:
-    """The photos, at any depth, in each subfolder, under the subfolder's name.
-
-    `left_out` gets a line about whatever else is there, other than the system's litter.
-    """
+    """The photos, at any depth, in each subfolder, under the subfolder's name."""
     people: dict[str, list[Path]] = {}
     spellings: dict[str, str] = {}
     loose = []
-    for entry in entries_of(Path(folder)):
+    for entry in entries_of(Path(folder), left_out):
         if not entry.is_dir():
             loose.append(entry)
             continue
         try:
-            name, files = clean_name(entry.name), list(files_in(entry, left_out))
+            name = clean_name(entry.name)
+            photos = _sift(files_in(entry, left_out), wanted, left_out)
         except InputError as error:
             left_out(f"Left out {entry}: {error}")
             continue
-        photos = [file for file in files if wanted(file)]
-        if not photos:
+        if photos:
+            people.setdefault(spellings.setdefault(name_key(name), name), []).extend(photos)
+        else:
             left_out(f"Left out {entry}: it has no photos")
-            continue
-        people.setdefault(spellings.setdefault(name_key(name), name), []).extend(photos)
-        if others := [file for file in files if not wanted(file)]:
-            left_out(f"Left out {_some(others)}: not a photo")
-    if loose and people:
-        left_out(f"Left out {_some(loose)}: not in a person's subfolder")
+    for file in loose if people else ():
+        left_out(f"Left out {file}: not in a person's subfolder")
     return people
 
 
-def files_in(folder: Path, left_out: Callable[[str], None] = log.warning) -> Iterator[Path]:
-    """The files at any depth, in order of name, without litter. Links are followed once."""
-    seen, waiting = {folder.resolve()}, entries_of(folder)[::-1]
+def files_in(folder: Path, left_out: LeftOut = log.warning) -> Iterator[Path]:
+    """The files at any depth, in order of name. Links are followed once."""
+    seen, waiting = {folder.resolve()}, entries_of(folder, left_out)[::-1]
     while waiting:
         path = waiting.pop()
-        if not path.is_dir():
-            if path.is_file() or not path.exists():  # a broken link is reported when it is read
-                yield path
+        if path.is_file() or not path.exists():  # a broken link is reported when it is read
+            yield path
+        elif not path.is_dir():
+            left_out(f"Left out {path}: not a regular file")
         elif (real := path.resolve()) not in seen:
             seen.add(real)
             try:
-                waiting.extend(reversed(entries_of(path)))
+                waiting.extend(reversed(entries_of(path, left_out)))
             except InputError as error:
                 left_out(f"Left out a folder: {error}")
 
 
-def entries_of(folder: Path) -> list[Path]:
-    """The files and subfolders in order of name, without the system's litter."""
+def entries_of(folder: Path, left_out: LeftOut = log.warning) -> list[Path]:
+    """The files and subfolders in order of name, without litter and hidden ones."""
+    refuse_address(folder, InputError)
     try:
-        entries = sorted(folder.iterdir())
+        entries = [entry for entry in sorted(folder.iterdir()) if not _LITTER.fullmatch(entry.name)]
     except FileNotFoundError as error:
         raise InputError(f"{folder} does not exist") from error
     except NotADirectoryError as error:
         raise InputError(f"{folder} is not a folder") from error
     except OSError as error:
         raise InputError(f"cannot read {folder}: {error.strerror}") from error
-    return [e for e in entries if not e.name.startswith(".") and e.name.lower() not in _LITTER]
+    for entry in entries:
+        if entry.name.startswith("."):
+            left_out(f"Left out {entry}: it is hidden")
+    return [entry for entry in entries if not entry.name.startswith(".")]
 
 
-def _some(paths: list[Path]) -> str:
-    return f"{paths[0]} and {len(paths) - 1} more" if len(paths) > 1 else str(paths[0])
+def _is_unknown(path: Path) -> bool:
+    return path.suffix.lower() not in PHOTO_SUFFIXES | VIDEO_SUFFIXES and path.is_file()
+
+
+def _sift(files: Iterable[Path], wanted: Callable[[Path], bool], left_out: LeftOut) -> list[Path]:
+    kind = {is_photo: "a photo", is_video: "a video"}.get(wanted, "a photo or a video")
+    kept = []
+    for file in files:
+        if wanted(file):
+            kept.append(file)
+        else:
+            left_out(f"Left out {file}: not {kind} that can be read")
+    return kept

@@ -1,12 +1,29 @@
-"""Writes result files so that neither an input nor an earlier result can be lost."""
+"""Writes result files so that no input or earlier result is lost, and nothing half done stays.
+
+Unfinished work lies in a hidden scratch folder, which its process keeps locked. The system frees
+the lock however the process ends, so a folder that can be locked is a leftover.
+"""
 
 import contextlib
-import secrets
+import os
+import re
+import shutil
 import tempfile
+import time
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
+from typing import TextIO
+
+import platformdirs
+from filelock import FileLock
 
 from facetrail.core.errors import InputError, OutputError
+from facetrail.media.address import refuse_address
+
+SCRATCH_PREFIX = ".facetrail-copy-"
+_SCRATCH_NAME = re.compile(re.escape(SCRATCH_PREFIX) + r"\w{8}")
+_LOCK = ".lock"
+_TIME_TO_LOCK = 60.0  # s; a younger folder with no work in it may be about to be locked
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
@@ -14,6 +31,7 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
     existing = [path for path in inputs if path and path.exists()]
     seen = set()
     for output in filter(None, outputs):
+        refuse_address(output, OutputError)
         if output.exists() and any(output.samefile(path) for path in existing):
             raise InputError(f"{output} is an input, and will not be overwritten")
         if output.resolve() in seen:
@@ -23,12 +41,14 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
 
 def check_suffix(path: Path, suffixes: Collection[str]) -> None:
     """For an output whose name chooses its format."""
+    refuse_address(path, OutputError)
     if path.suffix.lower() not in suffixes:
         raise OutputError(f"cannot write {path}: its name must end in {', '.join(suffixes)}")
 
 
 def make_folder(folder: Path) -> None:
     """Find out before the job, not after it, that its result cannot be written."""
+    refuse_address(folder, OutputError)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
@@ -39,21 +59,90 @@ def make_folder(folder: Path) -> None:
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Give a scratch path that takes the place of `path` once the block ends without error."""
+    refuse_address(path, OutputError)
     if path.is_dir():
         raise OutputError(f"cannot write {path}: it is a folder")
     if path.exists() and not path.is_file():
         yield path  # a pipe or a device, such as /dev/stdout, is written and never replaced
         return
     target = path.resolve()
-    scratch = target.with_name(f".facetrail-{secrets.token_hex(4)}{path.suffix}")
-    try:
-        scratch.touch(exist_ok=False)
-    except OSError as error:
-        raise OutputError(f"cannot write {path}: {error.strerror}") from error
-    try:
+    with contextlib.ExitStack() as stack:
+        try:
+            scratch = stack.enter_context(scratch_folder(target.parent)) / f"output{path.suffix}"
+            scratch.touch()
+        except OSError as error:
+            raise OutputError(f"cannot write {path}: {error.strerror}") from error
         if target.exists():
             scratch.chmod(target.stat().st_mode)
         yield scratch
         scratch.replace(target)
-    finally:
-        scratch.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def text_output(path: Path) -> Iterator[TextIO]:
+    """`replacing`, opened as UTF-8 with the same line ends on every system."""
+    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as file:
+        yield file
+
+
+@contextlib.contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """A hidden folder that only its owner can read, and that goes with the block.
+
+    If the process is killed, the next command removes it, as does the next write in `parent`.
+    """
+    remove_leftovers(parent)
+    with tempfile.TemporaryDirectory("", SCRATCH_PREFIX, parent.absolute(), True) as name:
+        folder = Path(name)
+        note = _notes() / folder.name
+        with FileLock(folder / _LOCK, thread_local=False):
+            with contextlib.suppress(OSError):  # a full or read-only cache stops no result
+                note.parent.mkdir(0o700, parents=True, exist_ok=True)
+                note.write_bytes(os.fsencode(folder.parent))
+            try:
+                yield folder
+            finally:
+                for work in _work_in(folder):  # before the note, which is the way back to it
+                    _remove(work)
+                _remove(note)
+
+
+def remove_leftovers(*folders: Path) -> None:
+    """Remove what killed processes left in these folders."""
+    for folder in folders:
+        with contextlib.suppress(OSError):
+            for name in filter(_SCRATCH_NAME.fullmatch, os.listdir(folder)):  # noqa: PTH208
+                _remove_if_abandoned(folder / name)
+
+
+def remove_all_leftovers() -> None:
+    """Remove what this user's killed processes left, wherever they were writing."""
+    for note in _notes().glob(f"{SCRATCH_PREFIX}*"):
+        with contextlib.suppress(OSError):
+            if parent := os.fsdecode(note.read_bytes()):
+                _remove_if_abandoned(Path(parent, note.name))
+                if not Path(parent, note.name).exists():
+                    note.unlink()
+
+
+def _remove_if_abandoned(folder: Path) -> None:
+    with contextlib.suppress(OSError):  # gone, another user's, or locked
+        young = time.time() - folder.stat().st_mtime < _TIME_TO_LOCK
+        if folder.is_symlink() or (young and not _work_in(folder)):
+            return
+        FileLock(folder / _LOCK, blocking=False).acquire().lock.release()
+        shutil.rmtree(folder)
+
+
+def _work_in(folder: Path) -> list[Path]:
+    return [path for path in folder.glob("*") if path.name != _LOCK]
+
+
+def _remove(path: Path) -> None:
+    with contextlib.suppress(OSError):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
+def _notes() -> Path:
+    """Holds a file for each scratch folder in use, which says where that is."""
+    return platformdirs.user_cache_path("facetrail", False) / "scratch"

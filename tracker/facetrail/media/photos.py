@@ -12,6 +12,7 @@ from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from facetrail.core.errors import InputError
 from facetrail.core.picture import Photo
+from facetrail.media.address import refuse_address
 
 MAX_PIXELS = 128_000_000  # above a 108-megapixel phone and a medium-format camera
 
@@ -25,6 +26,8 @@ warnings.filterwarnings("ignore", module=r"PIL\.")
 
 def read_photo(source: str | Path | bytes) -> Photo:
     """A file, or a file's content, as an upright 8-bit picture. Transparent parts are white."""
+    if not isinstance(source, bytes):
+        refuse_address(source, InputError)
     label = "the photo" if isinstance(source, bytes) else str(source)
     too_large = f"{label} is larger than {MAX_PIXELS // 10**6} megapixels"
     try:
@@ -52,6 +55,15 @@ def read_photo(source: str | Path | bytes) -> Photo:
             raise InputError(f"cannot read {label}: {error.strerror}") from error
         raise InputError(f"{label} is damaged: {' '.join(str(error).split())}") from error
     return Photo(cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR, dst=pixels))
+
+
+def holds_photo(path: Path) -> bool:
+    """By its first bytes, whatever its name."""
+    try:
+        with Image.open(path, formats=_FORMATS) as image:
+            return image.format != "TIFF"  # as are raw files, of which Pillow reads the thumbnail
+    except Exception:  # as in `read_photo`
+        return False
 
 
 def _as_rgb(image: Image.Image) -> Image.Image:
