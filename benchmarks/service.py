@@ -27,14 +27,13 @@ from facetrail.core.results import FrameResult, TrackedFace
 from facetrail.evaluation.scorer import Scorer
 from facetrail.evaluation.truth import read_truth
 from facetrail.media.live import State
-from facetrail.service.cameras import Camera
+from facetrail.service.cameras import TICK, CameraGroup, News, Orders
 from facetrail.service.config_file import make_config
-from facetrail.service.core import TICK, Service
-from facetrail.service.fleet import Assignment, LocalFleet
+from facetrail.service.core import Service
 from facetrail.service.guard import stored_token
 from facetrail.service.heap import share_one_heap
+from facetrail.service.hosts import local_hosts
 from facetrail.service.server import http_server, listen
-from facetrail.service.spread import fleet_for
 from facetrail_models.sets import ModelSet
 
 CLIP, RATE = "chokepoint", 30
@@ -94,35 +93,33 @@ def main() -> None:
     print(f"Of the counts tried, the most held at 10 frames a second: {max(held, default=None)}")
 
 
-class KeepingFleet(LocalFleet):
+class KeepingGroup(CameraGroup):
     """One process's cameras. It starts them with the others', and leaves its results in a file."""
 
     def __init__(
-        self, scratch: Path, begin: float, frames: int, assignment: Assignment, recogniser
+        self, scratch: Path, begin: float, frames: int, orders: Orders, recogniser
     ) -> None:
-        super().__init__(assignment, recogniser)
         self._file, self._begin, self._frames = scratch / f"{os.getpid()}.run", begin, frames
-        self._faces: dict[str, Faces] = {name: {} for name in assignment.cameras}
-        self._delays: list[float] = []
+        self._faces: dict[str, Faces] = {name: {} for name in orders.cameras}
+        self._all_delays: list[float] = []
         _replay(recogniser.models, None, WARM_UP)
-
-    def start(self, decoder_threads: int) -> None:
-        time.sleep(self._begin - time.time())
+        time.sleep(begin - time.time())
         self._used = time.process_time()
-        super().start(decoder_threads)
+        super().__init__(orders, recogniser)
 
-    def on_result(self, camera: Camera, result: FrameResult) -> None:
+    def on_result(self, camera: str, result: FrameResult) -> None:
         super().on_result(camera, result)
-        self._delays.append(time.monotonic() - result.frame.decoded_at)
+        self._all_delays.append(time.monotonic() - result.frame.decoded_at)
         number, kept = _kept(result)
         if number <= self._frames:
-            self._faces[camera.name][number] = kept
+            self._faces[camera][number] = kept
 
-    def stop(self) -> None:
-        super().stop()
+    def stop(self) -> News:
+        news = super().stop()
         cores = (time.process_time() - self._used) / (time.time() - self._begin)
-        run = Run(list(self._faces.values()), self._delays, peak_megabytes(), cores)
+        run = Run(list(self._faces.values()), self._all_delays, peak_megabytes(), cores)
         self._file.write_bytes(pickle.dumps(vars(run)))
+        return news
 
 
 def _watch(home: str, models: str, cameras: int, frames: int, processes: int | None) -> Run:
@@ -136,8 +133,9 @@ def _watch(home: str, models: str, cameras: int, frames: int, processes: int | N
         facetrail.Recogniser(open_models(models, DEFAULT_THREADS), gallery) as recogniser,
         listen(config.http) as listener,
     ):
-        local = functools.partial(KeepingFleet, Path(scratch), time.time() + START_UP, frames)
-        service = Service(config, gallery, recogniser, fleet_for(config, gallery.folder, local))
+        group = functools.partial(KeepingGroup, Path(scratch), time.time() + START_UP, frames)
+        hosts = functools.partial(local_hosts, make_group=group)
+        service = Service(config, gallery, recogniser, hosts)
         with http_server(service, listener, stored_token(gallery.folder)), service.running():
             while any(
                 camera.received < frames and camera.status.state is not State.ENDED

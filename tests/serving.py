@@ -1,11 +1,13 @@
 """The real `facetrail serve` as a process, and those who listen to it."""
 
+import contextlib
 import http.server
 import json
 import re
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
 import httpx2
@@ -39,10 +41,10 @@ def visits(events, kind):
 
 
 class Served:
-    def __init__(self, *arguments):
+    def __init__(self, *arguments, environment=None):
         command = [sys.executable, "-m", "facetrail", "serve", "--port", "0", *map(str, arguments)]
         self.process = subprocess.Popen(
-            command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+            command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, env=environment
         )
         self.events, self._log = [], []
         self._readers = [
@@ -89,12 +91,15 @@ class Served:
 
 
 class Receiver:
-    """A webhook's other end. It gives the answers in `statuses` first, and then 200."""
+    """A webhook's other end. It gives the answers in `statuses` first, and then 200.
+
+    Before each of its first answers, it waits for one of `pauses` seconds.
+    """
 
     def __init__(self):
         self.port, self.statuses, self.events, self.headers = free_port(), [], [], []
         self.url = f"http://127.0.0.1:{self.port}/hook"
-        self._server = None
+        self.pauses, self._server = [], None
 
     def start(self):
         receiver = self
@@ -114,9 +119,11 @@ class Receiver:
                 if status == 200:
                     receiver.headers.append(self.headers)
                     receiver.events.append(event)
-                self.send_response(status)
-                self.send_header("Location", "/elsewhere")
-                self.end_headers()
+                time.sleep(receiver.pauses.pop(0) if receiver.pauses else 0)
+                with contextlib.suppress(ConnectionError):
+                    self.send_response(status)
+                    self.send_header("Location", "/elsewhere")
+                    self.end_headers()
 
         self._server = http.server.ThreadingHTTPServer(("127.0.0.1", self.port), Handler)
         threading.Thread(target=self._server.serve_forever, args=[0.05]).start()

@@ -41,12 +41,16 @@ SOURCES = {
     "Connections": {"facetrail.service.server": "MAX_CONNECTIONS"},
     "Listeners to the event stream": {"facetrail.service.stream": "MAX_LISTENERS, MAX_BEHIND"},
     "Rows in one answer": {"facetrail.service.api": "MAX_SIGHTINGS, MAX_VISITORS"},
-    "An answer from a broker or webhook": {"facetrail.service.couriers": "TIMEOUT"},
+    "An answer from a broker or webhook": {
+        "facetrail.service.delivery.base": "CONNECT_TIMEOUT, ANSWER_TIMEOUT"
+    },
     "Events that wait for one destination": {"facetrail.storage.outbox": "MAX_WAITING"},
     "Updates held in memory while the store cannot be written": {
         "facetrail.service.recorder": "MAX_UNSAVED"
     },
-    "Updates that a Ray worker holds for the head": {"facetrail.service.host": "MAX_UNFETCHED"},
+    "Updates that a child process or Ray worker holds": {
+        "facetrail.service.cameras": "MAX_UNFETCHED"
+    },
     "Unknown sightings that are grouped into visitors": {
         "facetrail.history.grouping": "MAX_GROUPED"
     },

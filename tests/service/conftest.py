@@ -55,8 +55,8 @@ def serve(enrolled_folder, home, shared, monkeypatch):
     monkeypatch.setenv("FACETRAIL_MODELS", str(shared / "models"))
     started = []
 
-    def start(*arguments):
-        started.append(Served(*arguments))
+    def start(*arguments, **options):
+        started.append(Served(*arguments, **options))
         return started[-1]
 
     yield start

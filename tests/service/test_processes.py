@@ -5,10 +5,10 @@ import numpy as np
 import psutil
 import pytest
 
+from facetrail import Recogniser
 from facetrail.history.enroller import Enroller
 from facetrail.service.config_file import make_config
-from facetrail.service.fleet import LocalFleet
-from facetrail.service.spread import fleet_for
+from facetrail.service.hosts import ProcessHost, ThreadHost, local_hosts
 from facetrail.storage.gallery import Gallery
 from servers import wait_for
 from serving import visits
@@ -37,6 +37,7 @@ def is_gone(process):
         return True
 
 
+@pytest.mark.slow
 def test_a_child_shows_its_camera_follows_the_gallery_and_stops_cleanly(
     served, cnn_models, samples
 ):
@@ -60,6 +61,7 @@ def test_a_child_shows_its_camera_follows_the_gallery_and_stops_cleanly(
     assert "Traceback" not in served.log
 
 
+@pytest.mark.slow
 def test_a_child_that_crashes_is_replaced_and_none_outlives_the_service(served):
     seen = len(served.events)
     child_of(served).kill()
@@ -72,11 +74,12 @@ def test_a_child_that_crashes_is_replaced_and_none_outlives_the_service(served):
     wait_for(lambda: is_gone(child))
 
 
-def test_a_few_cameras_stay_in_one_process(doorbell, tmp_path):
-    def fleet(cameras, **more):
-        tables = {"cameras": [{"source": str(doorbell)}] * cameras, **more}
-        return fleet_for(make_config(tables), tmp_path)
+def test_a_few_cameras_stay_in_one_process(gallery, cnn_models):
+    def hosts(cameras, **more):
+        config = make_config({"cameras": [{"source": "door.mp4"}] * cameras, **more})
+        return [type(host) for host in local_hosts(config, gallery, recogniser)]
 
-    assert fleet(4) is fleet(8, processes=1) is fleet(1, processes=2) is LocalFleet
-    assert fleet(8, workers=1) is LocalFleet
-    assert LocalFleet not in (fleet(2, processes=2), fleet(5, workers=2))
+    with Recogniser(cnn_models) as recogniser:
+        assert hosts(4) == hosts(8, processes=1) == hosts(1, processes=2) == [ThreadHost]
+        assert hosts(8, workers=1) == [ThreadHost]
+        assert hosts(2, processes=2) == hosts(5, workers=2) == [ThreadHost, ProcessHost]

@@ -17,6 +17,7 @@ from servers import PASSWORD, RTSP_PASSWORD, USER, encode, shows_password, wait_
 from serving import visits
 
 pytest_plugins = ["servers"]
+pytestmark = pytest.mark.slow
 
 
 def assert_whole(home):

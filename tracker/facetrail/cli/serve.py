@@ -1,10 +1,8 @@
 """`facetrail serve`"""
 
 import contextlib
-import functools
 import importlib.util
 import logging
-import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -17,7 +15,7 @@ from facetrail_models.devices import Device
 
 if TYPE_CHECKING:
     from facetrail.service.config import Config
-    from facetrail.service.fleet import MakeFleet
+    from facetrail.service.hosts import MakeHosts
 
 _EXTRA = ("fastapi", "filelock", "paho", "prometheus_client", "uvicorn")
 
@@ -91,34 +89,34 @@ def serve(
     if origin is None or origin.name != "COMMANDLINE":
         models = settings.models or models
     logging.getLogger("facetrail.service").setLevel(logging.INFO)
-    with _fleet(ray, settings) as make_fleet:
-        run(settings, lambda: options.open_models(models, threads, device), threads, make_fleet)
+    with _hosts(ray) as make_hosts:
+        run(settings, lambda: options.open_models(models, threads, device), threads, make_hosts)
 
 
 @contextlib.contextmanager
-def _fleet(ray: str | None, config: "Config") -> Iterator["MakeFleet | None"]:
-    """The cameras' fleet on a Ray cluster, if one is asked for."""
+def _hosts(ray: str | None) -> Iterator["MakeHosts"]:
+    """Where the cameras run: on this machine, or on a Ray cluster."""
     from facetrail.cluster.connection import connected
-    from facetrail.core.settings import Settings
-    from facetrail.storage.gallery import Gallery
+    from facetrail.service.hosts import local_hosts
 
     if ray is None:
-        yield None
+        yield local_hosts
         return
-    with connected(ray), Gallery() as gallery:
-        from facetrail.cluster.cameras import RayFleet
+    with connected(ray):
+        from facetrail.cluster.cameras import ray_hosts
 
-        settings = Settings(false_name_rate=config.false_name_rate)
-        yield functools.partial(RayFleet, gallery, settings)
+        yield ray_hosts
 
 
 def _camera(source: str, loop: bool) -> dict[str, Any]:
+    from facetrail.service.config import from_environment
+
     camera: dict[str, Any] = {"source": source, "loop": loop}
     if "://" in source and "@" not in source:
         for key in ("username", "password"):
-            camera[key] = os.environ.get(f"FACETRAIL_CAMERA_{key.upper()}")
+            camera[key] = from_environment(f"FACETRAIL_CAMERA_{key.upper()}")
     elif "://" in source and source.count(":", 0, source.rindex("@")) == 1:
-        camera["password"] = os.environ.get("FACETRAIL_CAMERA_PASSWORD")
+        camera["password"] = from_environment("FACETRAIL_CAMERA_PASSWORD")
     return camera
 
 

@@ -1,171 +1,140 @@
-"""The service's cameras as Ray actors. Ray places them; the head relays what they report."""
+"""A Ray actor as a host for the service's cameras. Ray chooses its node."""
 
 import contextlib
-import functools
 import logging
 import threading
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import ray
 from ray.exceptions import RayError, RayTaskError
 
-from facetrail.cluster.camera_host import CameraHost
 from facetrail.cluster.shipping import ModelFiles, SharedSnapshot, cluster_cores, worker_error
 from facetrail.core.errors import FacetrailError, InputError
-from facetrail.core.settings import Settings
 from facetrail.identity.recogniser import Recogniser
-from facetrail.media.live import State
 from facetrail.media.sources import Clip
 from facetrail.media.webcams import Webcam
 from facetrail.recognition.snapshot import Snapshot
-from facetrail.service.config import CameraConfig
-from facetrail.service.fleet import Assignment
-from facetrail.service.host import News
-from facetrail.service.remote_camera import PICTURE_WAIT, RemoteCamera, pass_on
+from facetrail.service.cameras import TICK, CameraGroup, News, Orders
+from facetrail.service.config import CameraConfig, Config
+from facetrail.service.heap import share_one_heap
+from facetrail.service.hosts import NEWS_WAIT, PICTURE_WAIT, Host, HostLostError
 from facetrail.storage.gallery import Gallery
+from facetrail_models.sets import ModelSet
 
 log = logging.getLogger(__name__)
 
 # An actor can use a whole core, but claims less. So when nodes are lost, the others take over at
 # a lower frame rate, where a full claim would leave cameras waiting for a free core.
 CLAIMED_CORES = 0.25
-CALLS_AT_ONCE = 3  # an exchange that waits for news, a picture, and the call to stop
-POLL = 0.2  # s
-STOP_WAIT = 3.0  # s for the actors' last reports
+CALLS_AT_ONCE = 3  # an exchange that waits for news, and pictures
 
 
-class _Group:
-    """The cameras of one actor."""
+def ray_hosts(config: Config, gallery: Gallery, recogniser: Recogniser) -> list[Host]:
+    """One for each of the cluster's cores."""
+    for name, camera in config.named_cameras().items():
+        if isinstance(camera.source, Webcam):
+            raise InputError(f"camera {name} is a webcam, which no other node can read: drop --ray")
+    supplies = _Supplies(gallery, recogniser.models)
+    count = min(config.workers or cluster_cores(), len(config.cameras))
+    return [RayHost(supplies) for _ in range(count)]
 
-    def __init__(self, cameras: Sequence[RemoteCamera]) -> None:
-        self.cameras = {camera.name: camera for camera in cameras}
-        self.actor: Any = None
-        self.revision = -1
-        """Of the gallery that the actor has."""
+
+class _Supplies:
+    """What every actor needs, put into Ray's object store once. Any thread may call."""
+
+    def __init__(self, gallery: Gallery, models: ModelSet) -> None:
+        self.models = ray.put(ModelFiles.of(models))
+        self._gallery, self._models = gallery, models
+        self._snapshot, self._shared = Snapshot.of(gallery, models), SharedSnapshot()
+        self._lock = threading.Lock()
+
+    def gallery(self) -> Any:
+        """The same reference until the gallery changes."""
+        with self._lock:
+            try:
+                if self._gallery.revision() != self._snapshot.number:
+                    self._snapshot = Snapshot.of(self._gallery, self._models)
+            except FacetrailError as error:
+                log.warning("The gallery could not be read again: %s", error)
+            return self._shared.reference(self._snapshot)
 
 
-class RayFleet:
-    """One actor for each of the cluster's cores, with the cameras dealt out among them."""
+class RayHost:
+    workers = 1
 
-    def __init__(
-        self, gallery: Gallery, settings: Settings, assignment: Assignment, recogniser: Recogniser
-    ) -> None:
-        self.cameras = [
-            RemoteCamera(name, _portable(name, config), assignment.report)
-            for name, config in assignment.cameras.items()
-        ]
-        count = min(assignment.workers or cluster_cores(), len(self.cameras))
-        self._groups = [_Group(self.cameras[first::count]) for first in range(count)]
-        self._gallery, self._settings, self._models = gallery, settings, recogniser.models
-        self._on_delay = assignment.on_delay
-        self._files = ray.put(ModelFiles.of(self._models))
-        self._snapshot, self._shared = Snapshot.of(gallery, self._models), SharedSnapshot()
-        self._host: Any = ray.remote(
-            num_cpus=CLAIMED_CORES, max_concurrency=CALLS_AT_ONCE, scheduling_strategy="SPREAD"
-        )(CameraHost)
-        self._calls: dict[Any, _Group] = {}
-        self._failure: Exception | None = None
-        self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._relay, name="ray relay", daemon=True)
+    def __init__(self, supplies: _Supplies) -> None:
+        self._supplies = supplies
+        self._actor: Any = None
+        self._gallery: Any = None
 
-    def start(self, decoder_threads: int) -> None:
-        self._decoder_threads = decoder_threads
-        self._thread.start()
+    def start(self, orders: Orders) -> None:
+        cameras = {name: _portable(camera) for name, camera in orders.cameras.items()}
+        self._actor, self._gallery = _Actor.remote(), self._supplies.gallery()
+        models = self._supplies.models
+        _get(self._actor.start.remote(replace(orders, cameras=cameras), models, self._gallery))
 
-    def tick(self) -> None:
-        if self._failure:
-            raise self._failure
-        try:
-            if self._gallery.revision() != self._snapshot.number:
-                self._snapshot = Snapshot.of(self._gallery, self._models)
-        except FacetrailError as error:
-            log.warning("The gallery could not be read again: %s", error)
+    def news(self) -> News:
+        sent, self._gallery = self._gallery, self._supplies.gallery()
+        changed = None if self._gallery is sent else self._gallery
+        news: News = _get(self._actor.exchange.remote(changed), NEWS_WAIT)
+        return news
 
-    def stop(self) -> None:
-        self._stopping.set()
-        if self._thread.is_alive():
-            self._thread.join(STOP_WAIT)
-        for camera in self.cameras:
-            camera.end_visits()
-
-    def close(self, deadline: float) -> None:
-        """Ray ends the actors when the connection closes."""
-
-    def _relay(self) -> None:
-        try:
-            for group in self._groups:
-                self._place(group)
-            while self._calls or not self._stopping.wait(POLL):
-                for call in self._answered():
-                    self._take(call, self._calls.pop(call))
-        except Exception as error:  # raised again by `tick`, which ends the service
-            self._failure = worker_error(error) if isinstance(error, RayTaskError) else error
-
-    def _answered(self) -> list[Any]:
-        calls = list(self._calls)
-        if calls and ray.wait(calls, timeout=POLL)[0]:
-            return list(ray.wait(calls, num_returns=len(calls), timeout=0)[0])
-        return []
-
-    def _place(self, group: _Group) -> None:
-        cameras = {n: c.config for n, c in group.cameras.items() if c.status.state != State.ENDED}
-        if not cameras:
-            return
-        group.actor = self._host.remote()
-        gallery = self._changed_gallery(group, always=True)
-        call = group.actor.start.remote(
-            cameras, self._files, gallery, self._settings, self._decoder_threads
-        )
-        self._calls[call] = group
-
-    def _take(self, call: Any, group: _Group) -> None:
-        try:
-            news: News = ray.get(call)
-        except RayTaskError:
-            raise
-        except RayError:
-            self._replace(group)
-            return
-        pass_on(group.cameras, functools.partial(_picture, group.actor), self._on_delay, news)
-        if not self._stopping.is_set():
-            self._calls[group.actor.exchange.remote(self._changed_gallery(group))] = group
-        elif group.actor:
-            self._calls[group.actor.stop.remote()], group.actor = group, None
-
-    def _replace(self, group: _Group) -> None:
-        """One that is only out of reach is ended too, so that no camera is watched twice."""
-        if self._stopping.is_set():
-            return
+    def picture(self, name: str, width: int) -> bytes | None:
         with contextlib.suppress(RayError):
-            ray.kill(group.actor)
-        for camera in group.cameras.values():
-            camera.lose_host("its Ray worker was lost")
-        self._place(group)
-
-    def _changed_gallery(self, group: _Group, *, always: bool = False) -> Any:
-        snapshot = self._snapshot
-        if snapshot.number == group.revision and not always:
-            return None
-        group.revision = snapshot.number
-        return self._shared.reference(snapshot)
-
-
-def _picture(actor: Any, name: str, width: int) -> bytes | None:
-    try:
-        jpeg: bytes | None = actor and ray.get(
-            actor.picture.remote(name, width), timeout=PICTURE_WAIT
-        )
-    except RayError:
+            call = self._actor.picture.remote(name, width)
+            jpeg: bytes | None = ray.get(call, timeout=PICTURE_WAIT)
+            return jpeg
         return None
-    return jpeg
+
+    def stop(self) -> News:
+        news: News = _get(self._actor.stop.remote())
+        return news
+
+    def close(self) -> None:
+        if self._actor:
+            with contextlib.suppress(RayError):
+                ray.kill(self._actor)
 
 
-def _portable(name: str, config: CameraConfig) -> CameraConfig:
-    source = config.source
-    if isinstance(source, Webcam):
-        raise InputError(f"camera {name} is a webcam, which another node cannot read: drop --ray")
-    if isinstance(source, Clip):
-        return config.model_copy(update={"source": replace(source, path=source.path.absolute())})
-    return config
+def _get(call: Any, timeout: float | None = None) -> Any:
+    try:
+        return ray.get(call, timeout=timeout)
+    except RayTaskError as error:
+        raise worker_error(error) from error
+    except RayError as error:
+        raise HostLostError("its Ray worker was lost") from error
+
+
+def _portable(camera: CameraConfig) -> CameraConfig:
+    if isinstance(clip := camera.source, Clip):
+        return camera.model_copy(update={"source": replace(clip, path=clip.path.absolute())})
+    return camera
+
+
+class CameraHost:
+    """The actor. Its cameras come with `start`, as Ray's head keeps a constructor's arguments."""
+
+    def __init__(self) -> None:
+        share_one_heap()
+
+    def start(self, orders: Orders, models: ModelFiles, gallery: Snapshot) -> None:
+        self._gallery = gallery
+        self._group = CameraGroup(orders, Recogniser(models.load(), gallery, orders.settings))
+
+    def exchange(self, gallery: Snapshot | None) -> News:
+        """Take the gallery if it has changed. Answers once there is a report, or after a tick."""
+        if gallery:
+            self._gallery.update(gallery)
+        return self._group.news(TICK)
+
+    def picture(self, name: str, width: int) -> bytes | None:
+        return self._group.picture(name, width)
+
+    def stop(self) -> News:
+        return self._group.stop()
+
+
+_Actor: Any = ray.remote(
+    num_cpus=CLAIMED_CORES, max_concurrency=CALLS_AT_ONCE, scheduling_strategy="SPREAD"
+)(CameraHost)

@@ -12,6 +12,7 @@ from facetrail.core.threads import limit_threads
 
 # Forking a process that has already run a network would copy its libraries' locks.
 CONTEXT = multiprocessing.get_context("spawn")
+STOP_SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 
 class Children:
@@ -31,7 +32,7 @@ class Children:
 
 def _begin(lifeline: Connection, set_up: Callable[[], None]) -> None:
     # A terminal's Ctrl-C and systemd's SIGTERM reach every process of the group.
-    for number in signal.SIGINT, signal.SIGTERM:
+    for number in STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
     limit_threads(1)
 

@@ -5,7 +5,6 @@ import itertools
 from dataclasses import asdict
 from typing import Annotated, Any
 
-import cv2
 from fastapi import APIRouter, Body, FastAPI, HTTPException, Path, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
@@ -16,16 +15,15 @@ from starlette.requests import ClientDisconnect
 
 from facetrail.core.errors import FacetrailError, StoreError
 from facetrail.core.times import parse_time
-from facetrail.media.live import State
+from facetrail.service.cameras import to_jpeg
 from facetrail.service.core import Service
-from facetrail.service.fleet import Watched
 from facetrail.service.journal import present
 from facetrail.service.metrics import make_registry
 from facetrail.service.page import page
 from facetrail.service.stream import MAX_LISTENERS, EventStream
+from facetrail.service.supervisor import Camera
 from facetrail.service.teaching import Teacher, remarks
 from facetrail.storage.gallery import NameTakenError, NotEnrolledError
-from facetrail_models.arrays import Image
 
 MAX_BODY = 16_000  # bytes, of anything but a photo
 MAX_PHOTO = 40_000_000  # bytes; a 108-megapixel JPEG has about 25 million
@@ -58,25 +56,18 @@ def make_app(service: Service, stream: EventStream) -> FastAPI:
 
     @app.get("/health")
     async def health(response: Response) -> Json:
-        """It needs no token, so it tells only whether events can be stored."""
-        if service.recorder.problem:
-            response.status_code = 503
-        return {"status": "failing" if service.recorder.problem else "ok"}
+        """It needs no token, so it tells only whether all works. `/api/status` says what not."""
+        failing = service.failures()
+        response.status_code = 503 if failing else 200
+        return {"status": "failing" if failing else "ok"}
 
     @app.get("/metrics")
     def metrics() -> Response:
         return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
 
     @app.get("/api/status")
-    def status() -> Json:
-        problems = [
-            f"events for {c.label} wait: {c.problem}" for c in service.couriers if c.problem
-        ]
-        if service.recorder.problem:
-            problems.append(f"events are held back: {service.recorder.problem}")
-        if any(camera.overloaded for camera in service.cameras):
-            problems.append("the machine is overloaded, so fewer frames are analysed")
-        return {"models": service.recogniser.models.name, "problems": problems}
+    async def status() -> Json:
+        return {"models": service.recogniser.models.name, "problems": service.problems()}
 
     @app.get("/api/events")
     async def events() -> Response:
@@ -103,11 +94,9 @@ def _cameras(service: Service) -> APIRouter:
         """The latest frame that was analysed, with its faces drawn, at most `width` wide."""
         if camera_id not in by_id:
             raise HTTPException(404, "there is no camera with this id")
-        camera = by_id[camera_id]
-        picture = None if camera.status.state is State.OFFLINE else camera.picture(width)
-        if picture is None:
+        if (picture := by_id[camera_id].picture(width)) is None:
             raise HTTPException(503, "the camera is offline")
-        return _jpeg(picture)
+        return Response(picture, media_type="image/jpeg")
 
     return router
 
@@ -140,7 +129,7 @@ def _sightings(service: Service, teacher: Teacher) -> APIRouter:
 
     @router.get("/{sighting_id}/picture")
     def sighting_picture(sighting_id: Id) -> Response:
-        return _jpeg(history.view(sighting_id).crop)
+        return Response(to_jpeg(history.view(sighting_id).crop), media_type="image/jpeg")
 
     @router.put("/{sighting_id}/name")
     def name_sighting(sighting_id: Id, said: _NameOrNobody) -> Json:
@@ -209,23 +198,18 @@ def _people(service: Service, teacher: Teacher) -> APIRouter:
     return router
 
 
-def _camera_json(camera: Watched) -> Json:
-    status = camera.status
+def _camera_json(camera: Camera) -> Json:
+    status, figures = camera.status, camera.figures
     return {
         "id": camera.id,
         "name": camera.name,
         "state": status.state,
         "reason": status.fault,
         "message": status.message,
-        "received_rate": round(camera.received_rate, 1),
-        "analysed_rate": round(camera.analysed_rate, 1),
-        "overloaded": camera.overloaded,
+        "received_rate": round(figures.received_rate, 1),
+        "analysed_rate": round(figures.analysed_rate, 1),
+        "overloaded": figures.overloaded,
     }
-
-
-def _jpeg(picture: Image) -> Response:
-    _, encoded = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 85])
-    return Response(encoded.tobytes(), media_type="image/jpeg")
 
 
 async def _refuse(_: Request, error: Exception) -> Response:

@@ -1,6 +1,7 @@
 """What the service can be told. `config_file` reads it from TOML."""
 
 import difflib
+import logging
 import os
 import re
 from pathlib import Path
@@ -27,11 +28,14 @@ from facetrail.media.sources import Clip, Source, parse_source
 from facetrail.media.webcams import Webcam
 from facetrail.service.zones import Polygon
 
+log = logging.getLogger(__name__)
+
 DEFAULT_PORT = 8720
 MAX_CAMERAS = 256
 MAX_WEBHOOKS = 32
 MAX_CORNERS = 100
 MIN_TOKEN_LENGTH = 16
+BIRTH_TOPIC = "homeassistant/status"  # Home Assistant's default, whatever its discovery prefix
 
 
 class KeyProblemError(ValueError):
@@ -44,6 +48,18 @@ class KeyProblemError(ValueError):
 
 def reveal(secret: SecretStr | None) -> str | None:
     return secret.get_secret_value() if secret else None
+
+
+def from_environment(variable: str) -> str | None:
+    """Quotes stay, since a password may really have them, but they are most often a slip."""
+    value = os.environ.get(variable, "").rstrip("\r\n")
+    if re.fullmatch(r"""(['"]).*\1\s*""", value):
+        log.warning(
+            "The value of %s is in quotes, which count as part of it. If it comes from Docker's "
+            "--env-file, write it without them.",
+            variable,
+        )
+    return value or None
 
 
 def _beside_file(path: Path, info: ValidationInfo) -> Path:
@@ -91,6 +107,12 @@ def _topic(text: str) -> str:
     if not re.fullmatch(r"[\w-]+(/[\w-]+)*", text.strip("/ "), re.ASCII):
         raise ValueError("use only letters, digits, _, - and / between them")
     return text.strip("/ ")
+
+
+def _exact_topic(text: str) -> str:
+    if not text.strip() or re.search("[+#]", text):
+        raise ValueError("give one topic, without + or #")
+    return text.strip()
 
 
 def _host(text: str) -> str:
@@ -144,11 +166,9 @@ class _Table(BaseModel):
                 raise KeyProblemError(typed, f"no such key here; {hint}")
             if key in values:
                 raise KeyProblemError(typed, f"{key} is given twice")
-            if key != spelled:
-                # The value is not repeated: it may be the secret itself, under the wrong key.
-                if not (value := os.environ.get(str(value))):
-                    raise KeyProblemError(typed, "the environment variable it names is not set")
-                value = value.rstrip("\r\n")
+            # The value is not repeated: it may be the secret itself, under the wrong key.
+            if key != spelled and not (value := from_environment(str(value))):
+                raise KeyProblemError(typed, "the environment variable it names is not set")
             if isinstance(value, str) and re.search(r"[\x00-\x1f]", value):
                 raise KeyProblemError(typed, "write text with a backslash in 'single quotes'")
             if isinstance(value, bool) and cls.model_fields[key].annotation is not bool:
@@ -199,6 +219,8 @@ class MqttConfig(_Table):
     prefix: Topic = "facetrail"
     discovery: bool = True
     discovery_prefix: Topic = "homeassistant"
+    birth_topic: Annotated[str, Field(max_length=200), AfterValidator(_exact_topic)] = BIRTH_TOPIC
+    birth_payload: Annotated[str, Field(max_length=200)] = "online"
 
     @property
     def encrypted(self) -> bool:
@@ -261,6 +283,11 @@ class Config(_Table):
                 if value and value in values[:index]:
                     raise KeyProblemError(f"{table}[{index + 1}].{key}", "it is used twice")
         return self
+
+    @property
+    def settings(self) -> Settings:
+        """What all cameras share."""
+        return Settings(false_name_rate=self.false_name_rate)
 
     def named_cameras(self) -> dict[str, CameraConfig]:
         """A camera without a name is called after its host, device or file."""

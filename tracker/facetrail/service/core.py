@@ -1,4 +1,4 @@
-"""The service without its HTTP side: starts and stops cameras, the recorder and couriers."""
+"""The service without its HTTP side: starts and stops cameras, recorder and deliveries."""
 
 import contextlib
 import logging
@@ -8,24 +8,27 @@ from collections.abc import Callable, Iterator
 
 import filelock
 
-from facetrail.core.errors import InputError
+from facetrail.core.errors import FacetrailError, InputError
+from facetrail.core.threads import Thread
 from facetrail.identity.recogniser import Recogniser
 from facetrail.media.live import State
 from facetrail.pipeline.loop import LATE
 from facetrail.service.config import Config
-from facetrail.service.couriers import Courier
-from facetrail.service.fleet import Assignment, LocalFleet, MakeFleet
+from facetrail.service.delivery.base import Delivery
+from facetrail.service.delivery.mqtt import Mqtt
+from facetrail.service.delivery.webhook import Webhook
+from facetrail.service.heap import release_freed_memory
+from facetrail.service.hosts import MakeHosts, local_hosts
 from facetrail.service.journal import Journal
-from facetrail.service.mqtt import Mqtt
 from facetrail.service.recorder import Recorder
-from facetrail.service.webhooks import Webhook
+from facetrail.service.retention import Retention
+from facetrail.service.supervisor import NEEDS_USER, Supervisor
 from facetrail.storage.gallery import Gallery
 from facetrail.storage.outbox import Event, Outbox
 from facetrail.storage.sightings import Sightings
 
 log = logging.getLogger(__name__)
 
-TICK = 0.5  # s between calls of `Service.tick`
 STOP_WAIT = 3.0  # s each for saving and for delivering; Docker kills after 10
 OVERLOAD_PAUSE = 600.0  # s between warnings, for a load that comes and goes
 
@@ -48,14 +51,14 @@ def only_service(gallery: Gallery) -> Iterator[None]:
 
 
 class Service:
-    """Add listeners, enter `running`, and call `tick` every `TICK` seconds."""
+    """Add listeners, enter `running`, and call `tick` about twice a second."""
 
     def __init__(
         self,
         config: Config,
         gallery: Gallery,
         recogniser: Recogniser,
-        make_fleet: MakeFleet = LocalFleet,
+        make_hosts: MakeHosts = local_hosts,
     ) -> None:
         self.config, self.gallery, self.recogniser = config, gallery, recogniser
         self.event_listeners: list[Callable[[Event], None]] = []
@@ -63,22 +66,24 @@ class Service:
         self.delay_listeners: list[Callable[[str, float], None]] = []
         """Called with a camera's name and a frame's delay, for every frame that is analysed."""
         self.sightings, self.outbox = Sightings(gallery.database), Outbox(gallery.database)
-        self.couriers: list[Courier] = [
+        self.deliveries: list[Delivery] = [
             Webhook(self.outbox, webhook, number)
             for number, webhook in enumerate(config.webhooks, 1)
         ]
         if config.mqtt:
-            self.couriers.append(Mqtt(config.mqtt, gallery, self._online))
-        routes = {courier.destination: courier.kinds for courier in self.couriers}
+            self.deliveries.append(Mqtt(config.mqtt, gallery, self._online))
+        routes = {delivery.destination: delivery.kinds for delivery in self.deliveries}
         journal = Journal(gallery.database, routes, config.store_strangers)
+        self.retention = Retention(gallery.database, config.keep_days)
         self.recorder = Recorder(
-            journal, gallery.database, recogniser.identifier, self._announce, config.keep_days
+            journal, self.retention, gallery.database, recogniser.identifier, self._announce
         )
+        self.threads: list[Thread] = [self.recorder.thread, *(d.thread for d in self.deliveries)]
+        """Those whose death ends the service, beside the cameras' own."""
         self.event_counts: Counter[tuple[str, str]] = Counter()
-        cameras = config.named_cameras()
-        assignment = Assignment(cameras, config.workers, self.recorder.add, self._on_delay)
-        self.fleet = make_fleet(assignment, recogniser)
-        self.cameras = self.fleet.cameras
+        hosts = make_hosts(config, gallery, recogniser)
+        self._supervisor = Supervisor(config, hosts, self.recorder.add, self._on_delay)
+        self.cameras = self._supervisor.cameras
         self._overload_told = False
         self._overload_told_at = -OVERLOAD_PAUSE
 
@@ -86,29 +91,56 @@ class Service:
     def running(self, decoder_threads: int = 1) -> Iterator[None]:
         """On leaving, every visit gets its `left`, and what can be delivered soon is delivered."""
         with contextlib.ExitStack() as stack:
-            stack.callback(self._stop_couriers)
-            self.recorder.start()
+            stack.callback(self._stop_deliveries)
+            self.recorder.thread.start()
             stack.callback(self.recorder.close, STOP_WAIT)
             if not self.config.store_strangers:
                 log.info("Strangers are not stored.")
-            for courier in self.couriers:
-                courier.start()
+            for delivery in self.deliveries:
+                delivery.thread.start()
             for camera in self.cameras:
-                log.info("Camera %s reads %s.", camera.name, camera.source)
-            stack.callback(self.fleet.stop)
-            self.fleet.start(decoder_threads)
+                log.info("Camera %s reads %s.", camera.name, camera.config.source)
+            stack.callback(self._supervisor.stop)
+            self._supervisor.start(decoder_threads)
             yield
 
+    def failures(self) -> list[str]:
+        """Why faces go unnamed or unrecorded just now, in words. Any thread may call."""
+        found = [
+            f"frames of {c.name} cannot be analysed" for c in self.cameras if c.figures.failing
+        ]
+        if problem := self.recorder.problem:
+            found.append(f"events are held back: {problem}")
+        try:
+            self._check()
+        except FacetrailError as error:
+            found.append(str(error))
+        return found
+
+    def problems(self) -> list[str]:
+        """The failures, and what else the user should see to."""
+        found = self.failures()
+        found += [f"events for {d.label} wait: {d.problem}" for d in self.deliveries if d.problem]
+        found += [
+            f"{camera.name} is offline: {camera.status.message}"
+            for camera in self.cameras
+            if camera.status.fault in NEEDS_USER
+        ]
+        if any(camera.figures.overloaded for camera in self.cameras):
+            found.append("the machine is overloaded, so fewer frames are analysed")
+        if held := self.retention.problem:
+            found.append(held)
+        return found
+
     def tick(self) -> None:
-        """Raises if a thread has died, so that a supervisor restarts the whole service."""
-        if not self.recorder.alive or not all(courier.alive for courier in self.couriers):
-            raise RuntimeError("a thread of the service has failed; see the error above")
-        self.fleet.tick()
-        slow = [camera for camera in self.cameras if camera.overloaded]
+        """Raises if a thread has died, so that systemd or Docker restarts the whole service."""
+        self._check()
+        release_freed_memory()
+        slow = {c.name: c.figures for c in self.cameras if c.figures.overloaded}
         now = time.monotonic()
         if slow and not self._overload_told and now - self._overload_told_at > OVERLOAD_PAUSE:
             self._overload_told, self._overload_told_at = True, now
-            rates = (f"{c.name} {c.analysed_rate:.0f} of {c.received_rate:.0f}" for c in slow)
+            rates = (f"{n} {f.analysed_rate:.0f} of {f.received_rate:.0f}" for n, f in slow.items())
             log.warning(
                 "Overloaded, so fewer frames a second are analysed: %s. "
                 "A larger min_face or a smaller stream costs less.",
@@ -117,6 +149,11 @@ class Service:
         elif self._overload_told and not slow:
             self._overload_told = False
             log.info("The overload is over.")
+
+    def _check(self) -> None:
+        self._supervisor.check()
+        for thread in self.threads:
+            thread.check()
 
     def _online(self) -> dict[str, bool]:
         return {camera.name: camera.status.state is State.LIVE for camera in self.cameras}
@@ -129,16 +166,14 @@ class Service:
 
     def _announce(self, event: Event) -> None:
         self.event_counts[event["camera"], event["event"]] += 1
-        for courier in self.couriers:
-            courier.wake()
+        for delivery in self.deliveries:
+            delivery.wake()
         for listener in self.event_listeners:
             listener(event)
 
-    def _stop_couriers(self) -> None:
+    def _stop_deliveries(self) -> None:
         deadline = time.monotonic() + STOP_WAIT
-        for courier in self.couriers:
-            courier.stop()
-        self.fleet.close(deadline - STOP_WAIT / 2)
-        for courier in self.couriers:
-            if courier.alive:
-                courier.join(deadline)
+        for delivery in self.deliveries:
+            delivery.stop()
+        for delivery in self.deliveries:
+            delivery.thread.join_by(deadline)

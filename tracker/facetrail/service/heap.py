@@ -6,11 +6,13 @@ freed in it. Every reconnect starts a thread, so in time they all grow to a deco
 
 import ctypes
 import platform
+import time
 
 RELEASE_INTERVAL = 15.0  # s; seldom, since memory that is used again must be mapped again
 
 _M_ARENA_MAX = -8  # from malloc.h
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+_released_at = -RELEASE_INTERVAL
 
 
 def share_one_heap() -> None:
@@ -20,6 +22,8 @@ def share_one_heap() -> None:
 
 
 def release_freed_memory() -> None:
-    """By itself, glibc returns only what is free at the very end of the heap."""
-    if _GLIBC:
+    """By itself, glibc returns only what is free at the very end of the heap. Call it often."""
+    global _released_at
+    if _GLIBC and time.monotonic() - _released_at >= RELEASE_INTERVAL:
+        _released_at = time.monotonic()
         _GLIBC.malloc_trim(ctypes.c_size_t(0))

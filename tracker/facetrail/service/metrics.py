@@ -8,14 +8,14 @@ from prometheus_client.registry import Collector
 
 from facetrail.media.live import State
 from facetrail.service.core import Service
-from facetrail.service.fleet import Watched
+from facetrail.service.supervisor import Camera
 
 DELAY_BUCKETS = (0.01, 0.025, 0.05, 0.1, 0.2, 0.5, 1.0, 2.5)  # s
 
 _Family = type[CounterMetricFamily] | type[GaugeMetricFamily]
-_PER_CAMERA: list[tuple[_Family, str, str, Callable[[Watched], float]]] = [
+_PER_CAMERA: list[tuple[_Family, str, str, Callable[[Camera], float]]] = [
     (GaugeMetricFamily, "online", "Frames arrive.", lambda c: c.status.state is State.LIVE),
-    (GaugeMetricFamily, "overloaded", "Many frames are skipped.", lambda c: c.overloaded),
+    (GaugeMetricFamily, "overloaded", "Many frames are skipped.", lambda c: c.figures.overloaded),
     (CounterMetricFamily, "frames_received", "Frames decoded.", lambda c: c.received),
     (CounterMetricFamily, "frames_analysed", "Frames analysed.", lambda c: c.analysed),
     (CounterMetricFamily, "outages", "Times it went offline.", lambda c: c.outages),
@@ -57,10 +57,13 @@ class _ServiceCollector(Collector):
             "facetrail_events_waiting", "Events in the outbox.", labels=["destination"]
         )
         counts = service.outbox.waiting()
-        for courier in service.couriers:
-            waiting.add_metric([courier.label], counts.get(courier.destination, 0))
+        for delivery in service.deliveries:
+            waiting.add_metric([delivery.label], counts.get(delivery.destination, 0))
         yield waiting
-        yield CounterMetricFamily("facetrail_events_dropped", "Lost to a limit.", recorder.dropped)
+        dropped = recorder.dropped + service.retention.dropped
+        yield CounterMetricFamily("facetrail_events_dropped", "Lost to a limit.", dropped)
+        held = float(service.retention.problem is not None)
+        yield GaugeMetricFamily("facetrail_expiry_held", "The clock has jumped ahead.", held)
         yield GaugeMetricFamily(
             "facetrail_store_writable", "The last write worked.", float(recorder.problem is None)
         )

@@ -9,14 +9,15 @@ import time
 from collections.abc import Callable
 
 from facetrail.core.errors import StoreError
-from facetrail.core.times import DAY
+from facetrail.core.threads import Thread
 from facetrail.history.matching import vector_of
 from facetrail.history.visits import EventKind, VisitChange
 from facetrail.recognition.identifier import Identifier
 from facetrail.service.cameras import Report
 from facetrail.service.journal import Journal
+from facetrail.service.retention import Retention
 from facetrail.storage.database import Database
-from facetrail.storage.outbox import Event, Outbox
+from facetrail.storage.outbox import Event
 from facetrail.storage.sightings import Sightings
 from facetrail.storage.vectors import SightingVectors
 
@@ -24,50 +25,45 @@ log = logging.getLogger(__name__)
 
 MAX_UNSAVED = 1000  # reports held in memory while the store cannot be written; most hold a view
 RETRY = 2.0  # s between tries to write
-SPARE = 2.0  # s without a late frame, after which there is time to describe sightings
+SPARE = 2.0  # s without a late frame, after which there is time to embed sightings
 MAX_UNEMBEDDED = 1000  # older ones are left to the next search
-TIDY_INTERVAL = 60.0  # s between purges of expired sightings and surplus events
+STALLED = 30.0  # s; a write or an announcement that takes this long is a failure
+_NO_ANSWER = "the store or standard output does not respond"
 
 
 class Recorder:
-    """An event is announced only once it is on disk, so none that was announced can be lost.
-
-    Without `keep_days`, the store's own period applies.
-    """
+    """An event is announced only once it is on disk, so none that was announced can be lost."""
 
     def __init__(
         self,
         journal: Journal,
+        retention: Retention,
         database: Database,
         identifier: Identifier,
         announce: Callable[[Event], None],
-        keep_days: float | None,
     ) -> None:
-        self.problem: str | None = None
-        """Why the store cannot be written just now."""
         self.dropped = 0
-        """Reports and waiting events given up because of a limit."""
+        """Reports given up because too many were waiting."""
+        self.thread = Thread("recorder", self._work)
         self._journal, self._vectors = journal, SightingVectors(database, identifier.tag)
-        self._sightings, self._outbox = Sightings(database), Outbox(database)
+        self._sightings, self._retention = Sightings(database), retention
         self._identifier, self._announce = identifier, announce
         self._reports: collections.deque[Report] = collections.deque()
         self._open_visits: set[str] = set()
         self._wake, self._closing = threading.Event(), threading.Event()
-        self._keep_days = keep_days
-        self._stated_days: float | None = None
-        self._tidy_at = self._spare_at = 0.0
+        self._failures: dict[Callable[[], None], str] = {}
+        """By the step that fails."""
+        self._busy_since: float | None = None
+        self._recovered = False
+        self._spare_at = 0.0
         self._unembedded: collections.deque[int] = collections.deque(maxlen=MAX_UNEMBEDDED)
-        self._thread = threading.Thread(target=self._work, name="recorder", daemon=True)
 
     @property
-    def alive(self) -> bool:
-        return self._thread.is_alive()
-
-    def start(self) -> None:
-        self._state_retention(self._sightings.keep_days(self._keep_days))
-        for event in self._journal.end_interrupted_visits():
-            self._announce(event)
-        self._thread.start()
+    def problem(self) -> str | None:
+        """Why events cannot be stored just now."""
+        since = self._busy_since
+        stalled = since is not None and time.monotonic() - since > STALLED
+        return next(iter(self._failures.copy().values()), _NO_ANSWER if stalled else None)
 
     def add(self, report: Report) -> None:
         """Any thread may call it, and it never waits."""
@@ -93,67 +89,55 @@ class Recorder:
         """Write what is left. Raises `StoreError` if that fails."""
         self._closing.set()
         self._wake.set()
-        self._thread.join(timeout)
+        self.thread.join(timeout)
+        self.thread.check()
         if self._reports:
-            cause = self.problem or "the store or standard output does not respond"
-            raise StoreError(f"the last events were not saved: {cause}")
+            raise StoreError(f"the last events were not saved: {self.problem or _NO_ANSWER}")
 
     def _work(self) -> None:
-        while True:
-            self._wake.clear()
-            last_round = self._closing.is_set()
-            try:
-                self._write()
-                if not last_round and time.monotonic() >= self._tidy_at:
-                    self._tidy()
-                if not last_round and self._unembedded and time.monotonic() >= self._spare_at:
-                    self._embed_one()
-            except StoreError as error:
-                if self.problem != str(error):
-                    log.error("Events are held back: %s. Trying again.", error)
-                self.problem = str(error)
+        while not self._closing.is_set():
+            # Expiry goes first, and on whatever else fails: on a full disk, it makes the room.
+            if time.monotonic() >= self._retention.due:
+                self._attempt(self._retention.purge)
+            self._attempt(self._write)
+            if self._failures:
                 self._closing.wait(RETRY)
-                self._wake.set()
-            if last_round:
-                return
-            due = min(self._tidy_at, self._spare_at) if self._unembedded else self._tidy_at
-            self._wake.wait(max(0.0, due - time.monotonic()))
+            else:
+                due = min(self._retention.due, self._spare_at if self._unembedded else math.inf)
+                self._wake.wait(max(0.0, due - time.monotonic()))
+                self._wake.clear()
+        self._unembedded.clear()
+        self._attempt(self._write)
+
+    def _attempt(self, step: Callable[[], None]) -> None:
+        self._busy_since = time.monotonic()
+        try:
+            step()
+        except StoreError as error:
+            if str(error) not in self._failures.values():
+                log.error("Events are held back: %s. Trying again.", error)
+            self._failures[step] = str(error)
+        else:
+            if self._failures.pop(step, None) and not self._failures:
+                log.info("The store can be written again.")
+        self._busy_since = None
 
     def _write(self) -> None:
-        reports = [self._reports[index] for index in range(len(self._reports))]
-        if not reports:
-            return
-        events = self._journal.write(reports)
-        for _ in reports:
-            self._reports.popleft()
-        if self.problem:
-            log.info("The store can be written again.")
-            self.problem = None
+        if not self._recovered:
+            self._publish(self._journal.end_interrupted_visits())
+            self._recovered = True
+        if reports := [self._reports[index] for index in range(len(self._reports))]:
+            events = self._journal.write(reports)
+            for _ in reports:
+                self._reports.popleft()
+            self._publish(events)
+        elif self._unembedded and time.monotonic() >= self._spare_at:
+            # Embedding a visit once it has ended spares a later search the work.
+            embed = functools.partial(vector_of, self._identifier)
+            self._vectors.embed([self._unembedded.popleft()], embed)
+
+    def _publish(self, events: list[Event]) -> None:
         for event in events:
             self._announce(event)
         ended = (event["visit"] for event in events if event["event"] == EventKind.LEFT)
         self._unembedded += self._sightings.ids_of(ended)
-
-    def _embed_one(self) -> None:
-        """Describing a visit once it has ended spares a later search the work."""
-        embed = functools.partial(vector_of, self._identifier)
-        self._vectors.embed([self._unembedded.popleft()], embed)
-
-    def _state_retention(self, days: float) -> None:
-        """Again only if a restore has brought another period."""
-        if days != self._stated_days:
-            kept = "for ever" if days == math.inf else f"for {days:g} day{'s' * (days != 1)}"
-            log.info("Sightings are kept %s, enrolled people until you forget them.", kept)
-        self._stated_days = days
-
-    def _tidy(self) -> None:
-        now = time.time()
-        more = self._sightings.purge(now, self._keep_days)
-        days = self._keep_days or self._sightings.keep_days()
-        self._state_retention(days)
-        if not more and (dropped := self._outbox.trim(now - days * DAY)):
-            self.dropped += dropped
-            log.warning("%d undelivered events were too old or too many, and are dropped.", dropped)
-        self._tidy_at = time.monotonic() + (0.0 if more else TIDY_INTERVAL)
-        if not self._reports:
-            self.problem = None

@@ -4,6 +4,8 @@ import threading
 import time
 from collections.abc import Callable
 
+from facetrail.core.threads import Thread
+
 CREDIT = 0.25  # s of work that a quiet camera may save up for the moment a crowd arrives
 
 Job = Callable[[], None]
@@ -19,16 +21,19 @@ class Scheduler:
         self._running: set[Job] = set()
         self._clock = 0.0
         self._closed = False
-        self._threads = [
-            threading.Thread(target=self._work, name="analyse", daemon=True) for _ in range(workers)
-        ]
+        self._threads = [Thread("analysis", self._work) for _ in range(workers)]
 
     def start(self) -> None:
         for thread in self._threads:
             thread.start()
 
+    def check(self) -> None:
+        """Raise if a job has."""
+        for thread in self._threads:
+            thread.check()
+
     def request(self, job: Job) -> None:
-        """Run the job soon: once, however often this is called meanwhile. It must not raise."""
+        """Run the job soon: once, however often this is called meanwhile."""
         with self._changed:
             if job not in self._waiting:
                 self._spent[job] = max(self._spent.get(job, 0.0), self._clock - CREDIT)

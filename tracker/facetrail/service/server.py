@@ -3,14 +3,12 @@
 import contextlib
 import functools
 import ipaddress
-import itertools
 import json
 import logging
 import signal
 import socket
 import ssl
 import sys
-import threading
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -18,16 +16,17 @@ from urllib.parse import quote
 
 import uvicorn
 
+from facetrail.core.children import STOP_SIGNALS
 from facetrail.core.errors import InputError
-from facetrail.core.settings import Settings
+from facetrail.core.threads import Thread
 from facetrail.identity.recogniser import Recogniser
 from facetrail.service.api import make_app
+from facetrail.service.cameras import TICK
 from facetrail.service.config import Config, HttpConfig, reveal
-from facetrail.service.core import TICK, Service, only_service
-from facetrail.service.fleet import MakeFleet
+from facetrail.service.core import Service, only_service
 from facetrail.service.guard import Guard, stored_token
-from facetrail.service.heap import RELEASE_INTERVAL, release_freed_memory, share_one_heap
-from facetrail.service.spread import fleet_for
+from facetrail.service.heap import share_one_heap
+from facetrail.service.hosts import MakeHosts
 from facetrail.service.stream import EventStream
 from facetrail.service.tls import load_certificate
 from facetrail.storage.folder import TOKEN_FILE
@@ -39,16 +38,15 @@ log = logging.getLogger(__name__)
 
 MAX_CONNECTIONS = 256
 HTTP_STOP_WAIT = 2  # s for requests that are under way
-RELEASE_TICKS = round(RELEASE_INTERVAL / TICK)
 
 
 def serve(
     config: Config,
     load_models: Callable[[], ModelSet],
     decoder_threads: int,
-    make_fleet: MakeFleet | None = None,
+    make_hosts: MakeHosts,
 ) -> None:
-    """Call it on the main thread. It returns after SIGTERM or Ctrl-C."""
+    """Call it on the main thread. It returns after SIGTERM, SIGHUP or Ctrl-C."""
     share_one_heap()
     with contextlib.ExitStack() as stack:
         gallery = stack.enter_context(Gallery())
@@ -56,21 +54,16 @@ def serve(
         listener = stack.enter_context(listen(config.http))
         given = reveal(config.http.token)
         token = given or stored_token(gallery.folder)
-        settings = Settings(false_name_rate=config.false_name_rate)
-        recogniser = stack.enter_context(Recogniser(load_models(), gallery, settings))
-        service = Service(
-            config, gallery, recogniser, make_fleet or fleet_for(config, gallery.folder)
-        )
+        recogniser = stack.enter_context(Recogniser(load_models(), gallery, config.settings))
+        service = Service(config, gallery, recogniser, make_hosts)
         service.event_listeners.append(_print_event)
         signals = stack.enter_context(_stop_signals())
         stack.enter_context(http_server(service, listener, token))
         _say_where(listener, config.http, token, None if given else gallery.folder / TOKEN_FILE)
         with service.running(decoder_threads):
-            for tick in itertools.takewhile(lambda _: not signals, itertools.count(1)):
+            while not signals:
                 time.sleep(TICK)
                 service.tick()
-                if tick % RELEASE_TICKS == 0:
-                    release_freed_memory()
             log.info("Stopping.")
 
 
@@ -79,7 +72,8 @@ def _stop_signals() -> Iterator[list[int]]:
     received: list[int] = []
     before = {
         number: signal.signal(number, lambda number, _: received.append(number))
-        for number in (signal.SIGTERM, signal.SIGINT)
+        for number in STOP_SIGNALS
+        if number.name != "SIGHUP" or signal.getsignal(number) is not signal.SIG_IGN  # by nohup
     }
     try:
         yield received
@@ -136,7 +130,8 @@ def http_server(service: Service, listener: socket.socket, token: str) -> Iterat
             ssl_keyfile=config.key if config.certificate else None,
         )
     )
-    thread = threading.Thread(target=server.run, args=([listener],), name="http", daemon=True)
+    thread = Thread("HTTP", lambda: server.run([listener]))
+    service.threads.append(thread)
     thread.start()
     try:
         yield

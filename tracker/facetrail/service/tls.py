@@ -14,6 +14,10 @@ def client_context(
         context = ssl.create_default_context(cafile=ca_file)
     except OSError as error:
         raise InputError(f"{table}.ca_file: {ca_file} is not a readable PEM certificate") from error
+    # Python 3.13 turns both on. The first refuses an authority without a key usage, as Mosquitto's
+    # own recipe makes it. Signatures, names and dates are checked without it.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     if certificate:
         load_certificate(context, table, certificate, key)
     return context

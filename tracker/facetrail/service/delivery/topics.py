@@ -19,7 +19,6 @@ class Topics:
         self.node = ascii_id(config.prefix)
         self.status = f"{config.prefix}/status"
         self.events = f"{config.prefix}/events"
-        self.assistant_status = f"{config.discovery_prefix}/status"
 
     def camera(self, name: str) -> str:
         return f"{self._config.prefix}/cameras/{ascii_id(name)}"
@@ -103,6 +102,11 @@ class Topics:
             **options,
         }
         return f"{self._config.discovery_prefix}/{component}/{unique_id}/config", json.dumps(entity)
+
+
+def is_discovery(topic: str) -> bool:
+    """Under any prefix, since a topic may date from another configuration."""
+    return topic.endswith("/config")
 
 
 def _flag(field: str, device_class: str) -> dict[str, str]:

@@ -5,25 +5,27 @@ import json
 import socket
 import time
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from facetrail.history.visits import EventKind
 from facetrail.service.config import MqttConfig
-from facetrail.service.couriers import Courier, DeliveryError
+from facetrail.service.delivery.base import Delivery, DeliveryError
+from facetrail.service.delivery.mqtt_session import Session
+from facetrail.service.delivery.topics import Topics, is_discovery
 from facetrail.service.journal import present
-from facetrail.service.mqtt_session import Session
 from facetrail.service.tls import client_context
-from facetrail.service.topics import Topics
 from facetrail.storage.gallery import Gallery
-from facetrail.storage.outbox import Outbox
+from facetrail.storage.outbox import Letter, Outbox
 
 DESTINATION = "mqtt"
 BATCH = 20  # messages; as many as paho sends before it waits for an answer
 FRESH = 60.0  # s; an older event must not open a door, so Home Assistant's entity does not get it
 
 
-class Mqtt(Courier):
+class Mqtt(Delivery):
     """`cameras` says of each camera whether it is online."""
+
+    batch = BATCH
 
     def __init__(
         self,
@@ -48,12 +50,12 @@ class Mqtt(Courier):
     def _deliver(self) -> bool:
         try:
             self._session = self._session or self._connect()
-            self._session.publish([], retain=False)
+            self._session.poll()
             self._sync(self._session)
-            return self._send_events(self._session)
+            return super()._deliver()
         except DeliveryError:
             if self._session:
-                self._session.abandon()
+                self._session.close()
             self._session = None
             raise
 
@@ -61,7 +63,7 @@ class Mqtt(Courier):
         if self._session:
             with contextlib.suppress(DeliveryError):
                 self._session.publish([(self._topics.status, "offline")], retain=True)
-            self._session.abandon()
+            self._session.close()
 
     def _connect(self) -> Session:
         # With the same id, the broker ends a dead connection, and sends its will, before this one.
@@ -69,13 +71,12 @@ class Mqtt(Courier):
         client_id = f"facetrail{zlib.crc32(ascii(place).encode()):08x}"
         session = Session(self._config, client_id, self._topics.status, self._tls)
         if self._config.discovery:
-            session.listen(self._topics.assistant_status, self._on_assistant)
+            session.listen(self._config.birth_topic, self._on_assistant)
         self._published, self._revision = {}, None
         return session
 
     def _on_assistant(self, status: bytes) -> None:
-        self._assistant_restarted |= status == b"online"
-        self.wake()
+        self._assistant_restarted |= status == self._config.birth_payload.encode()
 
     def _sync(self, session: Session) -> None:
         """Bring the retained topics up to date: all of them if people have changed."""
@@ -100,7 +101,9 @@ class Mqtt(Courier):
         known = self._outbox.retained(broker)
         stale = known - wanted.keys()
         self._outbox.note_retained(broker, wanted.keys() - known)
-        self._retain(session, dict.fromkeys(sorted(stale), "") | wanted)
+        # An entity whose state is cleared first would have its template run on an empty payload.
+        cleared = sorted(stale, key=lambda topic: (not is_discovery(topic), topic))
+        self._retain(session, dict.fromkeys(cleared, "") | wanted)
         self._outbox.note_cleared(broker, stale)
         self._published = wanted
 
@@ -110,17 +113,13 @@ class Mqtt(Courier):
             session.publish(changed[start : start + BATCH], retain=True)
         self._published.update(changed)
 
-    def _send_events(self, session: Session) -> bool:
-        letters = self._outbox.oldest(self.destination, BATCH)
-        if not letters:
-            return False
+    def _send(self, letters: Sequence[Letter]) -> None:
+        assert self._session
         messages = []
         for letter in letters:
             event = letter.event
             messages.append((self._topics.events, json.dumps(event)))
-            if self._config.discovery and time.time() - letter.time < FRESH:
+            if self._config.discovery and abs(time.time() - letter.time) < FRESH:
                 topic = f"{self._topics.camera(event['camera'])}/event"
                 messages.append((topic, json.dumps({"event_type": event["event"], **event})))
-        session.publish(messages, retain=False)
-        self._outbox.remove(letters)
-        return True
+        self._session.publish(messages, retain=False)

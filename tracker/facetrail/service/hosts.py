@@ -1,0 +1,165 @@
+"""Where a group of cameras runs: on this process's threads, or in a child process.
+
+One process can keep only about one core busy with analysis, as its threads wait for Python's lock.
+`cluster.cameras` has the third kind of host, a Ray actor.
+"""
+
+import math
+import os
+import signal
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from pathlib import Path
+from typing import Protocol, TypeVar
+
+from facetrail.core.children import Children
+from facetrail.core.threads import cores
+from facetrail.identity.recogniser import Recogniser
+from facetrail.service.cameras import CameraGroup, News, Orders
+from facetrail.service.config import Config
+from facetrail.service.heap import share_one_heap
+from facetrail.storage.gallery import Gallery
+from facetrail_models.devices import Device
+from facetrail_models.sets import ModelSet, load_models
+
+CAMERAS_PER_PROCESS = 4  # about as many crowded ones as one core follows at their full rate
+POLL = 0.1  # s that a call for news waits for some; a child's pictures queue behind it
+PICTURE_WAIT = 3.0  # s
+NEWS_WAIT = 60.0  # s; a host that is silent for longer hangs, and counts as lost
+
+Result = TypeVar("Result")
+MakeGroup = Callable[[Orders, Recogniser], CameraGroup]
+
+
+class HostLostError(Exception):
+    """The host has died, through no error that it could raise. The message says how."""
+
+
+class Host(Protocol):
+    """Runs one `CameraGroup` at a time. `start`, `news` and `stop` may raise `HostLostError`."""
+
+    workers: int
+    """The threads that should analyse frames there."""
+
+    def start(self, orders: Orders) -> None:
+        """It may be called again after `close`."""
+
+    def news(self) -> News: ...
+
+    def picture(self, name: str, width: int) -> bytes | None:
+        """From any thread, after `start`. None if there is none, or the host does not answer."""
+
+    def stop(self) -> News: ...
+
+    def close(self) -> None:
+        """End it by force, from any thread and in any state. Calls that wait for it raise."""
+
+
+MakeHosts = Callable[[Config, Gallery, Recogniser], Sequence[Host]]
+
+
+def local_hosts(
+    config: Config, gallery: Gallery, recogniser: Recogniser, make_group: MakeGroup = CameraGroup
+) -> list[Host]:
+    """This process, and children too if the cameras are many."""
+    cameras, workers = len(config.cameras), config.workers or cores()
+    count = min(config.processes or min(workers, math.ceil(cameras / CAMERAS_PER_PROCESS)), cameras)
+    each = max(workers // count, 1)
+    return [
+        ThreadHost(each, recogniser, make_group),
+        *(ProcessHost(each, recogniser.models, gallery, make_group) for _ in range(count - 1)),
+    ]
+
+
+class ThreadHost:
+    def __init__(self, workers: int, recogniser: Recogniser, make_group: MakeGroup) -> None:
+        self.workers, self._recogniser, self._make_group = workers, recogniser, make_group
+
+    def start(self, orders: Orders) -> None:
+        self._group = self._make_group(orders, self._recogniser)
+
+    def news(self) -> News:
+        try:
+            return self._group.news(POLL)
+        except Exception:
+            self._group.stop()
+            raise
+
+    def picture(self, name: str, width: int) -> bytes | None:
+        return self._group.picture(name, width)
+
+    def stop(self) -> News:
+        return self._group.stop()
+
+    def close(self) -> None:
+        """Threads cannot be forced. They end with the process."""
+
+
+class ProcessHost:
+    """The child loads its own models, and reads the gallery from the data folder."""
+
+    def __init__(
+        self, workers: int, models: ModelSet, gallery: Gallery, make_group: MakeGroup
+    ) -> None:
+        self.workers = workers
+        self._set_up = models.name, models.device, gallery.folder, make_group
+        self._children: Children | None = None
+        self._child: ProcessPoolExecutor
+
+    def start(self, orders: Orders) -> None:
+        children = Children()
+        self._child, self._children = children.start(share_one_heap), children
+        self._pid = self._call(_start, orders, *self._set_up)
+
+    def news(self) -> News:
+        try:
+            return self._call(_news, timeout=NEWS_WAIT)
+        except TimeoutError as error:
+            # A child ignores SIGTERM, but on Windows, which has no other, that ends it outright.
+            os.kill(self._pid, getattr(signal, "SIGKILL", signal.SIGTERM))
+            raise HostLostError("the process that read it hung") from error
+
+    def picture(self, name: str, width: int) -> bytes | None:
+        try:
+            return self._child.submit(_picture, name, width).result(PICTURE_WAIT)
+        except (RuntimeError, TimeoutError, KeyError):  # it is gone, busy, or has other cameras
+            return None
+
+    def stop(self) -> News:
+        return self._call(_stop)
+
+    def close(self) -> None:
+        children, self._children = self._children, None
+        if children:
+            children.close()
+
+    def _call(
+        self, function: Callable[..., Result], *arguments: object, timeout: float | None = None
+    ) -> Result:
+        try:
+            return self._child.submit(function, *arguments).result(timeout)
+        except BrokenProcessPool as error:
+            raise HostLostError("the process that read it crashed") from error
+
+
+# The rest runs in a child.
+_group: CameraGroup
+
+
+def _start(orders: Orders, models: str, device: Device, folder: Path, make: MakeGroup) -> int:
+    global _group
+    _group = make(orders, Recogniser(load_models(models, device), Gallery(folder), orders.settings))
+    return os.getpid()
+
+
+def _news() -> News:
+    return _group.news(POLL)
+
+
+def _picture(name: str, width: int) -> bytes | None:
+    return _group.picture(name, width)
+
+
+def _stop() -> News:
+    return _group.stop()

@@ -1,0 +1,156 @@
+"""Keeps all of a service's cameras running. The rest of the service does not know where they do."""
+
+import functools
+import logging
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+from facetrail.core.threads import Thread
+from facetrail.history.visits import EventKind, VisitChange
+from facetrail.media.live import State, Status
+from facetrail.media.sources import Fault
+from facetrail.service.cameras import Figures, News, Orders, Report, ascii_id
+from facetrail.service.config import CameraConfig, Config
+from facetrail.service.hosts import Host, HostLostError
+
+log = logging.getLogger(__name__)
+
+FIRST_RESTART = 1.0  # s after a host is lost, doubled each time that it is lost again
+# Each new host logs in to its cameras at once, and they lock an account that fails too often.
+LONGEST_RESTART = 300.0  # s
+STEADY = 60.0  # s; a host that lasted this long starts the back-off afresh
+STOP_WAIT = 3.0  # s for the hosts' last reports
+NEEDS_USER = (Fault.WRONG_PASSWORD,)
+"""These faults do not pass by themselves."""
+
+
+class Camera:
+    """What the service knows of a camera. Its host's relay changes it, and any thread may read."""
+
+    def __init__(self, name: str, config: CameraConfig, report: Callable[[Report], None]) -> None:
+        self.name, self.id, self.config = name, ascii_id(name), config
+        self.status = Status(State.CONNECTING)
+        self.figures = Figures()
+        self.received = self.analysed = self.outages = 0
+        """They go on rising when another host takes over."""
+        self._report = report
+        self._host: Host | None = None
+        self._open: dict[str, tuple[Report, VisitChange]] = {}
+
+    def picture(self, width: int) -> bytes | None:
+        """The latest frame that was analysed, with its faces drawn, as a JPEG at most this wide."""
+        host = None if self.status.state is State.OFFLINE else self._host
+        return host.picture(self.name, width) if host else None
+
+    def update(self, figures: Figures, host: Host) -> None:
+        self.received += figures.received - self.figures.received
+        self.analysed += figures.analysed - self.figures.analysed
+        self.figures, self._host = figures, host
+
+    def relay(self, report: Report) -> None:
+        news = report.news
+        if isinstance(news, Status):
+            if not self._change_status(news):
+                return
+        elif news.kind is EventKind.LEFT:
+            self._open.pop(news.visit.id, None)
+        else:
+            self._open[news.visit.id] = report, replace(news, view=None)
+        self._report(report)
+
+    def lose_host(self, why: str | None) -> None:
+        """End the visits that the host no longer can. With a cause, the camera goes offline."""
+        self.figures, self._host = Figures(), None
+        for report, change in list(self._open.values()):
+            self.relay(replace(report, news=replace(change, kind=EventKind.LEFT), time=time.time()))
+        if why and self.status.state is not State.ENDED:
+            self.relay(Report(self.name, Status(State.OFFLINE, Fault.DROPPED, why), time.time(), 0))
+
+    def _change_status(self, status: Status) -> bool:
+        """Whether it makes an event. Within one outage, only a cause that needs the user does."""
+        before, self.status = self.status, status
+        if status.state is State.OFFLINE:
+            log.warning("Camera %s is offline: %s. Trying again.", self.name, status.message)
+            self.outages += before.state is not State.OFFLINE
+        else:
+            word = "is online" if status.state is State.LIVE else "has played to its end"
+            log.info("Camera %s %s.", self.name, word)
+        return status.state is not before.state or (
+            status.fault in NEEDS_USER and status.fault is not before.fault
+        )
+
+
+class Supervisor:
+    """Deals the cameras out among the hosts, and has a thread relay each host's news.
+
+    A host that is lost is started again. An error that a host raises ends its relay, and `check`
+    raises it. `report` and `on_delay` must never wait.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        hosts: Sequence[Host],
+        report: Callable[[Report], None],
+        on_delay: Callable[[str, float], None],
+    ) -> None:
+        self.cameras = [Camera(*named, report) for named in config.named_cameras().items()]
+        self._settings, self._hosts, self._on_delay = config.settings, hosts, on_delay
+        self._stopping = threading.Event()
+        self._relays: list[Thread] = []
+
+    def start(self, decoder_threads: int) -> None:
+        for first, host in enumerate(self._hosts):
+            cameras = {camera.name: camera for camera in self.cameras[first :: len(self._hosts)]}
+            keep = functools.partial(self._keep, host, cameras, decoder_threads)
+            self._relays.append(Thread("camera relay", keep))
+            self._relays[-1].start()
+
+    def check(self) -> None:
+        for relay in self._relays:
+            relay.check()
+
+    def stop(self) -> None:
+        """Stop analysing, and end every visit."""
+        self._stopping.set()
+        self._join(STOP_WAIT)
+        for host in self._hosts:
+            host.close()
+        self._join(STOP_WAIT / 3)
+        for camera in self.cameras:
+            camera.lose_host(None)
+
+    def _join(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        for relay in self._relays:
+            relay.join_by(deadline)
+
+    def _keep(self, host: Host, cameras: Mapping[str, Camera], decoder_threads: int) -> None:
+        pause = FIRST_RESTART
+        while left := {n: c.config for n, c in cameras.items() if c.status.state != State.ENDED}:
+            began = time.monotonic()
+            try:
+                host.start(Orders(left, self._settings, host.workers, decoder_threads))
+                while not self._stopping.is_set():
+                    self._take(host.news(), host, cameras)
+                self._take(host.stop(), host, cameras)
+            except HostLostError as error:
+                for camera in cameras.values():
+                    camera.lose_host(None if self._stopping.is_set() else str(error))
+            finally:
+                host.close()  # also one that is only out of reach, so no camera is watched twice
+            if time.monotonic() - began > STEADY:
+                pause = FIRST_RESTART
+            if self._stopping.wait(pause):
+                return
+            pause = min(2 * pause, LONGEST_RESTART)
+
+    def _take(self, news: News, host: Host, cameras: Mapping[str, Camera]) -> None:
+        for name, figures in news.figures.items():
+            cameras[name].update(figures, host)
+        for report in news.reports:
+            cameras[report.camera].relay(report)
+        for delay in news.delays:
+            self._on_delay(*delay)
