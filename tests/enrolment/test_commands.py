@@ -101,12 +101,38 @@ def test_the_advice_on_a_group_works_as_printed(run, tmp_path, source):
     assert {cell_of(face["box"]): face["name"] for face in faces} == {0: None, 1: "Eight"}
 
 
+def test_a_folder_of_named_photos_is_one_person_a_file_and_the_rest_is_listed(run, tmp_path):
+    folder = tmp_path / "people"
+    photo(folder / "Zoë" / "1.png", EIGHT[0])
+    files = {"Ada.jpg": EILEEN, "Grace.png": GRACE, "zoë (2).JPG": EIGHT[1], "IMG_0012.jpg": GRACE}
+    for name, source in files.items():
+        Image.open(source).save(folder / name)
+    for name in "notes.txt", "Bob.jxl", "Thumbs.db":
+        (folder / name).write_text("not a photo")
+    status, _, lines = run("enroll", "people")
+    assert (status, counts(run)) == (0, {"Ada": (1, 0), "Grace": (1, 0), "Zoë": (2, 0)})
+    assert [line.split()[2] for line in lines] == [
+        f"people/{name}:" for name in ("Bob.jxl", "IMG_0012.jpg", "notes.txt")
+    ]
+    assert [line.split()[2] for line in run("identify", "people")[2]] == [
+        f"people/{name}:" for name in ("Bob.jxl", "notes.txt")
+    ]
+
+
+def test_different_people_under_one_name_are_refused_and_the_advice_works(run, shared, monkeypatch):
+    monkeypatch.setenv("FACETRAIL_MODELS", str(shared / "models"))
+    status, out, lines = run("enroll", "--name", "Ada", GRACE, EILEEN, FIVE[0], EIGHT[0])
+    assert (status, out, counts(run), len(lines)) == (1, "", {}, 4)
+    assert all("show different people" in line for line in lines)
+    assert run("enroll", "--name", "Ada", GRACE, *lines[0].split()[-2:])[0] == 0
+
+
 def test_a_correction_can_name_the_right_person_and_be_undone(run):
     run("enroll", "--name", "Eileen", EILEEN, GRACE)
     assert run("enroll", "--not", "eileen", "--name", "Grace", GRACE)[0] == 0
     assert counts(run) == {"Eileen": (1, 1), "Grace": (1, 0)}
     assert json.loads(run("identify", GRACE, "--json")[1])["faces"][0]["name"] == "Grace"
-    run("enroll", "--name", "Eileen", GRACE)
+    run("enroll", "--name", "Eileen", GRACE, "--box", "171,104,190,236")
     assert counts(run)["Eileen"] == (2, 0)
 
 

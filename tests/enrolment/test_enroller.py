@@ -257,7 +257,8 @@ def test_a_real_webcam_clip(enroller, shared):
 
 def test_a_correction_takes_the_name_off_that_face_alone(enroller, names):
     """Two people under one name make the mistake that the user then corrects."""
-    enroller.enrol_files("Five", [FIVE[0], EIGHT[0]])
+    for path in FIVE[0], EIGHT[0]:
+        enroller.enrol_face("Five", picture := read_photo(path), picture.bounds)
     assert names(EIGHT[1]) == ["Five"]
     enroller.correct_face("Five", read_photo(EIGHT[1]))
     assert (names(EIGHT[1]), names(FIVE[0])) == ([None], ["Five"])
@@ -290,3 +291,47 @@ def test_a_strangers_photo_among_a_persons_is_left_out(enroller):
     assert [(note.reason, note.source) for note in report.notes] == [
         (Reason.ODD_ONE_OUT, str(EILEEN))
     ]
+
+
+@pytest.fixture(scope="module")
+def six_people(face_set):
+    return [min(folder.iterdir()) for folder in sorted(face_set("orl").glob("s1?"))[:6]]
+
+
+@pytest.mark.parametrize("models", ["builtin_models", "cnn_models"])
+def test_six_people_are_not_enrolled_as_one(request, gallery, six_people, models):
+    report = Enroller(request.getfixturevalue(models), gallery).enrol_files("Ada", six_people)
+    assert reasons(report) == [Reason.DIFFERENT_PEOPLE] * 6
+    assert gallery.people() == []
+
+
+@pytest.mark.parametrize("each", [1, 2, 3])
+def test_of_two_people_in_as_many_photos_neither_is_taken(enroller, gallery, each):
+    report = enroller.enrol_files("Ada", FIVE[:each] + EIGHT[:each])
+    assert (reasons(report), gallery.people()) == ([Reason.DIFFERENT_PEOPLE] * 2 * each, [])
+
+
+def test_the_person_in_most_photos_is_taken(enroller, gallery, shown):
+    report = enroller.enrol_files("Five", [*EIGHT[:2], *FIVE[:4], GRACE])
+    assert shown(gallery, report) == ["ORL 5"] * 4
+    assert reasons(report) == [Reason.ODD_ONE_OUT] * 3
+
+
+def test_other_people_do_not_join_one_photo_at_a_time(enroller, gallery):
+    """That is how the service gets them."""
+    paths = GRACE, EILEEN, FIVE[0], EIGHT[0]
+    reports = [enroller.enrol_photos("Grace", {"it": read_photo(path)}) for path in paths]
+    assert [*map(reasons, reports)] == [[]] + [[Reason.ODD_ONE_OUT]] * 3
+    assert gallery.person("Grace").photos == 1
+
+
+def test_a_face_that_the_user_insists_on_gets_a_note_and_vouches_for_more(enroller):
+    enroller.enrol_files("Five", FIVE[:2])
+    report = enroller.enrol_face("Five", picture := read_photo(EIGHT[0]), picture.bounds)
+    assert (len(report.added), reasons(report)) == (1, [Reason.UNLIKE])
+    assert len(enroller.enrol_files("Five", EIGHT[1:2]).added) == 1
+
+
+def test_a_weak_embedder_says_what_it_doubts(builtin_models, gallery):
+    report = Enroller(builtin_models, gallery).enrol_files("Five", [*FIVE[:3], EILEEN])
+    assert [(note.reason, note.source) for note in report.notes] == [(Reason.UNLIKE, str(EILEEN))]

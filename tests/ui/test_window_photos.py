@@ -66,6 +66,27 @@ def test_a_folder_of_people_enrols_after_a_question(launch, samples):
     app.wait(lambda: len(app.people) == 4)
 
 
+def test_a_folder_of_named_photos_is_one_person_a_file(launch, samples, tmp_path):
+    shutil.copy(samples / "people/Grace Hopper/1.jpg", tmp_path / "Grace.jpg")
+    shutil.copy(samples / "people/Eileen Collins/1.jpg", tmp_path / "Eileen.jpg")
+    (tmp_path / "Ada.jxl").write_text("not a photo")
+    app = launch()
+    app.drop(tmp_path)
+    app.answer("Add 2 people")
+    assert "Ada.jxl" in app.wait_for_notice("of 2 people").text
+    app.wait(lambda: app.people == {"Eileen": 1, "Grace": 1})
+
+
+def test_photos_of_different_people_do_not_become_one(launch, samples, cnn_models):
+    app = launch(models=cnn_models)
+    dialog = drop_photos(app, *sorted((samples / "people").glob("*/1.jpg")))
+    app.type(dialog.field, "Ada")
+    app.answer("Add 4 photos")
+    notice = app.wait_for_notice("Nothing was added")
+    assert notice.problem and all("different people" in line for line in notice.details)
+    assert (len(notice.details), app.people) == (4, {})
+
+
 def test_a_folder_of_photos_suggests_its_name(launch, samples, tmp_path):
     folder = shutil.copytree(samples / "people" / "Grace Hopper", tmp_path / "Zoë")
     (folder / ".DS_Store").write_bytes(b"litter")

@@ -24,8 +24,8 @@ def enroll(
     paths: Annotated[
         list[Path],
         typer.Argument(
-            help="A folder with a subfolder per person. With --name: photos, videos or folders "
-            "of that person."
+            help="A folder with a subfolder or a photo per person, named after them. With --name: "
+            "photos, videos or folders of that person."
         ),
     ],
     name: Annotated[str | None, typer.Option(help="Whom the files show.")] = None,
@@ -86,8 +86,9 @@ def enroll(
 
 
 def _files_by_person(paths: list[Path], name: str | None) -> dict[str, list[Path]]:
-    from facetrail.enrolment.enroller import check_file_count, is_source
-    from facetrail.media.folders import find_files, people_in
+    from facetrail.enrolment.enroller import check_file_count
+    from facetrail.enrolment.folders import is_source, sources_by_person
+    from facetrail.media.folders import find_files
 
     people: dict[str, list[Path]] = {}
     if name:
@@ -97,11 +98,10 @@ def _files_by_person(paths: list[Path], name: str | None) -> dict[str, list[Path
     for folder in () if name else paths:
         if not folder.is_dir():
             raise InputError(f"say whom {folder} shows with --name")
-        found = people_in(folder, is_source)
-        if not found:
-            raise InputError(
-                f"{folder} has no subfolder with a person's photos; for one person, add --name"
-            )
+        try:
+            found = sources_by_person(folder)
+        except InputError as error:
+            raise InputError(f"{error}; for one person, add --name") from error
         for person, files in found.items():
             people.setdefault(person, []).extend(files)
     for person, files in people.items():
@@ -140,5 +140,5 @@ def _hint(note: "Note") -> str:
     from facetrail.enrolment import Reason
     from facetrail.enrolment.picking import choices
 
-    advice = "If it is right, enrol it" if note.reason == Reason.ODD_ONE_OUT else "Pick one"
+    advice = "Pick one" if note.reason == Reason.SEVERAL_FACES else "If it is right, enrol it"
     return f". {advice} with {choices(note.choices)}" if note.choices else ""

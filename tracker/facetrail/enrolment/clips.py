@@ -20,8 +20,8 @@ SHOT_INTERVAL = 0.2  # s; views closer in time hardly differ
 HELD_SHOTS = 24  # per track; half are dropped whenever it has more
 KEPT_SHOTS = 8  # per video; enough for the front, both sides and a few expressions
 KEPT_QUALITY = 0.5  # of the best view's; variety is not worth a poorer view
-JOIN_CHANCE = 1e-4  # two tracks are one person if strangers are this rarely as alike
-STRAY_CHANCE = 0.01  # a view that strangers equal this often may be of a face that crossed
+JOIN_RATE = 1e-4  # false-match rate below which two tracks are one person
+STRAY_RATE = 0.01  # false-match rate above which a view may be of a face that crossed
 
 
 @dataclass
@@ -82,7 +82,7 @@ def _joined(tracks: list[_Track], identifier: Identifier) -> list[_Track]:
         for person in people:
             theirs = [shot.embedding for shot in person.shots]
             apart = person.frames.isdisjoint(track.frames)
-            if apart and identifier.likeness(own, theirs) <= JOIN_CHANCE:
+            if apart and identifier.likeness(own, theirs) <= JOIN_RATE:
                 person.shots += track.shots
                 person.frames |= track.frames
                 person.prominence += track.prominence
@@ -95,11 +95,11 @@ def _joined(tracks: list[_Track], identifier: Identifier) -> list[_Track]:
 def _best_shots(shots: list[Shot], identifier: Identifier) -> tuple[Shot, ...]:
     """Varied good views that resemble the most typical one, in case the track changed faces."""
 
-    def chance(shot: Shot, others: list[Shot]) -> float:
+    def rate(shot: Shot, others: list[Shot]) -> float:
         return identifier.likeness([shot.embedding], [other.embedding for other in others])
 
     least = KEPT_QUALITY * max(shot.embedding.quality for shot in shots)
     good = [shot for shot in shots if shot.embedding.quality >= least]
-    typical = min(good, key=lambda shot: chance(shot, good))
-    alike = [shot for shot in good if shot is typical or chance(shot, [typical]) <= STRAY_CHANCE]
+    typical = min(good, key=lambda shot: rate(shot, good))
+    alike = [shot for shot in good if shot is typical or rate(shot, [typical]) <= STRAY_RATE]
     return tuple(varied(alike, KEPT_SHOTS))

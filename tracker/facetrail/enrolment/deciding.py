@@ -1,17 +1,16 @@
-"""Decides which face of each source is the person's. It never guesses."""
+"""Decides which face of each source is the person's, and whether they all show one person."""
 
-import statistics
+from collections import Counter
 from collections.abc import Sequence
 
+import numpy as np
+
 from facetrail.enrolment.subjects import Source, Subject
-from facetrail.recognition.fusion import Embedding
+from facetrail.recognition.fusion import Embedding, pool
 from facetrail.recognition.identifier import Identifier
 
-MATCH_CHANCE = 0.002  # that any face of a group matches the person this well, though none is theirs
-MATCH_LEAD = 30.0  # times; by this much the next face must be the likelier stranger
-ODD_CHANCE = 0.35  # a face that strangers equal this often is unlike the person's others...
-AGREEMENT_CHANCE = 1e-3  # ...if those are typically this much like each other
-COMPARED = 20  # faces at most say what the person looks like, so that time grows linearly
+MATCH_RATE = 0.002  # false-match rate, summed over a group's faces, at which one is the person
+MATCH_LEAD = 30.0  # the next face's false-match rate must be this many times higher
 
 Face = Sequence[Embedding]
 
@@ -44,31 +43,32 @@ def choose_subjects(
 def _matching(source: Source, known: Face, identifier: Identifier) -> Subject | None:
     if not known:
         return None
-    chances = {face: identifier.likeness(face.embeddings, known) for face in source.subjects}
-    best, second, *_ = sorted(chances, key=chances.__getitem__)
-    sure = chances[best] * len(chances) <= MATCH_CHANCE
-    return best if sure and chances[second] > MATCH_LEAD * chances[best] else None
+    rates = {face: identifier.likeness(face.embeddings, known) for face in source.subjects}
+    best, second, *_ = sorted(rates, key=rates.__getitem__)
+    sure = rates[best] * len(rates) <= MATCH_RATE
+    return best if sure and rates[second] > MATCH_LEAD * rates[best] else None
 
 
-def odd_ones_out(
-    faces: Sequence[Face], stored: Sequence[Embedding], identifier: Identifier
+def belonging(
+    faces: Sequence[Face], stored: Sequence[Embedding], identifier: Identifier, rate: float
 ) -> list[bool]:
-    """Whether each face is unlike the person's others, while those agree with each other.
+    """Whether each face joins the stored photos or, if there are none, most of the faces.
 
-    Asking for agreement keeps a weak model, which doubts many true photos, from rejecting them.
+    Faces are clustered by average linkage of their z-scores against impostors. Two clusters are
+    two people if their false-match rate is above `rate`.
     """
-    everyone = [*faces, *([embedding] for embedding in stored)]
+    everyone = [*map(pool, faces), *stored]
+    if not faces or len(everyone) == 1:
+        return [True] * len(faces)
 
-    def chance(index: int, among: Sequence[int]) -> float:
-        others = [each for other in among if other != index for each in everyone[other]]
-        return identifier.likeness(everyone[index], others)
+    from scipy.cluster.hierarchy import fcluster, linkage  # SciPy is slow to import
+    from scipy.special import ndtri
 
-    def is_odd(index: int) -> bool:
-        others = [other for other in range(len(everyone)) if other != index][-COMPARED:]
-        return (
-            len(others) >= 2
-            and chance(index, others) >= ODD_CHANCE
-            and statistics.median(chance(other, others) for other in others) <= AGREEMENT_CHANCE
-        )
-
-    return [is_odd(index) for index in range(len(faces))]
+    least = 1e-12  # keeps z-scores finite, and distances from being negative
+    rates = np.asarray(identifier.false_match_rates(everyone, everyone), np.float64)
+    z = ndtri(rates.clip(least, 1 - least))
+    tree = linkage(((z + z.T) / 2)[np.triu_indices(len(z), 1)] - ndtri(least), "average")
+    clusters = fcluster(tree, ndtri(rate) - ndtri(least), "distance").tolist()
+    new, known = clusters[: len(faces)], clusters[len(faces) :]
+    own = known or [cluster for cluster, size in Counter(new).items() if 2 * size > len(new)]
+    return [cluster in own for cluster in new]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from facetrail.core.errors import InputError, SourceError
@@ -13,26 +14,29 @@ from facetrail.core.picture import Picture
 from facetrail.core.settings import Settings
 from facetrail.detection.base import make_detector
 from facetrail.enrolment.clips import subjects_in_video
-from facetrail.enrolment.deciding import COMPARED, choose_subjects, odd_ones_out
+from facetrail.enrolment.deciding import belonging, choose_subjects
+from facetrail.enrolment.folders import sources_by_person
 from facetrail.enrolment.picking import face_at, only_face
 from facetrail.enrolment.report import Note, Place, Reason, Report
 from facetrail.enrolment.subjects import REPEAT_DISTANCE, Shot, Source, Subject, distances, varied
-from facetrail.media.folders import is_photo, is_video, people_in
+from facetrail.media.folders import is_video
 from facetrail.media.photos import read_photo
+from facetrail.recognition.fusion import Embedding
 from facetrail.recognition.identifier import Identifier
 from facetrail.storage.gallery import Gallery
 from facetrail_models.sets import ModelSet
 
 MAX_FILES = 1000  # for one person at once; their faces are held in memory until all are read
 MAX_NEW_VIEWS = 50  # kept from one enrolment; more add nothing to recognition
-
-
-def is_source(path: Path) -> bool:
-    return is_photo(path) or is_video(path)
+COMPARED = 20  # of a person's latest photos say what they look like
+# The false-match rates, against a person's other photos, above which a photo is doubted and may be
+# refused; chosen by `benchmarks/enrolling.py`. Sets without a CNN detector, the built-in and
+# self-trained ones, have a small and weak embedder.
+DOUBT_RATES, WEAK_DOUBT_RATES = (0.05, 0.2), (0.3, 0.5)
 
 
 def enrol_folder(folder: str | Path, models: ModelSet, gallery: Gallery) -> list[Report]:
-    """Enrol one person for each subfolder, from the photos and videos in it."""
+    """Enrol one person for each subfolder, and for each photo or video beside the subfolders."""
     return GalleryEnroller(models, gallery).enrol_folder(folder)
 
 
@@ -59,11 +63,8 @@ class GalleryEnroller:
         self._refresh_at = math.inf if identifier else 0
 
     def enrol_folder(self, folder: str | Path) -> list[Report]:
-        """One person for each subfolder. What is left out of the folder is logged."""
-        people = people_in(folder, is_source)
-        if not people:
-            raise InputError(f"{folder} has no subfolder with a person's photos")
-        return [self.enrol_files(name, paths) for name, paths in people.items()]
+        """One person for each subfolder or file. What is left out of the folder is logged."""
+        return [self.enrol_files(name, paths) for name, paths in sources_by_person(folder).items()]
 
     def enrol_files(
         self,
@@ -192,19 +193,39 @@ class GalleryEnroller:
                 text = f"the face in {label} is {chosen[source].shots[0].flaw()}"
                 notes.append(Note(label, Reason.POOR_VIEW, text))
 
-        faces = [[shot.embedding for shot in shots] for shots in usable.values()]
-        for source, odd in zip([*usable], odd_ones_out(faces, known, self.identifier), strict=True):
-            if not odd or source.picked:
-                continue
-            other = self._someone_else(name, usable[source])
-            # Sets without a CNN detector, the built-in and self-trained ones, have a small embedder
-            # that doubts true photos too often. With them it takes a match to someone else.
-            if other or self._models.yunet:
+        for source, reason, text in self._doubts(name, usable, known):
+            note = Note(source.label, reason, text)
+            if note.skipped:
                 del usable[source]
-                text = f"{source.label} looks like {other or 'someone else'}"
-                text += f", and not like the other photos of {name}"
-                notes.append(Note(source.label, Reason.ODD_ONE_OUT, text, (chosen[source].place,)))
+                note = replace(note, choices=(chosen[source].place,))
+            notes.append(note)
         return {source.label: shots for source, shots in usable.items()}
+
+    def _doubts(
+        self, name: str, usable: Mapping[Source, list[Shot]], known: list[Embedding]
+    ) -> Iterator[tuple[Source, Reason, str]]:
+        """What is to be said of each source that may show someone else."""
+        weak = not self._models.yunet
+        faces = [[shot.embedding for shot in shots] for shots in usable.values()]
+        fits, may_fit = (
+            dict(zip(usable, belonging(faces, known, self.identifier, rate), strict=True))
+            for rate in (WEAK_DOUBT_RATES if weak else DOUBT_RATES)
+        )
+        doubted = [source for source in usable if not fits[source]]
+        # A weak embedder doubts true photos too often to refuse one, but seldom doubts most.
+        sure = not weak or len(doubted) > max(2, (len(faces) + len(known)) / 2)
+        nobody = not known and not any(may_fit.values())
+        for source in doubted:
+            label, other = source.label, self._someone_else(name, usable[source])
+            if source.picked or not (other or (sure and not may_fit[source])):
+                text = f"{label} was added to {name}, but does not look like their other photos"
+                yield source, Reason.UNLIKE, text
+            elif nobody and not other:
+                text = f"{label} and the other photos of {name} show different people"
+                yield source, Reason.DIFFERENT_PEOPLE, text
+            else:
+                text = f"{label} looks like {other or 'someone else'}"
+                yield source, Reason.ODD_ONE_OUT, f"{text}, and not like the other photos of {name}"
 
     def _someone_else(self, name: str, shots: Sequence[Shot]) -> str | None:
         names = (self.identifier.identify(shot.embedding).name for shot in shots)

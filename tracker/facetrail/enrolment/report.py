@@ -12,7 +12,11 @@ class Reason(StrEnum):
     POOR_VIEW = "poor_view"
     SEVERAL_FACES = "several_faces"
     ODD_ONE_OUT = "odd_one_out"
-    """The person's other photos agree with each other, and not with this one."""
+    """It is unlike the person's other photos."""
+    DIFFERENT_PEOPLE = "different_people"
+    """The photos show several people, and none of them is in most."""
+    UNLIKE = "unlike"
+    """It was enrolled, but may show someone other than the person's other photos do."""
     LOOKS_LIKE = "looks_like"
     """It was enrolled, but someone else in the gallery has a face like it."""
     PARTLY_USED = "partly_used"
@@ -37,7 +41,7 @@ class Note:
 
     @property
     def skipped(self) -> bool:
-        return self.reason not in (Reason.LOOKS_LIKE, Reason.PARTLY_USED)
+        return self.reason not in (Reason.UNLIKE, Reason.LOOKS_LIKE, Reason.PARTLY_USED)
 
 
 @dataclass(frozen=True)

@@ -68,28 +68,35 @@ def find_files(
 
 
 def people_in(
-    folder: str | Path, wanted: Callable[[Path], bool] = is_photo, left_out: LeftOut = log.warning
+    folder: str | Path,
+    wanted: Callable[[Path], bool] = is_photo,
+    left_out: LeftOut = log.warning,
+    name_of: Callable[[Path], str] | None = None,
 ) -> dict[str, list[Path]]:
-    """The photos, at any depth, in each subfolder, under the subfolder's name."""
+    """The photos, at any depth, in each subfolder, under the subfolder's name.
+
+    `name_of` tells whom a file outside the subfolders shows, or raises `InputError`.
+    """
     people: dict[str, list[Path]] = {}
     spellings: dict[str, str] = {}
-    loose = []
     for entry in entries_of(Path(folder), left_out):
-        if not entry.is_dir():
-            loose.append(entry)
-            continue
         try:
-            name = clean_name(entry.name)
-            photos = _sift(files_in(entry, left_out), wanted, left_out)
+            if entry.is_dir():
+                name, photos = entry.name, _sift(files_in(entry, left_out), wanted, left_out)
+            elif name_of is None:
+                raise InputError("not in a person's subfolder")
+            elif entry.exists() and not entry.is_file():
+                raise InputError("not a regular file")
+            elif photos := _sift([entry], wanted, left_out):
+                name = name_of(entry)
+            else:
+                continue
+            name = clean_name(name)
+            if not photos:
+                raise InputError("it has no photos")
+            people.setdefault(spellings.setdefault(name_key(name), name), []).extend(photos)
         except InputError as error:
             left_out(f"Left out {entry}: {error}")
-            continue
-        if photos:
-            people.setdefault(spellings.setdefault(name_key(name), name), []).extend(photos)
-        else:
-            left_out(f"Left out {entry}: it has no photos")
-    for file in loose if people else ():
-        left_out(f"Left out {file}: not in a person's subfolder")
     return people
 
 

@@ -12,6 +12,7 @@ from facetrail.core.errors import InputError
 from facetrail.core.faces import FaceView
 from facetrail.core.geometry import Box
 from facetrail.enrolment import Report
+from facetrail.enrolment.folders import is_source, person_in
 from facetrail.media.folders import find_files, is_photo, people_in
 from facetrail.media.photos import read_photo
 from facetrail_models.arrays import Image
@@ -31,31 +32,38 @@ class Drop:
 
     videos: list[Path]
     photos: list[Path]
-    people: dict[str, list[Path]]
-    """If it is one folder with nothing but subfolders of photos: those, by name."""
+    left_out: list[str]
+    """A line for each other file in the folders."""
     name: str = ""
-    """The folder's, as a guess at whose photos they are."""
+    """If it is one folder: its name, as a guess at whose photos they are."""
+    people: dict[str, list[Path]] = field(default_factory=dict)
+    """If that folder can also be read as a subfolder or a photo for each person: those."""
+    left_out_of_people: list[str] = field(default_factory=list)
 
 
 def sort_drop(paths: Sequence[Path]) -> Drop:
     """Reads folders, so it is for the worker. What is not a photo is taken for a video."""
     videos = [path for path in paths if not is_photo(path) and not path.is_dir()]
-    photos = find_files(path for path in paths if path not in videos)
-    if not videos and not photos:
-        raise InputError(f"there is no photo in {paths[0]}")
+    left_out: list[str] = []
+    photos = find_files((path for path in paths if path not in videos), left_out=left_out.append)
     if len(paths) > 1 or not paths[0].is_dir():
-        return Drop(videos, photos, {})
-    loose = any(photo.parent == paths[0] for photo in photos)
-    people = {} if loose else people_in(paths[0], left_out=lambda _: None)
-    return Drop(videos, photos, people, paths[0].name)
+        return Drop(videos, photos, left_out)
+    folder, unused = paths[0], list[str]()
+    people = people_in(folder, is_source, unused.append, person_in)
+    placed = {file for files in people.values() for file in files}
+    if any(photo.parent == folder and photo not in placed for photo in photos):
+        people = {}  # names such as IMG_0012.jpg: more likely all of one person
+    return Drop(videos, photos, left_out, folder.name, people, unused)
 
 
-def enrol_people(roster: Roster, people: Mapping[str, Sequence[Path]], job: Job) -> Notice:
+def enrol_people(
+    roster: Roster, people: Mapping[str, Sequence[Path]], left_out: Sequence[str], job: Job
+) -> Notice:
     """A job's work. Each person is added whole or not at all, also if it is cancelled."""
     reports = []
     for done, (name, paths) in enumerate(people.items()):
         reports.append(roster.ready.enrol_files(name, paths, partial(job.step, done, len(people))))
-    return summarise(reports)
+    return summarise(reports, left_out)
 
 
 @dataclass(eq=False)

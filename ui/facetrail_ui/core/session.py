@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -145,7 +145,10 @@ class Session:
         self.open(Clip(samples.CLIP))
 
     def add_sample_people(self) -> None:
-        self.jobs.start("Adding people", partial(enrol_people, self.roster, self._sample_people))
+        self.add_people(self._sample_people)
+
+    def add_people(self, people: dict[str, list[Path]], left_out: Sequence[str] = ()) -> None:
+        self.jobs.start("Adding people", partial(enrol_people, self.roster, people, left_out))
 
     def select(self, feed: Feed | None) -> None:
         if feed is not self.selected:

@@ -15,7 +15,7 @@ from facetrail.media.sources import Clip
 from facetrail_ui.core import saving
 from facetrail_ui.core.camera import CameraFeed
 from facetrail_ui.core.feed import Feed
-from facetrail_ui.core.photo_import import Drop, PhotoImport, enrol_people, sort_drop
+from facetrail_ui.core.photo_import import Drop, PhotoImport, sort_drop
 from facetrail_ui.core.session import Session
 from facetrail_ui.core.signals import Notice
 from facetrail_ui.core.wording import counted, describe_error
@@ -125,30 +125,39 @@ class Flows:
         session = self._session
         for path in drop.videos:
             session.open(Clip(path))
-        if not drop.photos or not self._ready():
+        if (drop.videos and not drop.photos) or not self._ready():
+            self._list_left_out(drop)
             return
-        one_person = partial(self._import_photos, drop.photos, name or drop.name)
+        one_person = partial(self._import_photos, drop, name or drop.name)
         if not drop.people:
             one_person()
             return
         everyone = counted(len(drop.people), "person", "people")
         names = ", ".join(list(drop.people)[:5]) + (", …" if len(drop.people) > 5 else "")
-        enrol = partial(
-            session.jobs.start, "Adding people", partial(enrol_people, session.roster, drop.people)
-        )
+        enrol = partial(session.add_people, drop.people, drop.left_out_of_people)
         dialog = Dialog(self._window, "Add people")
         dialog.add_button("It is all one person", one_person)
         dialog.add_button(f"Add {everyone}", enrol, "primary").setFocus()
         dialog.assemble(
-            parts.heading("Add one person for each subfolder?"),
+            parts.heading("Add one person for each name?"),
             parts.label(names, "muted", wrap=True),
         )
         dialog.open()
 
-    def _import_photos(self, paths: Sequence[Path], name: str) -> None:
+    def _list_left_out(self, drop: Drop) -> None:
+        if drop.left_out:
+            text = f"Left out {counted(len(drop.left_out), 'file')}."
+            self._session.notices.emit(Notice(text, details=tuple(drop.left_out)))
+
+    def _import_photos(self, drop: Drop, name: str) -> None:
         session = self._session
+        if not drop.photos:
+            text = f"There is no photo in {drop.name or 'those folders'}."
+            session.notices.emit(Notice(text, problem=True, details=tuple(drop.left_out)))
+            return
+        self._list_left_out(drop)
         try:
-            photos = PhotoImport(paths, session.roster, session.worker, session.jobs)
+            photos = PhotoImport(drop.photos, session.roster, session.worker, session.jobs)
         except InputError as error:
             self._complain(describe_error(error))
         else:
