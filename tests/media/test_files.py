@@ -15,7 +15,7 @@ from facetrail.core.errors import OutputError, SourceError
 from facetrail.core.geometry import Box
 from facetrail.core.results import FrameResult
 from facetrail.enrolment import enrol_folder
-from facetrail.media.decoding import Timeline
+from facetrail.media.clock import FrameClock
 from servers import ffmpeg
 
 FRAMES = 25
@@ -228,9 +228,9 @@ def test_a_picture_past_the_limit_is_refused_before_it_is_decoded(tmp_path):
         next(iter(video))
 
 
-@given(st.lists(st.none() | st.floats(-1e5, 1e5), min_size=1, max_size=30), st.booleans())
-def test_time_starts_at_zero_and_only_rises(stamps, may_jump):
-    timeline = Timeline()
-    times = [timeline.advance(stamp, may_jump) for stamp in stamps]
+@given(st.lists(st.none() | st.floats(-1e5, 1e5), min_size=1, max_size=30))
+def test_time_starts_at_zero_and_only_rises(stamps):
+    clock = FrameClock()
+    times = [clock.advance(stamp) for stamp in stamps]
     assert times[0] == 0
     assert all(earlier < later for earlier, later in pairwise(times))

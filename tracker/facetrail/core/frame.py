@@ -1,6 +1,7 @@
 """A decoded frame, kept in the decoder's own planes."""
 
 import functools
+import struct
 import time as clock
 from typing import cast
 
@@ -14,7 +15,6 @@ from facetrail.core.picture import Picture, cut, interpolate
 from facetrail_models.arrays import Floats, Image
 
 _PLANAR_420 = ("yuv420p", "yuvj420p")
-_TURNS = {90: cv2.ROTATE_90_COUNTERCLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_CLOCKWISE}
 # The red and blue shares of luma, by FFmpeg's AVColorSpace: BT.709 and BT.2020. Others are BT.601.
 _LUMA_SHARES = {1: (0.2126, 0.0722), 9: (0.2627, 0.0593), 10: (0.2627, 0.0593)}
 
@@ -39,9 +39,9 @@ class Frame(Picture):
         self.damaged = damaged
         """The decoder had to guess at parts of it, so nobody is named or enrolled from it."""
         self._decoded = decoded
-        self._turn = round(decoded.rotation / 90) % 4 * 90
+        self._transposed, self._flip = _orientation(decoded)
         self._unturned = round(decoded.width * pixel_aspect), decoded.height
-        self.width, self.height = self._unturned[:: -1 if self._turn % 180 else 1]
+        self.width, self.height = self._unturned[:: -1 if self._transposed else 1]
 
     @property
     def duration(self) -> float:
@@ -84,7 +84,20 @@ class Frame(Picture):
 
     def _plane(self, index: int) -> Image:
         pixels = plane_pixels(self.planar, index)
-        return cv2.rotate(pixels, _TURNS[self._turn]) if self._turn else pixels
+        if self._transposed:
+            pixels = cv2.transpose(pixels)
+        return pixels if self._flip is None else cv2.flip(pixels, self._flip)
+
+
+def _orientation(frame: av.VideoFrame) -> tuple[bool, int | None]:
+    """Whether to transpose, and then which `cv2.flip`: one of a display matrix's eight ways."""
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    if matrix is None:
+        return False, None
+    a, b, _, c, d = struct.unpack_from("5i", cast(bytes, matrix))  # x' = ax + cy, y' = bx + dy
+    transposed = abs(b) > abs(a)
+    x, y = (c, b) if transposed else (a, d)
+    return transposed, {(True, False): 1, (False, True): 0, (True, True): -1}.get((x < 0, y < 0))
 
 
 def plane_pixels(frame: av.VideoFrame, index: int) -> Image:

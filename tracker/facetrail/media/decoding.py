@@ -1,63 +1,54 @@
-"""Turns a container's packets into numbered frames on a clock that never runs backwards."""
+"""Finds a container's moving picture, and decodes it into numbered frames."""
 
+import contextlib
+import itertools
 from collections import deque
 from collections.abc import Iterable, Iterator
-from typing import cast
 
 import av
 from av.container import InputContainer
-from av.format import Flags
 from av.stream import Disposition
 
 from facetrail.core.errors import SourceError
 from facetrail.core.frame import Frame
+from facetrail.media.clock import FrameClock, timed_packets
 
 MAX_PIXELS = 8192 * 4352  # 8K, the largest picture that H.264 and H.265 define
-MAX_JUMP = 10.0  # s; like FFmpeg, take a longer step in a broadcast format for a clock change
-REORDERING = 0.5  # s; a shorter step back is frames stamped out of order, not a clock change
+STILLS = 1 / 3  # a track with a smaller share of another's frames holds stills or thumbnails
 BURST = 16  # frames
 SMALL_PICTURE = 600_000  # px; a burst of larger frames would push itself out of the cache
 
 
-class Timeline:
-    """Numbers frames and gives each a later time than the last, starting from 0."""
-
-    def __init__(self) -> None:
-        self.number = 0
-        self.time = 0.0
-        self.step = 1 / 25
-        """Seconds that a frame without a usable timestamp is taken to last."""
-        self.offset: float | None = None
-        """Added to timestamps. None until the first one is seen."""
-
-    def advance(self, stamp: float | None, may_jump: bool) -> float:
-        expected = self.time + self.step if self.number else 0.0
-        time = expected
-        if stamp is not None:
-            step = None if self.offset is None else stamp + self.offset - self.time
-            if step is None or step < -REORDERING or (may_jump and step > MAX_JUMP):
-                self.offset = expected - stamp
-            else:
-                time = self.time + max(step, 0.001)
-        self.number += 1
-        self.time = time
-        return time
-
-
 def video_stream(container: InputContainer) -> av.VideoStream | None:
-    """The moving picture, never cover art."""
+    """The moving picture: never cover art, nor a phone's second track of large stills."""
     streams = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
+    if len(streams) > 1:
+        counts = [
+            s.frames or (declared_length(s) or 1) * float(s.average_rate or s.guessed_rate or 0)
+            for s in streams
+        ]
+        streams = [s for s, n in zip(streams, counts, strict=True) if n >= STILLS * max(counts)]
     best = container.streams.best("video")
     return next((s for s in streams if s is best), streams[0] if streams else None)
 
 
-def has_flags(container: InputContainer, flags: Flags) -> bool:
-    """Whether the container's format has any of these."""
-    return bool(container.format.flags & cast(int, flags.value))
+def declared_length(stream: av.VideoStream) -> float | None:
+    """Seconds, as the file's header has them."""
+    container, tick = stream.container, stream.time_base or 0
+    assert isinstance(container, InputContainer)
+    if container.format.name == "avi":  # FFmpeg shortens its duration to fit the file
+        return float(stream.frames * tick) or None
+    if stream.duration and tick:
+        return float(stream.duration * tick)
+    # Matroska gives a stream's own end in a tag; the container's may be that of the sound.
+    with contextlib.suppress(KeyError, ValueError):
+        hours, minutes, seconds = map(float, stream.metadata["DURATION"].split(":"))
+        return hours * 3600 + minutes * 60 + seconds - float((stream.start_time or 0) * tick)
+    return container.duration / av.time_base if container.duration else None
 
 
 def decode_frames(
-    container: InputContainer, stream: av.VideoStream, timeline: Timeline
+    container: InputContainer, stream: av.VideoStream, clock: FrameClock
 ) -> Iterator[Frame]:
     """Decode past broken packets; frames from there to the next key frame are `damaged`.
 
@@ -65,26 +56,26 @@ def decode_frames(
     """
     _check_size(stream.width, stream.height)
     if stream.guessed_rate and 1 <= stream.guessed_rate <= 240:
-        timeline.step = float(1 / stream.guessed_rate)
-    may_jump = has_flags(container, Flags.ts_discont)
+        clock.step = float(1 / stream.guessed_rate)
     # AVI stores no display times: what FFmpeg calls pts there is in the order of decoding.
     by_dts = container.format.name == "avi"
     tick = float(stream.time_base or 0)
     aspect = float(stream.sample_aspect_ratio or 1)
     damaged = False
-    for packet in container.demux(stream):
+    packets = (p for p in timed_packets(container, stream) if p.stream_index == stream.index)
+    for packet in itertools.chain(packets, [None]):
         try:
-            pictures = packet.decode()
-        except av.InvalidDataError:
+            pictures = stream.decode(packet)
+        except (av.InvalidDataError, av.ArgumentError):  # the second is a raw frame cut short
             damaged = True
             continue
         for picture in pictures:
-            assert isinstance(picture, av.VideoFrame)
             _check_size(round(picture.width * aspect), picture.height)
+            picture.time_base = stream.time_base
             stamp = picture.dts if by_dts else picture.pts
-            time = timeline.advance(None if stamp is None else stamp * tick, may_jump)
+            time = clock.advance(None if stamp is None else stamp * tick)
             damaged = picture.is_corrupt or (damaged and not picture.key_frame)
-            yield Frame(picture, timeline.number, time, aspect, damaged=damaged)
+            yield Frame(picture, clock.number, time, aspect, damaged=damaged)
 
 
 def in_bursts(frames: Iterable[Frame]) -> Iterator[Frame]:

@@ -1,6 +1,7 @@
 """Reads a video file."""
 
 import contextlib
+import functools
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
@@ -12,9 +13,12 @@ from av.format import Flags
 from facetrail.core.errors import SourceError
 from facetrail.core.frame import Frame
 from facetrail.media.address import refuse_address, without_login
-from facetrail.media.decoding import Timeline, decode_frames, has_flags, video_stream
+from facetrail.media.clock import FrameClock, has_flags, timed_packets
+from facetrail.media.decoding import declared_length, decode_frames, video_stream
 
 END_SLACK = 0.5  # s; a whole video may end this much before its declared length
+SAMPLE = 16 << 20  # bytes of a transport stream whose bit rate is held against its length
+PLAUSIBLE = 1.25  # times; two estimates of a length that are closer than this agree
 # In these formats, and in AVI, a seek does not tell where it landed.
 _NO_INDEX = Flags.ts_discont | Flags.no_timestamps
 
@@ -44,7 +48,7 @@ class VideoFile:
         self.problem: str | None = None
         """After the last frame: why some of the video could not be read, if so."""
         self._container = open_container(self.path)
-        self._timeline = Timeline()
+        self._clock = FrameClock()
         self._skip_to = 0.0
         self._seeking = False
         stream, kind = video_stream(self._container), self._container.format.name
@@ -58,20 +62,42 @@ class VideoFile:
         stream.thread_type = "AUTO"
         self.rate = float(stream.average_rate or stream.guessed_rate or 25)
         """Frames a second, on average. Use each frame's own time for anything exact."""
-        self.start = float((stream.start_time or 0) * (stream.time_base or 0))
-        """The first frame's timestamp in the file, in seconds."""
+        self._start = float((stream.start_time or 0) * (stream.time_base or 0))
         self.seekable = not has_flags(self._container, _NO_INDEX) and kind != "avi"
         """If not, `seek` has to decode from the start."""
-        self.duration = self._declared_duration()
+        self._declared = declared_length(stream)
+        self._may_jump = has_flags(self._container, Flags.ts_discont)
+
+    @property
+    def start(self) -> float:
+        """The first frame's timestamp in the file, in seconds."""
+        return self._start if self._clock.offset is None else -self._clock.offset
+
+    @functools.cached_property
+    def duration(self) -> float | None:
         """Seconds, or None if the file does not say."""
+        if not (self._may_jump and self._declared and self.path.is_file()):
+            return self._declared
+        # Such a format declares its last timestamp minus its first, whatever lies between.
+        size, length, sampled = self.path.stat().st_size, 0.0, False
+        with VideoFile(self.path) as video, contextlib.suppress(av.FFmpegError):
+            for packet in timed_packets(video._container, video._stream):
+                if packet.stream_index == video._stream.index and packet.pts is not None:
+                    end = float((packet.pts + (packet.duration or 0)) * packet.time_base)
+                    length = max(length, end - self._start)
+                if not sampled and packet.pos and packet.pos > SAMPLE:
+                    sampled = True
+                    if 1 / PLAUSIBLE < length * size / packet.pos / self._declared < PLAUSIBLE:
+                        return self._declared
+        return length or self._declared
 
     def __iter__(self) -> Iterator[Frame]:
         last, damaged = None, 0
         try:
-            for last in decode_frames(self._container, self._stream, self._timeline):
+            for last in decode_frames(self._container, self._stream, self._clock):
                 damaged += last.damaged
                 if self._seeking:
-                    last.number = self._timeline.number = round(last.time * self.rate) + 1
+                    last.number = self._clock.number = round(last.time * self.rate) + 1
                     self._seeking = False
                 if last.time >= self._skip_to:
                     yield last
@@ -88,15 +114,16 @@ class VideoFile:
 
     def seek(self, seconds: float) -> None:
         """Make the next iteration start at this time. Frame numbers are estimates from then on."""
-        self._timeline = Timeline()
+        self._clock = FrameClock()
         self._skip_to = max(0.0, seconds - 0.5 / self.rate)
         if not self.seekable or seconds <= 0:
             fresh = VideoFile(self.path, self._stream.thread_count)
             self.close()
             self._container, self._stream = fresh._container, fresh._stream
         else:
-            self._container.seek(round((self.start + seconds) * av.time_base))
-            self._timeline.offset = -self.start
+            stamp = round((self._start + seconds) / (self._stream.time_base or 1))
+            self._container.seek(stamp, stream=self._stream)
+            self._clock.offset = -self._start
             self._seeking = True
 
     def close(self) -> None:
@@ -108,20 +135,8 @@ class VideoFile:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _declared_duration(self) -> float | None:
-        stream = self._stream
-        if self._container.format.name == "avi":  # FFmpeg shortens its duration to fit the file
-            return float(stream.frames * (stream.time_base or 0)) or None
-        if stream.duration and stream.time_base:
-            return float(stream.duration * stream.time_base)
-        # Matroska gives a stream's own end in a tag; the container's may be that of the sound.
-        with contextlib.suppress(KeyError, ValueError):
-            hours, minutes, seconds = map(float, stream.metadata["DURATION"].split(":"))
-            return hours * 3600 + minutes * 60 + seconds - self.start
-        return self._container.duration / av.time_base if self._container.duration else None
-
     def _ends_early(self, last: Frame) -> bool:
-        if self.duration is None or self._timeline.offset is None:
+        if self._declared is None or self._clock.offset is None or self._may_jump:
             return False
-        stamp = last.time - self._timeline.offset - self.start
-        return stamp + max(last.duration, 1 / self.rate) + END_SLACK < self.duration
+        stamp = last.time + self.start - self._start
+        return stamp + max(last.duration, 1 / self.rate) + END_SLACK < self._declared

@@ -13,7 +13,8 @@ from av.container import InputContainer
 
 from facetrail.core.errors import SourceError
 from facetrail.core.frame import Frame
-from facetrail.media.decoding import Timeline, decode_frames, video_stream
+from facetrail.media.clock import FrameClock
+from facetrail.media.decoding import decode_frames, video_stream
 from facetrail.media.pacing import Backlog
 from facetrail.media.sources import Clip, Fault, Source, explain, open_source
 
@@ -229,10 +230,10 @@ class LiveSource:
 
 def _frames(container: InputContainer, stream: av.VideoStream) -> Iterator[Frame]:
     """AVFoundation does not wait for the next frame, but says to try again."""
-    timeline, pause, idle = Timeline(), 0.005, 0
+    clock, pause, idle = FrameClock(), 0.005, 0
     while idle < KEY_FRAME_WAIT / pause:
         try:
-            for frame in decode_frames(container, stream, timeline):
+            for frame in decode_frames(container, stream, clock):
                 idle = 0
                 yield frame
             return

@@ -1,87 +1,180 @@
-"""Carries a file's sound over into a video that is being written."""
+"""Carries a file's sound over into a video that is being written, on the picture's clock."""
 
 import contextlib
+import itertools
+import logging
 import math
 from collections.abc import Iterator
-from typing import Any, Self
+from fractions import Fraction
+from typing import Any
 
 import av
-from av.container import OutputContainer
+import numpy as np
+from av.container import InputContainer, OutputContainer
 
+from facetrail.media.clock import timed_packets
+from facetrail.media.decoding import video_stream
 from facetrail.media.files import VideoFile, open_container
+from facetrail_models.arrays import Floats
+
+log = logging.getLogger(__name__)
 
 COPIED = {"aac", "mp3", "ac3", "eac3"}  # every container that we write holds these as they are
-AAC_RATE = 48_000
+FIXED_FORMAT = ("mov", "matroska")  # containers in which a stream cannot change its format
+PRIMING = 3  # packets that an AAC encoder puts before the sound, for players to skip
+RATE = 48_000  # Hz
+IN_STEP = 0.04  # s; viewers notice no smaller offset, and timestamps are seldom more exact
+INTERLEAVING = 2.0  # s by which one stream may lie ahead of another in a file
+LONGEST_SILENCE = 600 * RATE  # samples; a longer gap stays a gap
 
 
 class Sound:
-    """Copies every sound stream, shifted as the picture is, and converts to AAC where it must."""
+    """Copies each sound stream, or converts it to AAC where a copy would be wrong."""
 
-    def __init__(self, source: VideoFile, output: OutputContainer) -> None:
+    def __init__(self, source: VideoFile, output: OutputContainer, excerpt: bool) -> None:
+        self._source, self._excerpt = source, excerpt
         self._input = open_container(source.path)
-        self._output = output
-        self._start, self._seekable = source.start, source.seekable
-        self._skipped = False
-        self._streams: dict[int, av.AudioStream] = {}
-        for stream in self._input.streams.audio:
-            if stream.codec_context is None:  # such as a phone's spatial sound, beside its AAC
-                continue
-            if stream.codec.canonical_name in COPIED:
-                self._streams[stream.index] = output.add_stream_from_template(stream)
-            else:
-                layout = "mono" if stream.channels == 1 else "stereo"
-                self._streams[stream.index] = output.add_stream("aac", AAC_RATE, layout=layout)
-        self._packets = self._read()
-        self._time = -math.inf
-        self._last_dts: dict[int, int] = {}
+        may_copy = not excerpt and source.format.startswith(FIXED_FORMAT)
+        self._tracks = {
+            stream.index: (_Copy if may_copy and _is_whole(stream) else _Conversion)(stream, output)
+            for stream in self._input.streams.audio
+            if stream.codec_context  # not a phone's spatial sound, beside its AAC
+        }
+        self._zero = 0.0
+        """The timestamp at which the output starts."""
+        self._packets = self._read(self._input)
+        self._next: av.Packet[Any] | None = None
 
-    def skip(self, seconds: float) -> None:
-        """Leave out the sound before this time. Call it before any is copied."""
-        self._start += seconds
-        self._skipped = True
-        if self._seekable and seconds:
-            self._input.seek(round(self._start * av.time_base))
+    def begin(self, first_frame: float) -> float:
+        """Take the first frame's time, and return the one, no later, at which the output starts."""
+        start = self._source.start
+        self._zero = start + first_frame
+        if not self._excerpt:
+            with open_container(self._source.path) as container:
+                opening = itertools.islice(self._read(container), 1000)
+                earliest = min((_time(p) for p in opening if not p.is_discard), default=math.inf)
+            if earliest < self._zero - IN_STEP:
+                self._zero = earliest
+        elif self._source.seekable and first_frame > INTERLEAVING:
+            self._input.seek(round((self._zero - INTERLEAVING) * av.time_base))
+        self._next = next(self._packets, None)
+        return self._zero - start
 
-    def copy_until(self, time: float) -> None:
+    def copy_until(self, time: float, end: float = math.inf) -> None:
         """Keep pace with the picture, so that the container need not hold either in memory."""
-        while self._time <= time and (packet := next(self._packets, None)):
-            assert packet.dts is not None
-            self._time = float(packet.dts * packet.time_base)
-            if packet.dts > self._last_dts.get(packet.stream_index, -(2**63)):
-                self._last_dts[packet.stream_index] = packet.dts
-                self._output.mux(packet)
+        while self._next is not None and _time(self._next) - self._zero < time:
+            self._tracks[self._next.stream_index].add(self._next, self._zero, end)
+            self._next = next(self._packets, None)
 
-    def finish(self) -> None:
-        self.copy_until(math.inf)
+    def finish(self, picture_end: float) -> None:
+        end = picture_end if self._excerpt else math.inf
+        self.copy_until(end + INTERLEAVING, end)
+        for track in self._tracks.values():
+            track.finish(self._zero, end)
+        if any(track.damaged for track in self._tracks.values()):
+            log.warning("Some sound of %s cannot be decoded, and is left out.", self._source.path)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self._input.close()
 
-    def _read(self) -> Iterator["av.Packet[Any]"]:
-        if not self._streams:
-            return
-        sources = [stream for stream in self._input.streams.audio if stream.index in self._streams]
+    def _read(self, container: InputContainer) -> Iterator["av.Packet[Any]"]:
+        picture = video_stream(container)
         # A file that is cut short or damaged gives the sound that it has.
-        with contextlib.suppress(av.InvalidDataError):
-            for packet in self._input.demux(*sources):
-                if packet.pts is None or packet.dts is None:
-                    continue
-                target = self._streams[packet.stream.index]
-                shift = round(self._start / packet.time_base)
-                packet.pts, packet.dts = packet.pts - shift, packet.dts - shift
-                if self._skipped and packet.pts < 0:
-                    continue
-                if packet.stream.codec.canonical_name in COPIED:
-                    packet.stream = target
+        with contextlib.suppress(av.FFmpegError):
+            for packet in timed_packets(container, picture) if picture and self._tracks else ():
+                if packet.stream_index in self._tracks and packet.pts is not None:
                     yield packet
-                else:
-                    with contextlib.suppress(av.InvalidDataError):
-                        for samples in packet.decode():
-                            assert isinstance(samples, av.AudioFrame)
-                            yield from target.encode(samples)
-        for source in sources:
-            if source.codec.canonical_name not in COPIED:
-                yield from self._streams[source.index].encode(None)
+
+
+def _time(packet: "av.Packet[Any]") -> float:
+    return float((packet.pts or 0) * packet.time_base)
+
+
+def _is_whole(stream: av.AudioStream) -> bool:
+    """An edit list hides sound from players, but a copy would still hold it."""
+    return stream.codec.canonical_name in COPIED and not _is_cut(stream)
+
+
+def _is_cut(stream: av.AudioStream) -> bool:
+    if not stream.container.format.name.startswith("mov"):
+        return False
+    entries = stream.index_entries
+    played = sum(not entry.is_discard for entry in entries)
+    return max(stream.frames, len(entries)) - played > PRIMING
+
+
+class _Copy:
+    damaged = False
+
+    def __init__(self, source: av.AudioStream, output: OutputContainer) -> None:
+        self._output, self._stream = output, output.add_stream_from_template(source)
+        self._last = -math.inf
+
+    def add(self, packet: "av.Packet[Any]", zero: float, end: float) -> None:
+        stamp = packet.pts = packet.dts = (packet.pts or 0) - round(zero / packet.time_base)
+        if stamp > self._last:
+            self._last, packet.stream = stamp, self._stream
+            self._output.mux(packet)
+
+    def finish(self, zero: float, end: float) -> None:
+        pass
+
+
+class _Conversion:
+    """Lays samples end to end, and cuts or adds silence where they would fall out of step."""
+
+    def __init__(self, source: av.AudioStream, output: OutputContainer) -> None:
+        self.damaged = False
+        self._source, self._output = source, output
+        self._layout = {1: "mono", 6: "5.1"}.get(source.channels, "stereo")
+        self._stream = output.add_stream("aac", RATE, layout=self._layout)
+        self._format: tuple[object, ...] = ()
+        self._resampler = av.AudioResampler()
+        self._written = 0
+        self._cut = math.inf
+        """The timestamp at which an edit list ends the sound."""
+        if _is_cut(source) and source.duration and source.time_base:
+            self._cut = float(((source.start_time or 0) + source.duration) * source.time_base)
+
+    def add(self, packet: "av.Packet[Any] | None", zero: float, end: float) -> None:
+        try:
+            chunks = self._source.decode(packet)
+        except av.FFmpegError:
+            self.damaged = True
+            return
+        # A packet with no place of its own in the file has a timestamp that FFmpeg made up, from
+        # a sample rate that may have changed since.
+        stamped = not self._written or (packet is not None and packet.pos is not None)
+        for chunk in chunks:
+            if (form := (chunk.format.name, chunk.layout.name, chunk.rate)) != self._format:
+                self._format, self._resampler = form, av.AudioResampler("fltp", self._layout, RATE)
+            pts = chunk.pts if stamped else None
+            time = None if pts is None else float(pts * (self._source.time_base or 0))
+            chunk.pts = None
+            for converted in self._resampler.resample(chunk):
+                at = self._written if time is None else round((time - zero) * RATE)
+                self._place(converted.to_ndarray(), at, min(end, self._cut - zero) * RATE)
+                time = None
+
+    def finish(self, zero: float, end: float) -> None:
+        self.add(None, zero, end)
+        self._output.mux(self._stream.encode(None))
+
+    def _place(self, samples: Floats, at: int, end: float) -> None:
+        if self._written and abs(at - self._written) <= IN_STEP * RATE:
+            at = self._written
+        if at >= end:
+            return
+        if at - self._written > LONGEST_SILENCE:
+            self._written = at
+        while self._written < at:
+            self._encode(np.zeros((len(samples), min(at - self._written, RATE)), np.float32))
+        samples = samples[:, self._written - at : round(min(samples.shape[1], end - at))]
+        if samples.size:
+            self._encode(np.ascontiguousarray(samples))
+
+    def _encode(self, samples: Floats) -> None:
+        frame = av.AudioFrame.from_ndarray(samples, "fltp", self._layout)
+        frame.rate, frame.pts, frame.time_base = RATE, self._written, Fraction(1, RATE)
+        self._written += frame.samples
+        self._output.mux(self._stream.encode(frame))

@@ -18,17 +18,18 @@ from facetrail.media.drawing import Palette, colour_of, marks, paste
 from facetrail.media.files import VideoFile
 from facetrail.media.outputs import check_suffix, replacing
 from facetrail.media.sound import Sound
-from facetrail_models.arrays import Image
+from facetrail_models.arrays import Floats, Image
 
 FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}
 TICK = Fraction(1, 90_000)  # s; MPEG's clock, in which all common frame rates are nearly exact
+RGB, BT601 = 0, 6  # FFmpeg's AVColorSpace; it converts RGB by BT.601, but leaves the tag
 
 
 class VideoWriter:
     """H.264, upright and at the first frame's size. Use it in a `with` block.
 
-    The file appears once the block ends without an error. With a `source`, its sound is copied:
-    all of it, or for an `excerpt` only that of the frames written.
+    The file appears once the block ends without an error. With a `source`, its sound comes
+    along, in step: all of it, or for an `excerpt` only that of the frames written.
     """
 
     def __init__(
@@ -43,7 +44,7 @@ class VideoWriter:
         path = Path(path)
         check_suffix(path, FORMATS)
         kind = FORMATS[path.suffix.lower()]
-        self._path, self._excerpt, self._palette = path, excerpt, palette
+        self._path, self._palette = path, palette
         with self._reporting(), contextlib.ExitStack() as stack:
             scratch = stack.enter_context(replacing(path))
             self._container = stack.enter_context(av.open(f"file:{scratch}", "w", kind))
@@ -52,9 +53,13 @@ class VideoWriter:
             self._stream = self._container.add_stream("libx264", rate, options)
             self._stream.time_base = self._stream.codec_context.time_base = TICK
             self._stream.thread_count = threads
-            self._sound = stack.enter_context(Sound(source, self._container)) if source else None
+            self._sound = None
+            if source and source.path.is_file():  # a pipe cannot be read a second time
+                sound = Sound(source, self._container, excerpt)
+                self._sound = stack.enter_context(contextlib.closing(sound))
             self._cleanup = stack.pop_all()
-        self._first_time: float | None = None
+        self._zero: float | None = None
+        """The frames' time at which the output starts."""
         self._time = 0.0
         self._step = float(1 / rate)
 
@@ -62,7 +67,7 @@ class VideoWriter:
         """Draw the faces on a copy of the frame and append it."""
         frame = result.frame
         planes = [plane.copy() for plane in (frame.luma, *frame.chroma)]
-        to_yuv = np.linalg.inv(np.vstack([frame.to_bgr, (0, 0, 0, 1)]))[:3]
+        to_yuv = np.linalg.inv(_square(frame.to_bgr))[:3]
         for x, y, pixels in marks(result, self._palette):
             if pixels.size:
                 yuv = cv2.transform(pixels, to_yuv)
@@ -74,12 +79,12 @@ class VideoWriter:
 
     def write_planes(self, frame: Frame, planes: list[Image]) -> None:
         """Append Y, U and V planes in the place of this frame's own."""
-        if self._first_time is None:
-            self._first_time = frame.time
-            self._embed(frame)
-            if self._sound and self._excerpt:
-                self._sound.skip(frame.time)
-        self._time = frame.time - self._first_time
+        if self._zero is None:
+            self._zero = self._sound.begin(frame.time) if self._sound else frame.time
+            self._set_format(frame)
+        self._time = frame.time - self._zero
+        if not np.array_equal(frame.to_bgr, self._to_bgr):  # as in recordings that were joined
+            planes = _recoded(planes, _square(frame.to_bgr), _square(self._to_bgr))
         picture = av.VideoFrame(self._stream.width, self._stream.height, "yuv420p")
         for index, plane in enumerate(planes):
             target = plane_pixels(picture, index)
@@ -106,17 +111,18 @@ class VideoWriter:
                 self._cleanup.__exit__(kind, error, trace)
             return
         with self._reporting(), self._cleanup:
-            if self._first_time is None:
+            if self._zero is None:
                 raise OutputError(f"cannot write {self._path}: there was no frame")
             self._mux(None)
-            if self._sound and not self._excerpt:
-                self._sound.finish()
+            if self._sound:
+                self._sound.finish(self._time + self._step)
 
-    def _embed(self, frame: Frame) -> None:
+    def _set_format(self, frame: Frame) -> None:
         codec, planar = self._stream.codec_context, frame.planar
         codec.width, codec.height = (side + side % 2 for side in (frame.width, frame.height))
         codec.pix_fmt = "yuv420p"
-        codec.color_range, codec.colorspace = planar.color_range, planar.colorspace
+        codec.color_range, self._to_bgr = planar.color_range, frame.to_bgr
+        codec.colorspace = BT601 if planar.colorspace == RGB else planar.colorspace
         codec.color_primaries, codec.color_trc = planar.color_primaries, planar.color_trc
 
     def _mux(self, picture: av.VideoFrame | None) -> None:
@@ -130,3 +136,13 @@ class VideoWriter:
             yield
         except av.FFmpegError as error:
             raise OutputError(f"cannot write {self._path}: {error.strerror}") from error
+
+
+def _square(to_bgr: Floats) -> Floats:
+    return np.vstack([to_bgr, (0, 0, 0, 1)])
+
+
+def _recoded(planes: list[Image], source: Floats, target: Floats) -> list[Image]:
+    """Full-size planes of the same colours under another range or matrix."""
+    yuv = cv2.merge([cv2.resize(plane, planes[0].shape[::-1]) for plane in planes])
+    return list(cv2.split(cv2.transform(yuv, (np.linalg.inv(target) @ source)[:3])))
