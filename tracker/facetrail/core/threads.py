@@ -1,7 +1,9 @@
 """Threads whose failure reaches their owner, and caps on the numerical libraries' own."""
 
+import contextlib
 import logging
 import os
+import socket
 import threading
 import time
 from collections.abc import Callable
@@ -43,6 +45,33 @@ class Thread(threading.Thread):
         """Wait for its end, if it has started, but not past a time on the monotonic clock."""
         if self.is_alive():
             self.join(max(0.0, deadline - time.monotonic()))
+
+
+class Bell:
+    """Wakes one waiting thread. Unlike an `Event`, a signal handler may ring it.
+
+    Its timeout is also relative, so it holds under `faketime`, where a lock's or `sleep`'s fails.
+    """
+
+    def __init__(self) -> None:
+        self._ear, self._clapper = socket.socketpair()
+        self._clapper.setblocking(False)
+
+    def ring(self) -> None:
+        with contextlib.suppress(OSError):  # it is ringing already, or closed
+            self._clapper.send(b"!")
+
+    def wait(self, seconds: float) -> bool:
+        """Whether it has rung since the last call."""
+        self._ear.settimeout(seconds)
+        try:
+            return bool(self._ear.recv(4096))
+        except TimeoutError:
+            return False
+
+    def close(self) -> None:
+        self._ear.close()
+        self._clapper.close()
 
 
 def limit_threads(threads: int) -> None:

@@ -4,7 +4,6 @@ import collections
 import logging
 import math
 import re
-import threading
 import time
 import unicodedata
 import zlib
@@ -17,6 +16,7 @@ from facetrail.core.frame import Frame
 from facetrail.core.picture import resize
 from facetrail.core.results import FrameResult
 from facetrail.core.settings import Settings
+from facetrail.core.threads import Bell
 from facetrail.history.visits import VisitChange, Visits
 from facetrail.identity.recogniser import Recogniser
 from facetrail.media.drawing import annotate
@@ -107,9 +107,8 @@ class CameraGroup:
     def __init__(self, orders: Orders, recogniser: Recogniser) -> None:
         self._reports: collections.deque[Report] = collections.deque(maxlen=MAX_UNFETCHED)
         self._delays: collections.deque[tuple[str, float]] = collections.deque(maxlen=MAX_UNFETCHED)
-        self._reported = threading.Event()
+        self._reported = Bell()
         self._ticked_at = -math.inf
-        self._recogniser = recogniser
         self._scheduler = Scheduler(min(orders.workers, len(orders.cameras)))
         self._cameras = {
             name: _Camera(name, orders, recogniser, self._scheduler, self._report, self.on_result)
@@ -146,6 +145,7 @@ class CameraGroup:
             camera.end_visits()
             if time.monotonic() < deadline:
                 camera.source.close()
+        self._reported.close()
         return self._news()
 
     def on_result(self, camera: str, result: FrameResult) -> None:
@@ -154,10 +154,9 @@ class CameraGroup:
 
     def _report(self, report: Report) -> None:
         self._reports.append(report)
-        self._reported.set()
+        self._reported.ring()
 
     def _news(self) -> News:
-        self._reported.clear()
         return News(
             [self._reports.popleft() for _ in range(len(self._reports))],
             [self._delays.popleft() for _ in range(len(self._delays))],

@@ -9,7 +9,6 @@ import signal
 import socket
 import ssl
 import sys
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from urllib.parse import quote
@@ -18,7 +17,7 @@ import uvicorn
 
 from facetrail.core.children import STOP_SIGNALS
 from facetrail.core.errors import InputError
-from facetrail.core.threads import Thread
+from facetrail.core.threads import Bell, Thread
 from facetrail.identity.recogniser import Recogniser
 from facetrail.service.api import make_app
 from facetrail.service.cameras import TICK
@@ -57,29 +56,29 @@ def serve(
         recogniser = stack.enter_context(Recogniser(load_models(), gallery, config.settings))
         service = Service(config, gallery, recogniser, make_hosts)
         service.event_listeners.append(_print_event)
-        signals = stack.enter_context(_stop_signals())
+        stop = stack.enter_context(_stop_signals())
         stack.enter_context(http_server(service, listener, token))
         _say_where(listener, config.http, token, None if given else gallery.folder / TOKEN_FILE)
         with service.running(decoder_threads):
-            while not signals:
-                time.sleep(TICK)
+            while not stop.wait(TICK):
                 service.tick()
             log.info("Stopping.")
 
 
 @contextlib.contextmanager
-def _stop_signals() -> Iterator[list[int]]:
-    received: list[int] = []
+def _stop_signals() -> Iterator[Bell]:
+    bell = Bell()
     before = {
-        number: signal.signal(number, lambda number, _: received.append(number))
+        number: signal.signal(number, lambda *_: bell.ring())
         for number in STOP_SIGNALS
         if number.name != "SIGHUP" or signal.getsignal(number) is not signal.SIG_IGN  # by nohup
     }
     try:
-        yield received
+        yield bell
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
+        bell.close()
 
 
 def _print_event(event: Event) -> None:

@@ -49,7 +49,7 @@ class Session:
             raise
 
     def listen(self, topic: str, handle: Callable[[bytes], None]) -> None:
-        self._client.message_callback_add(topic, lambda _, __, message: handle(message.payload))
+        self._client.message_callback_add(topic, lambda _, __, got: handle(bytes(got.payload)))
         self._client.subscribe(topic)
 
     def publish(self, messages: Sequence[tuple[str, str]], *, retain: bool) -> None:
