@@ -1,11 +1,12 @@
 """Judges earlier appearances again when the gallery changes, so that they gain or lose names."""
 
+import functools
 import time
 from collections.abc import Sequence
 from weakref import WeakKeyDictionary
 
 from facetrail.identity.recogniser import Recogniser
-from facetrail.recognition.evidence import Evidence
+from facetrail.recognition.template import Template
 from facetrail_ui.core.feed import Feed
 from facetrail_ui.core.roster import Roster
 from facetrail_ui.core.sampling import Views
@@ -28,7 +29,7 @@ class Hindsight:
         self._changed_at: float | None = None
         self._waiting: list[tuple[SeenLog, Appearance]] = []
         self._busy = False
-        self._evidence: WeakKeyDictionary[Views, Evidence] = WeakKeyDictionary()
+        self._templates: WeakKeyDictionary[Views, Template] = WeakKeyDictionary()
         worker.polls.append(self._poll)
         roster.renamed.connect(self._rename)
         roster.forgotten.connect(self._forget)
@@ -77,9 +78,8 @@ class Hindsight:
 
     def _judge(self, views: Views, held: str | None) -> str | None:
         identifier = self._recogniser.identifier
-        if views not in self._evidence:
-            evidence = Evidence()
-            for view in views.unpack():
-                evidence = evidence.plus(identifier.embed(view), 0.0)
-            self._evidence[views] = evidence
-        return identifier.judge(self._evidence[views], held).name
+        if views not in self._templates:
+            templates = (Template.of(identifier.embed(view)) for view in views.unpack())
+            self._templates[views] = functools.reduce(Template.merged, templates)
+        verdict = identifier.identify(self._templates[views])
+        return verdict.name or (held if verdict.closest == held and verdict.log_ratio > 0 else None)
