@@ -21,7 +21,10 @@ def gui(
     threads: options.Threads = options.DEFAULT_THREADS,
     device: options.DeviceChoice = Device.CPU,
 ) -> None:
-    """Open the window: see names on live video, and click a face to teach it."""
+    """Open the window: see names on live video, and click a face to teach it.
+
+    FACETRAIL_CAMERA_USERNAME and FACETRAIL_CAMERA_PASSWORD log in to the addresses given here.
+    """
     from facetrail_ui.display import start_qt
 
     application = start_qt()
@@ -29,5 +32,5 @@ def gui(
     from facetrail.media.sources import parse_source
     from facetrail_ui.app import run
 
-    parsed = [parse_source(source) for source in sources or []]
+    parsed = [parse_source(source, **options.camera_login(source)) for source in sources or []]
     run(application, parsed, lambda: options.open_models(models, threads, device), threads)

@@ -70,6 +70,18 @@ def open_models(models: str | None, threads: int, device: Device = Device.CPU) -
     return load_models(models, device)
 
 
+def camera_login(source: str) -> dict[str, str | None]:
+    """From the environment, the `username` and `password` that an address leaves out."""
+    from facetrail.service.config import from_environment
+
+    lacking: tuple[str, ...] = ()
+    if "://" in source and "@" not in source:
+        lacking = "username", "password"
+    elif "://" in source and source.count(":", 0, source.rindex("@")) == 1:
+        lacking = ("password",)
+    return {key: from_environment(f"FACETRAIL_CAMERA_{key.upper()}") for key in lacking}
+
+
 def parse_box(text: str) -> "Box":
     """It also takes a box as JSON output has it: [left, top, width, height]."""
     from facetrail.core.geometry import Box

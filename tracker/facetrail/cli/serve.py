@@ -109,15 +109,7 @@ def _hosts(ray: str | None) -> Iterator["MakeHosts"]:
 
 
 def _camera(source: str, loop: bool) -> dict[str, Any]:
-    from facetrail.service.config import from_environment
-
-    camera: dict[str, Any] = {"source": source, "loop": loop}
-    if "://" in source and "@" not in source:
-        for key in ("username", "password"):
-            camera[key] = from_environment(f"FACETRAIL_CAMERA_{key.upper()}")
-    elif "://" in source and source.count(":", 0, source.rindex("@")) == 1:
-        camera["password"] = from_environment("FACETRAIL_CAMERA_PASSWORD")
-    return camera
+    return {"source": source, "loop": loop, **options.camera_login(source)}
 
 
 def _with_options(
