@@ -18,6 +18,7 @@ from PyQt6.QtWidgets import (
     QScrollBar,
 )
 
+from facetrail.cli.gui import gui
 from facetrail.core.frame import Frame
 from facetrail.core.settings import Settings
 from facetrail.storage.database import Database
@@ -69,6 +70,57 @@ def test_a_switch_changes_what_is_drawn(launch, doorbell, switch):
     assert app.window.settings.controls[switch].isChecked()
     app.commands.switches[switch].trigger()
     assert app.tile.grab().toImage() == plain
+
+
+def test_enrolment_follows_the_settings(launch, cnn_models):
+    app = launch(models=cnn_models)
+    usual = type(app.session.roster.ready.detector)
+    choose(app, "detector", "Viola-Jones (classic)")
+    app.wait(lambda: type(app.session.roster.ready.detector) is not usual)
+
+
+def fail(*_):
+    raise SystemExit  # the one way for a thread to die without even a traceback
+
+
+@pytest.mark.parametrize("thread", ["worker", "poll", "job", "recording", "feed"])
+def test_a_threads_failure_shows(launch, doorbell, tmp_path, monkeypatch, thread):
+    app = launch(doorbell)
+    app.pause_at(0.4, faces=0)
+    if thread == "worker":
+        app.session.worker.run(fail)
+    elif thread == "poll":
+        app.session.worker.polls.append(fail)
+    elif thread == "job":
+        app.session.jobs.start("Failing", fail)
+    elif thread == "recording":
+        monkeypatch.setattr("facetrail.media.writer.VideoWriter.write", fail)
+        app.feed.record(tmp_path / "out.mp4")
+    else:
+        monkeypatch.setattr("facetrail.pipeline.driver.Driver.step", fail)
+    app.feed.step()
+    app.wait(lambda: "Something went wrong (SystemExit)" in app.texts())
+    assert app.session.worker.thread.is_alive()
+
+
+def test_a_failure_to_load_or_to_list_webcams_shows(launch):
+    class Broken:
+        __iter__ = fail
+
+    app = launch(load=fail, webcams=Broken())
+    assert app.wait_for_notice("Webcams cannot be listed").problem
+    app.wait(lambda: "Faces cannot be found or named" in app.texts())
+
+
+def test_the_command_takes_a_cameras_login_from_the_environment(qapp, monkeypatch):
+    opened = []
+    monkeypatch.setattr("facetrail_ui.display.start_qt", lambda: qapp)
+    monkeypatch.setattr("facetrail_ui.app.run", lambda _, sources, *__: opened.extend(sources))
+    monkeypatch.setenv("FACETRAIL_CAMERA_USERNAME", "cam")
+    monkeypatch.setenv("FACETRAIL_CAMERA_PASSWORD", "p#1")
+    gui([f"rtsp://{login}127.0.0.1/a" for login in ("", "me@", "me:mine@")])
+    logins = "cam:p%231", "me:p%231", "me:mine"
+    assert [one.secret_url for one in opened] == [f"rtsp://{one}@127.0.0.1/a" for one in logins]
 
 
 def test_models_that_fail_to_load_can_be_tried_again(launch, doorbell, builtin_models):

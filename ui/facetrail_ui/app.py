@@ -4,8 +4,8 @@ import logging
 import os
 import signal
 import sys
+import threading
 from collections.abc import Callable, Sequence
-from types import TracebackType
 from typing import NoReturn
 
 from PyQt6.QtCore import QTimer
@@ -42,18 +42,22 @@ def run(
     app: QApplication, sources: Sequence[Source], load_models: Callable[[], ModelSet], threads: int
 ) -> NoReturn:
     """Take over the process: Ctrl+C closes the window, and warnings show in it."""
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: QTimer.singleShot(0, app.exit))
+    for number in signal.Signals:
+        ignored = number.name == "SIGHUP" and signal.getsignal(number) is signal.SIG_IGN  # nohup
+        if number.name in ("SIGINT", "SIGTERM", "SIGHUP") and not ignored:
+            signal.signal(number, lambda *_: QTimer.singleShot(0, app.exit))
     window = open_window(sources, load_models, threads)
     session = window.session
 
-    def on_error(_: object, error: BaseException, trace: TracebackType | None) -> None:
-        """By default PyQt aborts, which would cost a recording in progress."""
+    def on_error(error: BaseException | None) -> None:
         if isinstance(error, Exception):
-            session.notices.emit(Notice(describe_error(error), problem=True))
+            _complain(session, describe_error(error))
 
-    sys.excepthook = on_error
-    logging.getLogger("facetrail_models").addHandler(_Warnings(session))
+    # By default PyQt aborts, which would cost a recording, and a thread dies on the terminal only.
+    sys.excepthook = lambda _, error, __: on_error(error)
+    threading.excepthook = lambda failure: on_error(failure.exc_value)
+    for package in ("facetrail", "facetrail_models"):
+        logging.getLogger(package).addHandler(_Warnings(session))
     app.exec()
     window.close()
     # Everything is saved by now. A download or a frozen camera cannot be interrupted, and the
@@ -68,5 +72,9 @@ class _Warnings(logging.Handler):
         self._session = session
 
     def emit(self, record: logging.LogRecord) -> None:
-        notice = Notice(record.getMessage(), problem=True)
-        self._session.post(lambda: self._session.notices.emit(notice))
+        _complain(self._session, record.getMessage())
+
+
+def _complain(session: Session, text: str) -> None:
+    """Any thread may call."""
+    session.post(lambda: session.notices.emit(Notice(text, problem=True)))

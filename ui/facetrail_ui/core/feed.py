@@ -9,11 +9,11 @@ from typing import Protocol
 
 from facetrail.core.frame import Frame
 from facetrail.core.results import FrameResult
-from facetrail.core.settings import Settings
+from facetrail.core.threads import Thread
 from facetrail.identity.recogniser import Recogniser
 from facetrail.media.sources import Fault, Source
 from facetrail.media.webcams import Webcam
-from facetrail.pipeline.loop import Pipeline
+from facetrail.pipeline.driver import Driver
 from facetrail_ui.core.meter import Meter
 from facetrail_ui.core.overlay import Overlay, Shot
 from facetrail_ui.core.pixels import fitted
@@ -59,7 +59,7 @@ class Feed(ABC):
         self.shot_ready = Signal[()]()
         self.changed = Signal[()]()
         """Anything but the picture has."""
-        self.thread = threading.Thread(target=self._guard, name="feed", daemon=True)
+        self.thread = Thread("feed", self._guard)
         self.encoders: list[threading.Thread] = []
         """Of recordings, which may still be finishing their files."""
         self._host = host
@@ -70,7 +70,6 @@ class Feed(ABC):
         self._undelivered = threading.Event()
         self._reported: Trouble | None = None
         self._shown_as: tuple[tuple[int, int], bool] | None = None
-        self._settings: Settings | None = None
         self._start_afresh()
 
     @property
@@ -120,13 +119,14 @@ class Feed(ABC):
     def _guard(self) -> None:
         try:
             self._run()
-        except Exception as error:
+        except BaseException as error:
             if not self._stopped:  # closing may have taken the recogniser from under it
                 self._report(Trouble(describe_error(error)))
 
     def _start_afresh(self) -> None:
-        """A pipeline's time only runs forwards, so a jump needs a new one."""
-        self._pipeline: Pipeline | None = None
+        """No track outlasts a jump."""
+        self._driver: Driver | None = None
+        self._recogniser: Recogniser | None = None
         self._overlay, self._sampler = Overlay(), Sampler(live=self.live)
 
     def _analyse(self, frame: Frame) -> FrameResult:
@@ -134,12 +134,11 @@ class Feed(ABC):
         recogniser, settings = self._host.recogniser, self._host.preferences.tracking
         if recogniser is None:
             return FrameResult(frame, ())
-        if self._pipeline is None:
-            self._pipeline = Pipeline(recogniser, settings, live=self.live)
-        elif settings != self._settings:
-            self._pipeline.configure(settings)
-        self._settings = settings
-        result = self._pipeline.process(frame)
+        if recogniser is not self._recogniser:  # it is new, or takes the place of one that failed
+            self._start_afresh()
+        driver = self._driver = self._driver or Driver(recogniser, live=self.live)
+        self._recogniser, driver.settings = recogniser, settings
+        result = driver.step(frame)
         self._overlay.add(result)
         if sample := self._sampler.sample(result):
             self._host.post(lambda: self.seen.add(sample))

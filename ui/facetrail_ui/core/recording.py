@@ -1,6 +1,7 @@
 """Encodes annotated frames on a thread of its own, while a feed plays."""
 
 import copy
+import logging
 import queue
 import threading
 import time
@@ -13,6 +14,8 @@ from facetrail.media.drawing import Palette
 from facetrail.media.writer import VideoWriter
 from facetrail_ui.core.signals import Notice
 from facetrail_ui.core.wording import describe_error
+
+log = logging.getLogger(__name__)
 
 BACKLOG = 4  # frames; few, so that stopping is quick
 CUT_STEP = 1 / 30  # s that stand for a jump in a file
@@ -62,7 +65,8 @@ class Recording:
                     except queue.Empty:
                         continue
             outcome = Notice(f"Saved the recording as {self.path.name}.")
-        except Exception as error:
+        except BaseException as error:
             outcome = Notice(describe_error(error), problem=True)
+            log.error("%s was not saved. %s", self.path, outcome.text)  # the window may be gone
         self._stopped.set()
         ended(self, outcome)

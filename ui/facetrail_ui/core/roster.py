@@ -82,7 +82,8 @@ class Roster:
             report = self.ready.enrol_views(name, views)
             if instead_of and name_key(instead_of) != name_key(name) and report.enrolled:
                 self.ready.correct(instead_of, views)
-                return Notice(f"This face is now {report.name}, and not {instead_of}.")
+                text = f"This face is now {report.name}, and not {instead_of}."
+                return Notice(text, details=tuple(note.text for note in report.notes))
             return summarise([report])
 
         self._worker.run(enrol, self._notices.emit)

@@ -1,7 +1,6 @@
 """Snapshots, tracks and annotated video as files. All of it is work for jobs' threads."""
 
-import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -12,9 +11,9 @@ from facetrail.core.results import FrameResult
 from facetrail.media.drawing import annotate
 from facetrail.media.exports import json_line, mot_rows
 from facetrail.media.files import VideoFile
-from facetrail.media.outputs import check_suffix, replacing
+from facetrail.media.outputs import check_suffix, replacing, text_output
 from facetrail.media.writer import VideoWriter
-from facetrail.pipeline.loop import Pipeline
+from facetrail.pipeline.driver import Driver
 from facetrail_ui.core.camera import CameraFeed
 from facetrail_ui.core.feed import Host
 from facetrail_ui.core.playback import FileFeed
@@ -40,18 +39,18 @@ def export_camera_tracks(feed: CameraFeed, path: Path, job: Job) -> Notice:
     frames = feed.tracks()
     if not frames:
         raise InputError("there are no tracks to export, as no face has been seen")
-    with _text_file(path) as write:
+    with text_output(path) as file:
         for lines in frames:
-            write(lines.jsonl if _is_json(path) else lines.mot)
+            file.write(lines.jsonl if _is_json(path) else lines.mot)
     return Notice(f"Saved the tracks as {path.name}.")
 
 
 def export_file_tracks(host: Host, feed: FileFeed, path: Path, job: Job) -> Notice:
     """Of the whole file, however much of it has been watched."""
     text = json_line if _is_json(path) else mot_rows
-    with VideoFile(feed.path, host.threads) as video, _text_file(path) as write:
+    with VideoFile(feed.path, host.threads) as video, text_output(path) as file:
         for result in _replay(host, feed, video, job):
-            write(text(result))
+            file.write(text(result))
     return _outcome(f"Saved the tracks as {path.name}.", video)
 
 
@@ -76,10 +75,9 @@ def scan(host: Host, feed: FileFeed, job: Job) -> Notice:
 
 def _replay(host: Host, feed: FileFeed, video: VideoFile, job: Job) -> Iterator[FrameResult]:
     assert host.recogniser
-    pipeline, sampler = Pipeline(host.recogniser, host.preferences.tracking), Sampler(live=False)
-    for frame in video:
-        job.step(frame.time, video.duration)
-        result = pipeline.process(frame)
+    sampler = Sampler(live=False)
+    for result in Driver(host.recogniser, host.preferences.tracking).run(video):
+        job.step(result.frame.time, video.duration)
         if sample := sampler.sample(result):
             host.post(partial(feed.seen.add, sample))
         yield result
@@ -91,9 +89,3 @@ def _outcome(text: str, video: VideoFile) -> Notice:
 
 def _is_json(path: Path) -> bool:
     return path.suffix.lower() in JSON_SUFFIXES
-
-
-@contextlib.contextmanager
-def _text_file(path: Path) -> Iterator[Callable[[str], object]]:
-    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as file:
-        yield file.write

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from facetrail.core import samples
 from facetrail.core.errors import FacetrailError
+from facetrail.core.threads import Thread
 from facetrail.history.enroller import Enroller
 from facetrail.identity.recogniser import Recogniser
 from facetrail.media.address import Address
@@ -27,7 +28,7 @@ from facetrail_ui.core.preferences import change_preferences, read_preferences
 from facetrail_ui.core.roster import Roster
 from facetrail_ui.core.signals import Notice, Post, Signal
 from facetrail_ui.core.wording import describe_error
-from facetrail_ui.core.workers import Job, Jobs, Worker, join_all
+from facetrail_ui.core.workers import Job, Jobs, Worker
 
 MAX_SOURCES = 16
 RECENT_ADDRESSES = 8
@@ -71,7 +72,7 @@ class Session:
         self._last_file: FileFeed | None = None
         self._retired: list[Feed] = []
         self._writers: list[threading.Thread] = []
-        self._helpers: dict[str, threading.Thread] = {}
+        self._helpers: dict[str, Thread] = {}
         self._loaded: Recogniser | None = None
         self._sample_people = people_in(samples.PEOPLE)
         self.start_engine()
@@ -117,7 +118,16 @@ class Session:
             if start and not self.feeds and (webcam := self.usual_webcam):
                 self.open(webcam)
 
-        self._help("webcams", lambda: self.post(partial(found, self._find_webcams())))
+        def search() -> None:
+            try:
+                self.post(partial(found, self._find_webcams()))
+            except BaseException as error:
+                if self.webcams is None:  # said once, though the search is repeated
+                    text = f"Webcams cannot be listed. {describe_error(error)}"
+                    self.post(partial(self.notices.emit, Notice(text, problem=True)))
+                self.post(partial(found, []))
+
+        self._help("webcams", search)
 
     def open(self, source: Source, *, instead_of: Feed | None = None) -> None:
         """Add a source to the grid, or select it if it is there."""
@@ -172,7 +182,7 @@ class Session:
             return
         self.preferences = after
         if self.recogniser and after.tracking != before.tracking:
-            self.worker.run(partial(self.recogniser.configure, after.tracking))
+            self.worker.run(partial(self._configure, self.recogniser))
         if self.roster.gallery or not self.failure:
             self.worker.run(partial(change_preferences, self.folder, changes))
         self.preferences_changed.emit()
@@ -207,7 +217,8 @@ class Session:
         self.roster.thumbnails.clear()
         self.worker.stop()
         threads = [feed.thread for feed in feeds] + [job.thread for job in jobs]
-        join_all([*threads, *self._helpers.values()], deadline)
+        for helper in (*threads, *self._helpers.values()):
+            helper.join_by(deadline)
         encoders = [thread for feed in feeds for thread in feed.encoders]
         for thread in [self.worker.thread, *self._writers, *encoders]:
             thread.join()
@@ -219,31 +230,40 @@ class Session:
     def _help(self, name: str, work: Callable[[], object]) -> None:
         """Start a thread for work that cannot be interrupted, unless the last one still runs."""
         if name not in self._helpers or not self._helpers[name].is_alive():
-            self._helpers[name] = threading.Thread(target=work, name=name, daemon=True)
+            self._helpers[name] = Thread(name, work)
             self._helpers[name].start()
 
     def _load(self) -> None:
         """On the loader's thread."""
         try:
+            if self._loaded:  # it has failed
+                self._loaded.close()
             gallery = self.roster.gallery = self.roster.gallery or Gallery(self.folder)
             models = self._load_models()
             if self.closed:
                 return
             recogniser = self._loaded = Recogniser(models, gallery, self.preferences.tracking)
-            enroller = Enroller(models, gallery, identifier=recogniser.identifier)
-        except Exception as error:
+            self._configure(recogniser)
+        except BaseException as error:
             self.post(partial(self._fail, describe_error(error)))
         else:
             if self.closed:
                 recogniser.close()
-            self.post(partial(self._begin, recogniser, enroller))
+            self.post(partial(self._begin, recogniser))
+
+    def _configure(self, recogniser: Recogniser) -> None:
+        """Naming and enrolment both follow the preferences. Not for the interface thread."""
+        settings, gallery = self.preferences.tracking, self.roster.gallery
+        assert gallery
+        recogniser.configure(settings)
+        self.roster.enroller = Enroller(recogniser.models, gallery, settings, recogniser.identifier)
 
     def _fail(self, message: str) -> None:
-        self.failure = message
+        self.failure, self.recogniser = message, None
         self.engine_changed.emit()
 
-    def _begin(self, recogniser: Recogniser, enroller: Enroller) -> None:
-        self.worker.run(partial(recogniser.configure, self.preferences.tracking))
-        self.recogniser, self.roster.enroller = recogniser, enroller
+    def _begin(self, recogniser: Recogniser) -> None:
+        self.worker.run(partial(self._configure, recogniser))  # they may have changed meanwhile
+        self.recogniser = recogniser
         Hindsight(self.worker, recogniser, self.roster, self.feeds)
         self.engine_changed.emit()

@@ -8,7 +8,7 @@ from facetrail.storage.sightings import Sighting, Sightings
 from facetrail.storage.strangers import Strangers
 from facetrail_models.arrays import Image
 from facetrail_ui.core.session import Session
-from facetrail_ui.core.signals import Signal
+from facetrail_ui.core.signals import Notice, Signal
 from facetrail_ui.core.wording import counted
 from facetrail_ui.core.workers import Job
 
@@ -45,13 +45,14 @@ class VisitorList:
     def name(self, visitor: Visitor, typed: str, without: Collection[Sighting] = ()) -> None:
         """`without` are the visitor's sightings that show someone else."""
 
-        def enrol() -> str:
+        def enrol() -> Notice:
             report = self._engine().name(visitor.number, typed, [one.id for one in without])
             self._session.post(self.refresh)
             named = counted(len(visitor.sightings) - len(without), "sighting")
-            return f"Visitor {visitor.number} is now {report.name}, in {named}."
+            text = f"Visitor {visitor.number} is now {report.name}, in {named}."
+            return Notice(text, details=tuple(note.text for note in report.notes))
 
-        self._session.worker.change(enrol)
+        self._session.worker.run(enrol, self._session.notices.emit)
 
     def _engine(self, progress: Progress = lambda _: None) -> Visitors:
         return Visitors(self._session.roster.ready, self._session.preferences.tracking, progress)

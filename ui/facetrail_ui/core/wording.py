@@ -32,7 +32,7 @@ def sentence(message: str) -> str:
     return (message[0].upper() + message[1:] if first.isalpha() else message).rstrip(".") + "."
 
 
-def describe_error(error: Exception) -> str:
+def describe_error(error: BaseException) -> str:
     """Any thread may call. A fault of the program's own is also logged, with its traceback."""
     if isinstance(error, FacetrailError | OSError):
         return sentence(str(error))

@@ -2,10 +2,10 @@
 
 import queue
 import threading
-import time
 from collections.abc import Callable
 from typing import TypeVar
 
+from facetrail.core.threads import Thread
 from facetrail_ui.core.signals import Notice, Post, Signal
 from facetrail_ui.core.wording import describe_error
 
@@ -24,7 +24,7 @@ class Worker:
         self._notices = notices
         self._tasks: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
         self._poll_failure = ""
-        self.thread = threading.Thread(target=self._work, name="worker", daemon=True)
+        self.thread = Thread("worker", self._work)
         self.thread.start()
 
     def run(
@@ -38,7 +38,7 @@ class Worker:
         def attempt() -> None:
             try:
                 result = task()
-            except Exception as error:
+            except BaseException as error:
                 message = describe_error(error)
                 self.post(lambda: (failed or self._complain)(message))
             else:
@@ -73,7 +73,7 @@ class Worker:
             for poll in self.polls:
                 poll()
             self._poll_failure = ""
-        except Exception as error:
+        except BaseException as error:
             if repr(error) != self._poll_failure:
                 self._poll_failure, message = repr(error), describe_error(error)
                 self.post(lambda: self._complain(message))
@@ -97,9 +97,7 @@ class Job:
         """0 to 1, or None if there is no telling."""
         self.outcome: Notice | None = None
         self._cancelled = threading.Event()
-        self.thread = threading.Thread(
-            target=self._run, args=(work, ended), name="job", daemon=True
-        )
+        self.thread = Thread("job", lambda: self._run(work, ended))
 
     def step(self, done: float, total: float | None) -> None:
         """The work calls this often, on the job's thread. It raises once the job is cancelled."""
@@ -113,7 +111,7 @@ class Job:
     def _run(self, work: Callable[["Job"], Notice | None], ended: Callable[["Job"], None]) -> None:
         try:
             self.outcome = work(self)
-        except Exception as error:
+        except BaseException as error:
             if not self._cancelled.is_set():
                 self.outcome = Notice(describe_error(error), problem=True)
         ended(self)
@@ -137,9 +135,3 @@ class Jobs:
         self.changed.emit()
         if job.outcome:
             self._notices.emit(job.outcome)
-
-
-def join_all(threads: list[threading.Thread], deadline: float) -> None:
-    """Wait for the threads, but not past a time on the monotonic clock."""
-    for thread in threads:
-        thread.join(max(0.0, deadline - time.monotonic()))
