@@ -72,7 +72,7 @@ def test_crops_find_each_face_from_a_rough_box(detector, head):
         head.draw(pixels, 100 + 180 * (i % 7), 120 + 230 * (i // 7), 40 + 3 * i) for i in range(20)
     ]
     rough = [box._replace(left=box.left + box.width / 6).grown(1.1) for box in boxes]
-    found = detector.refind(frame_of(pixels, 1, 0), rough)
+    found = detector.redetect(frame_of(pixels, 1, 0), rough, [0] * len(rough))
     assert len(found) == len(boxes)
     assert all(max(face.box.iou(box) for face in found) > 0.65 for box in boxes)
 
@@ -81,7 +81,7 @@ def test_half_a_face_at_the_edge_of_a_swept_region_is_never_sure(cnn_models, hea
     pixels = wall(960, 540)
     box = head.draw(pixels, 480, 270, 80)
     for left in range(440, 500, 6):
-        found = make_detector(cnn_models).sweep(
+        found = make_detector(cnn_models).detect(
             frame_of(pixels, 1, 0), [Box(left, 180, 135, 180)], 24
         )
         assert all(face.box.iou(box) > 0.7 for face in found if face.score >= 0.7)

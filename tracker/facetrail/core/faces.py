@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from facetrail.core.geometry import Box
-from facetrail.core.picture import Picture
+from facetrail.core.picture import Picture, Turned
 from facetrail_models.arrays import Floats, Image
 
 VIEW_SPAN = 2.0  # face sizes; room for any embedder's crop, the whole head included
@@ -20,9 +20,16 @@ class Detection:
     score: float
     """0 to 1, on one scale for all detectors: 0.8 is surely a face, 0.3 may be part of one."""
     landmarks: Floats
-    """5 × 2, left to right as seen: two eyes, the nose tip, two corners of the mouth."""
+    """5 × 2: two eyes, the nose tip, two corners of the mouth. Left is first if it is upright."""
     grain: float = math.inf
     """The picture's pixels per pixel that the detector saw, which limits its exactness."""
+    roll: float = 0.0
+    """Degrees clockwise from upright at which the detector looked at the face, from 0 to 360."""
+
+    @property
+    def turn(self) -> int:
+        """The quarter turn that is nearest to its roll: 0, 90, 180 or 270."""
+        return round(self.roll / 90) % 4 * 90
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +42,14 @@ class FaceView:
 
     @classmethod
     def of(cls, picture: Picture, face: Detection) -> Self:
-        """Cut the view out of a picture. It is never enlarged, so its size tells its detail."""
+        """Cut the view out of a picture. It is never enlarged, so its size tells its detail.
+
+        A face that is sideways or upside down is stood up by quarter turns, which lose nothing.
+        """
+        if face.turn:
+            picture = turned = Turned(picture, face.turn)
+            box, points = turned.box_in_view(face.box), turned.points_in_view(face.landmarks)
+            face = Detection(box, face.score, points)
         side = VIEW_SPAN * max(face.box.width, face.box.height)
         region = picture.snap(Box.around(*face.box.centre, side, side))
         zoom = min(1.0, VIEW_MAX_SIDE / side)

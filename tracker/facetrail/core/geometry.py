@@ -1,4 +1,4 @@
-"""Boxes, in pixels of the upright picture."""
+"""Boxes, in pixels of the picture as a player or viewer shows it."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Self

@@ -9,10 +9,10 @@ import numpy as np
 from facetrail.core.faces import Detection
 from facetrail.core.geometry import Box
 from facetrail.core.picture import Picture
+from facetrail.detection.detector import Crop, Detector
 from facetrail.detection.merging import (
     MAX_FACES,
     SAME_FACE_IOU,
-    SURE_SCORE,
     distinct,
     surest_first,
     voted,
@@ -20,37 +20,37 @@ from facetrail.detection.merging import (
 from facetrail_models.arrays import Floats, Image
 from facetrail_models.yunet import YuNet, padded
 
-SWEEP_FACE = 14  # px that the smallest wanted face keeps in a sweep; YuNet fails below 10
+SWEEP_FACE = 14  # px that the smallest wanted face is shrunk to; YuNet fails below 10
 LARGEST_FACE = 280  # px at the network's input; larger faces need a coarser pass
-CANDIDATE_SCORE = 0.5  # enough in a sweep to be worth a closer look
+CANDIDATE_SCORE = 0.5  # enough to be worth a closer look
 TINY_FACE = 20  # px at the network's input; a real face below it may be no more than faint
 FAINT_SCORE = 0.3  # a half-covered or turned face still reaches this
-TIGHT_SCORE = 0.5  # enough for a face that fills a photo: it lacks the outline of a head
 COARSE_SIDE = 128  # px; the whole picture in the pass for faces that fill it
-LEAST_SIDE = 160  # px; a sweep of a smaller input saves next to nothing
+LEAST_SIDE = 160  # px; a smaller input saves next to nothing
 CALL_COST = 100 * 100  # px; a call's fixed cost is that of this much input
-WHOLE_SHARE = 0.9  # of the picture; past it, a sweep of all of it is no dearer
-CLOSER = 1.4  # a small change is swept this much closer, since that costs next to nothing
+WHOLE_SHARE = 0.9  # of the picture; past it, searching all of it is no dearer
+CLOSER = 1.4  # a small change is searched this much closer, since that costs next to nothing
 SMALL_CHANGE = 72 * 72  # px at the network's input
 SQUEEZE = 0.97  # a region is shrunk this far where that saves a whole row of padding
 STRETCH = 1.2  # a picture is stretched this far to fill its canvas: padding hides faces at its edge
-CELL, CELL_FACE = 96, 34  # px; a `refind` crop and its face; in 64 px, profiles score far lower
+CELL, CELL_FACE = 96, 34  # px; a `redetect` crop and its face; in 64 px, profiles score far lower
 STRIP = 16  # crops per call
-CLOSE, CLOSE_FACE = 128, 64  # px; an `examine` crop, for exact landmarks
+CLOSE, CLOSE_FACE = 128, 64  # px; a `close_look` crop, for exact landmarks
 ROOM = 1.67  # a face that is cropped to its edges is found only on a canvas this much larger
 PHOTO_SIDES = (160, 640, 1600)  # px; the passes over a photo, for large to small faces
 
 
-class CnnDetector:
+class CnnDetector(Detector):
     def __init__(self, yunet: YuNet, min_score: float = CANDIDATE_SCORE) -> None:
+        super().__init__()
         self._min_score = min_score
         self._yunet = yunet
 
     def prepare(self, picture: Picture, min_face: float) -> None:
-        self._yunet.prepare(*_canvas(picture.bounds, _sweep_zoom(picture, min_face)))
+        self._yunet.prepare(*_canvas(picture.bounds, _zoom(picture, min_face)))
 
-    def sweep(self, picture: Picture, regions: Sequence[Box], min_face: float) -> list[Detection]:
-        zoom = _sweep_zoom(picture, min_face)
+    def _detect(self, picture: Picture, regions: Sequence[Box], min_face: float) -> list[Detection]:
+        zoom = _zoom(picture, min_face)
         regions = _joined(regions, zoom)
         passes = [(r, zoom * (1 if r.area * zoom**2 > SMALL_CHANGE else CLOSER)) for r in regions]
         if sum(_cost(*how) for how in passes) >= WHOLE_SHARE * _cost(picture.bounds, zoom):
@@ -59,15 +59,15 @@ class CnnDetector:
             passes.append((picture.bounds, COARSE_SIDE / max(picture.bounds[2:])))
         return distinct(surest_first(f for how in passes for f in self._search(picture, *how)))
 
-    def refind(self, picture: Picture, boxes: Sequence[Box]) -> list[Detection]:
-        return distinct(surest_first(self._look_at(picture, boxes, CELL, CELL_FACE)))
+    def _in_crops(self, crops: Sequence[Crop], *, close: bool) -> list[tuple[int, Detection]]:
+        sizes = (CLOSE, CLOSE_FACE) if close else (CELL, CELL_FACE)
+        return [
+            (start + index, face)
+            for start in range(0, len(crops), STRIP)
+            for index, face in self._strip(crops[start : start + STRIP], *sizes)
+        ]
 
-    def examine(self, picture: Picture, box: Box) -> Detection | None:
-        found = self._look_at(picture, [box], CLOSE, CLOSE_FACE)
-        best = max(found, key=lambda face: face.box.iou(box), default=None)
-        return best if best and best.box.iou(box) > SAME_FACE_IOU else None
-
-    def find_all(self, picture: Picture) -> list[Detection]:
+    def _candidates(self, picture: Picture) -> list[Detection]:
         longest = max(picture.width, picture.height)
         candidates = []
         for side in PHOTO_SIDES:
@@ -76,15 +76,7 @@ class CnnDetector:
             candidates += self._search(picture, picture.bounds, zoom, room=room)
             if side >= longest:
                 break
-        faces = []
-        for candidate in distinct(surest_first(candidates)):
-            face = self.examine(picture, candidate.box)
-            tight = candidate.box.area > picture.bounds.area / 2
-            if face and max(face.score, candidate.score - 0.1) >= (
-                TIGHT_SCORE if tight else SURE_SCORE
-            ):
-                faces.append(face)
-        return sorted(distinct(surest_first(faces)), key=lambda face: -face.box.area)
+        return distinct(surest_first(candidates))
 
     def _search(
         self, picture: Picture, region: Box, zoom: float, *, room: bool = False
@@ -109,19 +101,11 @@ class CnnDetector:
             for face in found
         ]
 
-    def _look_at(
-        self, picture: Picture, boxes: Sequence[Box], cell: int, face: int
-    ) -> list[Detection]:
-        """Run the network on strips of crops, each with its box at `face` pixels."""
-        strips = (boxes[start : start + STRIP] for start in range(0, len(boxes), STRIP))
-        return [found for strip in strips for found in self._strip(picture, strip, cell, face)]
-
-    def _strip(
-        self, picture: Picture, boxes: Sequence[Box], cell: int, face: int
-    ) -> list[Detection]:
-        pixels = np.zeros((cell, cell * len(boxes), 3), np.uint8)
+    def _strip(self, crops: Sequence[Crop], cell: int, face: int) -> list[tuple[int, Detection]]:
+        """Run the network once on the crops side by side, each with its box at `face` pixels."""
+        pixels = np.zeros((cell, cell * len(crops), 3), np.uint8)
         windows = []
-        for index, box in enumerate(boxes):
+        for index, (picture, box) in enumerate(crops):
             side = box.size * cell / face
             crop = pixels[:, index * cell : (index + 1) * cell]
             windows.append(_paint(crop, picture, Box.around(*box.centre, side, side)))
@@ -131,10 +115,10 @@ class CnnDetector:
             index, x = divmod(left + width / 2, cell)
             # A face at the crop's edge is cut off, and its box would be too.
             offset = max(abs(x - cell / 2), abs(top + height / 2 - cell / 2))
-            if 0 <= index < len(boxes) and offset < cell / 3:
+            if 0 <= index < len(crops) and offset < cell / 3:
                 window = windows[int(index)]
                 shifted = Box(window.left - index * window.width, *window[1:])
-                found += _placed(rows[place : place + 1], shifted, (cell, cell))
+                found.append((int(index), _placed(rows[[place]], shifted, (cell, cell))[0]))
         return found
 
     def _run(self, pixels: Image, min_score: float) -> Floats:
@@ -166,7 +150,7 @@ def _placed(rows: Floats, window: Box, size: tuple[int, int]) -> list[Detection]
     ]
 
 
-def _sweep_zoom(picture: Picture, min_face: float) -> float:
+def _zoom(picture: Picture, min_face: float) -> float:
     """A picture that would shrink below the middle tile costs too little to be worth it."""
     return max(SWEEP_FACE / min_face, LEAST_SIDE / max(picture.width, picture.height))
 

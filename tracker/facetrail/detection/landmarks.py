@@ -52,7 +52,7 @@ class LandmarkFinder:
         width, height = side * math.exp(log_width), side * math.exp(log_height)
         return Detection(
             Box.around(x + right * side, y + down * side, width, height),
-            TOP_SCORE * (1 + math.tanh(logit / 2)) / 2,
+            _score(logit),
             (USUAL_LANDMARKS + values[0, 5:].reshape(5, 2)) * side + (x, y),
         )
 
@@ -62,6 +62,11 @@ def resample(grey: Image, matrix: Floats) -> Image:
     (a, b, x), (c, d, y) = matrix.tolist()
     centred = np.array([[a, b, x + (a + b - 1) / 2], [c, d, y + (c + d - 1) / 2]])
     return cv2.warpAffine(grey, centred, (SIDE, SIDE), borderMode=cv2.BORDER_REPLICATE)
+
+
+def _score(logit: float) -> float:
+    """On YuNet's scale, where the top is graded too: a pet has a logit of 3, a clear face of 7."""
+    return min(TOP_SCORE * (1 + math.tanh(logit / 2)) / 2, 0.83 + 0.01 * max(logit, 0))
 
 
 def _patch(picture: Picture, region: Box) -> Image:

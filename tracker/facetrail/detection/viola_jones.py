@@ -14,53 +14,57 @@ import numpy as np
 from facetrail.core.faces import Detection
 from facetrail.core.geometry import Box
 from facetrail.core.picture import Picture
-from facetrail.detection.landmarks import LandmarkFinder, window_of
-from facetrail.detection.merging import SAME_FACE_IOU, SURE_SCORE, distinct, surest_first
+from facetrail.detection.detector import Crop, Detector
+from facetrail.detection.landmarks import window_of
+from facetrail.detection.merging import distinct, surest_first
 
 CASCADE = Path(cv2.__file__).parent / "data" / "haarcascade_frontalface_alt2.xml"
 WINDOW = 20  # px; the cascade's own window, and so the smallest face that it sees
-SWEEP_STEP, PHOTO_STEP = 1.25, 1.15  # between window sizes; the network bridges a quarter
+VIDEO_STEP, PHOTO_STEP = 1.25, 1.15  # between window sizes; the network bridges a quarter
 NEIGHBOURS = 1  # few, since the network rejects false windows better than a vote does
 FAINT_SCORE = 0.4  # the network scores background near 0
 PHOTO_SIDE = 1000  # px; a larger photo is searched at this size
 
 
-class ViolaJones:
+def load_cascade(path: Path = CASCADE) -> cv2.CascadeClassifier:
+    """Python reads the file: on Windows, OpenCV cannot open a path that is not ASCII."""
+    flags = cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY
+    storage, cascade = cv2.FileStorage(path.read_text("utf-8"), flags), cv2.CascadeClassifier()
+    cascade.read(storage.getFirstTopLevelNode())
+    return cascade
+
+
+class ViolaJones(Detector):
     def __init__(self) -> None:
-        self._cascade = cv2.CascadeClassifier(str(CASCADE))
+        super().__init__()
+        self._cascade = load_cascade()
         self._lock = threading.Lock()  # a cascade keeps the picture that it is working on
-        # A face that falls between two window sizes in one sweep is met by the next.
-        self._phases = itertools.cycle((1.0, SWEEP_STEP**-0.5))
-        self._landmarks = LandmarkFinder()
+        # A face that falls between two window sizes in one search is met by the next.
+        self._phases = itertools.cycle((1.0, VIDEO_STEP**-0.5))
 
     def prepare(self, picture: Picture, min_face: float) -> None:
         """The cascade needs no preparation."""
 
-    def sweep(self, picture: Picture, regions: Sequence[Box], min_face: float) -> list[Detection]:
+    def _detect(self, picture: Picture, regions: Sequence[Box], min_face: float) -> list[Detection]:
         zoom = min(1.0, WINDOW / min_face) * next(self._phases)
         if sum(region.area for region in regions) > picture.bounds.area:
             regions = [picture.bounds]
         return self._check(
             picture,
-            [w for region in regions for w in self._windows(picture, region, zoom, SWEEP_STEP)],
+            [w for region in regions for w in self._windows(picture, region, zoom, VIDEO_STEP)],
         )
 
-    def refind(self, picture: Picture, boxes: Sequence[Box]) -> list[Detection]:
-        return self._check(picture, [window_of(box) for box in boxes])
+    def _in_crops(self, crops: Sequence[Crop], *, close: bool) -> list[tuple[int, Detection]]:
+        faces = (self._landmarks.refine(picture, window_of(box)) for picture, box in crops)
+        return [(index, face) for index, face in enumerate(faces) if face.score >= FAINT_SCORE]
 
-    def examine(self, picture: Picture, box: Box) -> Detection | None:
-        face = self._landmarks.refine(picture, window_of(box))
-        return face if face.score >= FAINT_SCORE and face.box.iou(box) > SAME_FACE_IOU else None
-
-    def find_all(self, picture: Picture) -> list[Detection]:
+    def _candidates(self, picture: Picture) -> list[Detection]:
         zoom = min(1.0, PHOTO_SIDE / max(picture.width, picture.height))
         windows = self._windows(picture, picture.bounds, zoom, PHOTO_STEP)
         if not windows:  # the cascade cannot see a face that is cropped to its edges
             side = min(picture.width, picture.height)
             windows = [Box.around(*picture.bounds.centre, side, side)]
-        faces = [self.examine(picture, face.box) for face in self._check(picture, windows)]
-        sure = distinct(surest_first(face for face in faces if face and face.score >= SURE_SCORE))
-        return sorted(sure, key=lambda face: -face.box.area)
+        return self._check(picture, windows)
 
     def _windows(self, picture: Picture, region: Box, zoom: float, step: float) -> list[Box]:
         region = picture.snap(region)

@@ -45,7 +45,7 @@ class PhotoIdentifier:
         faces = self._detector.find_all(picture)
         verdicts = [identifier.identify(identifier.embed(FaceView.of(picture, f))) for f in faces]
         owners: dict[str | None, int] = {}
-        for index in sorted(range(len(faces)), key=lambda i: verdicts[i].chance):
+        for index in sorted(range(len(faces)), key=lambda i: verdicts[i].false_match_rate):
             owners.setdefault(verdicts[index].name, index)
         return [
             NamedFace(face.box, verdict.name if owners[verdict.name] == i else None, verdict.score)

@@ -81,7 +81,7 @@ class Tracker:
                 boxes.append(face.box)
         settled = [face.box for face in trusted] + boxes
         boxes += [t.box for t in due if not any(t.box.iou(box) >= KNOWN_IOU for box in settled)]
-        refound = detector.refind(frame, boxes) if boxes else []
+        refound = detector.redetect(frame, boxes, [0] * len(boxes)) if boxes else []
         self._associate(frame, distinct([*trusted, *refound]), due)
 
     def _associate(self, frame: Frame, faces: Sequence[Detection], sought: Sequence[Track]) -> None:
