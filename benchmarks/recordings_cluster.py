@@ -52,8 +52,8 @@ def frame_costs(models: str) -> Iterator[tuple[object, ...]]:
         started = time.process_time()
         for each in found:
             vector_of(identifier, each.views)
-        describing = (time.process_time() - started) / len(found)
-        rounded = len(found) / seconds * 3600, size / 1000, describing * 1000
+        embedding = (time.process_time() - started) / len(found)
+        rounded = len(found) / seconds * 3600, size / 1000, embedding * 1000
         yield clip, f"{cores:.3f}", *(f"{value:.0f}" for value in rounded)
 
 
@@ -81,7 +81,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         test_models = str(data_folder() / "models")
         os.environ["FACETRAIL_HOME"] = enrol_six(Path(scratch), test_models)
-        headings = ["Clip", "Cores", "Sightings an hour", "kB each", "ms to describe each"]
+        headings = ["Clip", "Cores", "Sightings an hour", "kB each", "ms to embed each"]
         print_markdown(headings, frame_costs(test_models))
         headings = ["Cameras on 2 actors", "Head's cores", "Head's MB", "An actor's MB"]
         print_markdown(headings, head_costs(test_models))

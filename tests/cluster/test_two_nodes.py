@@ -13,6 +13,7 @@ from facetrail.storage.sightings import Sightings
 from servers import RTSP_PASSWORD, encode, shows_password, wait_for
 
 pytest_plugins = ["servers"]
+pytestmark = pytest.mark.slow
 
 
 def stored(folder):

@@ -26,6 +26,7 @@ from servers import program, wait_for
 # A user has none of these. Libraries take some for a reason to keep quiet.
 QUIETENING = re.compile(r"^(CI$|HF_|XDG_|FACETRAIL_MODELS)|TELEMETRY|DO_NOT_TRACK|_PROXY$", re.I)
 CALLS = "connect,sendto,sendmsg,sendmmsg"
+pytestmark = pytest.mark.slow
 
 
 class Watched:

@@ -23,6 +23,7 @@ from storage.made_up import view
 LONGEST_DELAY = 0.002  # s; about a commit, so that some kills fall inside one
 SERVE_STATEMENTS = 80  # until the faces are stored and named
 TAMPER = "from hardening.tampering import *; index_on_a_thread(); die_while_writing({}, {})"
+pytestmark = pytest.mark.slow
 
 
 def run_whole(launcher, *command):

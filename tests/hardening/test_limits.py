@@ -15,6 +15,7 @@ from servers import wait_for
 SIDE = 12_000  # px; such a picture takes 430 MB as colour pixels
 CAP = "from hardening.tampering import cap; cap(megabytes=300, cpu_seconds=10);"
 WORKING_CAP = "from hardening.tampering import cap; cap(megabytes=600, cpu_seconds=30);"
+pytestmark = pytest.mark.slow
 
 
 def refusal(launcher, *command):

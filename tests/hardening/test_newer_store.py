@@ -7,6 +7,8 @@ from facetrail.storage.database import FORMAT_VERSION
 from facetrail.storage.folder import STORE_FILE
 from storage.inspection import alter, files
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     "command",

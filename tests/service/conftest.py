@@ -102,16 +102,21 @@ def doorbell_reports(doorbell, cnn_models, enrolled_folder):
     ]
 
 
+@pytest.fixture(scope="session")
+def hall(tmp_path_factory):
+    return encode("smptebars=320x180:5:1", tmp_path_factory.mktemp("clips") / "hall.mp4")
+
+
 @pytest.fixture
-def site(enrolled_folder, home, cnn_models, doorbell_reports, tmp_path):
+def site(enrolled_folder, home, cnn_models, doorbell_reports, hall):
     """The service in this process, after the doorbell's visits, with an empty hall in view."""
     shutil.copytree(enrolled_folder, home)
-    hall = encode("smptebars=320x180:5:1", tmp_path / "hall.mp4")
     cameras = [
         {"name": AWKWARD, "source": str(hall), "loop": True},
         {"name": "Yard", "source": f"rtsp://127.0.0.1:{free_port()}/yard"},
     ]
-    config = make_config({"http": {"port": 0}, "cameras": cameras})
+    quiet = [{"url": f"http://127.0.0.1:{free_port()}", "events": ["name_changed"]}]
+    config = make_config({"http": {"port": 0}, "cameras": cameras, "webhooks": quiet})
     with contextlib.ExitStack() as stack:
         gallery = stack.enter_context(Gallery(home))
         Journal(gallery.database, {}, True).write(doorbell_reports)

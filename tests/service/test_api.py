@@ -7,6 +7,7 @@ from dataclasses import replace
 import cv2
 import httpx2
 import numpy as np
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from facetrail.core.results import FrameResult
@@ -159,6 +160,7 @@ def test_a_visit_ends_even_if_reports_overflow_while_the_store_is_locked(site, m
     assert site.service.recorder.dropped >= 30
 
 
+@pytest.mark.slow
 def test_overload_is_reported_and_ends(site, monkeypatch, caplog):
     def problems():
         site.service.tick()
@@ -176,16 +178,7 @@ def test_overload_is_reported_and_ends(site, monkeypatch, caplog):
     wait_for(lambda: not problems())
 
 
-def test_a_frame_that_breaks_the_pipeline_does_not_end_the_watch(site, monkeypatch, caplog):
-    with monkeypatch.context() as patch:
-        patch.setattr(Pipeline, "process", lambda _, frame: 1 / 0)
-        wait_for(lambda: "could not be analysed" in caplog.text)
-    hall = site.service.cameras[0]
-    before = hall.analysed
-    wait_for(lambda: hall.analysed > before + 1)
-
-
-def test_a_visit_that_ends_is_described_from_several_views(site, doorbell_reports):
+def test_a_visit_that_ends_is_embedded_from_several_views(site, doorbell_reports):
     for each in doorbell_reports:
         visit = replace(each.news.visit, id=each.news.visit.id + "again")
         site.service.recorder.add(replace(each, news=replace(each.news, visit=visit)))

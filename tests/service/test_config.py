@@ -1,5 +1,6 @@
 import json
 import re
+import shlex
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -14,6 +15,7 @@ from facetrail.service.config_file import describe_config, read_config
 from facetrail.service.zones import Zones
 from servers import PASSWORD, shows_password
 
+DOCS = Path(__file__).parents[2] / "docs"
 CAMERA = f'[[cameras]]\nname = "Tür"\nsource = "rtsp://admin:{PASSWORD}@cam/door"\n'
 
 
@@ -55,6 +57,7 @@ def read(tmp_path):
         (f'[mqtt]\nhost = "mqtt://a:{PASSWORD}@h"', "mqtt.host: give only a host name"),
         (f'[mqtt]\nhost = "{"long" * 15}.lan:1883"', "mqtt.host: .*the port has its own key"),
         ('[mqtt]\nhost = "h"\nprefix = "a/#"', "mqtt.prefix: use only letters"),
+        ('[mqtt]\nhost = "h"\nbirth_topic = "a/+"', "mqtt.birth_topic: give one topic"),
         ('[mqtt]\nhost = "h"\nca_file = "no.pem"', "mqtt.ca_file: .* is not a file"),
         ('[http]\ntoken = "s3cr"', "http.token: .*at least 16"),
         (
@@ -99,6 +102,15 @@ def test_secrets_come_from_the_environment_and_never_show(read, monkeypatch):
     assert json.loads(describe_config(config))["mqtt"]["tls"] is True
 
 
+@pytest.mark.parametrize("value", ["'s3cr'", '"s3cr"', "'s3cr'\r", "'s3cr", "s3cr'n'"])
+def test_quotes_from_dockers_env_file_are_kept_and_named(read, monkeypatch, caplog, value):
+    monkeypatch.setenv("SECRET", value)
+    config = read('[mqtt]\nhost = "h"\nusername = "u"\npassword_env = "SECRET"\n')
+    assert config.mqtt.password.get_secret_value() == value.strip()
+    assert ("SECRET is in quotes" in caplog.text) == (value.strip()[0] == value.strip()[-1])
+    assert not shows_password(caplog.text)
+
+
 def test_files_lie_beside_the_configuration_and_cameras_get_distinct_names(read, tmp_path):
     sources = ['"a/door.mp4"', '"b/door.mp4"', '"rtsp://cam/1"', '"webcam"\nname = "Door"']
     config = read("".join(f"[[cameras]]\nsource = {source}\n" for source in sources))
@@ -122,9 +134,14 @@ def test_camera_ids_are_ascii_and_distinct(names):
     assert all(re.fullmatch("[a-z0-9_-]+", each) for each in ids)
 
 
-def test_the_example_in_the_docs_is_valid(read, monkeypatch):
-    manual = (Path(__file__).parents[2] / "docs/service.md").read_text("utf-8")
-    example = re.search("```toml\n(.*?)```", manual, re.S)[1]
+@pytest.mark.parametrize("page", ["service", "deployment"])
+def test_the_example_in_the_docs_is_valid(read, monkeypatch, page):
+    example = re.search("```toml\n(.*?)```", (DOCS / f"{page}.md").read_text("utf-8"), re.S)[1]
     for variable in re.findall(r'_env = "(\w+)"', example):
         monkeypatch.setenv(variable, PASSWORD)
-    assert len(read(example).cameras) == 2
+    assert len(read(example).cameras) == example.count("[[cameras]]") > 0
+
+
+def test_both_files_of_secrets_in_the_docs_give_the_same_password():
+    systemd, docker = re.findall("DOOR_PASSWORD=(.*)", (DOCS / "deployment.md").read_text("utf-8"))
+    assert shlex.split(systemd) == [docker]

@@ -20,6 +20,7 @@ QUIET = [
     "--disable-component-update",
     "--disable-sync",
 ]
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")

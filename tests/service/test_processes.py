@@ -1,5 +1,8 @@
 """The real service with its cameras spread over two processes."""
 
+import contextlib
+import os
+
 import cv2
 import numpy as np
 import psutil
@@ -7,8 +10,10 @@ import pytest
 
 from facetrail import Recogniser
 from facetrail.history.enroller import Enroller
+from facetrail.service import hosts
+from facetrail.service.cameras import CameraGroup, Orders
 from facetrail.service.config_file import make_config
-from facetrail.service.hosts import ProcessHost, ThreadHost, local_hosts
+from facetrail.service.hosts import HostLostError, ProcessHost, ThreadHost, local_hosts
 from facetrail.storage.gallery import Gallery
 from servers import wait_for
 from serving import visits
@@ -24,8 +29,8 @@ def served(serve, doorbell, tmp_path):
     return served
 
 
-def child_of(served):
-    children = psutil.Process(served.process.pid).children()
+def child_of(pid, others=frozenset()):
+    children = set(psutil.Process(pid).children()) - others
     (child,) = (each for each in children if "spawn_main" in " ".join(each.cmdline()))
     return child
 
@@ -52,7 +57,7 @@ def test_a_child_shows_its_camera_follows_the_gallery_and_stops_cleanly(
         Enroller(cnn_models, gallery).enrol_files("Neighbour", photos)
     wait_for(lambda: any((e["camera"], e.get("name")) == ("b", "Neighbour") for e in served.events))
 
-    child = child_of(served)
+    child = child_of(served.process.pid)
     child.terminate()  # as systemd does, to every process of the unit
     assert served.end() == 0
     wait_for(lambda: is_gone(child))
@@ -64,22 +69,36 @@ def test_a_child_shows_its_camera_follows_the_gallery_and_stops_cleanly(
 @pytest.mark.slow
 def test_a_child_that_crashes_is_replaced_and_none_outlives_the_service(served):
     seen = len(served.events)
-    child_of(served).kill()
+    child_of(served.process.pid).kill()
     served.event("camera_offline", seen, camera="b", reason="dropped")
     served.event("camera_online", seen, camera="b")
     offline = [event["camera"] for event in served.events if event["event"] == "camera_offline"]
     assert offline == ["b"]
-    child = child_of(served)
+    child = child_of(served.process.pid)
     served.end("kill")
     wait_for(lambda: is_gone(child))
 
 
+@pytest.mark.slow
+def test_a_child_that_hangs_is_ended(gallery, cnn_models, hall, monkeypatch):
+    config = make_config({"cameras": [{"source": str(hall)}]})
+    before = set(psutil.Process().children())
+    with contextlib.closing(ProcessHost(1, cnn_models, gallery, CameraGroup)) as host:
+        host.start(Orders(config.named_cameras(), config.settings, 1, 1))
+        child = child_of(os.getpid(), before)
+        child.suspend()
+        monkeypatch.setattr(hosts, "NEWS_WAIT", 0.5)
+        with pytest.raises(HostLostError, match="hung"):
+            host.news()
+        wait_for(lambda: is_gone(child))
+
+
 def test_a_few_cameras_stay_in_one_process(gallery, cnn_models):
-    def hosts(cameras, **more):
+    def kinds(cameras, **more):
         config = make_config({"cameras": [{"source": "door.mp4"}] * cameras, **more})
         return [type(host) for host in local_hosts(config, gallery, recogniser)]
 
     with Recogniser(cnn_models) as recogniser:
-        assert hosts(4) == hosts(8, processes=1) == hosts(1, processes=2) == [ThreadHost]
-        assert hosts(8, workers=1) == [ThreadHost]
-        assert hosts(2, processes=2) == hosts(5, workers=2) == [ThreadHost, ProcessHost]
+        assert kinds(4) == kinds(8, processes=1) == kinds(1, processes=2) == [ThreadHost]
+        assert kinds(8, workers=1) == [ThreadHost]
+        assert kinds(2, processes=2) == kinds(5, workers=2) == [ThreadHost, ProcessHost]

@@ -90,8 +90,7 @@ class Recorder:
         self._closing.set()
         self._wake.set()
         self.thread.join(timeout)
-        self.thread.check()
-        if self._reports:
+        if self._reports and (self.problem or self.thread.is_alive()):  # else it has died, loudly
             raise StoreError(f"the last events were not saved: {self.problem or _NO_ANSWER}")
 
     def _work(self) -> None:
