@@ -22,10 +22,11 @@ from facetrail.service.cameras import Report
 from facetrail.service.guard import stored_token
 from facetrail.service.journal import Journal, present
 from facetrail.storage.backup import back_up
-from facetrail.storage.database import FORMAT_VERSION
+from facetrail.storage.formats import FORMAT_VERSION
+from facetrail.storage.gallery import person_id
 from facetrail.storage.outbox import Outbox
 from facetrail.storage.recordings import Recordings
-from facetrail.storage.sightings import Sightings
+from facetrail.storage.sightings import Sightings, put_sighting
 from facetrail.storage.strangers import Strangers
 from facetrail_ui.core.preferences import Preferences, Theme, read_preferences, write_preferences
 
@@ -41,12 +42,15 @@ def fill(gallery: Gallery) -> None:
     enroller = Enroller(models, gallery)
     for name in "ORL 5", "ORL 8":
         enroller.enrol_files(name, [PEOPLE / name / "1.jpg", PEOPLE / name / "2.jpg"])
-    gallery.add_counter_example("ORL 5", gallery.view(gallery.photo_ids("ORL 8")[0]))
+    enroller.correct_to("ORL 5", "ORL 8", [gallery.view(gallery.photo_ids("ORL 8")[0])])
     gallery.rename("ORL 5", "ORL № 5")
 
     with contextlib.closing(LocalWorkers(models, 1)) as workers:
         list(Indexer(models, gallery, workers).run([CLIP]))
-    Recordings(database).move(1, RECORDING)
+    recordings = Recordings(database)
+    indexed = recordings.at(CLIP)
+    assert indexed and indexed.footage
+    recordings.begin(RECORDING, indexed.fingerprint, indexed.parts, indexed.footage, indexed)
 
     journal, visits = Journal(database, {"mqtt": set(EventKind)}, True), Visits()
     for result in replay(CLIP, models, gallery):
@@ -58,6 +62,11 @@ def fill(gallery: Gallery) -> None:
 
     sightings = Sightings(database)
     sightings.correct(next(sightings.recorded()).id, "ORL 8")
+    with database.writing() as db:  # a visit that changed its name, and a face that was erased
+        view = sightings.view(1)
+        for name in "ORL № 5", "ORL 8":
+            put_sighting(db, "renamed", "Yard", (EPOCH, EPOCH + 1), person_id(db, name), 0.5, view)
+        db.execute("INSERT INTO erased_spans VALUES (?, 0, 0.5)", (indexed.id,))
     sightings.keep_days(14)
     Outbox(database).note_retained(BROKER, ["facetrail/people/1"])
     Visitors(enroller).find(1)
@@ -85,7 +94,9 @@ def read_out(gallery: Gallery) -> dict[str, Any]:
             one.to_json() | {"face": sightings.view(one.id).face.box.rounded()} for one in seen
         ],
         "nameable": sorted(strangers.nameable(one.id for one in seen)),
-        "visitors": [[number, strangers.of_visitor(number)] for number in strangers.visitors(1)],
+        "visitors": [
+            [n, [one.id for one in sightings.of_visitor(n)]] for n in strangers.visitors(1)
+        ],
         "recording": recording and [recording.fingerprint.hex(), list(recording.done)],
         "open visits": [[one.visit, one.camera, one.person_id] for one in present(database)],
         "outbox": [letter.event for letter in outbox.oldest("mqtt", 100)],

@@ -19,7 +19,7 @@ SOURCES = {
     "Files for one person in one enrolment": {"facetrail.enrolment.enroller": "MAX_FILES"},
     "Views kept from one enrolment": {"facetrail.enrolment.enroller": "MAX_NEW_VIEWS"},
     "A video to enrol from": {"facetrail.enrolment.clips": "MAX_SECONDS, MAX_TRACKS"},
-    "Waiting for another writer": {"facetrail.storage.database": "BUSY_TIMEOUT"},
+    "Waiting for another writer": {"facetrail.storage.connections": "BUSY_TIMEOUT"},
     "Open sources": {"facetrail_ui.core.session": "MAX_SOURCES"},
     "Photos in one enrolment dialog": {"facetrail_ui.core.photo_import": "MAX_PHOTOS"},
     "Appearances listed for a source": {"facetrail_ui.core.seen": "MAX_APPEARANCES, MAX_SPANS"},

@@ -1,6 +1,5 @@
 import functools
 import os
-import shutil
 import sys
 
 import pytest
@@ -8,8 +7,8 @@ import pytest
 from facetrail.cli import checkup
 from facetrail.cli.checkup import State
 from facetrail.cli.doctor import check_window
-from facetrail.storage.database import FORMAT_VERSION
 from facetrail.storage.folder import STORE_FILE
+from facetrail.storage.formats import FORMAT_VERSION
 from facetrail.storage.gallery import Gallery
 from facetrail_models import hub
 from facetrail_models.devices import Device
@@ -94,9 +93,6 @@ def test_the_data_folder(home, monkeypatch):
     with Gallery() as gallery:
         gallery.add("Ann", [view(1)])
     assert checkup.check_data_folder().text == f"{home} holds 1 person, 1 photo"
-    (home / ".facetrail-copy-1").mkdir()
-    assert ".facetrail-copy-1" in checkup.check_data_folder().fix
-    shutil.rmtree(home / ".facetrail-copy-1")
     for change, cause in [
         ("DELETE FROM people", "restore a backup"),
         (f"PRAGMA user_version = {FORMAT_VERSION + 1}", "upgrade facetrail"),

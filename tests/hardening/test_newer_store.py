@@ -3,8 +3,8 @@ import shutil
 import pytest
 
 from facetrail.storage.backup import back_up
-from facetrail.storage.database import FORMAT_VERSION
 from facetrail.storage.folder import STORE_FILE
+from facetrail.storage.formats import FORMAT_VERSION
 from storage.inspection import alter, files
 
 pytestmark = pytest.mark.slow

@@ -45,7 +45,7 @@ ANN = ["1 appeared", "1 identified Ann", "1 left Ann"]
         [(1, face()), (100, face(1, "Ann"))],
         [(1, face(1, "Ann")), (4,), (1, face(1, "Ann"))],
         [(1, face(1, "Ann")), (3,), (0.8, face(2)), (1, face(2, "Ann"))],
-        [(1, face(1, "Ann")), (3,), (0.8, face(2, left=500)), (1, face(1, "Ann", left=500))],
+        [(1, face(1, "Ann")), (3,), (0.8, face(2)), (1, face(1, "Ann", former_ids=(2,)))],
         [(1, face(1, "Ann")), (0.3, face()), (1, face(1, "Ann"))],
         [(1, face(1, "Ann")), (3, face(in_doubt=True)), (1, face(1, "Ann"))],
         [(1, face(1, "Ann")), (0.2, face(1, "Ann"), face(2)), (1, face(1, "Ann"))],

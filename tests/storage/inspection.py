@@ -3,7 +3,7 @@
 import contextlib
 import sqlite3
 
-from facetrail.storage.folder import STORE_FILE
+from facetrail.storage.folder import RESERVE_FILE, STORE_FILE
 
 
 def tables(folder):
@@ -17,7 +17,7 @@ def tables(folder):
 
 
 def files(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.name != RESERVE_FILE}
 
 
 def alter(path, script):

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from facetrail.core.errors import FacetrailError, InputError, StoreError
 from facetrail.storage.backup import back_up, restore
-from facetrail.storage.database import FORMAT_VERSION
 from facetrail.storage.folder import PREFERENCES_FILE, STORE_FILE, TOKEN_FILE
+from facetrail.storage.formats import FORMAT_VERSION
 from facetrail.storage.gallery import Gallery
 from facetrail.storage.outbox import Outbox
 from facetrail.storage.overwriting import WouldReplaceError

@@ -6,9 +6,9 @@ import sqlite3
 import pytest
 
 from facetrail.core.errors import StoreError
-from facetrail.storage import database
-from facetrail.storage.database import FORMAT_VERSION
+from facetrail.storage import connections
 from facetrail.storage.folder import STORE_FILE
+from facetrail.storage.formats import FORMAT_VERSION
 from facetrail.storage.gallery import Gallery
 from storage.made_up import view
 
@@ -30,7 +30,9 @@ def test_only_the_owner_can_read_it(home, exists):
             home.mkdir()
         with Gallery() as gallery:
             gallery.add("Ann", [view(1)])
-            files = {STORE_FILE + suffix: 0o600 for suffix in ("", "-wal", "-shm")}
+            files = {STORE_FILE + suffix: 0o600 for suffix in ("", "-wal", "-shm")} | {
+                "reserve": 0o600
+            }
             assert modes(home) == {home.name: 0o700, **files}
     finally:
         os.umask(before)
@@ -41,7 +43,7 @@ def test_a_copied_store_is_made_private_and_a_shared_folder_is_left_alone(home):
     home.chmod(0o755)
     (home / STORE_FILE).chmod(0o644)
     with Gallery():
-        assert sorted(modes(home).values()) == [0o600, 0o600, 0o600, 0o755]
+        assert sorted(modes(home).values()) == [0o600] * 4 + [0o755]
 
 
 def test_a_folder_of_any_name(tmp_path):
@@ -113,8 +115,8 @@ def test_a_failed_write_loses_nothing_and_the_next_one_works(home):
 
 def test_a_writer_holds_up_other_writers_only(home, monkeypatch):
     fill(home)
-    monkeypatch.setattr(database, "BUSY_TIMEOUT", 0.05)
-    with Gallery() as gallery, gallery.database.writing() as db:
+    monkeypatch.setattr(connections, "BUSY_TIMEOUT", 0.05)
+    with Gallery() as gallery, Gallery() as other, other.database.writing() as db:
         db.execute("DELETE FROM people")
         assert gallery.person("Ann").photos == 20
         with pytest.raises(StoreError, match="locked"):
@@ -123,7 +125,7 @@ def test_a_writer_holds_up_other_writers_only(home, monkeypatch):
 
 def test_forget_says_so_if_a_reader_keeps_it_from_erasing(home, monkeypatch):
     fill(home)
-    monkeypatch.setattr(database, "BUSY_TIMEOUT", 0.05)
+    monkeypatch.setattr(connections, "BUSY_TIMEOUT", 0.05)
     with Gallery() as gallery, gallery.database.reading() as db:
         db.execute("SELECT * FROM people").fetchall()
         with pytest.raises(StoreError, match="is forgotten, but traces may stay"):

@@ -12,8 +12,8 @@ from facetrail import Gallery, PhotoIdentifier
 from facetrail.history.search import Search
 from facetrail.media.photos import read_photo
 from facetrail.storage.backup import restore
-from facetrail.storage.database import FORMAT_VERSION
 from facetrail.storage.folder import STORE_FILE
+from facetrail.storage.formats import FORMAT_VERSION
 from storage.inspection import tables
 
 pytest.importorskip("starlette", reason="needs the serve extra")

@@ -161,7 +161,10 @@ class GalleryAgainstModel(RuleBasedStateMachine):
     @rule(name=NAMES)
     def forget(self, name):
         if self.known(self.gallery.forget, name):
-            del self.model[name.lower()]
+            _, theirs = self.model.pop(name.lower())
+            for _, views in self.model.values():  # their face goes from others' corrections too
+                for number in [n for n in views if theirs.get(n) and not views[n]]:
+                    del views[number]
 
     @rule()
     def restart(self):

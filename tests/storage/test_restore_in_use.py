@@ -9,13 +9,14 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from facetrail.core.errors import StoreError
-from facetrail.storage import database, overwriting
+from facetrail.media.fingerprints import Footage
+from facetrail.storage import connections, overwriting
 from facetrail.storage.backup import back_up, restore
 from facetrail.storage.folder import STORE_FILE
 from facetrail.storage.gallery import Gallery
 from facetrail.storage.outbox import Outbox, post
 from facetrail.storage.overwriting import WouldReplaceError
-from facetrail.storage.recordings import FoundSighting, Recordings
+from facetrail.storage.recordings import FoundSighting, IndexedPart, Recordings
 from facetrail.storage.strangers import Strangers
 from facetrail.storage.views import pack_view
 from storage.inspection import tables
@@ -47,12 +48,14 @@ def meet(gallery, number):
     """A person with a photo, and a sighting in a recording of their own."""
     gallery.add(f"P{number}", [view(number)], {"tag": [vector(number)]})
     recordings, views = Recordings(gallery.database), (pack_view(view(number)),) * 2
-    recording = recordings.begin(gallery.folder / f"{number}.mp4", bytes([number]), 1)
+    recording = recordings.begin(
+        gallery.folder / f"{number}.mp4", bytes([number]), 1, Footage.of(b"")
+    )
     person = gallery.person(f"P{number}").id
     found = FoundSighting(f"v{number}", 0, 1, person, 0.5, views, vector(number))
-    recordings.add_part(recording.id, 0, [found], "tag", None)
+    recordings.add_part(recording, IndexedPart(0, 0, 9, [found], "tag", 2), {})
     ((sighting,),) = read(gallery, "SELECT max(id) FROM sightings")
-    Strangers(gallery.database).group({sighting: sighting}, {})
+    Strangers(gallery.database).group({sighting: sighting}, {}, 2)
 
 
 def read(gallery, query):
@@ -166,20 +169,21 @@ def test_events_still_wait_in_order_unless_their_person_is_gone(gallery, saved, 
 
 
 def test_an_index_that_lost_its_recording_says_so(gallery, saved, home):
+    recording = Recordings(gallery.database).get(2)
     restore(saved, home, replace=True)
     with pytest.raises(StoreError, match="run index again"):
-        Recordings(gallery.database).add_part(2, 1, [], "tag", None)
+        Recordings(gallery.database).add_part(recording, IndexedPart(1, 0, 9, [], "tag", 2), {})
 
 
 def test_a_writer_that_never_ends_is_a_refusal(gallery, saved, home, monkeypatch):
-    monkeypatch.setattr(database, "BUSY_TIMEOUT", 0.05)
+    monkeypatch.setattr(connections, "BUSY_TIMEOUT", 0.05)
     with gallery.database.writing(), pytest.raises(StoreError, match="keeps it locked"):
         restore(saved, home, replace=True)
     assert gallery.person("P2")
 
 
 def test_a_reader_that_never_ends_is_a_warning(gallery, saved, home, monkeypatch, caplog):
-    monkeypatch.setattr(database, "BUSY_TIMEOUT", 0.05)
+    monkeypatch.setattr(connections, "BUSY_TIMEOUT", 0.05)
     with gallery.database.reading() as db:
         db.execute("SELECT * FROM people").fetchall()
         restore(saved, home, replace=True)
@@ -190,7 +194,8 @@ def test_a_reader_that_never_ends_is_a_warning(gallery, saved, home, monkeypatch
 def test_a_damaged_store_is_not_taken_from_under_those_who_use_it(
     gallery, saved, home, facetrail, page
 ):
-    gallery.database.scrub()
+    with gallery.database.writing(erasing=True):
+        pass  # it leaves the log empty
     spoil = f"dd if=/dev/zero of={STORE_FILE} bs=4096 seek={page} count=20 conv=notrunc"
     subprocess.run(spoil.split(), cwd=home, check=True, capture_output=True)
     assert "damaged and in use" in facetrail("restore", saved, "--replace").stderr

@@ -18,9 +18,10 @@ from enum import StrEnum
 from pathlib import Path
 
 from facetrail.core.errors import FacetrailError
-from facetrail.storage.backup import SCRATCH_PREFIX
-from facetrail.storage.database import Database, UnusableStoreError, count_contents, verify
+from facetrail.storage.connections import UnusableStoreError
+from facetrail.storage.database import Database, count_contents
 from facetrail.storage.folder import STORE_FILE, data_folder
+from facetrail.storage.formats import verify
 from facetrail_models.devices import Device
 from facetrail_models.errors import ModelError
 
@@ -183,7 +184,4 @@ def check_data_folder() -> Diagnosis:
     except UnusableStoreError as error:
         fix = f"run 'facetrail restore BACKUP.zip --replace', {elsewhere}"
         return Diagnosis(State.PROBLEM, str(error), fix if error.damaged else None)
-    if copy := next(folder.glob(f"{SCRATCH_PREFIX}*"), None):
-        text += ", and a copy of a store from an unfinished backup or restore"
-        return Diagnosis(State.NOTE, text, f"delete {copy}, which 'forget' does not reach")
     return Diagnosis(State.OK, text)

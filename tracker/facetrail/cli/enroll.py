@@ -43,6 +43,7 @@ def enroll(
     device: options.DeviceChoice = Device.CPU,
 ) -> None:
     """Add people from photos or video, or correct a wrong name."""
+    from facetrail.core.faces import FaceView
     from facetrail.core.names import clean_name, name_key
     from facetrail.enrolment.picking import picture_in
     from facetrail.history.enroller import Enroller
@@ -74,13 +75,17 @@ def enroll(
     with Gallery() as gallery:
         wrong = None if not_name is None else gallery.enrolled(not_name).name
         enroller = open_enroller(gallery)
-        if wrong:
-            marked = enroller.correct_face(wrong, picture, marked, label)
-            print(f"{wrong}: correction stored")
-        if name and marked:
+        if wrong and name:
+            view = FaceView.of(picture, enroller.picked_face(picture, marked, label))
+            report = enroller.correct_to(wrong, name, [view], label)
+        elif wrong:
+            enroller.correct_face(wrong, picture, marked, label)
+        elif name and marked:
             report = enroller.enrol_face(name, picture, marked, label)
         elif name:
             report = enroller.enrol_photos(name, {label: picture})
+    if wrong:
+        print(f"{wrong}: correction stored")
     if name and not _tell(report):
         raise typer.Exit(1)
 

@@ -50,6 +50,7 @@ def index(
     from facetrail.indexing.workers import LocalWorkers, Workers
     from facetrail.media.folders import find_files, is_video
     from facetrail.storage.gallery import Gallery
+    from facetrail.storage.recordings import Recordings
 
     if remove:
         _remove(paths)
@@ -83,6 +84,9 @@ def index(
                 bar.stop()
                 print(f"{outcome.path}: {counted(outcome.sightings, 'sighting')}", flush=True)
                 bar.start()
+        weaker = Recordings(gallery.database).count_below(indexer.grade)
+    if weaker:
+        log.warning("Weaker models indexed %s; index them again to redo.", counted(weaker, "file"))
     _sum_up(outcomes)
 
 
@@ -107,9 +111,7 @@ def _remove(paths: Sequence[Path]) -> None:
     from facetrail.storage.recordings import Recordings
 
     with Gallery() as gallery:
-        recordings = Recordings(gallery.database)
-        count = sum(recordings.remove(path.resolve()) for path in paths)
-        if not count:
-            raise InputError(f"nothing at {', '.join(map(str, paths))} is indexed")
-        gallery.database.scrub()
+        count = Recordings(gallery.database).remove([path.resolve() for path in paths])
+    if not count:
+        raise InputError(f"nothing at {', '.join(map(str, paths))} is indexed")
     print(f"Erased the sightings of {counted(count, 'file')}.")

@@ -1,5 +1,8 @@
 """What counts as a person's name, and when two spellings are one person."""
 
+# ruff: noqa: RUF001
+
+import re
 import unicodedata
 
 from facetrail.core.errors import InputError
@@ -11,6 +14,16 @@ MAX_NAME_LENGTH = 100  # characters
 _UNSEEN = dict.fromkeys(
     [0x200B, 0x2060, 0xAD, 0xFEFF, 0x200E, 0x200F, *range(0x202A, 0x202F), *range(0x2066, 0x206A)]
 )
+# Keyboards, phones and word processors give different characters for one mark.
+_ALIKE = {
+    "'": "‘’‚‛ʼʻʽʹʾʿˈ`´′‵׳՚ꞌ",
+    '"': "“”„‟″«»״",
+    "-": "‐‑‒–—―−⁃˗־֊﹘﹣－",
+    "σ": "ς",
+}
+_FOLDED = {ord(form): mark for mark, forms in _ALIKE.items() for form in forms}
+# Joiners and variation selectors change only how letters are drawn. The dot is left by İ.lower().
+_UNREAD = re.compile("[\u200c\u200d\u034f\u061c\ufe00-\ufe0f\U000e0100-\U000e01ef]|(?<=i)\u0307")
 
 
 def clean_name(typed: str) -> str:
@@ -32,5 +45,15 @@ def clean_name(typed: str) -> str:
 
 
 def name_key(typed: str) -> str:
-    """What is compared. Letter case makes no difference, but Weiß and Weiss are two people."""
+    """What is compared. Case, width, ligatures and the kind of apostrophe or hyphen do not count.
+
+    Letters and accents do: Weiß and Weiss are two people, as are Zoë and Zoe.
+    """
+    plain = unicodedata.normalize("NFKC", clean_name(typed).translate(_FOLDED))
+    folded = _UNREAD.sub("", plain.lower().translate(_FOLDED))
+    return unicodedata.normalize("NFC", re.sub(" ?- ?", "-", " ".join(folded.split())))
+
+
+def spelling(typed: str) -> str:
+    """Tells apart the people of one `name_key`, which a store of format 1 may have brought."""
     return unicodedata.normalize("NFC", clean_name(typed).lower())

@@ -120,11 +120,15 @@ class GalleryEnroller:
         self, name: str, picture: Picture, box: Box | None = None, label: str = "the picture"
     ) -> Box:
         """Like `correct`, for the face in the box or the picture's only face. Gives its box."""
-        _check_whole(picture, label)
-        faces = [face_at(picture, box, self.detector)] if box else self.detector.find_all(picture)
-        face = only_face(faces, label)
+        face = self.picked_face(picture, box, label)
         self.correct(name, FaceView.of(picture, face))
         return face.box
+
+    def picked_face(self, picture: Picture, box: Box | None, label: str) -> Detection:
+        """The face in the box, or the picture's only face."""
+        _check_whole(picture, label)
+        faces = [face_at(picture, box, self.detector)] if box else self.detector.find_all(picture)
+        return only_face(faces, label)
 
     def _read(self, path: Path, notes: list[Note]) -> Source:
         if not is_video(path):

@@ -1,7 +1,7 @@
 """Clusters unknown sightings into visitors, a batch at a time, leaving earlier groups intact."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from sklearn.cluster import AgglomerativeClustering
@@ -21,8 +21,15 @@ LEAST_CHANCE = 1e-30
 APART = 1e12  # a distance that no average over a batch can bring under the threshold
 
 
-def regroup(strangers: Strangers, history: History, identifier: Identifier, rate: float) -> None:
-    """Give each new unknown sighting a visitor. At most `rate` of them join the wrong one."""
+def regroup(
+    strangers: Strangers, history: History, identifier: Identifier, rate: float, grade: int
+) -> Iterator[None]:
+    """Give each new unknown sighting a visitor. At most `rate` of them join the wrong one.
+
+    Groups that models below this `grade` have made are made anew. It yields after each batch
+    has been stored.
+    """
+    strangers.ungroup(below=grade)
     rows, vectors = _comparable(strangers.latest(MAX_GROUPED), history)
     new = [index for index, row in enumerate(rows) if row.visitor is None]
     if not new:
@@ -46,7 +53,8 @@ def regroup(strangers: Strangers, history: History, identifier: Identifier, rate
                 for index in members.pop(visitors[other]):
                     numbers[index] = visitors[first]
                     members[visitors[first]].append(index)
-        strangers.group({rows[index].id: numbers[index] for index in batch}, merged)
+        strangers.group({rows[index].id: numbers[index] for index in batch}, merged, grade)
+        yield
 
 
 def _comparable(rows: list[Unknown], history: History) -> tuple[list[Unknown], Floats]:

@@ -38,7 +38,7 @@ class Match:
 class History:
     """The sightings that show enough of a face to be compared. Any thread may call.
 
-    Those that have no vector of these models yet are described on the way.
+    Those that have no vector of these models yet are embedded on the way.
     """
 
     def __init__(
@@ -81,6 +81,12 @@ class History:
     def embeddings(self, ids: Iterable[int]) -> dict[int, Embedding]:
         """Of those of these sightings that are still there."""
         return {key: Embedding.from_bytes(data) for key, data in self._vectors.of(ids).items()}
+
+    def embedded(self, ids: Sequence[int]) -> dict[int, Embedding]:
+        """Like `embeddings`, but first embeds those that these models have not seen."""
+        known = self._vectors.of(ids)
+        self._embed([key for key in ids if key not in known])
+        return self.embeddings(ids)
 
     def blocks(self) -> Iterator[tuple[Floats, Floats]]:
         """Rising ids, and a row with the CNN's vector for each, to about two decimals."""

@@ -3,15 +3,16 @@
 import contextlib
 import threading
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from facetrail.core.errors import InputError
 from facetrail.core.settings import Settings
+from facetrail.core.threads import Thread
 from facetrail.enrolment import Report
 from facetrail.history.enroller import Enroller
 from facetrail.history.matching import History, Progress
-from facetrail.storage.sightings import NoSightingError, Sighting, Sightings
+from facetrail.storage.sightings import Sighting, Sightings
 from facetrail.storage.strangers import Strangers
 
 ENROLLED_VIEWS = 5  # a visitor's best; the user vouches for the group, not for each poor view
@@ -51,17 +52,40 @@ class Visitors:
     ) -> None:
         self._enroller, self._settings = enroller, settings or Settings()
         database = enroller.gallery.database
-        self._history = History(database, enroller.identifier, progress)
+        self._thread: Thread | None = None
+        self._starting, self._closed = threading.Lock(), False
+
+        def report(share: float) -> None:
+            self._check_open()
+            progress(share)
+
+        self._history = History(database, enroller.identifier, report)
         self._strangers, self._sightings = Strangers(database), Sightings(database)
 
-    def find(self, min_sightings: int = 2, limit: int | None = None) -> list[Visitor]:
-        """Group the sightings that are new, and give the visitors, the most often seen first."""
-        # scikit-learn takes a second to import, which a program that never asks should not pay.
-        from facetrail.history.grouping import regroup
+    @property
+    def grouping(self) -> bool:
+        """Whether sightings are being grouped in the background, so that more may be listed."""
+        return self._thread is not None and self._thread.is_alive()
 
-        identifier, rate = self._enroller.identifier, self._settings.false_name_rate
-        with _regrouping:
-            regroup(self._strangers, self._history, identifier, rate)
+    def find(
+        self, min_sightings: int = 2, limit: int | None = None, patience: float | None = None
+    ) -> list[Visitor]:
+        """Group the sightings that are new, and give the visitors, the most often seen first.
+
+        That can take minutes. With `patience` it goes on in the background after this many
+        seconds, and the visitors so far are given. A later call raises what it has failed of.
+        """
+        if patience is None:
+            self._group()
+        else:
+            with self._starting:
+                if not self.grouping:
+                    self._raise_failure()
+                    self._thread = Thread("grouping", self._group)
+                    self._thread.start()
+                thread = self._thread
+            if thread:
+                thread.join(patience)
         found = []
         for number in self._strangers.visitors(min_sightings)[:limit]:
             with contextlib.suppress(NoVisitorError):
@@ -69,10 +93,7 @@ class Visitors:
         return found
 
     def get(self, number: int) -> Visitor:
-        sightings = []
-        for sighting in self._strangers.of_visitor(number) if 0 < number < 2**63 else ():
-            with contextlib.suppress(NoSightingError):
-                sightings.append(self._sightings.get(sighting))
+        sightings = self._sightings.of_visitor(number) if 0 < number < 2**63 else ()
         if not sightings:
             raise NoVisitorError(f"there is no visitor {number}; list the visitors again")
         return Visitor(number, tuple(sightings))
@@ -88,16 +109,37 @@ class Visitors:
         ids = [sighting for sighting in ids if sighting not in without]
         if not ids:
             raise InputError(f"that leaves out every sighting of visitor {number}")
-        for sighting in without:
-            self._sightings.correct(sighting, None)
         faces = self._history.embeddings(ids[:CONSIDERED_VIEWS])
         best = sorted(ids[:CONSIDERED_VIEWS], key=lambda k: -faces[k].quality if k in faces else 0)
         views = [self._sightings.view(sighting) for sighting in best[:ENROLLED_VIEWS]]
-        report = self._enroller.enrol_views(name, views, f"visitor {number}")
-        person = self._enroller.gallery.person(name)
-        if person is None:
-            raise InputError(f"{report.notes[0].text}; enrol {report.name} from a photo first")
-        named = report.named_sightings + self._strangers.declare(person.id, ids)
-        if without:
-            self._enroller.correct(name, [self._sightings.view(sighting) for sighting in without])
-        return replace(report, named_sightings=named)
+        return self._enroller.name_group(name, views, ids, without, f"visitor {number}")
+
+    def close(self) -> None:
+        """Stop grouping after the batch that is under way. What is done stays."""
+        self._closed = True
+        if thread := self._thread:
+            thread.join()
+
+    def _group(self) -> None:
+        # scikit-learn takes a second to import, which a program that never asks should not pay.
+        from facetrail.history.grouping import regroup
+
+        identifier, rate = self._enroller.identifier, self._settings.false_name_rate
+        with _regrouping, contextlib.suppress(_ClosedError):
+            for _ in regroup(
+                self._strangers, self._history, identifier, rate, self._enroller.grade
+            ):
+                self._check_open()
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise _ClosedError
+
+    def _raise_failure(self) -> None:
+        thread, self._thread = self._thread, None
+        if thread:
+            thread.check()
+
+
+class _ClosedError(Exception):
+    """Ends the grouping from within."""

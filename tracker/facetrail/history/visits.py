@@ -13,7 +13,6 @@ ABSENCE = 5.0  # s for which a face may be gone without ending its visit
 GLIMPSE = 0.25  # s; a nameless face that shows for less is more often a detector's slip
 RETURN_WAIT = 1.0  # s that a new face is given to turn out to be someone who has just gone
 STEADY_NAME = 0.5  # s that another name, or none, must hold before it replaces a name
-SAME_PLACE = 0.4  # IoU of one face's boxes in two frames, even at a low frame rate
 VIEW_PAUSE = 2.0  # s between reports of a better view
 OTHER_VIEWS = 2  # kept beside the best, so that a search does not hang on one blink
 HEARTBEAT = 30.0  # s between reports that a visit goes on: what a crash can lose of its length
@@ -39,7 +38,15 @@ class Visit:
     """When it was last seen."""
     box: Box
     name: str | None = None
+    """The name that it has now, as events give it."""
     score: float | None = None
+    known_as: tuple[str, float | None] | None = None
+    """The name and score for the history: the last that it had, unless it proved a stranger's.
+
+    A face that turns away loses its name, and is the same person still.
+    """
+    names: tuple[str, ...] = ()
+    """Every name that it has had."""
 
 
 @dataclass(frozen=True)
@@ -96,7 +103,7 @@ class Visits:
     def update(self, result: FrameResult, now: float) -> list[VisitChange]:
         shown = {face.id for face in result.faces}
         changes = self.expire(now)
-        self._drop_renumbered(result)
+        changes += self._follow_renumbered(result, now)
         for face in result.faces:
             entry = self._entry_for(face, now)
             if entry is None:
@@ -119,16 +126,18 @@ class Visits:
         """End every visit."""
         return self._end(list(self._open), now)
 
-    def _drop_renumbered(self, result: FrameResult) -> None:
-        """A new face that gets an earlier id back was no visit of its own."""
-        shown = {face.id for face in result.faces}
-        self._open = [
-            entry
-            for entry in self._open
-            if entry.announced
-            or entry.face_id in shown
-            or all(entry.visit.box.iou(face.box) < SAME_PLACE for face in result.faces)
-        ]
+    def _follow_renumbered(self, result: FrameResult, now: float) -> list[VisitChange]:
+        """A face that gets an earlier id back takes its visit along, so that it gets the name."""
+        changes, shown = [], {face.id for face in result.faces}
+        for face in result.faces:
+            for entry in [e for e in self._open if e.face_id in {*face.former_ids} - shown]:
+                earlier = [e for e in self._open if e.face_id == face.id]
+                if earlier and not entry.announced:
+                    self._open.remove(entry)
+                else:
+                    changes += self._end(earlier, now)
+                    entry.face_id = face.id
+        return changes
 
     def _entry_for(self, face: TrackedFace, now: float) -> _Open | None:
         """None while it is open whether a named visit's id is still on the same face."""
@@ -158,12 +167,16 @@ def _advance(entry: _Open, face: TrackedFace, now: float, wait: float) -> list[V
     before, changes = entry.visit, []
     name = _steady_name(entry, face.name, now)
     score = face.score if name == face.name and face.score is not None else before.score
-    entry.visit = Visit(before.id, before.started, now, face.box, name, score)
-    # While the id or the name is in question, the newest views may show someone else.
-    sure = name == face.name and not face.in_doubt
-    if name != before.name:
+    known = (name, score) if name else None if face.stranger else before.known_as
+    names = before.names + ((name,) if name and name not in before.names else ())
+    entry.visit = Visit(before.id, before.started, now, face.box, name, score, known, names)
+    # The picture belongs to the name that is stored. While that or the id is in question, the
+    # newest views may show someone else.
+    renamed = (known and known[0]) != (before.known_as and before.known_as[0])
+    sure = face.name == (known and known[0]) and not face.in_doubt
+    if renamed:
         entry.offered, entry.quality = None, -1.0
-    if face.views and (sure or entry.view is None or name != before.name):
+    if face.views and (sure or renamed or entry.view is None):
         entry.offer(face.views)
     if not entry.announced:
         if not name and now - before.started < wait:

@@ -1,11 +1,9 @@
 """The unit of indexing: some minutes of one file, tracked by one worker and stored at once."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-
-import av
 
 from facetrail.core.errors import SourceError
 from facetrail.core.faces import FaceView
@@ -13,10 +11,9 @@ from facetrail.core.settings import Settings
 from facetrail.history.matching import vector_of
 from facetrail.history.visits import EventKind, Visit, VisitChange, Visits
 from facetrail.identity.recogniser import Recogniser
-from facetrail.media.decoding import in_bursts
 from facetrail.media.files import VideoFile
 from facetrail.media.fingerprints import fingerprint
-from facetrail.pipeline.loop import Pipeline
+from facetrail.pipeline.driver import Driver
 from facetrail.recognition.identifier import Identifier
 from facetrail.recognition.snapshot import Snapshot
 from facetrail.storage.recordings import FoundSighting
@@ -34,6 +31,11 @@ class Part:
     number: int
     count: int
     """Of the file's parts. The last runs to the end, wherever that is."""
+
+    @property
+    def span(self) -> tuple[float, float]:
+        start = self.number * PART_LENGTH
+        return start, start + PART_LENGTH if self.number + 1 < self.count else math.inf
 
 
 @dataclass(frozen=True)
@@ -64,41 +66,38 @@ def track_part(
     views: dict[str, FaceView] = {}
     found = []
     with VideoFile(part.path) as video, Recogniser(models, gallery, settings) as recogniser:
-        for change in _changes(part, video, Pipeline(recogniser, settings), progress):
+        for change in _changes(part, video, Driver(recogniser, settings), progress):
             visit = change.visit
             if change.view:
                 views[visit.id] = change.view
             if change.kind is EventKind.LEFT:
-                person = people[visit.name] if visit.name else None
                 seen = [views.pop(visit.id), *change.others] if visit.id in views else []
-                found.append(_packed(visit, person, seen, recogniser.identifier))
+                found.append(_packed(visit, people, seen, recogniser.identifier))
     return PartResult(tuple(sorted(found, key=lambda each: each.started)), video.problem)
 
 
 def _changes(
-    part: Part, video: VideoFile, pipeline: Pipeline, progress: Callable[[float], object]
+    part: Part, video: VideoFile, driver: Driver, progress: Callable[[float], object]
 ) -> Iterator[VisitChange]:
-    start = part.number * PART_LENGTH
-    end = start + PART_LENGTH if part.number + 1 < part.count else math.inf
+    start, end = part.span
     length = max(min(end, video.duration or math.inf) - start, 1.0)
     visits = Visits()
-    try:
-        if start:
-            video.seek(start)
-    except av.FFmpegError as error:
-        raise SourceError(f"{part.path} cannot be read from {start:.0f} s on") from error
-    for frame in in_bursts(video):
-        if frame.time >= end:
-            break
-        if frame.time >= start:
-            yield from visits.update(pipeline.process(frame), frame.time)
-            progress(min((frame.time - start) / length, 1.0))
+    for result in driver.run(video, start, end):
+        yield from visits.update(result, result.frame.time)
+        progress(min((result.frame.time - start) / length, 1.0))
     yield from visits.close(end)
 
 
 def _packed(
-    visit: Visit, person: int | None, views: Sequence[FaceView], identifier: Identifier
+    visit: Visit, people: Mapping[str, int], views: Sequence[FaceView], identifier: Identifier
 ) -> FoundSighting:
     packed = tuple(pack_view(view, exact=False) for view in views)
-    vector = vector_of(identifier, packed)
-    return FoundSighting(visit.id, visit.started, visit.ended, person, visit.score, packed, vector)
+    name, score = visit.known_as or (None, visit.score)
+    return FoundSighting(
+        *(visit.id, visit.started, visit.ended),
+        person_id=people[name] if name else None,
+        score=score,
+        views=packed,
+        vector=vector_of(identifier, packed),
+        former_person_ids=tuple(people[former] for former in visit.names if former != name),
+    )

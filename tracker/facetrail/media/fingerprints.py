@@ -1,11 +1,20 @@
 """Recognises a file by its contents."""
 
+import contextlib
 import hashlib
+import zlib
 from pathlib import Path
+from typing import NamedTuple, Self
+
+import av
 
 from facetrail.core.errors import SourceError
+from facetrail.media.decoding import video_stream
+from facetrail.media.files import open_container
 
 SAMPLE = 1 << 16  # bytes read from a file's start, middle and end for its fingerprint
+UNSETTLED = 16  # packets at a growing file's end, which may be cut off or reordered
+_CHECKSUM = 4  # bytes
 
 
 def fingerprint(path: Path) -> bytes:
@@ -20,3 +29,34 @@ def fingerprint(path: Path) -> bytes:
     except OSError as error:
         raise SourceError(f"{path} cannot be read: {error.strerror}") from error
     return digest.digest()
+
+
+def packet_checksums(path: Path) -> bytes:
+    """Of the video's packets, as far as they can be read. Nothing is decoded."""
+    checksums = bytearray()
+    with open_container(path) as container, contextlib.suppress(av.FFmpegError):
+        stream = video_stream(container)
+        for packet in container.demux(stream) if stream else ():
+            if packet.size:
+                checksums += zlib.crc32(packet).to_bytes(_CHECKSUM)
+    return bytes(checksums)
+
+
+class Footage(NamedTuple):
+    """Recognises a video that has grown. Its bytes cannot: recorders rewrite the file's header."""
+
+    first: bytes
+    packets: int
+    digest: bytes
+
+    @classmethod
+    def of(cls, checksums: bytes) -> Self:
+        count = len(checksums) // _CHECKSUM
+        settled = max(count - UNSETTLED, (count + 1) // 2)
+        digest = hashlib.sha256(checksums[: settled * _CHECKSUM]).digest()
+        return cls(checksums[:_CHECKSUM], settled, digest)
+
+    def begins(self, checksums: bytes) -> bool:
+        """Whether the video with these `packet_checksums` starts with this footage."""
+        start = checksums[: self.packets * _CHECKSUM]
+        return bool(start) and hashlib.sha256(start).digest() == self.digest

@@ -14,7 +14,13 @@ from facetrail.service.cameras import Report
 from facetrail.storage.database import Database
 from facetrail.storage.gallery import person_id
 from facetrail.storage.outbox import Event, post
-from facetrail.storage.sightings import drop_sighting, is_stored, put_other_views, put_sighting
+from facetrail.storage.sightings import (
+    drop_sighting,
+    is_stored,
+    put_other_views,
+    put_sighting,
+    stored_person,
+)
 
 _NAMING = (EventKind.IDENTIFIED, EventKind.NAME_CHANGED)
 
@@ -103,9 +109,12 @@ class Journal:
             if kind is not EventKind.LEFT:
                 query = "INSERT INTO open_visits VALUES (?, ?, ?, ?, ?)"
                 db.execute(query, (visit.id, report.camera, *span, person))
-            if person or self._store_strangers:
+            known, score = person, visit.score
+            if visit.known_as and not visit.name:
+                known, score = stored_person(db, visit.id), visit.known_as[1]
+            if known or self._store_strangers:
                 view = change.view if is_stored(db, visit.id) else best
-                put_sighting(db, visit.id, report.camera, span, person, visit.score, view)
+                put_sighting(db, visit.id, report.camera, span, known, score, view)
                 put_other_views(db, visit.id, change.others)
             else:
                 drop_sighting(db, visit.id)

@@ -4,25 +4,25 @@ import threading
 from collections.abc import Collection
 
 from facetrail.core.errors import InputError
-from facetrail.core.names import clean_name, name_key
+from facetrail.core.names import clean_name
 from facetrail.core.settings import Settings
 from facetrail.enrolment import Report
 from facetrail.history.enroller import Enroller
 from facetrail.history.visitors import Visitors
 from facetrail.media.photos import read_photo
 from facetrail.service.core import Service
-from facetrail.storage.sightings import NoSightingError
 
 
 class Teacher:
     """Any thread may call. One lesson runs at a time, which bounds the memory that photos take."""
 
     def __init__(self, service: Service) -> None:
-        self._gallery, self._sightings = service.gallery, service.sightings
         self._store_strangers = service.config.store_strangers
         recogniser = service.recogniser
         settings = Settings(false_name_rate=service.config.false_name_rate)
-        self._enroller = Enroller(recogniser.models, self._gallery, settings, recogniser.identifier)
+        self._enroller = Enroller(
+            recogniser.models, service.gallery, settings, recogniser.identifier
+        )
         self.visitors = Visitors(self._enroller, settings)
         self._lock = threading.Lock()
 
@@ -36,27 +36,10 @@ class Teacher:
 
     def name_sighting(self, sighting_id: int, name: str | None) -> list[str]:
         """Its view joins the right person, and counts against the wrong one. Returns remarks."""
-        name = None if name is None else clean_name(name)
         with self._lock:
-            wrong, notes = self._sightings.get(sighting_id).name, []
-            try:
-                views = [self._sightings.view(sighting_id)]
-            except NoSightingError:
-                views = []
-            if name:
-                report = self._enroller.enrol_views(name, views)
-                if self._gallery.person(name) is None:
-                    raise InputError(
-                        f"{report.notes[0].text}, so enrol {name} from a better one first"
-                    )
-                notes = remarks(report)
-            if wrong and not (name and name_key(name) == name_key(wrong)):
-                self._enroller.correct(wrong, views)
-            if name or self._store_strangers:
-                self._sightings.correct(sighting_id, name)
-            else:
-                self._sightings.remove(sighting_id)
-        return notes
+            keep = self._store_strangers
+            report = self._enroller.name_sighting(sighting_id, name, keep_unknown=keep)
+        return remarks(report) if report else []
 
     def name_visitor(self, number: int, name: str, without: Collection[int]) -> list[str]:
         with self._lock:

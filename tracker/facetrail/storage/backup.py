@@ -4,24 +4,14 @@ import contextlib
 import errno
 import os
 import shutil
-import tempfile
 import zipfile
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from facetrail.core.errors import InputError, OutputError, StoreError
-from facetrail.media.outputs import check_outputs, replacing
-from facetrail.storage.database import (
-    Contents,
-    Database,
-    UnusableStoreError,
-    connect,
-    count_contents,
-    explained,
-    is_blank,
-    verify,
-)
+from facetrail.media.outputs import check_outputs, replacing, scratch_folder
+from facetrail.storage.connections import UnusableStoreError, connect, explained
+from facetrail.storage.database import Contents, Database, count_contents
 from facetrail.storage.folder import (
     OWN_FILES,
     PREFERENCES_FILE,
@@ -29,9 +19,9 @@ from facetrail.storage.folder import (
     TOKEN_FILE,
     make_folder,
 )
+from facetrail.storage.formats import format_of, upgrade, verify
 from facetrail.storage.overwriting import WouldReplaceError, overwrite
 
-SCRATCH_PREFIX = ".facetrail-copy-"
 _SIDE_FILES = TOKEN_FILE, PREFERENCES_FILE
 
 
@@ -52,14 +42,15 @@ def back_up(folder: Path, target: Path, *, replace: bool = False) -> Contents:
         check_outputs([target], map(folder.joinpath, OWN_FILES))
         if target.exists() and not replace:
             raise WouldReplaceError(f"{target} exists")
-        with replacing(target) as scratch, _scratch_store(scratch.parent) as copy:
+        with replacing(target) as scratch:
             try:
+                (copy := scratch.with_name(STORE_FILE)).touch(0o600)
                 database.copy_to(copy)
                 with explained(database.path), contextlib.closing(connect(copy)) as db:
                     verify(db, database.path)
                     contents = count_contents(db)
                 # The store goes last: damage that cuts the list of members short then shows.
-                _pack([*map(folder.joinpath, _SIDE_FILES), copy], copy.parent).replace(scratch)
+                _pack([*map(folder.joinpath, _SIDE_FILES), copy], scratch)
             except OSError as error:
                 if isinstance(error, UnusableStoreError) and error.damaged:
                     raise
@@ -72,8 +63,10 @@ def restore(source: Path, folder: Path, *, replace: bool = False) -> Restored:
     """Nothing is touched until the whole backup has been checked. Other programs may run on."""
     check_outputs(map(folder.joinpath, OWN_FILES), [source])
     make_folder(folder)
-    with _scratch_store(folder) as copy:
-        _unpack(source, copy.parent)
+    # Not in the system's temporary folder, which may be small, or outside an encrypted disk.
+    with scratch_folder(folder) as scratch:
+        copy = scratch / STORE_FILE
+        _unpack(source, scratch)
         contents = _check(copy, source)
         overwrite(folder / STORE_FILE, copy, replace=replace)
         kept = []
@@ -87,25 +80,14 @@ def restore(source: Path, folder: Path, *, replace: bool = False) -> Restored:
     return Restored(contents, kept)
 
 
-@contextlib.contextmanager
-def _scratch_store(parent: Path) -> Iterator[Path]:
-    """Not in the system's temporary folder, which may be small, or outside an encrypted disk."""
-    with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=parent) as scratch:
-        path = Path(scratch, STORE_FILE)
-        path.touch(0o600)
-        yield path
-
-
-def _pack(files: list[Path], folder: Path) -> Path:
-    path = folder / "backup.zip"
-    path.touch(0o600)
+def _pack(files: list[Path], path: Path) -> None:
+    path.chmod(0o600)
     with path.open("wb") as output:
         with zipfile.ZipFile(output, "w", strict_timestamps=False) as archive:
             for file in filter(Path.exists, files):
                 archive.write(file, file.name)
         output.flush()
         os.fsync(output.fileno())
-    return path
 
 
 def _unpack(source: Path, folder: Path) -> None:
@@ -132,9 +114,10 @@ def _unpack(source: Path, folder: Path) -> None:
 def _check(copy: Path, source: Path) -> Contents:
     try:
         with explained(copy), contextlib.closing(connect(copy)) as db:
-            if is_blank(db, copy):
+            if not format_of(db, copy):
                 raise InputError(f"{source} holds no store")
             verify(db, copy)
+            upgrade(db, copy)
             return count_contents(db)
     except UnusableStoreError as error:
         cause = "it is damaged" if error.damaged else error.cause

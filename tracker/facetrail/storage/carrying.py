@@ -6,7 +6,8 @@ In the SQL here, `main` is that store, which is only read.
 import sqlite3
 from pathlib import Path
 
-from facetrail.storage.database import columns_referring_to
+from facetrail.storage.connections import sqlite_uri
+from facetrail.storage.formats import columns_referring_to
 
 # Whether the two stores' rows of one id, `old` and `new`, are the same thing.
 _SAME = {
@@ -16,7 +17,11 @@ _SAME = {
             WHERE person_id = old.id AND NOT a.counter_example AND NOT b.counter_example)
     """,
     "sightings": "old.visit = new.visit",
-    "recordings": "old.fingerprint = new.fingerprint",
+    "recordings": """
+        old.fingerprint = new.fingerprint OR EXISTS (  -- the file has grown since
+            SELECT 1 FROM main.sightings AS a JOIN backup.sightings AS b USING (visit, recording_id)
+            WHERE recording_id = old.id)
+    """,
 }
 
 
@@ -26,7 +31,7 @@ def carry_over(db: sqlite3.Connection, copy: Path, *, in_use: bool) -> None:
     A broker retains the names of people whom the backup lacks, until the service clears them. And
     a number that an automation knows as one person's must not go to the next who is enrolled.
     """
-    db.execute("ATTACH ? AS backup", (copy.absolute().as_uri(),))
+    db.execute("ATTACH ? AS backup", (sqlite_uri(copy.absolute()),))
     db.executescript("PRAGMA foreign_keys = OFF; PRAGMA backup.synchronous = OFF; BEGIN;")
     db.execute("INSERT OR IGNORE INTO backup.retained_topics SELECT * FROM main.retained_topics")
     for table, last in db.execute("SELECT name, seq FROM main.sqlite_sequence").fetchall():
@@ -62,7 +67,7 @@ def _renumber(db: sqlite3.Connection, table: str, after: int) -> None:
     """Move the backup's ids beyond `after` to ones that neither store has ever given."""
     if _last_id(db, "main", table) <= after:
         return
-    columns = [(table, "id"), *columns_referring_to(db, table)]
+    columns = [(table, "id"), *columns_referring_to(db, table, "backup")]
     if table == "sightings":
         columns.append(("sighting_visitors", "visitor"))  # the id of a visitor's first sighting
         db.execute("DELETE FROM backup.search_blocks")
@@ -98,7 +103,7 @@ def _keep_visits_and_events(db: sqlite3.Connection) -> None:
         FROM main.open_visits WHERE {known("person_id")}
         """
     )
-    _renumber(db, "outbox", after=0)  # a courier removes what it has just sent by id
+    _renumber(db, "outbox", after=0)  # a delivery removes what it has just sent by id
     db.execute(
         f"""
         INSERT INTO backup.outbox SELECT NULL, destination, time,

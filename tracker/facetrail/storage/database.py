@@ -1,39 +1,35 @@
-"""The SQLite file in the data folder: its format version, its connections and its transactions."""
+"""The SQLite file in the data folder: its transactions, also on a full disk, and erasing."""
 
 import contextlib
+import itertools
 import queue
 import sqlite3
+import threading
 import time
+import uuid
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from facetrail.core.errors import StoreError
+from facetrail.media.outputs import remove_leftovers
+from facetrail.storage.connections import (
+    UnusableStoreError,
+    check_sqlite,
+    checkpoint,
+    connect,
+    empty_log,
+    explained,
+    sqlite_uri,
+    tries,
+    use_write_ahead_log,
+)
 from facetrail.storage.folder import STORE_FILE, create_file, keep_private
+from facetrail.storage.formats import FORMAT_VERSION, format_of, upgrade
+from facetrail.storage.reserve import Reserve
+from facetrail.storage.scrubbing import STRETCH, scrub_stretch
 
-FORMAT_VERSION = 1
-APPLICATION_ID = int.from_bytes(b"FTRL")
-BUSY_TIMEOUT = 60.0  # s; outlasts another process's rewrite of a store of several gigabytes
-WAL_KEPT = 16 << 20  # bytes; the log shrinks back to this after a large transaction
-
-_SCHEMA = Path(__file__).with_name("schema.sql")
-_CAUSES = {
-    sqlite3.SQLITE_BUSY: "another program keeps it locked",
-    sqlite3.SQLITE_CANTOPEN: "it cannot be opened; check its permissions",
-    sqlite3.SQLITE_CORRUPT: "it is damaged; restore a backup, or move it away to start afresh",
-    sqlite3.SQLITE_FULL: "the disk is full",
-    sqlite3.SQLITE_IOERR: "the disk is full or failing",
-    sqlite3.SQLITE_NOTADB: "it is damaged, or not a facetrail store",
-    sqlite3.SQLITE_READONLY: "it is read-only",
-}
-
-
-class UnusableStoreError(StoreError):
-    def __init__(self, path: Path, cause: str, code: int = 0) -> None:
-        super().__init__(f"cannot use the store {path}: {cause}")
-        self.cause = cause
-        self.busy = code == sqlite3.SQLITE_BUSY
-        self.damaged = code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+ERASED_AT_ONCE = 100  # rows; the pages that they free pass through the log, so must fit the reserve
+_SCRUB_OWED = "scrub_owed"
 
 
 class Contents(NamedTuple):
@@ -51,8 +47,13 @@ class Contents(NamedTuple):
         return ", ".join(parts).replace("persons", "people") or "no people or sightings"
 
 
-def busy_error(path: Path) -> UnusableStoreError:
-    return UnusableStoreError(path, _CAUSES[sqlite3.SQLITE_BUSY], sqlite3.SQLITE_BUSY)
+def count_contents(db: sqlite3.Connection) -> Contents:
+    counts = (db.execute(f"SELECT count(*) FROM {table}") for table in Contents._fields)
+    return Contents(*(count.fetchone()[0] for count in counts))
+
+
+class _Writing(threading.local):
+    db: sqlite3.Connection | None = None
 
 
 class Database:
@@ -64,10 +65,19 @@ class Database:
     def __init__(self, folder: Path) -> None:
         self.path = folder.absolute() / STORE_FILE
         self._idle: queue.SimpleQueue[sqlite3.Connection] = queue.SimpleQueue()
+        self._writing, self._reserve = _Writing(), Reserve(self.path.parent)
         self._closed = False
+        check_sqlite()
+        create_file(self.path)
+        remove_leftovers(self.path.parent)
         try:
-            create_file(self.path)
-            self._check_format()
+            try:
+                self._open()
+            except UnusableStoreError as error:
+                if not error.full:
+                    raise
+                self._reserve.release()  # even a reader needs room, for the log's index
+                self._open()
         except BaseException:
             self.close()
             raise
@@ -75,34 +85,67 @@ class Database:
     @contextlib.contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
         """One consistent state of the store. Fetch all rows inside the block."""
+        if self._writing.db:
+            yield self._writing.db
+            return
         with self._connection() as db:
             db.execute("BEGIN")
             yield db
 
     @contextlib.contextmanager
-    def writing(self) -> Iterator[sqlite3.Connection]:
-        """A change that is on disk in full when the block ends, or not at all. Do not nest it."""
-        with self._connection() as db:
-            db.execute("BEGIN IMMEDIATE")
-            yield db
-            db.commit()
+    def writing(self, *, erasing: bool = False) -> Iterator[sqlite3.Connection]:
+        """A change that is on disk in full when the block ends, or not at all.
+
+        Whatever this thread reads and writes inside the block is part of it. On a full disk a
+        change may reuse pages that were freed, but only `erasing` may make the store grow.
+        """
+        if self._writing.db:
+            with explained(self.path), self._savepoint(self._writing.db):
+                yield self._writing.db
+            return
+        with self._connection() as db, self._transaction(db, erasing):
+            self._writing.db = db
+            try:
+                yield db
+            finally:
+                self._writing.db = None
+
+    def erasing(self) -> Iterator[contextlib.AbstractContextManager[sqlite3.Connection]]:
+        """One transaction after another, each for `ERASED_AT_ONCE` rows. Others get their turn.
+
+        Call `scrub` afterwards. If that never ends, the next to open the store does it.
+        """
+        for _ in _taking_turns():
+            yield self._erasing()
 
     def scrub(self) -> None:
-        """Leave no trace of deleted rows in the files.
+        """Leave no trace of deleted rows in the files. It holds others up only for moments."""
+        owed = self.setting(_SCRUB_OWED)
+        # These connections cache no page that is scrubbed, so they cannot write an old one back.
+        with explained(self.path), contextlib.ExitStack() as stack:
+            db, other = (stack.enter_context(contextlib.closing(connect(self.path))) for _ in "12")
+            for turn in _taking_turns():
+                if not self._scrub_from(turn * STRETCH, db, other):
+                    break
+            empty_log(db, self.path)
+        with self.writing(erasing=True) as db:
+            db.execute("DELETE FROM settings WHERE key = ? AND value = ?", (_SCRUB_OWED, owed))
 
-        Deleting zeroes a row, but not the copies that SQLite left behind when it moved the row
-        between pages, nor those in the log. So the file is rewritten and the log emptied.
-        """
-        with self._connection() as db:
-            try:
-                db.execute("VACUUM")
-            finally:
-                empty_log(db, self.path)
+    def setting(self, key: str) -> Any:
+        """None if it was never set."""
+        with self.reading() as db:
+            row = db.execute("SELECT value FROM settings WHERE key = ?", (key,)).fetchone()
+        return row and row[0]
+
+    def set_setting(self, key: str, value: str | float) -> None:
+        if value != self.setting(key):
+            with self.writing() as db:
+                db.execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", (key, value))
 
     def copy_to(self, path: Path) -> None:
         """Write one consistent state, without deleted rows, to a new file. Writers go on."""
         with self._connection() as db:
-            db.execute("VACUUM INTO ?", (path.absolute().as_uri(),))
+            db.execute("VACUUM INTO ?", (sqlite_uri(path.absolute()),))
 
     def close(self) -> None:
         self._closed = True
@@ -110,28 +153,89 @@ class Database:
             while True:
                 self._idle.get_nowait().close()
 
-    def _check_format(self) -> None:
-        with self.reading() as db:
-            is_blank(db, self.path)
-        keep_private(self.path.parent)
+    def _open(self) -> None:
         with self._connection() as db:
-            use_write_ahead_log(db)
+            format_of(db, self.path)
+            keep_private(self.path.parent)
+            use_write_ahead_log(db, self.path)
             # From its first read through the log on, a connection holds a lock that `restore` sees.
-            if not is_blank(db, self.path):
-                return
-        with self.writing() as db:
-            if is_blank(db, self.path):
-                for statement in _statements(_SCHEMA.read_text("utf-8")):
-                    db.execute(statement)
-                db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-                db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            if format_of(db, self.path) < FORMAT_VERSION:
+                upgrade(db, self.path)
+                checkpoint(db)
+        self._reserve.take()
+        if self.setting(_SCRUB_OWED):
+            with contextlib.suppress(OSError):  # it stays owed
+                self.scrub()
+
+    @contextlib.contextmanager
+    def _erasing(self) -> Iterator[sqlite3.Connection]:
+        with self.writing(erasing=True) as db:
+            yield db
+            self.set_setting(_SCRUB_OWED, uuid.uuid4().hex)
+
+    @contextlib.contextmanager
+    def _transaction(self, db: sqlite3.Connection, erasing: bool) -> Iterator[None]:
+        """Where room is short, it borrows the reserve for its log, and then empties the log."""
+        (most_pages,) = db.execute("PRAGMA max_page_count").fetchone()
+        if borrows := erasing or self._reserve.disk_is_short():
+            self._reserve.release()
+            with contextlib.suppress(sqlite3.OperationalError):
+                checkpoint(db)
+        try:
+            # The reserve is taken under the write lock only, so never from under another writer.
+            db.execute("BEGIN IMMEDIATE")
+            self._reserve.release() if borrows else self._reserve.take()
+            if borrows and not erasing and self._reserve.disk_is_short():
+                db.execute("PRAGMA max_page_count = 1")  # which stands for the present count
+            yield
+            self._check_alive(db)
+            db.commit()
+        finally:
+            db.rollback()
+            if borrows:
+                with contextlib.suppress(sqlite3.DatabaseError):
+                    db.execute(f"PRAGMA max_page_count = {most_pages}")
+                    checkpoint(db)
+                    db.execute("BEGIN IMMEDIATE")
+                    self._reserve.take()
+                db.rollback()
+
+    @contextlib.contextmanager
+    def _savepoint(self, db: sqlite3.Connection) -> Iterator[None]:
+        self._check_alive(db)
+        db.execute("SAVEPOINT inner_change")
+        try:
+            yield
+        except BaseException:
+            if db.in_transaction:
+                db.execute("ROLLBACK TO inner_change")
+            raise
+        finally:
+            if db.in_transaction:
+                db.execute("RELEASE inner_change")
+
+    def _check_alive(self, db: sqlite3.Connection) -> None:
+        """A failed write may end the whole transaction, though a caller has caught the error."""
+        if not db.in_transaction:
+            raise UnusableStoreError(self.path, sqlite3.SQLITE_IOERR)
+
+    def _scrub_from(self, start: int, db: sqlite3.Connection, other: sqlite3.Connection) -> bool:
+        for _ in tries(self.path):
+            with self._transaction(db, erasing=True):
+                busy, logged, moved = other.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
+                if not busy and logged == moved:  # or else someone still reads an older state
+                    return scrub_stretch(db, self.path, start)
+        raise AssertionError("the tries end with an error")
 
     @contextlib.contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:
         if self._closed:
             raise UnusableStoreError(self.path, "it has been closed")
         with explained(self.path):
-            db = self._borrow()
+            try:
+                db = self._idle.get_nowait()
+            except queue.Empty:
+                db = connect(self.path)
             try:
                 yield db
             finally:
@@ -140,112 +244,10 @@ class Database:
                 if self._closed:
                     self.close()
 
-    def _borrow(self) -> sqlite3.Connection:
-        with contextlib.suppress(queue.Empty):
-            return self._idle.get_nowait()
-        return connect(self.path)
 
-
-def connect(path: Path, *, alone: bool = False) -> sqlite3.Connection:
-    """`alone` keeps all others out until it is closed, and is busy while any has the store open."""
-    # mode=rw: if the file has been removed meanwhile, SQLite must not make a readable one.
-    db = sqlite3.connect(
-        f"{path.absolute().as_uri()}?mode=rw",
-        0 if alone else BUSY_TIMEOUT,
-        isolation_level=None,
-        check_same_thread=False,
-        uri=True,
-    )
-    try:
-        if alone:
-            db.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT;")
-        db.executescript(
-            "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA synchronous = FULL;"
-            f"PRAGMA journal_size_limit = {WAL_KEPT};"
-        )
-    except sqlite3.Error:
-        db.close()
-        raise
-    return db
-
-
-def is_blank(db: sqlite3.Connection, path: Path) -> bool:
-    """Whether the file is still without tables. One that we cannot use is refused."""
-    (application,) = db.execute("PRAGMA application_id").fetchone()
-    (version,) = db.execute("PRAGMA user_version").fetchone()
-    if application != APPLICATION_ID:
-        if db.execute("SELECT 1 FROM sqlite_master").fetchone():
-            raise UnusableStoreError(path, "it is not a facetrail store")
-        return True
-    if version > FORMAT_VERSION:
-        cause = f"it has format {version}, and this version reads {FORMAT_VERSION}"
-        raise UnusableStoreError(path, f"{cause}; upgrade facetrail")
-    return False
-
-
-def verify(db: sqlite3.Connection, path: Path) -> None:
-    """Read every page, index and reference, and raise if any is damaged."""
-    sound = db.execute("PRAGMA integrity_check(1)").fetchone() == ("ok",)
-    if not sound or db.execute("PRAGMA foreign_key_check").fetchone():
-        raise UnusableStoreError(path, _CAUSES[sqlite3.SQLITE_CORRUPT], sqlite3.SQLITE_CORRUPT)
-
-
-def count_contents(db: sqlite3.Connection) -> Contents:
-    counts = (db.execute(f"SELECT count(*) FROM {table}") for table in Contents._fields)
-    return Contents(*(count.fetchone()[0] for count in counts))
-
-
-def columns_referring_to(db: sqlite3.Connection, table: str) -> list[tuple[str, str]]:
-    """Each table and column that holds this table's ids."""
-    query = """
-        SELECT tables.name, keys."from"
-        FROM sqlite_master AS tables, pragma_foreign_key_list(tables.name) AS keys
-        WHERE tables.type = 'table' AND keys."table" = ?
-    """
-    return db.execute(query, (table,)).fetchall()
-
-
-@contextlib.contextmanager
-def explained(path: Path) -> Iterator[None]:
-    """Put those of SQLite's errors that are no fault of ours into plain words."""
-    try:
-        yield
-    except sqlite3.DatabaseError as error:
-        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-        if code not in _CAUSES:
-            raise
-        raise UnusableStoreError(path, _CAUSES[code], code) from error
-
-
-def empty_log(db: sqlite3.Connection, path: Path) -> None:
-    """Move all of the log into the file, over the pages that it replaces."""
-    deadline = time.monotonic() + BUSY_TIMEOUT
-    with explained(path):
-        # SQLite does not wait by itself while another connection is running a checkpoint.
-        while db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-            if time.monotonic() > deadline:
-                raise busy_error(path)
-            time.sleep(0.05)
-
-
-def use_write_ahead_log(db: sqlite3.Connection) -> None:
-    """When two processes switch at once, SQLite fails one of them without waiting."""
-    deadline = time.monotonic() + BUSY_TIMEOUT
-    while True:
-        try:
-            db.execute("PRAGMA journal_mode = WAL")
-            return
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                raise
-            time.sleep(0.01)
-
-
-def _statements(script: str) -> Iterator[str]:
-    """`executescript` would commit the transaction that keeps other processes out."""
-    statement = ""
-    for line in script.splitlines(keepends=True):
-        statement += line
-        if sqlite3.complete_statement(statement):
-            yield statement
-            statement = ""
+def _taking_turns() -> Iterator[int]:
+    """Counts from 0, and rests as long as each turn took: SQLite has no queue for its lock."""
+    for turn in itertools.count():
+        began = time.monotonic()
+        yield turn
+        time.sleep(min(time.monotonic() - began, 1.0))

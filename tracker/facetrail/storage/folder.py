@@ -11,10 +11,12 @@ import platformdirs
 from facetrail.core.errors import StoreError
 
 STORE_FILE = "facetrail.db"
-STORE_FILES = STORE_FILE, f"{STORE_FILE}-wal", f"{STORE_FILE}-shm"
+LOG_FILE = f"{STORE_FILE}-wal"
+STORE_FILES = STORE_FILE, LOG_FILE, f"{STORE_FILE}-shm"
+RESERVE_FILE = "reserve"
 TOKEN_FILE = "serve-token"
 PREFERENCES_FILE = "window.json"
-OWN_FILES = *STORE_FILES, TOKEN_FILE, PREFERENCES_FILE
+OWN_FILES = *STORE_FILES, RESERVE_FILE, TOKEN_FILE, PREFERENCES_FILE
 
 # Closing any descriptor of a file drops all the process's POSIX locks on it, so no thread may
 # connect while another still holds the descriptor with which it created the file.

@@ -2,17 +2,20 @@
 
 import contextlib
 import hashlib
+import json
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from facetrail.core.errors import InputError, StoreError
 from facetrail.core.faces import FaceView
-from facetrail.core.names import clean_name, name_key
-from facetrail.storage.database import Database, columns_referring_to
+from facetrail.core.names import clean_name, name_key, spelling
+from facetrail.storage.database import ERASED_AT_ONCE, Database
 from facetrail.storage.folder import data_folder
+from facetrail.storage.formats import columns_referring_to
+from facetrail.storage.recordings import erase_sightings
 from facetrail.storage.views import pack_view, unpack_view
 
 
@@ -44,7 +47,12 @@ class Entry(NamedTuple):
 
 _PEOPLE = """
     SELECT people.id, name, total(NOT counter_example), total(counter_example)
-    FROM people LEFT JOIN photos ON person_id = people.id {} GROUP BY key ORDER BY key
+    FROM people LEFT JOIN photos ON person_id = people.id {} GROUP BY key ORDER BY folded, key
+"""
+_THEIR_SIGHTINGS = """
+    SELECT id FROM sightings WHERE person_id = :person
+    UNION ALL SELECT id FROM sighting_former_names AS former JOIN sightings ON id = sighting_id
+    WHERE former.person_id = :person AND NOT corrected
 """
 
 
@@ -52,7 +60,7 @@ class Gallery:
     """The people in a data folder: by default `FACETRAIL_HOME`, or the platform's.
 
     Any thread may call. Close it, or use it in a `with` block. Names are matched whatever their
-    letter case, Unicode form and surrounding spaces.
+    letter case, Unicode form, spaces, and kind of apostrophe or hyphen.
     """
 
     def __init__(self, folder: str | Path | None = None) -> None:
@@ -74,9 +82,9 @@ class Gallery:
             return []
         packed = [pack_view(view) for view in views]
         with self._changing() as db:
-            db.execute(
-                "INSERT OR IGNORE INTO people (name, key) VALUES (?, ?)", (name, name_key(name))
-            )
+            if person_id(db, name) is None:
+                query = "INSERT INTO people (name, key, folded) VALUES (?, ?, ?)"
+                db.execute(query, (name, spelling(name), name_key(name)))
             person, added = _enrolled_id(db, name), []
             for index, view in enumerate(views):
                 photo, new = _put(db, person, view, packed[index], counter_example=False)
@@ -97,12 +105,30 @@ class Gallery:
                 _put_vectors(db, tag, {photo: vector})
             return photo
 
+    def unattributed(self) -> list[int]:
+        """The counter-examples of which it is not known whom they show."""
+        with self.database.reading() as db:
+            query = "SELECT id FROM photos WHERE counter_example AND shown_person_id IS NULL"
+            return [photo for (photo,) in db.execute(query)]
+
+    def attribute(self, counter_examples: Iterable[int], name: str) -> None:
+        """Record whom they really show, so that they are erased with that person."""
+        with self.database.writing() as db:
+            person = person_id(db, name)
+            db.executemany(
+                "UPDATE photos SET shown_person_id = ?1 "
+                "WHERE id = ?2 AND counter_example AND person_id != ?1",
+                [(person, photo) for photo in counter_examples],
+            )
+
     def people(self) -> list[Person]:
         """Everyone, in order of name."""
         return self._people("")
 
     def person(self, name: str) -> Person | None:
-        return next(iter(self._people("WHERE key = ?", name_key(name))), None)
+        with self.database.reading() as db:
+            person = person_id(db, name)
+        return next(iter(self._people("WHERE people.id = ?", person)), None)
 
     def enrolled(self, name: str) -> Person:
         """Like `person`, where it is the user's mistake if there is none."""
@@ -123,14 +149,13 @@ class Gallery:
     def view(self, photo_id: int) -> FaceView:
         with self.database.reading() as db:
             query = "SELECT view FROM photo_views WHERE photo_id = ?"
-            row = db.execute(query, (photo_id,)).fetchone()
-        if row is None:
-            raise NotEnrolledError(f"there is no photo {photo_id}")
-        return unpack_view(row[0])
+            for (packed,) in db.execute(query, (photo_id,)).fetchall():
+                return unpack_view(packed)
+        raise NotEnrolledError(f"there is no photo {photo_id}")
 
     def remove_photo(self, photo_id: int) -> None:
         """Remove a photo or a counter-example. The person stays, even without photos."""
-        with self._changing() as db:
+        with self._changing(self.database.writing(erasing=True)) as db:
             if not db.execute("DELETE FROM photos WHERE id = ?", (photo_id,)).rowcount:
                 raise NotEnrolledError(f"there is no photo {photo_id}")
 
@@ -138,27 +163,33 @@ class Gallery:
         """Give a person another name. If someone has it, `merge` makes the two one person."""
         new = clean_name(new)
         with self._changing() as db:
-            person = _enrolled_id(db, old)
-            query = "SELECT id, name FROM people WHERE key = ? AND id != ?"
-            other = db.execute(query, (name_key(new), person)).fetchone()
-            if other is None:
-                query = "UPDATE people SET name = ?, key = ? WHERE id = ?"
-                db.execute(query, (new, name_key(new), person))
+            person, other = _enrolled_id(db, old), person_id(db, new)
+            if other is None or other == person:
+                query = "UPDATE people SET name = ?, key = ?, folded = ? WHERE id = ?"
+                db.execute(query, (new, spelling(new), name_key(new), person))
             elif merge:
-                _merge(db, person, other[0])
+                _merge(db, person, other)
             else:
-                raise NameTakenError(f"'{other[1]}' is already enrolled")
+                raise NameTakenError(f"'{self.enrolled(new).name}' is already enrolled")
 
     def forget(self, name: str) -> None:
-        """Erase a person from the files: photos, vectors, corrections, sightings and events."""
-        with self._changing() as db:
-            db.execute("DELETE FROM people WHERE id = ?", (_enrolled_id(db, name),))
+        """Erase a person from the files: photos, vectors, corrections, sightings and events.
+
+        Their name goes last, so if it is interrupted it can be run again.
+        """
+        with self.database.reading() as db:
+            person = _enrolled_id(db, name)
+            of_others = _corrections_showing(db, person)
+        for transaction in self.database.erasing():
+            with self._changing(transaction) as db:
+                if _erase_some(db, person, of_others):
+                    break
         try:
             self.database.scrub()
-        except StoreError as error:
+        except OSError as error:
             raise StoreError(
-                f"'{clean_name(name)}' is forgotten, but traces may stay in the files until the "
-                f"next person is ({error})"
+                f"'{clean_name(name)}' is forgotten, but traces may stay in the files until "
+                f"facetrail next opens them ({error})"
             ) from error
 
     def revision(self) -> int:
@@ -198,14 +229,16 @@ class Gallery:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _people(self, condition: str, *values: str) -> list[Person]:
+    def _people(self, condition: str, *values: int | None) -> list[Person]:
         with self.database.reading() as db:
             rows = db.execute(_PEOPLE.format(condition), values)
             return [Person(row[0], row[1], int(row[2]), int(row[3])) for row in rows]
 
     @contextlib.contextmanager
-    def _changing(self) -> Iterator[sqlite3.Connection]:
-        with self.database.writing() as db:
+    def _changing(
+        self, transaction: contextlib.AbstractContextManager[sqlite3.Connection] | None = None
+    ) -> Iterator[sqlite3.Connection]:
+        with transaction or self.database.writing() as db:
             before = db.total_changes
             yield db
             if db.total_changes > before:
@@ -213,8 +246,15 @@ class Gallery:
 
 
 def person_id(db: sqlite3.Connection, name: str | None) -> int | None:
-    row = name and db.execute("SELECT id FROM people WHERE key = ?", (name_key(name),)).fetchone()
-    return int(row[0]) if row else None
+    if name is None:
+        return None
+    query = "SELECT id, name, key FROM people WHERE folded = ?"
+    alike = db.execute(query, (name_key(name),)).fetchall()
+    meant = [row for row in alike if row[2] == spelling(name)] or alike
+    if len(meant) > 1:
+        names = " or ".join(row[1] for row in meant)
+        raise InputError(f"{clean_name(name)} could be {names}; spell it as one of them")
+    return int(meant[0][0]) if meant else None
 
 
 def _enrolled_id(db: sqlite3.Connection, name: str) -> int:
@@ -231,7 +271,7 @@ def _put(
     db: sqlite3.Connection, person: int, view: FaceView, packed: bytes, *, counter_example: bool
 ) -> tuple[int, bool]:
     """The view's id, and whether it is new. The user's latest word on a view stands."""
-    digest = hashlib.sha256(view.crop.tobytes()).digest()
+    digest = _digest(view)
     query = "SELECT id, counter_example FROM photos WHERE person_id = ? AND digest = ?"
     if known := db.execute(query, (person, digest)).fetchone():
         if known[1] == counter_example:
@@ -242,6 +282,44 @@ def _put(
     assert photo is not None
     db.execute("INSERT INTO photo_views VALUES (?, ?)", (photo, packed))
     return photo, True
+
+
+def _digest(view: FaceView) -> bytes:
+    return hashlib.sha256(view.crop.tobytes()).digest()
+
+
+def _corrections_showing(db: sqlite3.Connection, person: int) -> list[int]:
+    """Counter-examples that are the very picture of a photo of theirs, or of a named sighting."""
+    query = "SELECT digest FROM photos WHERE person_id = ? AND NOT counter_example"
+    theirs = {digest for (digest,) in db.execute(query, (person,))}
+    query = "SELECT view FROM sightings JOIN sighting_views ON sighting_id = id "
+    for (packed,) in db.execute(f"{query} WHERE person_id = ? AND corrected", (person,)):
+        with contextlib.suppress(StoreError):
+            theirs.add(_digest(unpack_view(packed)))
+    rows = db.execute("SELECT id, digest FROM photos WHERE counter_example")
+    return [photo for photo, digest in rows if digest in theirs]
+
+
+def _erase_some(db: sqlite3.Connection, person: int, of_others: list[int]) -> bool:
+    """One batch of what is the person's, and with the last the person. Says if that was it."""
+    values, room = {"person": person, "of_others": json.dumps(of_others)}, ERASED_AT_ONCE
+    for table, condition in (
+        ("photos", "id IN (SELECT value FROM json_each(:of_others)) OR shown_person_id = :person"),
+        ("outbox", "person_id = :person OR previous_person_id = :person"),
+        ("sightings", f"id IN ({_THEIR_SIGHTINGS})"),
+        ("photos", "person_id = :person"),
+    ):
+        ids = db.execute(
+            f"SELECT id FROM {table} WHERE {condition} LIMIT {room}", values
+        ).fetchall()
+        if table == "sightings":
+            erase_sightings(db, [key for (key,) in ids])
+        else:
+            db.executemany(f"DELETE FROM {table} WHERE id = ?", ids)
+        if not (room := room - len(ids)):
+            return False
+    db.execute("DELETE FROM people WHERE id = ?", (person,))
+    return True
 
 
 def _put_vectors(db: sqlite3.Connection, tag: str, vectors: Mapping[int, bytes]) -> None:
@@ -264,3 +342,4 @@ def _merge(db: sqlite3.Connection, source: int, target: int) -> None:
         query = f'UPDATE OR IGNORE "{table}" SET "{column}" = ? WHERE "{column}" = ?'
         db.execute(query, (target, source))
     db.execute("DELETE FROM people WHERE id = ?", (source,))
+    db.execute("DELETE FROM photos WHERE person_id = ?1 AND shown_person_id = ?1", (target,))

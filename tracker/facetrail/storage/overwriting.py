@@ -9,17 +9,16 @@ from pathlib import Path
 
 from facetrail.core.errors import InputError, StoreError
 from facetrail.storage.carrying import carry_over
-from facetrail.storage.database import (
+from facetrail.storage.connections import (
     UnusableStoreError,
-    busy_error,
     connect,
-    count_contents,
     empty_log,
     explained,
-    is_blank,
     use_write_ahead_log,
 )
+from facetrail.storage.database import count_contents
 from facetrail.storage.folder import STORE_FILES, create_file
+from facetrail.storage.formats import format_of
 
 log = logging.getLogger(__name__)
 
@@ -75,7 +74,7 @@ def _overwrite_alone(path: Path, copy: Path, replace: bool) -> bool:
         raise
     with explained(path), contextlib.closing(db), contextlib.closing(connect(copy)) as backup:
         _prepare(db, path, copy, replace, in_use=False)
-        use_write_ahead_log(db)
+        use_write_ahead_log(db, path)
         backup.backup(db)
     return True
 
@@ -91,7 +90,7 @@ def _overwrite_in_use(path: Path, copy: Path, replace: bool) -> None:
     def after_each_page(status: int, *_: int) -> None:
         nonlocal prepared
         if status == sqlite3.SQLITE_BUSY:
-            raise busy_error(path)
+            raise UnusableStoreError(path, status)
         if not prepared:
             prepared = True
             _prepare(reader, path, copy, replace, in_use=True)
@@ -100,8 +99,8 @@ def _overwrite_in_use(path: Path, copy: Path, replace: bool) -> None:
         db, reader, backup = (
             stack.enter_context(contextlib.closing(connect(file))) for file in (path, path, copy)
         )
-        if is_blank(db, path):
-            use_write_ahead_log(db)
+        if not format_of(db, path):
+            use_write_ahead_log(db, path)
         backup.backup(db, pages=1, progress=after_each_page)
         try:
             empty_log(db, path)
@@ -114,7 +113,7 @@ def _overwrite_in_use(path: Path, copy: Path, replace: bool) -> None:
 
 
 def _prepare(db: sqlite3.Connection, path: Path, copy: Path, replace: bool, in_use: bool) -> None:
-    if is_blank(db, path):
+    if not format_of(db, path):
         return
     if not replace and any(contents := count_contents(db)):
         raise WouldReplaceError(f"{path.parent} holds {contents}")

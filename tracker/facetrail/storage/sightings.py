@@ -10,12 +10,13 @@ from facetrail.core.errors import InputError
 from facetrail.core.faces import FaceView
 from facetrail.core.names import name_key
 from facetrail.core.times import DAY, iso_time
-from facetrail.storage.database import Database
+from facetrail.storage.database import ERASED_AT_ONCE, Database
 from facetrail.storage.gallery import person_id
+from facetrail.storage.recordings import erase_sightings
 from facetrail.storage.views import pack_view, unpack_view
 
 DEFAULT_KEEP_DAYS = 30.0
-BATCH = 500  # rows read or purged in one transaction, so that none is held for long
+BATCH = 500  # rows read in one transaction, so that none is held for long
 
 
 class NoSightingError(InputError, LookupError):
@@ -75,14 +76,15 @@ class Sightings:
         # The + keeps SQLite from preferring the index by time to a narrower one.
         narrow = person is not None or camera is not None
         conditions = [f"{'+' * narrow}recording_id IS NULL", "ended >= :since"]
-        conditions += ["key = :key"] * (person is not None) + ["person_id IS NULL"] * unknown
+        conditions += ["person_id = :person"] * (person is not None)
+        conditions += ["person_id IS NULL"] * unknown
         conditions += ["source = :camera"] * (camera is not None)
         query = f"""
             {_SELECT} WHERE {" AND ".join(conditions)} AND (started, sightings.id) < (:until, :id)
             ORDER BY started DESC, sightings.id DESC LIMIT {BATCH}
         """
         values = {
-            "key": None if person is None else name_key(person),
+            "person": self._person_id(person),
             "camera": camera,
             "since": -math.inf if since is None else since,
             "until": math.inf if until is None else until,
@@ -99,15 +101,25 @@ class Sightings:
     def recorded(self, *, person: str | None = None, unknown: bool = False) -> Iterator[Sighting]:
         """Those in indexed recordings, by file and time."""
         with self._database.reading() as db:
-            recordings = db.execute("SELECT id FROM recordings ORDER BY path").fetchall()
+            recordings = db.execute("SELECT id FROM recordings ORDER BY path, id").fetchall()
         for (recording,) in recordings:
             with self._database.reading() as db:
                 rows = db.execute(
-                    f"{_SELECT} WHERE recording_id = ? AND (?2 IS NULL OR key = ?2) "
+                    f"{_SELECT} WHERE recording_id = ? AND (?2 IS NULL OR person_id = ?2) "
                     "AND (NOT ?3 OR person_id IS NULL) ORDER BY started",
-                    (recording, person and name_key(person), unknown),
+                    (recording, person and (self._person_id(person) or 0), unknown),
                 ).fetchall()
             yield from (Sighting(*row) for row in rows)
+
+    def of_visitor(self, visitor: int) -> list[Sighting]:
+        """Those that are still unknown, the one stored last first."""
+        with self._database.reading() as db:
+            rows = db.execute(
+                f"{_SELECT} WHERE +person_id IS NULL AND sightings.id IN (SELECT sighting_id "
+                "FROM sighting_visitors WHERE visitor = ?) ORDER BY sightings.id DESC",
+                (visitor,),
+            )
+            return [Sighting(*row) for row in rows]
 
     def camera_named(self, typed: str) -> str:
         """A camera's name as history spells it."""
@@ -148,39 +160,44 @@ class Sightings:
 
     def remove(self, sighting_id: int) -> None:
         """If its visit is still going on, the rest of that is not stored either."""
-        visit = self.get(sighting_id).visit
-        with self._database.writing() as db:
-            db.execute("DELETE FROM sightings WHERE visit = ?", (visit,))
-            db.execute("DELETE FROM open_visits WHERE visit = ?", (visit,))
+        with self._database.writing(erasing=True) as db:
+            erase_sightings(db, [self.get(sighting_id).id])
 
     def keep_days(self, changed: float | None = None) -> float:
         """How long sightings are kept. A changed period holds for later runs too."""
-        with self._database.reading() if changed is None else self._database.writing() as db:
-            return _keep_days(db, changed)
+        if changed is not None:
+            self._database.set_setting("keep_days", changed)
+        return changed or float(self._database.setting("keep_days") or DEFAULT_KEEP_DAYS)
 
-    def purge(self, now: float, keep_days: float | None = None) -> bool:
+    def purge(self, now: float, keep_days: float | None = None, after: float = math.inf) -> bool:
         """Erase one batch of expired sightings, and return whether there may be more.
 
         `keep_days` is set in the same transaction, so no period that a restore brings can apply.
+        Sightings that began later than `after` go too: a clock that was far ahead has dated them.
         """
-        with self._database.writing() as db:
-            cutoff = now - _keep_days(db, keep_days) * DAY
-            erased = db.execute(
-                """
-                DELETE FROM sightings WHERE id IN (SELECT id FROM sightings
-                    WHERE recording_id IS NULL AND started < :cutoff AND ended < :cutoff
-                    LIMIT :batch)
-                """,
-                {"cutoff": cutoff, "batch": BATCH},
-            )
-            return erased.rowcount == BATCH
 
+        def expired(db: sqlite3.Connection) -> list[tuple[int]]:
+            cutoff = now - (keep_days or self.keep_days()) * DAY
+            cameras = "SELECT id FROM sightings WHERE recording_id IS NULL"
+            return db.execute(
+                f"{cameras} AND started < ?1 AND ended < ?1 "
+                f"UNION ALL {cameras} AND started > ?2 LIMIT {ERASED_AT_ONCE}",
+                (cutoff, after),
+            ).fetchall()
 
-def _keep_days(db: sqlite3.Connection, changed: float | None) -> float:
-    row = db.execute("SELECT value FROM settings WHERE key = 'keep_days'").fetchone()
-    if changed is not None and row != (changed,):
-        db.execute("INSERT OR REPLACE INTO settings VALUES ('keep_days', ?)", (changed,))
-    return changed or (float(row[0]) if row else DEFAULT_KEEP_DAYS)
+        with self._database.reading() as db:
+            due = bool(expired(db))
+        if not due:
+            self.keep_days(keep_days)
+            return False
+        with self._database.writing(erasing=True) as db:
+            self.keep_days(keep_days)
+            erased = db.executemany("DELETE FROM sightings WHERE id = ?", expired(db))
+            return erased.rowcount == ERASED_AT_ONCE
+
+    def _person_id(self, name: str | None) -> int | None:
+        with self._database.reading() as db:
+            return person_id(db, name)
 
 
 def put_sighting(
@@ -193,6 +210,11 @@ def put_sighting(
     view: FaceView | None,
 ) -> None:
     """Add or update, in the caller's transaction. Without a view, the last one stays."""
+    db.execute(
+        "INSERT OR IGNORE INTO sighting_former_names SELECT id, person_id FROM sightings "
+        "WHERE visit = ? AND person_id NOT NULL AND person_id IS NOT ? AND NOT corrected",
+        (visit, person),
+    )
     values = (*span, person, score, visit)
     # An upsert would use up an id at every update, and search packs sightings by their ids.
     row = db.execute(
@@ -211,6 +233,11 @@ def put_sighting(
     if view is not None and not corrected:  # the user's word is about the view that they saw
         packed = pack_view(view, exact=False)
         db.execute("INSERT OR REPLACE INTO sighting_views VALUES (?, ?)", (sighting, packed))
+
+
+def stored_person(db: sqlite3.Connection, visit: str) -> int | None:
+    row = db.execute("SELECT person_id FROM sightings WHERE visit = ?", (visit,)).fetchone()
+    return row[0] if row else None
 
 
 def is_stored(db: sqlite3.Connection, visit: str) -> bool:

@@ -12,6 +12,7 @@ _FINISHED = "visit NOT IN (SELECT visit FROM open_visits)"
 class Unknown(NamedTuple):
     id: int
     source: str
+    """The same for sightings that share a clock: a camera's, or one recording's."""
     started: float
     ended: float
     visitor: int | None
@@ -32,7 +33,7 @@ class Strangers:
         with self._database.reading() as db:
             rows = db.execute(
                 f"""
-                SELECT id, source, started, ended, visitor
+                SELECT id, ifnull('#' || recording_id, ':' || source), started, ended, visitor
                 FROM sightings LEFT JOIN sighting_visitors ON sighting_id = id
                 WHERE +person_id IS NULL AND {_FINISHED} ORDER BY id DESC LIMIT ?
                 """,
@@ -40,17 +41,33 @@ class Strangers:
             ).fetchall()
         return [Unknown(*row) for row in reversed(rows)]
 
-    def group(self, visitors: Mapping[int, int], merged: Mapping[int, int]) -> None:
-        """Give sightings their visitors' numbers, and old visitors the numbers that they join."""
+    def group(self, visitors: Mapping[int, int], merged: Mapping[int, int], grade: int) -> None:
+        """Give sightings their visitors' numbers, and old visitors the numbers that they join.
+
+        A group is only as good as the weakest models that have had a hand in it.
+        """
         with self._database.writing() as db:
             db.executemany(
                 "UPDATE sighting_visitors SET visitor = ?2 WHERE visitor = ?1", merged.items()
             )
             db.executemany(
-                "INSERT OR IGNORE INTO sighting_visitors SELECT id, ?2 FROM sightings "
+                "INSERT OR IGNORE INTO sighting_visitors SELECT id, ?2, ?3 FROM sightings "
                 "WHERE id = ?1",
-                visitors.items(),
+                [(sighting, visitor, grade) for sighting, visitor in visitors.items()],
             )
+            db.executemany(
+                "UPDATE sighting_visitors SET grade = ?2 WHERE visitor = ?1 AND grade > ?2",
+                [(visitor, grade) for visitor in {*visitors.values(), *merged.values()}],
+            )
+
+    def ungroup(self, below: int) -> None:
+        """Dissolve the groups that models of a lower grade have made."""
+        weaker = "FROM sighting_visitors WHERE grade < ?"
+        with self._database.reading() as db:
+            if not db.execute(f"SELECT 1 {weaker} LIMIT 1", (below,)).fetchone():
+                return
+        with self._database.writing() as db:
+            db.execute(f"DELETE {weaker}", (below,))
 
     def visitors(self, min_sightings: int) -> list[int]:
         """Their numbers: the most often seen first, and among those the latest."""
@@ -64,16 +81,6 @@ class Strangers:
                 (min_sightings,),
             )
             return [visitor for (visitor,) in rows]
-
-    def of_visitor(self, visitor: int) -> list[int]:
-        """The ids of its sightings, the latest first."""
-        with self._database.reading() as db:
-            rows = db.execute(
-                "SELECT id FROM sighting_visitors CROSS JOIN sightings ON id = sighting_id "
-                "WHERE visitor = ? AND person_id IS NULL ORDER BY id DESC",
-                (visitor,),
-            )
-            return [sighting for (sighting,) in rows]
 
     def nameable(self, ids: Iterable[int]) -> set[int]:
         """Of these sightings, the finished ones with no name, and no word of the user's on it."""
@@ -98,6 +105,7 @@ class Strangers:
                     SELECT 1 FROM (
                         SELECT ended FROM sightings
                         WHERE person_id = ?1 AND source = this.source AND started <= this.ended
+                        AND +recording_id IS this.recording_id
                         ORDER BY started DESC LIMIT 1
                     ) WHERE ended >= this.started
                 )

@@ -79,12 +79,11 @@ class Roster:
         """Enrol views of a face. `instead_of` is the name that it was given until now."""
 
         def enrol() -> Notice:
-            report = self.ready.enrol_views(name, views)
-            if instead_of and name_key(instead_of) != name_key(name) and report.enrolled:
-                self.ready.correct(instead_of, views)
-                text = f"This face is now {report.name}, and not {instead_of}."
-                return Notice(text, details=tuple(note.text for note in report.notes))
-            return summarise([report])
+            if not instead_of or name_key(instead_of) == name_key(name):
+                return summarise([self.ready.enrol_views(name, views)])
+            report = self.ready.correct_to(instead_of, name, views)
+            text = f"This face is now {report.name}, and not {instead_of}."
+            return Notice(text, details=tuple(note.text for note in report.notes))
 
         self._worker.run(enrol, self._notices.emit)
 

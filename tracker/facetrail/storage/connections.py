@@ -1,0 +1,155 @@
+"""Connections to a store's file, set up alike, and SQLite's errors in plain words."""
+
+import contextlib
+import io
+import sqlite3
+import threading
+import time
+import weakref
+from collections.abc import Iterator
+from pathlib import Path, PurePath
+
+from facetrail.core.errors import StoreError
+
+OLDEST_SQLITE = 3, 35  # for RETURNING
+BUSY_TIMEOUT = 60.0  # s; outlasts another process's restore of several gigabytes
+WAL_KEPT = 16 << 20  # bytes; the log shrinks back to this after a large transaction
+RETRY = 0.05  # s
+
+CAUSES = {
+    sqlite3.SQLITE_BUSY: "another program keeps it locked",
+    sqlite3.SQLITE_CANTOPEN: "it cannot be opened; check its permissions",
+    sqlite3.SQLITE_CORRUPT: "it is damaged; restore a backup, or move it away to start afresh",
+    sqlite3.SQLITE_FULL: "the disk is full",
+    sqlite3.SQLITE_IOERR: "the disk is full or failing",
+    sqlite3.SQLITE_NOTADB: "it is damaged, or not a facetrail store",
+    sqlite3.SQLITE_READONLY: "it is read-only",
+}
+
+
+class UnusableStoreError(StoreError):
+    def __init__(self, path: Path, cause: str | int) -> None:
+        """`cause` is a phrase, or the code of one of `CAUSES`."""
+        self.cause = CAUSES[cause] if isinstance(cause, int) else cause
+        super().__init__(f"cannot use the store {path}: {self.cause}")
+        self.busy = cause == sqlite3.SQLITE_BUSY
+        self.full = cause in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+        self.damaged = cause in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+@contextlib.contextmanager
+def explained(path: Path) -> Iterator[None]:
+    """Put those of SQLite's errors that are no fault of ours into plain words."""
+    try:
+        yield
+    except sqlite3.DatabaseError as error:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if code not in CAUSES:
+            raise
+        raise UnusableStoreError(path, code) from error
+
+
+def check_sqlite() -> None:
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        have, need = (".".join(map(str, v)) for v in (sqlite3.sqlite_version_info, OLDEST_SQLITE))
+        raise StoreError(
+            f"this Python has SQLite {have}, and facetrail needs {need} or later: install a newer "
+            "Python, such as python.org's, uv's or conda-forge's"
+        )
+
+
+def sqlite_uri(path: PurePath) -> str:
+    """Of an absolute path. SQLite takes no host, so a UNC path's server stays in the path."""
+    uri = path.as_uri()
+    return uri if uri.startswith("file:///") else f"file://{uri.removeprefix('file:')}"
+
+
+def connect(path: Path, *, alone: bool = False) -> sqlite3.Connection:
+    """`alone` keeps all others out until it is closed, and is busy while any has the store open."""
+    check_sqlite()
+    # mode=rw: if the file has been removed meanwhile, SQLite must not make a readable one.
+    db = sqlite3.connect(
+        f"{sqlite_uri(path.absolute())}?mode=rw",
+        0 if alone else BUSY_TIMEOUT,
+        isolation_level=None,
+        check_same_thread=False,
+        factory=_Connection,
+        uri=True,
+    )
+    with _bookkeeping:
+        _connections.add(db)
+    try:
+        if alone:
+            db.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT;")
+        # Without temp_store, sorts and statement journals spill faces into the system's /tmp.
+        db.executescript(
+            "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA synchronous = FULL;"
+            f"PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = {WAL_KEPT};"
+        )
+    except sqlite3.Error:
+        db.close()
+        raise
+    return db
+
+
+def tries(path: Path) -> Iterator[None]:
+    """For what SQLite does not wait for by itself. Raises once `BUSY_TIMEOUT` has passed."""
+    deadline = time.monotonic() + BUSY_TIMEOUT
+    while True:
+        yield
+        if time.monotonic() > deadline:
+            raise UnusableStoreError(path, sqlite3.SQLITE_BUSY)
+        time.sleep(RETRY)
+
+
+def checkpoint(db: sqlite3.Connection) -> bool:
+    """Move the log into the file and empty it, unless others use it for longer than a moment."""
+    db.execute(f"PRAGMA busy_timeout = {RETRY * 1000:.0f}")  # writers are held up while it waits
+    try:
+        return not db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+    finally:
+        db.execute(f"PRAGMA busy_timeout = {BUSY_TIMEOUT * 1000:.0f}")
+
+
+def empty_log(db: sqlite3.Connection, path: Path) -> None:
+    """Wait until `checkpoint` succeeds."""
+    with explained(path):
+        any(checkpoint(db) for _ in tries(path))
+
+
+def use_write_ahead_log(db: sqlite3.Connection, path: Path) -> None:
+    """When two processes switch at once, SQLite fails one of them without waiting."""
+    for _ in tries(path):
+        try:
+            db.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                raise
+
+
+def raw_file(path: Path) -> io.FileIO:
+    """The file itself, for a caller who has a connection to it. Do not close it.
+
+    Closing any descriptor of a file drops all the process's POSIX locks on it, SQLite's included.
+    So this one stays open until the process's last connection closes.
+    """
+    status = path.stat()
+    with _bookkeeping:
+        if (key := (status.st_dev, status.st_ino)) not in _raw_files:
+            _raw_files[key] = io.FileIO(path, "r+")
+        return _raw_files[key]
+
+
+class _Connection(sqlite3.Connection):
+    def close(self) -> None:
+        super().close()
+        with _bookkeeping:
+            _connections.discard(self)
+            while _raw_files and not _connections:
+                _raw_files.popitem()[1].close()
+
+
+_bookkeeping = threading.Lock()
+_connections = weakref.WeakSet[sqlite3.Connection]()
+_raw_files: dict[tuple[int, int], io.FileIO] = {}
