@@ -1,5 +1,6 @@
 """Synthetic video for benchmarks and tests: portraits pasted on a background."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +11,7 @@ import numpy as np
 
 from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
-from facetrail.core.picture import resize
+from facetrail.core.picture import Picture, resize
 from facetrail.detection.base import make_detector
 from facetrail.media.drawing import paste
 from facetrail.media.photos import read_photo
@@ -27,11 +28,16 @@ class Head:
 
     @classmethod
     def of(cls, path: Path, models: ModelSet) -> "Head":
+        """The head nearest to the photo's middle."""
         photo = read_photo(path)
-        face = make_detector(models).find_all(photo)[0].box
-        region = photo.snap(face.grown(1.6))
+        boxes = [face.box for face in make_detector(models).find_all(photo)]
+        return cls.around(photo, min(boxes, key=lambda b: math.dist(b.centre, photo.bounds.centre)))
+
+    @classmethod
+    def around(cls, picture: Picture, face: Box) -> "Head":
+        region = picture.snap(face.grown(1.6))
         inside = face._replace(left=face.left - region.left, top=face.top - region.top)
-        return cls(photo.bgr(region), inside)
+        return cls(picture.bgr(region).copy(), inside)
 
     def draw(self, canvas: Image, x: float, y: float, width: float) -> Box:
         """Paste it with the face centred on x and y at this width, and return the face's box."""

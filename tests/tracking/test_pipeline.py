@@ -12,13 +12,9 @@ from benchmarks.synthetic import Head, frame_of, frames_of, wall
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from facetrail import Gallery, Pipeline, Recogniser, Settings
-from facetrail.detection.base import make_detector
+from facetrail import FacetrailError, Gallery, Pipeline, Recogniser, Settings
 from facetrail.history.enroller import Enroller
 from facetrail.history.summary import Summary
-from facetrail.identity import naming
-from facetrail.identity.attention import Attention
-from facetrail.recognition.identifier import Verdict
 
 ENROLLED = ["Eileen Collins", "Grace Hopper"]
 STRANGERS = ["ORL 5", "ORL 8"]
@@ -142,10 +138,10 @@ def test_a_small_face_that_passes_behind_something_keeps_its_id(play):
     assert {face.id for face in faces} == {1}
 
 
-def test_a_face_too_poor_to_describe_still_has_a_picture(recogniser, heads, monkeypatch):
+def test_a_face_too_poor_to_embed_still_has_a_picture(recogniser, heads, monkeypatch):
     pixels = WALL.copy()
     heads["ORL 5"].draw(pixels, 240, 160, 70)
-    monkeypatch.setattr(naming, "view_quality", lambda view: 0.05)
+    monkeypatch.setattr("facetrail.identity.naming.promise", lambda detection: 0.05)
     (face,) = Pipeline(recogniser).process(frame_of(pixels, 1, 0)).faces
     assert (len(face.views), face.score) == (1, None)
 
@@ -223,30 +219,62 @@ def test_a_live_pipeline_that_loses_frames_still_follows_and_names(recogniser, h
     assert (ids, face.name) == ({1}, "Grace Hopper")
 
 
-def test_a_hurry_puts_off_looks_at_strangers_but_not_at_a_near_match(recogniser, heads):
+def test_a_late_answer_does_not_go_to_the_face_that_stands_there_by_then(
+    recogniser, heads, monkeypatch
+):
+    release, embed = threading.Event(), recogniser.identifier.embed
+    monkeypatch.setattr(
+        recogniser.identifier, "embed", lambda view: release.wait(60) and embed(view)
+    )
+    asked, standing = WALL.copy(), WALL.copy()
+    heads["Grace Hopper"].draw(asked, 240, 160, 80)
+    heads["ORL 5"].draw(standing, 240, 160, 80)
+    pipeline = Pipeline(recogniser, live=True)
+    frames = frames_of([asked] * 10 + [standing] * 2000)
+    try:
+        (first,) = [pipeline.process(next(frames)) for _ in range(20)][9].faces
+    finally:
+        release.set()
+    for frame in frames:
+        (face,) = pipeline.process(frame).faces
+        assert face.name is None
+        if face.id != first.id:
+            break
+        time.sleep(0.01)
+    assert face.id != first.id
+
+
+@pytest.mark.parametrize("live", [False, True])
+@pytest.mark.parametrize("part", ["refresh", "embed"])
+def test_a_failure_on_the_recogniser_thread_reaches_the_pipeline(builtin_models, heads, live, part):
+    def fail(*_):
+        time.sleep(0.3)
+        raise MemoryError
+
     pixels = WALL.copy()
-    heads["ORL 5"].draw(pixels, 240, 160, 70)
-    (face,) = make_detector(recogniser.models).find_all(frame_of(pixels, 1, 0))
-    attention = Attention()
-    attention.looked(0, face)
-
-    def due(chance, hurried):
-        verdict = Verdict(score=0.1, false_match_rate=chance)
-        return bool(attention.urgency(1, face, verdict, settled=False, hurried=hurried))
-
-    assert (due(1, False), due(1, True), due(0.01, True)) == (True, False, True)
+    heads["Grace Hopper"].draw(pixels, 240, 160, 80)
+    with Recogniser(builtin_models) as recogniser:
+        setattr(recogniser.identifier, part, fail)
+        pipeline = Pipeline(recogniser, live=live)
+        with pytest.raises((FacetrailError, MemoryError)):
+            any(pipeline.process(f) and time.sleep(0.01) for f in frames_of([pixels] * 3000))
 
 
-def test_a_stranger_who_was_seen_clearly_gets_another_look_on_coming_closer(recogniser, heads):
-    faces = []
-    for width in 60, 90:
-        pixels = WALL.copy()
-        heads["ORL 5"].draw(pixels, 240, 160, width)
-        faces += make_detector(recogniser.models).find_all(frame_of(pixels, 1, 0))
-    attention, stranger = Attention(), Verdict(score=0.1, stranger=True)
-    attention.looked(0, faces[0])
-    due = [attention.urgency(1, face, stranger, settled=True, hurried=False) > 0 for face in faces]
-    assert due == [False, True]
+def test_each_pipeline_is_judged_by_its_own_settings(recogniser, heads, monkeypatch):
+    asked, identify = [], recogniser.identifier.identify
+    monkeypatch.setattr(
+        recogniser.identifier, "identify", lambda face, s: asked.append(s) or identify(face, s)
+    )
+    pixels = WALL.copy()
+    heads["Grace Hopper"].draw(pixels, 240, 160, 80)
+    strict, voting = Settings(false_name_rate=1e-5), Settings(matcher="knn")
+    pipeline, frames = Pipeline(recogniser, strict), frames_of([pixels] * 6)
+    for settings_now in strict, voting:
+        for _ in range(3):
+            pipeline.process(next(frames))
+        assert set(asked) == {settings_now}
+        asked.clear()
+        pipeline.configure(voting)
 
 
 def test_a_running_pipeline_sees_the_gallery_change(builtin_models, heads, samples):

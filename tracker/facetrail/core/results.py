@@ -26,7 +26,7 @@ class TrackedFace:
     score: float | None = None
     """The fused similarity to the closest enrolled person. It is not a percentage."""
     stranger: bool = False
-    """Good views have matched nobody. False while there is too little to go by."""
+    """It is surely nobody enrolled. A near miss or a poor view is only unknown."""
     views: tuple[FaceView, ...] = ()
     """The track's best views so far, best first: what to show, store or enrol."""
     predicted: Box | None = None
@@ -34,9 +34,11 @@ class TrackedFace:
     points: Floats | None = None
     """n × 2: the corners that flow carried into this frame."""
     former_ids: tuple[int, ...] = ()
-    """Ids under which the face was shown before its looks showed that it had this one."""
+    """Ids under which the face was shown before it was linked to this one."""
     in_doubt: bool = False
-    """The id may have passed to another face. The name and views rest on what came since."""
+    """Only its place says that it is the face that had this id. Name and views are its own."""
+    tracklet: int = 0
+    """The number of the unbroken stretch that this box belongs to."""
 
 
 @dataclass(frozen=True, eq=False)

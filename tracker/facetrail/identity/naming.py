@@ -1,42 +1,93 @@
-"""Names one pipeline's tracks over time, by asking the recogniser thread about good views."""
+"""Gives one pipeline's tracks their ids and names as the frames come.
 
+This is the only part of identity that has state. It cuts tracks into tracklets, puts questions to
+the recogniser thread, and links again whenever a tracklet begins or learns something.
+"""
+
+import itertools
 from collections.abc import Iterable, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field, replace
 
 from facetrail.core.faces import FaceView
 from facetrail.core.frame import Frame
 from facetrail.core.results import FaceState, TrackedFace
+from facetrail.core.settings import Settings
 from facetrail.detection.base import Detector
 from facetrail.detection.cuts import Cut
-from facetrail.identity.identities import Identities, Identity, Subject
-from facetrail.identity.looks import HOPEFUL, Absent, Look
+from facetrail.identity.linking import REMEMBERED, Link, absorb, former_ids, link
 from facetrail.identity.recogniser import Recogniser
-from facetrail.identity.whereabouts import Whereabouts
+from facetrail.identity.scheduler import BUDGET, DISSOLVE, PAUSE, Schedule
+from facetrail.identity.tracklets import Appearance, Identity, Position, Tracklet
+from facetrail.identity.verdicts import Answer, Question
 from facetrail.recognition.identifier import Verdict
-from facetrail.recognition.quality import GOOD_QUALITY, MIN_QUALITY, promise, view_quality
-from facetrail.tracking.track import Track, TrackState
+from facetrail.recognition.quality import promise
+from facetrail.tracking.track import TOUCHING_IOU, Track, TrackState
 
-LOOKS_PER_FRAME = 4  # a crowd that arrives at once is named over several frames
-ENOUGH_LOOKS = 3  # to know a face again, where there is nobody to tell it from
-ID_WAIT = 0.1  # s that a new face may stay unshown while it is asked whether it had an id before
-NAMELESS_PAUSE = 0.8  # s between looks after a break, where only an id and no name is at stake
-EXACT_SIZE, NATIVE_GRAIN = 48, 1.1  # landmarks found at this many px, or unshrunk, can align a face
-WORTH, PATIENCE = 0.35, 2.5  # a view of less quality is put off while a face is this many s old
-RESEMBLANCE = 0.6  # correlation; one face seldom falls below it, though two in hard light may pass
-OVERLAP_IOU = 0.15  # boxes that overlap less, or differ much in size, do not swap their faces
+MEMORY = 60.0  # s for which a face that has gone can get its id back
+EXACT_SIZE = 48  # px of face that a detector must have seen for its landmarks to align it
+
+
+@dataclass(eq=False)
+class _Open:
+    """A tracklet that is on screen. Its link stays open to revision until it ends."""
+
+    number: int
+    first: Position
+    last: Position
+    end: float
+    breaks: int
+    schedule: Schedule
+    appearance: Appearance = field(default_factory=Appearance)
+    link: Link | None = None
+    pooled: Verdict = field(default_factory=Verdict)
+    """On the tracklet together with the identities that it is surely linked to."""
+    stale: bool = False
+    """The verdicts are due again, since the link, the gallery or the settings have changed."""
+    own_id: int | None = None
+    """Given once it is shown as someone new."""
+    pending: Future[Answer] | None = None
+    touching: bool = False
+
+    @property
+    def tracklet(self) -> Tracklet:
+        return Tracklet(self.number, self.first, self.last, self.end, self.appearance)
+
+    @property
+    def linked(self) -> Appearance:
+        return self.link.appearance if self.link else Appearance()
+
+    @property
+    def verdict(self) -> Verdict:
+        own = self.appearance.verdict
+        return self.pooled if self.link and self.link.sure and not own.name else own
 
 
 class Namer:
     """Live, it takes answers as they come.
 
-    Otherwise it takes each one a frame after it asked, or at once where a box or a name would be
-    missing from this frame without it.
+    Otherwise it takes each one a frame after it asked, or at once where an id or a name may
+    depend on it, so that every run gives the same results.
     """
 
     def __init__(self, recogniser: Recogniser, *, live: bool) -> None:
-        self._recogniser = recogniser
-        self._live = live
-        self._identities = Identities()
-        self._subjects: dict[Track, Subject] = {}
+        self.settings: Settings | None = None
+        """None follows the recogniser's."""
+        self._recogniser, self._live = recogniser, live
+        self._open: dict[Track, _Open] = {}
+        self._absent: list[Identity] = []
+        self._late: dict[Identity, _Open] = {}
+        """Tracklets that ended with a question open, by the identity that each one left."""
+        self._ended: list[Tracklet] = []
+        self._ids, self._numbers = itertools.count(1), itertools.count(1)
+        self._shot, self._time, self._credit = 0, -1.0, 0.0
+        self._basis: tuple[int, Settings | None] = recogniser.generation, None
+        self._changed = False
+
+    @property
+    def tracklets(self) -> tuple[Tracklet, ...]:
+        """Those that the last frame showed, ended or brought an answer for."""
+        return (*self._ended, *(entry.tracklet for entry in self._open.values()))
 
     def update(
         self,
@@ -47,182 +98,219 @@ class Namer:
         *,
         hurried: bool,
     ) -> tuple[TrackedFace, ...]:
-        self._take_answers(frame, self._subjects.values())
-        visible = self._follow(frame, tracks)
-        if cut is Cut.SHOT:
-            self._identities.forget_places(self._subjects.values())
-        if not visible:
+        self._recogniser.check()
+        self._shot += cut is Cut.SHOT
+        self._ended = []
+        self._collect(frame, list(self._open))
+        self._heed_changes()
+        self._follow(frame, [track for track in tracks if track.state is TrackState.VISIBLE])
+        if not self._open:
             return ()
-        if not frame.damaged:
-            self._ask(frame, visible, detector, hurried=hurried)
+        urgent = [] if frame.damaged else self._embed(frame, detector, hurried=hurried)
         if not self._live:
-            self._take_answers(frame, [s for s in visible.values() if s.awaits_id or s.awaits_name])
-        return self._report(frame, visible)
+            self._collect(frame, urgent)
+        self._link()
+        rejudged = self._rejudge()
+        if not self._live:
+            self._collect(frame, rejudged)
+            self._link()
+        return self._report(frame)
 
-    def _take_answers(self, frame: Frame, subjects: Iterable[Subject]) -> None:
-        for subject in subjects:
-            if subject.pending and (not self._live or subject.pending.done()):
-                answer, subject.pending = subject.pending.result(), None
-                subject.awaits_id = subject.awaits_name = False
-                self._identities.apply(subject, answer, list(self._subjects.values()), frame.time)
+    def _follow(self, frame: Frame, visible: list[Track]) -> None:
+        """End the tracklets whose track may have changed faces, and begin the new ones."""
+        for track, entry in list(self._open.items()):
+            parted = entry.touching and track.overlap <= TOUCHING_IOU
+            if track not in visible or track.breaks != entry.breaks or parted:
+                self._end(track)
+                if track in visible:
+                    self._begin(frame, track, entry)
+        for track in visible:
+            entry = self._open.get(track) or self._begin(frame, track)
+            entry.end, entry.touching = frame.time, track.overlap > TOUCHING_IOU
+            if track.detection:
+                entry.last = self._position(frame, track)
+        linked = {entry.link.identity for entry in self._open.values() if entry.link}
+        self._absent = [
+            identity
+            for age, identity in enumerate(reversed(self._absent))
+            if identity in linked or (age < REMEMBERED and frame.time - identity.end < MEMORY)
+        ][::-1]
 
-    def _follow(self, frame: Frame, tracks: Sequence[Track]) -> dict[Track, Subject]:
-        """Keep a subject for each confirmed track, and doubt those that may have changed faces."""
-        for track, subject in self._subjects.items():
-            was_visible, subject.visible = subject.visible, track.state is TrackState.VISIBLE
-            last = subject.identity.whereabouts
-            if was_visible and not subject.visible and last and last.is_leaving(frame.bounds):
-                subject.identity.whereabouts = None  # the next face at that edge is someone else
-        for track in [track for track in self._subjects if track not in tracks]:
-            self._identities.release(self._subjects.pop(track).identity)
-        self._identities.forget_old(frame.time)
-        shown = [track for track in tracks if track.state is TrackState.VISIBLE]
-        for track in shown:
-            if track not in self._subjects:
-                self._subjects[track] = Subject(
-                    Identity(frame.time, frame.time), track.breaks, (track.box, frame.time)
-                )
-        for track in shown:
-            subject = self._subjects[track]
-            was_overlapping = subject.overlapping
-            subject.overlapping = track.overlap > OVERLAP_IOU
-            broken, subject.breaks = track.breaks != subject.breaks, track.breaks
-            changed = subject.heeds_change(frame.time) and _changed(track, subject)
-            named = subject.verdict.name or subject.identity.name
-            parted = was_overlapping and not subject.overlapping
-            if broken or parted or changed:
-                subject.attention.reopen(0.0 if named else NAMELESS_PAUSE)
-                # Poor views of a nameless face could neither confirm nor refute anything.
-                if subject.verdict.name or subject.identity.record.quality >= GOOD_QUALITY:
-                    subject.arrival = track.box, frame.time
-                    subject.doubt()
-            if broken:
-                subject.awaits_name |= subject.verdict.name is not None
-                subject.verdict = Verdict()
-        return {track: self._subjects[track] for track in shown}
+    def _position(self, frame: Frame, track: Track) -> Position:
+        at_edge = not frame.bounds.holds(track.box.grown(2))
+        return Position(track.box, frame.time, track.course, self._shot, at_edge)
 
-    def _ask(
-        self, frame: Frame, visible: dict[Track, Subject], detector: Detector, *, hurried: bool
-    ) -> None:
-        due = []
-        for track, subject in visible.items():
-            if subject.pending:
-                continue
-            if (
-                subject.generation != self._recogniser.generation
-                and subject.record.evidence.embeddings
-            ):
-                subject.attention.reopen(0.0)
-                self._submit(frame, track, subject, None)
-                continue
-            if not track.detection and subject.attention.pause:
-                continue
-            verdict = subject.verdict
-            # With nobody enrolled there is no score, and only rejoining and search need views.
-            nobody = verdict.score is None and subject.record.evidence.looks >= ENOUGH_LOOKS
-            settled = bool(verdict.name or verdict.stranger or nobody) and not (
-                subject.in_doubt or subject.familiar
-            )
-            urgency = subject.attention.urgency(
-                frame.time, track.last_detection, verdict, settled=settled, hurried=hurried
-            )
-            if urgency:
-                due.append((urgency, track, subject))
-        due.sort(key=lambda entry: -entry[0])
-        for _, track, subject in due[:LOOKS_PER_FRAME]:
-            self._look(frame, track, subject, detector)
-        for track, subject in visible.items():
-            if track.detection and not (subject.pending or subject.record.ranked_views):
-                subject.keep(FaceView.of(frame, track.detection), 0.0)  # a sighting needs a picture
+    def _begin(self, frame: Frame, track: Track, before: _Open | None = None) -> _Open:
+        position = self._position(frame, track)
+        schedule = Schedule(frame.time, before.schedule if before else None)
+        entry = _Open(next(self._numbers), position, position, frame.time, track.breaks, schedule)
+        self._open[track], self._changed = entry, True
+        return entry
 
-    def _look(self, frame: Frame, track: Track, subject: Subject, detector: Detector) -> None:
-        face, may_wait = track.detection, self._can_wait(subject, frame)
-        exact = face and face.grain <= max(NATIVE_GRAIN, face.box.size / EXACT_SIZE)
-        if not exact and not (face and may_wait and promise(face) < WORTH):
-            face = detector.examine(frame, track.box)
-        if face:
-            view = FaceView.of(frame, face)
-            quality = view_quality(view)
-            if may_wait and quality < WORTH:
-                subject.keep(view, quality)
-            elif quality >= MIN_QUALITY and not self._submit(frame, track, subject, view):
-                return  # the recogniser is busy, so the look stays due
-        # The first look at a changed face may fall halfway through a dissolve.
-        subject.alarms = subject.alarms + 1 if _changed(track, subject) else 0
-        if subject.alarms % 2 == 0:
-            subject.patch = track.patch
-        subject.attention.looked(frame.time, track.last_detection)
+    def _end(self, track: Track) -> None:
+        self._link()
+        entry = self._open.pop(track)
+        self._ended.append(entry.tracklet)
+        if entry.link or entry.own_id:
+            gone = {entry.link.identity, *entry.link.sure} if entry.link else set()
+            self._absent = [identity for identity in self._absent if identity not in gone]
+            self._absent.append(self._identity(entry))
+            if entry.pending:
+                self._late[self._absent[-1]] = entry
+        self._changed = True
 
-    def _can_wait(self, subject: Subject, frame: Frame) -> bool:
-        """A poor view seldom names anyone, so a better one is awaited unless an id is at stake."""
-        young = frame.time - subject.identity.first_seen < PATIENCE
-        if not young or subject.in_doubt or subject.verdict.name:
-            return False
-        return not any(other.odds >= HOPEFUL for other in self._absent(subject, frame))
+    def _identity(self, entry: _Open) -> Identity:
+        identity = absorb(entry.tracklet, entry.link, self._id(entry))
+        spans = tuple(span for span in identity.spans if entry.end - span[1] < MEMORY)
+        appearance = identity.appearance
+        if entry.verdict.name:
+            appearance = replace(appearance, verdict=entry.verdict)
+        former = self._former_ids(entry)
+        return replace(identity, spans=spans, appearance=appearance, former_ids=former)
 
-    def _absent(self, subject: Subject, frame: Frame) -> tuple[Absent, ...]:
-        candidates = self._identities.candidates(subject, list(self._subjects.values()))
-        return tuple(
-            Absent(
-                other.id,
-                other.name,
-                other.record,
-                self._identities.odds(other, subject, frame.bounds),
-            )
-            for other in candidates
-            if other.id
-        )
+    def _id(self, entry: _Open) -> int:
+        if entry.link:
+            return entry.link.identity.id
+        entry.own_id = entry.own_id or next(self._ids)
+        return entry.own_id
 
-    def _submit(self, frame: Frame, track: Track, subject: Subject, view: FaceView | None) -> bool:
-        look = Look(
-            view,
+    def _former_ids(self, entry: _Open) -> tuple[int, ...]:
+        own = (entry.own_id,) if entry.link and entry.own_id else ()
+        return (*former_ids(entry.link, self._id(entry)), *own)[-REMEMBERED:]
+
+    def _collect(self, frame: Frame, tracks: Iterable[Track]) -> None:
+        """An answer goes to the tracklet that asked, even if that has ended since."""
+        for identity, entry in list(self._late.items()):
+            if answer := self._answer(entry):
+                del self._late[identity]
+                if identity in self._absent and not answer.contradicts:
+                    entry.appearance, entry.pooled = answer.own, answer.verdict
+                    self._absent[self._absent.index(identity)] = self._identity(entry)
+                    self._ended.append(entry.tracklet)
+        for track in tracks:
+            entry = self._open[track]
+            if answer := self._answer(entry):
+                if answer.contradicts:
+                    self._end(track)
+                    entry = self._begin(frame, track, entry)
+                    entry.schedule.embedded(frame.time, track.patch)
+                entry.appearance = answer.own
+                if not entry.stale:
+                    entry.pooled = answer.verdict
+
+    def _answer(self, entry: _Open) -> Answer | None:
+        if not entry.pending or (self._live and not entry.pending.done()):
+            return None
+        pending, entry.pending, self._changed = entry.pending, None, True
+        return self._recogniser.result(pending)
+
+    def _heed_changes(self) -> None:
+        """No verdict outlasts the gallery or the settings that it was given by."""
+        before, self._basis = self._basis, (self._recogniser.generation, self.settings)
+        if before != self._basis:
+            self._absent = [replace(i, appearance=_unjudged(i.appearance)) for i in self._absent]
+            self._late, self._changed = {}, True
+            for entry in self._open.values():
+                entry.pending, entry.stale = None, True
+                entry.appearance = _unjudged(entry.appearance)
+
+    def _link(self) -> None:
+        if not self._changed:
+            return
+        identifier, entries = self._recogniser.identifier, self._open.values()
+        rate = (self.settings or identifier.settings).false_name_rate
+        links = link([e.tracklet for e in entries], self._absent, identifier.log_ratios, rate)
+        for entry, new in zip(entries, links, strict=True):
+            old, self._changed = entry.link, False
+            if (old and (old.identity, old.sure)) != (new and (new.identity, new.sure)):
+                entry.link = new
+                entry.pooled = entry.linked.verdict
+                entry.stale |= bool(new and new.sure)
+
+    def _embed(self, frame: Frame, detector: Detector, *, hurried: bool) -> list[Track]:
+        """Spend the budget, and return the tracks whose id or name may hang on the answer."""
+        earned = max(frame.time - self._time, 0) * BUDGET / (1 + hurried)
+        self._credit, self._time = min(self._credit + earned, BUDGET / 10), frame.time
+        due = [(self._urgency(frame, track, entry), track) for track, entry in self._open.items()]
+        urgent = []
+        for urgency, track in sorted(due, key=lambda pair: -pair[0]):
+            entry = self._open[track]
+            if urgency >= 1 and self._credit >= 1 and not (self._live and self._recogniser.busy):
+                self._credit -= 1
+                entry.schedule.embedded(frame.time, track.patch)
+                if view := _view(frame, track, detector):
+                    if not entry.appearance.template and self._absent:
+                        urgent.append(track)
+                    self._ask(entry, view)
+            if track.detection and not (entry.pending or entry.appearance.views):
+                # A sighting needs a picture, however poor.
+                view = FaceView.of(frame, track.detection)
+                entry.appearance = entry.appearance.with_views((0.0, view))
+        return urgent
+
+    def _urgency(self, frame: Frame, track: Track, entry: _Open) -> float:
+        if entry.pending:
+            return 0.0
+        template, verdict = entry.appearance.template, entry.verdict
+        settled = verdict.name or verdict.stranger or not verdict.closest
+        undecided = not settled or bool(entry.link and not entry.link.sure)
+        return entry.schedule.urgency(
             frame.time,
-            subject.record,
-            subject.verdict.name,
-            subject.identity.record if subject.in_doubt else None,
-            self._absent(subject, frame),
+            track.patch,
+            promise(track.last_detection),
+            template.weight if template else 0.0,
+            undecided=undecided and track.detection is not None,
         )
-        generation = self._recogniser.generation
-        subject.pending = self._recogniser.submit(look, wait=not self._live)
-        if subject.pending:
-            subject.generation = generation
-            # A poor view can rejoin only with the help of its place.
-            good = promise(track.last_detection) >= GOOD_QUALITY
-            likely = any(good or other.odds for other in look.absent)
-            subject.awaits_id = likely and subject.identity.id is None
-        return subject.pending is not None
 
-    def _report(self, frame: Frame, visible: dict[Track, Subject]) -> tuple[TrackedFace, ...]:
-        surest: dict[str | None, Subject] = {}
-        for subject in sorted(visible.values(), key=lambda subject: subject.verdict.chance):
-            surest.setdefault(subject.verdict.name, subject)
+    def _rejudge(self) -> list[Track]:
+        due = [track for track, entry in self._open.items() if entry.stale and not entry.pending]
+        for track in due:
+            self._ask(self._open[track], None)
+        return due
+
+    def _ask(self, entry: _Open, view: FaceView | None) -> None:
+        linked = replace(entry.linked, verdict=entry.pooled) if entry.link else entry.linked
+        young = entry.end - entry.first.time < DISSOLVE
+        question = Question(view, entry.appearance, linked, young, self.settings)
+        entry.pending, entry.stale = self._recogniser.submit(question), False
+
+    def _report(self, frame: Frame) -> tuple[TrackedFace, ...]:
+        surest: dict[str | None, _Open] = {}
+        for entry in sorted(self._open.values(), key=lambda entry: -entry.verdict.log_ratio):
+            surest.setdefault(entry.verdict.name, entry)
         faces = []
-        for track, subject in visible.items():
-            identity, verdict = subject.identity, subject.verdict
-            waiting = subject.awaits_id and subject.pending
-            if waiting and frame.time - identity.first_seen < ID_WAIT:
-                continue
-            last = Whereabouts(track.last_detection.box, track.course, track.detected_at)
+        for track, entry in self._open.items():
+            new = entry.pending and not (entry.link or entry.own_id or entry.appearance.template)
+            if new and self._absent and frame.time - entry.first.time < PAUSE:
+                continue  # the answer may give it an earlier id
+            verdict, in_doubt = entry.verdict, bool(entry.link and not entry.link.sure)
+            claimed = entry.link and entry.link.identity.appearance.verdict.name
+            views = entry.appearance.with_views(*entry.linked.views).views
             faces.append(
                 TrackedFace(
-                    self._identities.show(identity, last),
+                    self._id(entry),
                     track.box,
                     FaceState.DETECTED if track.detection else FaceState.FOLLOWED,
-                    verdict.name if surest[verdict.name] is subject else None,
+                    verdict.name if surest[verdict.name] is entry else None,
                     verdict.score,
-                    verdict.stranger,
-                    tuple(view for _, view in subject.record.ranked_views),
+                    verdict.stranger and not claimed,
+                    tuple(view for _, view in views),
                     track.predicted,
                     track.patch.points if track.patch else None,
-                    identity.former_ids,
-                    subject.in_doubt,
+                    self._former_ids(entry),
+                    in_doubt,
+                    entry.number,
                 )
             )
         return tuple(sorted(faces, key=lambda face: face.id))
 
 
-def _changed(track: Track, subject: Subject) -> bool:
-    """Whether a named face no longer resembles its last look. A dissolve causes no break."""
-    if not (track.detection and track.patch and subject.patch and subject.verdict.name):
-        return False
-    return subject.patch.likeness(track.patch) < RESEMBLANCE
+def _unjudged(appearance: Appearance) -> Appearance:
+    return replace(appearance, verdict=Verdict())
+
+
+def _view(frame: Frame, track: Track, detector: Detector) -> FaceView | None:
+    face = track.detection
+    if not face or face.grain > max(1.1, face.box.size / EXACT_SIZE):
+        face = detector.examine(frame, track.box)
+    return FaceView.of(frame, face) if face else None

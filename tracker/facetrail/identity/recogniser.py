@@ -3,22 +3,22 @@
 import gc
 import logging
 import queue
-import threading
 import time
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from typing import Self
 
 from facetrail.core.errors import FacetrailError
 from facetrail.core.settings import Settings
-from facetrail.identity.looks import Answer, Look, answer
+from facetrail.core.threads import Thread
+from facetrail.identity.verdicts import Answer, Question, answer
 from facetrail.recognition.identifier import Identifier
 from facetrail.recognition.loading import PhotoSource
 from facetrail_models.sets import ModelSet
 
 log = logging.getLogger(__name__)
 
-QUEUE_LENGTH = 32  # looks; about a tenth of a second of work
-REFRESH_INTERVAL = 0.25  # s between checks of the gallery for changes
+QUEUE_LENGTH = 32  # questions, from which live pipelines hold theirs back
+POLL = 0.25  # s between checks of the gallery for changes, and of the thread by those who wait
 
 
 class Recogniser:
@@ -31,23 +31,35 @@ class Recogniser:
         self.identifier = Identifier(models, gallery, settings or Settings())
         self.generation = 0
         """Rises whenever verdicts given so far may have gone out of date."""
-        self._queue: queue.Queue[tuple[Look, Future[Answer]] | None] = queue.Queue(QUEUE_LENGTH)
+        self._queue: queue.SimpleQueue[tuple[Question, Future[Answer]] | None] = queue.SimpleQueue()
         self._closed = False
-        self._thread = threading.Thread(target=self._work, name="recogniser", daemon=True)
+        self._thread = Thread("recogniser", self._work)
         # Loading the libraries leaves a full collection due, which would stall a frame for 0.1 s.
         gc.collect()
         self._thread.start()
 
-    def submit(self, look: Look, *, wait: bool) -> Future[Answer] | None:
-        """Queue a look. If the queue is full, either wait or give None."""
+    @property
+    def busy(self) -> bool:
+        return self._queue.qsize() >= QUEUE_LENGTH
+
+    def submit(self, question: Question) -> Future[Answer]:
         if self._closed:
             raise RuntimeError("the recogniser is closed")
         future: Future[Answer] = Future()
-        try:
-            self._queue.put((look, future), block=wait)
-        except queue.Full:
-            return None
+        self._queue.put((question, future))
         return future
+
+    def result(self, future: Future[Answer]) -> Answer:
+        """Wait for an answer, but not for one that will never come."""
+        while not wait([future], POLL).done:
+            self.check()
+            if not self._thread.is_alive() and not future.done():
+                raise RuntimeError("the recogniser is closed")
+        return future.result()
+
+    def check(self) -> None:
+        """Raise a `FacetrailError` if the thread has failed. Any thread may call."""
+        self._thread.check()
 
     def configure(self, settings: Settings) -> None:
         self.identifier.configure(settings)
@@ -68,18 +80,18 @@ class Recogniser:
     def _work(self) -> None:
         refreshed_at = time.monotonic()
         while True:
-            if time.monotonic() - refreshed_at >= REFRESH_INTERVAL:
+            if time.monotonic() - refreshed_at >= POLL:
                 self._refresh()
                 refreshed_at = time.monotonic()
             try:
-                job = self._queue.get(timeout=REFRESH_INTERVAL)
+                job = self._queue.get(timeout=POLL)
             except queue.Empty:
                 continue
             if job is None:
                 return
-            look, future = job
+            question, future = job
             try:
-                future.set_result(answer(self.identifier, look))
+                future.set_result(answer(self.identifier, question))
             except Exception as error:  # raised again in the pipeline that asked
                 future.set_exception(error)
 

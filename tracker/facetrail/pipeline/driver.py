@@ -12,9 +12,9 @@ import av
 from facetrail.core.errors import SourceError
 from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
-from facetrail.core.results import FrameResult
 from facetrail.core.settings import Settings
 from facetrail.identity.recogniser import Recogniser
+from facetrail.identity.tracklets import TrackedFrame
 from facetrail.media.decoding import in_bursts
 from facetrail.media.files import VideoFile
 from facetrail.pipeline.loop import Pipeline
@@ -45,7 +45,7 @@ class Driver:
 
     def run(
         self, frames: Iterable[Frame], start: float = 0.0, end: float = math.inf
-    ) -> Iterator[FrameResult]:
+    ) -> Iterator[TrackedFrame]:
         """A result for each frame from `start` up to, but not including, `end` seconds.
 
         A file is entered at `start` and decoded ahead. Any other source gives each frame only
@@ -62,7 +62,7 @@ class Driver:
             if frame.time >= start:
                 yield self.step(frame)
 
-    def step(self, frame: Frame) -> FrameResult:
+    def step(self, frame: Frame) -> TrackedFrame:
         """Tracking starts afresh if time has run back, or if the last step raised.
 
         The same frame may come again, as it does while a video is paused.
@@ -83,7 +83,7 @@ def replay(
     models: ModelSet,
     gallery: Gallery | None = None,
     settings: Settings | None = None,
-) -> Generator[FrameResult, None, None]:
+) -> Generator[TrackedFrame, None, None]:
     """Track and name the faces in every frame. One machine gives the same results on every run.
 
     `video` is a path, or any frames in order of time, such as an open `VideoFile`.

@@ -5,12 +5,12 @@ from collections.abc import Callable
 
 from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
-from facetrail.core.results import FrameResult
 from facetrail.core.settings import Settings
 from facetrail.detection.base import make_detector
 from facetrail.detection.scene import Scene
 from facetrail.identity.naming import Namer
 from facetrail.identity.recogniser import Recogniser
+from facetrail.identity.tracklets import TrackedFrame
 from facetrail.tracking.tracker import Tracker
 
 LATE = 0.06  # s after decoding; a live frame that starts later shows that time is short
@@ -39,14 +39,15 @@ class Pipeline:
         self._live = live
         self._number, self._hurried_until = 0, 0.0
         self.configure(settings or Settings())
+        self._namer.settings = settings
 
     def configure(self, settings: Settings) -> None:
         """Apply settings from the next frame on. Tracks carry on."""
         self._detector = make_detector(self._models, settings.detector)
         self._scene = Scene(settings, self._detector)
-        self._tracker.settings = settings
+        self._tracker.settings = self._namer.settings = settings
 
-    def process(self, frame: Frame) -> FrameResult:
+    def process(self, frame: Frame) -> TrackedFrame:
         detector, tracker = self._detector, self._tracker
         hurried = self._live and self._is_hurried(frame)
         known = [track.box for track in tracker.visible]
@@ -56,7 +57,7 @@ class Pipeline:
         swept = detector.sweep(frame, plan.regions, plan.min_face) if plan.regions else []
         tracker.detect(frame, detector, swept, hurried=hurried)
         faces = self._namer.update(frame, tracker.tracks, detector, plan.cut, hurried=hurried)
-        return FrameResult(frame, faces, plan.regions)
+        return TrackedFrame(frame, faces, plan.regions, self._namer.tracklets)
 
     def _is_hurried(self, frame: Frame) -> bool:
         before, self._number = self._number, frame.number

@@ -65,7 +65,7 @@ class Identifier:
         self.tag = self.embedder.tag
         self._gate = models.embedder.spec.threshold
         self._calibration = calibration_for(self.embedder)
-        self._settings = settings or Settings()
+        self.settings = settings or Settings()
         self._classifier = functools.lru_cache(maxsize=1)(self._fit)
         self._loading = threading.Lock()
         self._loader = None
@@ -77,7 +77,7 @@ class Identifier:
         return self.embedder.embed(view)
 
     def configure(self, settings: Settings) -> None:
-        self._settings = settings
+        self.settings = settings
 
     def refresh(self) -> bool:
         """Take in the gallery's changes, and say whether verdicts may now differ.
@@ -89,12 +89,12 @@ class Identifier:
             self._references = fresh or self._references
         return fresh is not None
 
-    def identify(self, face: Embedding | Template) -> Verdict:
+    def identify(self, face: Embedding | Template, settings: Settings | None = None) -> Verdict:
         """The verdict on one photo, or on the pooled views of one face."""
         template = face if isinstance(face, Template) else Template.of(face)
         verdict, references = Verdict(), self._references
         if references and references.names:
-            verdict = self._decide(references, template.embedding, 1.0, None, track=False)
+            verdict = self._decide(references, template.embedding, 1.0, None, False, settings)
         rate = verdict.false_match_rate
         seen = template.embedding.quality >= GOOD_QUALITY
         ratio = float(np.log(NEAR_MISS / max(rate, 1e-30))) if verdict.closest else 0.0
@@ -167,27 +167,36 @@ class Identifier:
         return verdict, views
 
     def _decide(
-        self, references: References, face: Embedding, tries: float, held: str | None, track: bool
+        self,
+        references: References,
+        face: Embedding,
+        tries: float,
+        held: str | None,
+        track: bool,
+        settings: Settings | None = None,
     ) -> Verdict:
+        settings = settings or self.settings
         matches = references.match(face.values, track=track)
         tries *= MONOCHROME_CHANCES**face.monochrome
         closest = None
-        for place in self._ranking(references, matches, face):
+        for place in self._ranking(references, matches, face, settings.matcher):
             person, chance = int(matches.people[place]), float(matches.chance[place]) * tries
             name, score = references.names[person], float(matches.score[place])
             if references.ruled_out(face.values, person):
                 closest = closest or Verdict(score=score, closest=name)
                 continue
-            limit = self._settings.false_name_rate * (HOLD if name == held else 1)
+            limit = settings.false_name_rate * (HOLD if name == held else 1)
             if chance <= limit and (self._gate is None or matches.cnn[place] >= self._gate):
                 return Verdict(name, score, name, chance)
             return closest or Verdict(None, score, name, min(chance, 1.0))
         return closest or Verdict()
 
-    def _ranking(self, references: References, matches: Matches, face: Embedding) -> list[int]:
+    def _ranking(
+        self, references: References, matches: Matches, face: Embedding, kind: MatcherKind
+    ) -> list[int]:
         """Places in `matches`, the matcher's choice first."""
         places: list[int] = matches.chance.argsort().tolist()
-        kind, people = self._settings.matcher, matches.people.tolist()
+        people = matches.people.tolist()
         if kind != MatcherKind.NEAREST and len(people) > 1:
             chosen = self._classifier(references, kind, tuple(sorted(people))).choose(face.values)
             places.sort(key=lambda place: people[place] != chosen)

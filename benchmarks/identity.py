@@ -1,0 +1,272 @@
+"""Who is named in video, as seen live and at default settings, beside the every-frame loop."""
+
+import argparse
+import contextlib
+import itertools
+import logging
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+import facetrail
+import footage
+from common import data_folder, print_markdown, video_of
+from facetrail.cli.options import open_models
+from facetrail.core.faces import FaceView
+from facetrail.core.frame import Frame
+from facetrail.core.geometry import Box
+from facetrail.core.results import FaceState, TrackedFace
+from facetrail.detection.base import make_detector
+from facetrail.evaluation.scorer import Scorer, Scores
+from facetrail.evaluation.truth import Truth, read_truth
+from facetrail.media.photos import read_photo
+from facetrail.recognition.quality import view_quality
+from facetrail_models.arrays import Image
+from facetrail_models.sets import ModelSet
+
+SINGER = "Lin-Manuel Miranda"
+LOOP_COSINE, LOOP_SCORE = 0.363, 0.6  # OpenCV's published threshold for SFace, and its demo's
+SWAPS, GRACE = 100, 0.3  # and the seconds after one by which name and id must have gone
+
+People = Mapping[str, Sequence[Path | FaceView]]
+Watch = Callable[[Iterable[Frame]], Iterator[tuple[Frame, Sequence[TrackedFace]]]]
+
+
+@dataclass(frozen=True)
+class Ours:
+    models: ModelSet
+
+    @contextlib.contextmanager
+    def knowing(self, people: People) -> Iterator[Watch]:
+        with tempfile.TemporaryDirectory() as folder, facetrail.Gallery(folder) as gallery:
+            enroller = facetrail.Enroller(self.models, gallery)
+            for name, sources in people.items():
+                files = isinstance(sources[0], Path)
+                (enroller.enrol_files if files else enroller.enrol_views)(name, sources)
+            with facetrail.Recogniser(self.models, gallery) as recogniser:
+                yield lambda frames: (
+                    (result.frame, result.faces)
+                    for result in map(facetrail.Pipeline(recogniser).process, frames)
+                )
+
+
+class Loop:
+    """Detects at full size and names every face of every frame by its nearest photo."""
+
+    def __init__(self, folder: Path) -> None:
+        self._detector = cv2.FaceDetectorYN.create(
+            str(folder / "detector.onnx"), "", (320, 320), LOOP_SCORE
+        )
+        self._embedder = cv2.FaceRecognizerSF.create(str(folder / "embedder.onnx"), "")
+
+    @contextlib.contextmanager
+    def knowing(self, people: People) -> Iterator[Watch]:
+        known = [
+            (name, max(faces, key=lambda face: face[0].area)[1])
+            for name, sources in people.items()
+            for source in sources
+            if (faces := self._faces(_picture(source)))
+        ]
+
+        def name(box: Box, vector: np.ndarray) -> TrackedFace:
+            cosine, nearest = max((vector @ other, name) for name, other in known)
+            return TrackedFace(
+                0, box, FaceState.DETECTED, nearest if cosine > LOOP_COSINE else None
+            )
+
+        yield lambda frames: (
+            (frame, [replace(name(*f), id=n) for n, f in enumerate(self._faces(frame.bgr()))])
+            for frame in frames
+        )
+
+    def _faces(self, picture: Image) -> list[tuple[Box, np.ndarray]]:
+        self._detector.setInputSize(picture.shape[1::-1])
+        found, faces = self._detector.detect(picture)[1], []
+        for face in [] if found is None else found:
+            vector = self._embedder.feature(self._embedder.alignCrop(picture, face)).ravel()
+            faces.append((Box(*face[:4].tolist()), vector / np.linalg.norm(vector)))
+        return faces
+
+
+def _picture(source: Path | FaceView) -> Image:
+    if isinstance(source, FaceView):
+        return source.crop
+    if source.suffix == ".mp4":
+        with facetrail.VideoFile(source) as video:
+            return next(iter(video)).bgr()
+    picture = read_photo(source).bgr()
+    zoom = min(1.0, 640 / max(picture.shape))
+    return cv2.resize(picture, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
+
+
+Contender = Ours | Loop
+Rows = Iterator[tuple[str, str]]
+
+
+def sofa(contender: Contender, models: ModelSet, scratch: Path) -> Rows:
+    folder = data_folder() / "scenes" / "sofa"
+    truth, people = read_truth(folder / "gt.txt"), _photos(folder / "people")
+    scores = _score(contender, people, folder / "video.mp4", truth)
+    yield "`sofa`: boxes named; wrongly", _named(scores)
+    yield "`sofa`: boxes on no face", f"{1 - scores.tracking.precision:.1%}"
+
+
+def chokepoint(contender: Contender, models: ModelSet, scratch: Path) -> Rows:
+    """Every second person is enrolled, and then the others, each from their best frame."""
+    truth, views = passers_by(models)
+    for label, half in ("first", list(views)[::2]), ("other", list(views)[1::2]):
+        scores = _score(contender, {n: [views[n]] for n in half}, video_of("chokepoint"), truth)
+        yield f"`chokepoint`, {label} 12 enrolled: boxes named; wrongly", _named(scores)
+
+
+def passers_by(models: ModelSet) -> tuple[Truth, dict[str, FaceView]]:
+    """The truth of `chokepoint` with names, and each person's best view in every fifth frame."""
+    truth = read_truth(video_of("chokepoint").with_name("gt.txt"))
+    detector, views = make_detector(models), {}
+    with facetrail.VideoFile(video_of("chokepoint")) as video:
+        for frame in itertools.islice(video, 0, None, 5):
+            for box in truth.frames.get(frame.number, ()):
+                if (face := detector.examine(frame, box.box)) and face.box.iou(box.box) > 0.5:
+                    views.setdefault(box.id, []).append(FaceView.of(frame, face))
+    names = {id: f"person {id}" for id in sorted(views)}
+    best = {name: max(views[id], key=view_quality) for id, name in names.items()}
+    return replace(truth, names=names), best
+
+
+def stage(contender: Contender, models: ModelSet, scratch: Path) -> Rows:
+    """It has no truth, but wherever the singer is seen his is the largest face."""
+    boxes, video = Counter(), video_of("stage")
+    with contender.knowing(_photos(video.with_name("people"))) as watch:
+        for _, faces in watch(_frames(video)):
+            largest = max(faces, key=lambda face: face.box.area, default=None)
+            boxes.update(face.name == SINGER and face is largest for face in faces if face.name)
+    yield "`stage`: the singer's frames named; other names", f"{boxes[True]}; {boxes[False]}"
+
+
+def takes(contender: Contender, models: ModelSet, scratch: Path) -> Rows:
+    """Half of the people are enrolled from their first clip, and then the other half."""
+    clips = {p.name: sorted(p.iterdir()) for p in footage.unpacked("takes", scratch)}
+    named, frames, wrong = [], Counter(), []
+    for half in list(clips)[::2], list(clips)[1::2]:
+        with contender.knowing({name: clips[name][:1] for name in half}) as watch:
+            for person, some in clips.items():
+                for clip in some[person in half :]:
+                    names = [{face.name for face in faces} for _, faces in watch(_frames(clip))]
+                    wrong.append(bool(set().union(*names) - {None, person}))
+                    if person in half:
+                        frames.update(person in each for each in names)
+                        named.append(any(person in each for each in names))
+    share = frames[True] / frames.total()
+    yield "`takes`: other clips named; their frames", f"{sum(named)} of {len(named)}; {share:.1%}"
+    yield "`takes`: clips with a wrong name", f"{sum(wrong)} of {len(wrong)}"
+
+
+def swaps(contender: Contender, models: ModelSet, scratch: Path) -> Rows:
+    """Synthetic. An enrolled face gives way to a stranger's; dissolves last 0.2 to 2 s."""
+    actors = footage.cast(models, scratch, fitting=False)
+    for kind in "cut", "dissolve":
+        random, counts = np.random.default_rng(0), Counter()
+        for number, owner in enumerate(actors):
+            others = [actor for actor in actors if actor is not owner]
+            with contender.knowing({owner.name: [owner.portrait]}) as watch:
+                for _ in range(number, SWAPS, len(actors)):
+                    length = random.integers(5, 2 * footage.RATE) if kind == "dissolve" else 0
+                    shot = footage.swap(owner, random.choice(others), length, random)
+                    counts.update(_kept(watch, list(shot), owner.name))
+        ids = counts["id"] if isinstance(contender, Ours) else "no ids"
+        yield (
+            f"{SWAPS} swaps by {kind}: named before; name kept; id kept",
+            f"{counts['named']}; {counts['name']}; {ids}",
+        )
+
+
+def _kept(watch: Watch, shot: list[tuple[Frame, dict[str, Box]]], owner: str) -> set[str]:
+    gone = min(frame.time for frame, truth in shot if owner not in truth)
+    before, after = [], []
+    for (frame, faces), (_, truth) in zip(watch(frame for frame, _ in shot), shot, strict=True):
+        if set(truth) == {owner}:
+            before += faces
+        elif frame.time >= gone + GRACE:
+            after += faces
+    outcomes = {
+        "named": any(face.name for face in before),
+        "name": any(face.name for face in after),
+        "id": {face.id for face in before} & {face.id for face in after},
+    }
+    return {outcome for outcome, happened in outcomes.items() if happened}
+
+
+def crowds(contender: Contender, models: ModelSet, scratch: Path) -> Rows:
+    """Synthetic doorways, pavements and rooms, with every second person enrolled."""
+    actors = footage.cast(models, scratch, fitting=False)
+    ids, totals = {actor.name: id for id, actor in enumerate(actors)}, []
+    people = {actor.name: [actor.portrait] for actor in actors[::2]}
+    with contender.knowing(people) as watch:
+        for scene in map(list, footage.scenes(actors, 12, first=100)):
+            scorer = Scorer(footage.truth_of(scene, ids), people)
+            for frame, faces in watch(frame for frame, _ in scene):
+                scorer.add_faces(frame.number, frame.time, faces)
+            totals.append(scorer.scores())
+    yield "Synthetic crowds: boxes named; wrongly", _named(Scores.total(totals))
+
+
+def _photos(folder: Path) -> People:
+    return {person.name: sorted(person.iterdir()) for person in sorted(folder.iterdir())}
+
+
+def _frames(path: Path) -> Iterator[Frame]:
+    with facetrail.VideoFile(path) as video:
+        yield from video
+
+
+def _score(contender: Contender, people: People, video: Path, truth: Truth) -> Scores:
+    scorer = Scorer(truth, people)
+    with contender.knowing(people) as watch:
+        for frame, faces in watch(_frames(video)):
+            scorer.add_faces(frame.number, frame.time, faces)
+    return scorer.scores()
+
+
+def _named(scores: Scores) -> str:
+    names = scores.naming
+    return f"{names.right / (names.right + names.missed):.1%}; {names.wrong}"
+
+
+TESTS = {test.__name__: test for test in (sofa, chokepoint, stage, takes, swaps, crowds)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tests", nargs="+", choices=TESTS, default=list(TESTS))
+    parser.add_argument("--models", help="another set than the test models, such as builtin")
+    parser.add_argument("--no-loop", action="store_true", help="it takes ten times as long as ours")
+    parser.add_argument("--cache", type=Path, help="keeps the unpacked face sets for a rerun")
+    arguments = parser.parse_args()
+    logging.basicConfig(level=logging.ERROR)
+    folder = data_folder() / "models"
+    models = open_models(arguments.models or str(folder), threads=1)
+    contenders = {"facetrail": Ours(models)}
+    if not arguments.no_loop:
+        contenders["Every-frame loop"] = Loop(folder)
+    with tempfile.TemporaryDirectory() as scratch:
+        rows = (
+            [cells[0][0], *(result for _, result in cells)]
+            for name in arguments.tests
+            for cells in zip(
+                *(
+                    TESTS[name](contender, models, arguments.cache or Path(scratch))
+                    for contender in contenders.values()
+                ),
+                strict=True,
+            )
+        )
+        print_markdown(["Test", *contenders], rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,122 @@
+"""Which identity each tracklet continues: one assignment over appearance and motion."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from facetrail.identity.motion import crowd, motion_odds
+from facetrail.identity.tracklets import Appearance, Identity, Position, Tracklet
+from facetrail.recognition.template import Template
+from facetrail_models.arrays import Floats
+
+REMEMBERED = 24  # absent faces that a tracklet is compared with, the latest
+RETURN_ODDS = 0.05  # that a face, wherever it turns up, is one of the absent ones and no newcomer
+AGAINST = -1.0  # a log-likelihood ratio below this speaks against one face, whatever the place
+SUPPORT = 2.0  # ...and from this on it speaks for one face, so that place may do the rest
+
+_CERTAIN = 1e3  # outweighs any ratio, and still lets ratios decide between two such claims
+
+Scorer = Callable[[Sequence[Template], Sequence[Template]], Floats]
+"""The log-likelihood ratio of one face against two, with a row for each of the first."""
+
+
+@dataclass(frozen=True, eq=False)
+class Link:
+    identity: Identity
+    """Whose id the tracklet takes."""
+    sure: tuple[Identity, ...] = ()
+    """All whom appearance confirms. Only they lend their template, their views and their name."""
+
+    @functools.cached_property
+    def appearance(self) -> Appearance:
+        return functools.reduce(Appearance.merged, [i.appearance for i in self.sure], Appearance())
+
+
+def link(
+    tracklets: Sequence[Tracklet], absent: Sequence[Identity], scorer: Scorer, rate: float
+) -> list[Link | None]:
+    """A link for each tracklet, or None for someone new. No two get the same identity.
+
+    `rate` is the share of strangers whose link may be sure, and so pass a name on.
+    """
+    links: list[Link | None] = [None] * len(tracklets)
+    if not tracklets or not absent:
+        return links
+    ratios = log_ratios([t.appearance for t in tracklets], [i.appearance for i in absent], scorer)
+    motion = np.array([_motion(t.first, absent) for t in tracklets]) * (ratios >= AGAINST)
+    prior = RETURN_ODDS / len(absent) + motion
+    earlier = np.array([[i.end < t.first.time for i in absent] for t in tracklets])
+    odds = np.where(earlier, ratios + np.log(prior), -np.inf)
+    sure = (ratios >= SUPPORT) & (odds >= sure_odds(rate))
+    # A gain of 0 stands for "someone new", which is open to every tracklet.
+    pairs = linear_sum_assignment(np.maximum(odds, 0), maximize=True)
+    chosen = {row: column for row, column in zip(*pairs, strict=True) if odds[row, column] > 0}
+    free = set(range(len(absent))) - set(chosen.values())
+    for row, column in chosen.items():
+        # A face may have had two ids, until a tracklet that is like both shows that it is one.
+        joined = [column]
+        for other in sorted(free, key=lambda other: -odds[row, other]):
+            if sure[row, other] and not any(_differ(absent[other], absent[j]) for j in joined):
+                joined.append(other)
+                free.remove(other)
+        confirmed = tuple(absent[j] for j in joined if sure[row, j])
+        links[row] = Link(min(confirmed or [absent[column]], key=lambda i: i.id), confirmed)
+    return links
+
+
+def sure_odds(rate: float) -> float:
+    """Log-odds that at most this share of strangers reach, by appearance alone, with anyone.
+
+    Of two different faces, at most one in r has a likelihood ratio of r (Markov's inequality).
+    """
+    return math.log(RETURN_ODDS / rate)
+
+
+def log_ratios(a: Sequence[Appearance], b: Sequence[Appearance], scorer: Scorer) -> Floats:
+    """By the templates, and by the gallery: whoever matches a person matches those so named."""
+    ratios = np.zeros((len(a), len(b)))
+    rows, columns = ({n: x.template for n, x in enumerate(side) if x.template} for side in (a, b))
+    if rows and columns:
+        ratios[np.ix_(list(rows), list(columns))] = scorer([*rows.values()], [*columns.values()])
+    for column, theirs in enumerate(each.verdict for each in b):
+        for row, ours in enumerate(each.verdict for each in a):
+            if ours.name and theirs.name:
+                ratios[row, column] += _CERTAIN if ours.name == theirs.name else -_CERTAIN
+            elif (ours.name or theirs.name) and ours.closest == theirs.closest:
+                through = min(ours.log_ratio, theirs.log_ratio)
+                if through >= SUPPORT:
+                    ratios[row, column] = max(ratios[row, column], through)
+    return ratios
+
+
+def absorb(tracklet: Tracklet, link: Link | None, id: int) -> Identity:
+    """The identity that a tracklet leaves when it ends. `id` is the one that it was shown with."""
+    members = {link.identity, *link.sure} if link else set()
+    appearance = tracklet.appearance
+    if link and link.sure:
+        appearance = appearance.merged(link.appearance)
+    elif link:  # place alone may be wrong, so the two are not mixed
+        appearance = max(link.identity.appearance, appearance, key=lambda each: each.strength)
+    spans = [(tracklet.first.time, tracklet.end), *(span for i in members for span in i.spans)]
+    identity = Identity(id, tuple(sorted(spans)), tracklet.last, appearance)
+    return replace(identity, former_ids=former_ids(link, id))
+
+
+def former_ids(link: Link | None, id: int) -> tuple[int, ...]:
+    members = {link.identity, *link.sure} if link else set()
+    return tuple(sorted({n for i in members for n in (i.id, *i.former_ids)} - {id}))
+
+
+def _motion(first: Position, absent: Sequence[Identity]) -> list[float]:
+    lasts = [identity.last for identity in absent]
+    count = crowd(lasts, first)
+    return [motion_odds(last, first, count) for last in lasts]
+
+
+def _differ(one: Identity, other: Identity) -> bool:
+    names = {one.appearance.verdict.name, other.appearance.verdict.name} - {None}
+    return len(names) > 1 or one.overlaps(other)
