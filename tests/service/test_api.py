@@ -1,7 +1,9 @@
 import http.client
 import json
 import re
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import cv2
@@ -11,6 +13,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from facetrail.core.results import FrameResult
+from facetrail.history import grouping
 from facetrail.pipeline.loop import Pipeline
 from facetrail.service import api, cameras, guard, recorder
 from facetrail.service.journal import present
@@ -135,6 +138,28 @@ def test_an_upload_past_the_limit_is_refused_before_it_is_sent(site):
     connection.request("POST", "/api/people?name=A", headers=headers)
     assert connection.getresponse().status == 413
     connection.close()
+
+
+def test_the_api_answers_while_a_backlog_is_grouped(site, monkeypatch):
+    def regroup(*arguments):
+        done.wait()
+        yield from really_regroup(*arguments)
+
+    def is_grouping(_=None):
+        return site.client.get("/api/visitors").raise_for_status().headers["Facetrail-Grouping"]
+
+    done, really_regroup = threading.Event(), grouping.regroup
+    monkeypatch.setattr(grouping, "regroup", regroup)
+    monkeypatch.setattr(api, "GROUPING_WAIT", 0.01)
+    try:
+        with ThreadPoolExecutor(50) as pages:  # more than the server has threads
+            assert set(pages.map(is_grouping, range(50))) == {"true"}
+        site.client.put("/api/sightings/2/name", json={"name": "Ann"}).raise_for_status()
+        assert names(site) == ["Ann", "ORL 8"]
+    finally:
+        done.set()
+    monkeypatch.setattr(api, "GROUPING_WAIT", 60)
+    wait_for(lambda: is_grouping() == "false")
 
 
 def test_the_event_stream(site):

@@ -170,6 +170,7 @@ def test_long_histories_are_read_in_batches_without_gaps(gallery, monkeypatch):
     assert "".join(s.visit for s in Sightings(gallery.database).find()) == "9876543210"
 
 
+@pytest.mark.slow
 def test_the_command_filters_and_keeps_names_as_text(gallery, facetrail):
     noon = datetime(2026, 3, 2, 12).timestamp()
     journal_of(gallery).write(

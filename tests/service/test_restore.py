@@ -3,6 +3,8 @@
 import json
 import time
 
+import pytest
+
 from facetrail.core.times import DAY
 from facetrail.history.enroller import Enroller
 from facetrail.service.journal import Journal, present
@@ -16,6 +18,7 @@ from storage.inspection import tables
 pytest_plugins = ["servers"]
 
 
+@pytest.mark.slow
 def test_a_face_in_view_follows_the_restored_people(
     serve, broker, subscriber, facetrail, doorbell, samples, cnn_models, home, tmp_path
 ):

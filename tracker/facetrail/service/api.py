@@ -31,6 +31,7 @@ MAX_UPLOADS = 4  # photos held in memory at once; others wait their turn
 UPLOAD_TIMEOUT = 120.0  # s
 MAX_SIGHTINGS = 1000  # in one answer
 MAX_VISITORS = 100
+GROUPING_WAIT = 3.0  # s; a day's new sightings take less
 
 Id = Annotated[int, Path(ge=1, lt=2**63)]
 Json = dict[str, Any]
@@ -41,7 +42,7 @@ class _NameOrNobody(BaseModel):
     name: str | None
 
 
-def make_app(service: Service, stream: EventStream) -> FastAPI:
+def make_app(service: Service, teacher: Teacher, stream: EventStream) -> FastAPI:
     app = FastAPI(
         title="facetrail",
         openapi_url="/api/openapi.json",
@@ -51,7 +52,7 @@ def make_app(service: Service, stream: EventStream) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         exception_handlers={FacetrailError: _refuse, RequestValidationError: _refuse},
     )
-    registry, teacher = make_registry(service), Teacher(service)
+    registry = make_registry(service)
     app.get("/", include_in_schema=False)(page)
 
     @app.get("/health")
@@ -147,9 +148,18 @@ def _visitors(teacher: Teacher) -> APIRouter:
     router = APIRouter()
 
     @router.get("")
-    def visitors(limit: Annotated[int, Query(ge=1, le=MAX_VISITORS)] = 20) -> list[Json]:
-        """Strangers who were seen more than once, the most often seen first."""
-        return [visitor.to_json() for visitor in teacher.visitors.find(limit=limit)]
+    def visitors(
+        response: Response, limit: Annotated[int, Query(ge=1, le=MAX_VISITORS)] = 20
+    ) -> list[Json]:
+        """Strangers who were seen more than once, the most often seen first.
+
+        While the header `Facetrail-Grouping` is `true`, these are only the ones found so far.
+        """
+        # Only the request that starts the grouping waits, so none can pile up behind it.
+        patience = 0.0 if teacher.visitors.grouping else GROUPING_WAIT
+        found = teacher.visitors.find(limit=limit, patience=patience)
+        response.headers["Facetrail-Grouping"] = str(teacher.visitors.grouping).lower()
+        return [visitor.to_json() for visitor in found]
 
     @router.put("/{number}/name")
     def name_visitor(

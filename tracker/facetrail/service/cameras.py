@@ -109,6 +109,7 @@ class CameraGroup:
         self._delays: collections.deque[tuple[str, float]] = collections.deque(maxlen=MAX_UNFETCHED)
         self._reported = Bell()
         self._ticked_at = -math.inf
+        self._recogniser = recogniser
         self._scheduler = Scheduler(min(orders.workers, len(orders.cameras)))
         self._cameras = {
             name: _Camera(name, orders, recogniser, self._scheduler, self._report, self.on_result)
@@ -118,6 +119,7 @@ class CameraGroup:
 
     def news(self, wait: float) -> News:
         """Answers once there is a report, or after `wait` seconds. Raises if a thread has died."""
+        self._recogniser.check()
         self._scheduler.check()
         if time.monotonic() - self._ticked_at >= TICK:
             self._ticked_at = time.monotonic()

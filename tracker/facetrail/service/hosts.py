@@ -7,6 +7,7 @@ One process can keep only about one core busy with analysis, as its threads wait
 import math
 import os
 import signal
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
@@ -73,27 +74,28 @@ def local_hosts(
 
 
 class ThreadHost:
+    """It shares this process's models, and is never lost."""
+
     def __init__(self, workers: int, recogniser: Recogniser, make_group: MakeGroup) -> None:
         self.workers, self._recogniser, self._make_group = workers, recogniser, make_group
+        self._running, self._stopping = False, threading.Lock()
 
     def start(self, orders: Orders) -> None:
-        self._group = self._make_group(orders, self._recogniser)
+        self._group, self._running = self._make_group(orders, self._recogniser), True
 
     def news(self) -> News:
-        try:
-            return self._group.news(POLL)
-        except Exception:
-            self._group.stop()
-            raise
+        return self._group.news(POLL)
 
     def picture(self, name: str, width: int) -> bytes | None:
         return self._group.picture(name, width)
 
     def stop(self) -> News:
-        return self._group.stop()
+        with self._stopping:
+            running, self._running = self._running, False
+            return self._group.stop() if running else News([], [], {})
 
     def close(self) -> None:
-        """Threads cannot be forced. They end with the process."""
+        self.stop()  # threads cannot be forced
 
 
 class ProcessHost:

@@ -19,6 +19,7 @@ from facetrail.storage.sightings import Sightings
 
 log = logging.getLogger(__name__)
 
+SETTING = "clock"
 INTERVAL = 60.0  # s between purges
 PROBATION = 3 * DAY  # of running; enough for a time server, or a person, to put a clock right
 LARGE_SHARE = 0.1  # of the retention period; a step that would erase less is believed at once
@@ -77,11 +78,14 @@ class Retention:
         """One batch of sightings, so that the caller's other work is not held up."""
         period = self._period(self._keep_days or self._sightings.keep_days())
         clock = self._clock(period)
-        more = self._sightings.purge(clock.trusted, self._keep_days)
+        misdated = time.time() + _slack(period) if clock.since_set_back > period else math.inf
+        more = self._sightings.purge(clock.trusted, self._keep_days, after=misdated)
         if not more and (dropped := self._outbox.trim(clock.trusted - period)):
             self.dropped += dropped
             log.warning("%d undelivered events were too old or too many, and are dropped.", dropped)
-        self._save(clock)  # last, since on a full disk only the purge can make room for it
+        # It comes last, since on a full disk only the purge can make room for it.
+        self._database.set_setting(SETTING, json.dumps(asdict(clock)))
+        self._saved_at = time.monotonic()
         self.due = 0.0 if more else time.monotonic() + INTERVAL
 
     def _period(self, days: float) -> float:
@@ -116,17 +120,9 @@ class Retention:
         return clock
 
     def _stored(self) -> Clock:
-        with self._database.reading() as db:
-            row = db.execute("SELECT value FROM settings WHERE key = 'clock'").fetchone()
-        if row:
-            return Clock(**json.loads(row[0]))
+        if saved := self._database.setting(SETTING):
+            return Clock(**json.loads(str(saved)))
         return Clock(min(self._last_seen, _last_seen(self._database)))  # a restore may be older
-
-    def _save(self, clock: Clock) -> None:
-        with self._database.writing() as db:
-            query = "INSERT OR REPLACE INTO settings VALUES ('clock', ?)"
-            db.execute(query, (json.dumps(asdict(clock)),))
-        self._saved_at = time.monotonic()
 
 
 def _last_seen(database: Database) -> float:

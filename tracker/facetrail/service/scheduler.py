@@ -7,6 +7,7 @@ from collections.abc import Callable
 from facetrail.core.threads import Thread
 
 CREDIT = 0.25  # s of work that a quiet camera may save up for the moment a crowd arrives
+CLOSE_WAIT = 30.0  # s; a job that takes longer hangs
 
 Job = Callable[[], None]
 
@@ -46,8 +47,9 @@ class Scheduler:
         with self._changed:
             self._closed = True
             self._changed.notify_all()
+        deadline = time.monotonic() + CLOSE_WAIT
         for thread in self._threads:
-            thread.join()
+            thread.join_by(deadline)
 
     def _work(self) -> None:
         while job := self._next():

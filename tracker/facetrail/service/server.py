@@ -27,6 +27,7 @@ from facetrail.service.guard import Guard, stored_token
 from facetrail.service.heap import share_one_heap
 from facetrail.service.hosts import MakeHosts
 from facetrail.service.stream import EventStream
+from facetrail.service.teaching import Teacher
 from facetrail.service.tls import load_certificate
 from facetrail.storage.folder import TOKEN_FILE
 from facetrail.storage.gallery import Gallery
@@ -111,11 +112,11 @@ def listen(config: HttpConfig) -> socket.socket:
 
 @contextlib.contextmanager
 def http_server(service: Service, listener: socket.socket, token: str) -> Iterator[None]:
-    config, stream = service.config.http, EventStream()
+    config, teacher, stream = service.config.http, Teacher(service), EventStream()
     service.event_listeners.append(stream.publish)
     server = uvicorn.Server(
         uvicorn.Config(
-            Guard(make_app(service, stream), token),
+            Guard(make_app(service, teacher, stream), token),
             ws="none",
             lifespan="off",
             log_config=None,
@@ -137,6 +138,7 @@ def http_server(service: Service, listener: socket.socket, token: str) -> Iterat
     finally:
         stream.close()
         server.should_exit = True
+        teacher.visitors.close()
         thread.join(HTTP_STOP_WAIT + 1)
 
 

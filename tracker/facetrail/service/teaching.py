@@ -5,7 +5,6 @@ from collections.abc import Collection
 
 from facetrail.core.errors import InputError
 from facetrail.core.names import clean_name
-from facetrail.core.settings import Settings
 from facetrail.enrolment import Report
 from facetrail.history.enroller import Enroller
 from facetrail.history.visitors import Visitors
@@ -18,8 +17,7 @@ class Teacher:
 
     def __init__(self, service: Service) -> None:
         self._store_strangers = service.config.store_strangers
-        recogniser = service.recogniser
-        settings = Settings(false_name_rate=service.config.false_name_rate)
+        recogniser, settings = service.recogniser, service.config.settings
         self._enroller = Enroller(
             recogniser.models, service.gallery, settings, recogniser.identifier
         )

@@ -3,6 +3,7 @@
 
 const REFRESH_MS = 2000;
 const REGROUP_MS = 30000;
+const GROUPING_MS = 3000; // while the service is still finding more
 const PICTURES_A_SECOND = 12; // shared among the cameras, so that looking costs little
 const PAGE_SIZE = 28;
 const MOST_SIGHTINGS = 280;
@@ -120,7 +121,9 @@ function fillVisitor(card, { id, sightings }) {
 async function refreshVisitors() {
   if (Date.now() < regroupAt) return;
   regroupAt = Date.now() + REGROUP_MS;
-  const found = await get(`api/visitors?limit=${MOST_VISITORS}`).catch(() => []);
+  const answer = await call(`api/visitors?limit=${MOST_VISITORS}`).catch(() => null);
+  if (answer?.headers.get("Facetrail-Grouping") === "true") regroupAt = Date.now() + GROUPING_MS;
+  const found = (await answer?.json().catch(() => null)) ?? [];
   const visitors = found.map(({ visitor, sightings }) => ({ id: visitor, sightings }));
   $("#returning").hidden = !visitors.length;
   showCards($("#visitors"), "#face", visitors, fillVisitor);
