@@ -98,12 +98,12 @@ class RtspServer(Server):
     def url(self, path="door", password=RTSP_PASSWORD):
         return f"rtsp://{USER}:{password}@127.0.0.1:{self.port}/{path}"
 
-    def publish(self, clip, path="door"):
+    def publish(self, clip, path="door", options=()):
         """The clip is sent as it is, so it should have a key frame every second or two."""
         self.unpublish(path)
         target = f"rtsp://feed:feed@127.0.0.1:{self.port}/{path}"
         reading = ["-nostdin", "-v", "quiet", "-re", "-stream_loop", "-1", "-i", clip]
-        sending = ["-an", "-c", "copy", "-f", "rtsp", "-rtsp_transport", "tcp", target]
+        sending = ["-an", "-c", "copy", *options, "-f", "rtsp", "-rtsp_transport", "tcp", target]
         self.feeds[path] = subprocess.Popen([program("ffmpeg"), *reading, *sending])
 
     def unpublish(self, path="door"):

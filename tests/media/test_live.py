@@ -1,23 +1,32 @@
 """Live sources against real servers."""
 
 import contextlib
-import http.server
 import itertools
+import json
 import threading
 import time
-from base64 import b64encode
 from urllib.parse import quote
 
 import av
-import cv2
-import numpy as np
 import pytest
 
+from facetrail import FacetrailError
 from facetrail.media import live
 from facetrail.media.live import LiveSource, State
 from facetrail.media.sources import Clip, Fault, parse_source
 from facetrail.media.webcams import Webcam
-from servers import PASSWORD, RTSP_PASSWORD, USER, encode, shows_password, wait_for
+from media.cameras import certificate
+from servers import (
+    PASSWORD,
+    RTSP_PASSWORD,
+    USER,
+    RtspServer,
+    encode,
+    ffmpeg,
+    free_port,
+    shows_password,
+    wait_for,
+)
 
 pytest_plugins = ["servers"]
 
@@ -40,6 +49,7 @@ def assert_forward(taken):
     assert all(a.time < b.time and a.number < b.number for a, b in itertools.pairwise(taken))
 
 
+@pytest.mark.slow
 def test_a_camera_comes_back_after_every_kind_of_outage(rtsp_server, clip, tmp_path):
     larger = encode("testsrc2=320x180:25:2", tmp_path / "larger.mp4", "-c:v", "libx265")
     rtsp_server.kill()
@@ -67,6 +77,7 @@ def test_a_camera_comes_back_after_every_kind_of_outage(rtsp_server, clip, tmp_p
     assert_forward(taken)
 
 
+@pytest.mark.slow
 def test_the_password_stays_out_of_ffmpegs_log(rtsp_server, clip, caplog, capfd):
     rtsp_server.publish(clip)
     caplog.set_level(1, "libav")
@@ -83,6 +94,7 @@ def test_the_password_stays_out_of_ffmpegs_log(rtsp_server, clip, caplog, capfd)
     assert not shows_password(shown + caplog.text + "".join(capfd.readouterr()))
 
 
+@pytest.mark.slow
 def test_closing_does_not_wait_for_a_frozen_camera(rtsp_server, clip):
     rtsp_server.publish(clip)
     before = set(threading.enumerate())
@@ -97,6 +109,7 @@ def test_closing_does_not_wait_for_a_frozen_camera(rtsp_server, clip):
     wait_for(lambda: set(threading.enumerate()) <= before)
 
 
+@pytest.mark.slow
 def test_frames_after_a_loss_are_damaged_until_the_next_key_frame(rtsp_server, tmp_path):
     # The 21st frame loses a slice; key frames are the 16th and the 31st.
     whole = encode("testsrc2=160x120:25:2.4", tmp_path / "whole.mp4", "-slices", "2")
@@ -118,32 +131,25 @@ def test_frames_after_a_loss_are_damaged_until_the_next_key_frame(rtsp_server, t
         wait_for(lambda: "." + "x" * 10 + "." in "".join(marks), 30)
 
 
-class Mjpeg(http.server.BaseHTTPRequestHandler):
-    def do_GET(self):
-        login = "Basic " + b64encode(f"{USER}:{PASSWORD}".encode()).decode()
-        self.send_response(200 if self.headers["Authorization"] == login else 401)
-        self.send_header("WWW-Authenticate", 'Basic realm="camera"')
-        self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
-        self.end_headers()
-        jpeg = cv2.imencode(".jpg", np.full((120, 160, 3), (200, 80, 20), np.uint8))[1].tobytes()
-        head = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {len(jpeg)}\r\n\r\n"
-        with contextlib.suppress(ConnectionError):
-            while self.headers["Authorization"] == login:
-                self.wfile.write(head.encode() + jpeg + b"\r\n")
-                time.sleep(0.2)
-
-
-def test_http_mjpeg_is_timed_by_arrival():
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Mjpeg) as server:
-        threading.Thread(target=server.serve_forever).start()
-        try:
-            address = parse_source(f"http://127.0.0.1:{server.server_port}/video", USER, PASSWORD)
-            with LiveSource(address) as source:
-                taken = frames(source, 8)
-        finally:
-            server.shutdown()
-    assert taken[0].bgr()[60, 80].tolist() == pytest.approx((200, 80, 20), abs=3)
-    assert (taken[-1].time - taken[0].time) / (taken[-1].number - taken[0].number) > 0.1
+@pytest.mark.slow
+def test_a_camera_with_tls_and_a_clock_ten_times_too_fast(tmp_path):
+    clip = encode("testsrc2=160x120:25:60", tmp_path / "long.mp4")  # the filter stalls at a loop
+    server, port, pem = RtspServer(tmp_path), free_port(), str(certificate(tmp_path, "own"))
+    settings = json.loads((tmp_path / "mediamtx.yml").read_text())
+    settings |= {"rtspEncryption": "optional", "rtspsAddress": f"127.0.0.1:{port}"}
+    settings |= {"rtspServerKey": pem, "rtspServerCert": pem}
+    (tmp_path / "mediamtx.yml").write_text(json.dumps(settings))
+    server.start()
+    try:
+        server.publish(clip, options=("-bsf:v", "setts=ts=TS*10"))
+        address = parse_source(f"rtsps://127.0.0.1:{port}/door", USER, RTSP_PASSWORD)
+        with LiveSource(address) as source:
+            taken = frames(source, 60)
+    finally:
+        server.kill()
+    assert_forward(taken)
+    arrivals = taken[-1].decoded_at - taken[0].decoded_at
+    assert taken[-1].time - taken[0].time == pytest.approx(arrivals, abs=2.5)
 
 
 def test_a_file_plays_at_its_own_pace_and_only_the_newest_frame_is_kept(clip):
@@ -164,6 +170,7 @@ def test_a_few_frames_wait_in_order_for_as_long_as_allowed(clip, patience, kept)
         assert numbers == list(range(source.received - kept + 1, source.received + 1))
 
 
+@pytest.mark.slow
 def test_a_missing_or_broken_file_plays_once_it_is_there_and_can_loop(clip, tmp_path):
     path = tmp_path / "late.mp4"
     with LiveSource(Clip(path, loop=True)) as source:
@@ -185,3 +192,40 @@ def test_a_webcam_that_stops_counts_as_unplugged_and_returns():
 def test_a_webcam_that_is_not_there_is_missing(tmp_path):
     with LiveSource(Webcam(str(tmp_path / "video0"), driver="v4l2")) as source:
         wait_for_fault(source, Fault.MISSING)
+
+
+@pytest.mark.parametrize("callback", ["on_frame", "on_status"])
+def test_a_failing_callback_reaches_the_owner(clip, callback):
+    with (
+        LiveSource(Clip(clip, loop=True), **{callback: lambda *_: 1 / 0}) as source,
+        pytest.raises(FacetrailError, match="ZeroDivisionError"),
+    ):
+        wait_for(lambda: source.take(0.1) and False)
+
+
+class Spoiled:
+    """A webcam's container in which one frame is cut short and the next is empty, as in V4L2."""
+
+    def __init__(self, container):
+        self.container = container
+
+    def __getattr__(self, name):
+        return getattr(self.container, name)
+
+    def demux(self, *streams):
+        for number, packet in enumerate(self.container.demux(*streams)):
+            if number in (3, 4):
+                spoiled = av.Packet(bytes(packet)[: 100 if number == 3 else 0])
+                spoiled.stream, spoiled.time_base = packet.stream, packet.time_base
+                packet = spoiled
+            yield packet
+
+
+def test_a_webcam_outlives_a_damaged_frame_and_an_empty_packet(monkeypatch, tmp_path):
+    ffmpeg("-f", "lavfi", "-i", "testsrc2=160x120:25:0.4", "-c:v", "rawvideo", tmp_path / "a.nut")
+    statuses = []
+    with av.open(tmp_path / "a.nut") as container:
+        monkeypatch.setattr(Webcam, "open", lambda _: contextlib.nullcontext(Spoiled(container)))
+        with LiveSource(Webcam(), on_status=statuses.append) as source:
+            wait_for(lambda: len(statuses) > 1)
+    assert source.received == 8

@@ -166,3 +166,44 @@ def test_a_usb_cameras_metadata_device_is_not_listed(monkeypatch, tmp_path):
     monkeypatch.setattr(av, "enumerate_input_devices", lambda driver: listed)
     monkeypatch.setattr(webcams, "V4L2_NODES", tmp_path)
     assert [webcam.device for webcam in list_webcams("v4l2")] == ["/dev/video0", "/dev/video2"]
+
+
+def refusing(*log):
+    """Stands for a driver that writes these pieces to FFmpeg's log, and fails."""
+    for piece in log:
+        av.logging.log(av.logging.INFO, "driver", piece)
+    raise av.error.OSError(errno.EIO, "Input/output error")
+
+
+def test_directshow_lists_webcams_on_a_machine_with_no_microphone(monkeypatch):
+    log = '"HD Webcam"', " (video", ")", "\n", '  Alternative name "@device_pnp_1"\n'
+    monkeypatch.setattr(av, "enumerate_input_devices", lambda driver: refusing())
+    monkeypatch.setattr(av, "open", lambda *_, **__: refusing(*log, "Could not enumerate audio"))
+    assert list_webcams("dshow") == [Webcam("@device_pnp_1", "HD Webcam", "dshow")]
+    assert av.logging.get_level() is None
+
+
+@pytest.fixture
+def mac(monkeypatch):
+    """One camera, which has none of the usual modes, and a screen."""
+    modes = ("3840x2160", 25), ("1920x1080", 5), ("1920x1080", 25)
+    listed = [av.DeviceInfo("0", "Cam Link", False, ["video"])]
+    listed += [av.DeviceInfo("1", "Capture screen 0", False, ["video"])]
+
+    def open_device(url, *_, container_options):
+        mode = container_options.get("video_size"), float(container_options.get("framerate", 29.97))
+        if url == "0:none" and mode not in modes:
+            refusing(*(f"  {size}@[1.000000 {rate:f}]fps\n" for size, rate in modes))
+        return url, mode
+
+    monkeypatch.setattr(av, "enumerate_input_devices", lambda driver: listed)
+    monkeypatch.setattr(av, "open", open_device)
+
+
+def test_avfoundation_gets_a_mode_that_the_camera_has(mac):
+    assert webcams.numbered_webcam(0, "avfoundation").open() == ("0:none", ("1920x1080", 25))
+
+
+def test_avfoundation_never_opens_the_screen(mac):
+    with pytest.raises(FileNotFoundError):
+        webcams.numbered_webcam(1, "avfoundation").open()

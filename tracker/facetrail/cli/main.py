@@ -27,6 +27,7 @@ from facetrail.cli import (
     sightings,
     sweep,
     train,
+    trust,
     visitors,
 )
 from facetrail.core.errors import FacetrailError
@@ -49,6 +50,7 @@ for command in (
     replay.replay,
     gui.gui,
     serve.serve,
+    trust.trust,
     sightings.sightings,
     index.index,
     search.search,

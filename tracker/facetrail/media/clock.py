@@ -12,6 +12,8 @@ from av.stream import Stream
 MAX_JUMP = 10.0  # s; like FFmpeg, take a longer step in a broadcast format for a clock change
 REORDERING = 0.5  # s; a shorter step back is frames stamped out of order, not a clock change
 LEAST_STEP = 0.001  # s between two frames
+MOST_AHEAD = 0.5  # s by which a live frame's time may lead its arrival: a burst of a few frames
+MOST_BEHIND = 2.0  # s by which it may trail: a hiccup of the network
 
 
 def has_flags(container: InputContainer, flags: Flags) -> bool:
@@ -81,3 +83,8 @@ class FrameClock:
         self.number += 1
         self.time = time
         return time
+
+
+def live_time(stamped: float, arrived: float, last: float) -> float:
+    """A camera's own time for a frame, held near ours: some clocks run at ten times the speed."""
+    return max(min(max(stamped, arrived - MOST_BEHIND), arrived + MOST_AHEAD), last + LEAST_STEP)

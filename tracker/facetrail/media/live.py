@@ -13,8 +13,12 @@ from av.container import InputContainer
 
 from facetrail.core.errors import SourceError
 from facetrail.core.frame import Frame
-from facetrail.media.clock import FrameClock
+from facetrail.core.threads import Thread
+from facetrail.media.address import Address
+from facetrail.media.certificates import Certificates, KnownCertificates
+from facetrail.media.clock import LEAST_STEP, FrameClock, live_time
 from facetrail.media.decoding import decode_frames, video_stream
+from facetrail.media.logins import LOCK_TIME
 from facetrail.media.pacing import Backlog
 from facetrail.media.sources import Clip, Fault, Source, explain, open_source
 
@@ -22,11 +26,12 @@ FROZEN_AFTER = 5.0  # s without a frame; the slowest cameras send one a second
 KEY_FRAME_WAIT = 30.0  # s; the same, while only a key frame will do
 FIRST_RETRY = 0.25  # s, doubled after each failure
 LONGEST_RETRY = 2.0  # s; with the wait for a key frame, a camera is back within 5 s
-LONGEST_LOGIN_RETRY = 30.0  # s; cameras lock an account that fails too often
+LOGIN_RETRIES = 30.0, 300.0, LOCK_TIME  # s after each refusal in a row; cameras lock an account
 STEADY = 5.0  # s; a connection that lasted this long starts the back-off afresh
 MAX_STUCK = 3  # connections that hang inside FFmpeg, before no more are opened
 MAX_WAITING = 5  # frames
 CLOSE_WAIT = 0.3  # s
+_REFUSALS = Fault.WRONG_PASSWORD, Fault.FORBIDDEN  # a locked account may get either
 
 
 class State(StrEnum):
@@ -54,9 +59,10 @@ class _Connection:
         self.over = threading.Event()
         self.deadline = time.monotonic() + KEY_FRAME_WAIT
         self.live_since: float | None = None
-        self.offset = 0.0
+        self.stream_time = 0.0
+        """Of its last frame."""
         self.outcome: tuple[Fault, str] | None = (Fault.FROZEN, "no picture arrives")
-        self.thread = threading.Thread(target=read, args=(self,), name="decode", daemon=True)
+        self.thread = Thread("decode", lambda: read(self))
 
 
 class LiveSource:
@@ -73,6 +79,7 @@ class LiveSource:
         on_status: Callable[[Status], None] = lambda status: None,
         threads: int = 1,
         patience: float = 0.0,
+        certificates: Certificates | None = None,
     ) -> None:
         self.source = source
         self.status = Status(State.CONNECTING)
@@ -81,11 +88,13 @@ class LiveSource:
         self._on_frame, self._on_status, self._threads = on_frame, on_status, threads
         self._changed = threading.Condition()
         self._patience = patience
+        self._certificates = certificates or KnownCertificates()
         self._waiting: deque[Frame] = deque(maxlen=MAX_WAITING if patience else 1)
-        self._last = 0.0, 0.0
+        self._origin = self._last_time = self._last_at = 0.0
+        self._failure: Exception | None = None
         self._closed = threading.Event()
         self._connections: list[_Connection] = []
-        self._supervisor = threading.Thread(target=self._supervise, name="source", daemon=True)
+        self._supervisor = Thread("source", self._supervise)
         self._supervisor.start()
 
     @property
@@ -93,7 +102,11 @@ class LiveSource:
         return bool(self._waiting)
 
     def take(self, timeout: float = 0.0) -> Frame | None:
-        """The next frame, once. None if none comes in time, or the source is closed."""
+        """The next frame, once. None if none comes in time, or the source is closed.
+
+        It raises if the source has failed for good, as when a callback has raised.
+        """
+        self._supervisor.check()
         with self._changed:
             self._changed.wait_for(lambda: self._waiting or self._closed.is_set(), timeout)
             oldest = time.monotonic() - self._patience
@@ -115,7 +128,7 @@ class LiveSource:
         self.stop()
         deadline = time.monotonic() + CLOSE_WAIT
         for thread in [self._supervisor, *(connection.thread for connection in self._connections)]:
-            thread.join(max(0.0, deadline - time.monotonic()))
+            thread.join_by(deadline)
 
     def __enter__(self) -> Self:
         return self
@@ -124,13 +137,15 @@ class LiveSource:
         self.close()
 
     def _supervise(self) -> None:
-        delay = FIRST_RETRY
+        delay, refusals = FIRST_RETRY, 0
         while not self._closed.is_set():
             connection = self._connect()
             if connection is None:
                 self._closed.wait(LONGEST_RETRY)
                 continue
             self._await_end(connection)
+            if self._failure:
+                raise self._failure
             if connection.outcome is None:
                 self._report(Status(State.ENDED))
                 return
@@ -139,10 +154,13 @@ class LiveSource:
                 self._report(Status(State.OFFLINE, fault, message))
             if connection.live_since and time.monotonic() - connection.live_since > STEADY:
                 delay = FIRST_RETRY
-            longest = LONGEST_LOGIN_RETRY if fault is Fault.WRONG_PASSWORD else LONGEST_RETRY
-            delay = min(delay, longest)
-            self._closed.wait(delay)
-            delay *= 2
+            refusals = 0 if connection.live_since else refusals
+            if isinstance(self.source, Address) and fault in _REFUSALS:
+                self._closed.wait(LOGIN_RETRIES[min(refusals, len(LOGIN_RETRIES) - 1)])
+                refusals += 1
+            else:
+                self._closed.wait(delay)
+                delay = min(2 * delay, LONGEST_RETRY)
 
     def _connect(self) -> _Connection | None:
         with self._changed:
@@ -184,7 +202,10 @@ class LiveSource:
 
     def _play(self, connection: _Connection) -> None:
         # FFmpeg's log, if a program has turned it on, holds the address and the login.
-        with av.logging.Capture() as logs, open_source(self.source) as container:
+        with (
+            av.logging.Capture() as logs,
+            open_source(self.source, self._certificates) as container,
+        ):
             stream = video_stream(container)
             if stream is None or stream.codec_context is None:
                 raise SourceError("there is no video in it that can be decoded")
@@ -202,8 +223,12 @@ class LiveSource:
                 connection.deadline = frame.decoded_at + (
                     KEY_FRAME_WAIT if skipping else FROZEN_AFTER
                 )
-                if not self._offer(connection, frame, first):
-                    return
+                try:
+                    if not self._offer(connection, frame, first):
+                        return
+                except Exception as error:  # a callback's, which is no fault of the camera
+                    self._failure = error
+                    raise
                 first = False
             if first and isinstance(self.source, Clip):
                 raise SourceError(f"{self.source} has no frame that can be decoded")
@@ -213,16 +238,19 @@ class LiveSource:
         with self._changed:
             if connection.over.is_set():
                 return False
+            if not self.received:
+                self._origin = self._last_at = frame.decoded_at
+            step, connection.stream_time = frame.time - connection.stream_time, frame.time
             if first:
-                last_time, last_at = self._last
-                gap = max(frame.decoded_at - last_at, frame.duration, 0.001)
-                connection.offset = last_time + gap if self.received else 0.0
+                step = max(frame.decoded_at - self._last_at, frame.duration, LEAST_STEP)
                 connection.live_since = connection.live_since or frame.decoded_at
                 self._report(Status(State.LIVE))
-            self.received += 1
-            frame.number, frame.time = self.received, frame.time + connection.offset
+            frame.time = self._last_time + step if self.received else 0.0
+            if self.received and not isinstance(self.source, Clip):
+                frame.time = live_time(frame.time, frame.decoded_at - self._origin, self._last_time)
+            frame.number = self.received = self.received + 1
             self._waiting.append(frame)
-            self._last = frame.time, frame.decoded_at
+            self._last_time, self._last_at = frame.time, frame.decoded_at
             self._changed.notify_all()
         self._on_frame()
         return True

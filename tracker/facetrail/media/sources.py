@@ -2,6 +2,8 @@
 
 import errno
 import re
+import ssl
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -11,17 +13,11 @@ from av.container import InputContainer
 
 from facetrail.core.errors import InputError, SourceError
 from facetrail.media.address import Address
+from facetrail.media.certificates import CertificateError, Certificates
 from facetrail.media.files import VideoFile, open_container
+from facetrail.media.logins import status_of
+from facetrail.media.network import open_address
 from facetrail.media.webcams import Webcam, numbered_webcam
-
-SOCKET_TIMEOUT = 10.0  # s; cameras that wake on demand take several seconds to answer
-
-# PyAV's own timeout is not used: it takes the interpreter's lock at every read from the socket,
-# thousands of times a second for each camera.
-_NETWORK = {"timeout": str(round(SOCKET_TIMEOUT * 1e6)), "analyzeduration": "0", "probesize": "32"}
-_RTSP = {**_NETWORK, "rtsp_transport": "tcp", "allowed_media_types": "video"}
-# MJPEG has no timestamps, and FFmpeg would make them up at 25 frames a second.
-_HTTP = {**_NETWORK, "use_wallclock_as_timestamps": "1"}
 
 
 @dataclass(frozen=True)
@@ -45,11 +41,23 @@ class Fault(StrEnum):
     FORBIDDEN = "forbidden"
     UNPLUGGED = "unplugged"
     WRONG_PASSWORD = "wrong_password"
+    CERTIFICATE = "certificate"
     REFUSED = "refused"
     UNREACHABLE = "unreachable"
     DROPPED = "dropped"
     FROZEN = "frozen"
     UNREADABLE = "unreadable"
+
+
+_STATUSES = {
+    400: (Fault.MISSING, "the camera has no stream at this path"),
+    401: (Fault.WRONG_PASSWORD, "the camera refuses this username and password"),
+    403: (Fault.FORBIDDEN, "the camera does not let this user watch the stream"),
+    404: (Fault.MISSING, "the camera has no stream at this path"),
+    453: (Fault.BUSY, "the camera has too many viewers, or too little bandwidth for another"),
+    461: (Fault.UNREADABLE, "the camera will not send this stream over TCP; turn that on in it"),
+    503: (Fault.BUSY, "the camera turns the request down; it may have too many viewers"),
+}
 
 
 def parse_source(text: str, username: str | None = None, password: str | None = None) -> Source:
@@ -74,19 +82,22 @@ def parse_source(text: str, username: str | None = None, password: str | None = 
     return Clip(path)
 
 
-def open_source(source: Source) -> InputContainer:
+def open_source(
+    source: Source, certificates: Certificates
+) -> AbstractContextManager[InputContainer]:
     """Errors from here may hold the password: show only what `explain` makes of them."""
     if isinstance(source, Webcam):
         return source.open()
     if isinstance(source, Clip):
         VideoFile(source.path).close()  # says why a file is not a video
         return open_container(source.path)
-    options = _RTSP if source.scheme.startswith("rtsp") else _HTTP
-    return av.open(source.secret_url, container_options=options, metadata_errors="replace")
+    return open_address(source, certificates)
 
 
 def explain(source: Source, error: Exception | None, was_live: bool) -> tuple[Fault, str]:
     """Why a source stopped, or did not start, in plain words. None is an end without an error."""
+    if isinstance(error, CertificateError):
+        return Fault.CERTIFICATE, str(error)
     if isinstance(error, SourceError):
         gone = isinstance(source, Clip) and not source.path.exists()
         return Fault.MISSING if gone else Fault.UNREADABLE, str(error)
@@ -118,18 +129,18 @@ def _explain_webcam(webcam: Webcam, code: int | None, was_live: bool) -> tuple[F
 def _explain_address(address: Address, error: Exception | None, live: bool) -> tuple[Fault, str]:
     if live:
         return Fault.DROPPED, "the camera closed the connection"
+    if status := status_of(error):
+        return _STATUSES.get(status, (Fault.BUSY, f"the camera answers with error {status}"))
     match error:
-        case av.HTTPUnauthorizedError():
-            return Fault.WRONG_PASSWORD, "the camera refuses this username and password"
-        case av.HTTPForbiddenError():
-            return Fault.FORBIDDEN, "the camera does not let this user watch the stream"
-        case av.HTTPNotFoundError() | av.HTTPBadRequestError():
-            return Fault.MISSING, "the camera has no stream at this path"
-        case av.error.HTTPError():
+        case av.HTTPServerError():
             return Fault.BUSY, "the camera turns the request down; it may have too many viewers"
+        case ssl.SSLError():
+            return Fault.UNREADABLE, f"{address.host} speaks no TLS 1.2 or later at this port"
+        case OSError(errno=errno.EPROTONOSUPPORT):
+            return _STATUSES[461]
         case ConnectionRefusedError():
             return Fault.REFUSED, f"{address.host} refuses the connection; check the port"
-        case ConnectionError():
+        case ConnectionError() | EOFError():
             return Fault.DROPPED, "the camera closed the connection"
         case OSError():
             return Fault.UNREACHABLE, f"{address.host} cannot be reached"

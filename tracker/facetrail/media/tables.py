@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from facetrail.core.errors import InputError
+from facetrail.media.address import refuse_address
 
 MAX_BYTES = 50_000_000  # over a million boxes: an hour of video with ten faces in every frame
 MAX_TITLE_LINES = 50
@@ -128,6 +129,7 @@ class _Layout:
 
 
 def _read_text(path: Path) -> str:
+    refuse_address(path, InputError)
     try:
         with path.open(encoding="utf-8-sig") as file:
             text = file.read(MAX_BYTES + 1)

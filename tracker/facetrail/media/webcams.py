@@ -2,7 +2,10 @@
 
 import contextlib
 import errno
+import re
 import sys
+import threading
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,11 +21,12 @@ _VGA = {"video_size": "640x480", "framerate": "30"}
 # V4L2 lowers the rate where the others refuse, so there 720p is asked for as MJPEG alone.
 MODES: dict[str, list[dict[str, str]]] = {
     "v4l2": [{**_HD, "input_format": "mjpeg"}, _VGA, {}],
-    "avfoundation": [{**mode, "pixel_format": "nv12"} for mode in (_HD, _VGA)] + [{}],
+    "avfoundation": [{**mode, "pixel_format": "nv12"} for mode in (_HD, _VGA)],
     "dshow": [_HD, _VGA, {}],
 }
 # Another mode would fail in the same way.
 _NOT_THE_MODE = (errno.ENOENT, errno.ENODEV, errno.EACCES, errno.EPERM, errno.EBUSY)
+_reading_log = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -42,14 +46,29 @@ class Webcam:
         url = {"dshow": f"video={device}", "avfoundation": f"{device}:none"}.get(
             self.driver, device
         )
-        *preferred, last = MODES.get(self.driver, [{}])
-        for mode in preferred:
+        # AVFoundation numbers the screens after the cameras, so a missing camera's is a screen's.
+        if self.driver == "avfoundation" and all(
+            webcam.device != device for webcam in list_webcams(self.driver)
+        ):
+            raise FileNotFoundError(errno.ENOENT, "no such webcam")
+        for mode in self._modes(url):
             try:
                 return av.open(url, "r", self.driver, container_options=mode)
             except av.FFmpegError as error:
                 if error.errno in _NOT_THE_MODE:
                     raise
-        return av.open(url, "r", self.driver, container_options=last)
+                refusal = error
+        raise refusal
+
+    def _modes(self, url: str) -> Iterator[dict[str, str]]:
+        yield from MODES.get(self.driver, [{}])
+        if self.driver == "avfoundation":
+            # It has no default that every camera takes, but logs the modes when it refuses one.
+            log = _log_of_opening(url, self.driver, {"video_size": "2x2"})
+            modes = re.findall(r"(\d+)x(\d+)@\[[\d.]+ ([\d.]+)\]fps", log)
+            modes.sort(key=lambda m: (abs(float(m[2]) - 30) // 10, abs(int(m[1]) - 720)))
+            for width, height, rate in dict.fromkeys(modes):
+                yield {"video_size": f"{width}x{height}", "framerate": rate, "pixel_format": "nv12"}
 
     def _look_up(self) -> str:
         wanted = self.name.casefold()
@@ -67,7 +86,7 @@ def list_webcams(driver: str = DRIVER) -> list[Webcam]:
     try:
         devices = av.enumerate_input_devices(driver)
     except av.FFmpegError:
-        return []
+        devices = _dshow_devices() if driver == "dshow" else []
     webcams = [
         Webcam(device.name, device.description or device.name, driver)
         for device in devices
@@ -76,6 +95,25 @@ def list_webcams(driver: str = DRIVER) -> list[Webcam]:
         and not (driver == "v4l2" and _is_metadata_node(device.name))
     ]
     return sorted(webcams, key=lambda webcam: (len(webcam.device or ""), webcam.device or ""))
+
+
+def _dshow_devices() -> list[av.DeviceInfo]:
+    """With no microphone, FFmpeg fails to return DirectShow's devices, but still logs them."""
+    log = _log_of_opening("dummy", "dshow", {"list_devices": "true"})
+    found = re.findall(r'"(.*)" \(([a-z, ]+)\)\s+Alternative name "(.*)"', log)
+    return [av.DeviceInfo(path, name, False, kinds.split(", ")) for name, kinds, path in found]
+
+
+def _log_of_opening(url: str, driver: str, options: dict[str, str]) -> str:
+    with _reading_log, av.logging.Capture() as lines:
+        level = av.logging.get_level()
+        av.logging.set_level(av.logging.INFO)
+        try:
+            with contextlib.suppress(av.FFmpegError):
+                av.open(url, "r", driver, container_options=options).close()
+        finally:
+            av.logging.set_level(level)
+    return "".join(message for _, _, message in lines)
 
 
 def _is_metadata_node(device: str) -> bool:
