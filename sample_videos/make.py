@@ -15,6 +15,7 @@ from scenery import HEIGHT, WIDTH, Pixels, Room, framed, hang, over, placed
 from scipy.interpolate import PchipInterpolator
 
 from facetrail.core.geometry import Box
+from facetrail.media.exports import mot_box
 
 HERE = Path(__file__).parent
 RATE = 25  # frames a second
@@ -231,7 +232,7 @@ def write_clip(clip: Clip) -> None:
             for seen in sightings:
                 if seen.portrait not in cast:
                     cast.append(seen.portrait)
-                box = Box(*np.multiply(seen.box, zoom)).rounded()
+                box = mot_box(Box(*np.multiply(seen.box, zoom)))
                 kind = (1, MOT_PERSON) if seen.visible >= CLEAR else (0, MOT_DISTRACTOR)
                 id = cast.index(seen.portrait) + 1
                 truth.append((number, id, *box, *kind, round(seen.visible, 2)))

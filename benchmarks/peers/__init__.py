@@ -18,6 +18,7 @@ from facetrail.core.results import FaceState, TrackedFace
 from facetrail.evaluation.scorer import Scorer
 from facetrail.evaluation.tracking import TrackingScores
 from facetrail.evaluation.truth import read_truth
+from facetrail.media.exports import MOT_ORIGIN
 from facetrail.media.tables import read_table
 
 PEERS = ("bytetrack", "ocsort", "face_recognition")
@@ -54,7 +55,8 @@ def score_mot(mot: Path, truth: Path, frames: int) -> TrackingScores:
     faces = defaultdict(list)
     columns = "frame", "id", "left", "top", "width", "height"
     for row in read_table(mot, columns, numeric=True) if mot.stat().st_size else ():
-        box = Box(*map(row.number, columns[2:]))
+        left, top, width, height = map(row.number, columns[2:])
+        box = Box(left - MOT_ORIGIN, top - MOT_ORIGIN, width, height)
         face = TrackedFace(row.whole_number("id"), box, FaceState.DETECTED)
         faces[row.whole_number("frame")].append(face)
     scorer = Scorer(read_truth(truth))

@@ -96,7 +96,8 @@ def main() -> None:
     with options.mot.open("w", encoding="utf-8") as file:
         for number, faces in enumerate(tracks, 1):
             for id, (left, top, right, bottom) in faces:
-                box = ",".join(f"{value:.1f}" for value in (left, top, right - left, bottom - top))
+                mot = left + 1, top + 1, right - left, bottom - top  # it counts pixels from 1
+                box = ",".join(f"{value:.1f}" for value in mot)
                 print(f"{number},{id + 1},{box},1,-1,-1,-1", file=file)
     print(json.dumps({"frames": len(tracks), "cpu_seconds": seconds}))
 

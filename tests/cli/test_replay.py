@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 import facetrail as api
@@ -53,7 +54,8 @@ def test_two_replays_give_the_same_bytes_in_the_stated_formats(facetrail, clip, 
     assert {face["state"] for _, face in faces} == {"detected", "followed"}
     assert {face["name"] for _, face in faces} == {"ORL 8", None}
     rows = [[float(cell) for cell in row.split(b",")[:6]] for row in mot.splitlines()]
-    assert rows == [[number, face["id"], *face["box"]] for number, face in faces]
+    from_zero = np.array([[number, face["id"], *face["box"]] for number, face in faces])
+    assert np.array(rows) - from_zero == pytest.approx(np.tile([0, 0, 1, 1, 0, 0], (len(rows), 1)))
 
 
 @pytest.mark.parametrize(

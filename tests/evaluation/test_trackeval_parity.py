@@ -74,7 +74,7 @@ def both(truth, tracks):
         data = dataset.get_preprocessed_seq_data(raw, "pedestrian")
         scorer = Scorer(read_truth(folder / "gt.txt"))
     faces = defaultdict(list)
-    for frame, track, *box in tracks[:, :6].tolist():
+    for frame, track, *box in (tracks[:, :6] - (0, 0, 1, 1, 0, 0)).tolist():
         faces[frame].append(TrackedFace(int(track), Box(*box), FaceState.DETECTED))
     for frame in range(1, length + 1):
         scorer.add_faces(frame, frame / 30, faces[frame])

@@ -4,7 +4,7 @@ from facetrail.core.errors import InputError
 from facetrail.core.geometry import Box
 from facetrail.evaluation.truth import MAX_BOXES_PER_FRAME, TruthBox, read_truth
 
-BOX = Box(10, 20, 30, 40)
+BOX = Box(9, 19, 30, 40)  # the files count pixels from 1
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from facetrail.cli import options
 from facetrail.cli.console import print_table, print_tables, progress_bar
 from facetrail.core.settings import MatcherKind, Settings
 from facetrail.core.times import clock_time
-from facetrail.media.outputs import check_outputs, replacing
+from facetrail.media.outputs import check_outputs, text_output
 from facetrail_models.devices import Device
 
 if TYPE_CHECKING:
@@ -122,5 +122,5 @@ def _scorer(path: Path, gallery: "Gallery") -> "Scorer":
 
 @contextlib.contextmanager
 def _text_sink(path: Path, text: Callable[["FrameResult"], str]) -> Iterator[Sink]:
-    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as file:
+    with text_output(path) as file:
         yield lambda result: file.write(text(result))

@@ -2,20 +2,22 @@
 
 import contextlib
 import logging
-import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 from facetrail.core.frame import Frame
+from facetrail.core.home import data_folder
 from facetrail.core.settings import Settings
 from facetrail.enrolment import enrol_folder
 from facetrail.evaluation.clips import Clip
 from facetrail.evaluation.scorer import Finding, Scorer, Scores
 from facetrail.media.files import VideoFile
+from facetrail.media.outputs import scratch_folder
 from facetrail.pipeline.driver import replay
+from facetrail.storage.folder import make_folder
 from facetrail.storage.gallery import Gallery
 from facetrail_models.sets import ModelSet
 
@@ -99,7 +101,7 @@ class Bench(contextlib.ExitStack):
             return None
         key = clip.people and clip.people.resolve()
         if key not in self._galleries:
-            folder = Path(self.enter_context(tempfile.TemporaryDirectory())) if key else None
+            folder = self.enter_context(_scratch_store()) if key else None
             gallery = self._galleries[key] = self.enter_context(Gallery(folder))
             for report in enrol_folder(clip.people, self.models, gallery) if clip.people else ():
                 for note in report.notes:
@@ -111,3 +113,18 @@ class Bench(contextlib.ExitStack):
         if line not in self._warnings:
             self._warnings.add(line)
             log.warning("%s", line)
+
+
+@contextlib.contextmanager
+def _scratch_store() -> Iterator[Path]:
+    """Faces are written only in the data folder, which goes again if it was made for this."""
+    home = data_folder()
+    existed = home.exists()
+    make_folder(home)
+    try:
+        with scratch_folder(home) as folder:
+            yield folder
+    finally:
+        if not existed:
+            with contextlib.suppress(OSError):
+                home.rmdir()

@@ -7,6 +7,7 @@ from pathlib import Path
 from facetrail.core.errors import InputError
 from facetrail.core.geometry import Box
 from facetrail.core.names import clean_name, name_key
+from facetrail.media.exports import MOT_ORIGIN
 from facetrail.media.tables import Row, read_table
 
 NAMES_FILE = "names.csv"
@@ -105,7 +106,9 @@ def _otb_boxes(path: Path) -> Iterator[tuple[Row, int, TruthBox]]:
 
 
 def _box(row: Row) -> Box:
-    box = Box(*(row.number(column) for column in _BOX_COLUMNS))
+    """OTB counts pixels as MOTChallenge does."""
+    left, top, width, height = map(row.number, _BOX_COLUMNS)
+    box = Box(left - MOT_ORIGIN, top - MOT_ORIGIN, width, height)
     if min(box.width, box.height) <= 0:
         raise row.error(f"a box cannot be {box.width:g} wide and {box.height:g} high")
     if max(map(abs, box)) > MAX_COORDINATE:
