@@ -46,6 +46,24 @@ def test_letter_case_is_one_person_and_other_letters_are_two():
     assert name_key("Weiß") != name_key("Weiss")
 
 
+@pytest.mark.parametrize(
+    ("plain", "typed"),
+    [
+        *(("O'Neil", f"O{mark}Neil") for mark in "\u2018\u2019\u02bc\u02bb`\xb4\u2032\uff07"),
+        *(("Anne-Marie", f"Anne{mark}Marie") for mark in [*"\u2010\u2011\u2013\u2212", " - "]),
+        *(("Kim Lee", f"Kim{space}Lee") for space in "\xa0\u2009\u202f\u3000"),
+        ('Al "Red" Lee', "Al \u201cRed\u201d Lee"),
+        ("Kim", "\uff2b\uff49\uff4d"),
+        ("ガク", "\uff76\uff9e\uff78"),
+        ("Sofia", "So\ufb01a"),
+        ("ipek", "İpek"),
+        ("علینقی", "علی\u200cنقی"),
+    ],
+)
+def test_other_forms_of_a_mark_or_letter_are_one_person(plain, typed):
+    assert name_key(typed) == name_key(plain)
+
+
 @given(st.text(st.characters(exclude_categories=["Cc", "Cs"]), max_size=20))
 def test_cleaning_is_final_and_blind_to_unicode_form(typed):
     try:
@@ -53,3 +71,4 @@ def test_cleaning_is_final_and_blind_to_unicode_form(typed):
     except InputError:
         reject()
     assert clean_name(name) == name == clean_name(unicodedata.normalize("NFD", typed))
+    assert name_key(typed) == name_key(unicodedata.normalize("NFD", typed))

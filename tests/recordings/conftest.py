@@ -45,8 +45,8 @@ def gallery(home):
 def index(cnn_models):
     """`before` is called with each part as it is about to be tracked."""
 
-    def run(gallery, *files, before=lambda part: None):
-        return list(Indexer(cnn_models, gallery, InlineWorkers(cnn_models, before)).run(files))
+    def run(gallery, *files, before=lambda part: None, models=cnn_models):
+        return list(Indexer(models, gallery, InlineWorkers(models, before)).run(files))
 
     return run
 

@@ -1,18 +1,22 @@
 import itertools
 import json
+import threading
+from dataclasses import replace
 
 import cv2
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from facetrail.core.errors import InputError
+from facetrail.core.errors import FacetrailError, InputError, StoreError
 from facetrail.history import grouping
 from facetrail.history.enroller import Enroller
 from facetrail.history.grouping import seen_together
 from facetrail.history.visitors import NoVisitorError, Visitors
 from facetrail.storage.sightings import Sightings
-from facetrail.storage.strangers import Unknown
+from facetrail.storage.strangers import Strangers, Unknown
+from servers import wait_for
+from storage.inspection import tables
 
 
 @pytest.fixture
@@ -81,6 +85,54 @@ def test_naming_enrols_the_group_except_those_left_out(gallery, visitors, seen, 
         visitors.get(10**30)
 
 
+def test_a_refused_naming_changes_nothing(gallery, visitors, seen, pointing, home):
+    face = pointing.view(1, 1)
+    ids = [seen(replace(face, crop=face.crop * 0), start=start) for start in (0, 10)]
+    Strangers(gallery.database).group(dict.fromkeys(ids, ids[0]), {}, grade=2)
+    before = tables(home)
+    with pytest.raises(InputError, match="enrol Ann from a better one"):
+        visitors.name(ids[0], "Ann", without=ids[1:])
+    with pytest.raises(InputError, match="at most 100"):
+        visitors.name(ids[0], "Ann" * 50, without=ids[1:])
+    assert tables(home) == before
+
+
+@pytest.mark.slow
+def test_better_models_regroup_and_weaker_ones_do_not(
+    gallery, visitors, seen, pointing, builtin_models
+):
+    a, b, a2 = (seen(pointing.view(*v), str(v)) for v in [(1, 1), (2, 1), (1, 1, 15)])
+    named = seen(pointing.view(3, 1))
+    weak = Enroller(builtin_models, gallery)
+    weak.name_sighting(named, "Cy")
+    Strangers(gallery.database).group({a: a, b: a, a2: a2}, {}, weak.grade)
+    assert groups(Visitors(weak)) == {a: [a, b], a2: [a2]}
+    assert groups(visitors) == {a: [a, a2], b: [b]} == groups(Visitors(weak))
+    assert Sightings(gallery.database).get(named).name == "Cy"
+
+
+def test_grouping_goes_on_in_the_background_and_reports_its_failure(
+    gallery, cnn_models, seen, pointing
+):
+    ids = [seen(pointing.view(1, 1, yaw), start=yaw) for yaw in (0, 15)]
+    may_go_on, failures = threading.Event(), [StoreError("the disk is full")]
+
+    def progress(_):
+        may_go_on.wait()
+        if failures:
+            raise failures.pop()
+
+    visitors = Visitors(Enroller(cnn_models, gallery), progress=progress)
+    assert visitors.find(patience=0) == visitors.find(patience=0) == [] and visitors.grouping
+    may_go_on.set()
+    wait_for(lambda: not visitors.grouping)
+    with pytest.raises(FacetrailError, match="the disk is full"):
+        visitors.find(patience=0)
+    assert [visitor.number for visitor in visitors.find(patience=60)] == ids[:1]
+    visitors.close()
+
+
+@pytest.mark.slow
 def test_the_command_lists_draws_and_names(facetrail, gallery, seen, pointing, shared, tmp_path):
     ids = [seen(pointing.view(1, 1)), seen(pointing.view(1, 1, 15), "[b]yard")]
     models = "--models", shared / "models"

@@ -2,6 +2,7 @@
 
 import contextlib
 import sqlite3
+import subprocess
 
 from facetrail.storage.folder import RESERVE_FILE, STORE_FILE
 
@@ -18,6 +19,11 @@ def tables(folder):
 
 def files(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir() if path.name != RESERVE_FILE}
+
+
+def on_disk(folder):
+    """The store's bytes. Another process reads them: closing a file here would drop our locks."""
+    return subprocess.check_output(["cat", *folder.glob(f"{STORE_FILE}*")])
 
 
 def alter(path, script):

@@ -4,6 +4,8 @@ import numpy as np
 
 from facetrail.core.faces import Detection, FaceView
 from facetrail.core.geometry import Box
+from facetrail.storage.gallery import person_id
+from facetrail.storage.sightings import put_sighting
 
 
 def view(number, side=24):
@@ -15,3 +17,11 @@ def view(number, side=24):
 
 def vector(number, size=300):
     return np.random.default_rng([number, 1]).bytes(size)
+
+
+def see(gallery, number, name=None, side=24):
+    """Store or update a camera's sighting at this many seconds after 1970, and give its id."""
+    visit, span = f"v{number}", (number, number)
+    with gallery.database.writing() as db:
+        put_sighting(db, visit, "door", span, person_id(db, name), None, view(number, side))
+        return db.execute("SELECT id FROM sightings WHERE visit = ?", (visit,)).fetchone()[0]

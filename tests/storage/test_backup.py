@@ -1,6 +1,9 @@
 import contextlib
 import resource
 import shutil
+import signal
+import subprocess
+import sys
 import threading
 import zipfile
 
@@ -8,7 +11,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from facetrail.core.errors import FacetrailError, InputError, StoreError
+from facetrail.core.errors import FacetrailError, InputError, OutputError, StoreError
 from facetrail.storage.backup import back_up, restore
 from facetrail.storage.folder import PREFERENCES_FILE, STORE_FILE, TOKEN_FILE
 from facetrail.storage.formats import FORMAT_VERSION
@@ -36,6 +39,7 @@ def names(folder):
         return [person.name for person in gallery.people()]
 
 
+@pytest.mark.slow
 def test_the_commands_carry_a_folder_to_another_machine(saved, home, facetrail, tmp_path):
     assert "Backed up 2 people, 2 photos" in facetrail("backup", "b.zip", umask=0).stdout
     assert "--replace" in facetrail("backup", "b.zip").stderr
@@ -96,6 +100,7 @@ def test_a_damaged_store_spoils_no_backup_and_gives_way_to_one(saved, home, dama
     assert names(home) == ["Ann"]
 
 
+@pytest.mark.slow
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=150)
 @given(place=st.integers(-260, 200) | st.integers(0, 100_000), bits=st.integers(1, 255))
 def test_a_changed_byte_is_refused_or_changes_nothing(saved, tmp_path, place, bits):
@@ -161,14 +166,41 @@ def test_a_full_disk_loses_neither_the_store_nor_the_last_backup(saved, home):
     with zipfile.ZipFile(saved) as archive:
         size = archive.getinfo(STORE_FILE).file_size
     # The last is enough to unpack the store, but not for the log of the transaction.
-    for room, action in [(50_000, back_up), (50_000, restore), (size + 100, restore)]:
+    for room, action, error in [
+        (50_000, back_up, OutputError),
+        (50_000, restore, StoreError),
+        (size + 100, restore, StoreError),
+    ]:
         resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
         try:
-            with pytest.raises(FacetrailError, match=r"disk is full|too large"):
+            with pytest.raises(error, match=r"disk is full|too large"):
                 action(*(home, saved) if action is back_up else (saved, home), replace=True)
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         assert (tables(home), files(saved.parent)) == before
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("command", ["backup", "restore"])
+def test_an_interrupted_command_leaves_no_copy(saved, home, tmp_path, facetrail, command, number):
+    """It is stopped when it has a whole copy of the store, and is about to check that."""
+    script = f"""
+import runpy, signal
+from facetrail.storage import backup
+backup.verify = lambda *_: signal.raise_signal({number:d})
+runpy.run_module("facetrail", run_name="__main__")
+"""
+
+    def copies():
+        return [*home.glob(f".*/{STORE_FILE}"), *tmp_path.glob(f".*/{STORE_FILE}")]
+
+    before = files(home), saved.read_bytes()
+    assert subprocess.run([sys.executable, "-c", script, command, saved, "--replace"]).returncode
+    assert len(copies()) == (number == signal.SIGKILL)
+    assert facetrail("people").returncode == 0
+    assert not [*home.glob(".*"), *tmp_path.glob(".*")]
+    assert (files(home), saved.read_bytes()) == before
 
 
 def test_a_backup_made_during_changes_is_one_moment(saved, home):

@@ -2,6 +2,8 @@ import contextlib
 import os
 import resource
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import PureWindowsPath
 
 import pytest
 
@@ -123,10 +125,37 @@ def test_a_writer_holds_up_other_writers_only(home, monkeypatch):
             gallery.add("Bob", [view(1)])
 
 
-def test_forget_says_so_if_a_reader_keeps_it_from_erasing(home, monkeypatch):
-    fill(home)
-    monkeypatch.setattr(connections, "BUSY_TIMEOUT", 0.05)
-    with Gallery() as gallery, gallery.database.reading() as db:
-        db.execute("SELECT * FROM people").fetchall()
-        with pytest.raises(StoreError, match="is forgotten, but traces may stay"):
-            gallery.forget("Ann")
+def test_a_block_is_one_change_that_only_its_own_thread_sees(gallery):
+    with pytest.raises(KeyError), gallery.database.writing(), ThreadPoolExecutor(1) as other:
+        gallery.add("Ann", [view(1)])
+        with pytest.raises(IndexError):
+            gallery.add("Bob", [view(2)], {"tag": []})
+        assert [person.name for person in gallery.people()] == ["Ann"]
+        assert other.submit(gallery.people).result() == []
+        raise KeyError
+    assert gallery.people() == []
+
+
+def test_a_failed_write_that_is_caught_still_fails_the_whole_change(gallery):
+    with pytest.raises(StoreError, match="disk is full"), gallery.database.writing() as db:
+        gallery.add("Ann", [view(1)])
+        db.rollback()  # as SQLite may do on a full disk
+        gallery.add("Bob", [view(2)])
+    assert gallery.people() == []
+
+
+def test_an_old_sqlite_is_refused_before_anything_is_written(home, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    with pytest.raises(StoreError, match=r"SQLite 3\.34\.1, and facetrail needs 3\.35"):
+        Gallery()
+    assert not home.exists()
+
+
+def test_sqlite_takes_a_path_on_a_share(tmp_path):
+    uri = connections.sqlite_uri(PureWindowsPath(r"\\nas\my share\a#1.db"))
+    assert uri == "file:////nas/my%20share/a%231.db"
+    assert connections.sqlite_uri(PureWindowsPath(r"C:\a.db")) == "file:///C:/a.db"
+    # On POSIX, two leading slashes are the root, so the same form can be opened.
+    uri = connections.sqlite_uri(PureWindowsPath(f"/{tmp_path}/a.db"))
+    sqlite3.connect(uri, uri=True).close()
+    assert (tmp_path / "a.db").exists()

@@ -3,18 +3,22 @@
 import contextlib
 import json
 import re
+import resource
 import shutil
 import sqlite3
 
 import pytest
 
 from facetrail import Gallery, PhotoIdentifier
+from facetrail.core.errors import InputError, StoreError
 from facetrail.history.search import Search
 from facetrail.media.photos import read_photo
 from facetrail.storage.backup import restore
 from facetrail.storage.folder import STORE_FILE
 from facetrail.storage.formats import FORMAT_VERSION
-from storage.inspection import tables
+from facetrail.storage.recordings import Recordings
+from storage.inspection import alter, tables
+from storage.made_up import view
 
 pytest.importorskip("starlette", reason="needs the serve extra")
 from scripts.make_format_fixture import FORMATS, read_out
@@ -27,6 +31,7 @@ def schema(folder):
         return {name: re.sub(r"--.*|\s", "", sql) for name, sql in rows}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("bring", [shutil.unpack_archive, restore])
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_it_opens_whole_and_works(version, bring, home, builtin_models, samples):
@@ -37,12 +42,71 @@ def test_it_opens_whole_and_works(version, bring, home, builtin_models, samples)
         assert PhotoIdentifier(builtin_models, gallery).identify(photo)[0].name == "ORL 8"
         assert Search(builtin_models, gallery).by_name("ORL 8")
         gallery.forget("ORL 8")
+        assert gallery.people()[0].corrections == 0  # it showed ORL 8
     assert len(tables(home)["people"]) == 1
+
+
+@pytest.fixture
+def first_format(home):
+    shutil.unpack_archive(FORMATS / "1.zip", home)
+    return home / STORE_FILE
+
+
+def test_two_spellings_of_format_1_stay_two_people_until_they_are_merged(first_format, caplog):
+    straight, curly, third = "O'Neil", "O\u2019Neil", "O\u02bcNeil"
+    rename = 'UPDATE people SET name = "{0}", key = lower("{0}") WHERE id = {1};'
+    alter(first_format, rename.format(straight, 1) + rename.format(curly, 2))
+    with Gallery() as gallery:
+        assert "rename --merge" in caplog.text
+        assert [gallery.person(name.upper()).id for name in (straight, curly)] == [1, 2]
+        with pytest.raises(InputError, match="could be"):
+            gallery.forget(third)
+        gallery.rename(curly, straight, merge=True)
+        assert gallery.people() == [gallery.person(third)] and gallery.person(curly).photos == 4
+
+
+@pytest.mark.parametrize(
+    ("change", "redone"),
+    [
+        ("", 1),
+        ("DELETE FROM sightings", 1),
+        ("UPDATE sighting_vectors SET tag = 'other'", 0),
+        (
+            "DELETE FROM sightings; DELETE FROM sighting_vectors; UPDATE photo_vectors SET tag = 1",
+            0,
+        ),
+    ],
+)
+def test_what_the_built_in_set_indexed_in_format_1_counts_as_weak(first_format, change, redone):
+    alter(first_format, change)
+    with Gallery() as gallery:
+        assert Recordings(gallery.database).count_below(2) == redone
+
+
+def test_an_upgrade_gives_no_id_twice_and_is_all_or_nothing(first_format, home):
+    alter(first_format, "UPDATE sqlite_sequence SET seq = 50")
+    before, limits = (tables(home), schema(home)), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (40_000, limits[1]))
+    try:
+        with pytest.raises(StoreError, match="disk is full"):
+            Gallery()
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (tables(home), schema(home)) == before
+    Gallery().close()
+    assert tables(home)["sqlite_sequence"] == before[0]["sqlite_sequence"]
+
+
+def test_an_old_backup_is_restored_over_a_store_in_use(gallery, home):
+    gallery.add("Ann", [view(1)])
+    restore(FORMATS / "1.zip", home, replace=True)
+    assert [(person.photos, person.id > 1) for person in gallery.people()] == [(2, True)] * 2
+    assert len(tables(home)["sightings"]) == 4
 
 
 def test_the_schema_does_not_change_without_a_new_format(home, tmp_path):
     Gallery().close()
     shutil.unpack_archive(FORMATS / f"{FORMAT_VERSION}.zip", tmp_path)
-    advice = "raise FORMAT_VERSION, convert older stores, and run scripts/make_format_fixture.py"
+    advice = "raise FORMAT_VERSION, add its script, and run scripts/make_format_fixture.py"
     assert schema(home) == schema(tmp_path), advice
     assert [name for name, rows in tables(tmp_path).items() if not rows] == []

@@ -1,4 +1,3 @@
-import random
 import tempfile
 
 import numpy as np
@@ -10,12 +9,6 @@ from facetrail.core.errors import StoreError
 from facetrail.storage.gallery import Gallery, NameTakenError, NotEnrolledError
 from facetrail.storage.views import pack_view, unpack_view
 from storage.made_up import vector, view
-
-
-@pytest.fixture
-def gallery():
-    with Gallery() as gallery:
-        yield gallery
 
 
 def test_a_view_comes_back_exactly_after_a_restart():
@@ -64,53 +57,12 @@ def test_an_id_is_never_used_again(gallery):
         gallery.view(first)
 
 
-def test_what_belongs_to_a_person_is_tied_to_them(gallery):
-    """`forget` and merging reach a table through its foreign key, and only then."""
-    with gallery.database.reading() as db:
-        columns = db.execute(
-            """
-            SELECT tables.name, columns.name, keys.on_delete
-            FROM sqlite_master AS tables, pragma_table_info(tables.name) AS columns
-            LEFT JOIN pragma_foreign_key_list(tables.name) AS keys ON keys."from" = columns.name
-            WHERE tables.type = 'table' AND columns.name LIKE '%person%'
-            """
-        ).fetchall()
-    assert {"photos", "sightings"} <= {table for table, *_ in columns}
-    assert [column for column in columns if column[2] != "CASCADE"] == []
-
-
-def test_forget_leaves_no_byte_in_the_files_while_others_have_them_open(gallery, home):
-    """People are added in turns, so that SQLite moves their rows between pages."""
-    names = [f"Person {vector(number, 8).hex()}" for number in range(60)]
-    traces = {name: [name.encode(), name.lower().encode()] for name in names}
-    for number, name in enumerate(random.Random(0).choices(names, k=400)):
-        gallery.add(name, [view(number)], {"tag": [vector(number)]})
-        traces[name] += [pack_view(view(number))[300:332], vector(number)[:32]]
-    gallery.add_counter_example(names[0], view(999), {"tag": vector(999)})
-    traces[names[0]] += [pack_view(view(999))[300:332], vector(999)[:32]]
-
-    def in_files(name):
-        content = b"".join(file.read_bytes() for file in home.iterdir())
-        return [trace in content for trace in traces[name]]
-
-    with Gallery() as other:
-        for name in names[:30]:
-            assert all(in_files(name))
-            assert other.person(name)
-            gallery.forget(name)
-            assert not any(in_files(name))
-
-
-def test_forget_also_erases_stale_copies_in_free_space(gallery, home):
-    """SQLite leaves one now and then as it moves rows. Here one is left on purpose."""
-    gallery.add("Annabel Lee", [view(1)])
-    with gallery.database.writing() as db:
-        db.execute("PRAGMA secure_delete = OFF")
-        db.execute("INSERT INTO settings VALUES ('stale', 'Annabel Lee')")
-        db.execute("DELETE FROM settings WHERE key = 'stale'")
-        db.execute("PRAGMA secure_delete = ON")
-    gallery.forget("Annabel Lee")
-    assert not any(b"Annabel Lee" in file.read_bytes() for file in home.iterdir())
+def test_another_apostrophe_is_the_same_person(gallery):
+    gallery.add("Pat O'Neil", [view(1)])
+    gallery.add("pat o\u2019neil", [view(2)])
+    assert [(person.name, person.photos) for person in gallery.people()] == [("Pat O'Neil", 2)]
+    gallery.rename("Pat O\u02bcNeil", "Pat O\u2019Neil")
+    assert gallery.person("Pat O`Neil").name == "Pat O\u2019Neil"
 
 
 NAMES = st.sampled_from(["Ann", "ann", "Bob", "Zoë"])
@@ -205,4 +157,4 @@ class GalleryAgainstModel(RuleBasedStateMachine):
         self.folder.cleanup()
 
 
-TestGalleryAgainstModel = GalleryAgainstModel.TestCase
+TestGalleryAgainstModel = pytest.mark.slow(GalleryAgainstModel.TestCase)

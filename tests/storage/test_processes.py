@@ -11,6 +11,8 @@ from facetrail.storage.gallery import Gallery
 from storage.made_up import vector, view
 from storage.workers import work_in_threads, work_until_killed
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def processes():

@@ -19,7 +19,7 @@ from facetrail.storage.overwriting import WouldReplaceError
 from facetrail.storage.recordings import FoundSighting, IndexedPart, Recordings
 from facetrail.storage.strangers import Strangers
 from facetrail.storage.views import pack_view
-from storage.inspection import tables
+from storage.inspection import on_disk, tables
 from storage.made_up import vector, view
 
 # Everything of a store that its ids tie together, without the ids.
@@ -63,17 +63,6 @@ def read(gallery, query):
         return set(db.execute(query))
 
 
-def on_disk(folder):
-    """In another process, because closing a file here would drop our locks on it."""
-    return subprocess.check_output(["cat", *folder.glob(f"{STORE_FILE}*")])
-
-
-@pytest.fixture
-def gallery(home):
-    with Gallery() as gallery:
-        yield gallery
-
-
 @pytest.fixture
 def saved(gallery, home, tmp_path):
     """A backup with P1 alone. P2 has been met since."""
@@ -83,6 +72,7 @@ def saved(gallery, home, tmp_path):
     return tmp_path / "saved.zip"
 
 
+@pytest.mark.slow
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=25)
 @given(
     common=st.integers(0, 2), here=st.integers(0, 3), there=st.integers(0, 3), lose=st.booleans()
@@ -190,6 +180,7 @@ def test_a_reader_that_never_ends_is_a_warning(gallery, saved, home, monkeypatch
     assert "Replaced faces may stay" in caplog.text and not gallery.person("P2")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [0, 1])
 def test_a_damaged_store_is_not_taken_from_under_those_who_use_it(
     gallery, saved, home, facetrail, page
