@@ -1,7 +1,8 @@
-"""Who is named in video, as seen live and at default settings, beside the every-frame loop."""
+"""Who is named in video, at default settings: live, in hindsight, and by the every-frame loop."""
 
 import argparse
 import contextlib
+import functools
 import itertools
 import logging
 import tempfile
@@ -22,8 +23,10 @@ from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
 from facetrail.core.results import FaceState, TrackedFace
 from facetrail.detection.base import make_detector
-from facetrail.evaluation.scorer import Scorer, Scores
+from facetrail.evaluation.scorer import Finding, Scorer, Scores
 from facetrail.evaluation.truth import Truth, read_truth
+from facetrail.history.analysis import Recorder
+from facetrail.history.timeline import Timeline
 from facetrail.media.photos import read_photo
 from facetrail.recognition.quality import view_quality
 from facetrail_models.arrays import Image
@@ -31,15 +34,19 @@ from facetrail_models.sets import ModelSet
 
 SINGER = "Lin-Manuel Miranda"
 LOOP_COSINE, LOOP_SCORE = 0.363, 0.6  # OpenCV's published threshold for SFace, and its demo's
+NO_IDS = "no ids"
 SWAPS, GRACE = 100, 0.3  # and the seconds after one by which name and id must have gone
 
 People = Mapping[str, Sequence[Path | FaceView]]
-Watch = Callable[[Iterable[Frame]], Iterator[tuple[Frame, Sequence[TrackedFace]]]]
+Seen = Iterator[tuple[int, float, Sequence[TrackedFace]]]
+"""Each frame's number, time and faces."""
+Watch = Callable[[Iterable[Frame]], Seen]
 
 
 @dataclass(frozen=True)
 class Ours:
     models: ModelSet
+    hindsight: bool = False
 
     @contextlib.contextmanager
     def knowing(self, people: People) -> Iterator[Watch]:
@@ -49,10 +56,16 @@ class Ours:
                 files = isinstance(sources[0], Path)
                 (enroller.enrol_files if files else enroller.enrol_views)(name, sources)
             with facetrail.Recogniser(self.models, gallery) as recogniser:
-                yield lambda frames: (
-                    (result.frame, result.faces)
-                    for result in map(facetrail.Pipeline(recogniser).process, frames)
-                )
+                yield functools.partial(self._watch, recogniser)
+
+    def _watch(self, recogniser: facetrail.Recogniser, frames: Iterable[Frame]) -> Seen:
+        recorder = Recorder()
+        for result in map(facetrail.Pipeline(recogniser).process, frames):
+            if self.hindsight:
+                recorder.add(result)
+            else:
+                yield result.frame.number, result.frame.time, result.faces
+        yield from Timeline.of(recorder.analysis(), recogniser.identifier).frames()
 
 
 class Loop:
@@ -80,7 +93,11 @@ class Loop:
             )
 
         yield lambda frames: (
-            (frame, [replace(name(*f), id=n) for n, f in enumerate(self._faces(frame.bgr()))])
+            (
+                frame.number,
+                frame.time,
+                [replace(name(*f), id=n) for n, f in enumerate(self._faces(frame.bgr()))],
+            )
             for frame in frames
         )
 
@@ -111,17 +128,38 @@ Rows = Iterator[tuple[str, str]]
 def sofa(contender: Contender, models: ModelSet, scratch: Path) -> Rows:
     folder = data_folder() / "scenes" / "sofa"
     truth, people = read_truth(folder / "gt.txt"), _photos(folder / "people")
-    scores = _score(contender, people, folder / "video.mp4", truth)
+    scores, _ = _score(contender, people, folder / "video.mp4", truth)
     yield "`sofa`: boxes named; wrongly", _named(scores)
     yield "`sofa`: boxes on no face", f"{1 - scores.tracking.precision:.1%}"
+    label, result = "`sofa`, nobody enrolled: boxes under their main id; under another's", NO_IDS
+    if isinstance(contender, Ours):
+        _, findings = _score(contender, {}, folder / "video.mp4", truth)
+        result = "{:.1%}; {:.1%}".format(*main_ids(findings))
+    yield label, result
+
+
+def main_ids(findings: Sequence[Finding]) -> tuple[float, float]:
+    """The shares of true boxes under their person's commonest id, and under another person's."""
+    pairs = Counter((f.truth.id, f.face.id) for f in findings if f.truth and f.face)
+    main, owner = {}, {}
+    for (person, id), _ in pairs.most_common():
+        main.setdefault(person, id)
+        owner.setdefault(id, person)
+    total = sum(bool(finding.truth) for finding in findings)
+    own = sum(n for (person, id), n in pairs.items() if (main[person], owner[id]) == (id, person))
+    return own / total, sum(n for (person, id), n in pairs.items() if owner[id] != person) / total
 
 
 def chokepoint(contender: Contender, models: ModelSet, scratch: Path) -> Rows:
     """Every second person is enrolled, and then the others, each from their best frame."""
     truth, views = passers_by(models)
     for label, half in ("first", list(views)[::2]), ("other", list(views)[1::2]):
-        scores = _score(contender, {n: [views[n]] for n in half}, video_of("chokepoint"), truth)
-        yield f"`chokepoint`, {label} 12 enrolled: boxes named; wrongly", _named(scores)
+        scores, _ = _score(contender, {n: [views[n]] for n in half}, video_of("chokepoint"), truth)
+        switches = scores.tracking.switches if isinstance(contender, Ours) else NO_IDS
+        yield (
+            f"`chokepoint`, {label} 12 enrolled: boxes named; wrongly; id switches",
+            f"{_named(scores)}; {switches}",
+        )
 
 
 def passers_by(models: ModelSet) -> tuple[Truth, dict[str, FaceView]]:
@@ -142,7 +180,7 @@ def stage(contender: Contender, models: ModelSet, scratch: Path) -> Rows:
     """It has no truth, but wherever the singer is seen his is the largest face."""
     boxes, video = Counter(), video_of("stage")
     with contender.knowing(_photos(video.with_name("people"))) as watch:
-        for _, faces in watch(_frames(video)):
+        for *_, faces in watch(_frames(video)):
             largest = max(faces, key=lambda face: face.box.area, default=None)
             boxes.update(face.name == SINGER and face is largest for face in faces if face.name)
     yield "`stage`: the singer's frames named; other names", f"{boxes[True]}; {boxes[False]}"
@@ -156,7 +194,7 @@ def takes(contender: Contender, models: ModelSet, scratch: Path) -> Rows:
         with contender.knowing({name: clips[name][:1] for name in half}) as watch:
             for person, some in clips.items():
                 for clip in some[person in half :]:
-                    names = [{face.name for face in faces} for _, faces in watch(_frames(clip))]
+                    names = [{face.name for face in faces} for *_, faces in watch(_frames(clip))]
                     wrong.append(bool(set().union(*names) - {None, person}))
                     if person in half:
                         frames.update(person in each for each in names)
@@ -178,7 +216,7 @@ def swaps(contender: Contender, models: ModelSet, scratch: Path) -> Rows:
                     length = random.integers(5, 2 * footage.RATE) if kind == "dissolve" else 0
                     shot = footage.swap(owner, random.choice(others), length, random)
                     counts.update(_kept(watch, list(shot), owner.name))
-        ids = counts["id"] if isinstance(contender, Ours) else "no ids"
+        ids = counts["id"] if isinstance(contender, Ours) else NO_IDS
         yield (
             f"{SWAPS} swaps by {kind}: named before; name kept; id kept",
             f"{counts['named']}; {counts['name']}; {ids}",
@@ -188,10 +226,10 @@ def swaps(contender: Contender, models: ModelSet, scratch: Path) -> Rows:
 def _kept(watch: Watch, shot: list[tuple[Frame, dict[str, Box]]], owner: str) -> set[str]:
     gone = min(frame.time for frame, truth in shot if owner not in truth)
     before, after = [], []
-    for (frame, faces), (_, truth) in zip(watch(frame for frame, _ in shot), shot, strict=True):
+    for (_, time, faces), (_, truth) in zip(watch(frame for frame, _ in shot), shot, strict=True):
         if set(truth) == {owner}:
             before += faces
-        elif frame.time >= gone + GRACE:
+        elif time >= gone + GRACE:
             after += faces
     outcomes = {
         "named": any(face.name for face in before),
@@ -209,8 +247,8 @@ def crowds(contender: Contender, models: ModelSet, scratch: Path) -> Rows:
     with contender.knowing(people) as watch:
         for scene in map(list, footage.scenes(actors, 12, first=100)):
             scorer = Scorer(footage.truth_of(scene, ids), people)
-            for frame, faces in watch(frame for frame, _ in scene):
-                scorer.add_faces(frame.number, frame.time, faces)
+            for seen in watch(frame for frame, _ in scene):
+                scorer.add_faces(*seen)
             totals.append(scorer.scores())
     yield "Synthetic crowds: boxes named; wrongly", _named(Scores.total(totals))
 
@@ -224,12 +262,13 @@ def _frames(path: Path) -> Iterator[Frame]:
         yield from video
 
 
-def _score(contender: Contender, people: People, video: Path, truth: Truth) -> Scores:
+def _score(
+    contender: Contender, people: People, video: Path, truth: Truth
+) -> tuple[Scores, list[Finding]]:
     scorer = Scorer(truth, people)
     with contender.knowing(people) as watch:
-        for frame, faces in watch(_frames(video)):
-            scorer.add_faces(frame.number, frame.time, faces)
-    return scorer.scores()
+        findings = [each for seen in watch(_frames(video)) for each in scorer.add_faces(*seen)]
+    return scorer.scores(), findings
 
 
 def _named(scores: Scores) -> str:
@@ -250,7 +289,7 @@ def main() -> None:
     logging.basicConfig(level=logging.ERROR)
     folder = data_folder() / "models"
     models = open_models(arguments.models or str(folder), threads=1)
-    contenders = {"facetrail": Ours(models)}
+    contenders = {"Live": Ours(models), "Timeline": Ours(models, hindsight=True)}
     if not arguments.no_loop:
         contenders["Every-frame loop"] = Loop(folder)
     with tempfile.TemporaryDirectory() as scratch:
