@@ -33,7 +33,12 @@ CLOSER = 1.4  # a small change is searched this much closer, since that costs ne
 SMALL_CHANGE = 72 * 72  # px at the network's input
 SQUEEZE = 0.97  # a region is shrunk this far where that saves a whole row of padding
 STRETCH = 1.2  # a picture is stretched this far to fill its canvas: padding hides faces at its edge
-CELL, CELL_FACE = 96, 34  # px; a `redetect` crop and its face; in 64 px, profiles score far lower
+CELL = 96  # px; a `redetect` crop; in 64 px, profiles score far lower
+CELL_FACES = 34, 46  # px in it; a small face needs room to move, and a large profile its detail
+DARK, MOST_GAIN = (
+    60,
+    4.0,
+)  # a face below this grey level is raised to it, by at most this factor
 STRIP = 16  # crops per call
 CLOSE, CLOSE_FACE = 128, 64  # px; a `close_look` crop, for exact landmarks
 ROOM = 1.67  # a face that is cropped to its edges is found only on a canvas this much larger
@@ -60,11 +65,10 @@ class CnnDetector(Detector):
         return distinct(surest_first(f for how in passes for f in self._search(picture, *how)))
 
     def _in_crops(self, crops: Sequence[Crop], *, close: bool) -> list[tuple[int, Detection]]:
-        sizes = (CLOSE, CLOSE_FACE) if close else (CELL, CELL_FACE)
         return [
             (start + index, face)
             for start in range(0, len(crops), STRIP)
-            for index, face in self._strip(crops[start : start + STRIP], *sizes)
+            for index, face in self._strip(crops[start : start + STRIP], close=close)
         ]
 
     def _candidates(self, picture: Picture) -> list[Detection]:
@@ -101,14 +105,17 @@ class CnnDetector(Detector):
             for face in found
         ]
 
-    def _strip(self, crops: Sequence[Crop], cell: int, face: int) -> list[tuple[int, Detection]]:
-        """Run the network once on the crops side by side, each with its box at `face` pixels."""
+    def _strip(self, crops: Sequence[Crop], *, close: bool) -> list[tuple[int, Detection]]:
+        """Run the network once on the crops side by side."""
+        cell = CLOSE if close else CELL
         pixels = np.zeros((cell, cell * len(crops), 3), np.uint8)
         windows = []
         for index, (picture, box) in enumerate(crops):
+            face = CLOSE_FACE if close else min(max(box.size / 2, CELL_FACES[0]), CELL_FACES[1])
             side = box.size * cell / face
             crop = pixels[:, index * cell : (index + 1) * cell]
             windows.append(_paint(crop, picture, Box.around(*box.centre, side, side)))
+            _brighten(crop)
         found = []
         rows = self._run(pixels, FAINT_SCORE)
         for place, (left, top, width, height) in enumerate(rows[:, :4].tolist()):
@@ -191,6 +198,14 @@ def _fit(centre: float, length: float, limit: float) -> tuple[float, float]:
 def _is_cut_off(box: Box, window: Box, picture: Picture) -> bool:
     around = box.grown(1.2).intersection(picture.bounds)
     return around.shared(window) < 0.99 * around.area
+
+
+def _brighten(crop: Image) -> None:
+    """YuNet scores a face in deep shadow no higher than it does a hand."""
+    third = len(crop) // 3
+    level = sum(cv2.mean(crop[third:-third, third:-third])) / 3
+    if level < DARK:
+        crop[:] = cv2.convertScaleAbs(crop, alpha=DARK / max(level, DARK / MOST_GAIN))
 
 
 def _paint(canvas: Image, picture: Picture, window: Box) -> Box:

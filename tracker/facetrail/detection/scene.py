@@ -1,7 +1,7 @@
-"""Decides when and where to sweep, from how a thumbnail of the picture changes."""
+"""Decides when and where to search for new faces, from how a thumbnail of the picture changes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -10,28 +10,30 @@ from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
 from facetrail.core.picture import interpolate
 from facetrail.core.settings import Settings
-from facetrail.detection.base import Detector
 from facetrail.detection.cuts import Cut, Cuts
+from facetrail.detection.detector import Detector
 from facetrail_models.arrays import Image
 
 SAMPLES_PER_FACE = 4  # thumbnail pixels across the smallest face
 CHANGE = 12  # grey levels; above a camera's noise, below a face against any background
-SWEEP_INTERVAL = 0.24  # s; with a frame to reach it and one to confirm, a new face waits 0.3 s
+INTERVAL = 0.24  # s; with a frame to reach it and one to confirm, a new face waits 0.3 s
 BUSY_INTERVAL = 0.2  # s, where new faces come often
 FACE_ROOM = 1.4  # of a face's box; a detector needs the outline of the head
 SECOND_CHANCE = 2.0  # s; a face that was missed and then kept still is looked for again this soon
-WHOLE_SWEEP_INTERVAL = 10.0  # s; ...and after that this often
-ROUNDING = 0.005  # s; keeps rounded timestamps from moving a sweep by a whole frame
+FULL_FRAME_INTERVAL = 10.0  # s; ...and after that this often
+ROUNDING = 0.005  # s; keeps rounded timestamps from moving a search by a whole frame
 
 _SPECK = np.ones((2, 2), np.uint8)
 _MARGIN = np.ones((SAMPLES_PER_FACE + 1,) * 2, np.uint8)
 
 
 @dataclass(frozen=True)
-class SweepPlan:
+class DetectionPlan:
     min_face: float
     regions: tuple[Box, ...] = ()
     cut: Cut | None = None
+    changed: bool = True
+    """False if the regions look as they did when they were last searched."""
 
 
 def default_min_face(frame: Frame) -> float:
@@ -44,41 +46,42 @@ class Scene:
         self._settings = settings
         self._detector = detector
         self._bounds: Box | None = None
-        self._frames_since_sweep = 0
-        self._swept_at = self._wholly_swept_at = self._repeat_at = 0.0
+        self._frames_waited = 0
+        self._searched_at = self._full_frame_at = self._repeat_at = 0.0
         self._lately: Box | None = None
 
-    def plan(self, frame: Frame, faces: Sequence[Box], *, busy: bool = False) -> SweepPlan:
+    def plan(self, frame: Frame, faces: Sequence[Box], *, busy: bool = False) -> DetectionPlan:
         """Call once for every frame, with the faces that were in the one before."""
         if frame.bounds != self._bounds:
             return self._start(frame)
         cut = self._cuts.before(frame)
-        self._frames_since_sweep += 1
+        self._frames_waited += 1
         if self._settings.detect_every:
-            due = whole = self._frames_since_sweep >= self._settings.detect_every
+            due = whole = self._frames_waited >= self._settings.detect_every
         else:
-            interval = BUSY_INTERVAL if busy else SWEEP_INTERVAL
-            due = frame.time - self._swept_at > interval + ROUNDING
-            whole = frame.time - self._wholly_swept_at >= WHOLE_SWEEP_INTERVAL
+            interval = BUSY_INTERVAL if busy else INTERVAL
+            due = frame.time - self._searched_at > interval + ROUNDING
+            whole = frame.time - self._full_frame_at >= FULL_FRAME_INTERVAL
         if cut or (due and whole):
-            return self._sweep_all(frame, cut)
+            changed = bool(cut or self._take_changes(frame))
+            return replace(self._full_frame(frame, cut), changed=changed)
         if not due:
-            return SweepPlan(self._min_face)
-        self._swept_at = frame.time
+            return DetectionPlan(self._min_face)
+        self._searched_at = frame.time
         changes = tuple(_with_faces(region, faces, frame) for region in self._take_changes(frame))
         repeats: tuple[Box, ...] = ()
         if self._lately and frame.time >= self._repeat_at:
             repeats, self._lately = (self._lately,), None
         for region in changes:
             self._owe(region, frame.time + SECOND_CHANCE)
-        return SweepPlan(self._min_face, changes + repeats)
+        return DetectionPlan(self._min_face, changes + repeats, changed=bool(changes))
 
     def _owe(self, region: Box, time: float) -> None:
-        """Sweep the region once more by that time."""
+        """Search the region once more by that time."""
         self._repeat_at = min(self._repeat_at, time) if self._lately else time
         self._lately = region.union(self._lately or region)
 
-    def _start(self, frame: Frame) -> SweepPlan:
+    def _start(self, frame: Frame) -> DetectionPlan:
         self._bounds = frame.bounds
         self._min_face = self._settings.min_face or default_min_face(frame)
         self._detector.prepare(frame, self._min_face)
@@ -86,15 +89,15 @@ class Scene:
         self._cuts.before(frame)
         self._lately = None
         self._owe(frame.bounds, frame.time + SECOND_CHANCE)
-        return self._sweep_all(frame, None)
+        return self._full_frame(frame, None)
 
-    def _sweep_all(self, frame: Frame, cut: Cut | None) -> SweepPlan:
-        self._swept = self._thumbnail(frame)
-        self._swept_at = self._wholly_swept_at = frame.time
+    def _full_frame(self, frame: Frame, cut: Cut | None) -> DetectionPlan:
+        self._reference = self._thumbnail(frame)
+        self._searched_at = self._full_frame_at = frame.time
         if cut:  # its first frame is often the worst coded
             self._owe(frame.bounds, frame.time)
-        self._frames_since_sweep = 0
-        return SweepPlan(self._min_face, (frame.bounds,), cut)
+        self._frames_waited = 0
+        return DetectionPlan(self._min_face, (frame.bounds,), cut)
 
     def _thumbnail(self, frame: Frame) -> Image:
         step = self._min_face / SAMPLES_PER_FACE
@@ -102,10 +105,10 @@ class Scene:
         return interpolate(frame.luma, size)
 
     def _take_changes(self, frame: Frame) -> tuple[Box, ...]:
-        """The regions that differ from when they were last swept, so slow change adds up too."""
+        """The regions that differ from when they were last searched, so slow change adds up too."""
         thumbnail = self._thumbnail(frame)
         _, changed = cv2.threshold(
-            cv2.absdiff(thumbnail, self._swept), CHANGE, 1, cv2.THRESH_BINARY
+            cv2.absdiff(thumbnail, self._reference), CHANGE, 1, cv2.THRESH_BINARY
         )
         changed = cv2.erode(changed, _SPECK, borderValue=0)
         if not cv2.hasNonZero(changed):
@@ -117,13 +120,13 @@ class Scene:
         regions = []
         for left, top, width, height in map(cv2.boundingRect, outlines):
             part = np.s_[top : top + height, left : left + width]
-            self._swept[part] = thumbnail[part]
+            self._reference[part] = thumbnail[part]
             regions.append(Box(left * x, top * y, width * x, height * y))
         return tuple(regions)
 
 
 def _with_faces(region: Box, faces: Sequence[Box], frame: Frame) -> Box:
-    """A sweep that cut a known face in two would cost a crop to find that face again."""
+    """A region that cut a known face in two would cost a crop to find that face again."""
     for face in faces:
         if region.shared(face) > 0.5 * face.area:
             region = region.union(face.grown(FACE_ROOM).intersection(frame.bounds))

@@ -7,7 +7,6 @@ from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
 from facetrail.core.settings import Settings
 from facetrail.detection.base import make_detector
-from facetrail.detection.scene import Scene
 from facetrail.identity.naming import Namer
 from facetrail.identity.recogniser import Recogniser
 from facetrail.identity.tracklets import TrackedFrame
@@ -34,28 +33,22 @@ class Pipeline:
         zones: Callable[[Box, Frame], bool] | None = None,
     ) -> None:
         self._models = recogniser.models
-        self._tracker = Tracker(zones)
+        settings = settings or Settings()
+        self._tracker = Tracker(make_detector(self._models, settings.detector), settings, zones)
         self._namer = Namer(recogniser, live=live)
         self._live = live
         self._number, self._hurried_until = 0, 0.0
-        self.configure(settings or Settings())
         self._namer.settings = settings
 
     def configure(self, settings: Settings) -> None:
         """Apply settings from the next frame on. Tracks carry on."""
-        self._detector = make_detector(self._models, settings.detector)
-        self._scene = Scene(settings, self._detector)
-        self._tracker.settings = self._namer.settings = settings
+        self._tracker.configure(make_detector(self._models, settings.detector), settings)
+        self._namer.settings = settings
 
     def process(self, frame: Frame) -> TrackedFrame:
-        detector, tracker = self._detector, self._tracker
+        tracker, detector = self._tracker, self._tracker.detector
         hurried = self._live and self._is_hurried(frame)
-        known = [track.box for track in tracker.visible]
-        plan = self._scene.plan(frame, known, busy=tracker.busy and not hurried)
-        tracker.follow(frame, cut=plan.cut is not None)
-
-        swept = detector.sweep(frame, plan.regions, plan.min_face) if plan.regions else []
-        tracker.detect(frame, detector, swept, hurried=hurried)
+        plan = tracker.update(frame, hurried=hurried)
         faces = self._namer.update(frame, tracker.tracks, detector, plan.cut, hurried=hurried)
         return TrackedFrame(frame, faces, plan.regions, self._namer.tracklets)
 

@@ -1,5 +1,7 @@
 """KLT flow on a small patch around one face, so its cost is the same at any face or frame size."""
 
+import cmath
+import math
 from statistics import median_low
 from typing import NamedTuple
 
@@ -34,6 +36,8 @@ class Patch(NamedTuple):
     corners: Floats
     mismatch: float = 0.0
     """Mean grey levels by which the corners' surroundings changed since the frame before."""
+    spin: float = 0.0
+    """Degrees by which the corners turned clockwise since then."""
 
     @property
     def points(self) -> Floats:
@@ -98,7 +102,8 @@ def follow(
     centre = (complex(*box.centre) - complex(*patch.origin)) / patch.step
     centre = (turn * centre + offset) * patch.step + complex(*origin)
     moved = Box.around(centre.real, centre.imag, box.width * growth, box.height * growth)
-    return Patch(pixels, origin, patch.step, after[good], mismatch), moved
+    spin = math.degrees(cmath.phase(turn))
+    return Patch(pixels, origin, patch.step, after[good], mismatch, spin), moved
 
 
 def _fit(starts: list[complex], ends: list[complex]) -> tuple[complex, complex]:

@@ -6,14 +6,19 @@ from facetrail.core.faces import Detection
 from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
 from facetrail.core.settings import Settings
-from facetrail.detection.merging import SURE_SCORE
+from facetrail.detection.merging import CLEAR_SCORE, FACE_SCORE, SURE_SCORE
 from facetrail.tracking import flow
 from facetrail.tracking.kalman import BoxFilter
 
-CERTAIN_SCORE = 0.8  # one such detection confirms a track
-CONFIRMING_HITS = 2  # sure detections that confirm it otherwise
+PROOF = 0.08  # the `evidence` that confirms a track; as much against it marks a thing
+LEAST_SCORE = 0.65  # a lower score counts as this, so that one covered view cannot undo many
+MOST_EVIDENCE = 0.4  # either way, so that a track can always be judged anew within a second or two
+SETTLING_HITS = 2  # sure detections after which a face's course is known
 TENTATIVE_LIFE = 0.25  # s that an unconfirmed track may go without a sure detection
-REFIND_INTERVAL = 0.31  # s between detections while flow holds; a sweep mostly comes sooner
+THING_LIFE = 1.0  # s; the same for a thing, which is remembered so that it gets no fresh start
+REDETECT_INTERVAL = (
+    0.31  # s between detections while flow holds; a full-frame one often comes sooner
+)
 MOVING = 1.0  # face widths a second; about a walk across the picture
 CALM_INTERVAL = 0.55  # s between detections of a slower face, on which flow hardly drifts
 TOUCHING_IOU = 0.1  # enough overlap for another face to hold some of a track's corners
@@ -34,7 +39,7 @@ INSIDE = 0.5  # share of a box that must lie in the picture
 
 class TrackState(Enum):
     TENTATIVE = auto()
-    """Detected, but not yet surely enough to be shown."""
+    """Detected, but not shown: its detections do not add up to a face, or not yet."""
     VISIBLE = auto()
     HIDDEN = auto()
     """Covered or turned away. It has no box, and is looked for along its path."""
@@ -52,6 +57,12 @@ class Track:
         """Counts the times that flow could not vouch that this is still the same face."""
         self.overlap = 0.0
         """Its greatest IoU with another visible track."""
+        self.roll = detection.roll
+        """Degrees clockwise from upright. Flow carries it from one detection to the next."""
+        self.evidence = 0.0
+        """The sum of what its scores exceed `FACE_SCORE` by: a sequential test of face or thing."""
+        self.clear = False
+        """It has scored what hands and pets hardly ever do, and is a face from then on."""
         self.settings = settings
         self._filter = BoxFilter(detection.box)
         self._detected_patch: flow.Patch | None = None
@@ -71,6 +82,8 @@ class Track:
         waited = self._time - self._sought_at
         if self.state is TrackState.HIDDEN:
             return waited / (URGENT_INTERVAL + (self._time - self.detected_at) / 3)
+        if self.is_thing:
+            return 0.0
         fresh = self.state is TrackState.TENTATIVE and self._sought_at == self._sure_at
         if fresh or (self.settings.flow and not self._carried):
             return 1.0
@@ -78,12 +91,16 @@ class Track:
             return waited / URGENT_INTERVAL
         if self.overlap > TOUCHING_IOU:
             return waited / TOUCHING_INTERVAL
-        calm = self.settings.flow and not self.moving and self._hits > CONFIRMING_HITS
-        return waited / (CALM_INTERVAL if calm else REFIND_INTERVAL)
+        calm = self.settings.flow and not self.moving and self._hits > SETTLING_HITS
+        return waited / (CALM_INTERVAL if calm else REDETECT_INTERVAL)
+
+    @property
+    def is_thing(self) -> bool:
+        return not self.clear and self.evidence <= -PROOF
 
     @property
     def moving(self) -> bool:
-        return abs(self.course) >= MOVING * self.box.width
+        return abs(self.course) >= MOVING * min(self.box[2:])
 
     def advance(self, frame: Frame) -> None:
         """Move to a new frame by the Kalman filter's prediction and by flow."""
@@ -101,6 +118,7 @@ class Track:
         if self.patch and moved and moved is not self.predicted:
             self._flowed_at = frame.time
             self._check_look(self.patch.mismatch)
+            self.roll += self.patch.spin
             if self.settings.kalman:
                 self._filter.correct_motion(before, moved, seconds)
             self.box = self._filter.box if self.settings.kalman else moved
@@ -130,9 +148,18 @@ class Track:
             self._hits += 1
         if self.settings.flow:
             self.patch = self._detected_patch = flow.seed(frame.luma, self.box)
-        confirmed = detection.score >= CERTAIN_SCORE or self._hits >= CONFIRMING_HITS
-        if confirmed or self.state is TrackState.HIDDEN:
+        if self.state is TrackState.HIDDEN:
             self.state = TrackState.VISIBLE
+
+    def weigh(self, *scores: float) -> None:
+        """Judge by all the scores so far whether this is a face."""
+        self.clear |= sum(scores) >= CLEAR_SCORE * len(scores)
+        evidence = self.evidence + sum(max(score, LEAST_SCORE) - FACE_SCORE for score in scores)
+        self.evidence = min(max(evidence, -MOST_EVIDENCE), MOST_EVIDENCE)
+        if self.clear or self.evidence >= PROOF:
+            self.state = TrackState.VISIBLE
+        elif self.is_thing:
+            self.state = TrackState.TENTATIVE
 
     def miss(self, frame: Frame) -> None:
         """The face was looked for in this frame and not found."""
@@ -162,9 +189,10 @@ class Track:
         if self.state is TrackState.HIDDEN:
             if frame.time - self.detected_at > HIDDEN_LIFE or inside == 0:
                 self.state = TrackState.ENDED
-        elif inside < INSIDE or unsure > (
-            TENTATIVE_LIFE if self.state is TrackState.TENTATIVE else FAINT_LIMIT
-        ):
+        elif self.state is TrackState.TENTATIVE:
+            if inside < INSIDE or unsure > (THING_LIFE if self.is_thing else TENTATIVE_LIFE):
+                self.state = TrackState.ENDED
+        elif inside < INSIDE or unsure > FAINT_LIMIT:
             self.hide()
 
     def rescale(self, x: float, y: float) -> None:

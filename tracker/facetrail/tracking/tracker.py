@@ -7,16 +7,19 @@ from facetrail.core.faces import Detection
 from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
 from facetrail.core.settings import Settings
-from facetrail.detection.base import Detector
-from facetrail.detection.merging import MAX_FACES, SURE_SCORE, distinct, same_face
+from facetrail.detection.detector import Detector, in_steps
+from facetrail.detection.merging import CLEAR_SCORE, MAX_FACES, SURE_SCORE, distinct, same_face
+from facetrail.detection.orientation import Orientation
+from facetrail.detection.scene import DetectionPlan, Scene
 from facetrail.tracking.association import assign
-from facetrail.tracking.track import CERTAIN_SCORE, TOUCHING_IOU, Track, TrackState
+from facetrail.tracking.track import TOUCHING_IOU, Track, TrackState
 
 MATCH_IOU = 0.3  # overlap at which a detection continues a track
 REACH, REACH_IOU = 2.0, 0.25  # for a face that flow has lost, both boxes are first grown this much
 DARTING_TIME, DARTING_REACH = 0.25, 4.0  # s, and reach, for a face too fast and blurred for flow
+CERTAIN_SCORE = 0.8  # a new candidate with this score needs no crop to start a track
 KNOWN_IOU = 0.5  # overlap at which a candidate needs no crop of its own
-FAIR_SCORE, FAIR_SIZE = 0.55, 24  # a known face swept at this many px gains nothing by a crop
+FAIR_SCORE, FAIR_SIZE = 0.55, 24  # a known face found at this many px gains nothing by a crop
 NEARLY_DUE = 0.5  # share of its wait from which a track joins another's call
 BUSY = 2  # moving faces
 BEHIND = 0.6  # a hidden face with this share of its box inside another's is not looked for
@@ -24,26 +27,49 @@ COVERED_IOU = 0.45  # an undetected track that overlaps a detected one this much
 
 
 class Tracker:
-    def __init__(self, zones: Callable[[Box, Frame], bool] | None = None) -> None:
-        self.settings = Settings()
+    """Call `update` for every frame, then read `tracks`. `zones` says where a new face counts."""
+
+    def __init__(
+        self,
+        detector: Detector,
+        settings: Settings,
+        zones: Callable[[Box, Frame], bool] | None = None,
+    ) -> None:
+        self.tracks: list[Track] = []
         self._zones = zones
         self._bounds: Box | None = None
-        self.tracks: list[Track] = []
+        self.configure(detector, settings)
 
     @property
     def visible(self) -> list[Track]:
         return [track for track in self.tracks if track.state is TrackState.VISIBLE]
 
-    @property
-    def busy(self) -> bool:
-        """Where several faces move, more come out from behind them."""
-        return sum(track.moving for track in self.tracks) >= BUSY
+    def configure(self, detector: Detector, settings: Settings) -> None:
+        """Use these from the next frame on. Tracks carry on."""
+        self.detector, self._settings = detector, settings
+        self._scene = Scene(settings, detector)
+        self._orientation = Orientation(detector)
 
-    def follow(self, frame: Frame, *, cut: bool) -> None:
+    def update(self, frame: Frame, *, hurried: bool = False) -> DetectionPlan:
+        """Bring the tracks up to this frame. The plan says what was searched, and any cut."""
+        # Where several faces move, more come out from behind them.
+        busy = not hurried and sum(track.moving for track in self.tracks) >= BUSY
+        plan = self._scene.plan(frame, [track.box for track in self.visible], busy=busy)
+        self._follow(frame, cut=plan.cut is not None)
+        candidates = []
+        if plan.regions:
+            known = [track.box for track in self.visible if track.clear]
+            candidates = self._orientation.detect(
+                frame, plan.regions, plan.min_face, known, changed=plan.changed
+            )
+        self._detect(frame, candidates, hurried=hurried)
+        return plan
+
+    def _follow(self, frame: Frame, *, cut: bool) -> None:
         """Move every track into this frame. Only a face that flow holds outlasts a cut."""
         before, self._bounds = self._bounds or frame.bounds, frame.bounds
         for track in self.tracks:
-            track.settings = self.settings
+            track.settings = self._settings
             if before != self._bounds:
                 track.rescale(frame.width / before.width, frame.height / before.height)
             track.advance(frame)
@@ -56,33 +82,50 @@ class Tracker:
             if overlap := one.box.iou(other.box):
                 one.overlap, other.overlap = max(one.overlap, overlap), max(other.overlap, overlap)
 
-    def detect(
-        self, frame: Frame, detector: Detector, swept: Sequence[Detection], *, hurried: bool
-    ) -> None:
-        """Update the tracks from a sweep's candidates and from small crops.
+    def _detect(self, frame: Frame, candidates: Sequence[Detection], *, hurried: bool) -> None:
+        """Update the tracks from a full-frame detection's candidates and from small crops.
 
-        In a hurry, hidden faces are left to the sweeps, and no crop is taken early.
+        In a hurry, hidden faces are left to full-frame detection, and no crop is taken early.
         """
         # Crops share one call, so tracks that are nearly due join in whenever there is one.
         known = [track.box for track in self.visible]
         due = [t for t in self.tracks if t.dueness >= NEARLY_DUE and not _is_behind(t, known)]
         if hurried:
-            due = [t for t in due if t.state is not TrackState.HIDDEN and (swept or t.dueness >= 1)]
-        if not swept and all(track.dueness < 1 for track in due):
+            due = [
+                t
+                for t in due
+                if t.state is not TrackState.HIDDEN and (candidates or t.dueness >= 1)
+            ]
+        if not candidates and all(track.dueness < 1 for track in due):
             self._expire(frame)
             return
-        trusted, boxes = [], []
-        for face in swept:
-            expected = any(face.box.iou(box) >= KNOWN_IOU for box in known)
-            fair = face.score >= FAIR_SCORE and face.box.size >= FAIR_SIZE * face.grain
-            if (fair or face.score >= SURE_SCORE) if expected else face.score >= CERTAIN_SCORE:
+        trusted, crops = [], []
+        for face in candidates:
+            track = next((t for t in self.visible if face.box.iou(t.box) >= KNOWN_IOU), None)
+            if _is_trusted(face, track):
                 trusted.append(face)
-            elif not expected:
-                boxes.append(face.box)
-        settled = [face.box for face in trusted] + boxes
-        boxes += [t.box for t in due if not any(t.box.iou(box) >= KNOWN_IOU for box in settled)]
-        refound = detector.redetect(frame, boxes, [0] * len(boxes)) if boxes else []
-        self._associate(frame, distinct([*trusted, *refound]), due)
+            elif not track:
+                crops.append((face.box, face.roll))
+        settled = [face.box for face in trusted] + [box for box, _ in crops]
+        crops += [(t.box, t.roll) for t in due if all(t.box.iou(b) < KNOWN_IOU for b in settled)]
+        found = self.detector.redetect(frame, *zip(*crops, strict=True)) if crops else []
+        self._associate(frame, distinct([*trusted, *found]), due)
+        for track in self.tracks:
+            if track.detection:
+                self._judge(frame, track, track.detection)
+
+    def _judge(self, frame: Frame, track: Track, face: Detection) -> None:
+        """Learn from a track's detection how far it is rolled, and whether it is a face at all."""
+        measured = None
+        if face.score < CLEAR_SCORE or face.roll % 90 or in_steps(track.roll) != face.roll:
+            measured = self.detector.measure_roll(frame, face.box, face.roll)
+        track.roll = face.roll if measured is None else measured
+        scores = [face.score]
+        if track.state is TrackState.TENTATIVE and SURE_SCORE <= face.score < CLEAR_SCORE:
+            close = self.detector.close_look(frame, face.box, track.roll)
+            scores.append(close.score if close else 0.0)
+        track.weigh(*scores)
+        self._orientation.note(face)
 
     def _associate(self, frame: Frame, faces: Sequence[Detection], sought: Sequence[Track]) -> None:
         """Give detections to tracks, and start tracks on the sure ones left."""
@@ -112,12 +155,21 @@ class Tracker:
             taken = any(same_face(face.box, track.box) for track in self.visible)
             counts = self._zones is None or self._zones(face.box, frame)
             if counts and not taken and len(self.tracks) < MAX_FACES:
-                self.tracks.append(Track(frame, face, self.settings))
+                self.tracks.append(Track(frame, face, self._settings))
 
     def _expire(self, frame: Frame) -> None:
         for track in self.tracks:
             track.expire(frame)
         self.tracks = [track for track in self.tracks if track.state is not TrackState.ENDED]
+
+
+def _is_trusted(face: Detection, track: Track | None) -> bool:
+    """Whether a candidate needs no crop, given the visible track that it lies on."""
+    if track is None:
+        return face.score >= CERTAIN_SCORE
+    if in_steps(track.roll) != face.roll:
+        return face.score >= CLEAR_SCORE
+    return face.score >= (FAIR_SCORE if face.box.size >= FAIR_SIZE * face.grain else SURE_SCORE)
 
 
 def _is_behind(track: Track, boxes: Sequence[Box]) -> bool:
