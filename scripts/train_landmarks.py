@@ -13,7 +13,7 @@ from facetrail.core.threads import limit_threads
 from facetrail.detection.landmarks import SIDE
 from facetrail.experiments.landmark_labels import Labeller
 from facetrail.experiments.landmark_training import train_landmarks
-from facetrail.experiments.progress import tracker_of
+from facetrail.experiments.progress import progress_in
 from facetrail.media.folders import people_in
 from facetrail.media.outputs import replacing
 from facetrail.media.photos import read_photo
@@ -28,9 +28,9 @@ def main(lfw: Path, yunet: Path, out: Path, steps: int = 14_000, seed: int = 0) 
     paths = [path for photos in people[::2] for path in photos]
     label = Labeller(YuNet(yunet))
     with progress_bar() as bar:
-        track = tracker_of(bar)
-        photos = [label(read_photo(path)) for path in track(paths, "Labelling")]
-        network = train_landmarks(photos, steps, seed, track)
+        progress = progress_in(bar)
+        photos = [label(read_photo(path)) for path in progress(paths, "Labelling")]
+        network = train_landmarks(photos, steps, seed, progress)
     with replacing(out / "landmarks.onnx") as scratch:
         export_onnx(network, (1, 1, SIDE, SIDE), scratch)
 

@@ -199,7 +199,7 @@ def test_a_box_that_picks_nobody(enroller, tmp_path, box, cause):
 def test_a_video_gives_varied_views_and_the_same_again(enroller, gallery, shown, tmp_path):
     clip = video(tmp_path / "five.mp4", [scene(path) for path in FIVE])
     report = enroller.enrol_files("Five", [clip])
-    assert 3 <= len(report.added) <= clips.KEPT_SHOTS
+    assert 3 <= len(report.added) <= clips.KEPT_SAMPLES
     assert set(shown(gallery, report)) == {"ORL 5"}
     assert not enroller.enrol_files("Five", [clip]).added
 
@@ -251,7 +251,7 @@ def test_nothing_comes_from_damaged_frames(enroller, gallery, monkeypatch, tmp_p
 
 def test_a_real_webcam_clip(enroller, shared):
     report = enroller.enrol_files("Host", [shared / "video" / "webcam" / "video.mkv"])
-    assert 2 <= len(report.added) <= clips.KEPT_SHOTS
+    assert 2 <= len(report.added) <= clips.KEPT_SAMPLES
     assert not report.notes
 
 

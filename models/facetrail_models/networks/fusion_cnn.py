@@ -32,7 +32,7 @@ class FusionCnn(nn.Sequential):
 
 
 class LocalContrast(nn.Module):
-    """Keeps texture and drops lighting: the logarithm, less its local mean, over its spread."""
+    """Keeps texture and drops lighting: the logarithm, less its local mean, over its deviation."""
 
     blur: Tensor
 

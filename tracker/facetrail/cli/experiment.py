@@ -95,7 +95,7 @@ def _workbench(
 ) -> Iterator["Workbench"]:
     from facetrail.experiments.cache import Cache
     from facetrail.experiments.face_sets import open_set
-    from facetrail.experiments.progress import tracker_of
+    from facetrail.experiments.progress import progress_in
     from facetrail.experiments.reporting import REPORT, RESULTS
     from facetrail.experiments.workbench import Workbench
 
@@ -103,7 +103,7 @@ def _workbench(
     model_set = options.open_models(models, threads)
     make_folder(out)
     with progress_bar() as bar:
-        track = tracker_of(bar)
-        faces = open_set(source, samples, cropped, 2, track)
-        yield Workbench(faces, model_set, Cache(out / "cache"), track)
+        progress = progress_in(bar)
+        faces = open_set(source, samples, cropped, 2, progress)
+        yield Workbench(faces, model_set, Cache(out / "cache"), progress)
     typer.echo(f"The report is {out / REPORT}", err=True)

@@ -41,7 +41,7 @@ def train(
     study_options.start_torch("train", threads, "onnx", "onnxscript")
     from facetrail.experiments import model_folder
     from facetrail.experiments.face_sets import open_set
-    from facetrail.experiments.progress import tracker_of
+    from facetrail.experiments.progress import progress_in
     from facetrail.experiments.samples import Selection, read_samples
     from facetrail_models.networks.catalogue import RECIPES
 
@@ -51,10 +51,12 @@ def train(
     make_folder(out)
     if folder:
         with progress_bar() as bar:
-            track = tracker_of(bar)
-            faces = open_set(folder, samples, cropped, 1, track)
-            cut = model_folder.cut_faces(faces, recipe.spec, track)
-            model = model_folder.trained(model, recipe, cut, epochs or recipe.epochs, seed, track)
+            progress = progress_in(bar)
+            faces = open_set(folder, samples, cropped, 1, progress)
+            cut = model_folder.cut_faces(faces, recipe.spec, progress)
+            model = model_folder.trained(
+                model, recipe, cut, epochs or recipe.epochs, seed, progress
+            )
         owners = {sample.person for sample in cut.samples}
         print(f"Trained {network} on {len(cut.samples)} faces of {len(owners)} people.")
     model_folder.write_folder(model, recipe.spec, out)

@@ -9,16 +9,16 @@ from facetrail.core.faces import FaceView
 from facetrail.core.settings import Settings
 from facetrail.detection.base import Detector
 from facetrail.enrolment.report import Place
-from facetrail.enrolment.subjects import Shot, Subject, varied
+from facetrail.enrolment.subjects import Sample, Subject, varied
 from facetrail.media.files import VideoFile
 from facetrail.recognition.identifier import Identifier
 from facetrail_models.sets import ModelSet
 
 MAX_SECONDS = 120.0  # of a video are read; a person has shown every pose by then
 MAX_TRACKS = 50  # reading stops here, as a crowd is no video of one person
-SHOT_INTERVAL = 0.2  # s; views closer in time hardly differ
-HELD_SHOTS = 24  # per track; half are dropped whenever it has more
-KEPT_SHOTS = 8  # per video; enough for the front, both sides and a few expressions
+SAMPLE_INTERVAL = 0.2  # s; views closer in time hardly differ
+HELD_SAMPLES = 24  # per track; half are dropped whenever it has more
+KEPT_SAMPLES = 8  # per video; enough for the front, both sides and a few expressions
 KEPT_QUALITY = 0.5  # of the best view's; variety is not worth a poorer view
 JOIN_RATE = 1e-4  # false-match rate below which two tracks are one person
 STRAY_RATE = 0.01  # false-match rate above which a view may be of a face that crossed
@@ -26,10 +26,10 @@ STRAY_RATE = 0.01  # false-match rate above which a view may be of a face that c
 
 @dataclass
 class _Track:
-    shots: list[Shot] = field(default_factory=list)
+    samples: list[Sample] = field(default_factory=list)
     frames: set[int] = field(default_factory=set)
     prominence: float = 0.0
-    shot_at: float = -math.inf
+    sampled_at: float = -math.inf
     best: tuple[float, Place] | None = None
 
 
@@ -51,39 +51,39 @@ def subjects_in_video(
                 track = tracks.setdefault(face.id, _Track())
                 track.frames.add(frame.number)
                 track.prominence += face.box.intersection(frame.bounds).area
-                if frame.time - track.shot_at < SHOT_INTERVAL:
+                if frame.time - track.sampled_at < SAMPLE_INTERVAL:
                     continue
-                track.shot_at = frame.time
+                track.sampled_at = frame.time
                 if found := detector.examine(frame, face.box):
                     view = FaceView.of(frame, found)
                     place = Place(found.box, frame.number)
-                    _add(track, Shot(view, identifier.embed(view)), place)
+                    _add(track, Sample(view, identifier.embed(view)), place)
     subjects = [
-        Subject(_best_shots(track.shots, identifier), track.prominence, track.best[1])
-        for track in _joined([track for track in tracks.values() if track.shots], identifier)
+        Subject(_best_samples(track.samples, identifier), track.prominence, track.best[1])
+        for track in _joined([track for track in tracks.values() if track.samples], identifier)
         if track.best
     ]
     return tuple(subjects), stopped or video.problem
 
 
-def _add(track: _Track, shot: Shot, place: Place) -> None:
-    track.shots.append(shot)
-    if len(track.shots) > HELD_SHOTS:
-        track.shots = varied(track.shots, HELD_SHOTS // 2)
-    if track.best is None or shot.embedding.quality > track.best[0]:
-        track.best = shot.embedding.quality, place
+def _add(track: _Track, sample: Sample, place: Place) -> None:
+    track.samples.append(sample)
+    if len(track.samples) > HELD_SAMPLES:
+        track.samples = varied(track.samples, HELD_SAMPLES // 2)
+    if track.best is None or sample.embedding.quality > track.best[0]:
+        track.best = sample.embedding.quality, place
 
 
 def _joined(tracks: list[_Track], identifier: Identifier) -> list[_Track]:
     """Join the tracks of a face that was lost and found again. Two seen at once are two people."""
     people: list[_Track] = []
     for track in sorted(tracks, key=lambda track: -track.prominence):
-        own = [shot.embedding for shot in track.shots]
+        own = [sample.embedding for sample in track.samples]
         for person in people:
-            theirs = [shot.embedding for shot in person.shots]
+            theirs = [sample.embedding for sample in person.samples]
             apart = person.frames.isdisjoint(track.frames)
             if apart and identifier.likeness(own, theirs) <= JOIN_RATE:
-                person.shots += track.shots
+                person.samples += track.samples
                 person.frames |= track.frames
                 person.prominence += track.prominence
                 break
@@ -92,14 +92,16 @@ def _joined(tracks: list[_Track], identifier: Identifier) -> list[_Track]:
     return people
 
 
-def _best_shots(shots: list[Shot], identifier: Identifier) -> tuple[Shot, ...]:
+def _best_samples(samples: list[Sample], identifier: Identifier) -> tuple[Sample, ...]:
     """Varied good views that resemble the most typical one, in case the track changed faces."""
 
-    def rate(shot: Shot, others: list[Shot]) -> float:
-        return identifier.likeness([shot.embedding], [other.embedding for other in others])
+    def rate(sample: Sample, others: list[Sample]) -> float:
+        return identifier.likeness([sample.embedding], [other.embedding for other in others])
 
-    least = KEPT_QUALITY * max(shot.embedding.quality for shot in shots)
-    good = [shot for shot in shots if shot.embedding.quality >= least]
-    typical = min(good, key=lambda shot: rate(shot, good))
-    alike = [shot for shot in good if shot is typical or rate(shot, [typical]) <= STRAY_RATE]
-    return tuple(varied(alike, KEPT_SHOTS))
+    least = KEPT_QUALITY * max(sample.embedding.quality for sample in samples)
+    good = [sample for sample in samples if sample.embedding.quality >= least]
+    typical = min(good, key=lambda sample: rate(sample, good))
+    alike = [
+        sample for sample in good if sample is typical or rate(sample, [typical]) <= STRAY_RATE
+    ]
+    return tuple(varied(alike, KEPT_SAMPLES))

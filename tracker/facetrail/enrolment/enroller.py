@@ -18,7 +18,7 @@ from facetrail.enrolment.deciding import belonging, choose_subjects
 from facetrail.enrolment.folders import sources_by_person
 from facetrail.enrolment.picking import face_at, only_face
 from facetrail.enrolment.report import Note, Place, Reason, Report
-from facetrail.enrolment.subjects import REPEAT_DISTANCE, Shot, Source, Subject, distances, varied
+from facetrail.enrolment.subjects import REPEAT_DISTANCE, Sample, Source, Subject, distances, varied
 from facetrail.media.folders import is_video
 from facetrail.media.photos import read_photo
 from facetrail.recognition.fusion import Embedding
@@ -102,18 +102,18 @@ class GalleryEnroller:
         self, name: str, views: Sequence[FaceView], label: str = "the picture"
     ) -> Report:
         """From views of a face that the user has pointed at, such as a track's or a sighting's."""
-        shots = tuple(map(self._shot, views))
-        subjects = (Subject(shots, 1.0, Place(views[0].face.box)),) if views else ()
+        samples = tuple(map(self._sample, views))
+        subjects = (Subject(samples, 1.0, Place(views[0].face.box)),) if views else ()
         return self._enrol(name, [Source(label, subjects, picked=True)], [])
 
     def correct(self, name: str, views: FaceView | Sequence[FaceView]) -> list[int]:
         """Store views of a face that was wrongly given this name, and return their ids."""
-        shots = [*map(self._shot, [views] if isinstance(views, FaceView) else views)]
+        samples = [*map(self._sample, [views] if isinstance(views, FaceView) else views)]
         return [
             self.gallery.add_counter_example(
-                name, shot.view, {self.identifier.tag: shot.embedding.to_bytes()}
+                name, sample.view, {self.identifier.tag: sample.embedding.to_bytes()}
             )
-            for shot in varied(shots, MAX_NEW_VIEWS)
+            for sample in varied(samples, MAX_NEW_VIEWS)
         ]
 
     def correct_face(
@@ -148,41 +148,41 @@ class GalleryEnroller:
     def _subject(self, picture: Picture, face: Detection) -> Subject:
         place = Place(face.box, picture.number if isinstance(picture, Frame) else None)
         area = face.box.intersection(picture.bounds).area
-        return Subject((self._shot(FaceView.of(picture, face)),), area, place)
+        return Subject((self._sample(FaceView.of(picture, face)),), area, place)
 
-    def _shot(self, view: FaceView) -> Shot:
-        return Shot(view, self.identifier.embed(view))
+    def _sample(self, view: FaceView) -> Sample:
+        return Sample(view, self.identifier.embed(view))
 
     def _enrol(self, name: str, sources: Iterable[Source], notes: list[Note]) -> Report:
         person = self.gallery.person(name)
         name = person.name if person else clean_name(name)
         latest = self.gallery.photo_ids(name)[-MAX_NEW_VIEWS:] if person else []
-        stored = [self._shot(self.gallery.view(photo)) for photo in latest]
+        stored = [self._sample(self.gallery.view(photo)) for photo in latest]
         self._catch_up()
         accepted = self._accepted(name, list(sources), stored, notes)
 
-        offered = [shot for shots in accepted.values() for shot in shots]
+        offered = [sample for samples in accepted.values() for sample in samples]
         kept = varied(offered, MAX_NEW_VIEWS)
-        fresh = [shot for shot in kept if (distances([shot], stored) > REPEAT_DISTANCE).all()]
+        fresh = [sample for sample in kept if (distances([sample], stored) > REPEAT_DISTANCE).all()]
         if len(offered) > len(kept) == MAX_NEW_VIEWS:
             text = f"the {len(kept)} most varied of {len(offered)} views of {name} were used"
             notes.append(Note(name, Reason.PARTLY_USED, text))
-        for label, shots in accepted.items():
-            new = [shot for shot in shots if shot in fresh]
+        for label, samples in accepted.items():
+            new = [sample for sample in samples if sample in fresh]
             if other := self._someone_else(name, new):
                 text = f"{label} was added to {name}, but looks like {other}"
                 notes.append(Note(label, Reason.LOOKS_LIKE, text))
-        vectors = {self.identifier.tag: [shot.embedding.to_bytes() for shot in fresh]}
-        added = self.gallery.add(name, [shot.view for shot in fresh], vectors)
+        vectors = {self.identifier.tag: [sample.embedding.to_bytes() for sample in fresh]}
+        added = self.gallery.add(name, [sample.view for sample in fresh], vectors)
         return Report(name, tuple(added), len(kept) - len(added), tuple(notes))
 
     def _accepted(
-        self, name: str, sources: list[Source], stored: list[Shot], notes: list[Note]
-    ) -> dict[str, list[Shot]]:
+        self, name: str, sources: list[Source], stored: list[Sample], notes: list[Note]
+    ) -> dict[str, list[Sample]]:
         """The usable views of the person in each source. The other sources get a note."""
-        known = [shot.embedding for shot in stored[-COMPARED:]]
+        known = [sample.embedding for sample in stored[-COMPARED:]]
         chosen = choose_subjects([s for s in sources if s.subjects], known, self.identifier)
-        usable: dict[Source, list[Shot]] = {}
+        usable: dict[Source, list[Sample]] = {}
         for source in sources:
             label = source.label
             if not source.subjects:
@@ -191,10 +191,10 @@ class GalleryEnroller:
                 places = tuple(subject.place for subject in source.ranked())
                 text = f"{label} shows {len(places)} faces, and nothing tells which is {name}"
                 notes.append(Note(label, Reason.SEVERAL_FACES, text, places))
-            elif shots := [shot for shot in chosen[source].shots if not shot.flaw()]:
-                usable[source] = shots
+            elif samples := [sample for sample in chosen[source].samples if not sample.flaw()]:
+                usable[source] = samples
             else:
-                text = f"the face in {label} is {chosen[source].shots[0].flaw()}"
+                text = f"the face in {label} is {chosen[source].samples[0].flaw()}"
                 notes.append(Note(label, Reason.POOR_VIEW, text))
 
         for source, reason, text in self._doubts(name, usable, known):
@@ -203,14 +203,14 @@ class GalleryEnroller:
                 del usable[source]
                 note = replace(note, choices=(chosen[source].place,))
             notes.append(note)
-        return {source.label: shots for source, shots in usable.items()}
+        return {source.label: samples for source, samples in usable.items()}
 
     def _doubts(
-        self, name: str, usable: Mapping[Source, list[Shot]], known: list[Embedding]
+        self, name: str, usable: Mapping[Source, list[Sample]], known: list[Embedding]
     ) -> Iterator[tuple[Source, Reason, str]]:
         """What is to be said of each source that may show someone else."""
         weak = not self._models.yunet
-        faces = [[shot.embedding for shot in shots] for shots in usable.values()]
+        faces = [[sample.embedding for sample in samples] for samples in usable.values()]
         fits, may_fit = (
             dict(zip(usable, belonging(faces, known, self.identifier, rate), strict=True))
             for rate in (WEAK_DOUBT_RATES if weak else DOUBT_RATES)
@@ -231,8 +231,8 @@ class GalleryEnroller:
                 text = f"{label} looks like {other or 'someone else'}"
                 yield source, Reason.ODD_ONE_OUT, f"{text}, and not like the other photos of {name}"
 
-    def _someone_else(self, name: str, shots: Sequence[Shot]) -> str | None:
-        names = (self.identifier.identify(shot.embedding).name for shot in shots)
+    def _someone_else(self, name: str, samples: Sequence[Sample]) -> str | None:
+        names = (self.identifier.identify(sample.embedding).name for sample in samples)
         return next((other for other in names if other and name_key(other) != name_key(name)), None)
 
     def _catch_up(self) -> None:

@@ -13,12 +13,12 @@ from facetrail.recognition.quality import MIN_QUALITY, clarity, promise
 from facetrail_models.arrays import Floats
 
 DOMINANCE = 4.0  # times the next face's area; bystanders are at least twice as far away
-REPEAT_DISTANCE = 0.05  # 1 − cosine; a photo that was saved again is under it, a second shot not
+REPEAT_DISTANCE = 0.05  # 1 − cosine; a photo that was saved again is under it, a second photo not
 SMALL_FACE = 24.0  # px; under this, size is what spoils a view
 
 
 @dataclass(frozen=True, eq=False)
-class Shot:
+class Sample:
     view: FaceView
     embedding: Embedding
 
@@ -38,14 +38,14 @@ class Shot:
 class Subject:
     """One face of a source: a single view in a photo, several in a video."""
 
-    shots: tuple[Shot, ...]
+    samples: tuple[Sample, ...]
     prominence: float
     """Its area, summed over the frames."""
     place: Place
 
     @property
     def embeddings(self) -> list[Embedding]:
-        return [shot.embedding for shot in self.shots]
+        return [sample.embedding for sample in self.samples]
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,27 +64,27 @@ class Source:
         return None if others and first.prominence < DOMINANCE * others[0].prominence else first
 
 
-def distances(rows: Sequence[Shot], columns: Sequence[Shot]) -> Floats:
+def distances(rows: Sequence[Sample], columns: Sequence[Sample]) -> Floats:
     """How differently each pair of views looks, from 0 for the same picture."""
     if not rows or not columns:
         return np.empty((len(rows), len(columns)), np.float32)
-    a, b = (stack([shot.embedding for shot in shots]) for shots in (rows, columns))
+    a, b = (stack([sample.embedding for sample in samples]) for samples in (rows, columns))
     return np.asarray(1 - (a[:, CNN] @ b[:, CNN].T + a[:, TEXTURE] @ b[:, TEXTURE].T) / 2)
 
 
-def varied(shots: Sequence[Shot], count: int) -> list[Shot]:
+def varied(samples: Sequence[Sample], count: int) -> list[Sample]:
     """Good views that stand for all the others, without repeats.
 
     Each next one most shortens the distances from the views to their nearest kept one. Taking the
     most distant instead would collect the freaks: blinks, blur and hands over the face.
     """
-    quality = np.array([shot.embedding.quality for shot in shots]) + 1e-6
-    between, gaps = distances(shots, shots), np.full(len(shots), 2.0)
-    kept: list[Shot] = []
+    quality = np.array([sample.embedding.quality for sample in samples]) + 1e-6
+    between, gaps = distances(samples, samples), np.full(len(samples), 2.0)
+    kept: list[Sample] = []
     while len(kept) < count and (new := gaps > REPEAT_DISTANCE).any():
         gain = np.maximum(gaps - between, 0) @ quality
         best = int(np.argmax(quality * gain * new))
-        kept.append(shots[best])
+        kept.append(samples[best])
         gaps = np.minimum(gaps, between[best])
         gaps[best] = 0
     return kept

@@ -15,7 +15,7 @@ from facetrail.core.picture import Photo
 from facetrail.detection.base import Detector
 from facetrail.detection.landmarks import LandmarkFinder, window_of
 from facetrail.experiments.cache import digest, files_digest
-from facetrail.experiments.progress import Tracker
+from facetrail.experiments.progress import ShowProgress
 from facetrail.experiments.samples import Sample, with_enough
 from facetrail.media.photos import read_photo
 from facetrail.recognition.alignment import aligned_view
@@ -42,8 +42,8 @@ class FaceSet:
     key: str
     """Changes with any photo or label."""
 
-    def photos(self, track: Tracker, doing: str) -> Iterator[Photo]:
-        return (read_photo(sample.path) for sample in track(self.samples, doing))
+    def photos(self, progress: ShowProgress, doing: str) -> Iterator[Photo]:
+        return (read_photo(sample.path) for sample in progress(self.samples, doing))
 
 
 def open_set(
@@ -51,11 +51,11 @@ def open_set(
     samples: Sequence[Sample],
     cropped: bool | None,
     fewest_photos: int,
-    track: Tracker,
+    progress: ShowProgress,
 ) -> FaceSet:
     """Read each photo once. Those that cannot be read are named and left out."""
     readable, sizes = [], set()
-    for sample in track(samples, "Reading photos"):
+    for sample in progress(samples, "Reading photos"):
         try:
             photo = read_photo(sample.path)
         except InputError as error:

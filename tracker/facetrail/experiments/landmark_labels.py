@@ -7,7 +7,7 @@ import numpy as np
 
 from facetrail.core.picture import Photo, resize
 from facetrail.detection.merging import voted
-from facetrail.detection.viola_jones import CASCADE
+from facetrail.detection.viola_jones import load_cascade
 from facetrail_models.arrays import Floats, Image
 from facetrail_models.yunet import YuNet, padded
 
@@ -29,7 +29,7 @@ class LabelledPhoto:
 class Labeller:
     def __init__(self, yunet: YuNet) -> None:
         self._yunet = yunet
-        self._cascade = cv2.CascadeClassifier(str(CASCADE))
+        self._cascade = load_cascade()
 
     def __call__(self, photo: Photo) -> LabelledPhoto:
         grey = photo.grey()

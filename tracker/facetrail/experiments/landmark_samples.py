@@ -12,7 +12,7 @@ import numpy as np
 from facetrail.core.geometry import Box, iou_matrix
 from facetrail.core.picture import resize
 from facetrail.detection.landmarks import CONTEXT, SIDE, USUAL_LANDMARKS, resample, window_of
-from facetrail.experiments.degrading import Degrader
+from facetrail.experiments.augmentation import Augmenter
 from facetrail.experiments.landmark_labels import MIRRORED, SURE_FACE, LabelledPhoto
 from facetrail.recognition.alignment import TEMPLATE, similarity
 from facetrail_models.arrays import Floats, Image
@@ -39,28 +39,28 @@ class WindowSampler:
     def __init__(self, photos: Sequence[LabelledPhoto], seed: int) -> None:
         self._photos = photos
         self._random = random.Random(seed + 1)
-        self._degrade = Degrader(seed)
+        self._augment = Augmenter(seed)
         self._halves = [resize(p.grey, (p.grey.shape[1] // 2, len(p.grey) // 2)) for p in photos]
         self._faces: list[tuple[int, Floats, Floats]] = []
         self.hard_decoys: list[Decoy] = []
         """The cascade's false windows. Training adds those that fool the network."""
-        chances = []
+        weights = []
         for index, photo in enumerate(photos):
             overlaps = iou_matrix(photo.faces[:, :4], photo.windows)
             for row, overlap in zip(photo.faces, overlaps, strict=True):
                 if row[4] >= SURE_FACE and Box(*row[:4]).size >= SMALLEST_FACE:
                     self._faces.append((index, row, photo.windows[overlap > 0.55]))
-                    chances.append(1 + 6 * _turn(row) ** 2)  # turned heads are rare in photos
+                    weights.append(1 + 6 * _turn(row) ** 2)  # turned heads are rare in photos
             false = photo.windows[overlaps.max(axis=0, initial=0) < NO_FACE_IOU]
             self.hard_decoys += [Decoy(index, Box(*window), 0.0) for window in false.tolist()]
-        self._cumulative = np.cumsum(chances).tolist()
+        self._cumulative = np.cumsum(weights).tolist()
 
     def face(self) -> tuple[Floats, Floats]:
         """A window on a face, and the 14 values that the network should give after its logit."""
-        chance, uniform = self._random.random, self._random.uniform
+        draw, uniform = self._random.random, self._random.uniform
         ((index, row, windows),) = self._random.choices(self._faces, cum_weights=self._cumulative)
         box = Box(*row[:4].tolist())
-        if len(windows) and chance() < 0.2:
+        if len(windows) and draw() < 0.2:
             window, reach = Box(*self._random.choice(windows.tolist())), 0.2
         else:
             window, reach = window_of(box), self._random.choice((0.35, 1.0))
@@ -112,7 +112,7 @@ class WindowSampler:
             patch = resample(self._halves[index], matrix * (2, 2, 1))
         else:
             patch = resample(self._photos[index].grey, matrix)
-        values = self._degrade(patch, standard, SMALLEST_PATCH)
+        values = self._augment(patch, standard, SMALLEST_PATCH)
         return self._overhang(values) if self._random.random() < OVERHANG else values
 
     def _overhang(self, patch: Image) -> Image:

@@ -11,7 +11,7 @@ from torch.nn import functional
 from facetrail.experiments.landmark_labels import LabelledPhoto
 from facetrail.experiments.landmark_samples import WindowSampler
 from facetrail.experiments.optimising import fast_arithmetic, optimise
-from facetrail.experiments.progress import Tracker
+from facetrail.experiments.progress import ShowProgress
 from facetrail_models.networks.landmark_net import LandmarkNet
 
 FACES, BACKGROUNDS = 64, 32  # in a batch
@@ -20,7 +20,7 @@ SMALL_ERROR = 0.01  # window sides; errors below this are squared
 
 
 def train_landmarks(
-    photos: Sequence[LabelledPhoto], steps: int, seed: int, track: Tracker
+    photos: Sequence[LabelledPhoto], steps: int, seed: int, progress: ShowProgress
 ) -> LandmarkNet:
     torch.manual_seed(seed)
     sampler = WindowSampler(photos, seed)
@@ -40,5 +40,5 @@ def train_landmarks(
         mistaken = functional.binary_cross_entropy_with_logits(outputs[:, 0], is_face)
         return mistaken + PLACE_WEIGHT * misplaced
 
-    optimise(network.parameters(), next_loss, steps, track, rate=4e-3, decay=0.05)
+    optimise(network.parameters(), next_loss, steps, progress, rate=4e-3, decay=0.05)
     return network.eval()

@@ -7,7 +7,7 @@ from facetrail_models.arrays import Floats
 
 SIDE = 64  # px of a map, which covers the standard aligned crop
 
-# Mounds and hollows on an ellipsoid: x, y, their two spreads and the height, in crop sides.
+# Mounds and hollows on an ellipsoid: x, y, their two widths and the height, in crop sides.
 _FEATURES = (
     (0.5, 0.62, 0.045, 0.045, 0.085),  # tip of the nose
     (0.5, 0.52, 0.03, 0.07, 0.045),  # bridge

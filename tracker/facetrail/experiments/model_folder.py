@@ -14,7 +14,7 @@ from facetrail.core.picture import Photo
 from facetrail.detection.merging import SURE_SCORE
 from facetrail.detection.viola_jones import ViolaJones
 from facetrail.experiments.face_sets import FaceSet, subject, view_of
-from facetrail.experiments.progress import Tracker
+from facetrail.experiments.progress import ShowProgress
 from facetrail.experiments.samples import Sample, listed, person_numbers, with_enough
 from facetrail.experiments.training import train_embedder, training_crop
 from facetrail.media.outputs import replacing
@@ -47,11 +47,11 @@ def new_network(recipe: Recipe, weights: Path | None, seed: int) -> nn.Module:
     return network
 
 
-def cut_faces(faces: FaceSet, spec: EmbedderSpec, track: Tracker) -> TrainingFaces:
+def cut_faces(faces: FaceSet, spec: EmbedderSpec, progress: ShowProgress) -> TrainingFaces:
     """The crops that Viola-Jones and the landmark network give, as they will in use."""
     detector = ViolaJones()
     crops: dict[Sample, Image] = {}
-    for sample, photo in zip(faces.samples, faces.photos(track, "Finding faces"), strict=True):
+    for sample, photo in zip(faces.samples, faces.photos(progress, "Finding faces"), strict=True):
         face = None if faces.cropped else _portrait(photo, detector) or subject(photo, detector)
         if face or faces.cropped:
             crops[sample] = training_crop(view_of(photo, face), spec)
@@ -69,7 +69,7 @@ def cut_faces(faces: FaceSet, spec: EmbedderSpec, track: Tracker) -> TrainingFac
 def _portrait(photo: Photo, detector: ViolaJones) -> Detection | None:
     """A large face in the middle, which takes a tenth of the time of a full search to find."""
     smallest = PORTRAIT_FACE * min(photo.width, photo.height)
-    for found in detector.sweep(photo, [photo.bounds], smallest):
+    for found in detector.detect(photo, [photo.bounds], smallest):
         face = detector.examine(photo, found.box)
         if face and face.score >= SURE_SCORE and face.box.contains(*photo.bounds.centre):
             return face
@@ -77,12 +77,19 @@ def _portrait(photo: Photo, detector: ViolaJones) -> Detection | None:
 
 
 def trained(
-    network: nn.Module, recipe: Recipe, faces: TrainingFaces, epochs: int, seed: int, track: Tracker
+    network: nn.Module,
+    recipe: Recipe,
+    faces: TrainingFaces,
+    epochs: int,
+    seed: int,
+    progress: ShowProgress,
 ) -> nn.Module:
     if recipe.published:
         # Their features share a large mean, which leaves all cosines near 1 and nothing to learn.
         network = nn.Sequential(network, nn.BatchNorm1d(recipe.dimensions, affine=False))
-    train_embedder(network, recipe, faces.crops, person_numbers(faces.samples), epochs, seed, track)
+    train_embedder(
+        network, recipe, faces.crops, person_numbers(faces.samples), epochs, seed, progress
+    )
     return network
 
 

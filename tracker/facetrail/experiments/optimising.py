@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterable
 import torch
 from torch import Tensor, nn
 
-from facetrail.experiments.progress import Tracker
+from facetrail.experiments.progress import ShowProgress
 
 
 def optimise(
     parameters: Iterable[nn.Parameter],
     next_loss: Callable[[], Tensor],
     steps: int,
-    track: Tracker,
+    progress: ShowProgress,
     *,
     rate: float,
     decay: float,
@@ -23,7 +23,7 @@ def optimise(
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimiser, lambda step: min((step + 1) / warm_up, (steps - step) / max(1, steps - warm_up))
     )
-    for _ in track(range(steps), "Training"):
+    for _ in progress(range(steps), "Training"):
         optimiser.zero_grad()
         torch.autograd.backward(next_loss())
         optimiser.step()

@@ -8,17 +8,17 @@ from rich.progress import Progress
 T = TypeVar("T")
 
 
-class Tracker(Protocol):
+class ShowProgress(Protocol):
     def __call__(self, items: Sequence[T], doing: str, /) -> Iterable[T]:
         """Give the items one by one, and show how many have been taken."""
 
 
-def tracker_of(bar: Progress) -> Tracker:
+def progress_in(bar: Progress) -> ShowProgress:
     """Shows each job as a line of the bar, for as long as it runs."""
 
-    def track(items: Sequence[T], doing: str, /) -> Iterable[T]:
+    def progress(items: Sequence[T], doing: str, /) -> Iterable[T]:
         task = bar.add_task(doing, total=len(items))
         yield from bar.track(items, task_id=task)
         bar.remove_task(task)
 
-    return track
+    return progress

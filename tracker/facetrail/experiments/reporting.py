@@ -19,8 +19,8 @@ class Table:
     rows: Sequence[Sequence[str]]
 
 
-def percent(share: float, spread: float | None = None) -> str:
-    return f"{100 * share:.1f}" + ("" if spread is None else f" ± {100 * spread:.1f}")
+def percent(share: float, deviation: float | None = None) -> str:
+    return f"{100 * share:.1f}" + ("" if deviation is None else f" ± {100 * deviation:.1f}")
 
 
 def write_study(

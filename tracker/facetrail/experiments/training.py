@@ -10,9 +10,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from facetrail.core.faces import FaceView
-from facetrail.experiments.degrading import Degrader
+from facetrail.experiments.augmentation import Augmenter
 from facetrail.experiments.optimising import fast_arithmetic, optimise
-from facetrail.experiments.progress import Tracker
+from facetrail.experiments.progress import ShowProgress
 from facetrail.recognition.alignment import align
 from facetrail.recognition.illumination import local_contrast
 from facetrail_models.arrays import Floats, Image
@@ -46,21 +46,21 @@ def train_embedder(
     people: Floats,
     epochs: int,
     seed: int,
-    track: Tracker,
+    progress: ShowProgress,
 ) -> None:
     """Train in place on a stack of training crops; `people` numbers their owners from 0."""
     rng = np.random.default_rng(seed)
     vary = _Variations(recipe.spec, seed)
     # A person with 500 photos must not fill the batches, nor count as little as one with 2.
-    chances = np.bincount(people)[people] ** -0.4
-    chances /= chances.sum()
+    weights = np.bincount(people)[people] ** -0.4
+    weights /= weights.sum()
     generator = torch.Generator().manual_seed(seed)
     shape = int(people.max()) + 1, recipe.dimensions
     centres = nn.Parameter(0.05 * torch.randn(shape, generator=generator))
     network.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
 
     def next_loss() -> Tensor:
-        chosen = rng.choice(len(crops), recipe.batch, p=chances)
+        chosen = rng.choice(len(crops), recipe.batch, p=weights)
         owners = torch.from_numpy(people[chosen]).long()
         batch = _as_input(np.stack([vary(crops[index]) for index in chosen]), recipe.spec)
         with fast_arithmetic():
@@ -70,7 +70,7 @@ def train_embedder(
 
     steps = math.ceil(epochs * len(crops) / recipe.batch)
     parameters = [*network.parameters(), centres]
-    optimise(parameters, next_loss, steps, track, rate=recipe.rate, decay=WEIGHT_DECAY)
+    optimise(parameters, next_loss, steps, progress, rate=recipe.rate, decay=WEIGHT_DECAY)
     network.eval()
 
 
@@ -85,7 +85,7 @@ class _Variations:
     def __init__(self, spec: EmbedderSpec, seed: int) -> None:
         self._size = spec.size
         self._random = random.Random(seed + 1)
-        self._degrade = Degrader(seed)
+        self._augment = Augmenter(seed)
         self._span = spec.size / (1 + 2 * spec.margin)
         self._drop = spec.drop
         self._standard = self._span * np.array(
@@ -103,7 +103,7 @@ class _Variations:
         x, y = gauss(target, 0.015 * size), gauss(target, 0.015 * size)
         matrix = np.array([[a, b, x - (a + b) * source], [c, d, y - (c + d) * source]])
         moved = cv2.warpAffine(crop, matrix, (size, size), borderMode=cv2.BORDER_REPLICATE)
-        face = self._degrade(moved, self._standard, SMALLEST_CROP)
+        face = self._augment(moved, self._standard, SMALLEST_CROP)
         if self._random.random() < RELIT:
             relit = local_contrast(face.astype(np.uint8), self._random.uniform(0.5, 1))
             face = relit.astype(np.float32)

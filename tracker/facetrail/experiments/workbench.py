@@ -12,7 +12,7 @@ from facetrail.core.geometry import Box
 from facetrail.detection.base import make_detector
 from facetrail.experiments.cache import Cache, digest
 from facetrail.experiments.face_sets import FaceSet, subject, view_of
-from facetrail.experiments.progress import Tracker
+from facetrail.experiments.progress import ShowProgress
 from facetrail.media.photos import read_photo
 from facetrail.recognition.identifier import Identifier
 from facetrail_models.arrays import Floats
@@ -26,7 +26,7 @@ class Workbench:
     faces: FaceSet
     models: ModelSet
     cache: Cache
-    track: Tracker
+    progress: ShowProgress
 
     @functools.cached_property
     def identifier(self) -> Identifier:
@@ -44,12 +44,12 @@ class Workbench:
     ) -> Floats:
         """A row of values for each of the `chosen` samples, all of them `found`.
 
-        `describe` gets the view and the sample's number. `method` names it in the cache.
+        `embed` gets the view and the sample's number. `method` names it in the cache.
         """
         embedder = self.identifier.embedder
 
         def compute() -> dict[str, Floats]:
-            numbers = self.track(chosen.tolist(), "Describing faces")
+            numbers = self.progress(chosen.tolist(), "Embedding faces")
             rows = [embed(self._view(number), number) for number in numbers]
             return {"rows": np.array(rows, np.float32).reshape(-1, embedder.length)}
 
@@ -81,7 +81,7 @@ class Workbench:
         """A row per photo: box, score and landmarks, or zeros."""
         detector = make_detector(self.models)
         rows = np.zeros((len(paths), 15))
-        for number, path in enumerate(self.track(paths, "Finding faces")):
+        for number, path in enumerate(self.progress(paths, "Finding faces")):
             if face := subject(read_photo(path), detector):
                 rows[number] = *face.box, face.score, *face.landmarks.ravel()
         return rows

@@ -11,9 +11,9 @@ from torch.nn import functional
 
 from facetrail.core.geometry import Box
 from facetrail.core.picture import Photo
-from facetrail.detection.viola_jones import CASCADE
+from facetrail.detection.viola_jones import load_cascade
 from facetrail.experiments.face_sets import FaceSet, prominence
-from facetrail.experiments.progress import Tracker
+from facetrail.experiments.progress import ShowProgress
 from facetrail.recognition.features import hog, lbp
 from facetrail_models.arrays import Floats, Image
 from facetrail_models.networks.fusion_cnn import FEATURES, SIZE, FusionCnn
@@ -28,11 +28,11 @@ LAYERS = {"pool3": 10, "fc250": 12, "fc120": 14}
 """Where the CNN's features can be taken: after how many of its modules."""
 
 
-def paper_crops(faces: FaceSet, track: Tracker) -> dict[str, Floats]:
+def paper_crops(faces: FaceSet, progress: ShowProgress) -> dict[str, Floats]:
     """`crops`, n × 64 × 64, and `missed`: a photo in which nothing is found is used whole."""
-    cascade = cv2.CascadeClassifier(str(CASCADE))
+    cascade = load_cascade()
     crops, missed = [], []
-    for photo in faces.photos(track, "Cropping"):
+    for photo in faces.photos(progress, "Cropping"):
         crop = None if faces.cropped else _window_crop(photo, cascade)
         missed.append(crop is None and not faces.cropped)
         crops.append(photo.grey(None, (SIZE, SIZE)) if crop is None else crop)
@@ -63,9 +63,9 @@ def hand_made(crops: Image) -> dict[str, Floats]:
 
 
 def cnn_features(
-    crops: Image, people: Floats, training: Floats, seed: int, track: Tracker
+    crops: Image, people: Floats, training: Floats, seed: int, progress: ShowProgress
 ) -> Mapping[str, Floats]:
-    """Train the CNN to tell the people of the `training` crops apart, and describe every crop."""
+    """Train the CNN to tell the people of the `training` crops apart, and embed every crop."""
     torch.manual_seed(seed)
     images = torch.from_numpy(crops).float()[:, None]
     images = functional.layer_norm(images, (SIZE, SIZE))
@@ -78,7 +78,7 @@ def cnn_features(
     batches = torch.split(torch.from_numpy(order), BATCH)
     optimiser = torch.optim.SGD(network.parameters(), RATE, 0.9, weight_decay=1e-4, fused=True)
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.0, len(batches))
-    for batch in track(batches, "Training the CNN"):
+    for batch in progress(batches, "Training the CNN"):
         optimiser.zero_grad()
         torch.autograd.backward(functional.cross_entropy(network(images[batch]), labels[batch]))
         optimiser.step()

@@ -16,7 +16,7 @@ from facetrail.experiments.fusion.classifiers import (
     split_each_person,
 )
 from facetrail.experiments.fusion.features import LAYERS, cnn_features, hand_made
-from facetrail.experiments.progress import Tracker
+from facetrail.experiments.progress import ShowProgress
 from facetrail_models.arrays import Floats, Image
 
 T = TypeVar("T")
@@ -49,18 +49,18 @@ class _Choices:
 
 
 def answer(
-    crops: Image, people: Floats, split: Split, seed: int, track: Tracker
+    crops: Image, people: Floats, split: Split, seed: int, progress: ShowProgress
 ) -> dict[str, Floats]:
     """Who each asked sample is, under "features/classifier"; "…/chosen" has the settings."""
     features = hand_made(crops)
     inner = split_each_person(split.known, people, np.random.default_rng(seed))
     # The CNN is trained twice: it would flatter itself on held-out images that it had learnt.
-    features |= cnn_features(crops, people, inner.known, seed, track)
-    choices = _choose(Classifiers(features, people, inner), people[inner.asked], track)
-    features |= cnn_features(crops, people, split.known, seed, track)
+    features |= cnn_features(crops, people, inner.known, seed, progress)
+    choices = _choose(Classifiers(features, people, inner), people[inner.asked], progress)
+    features |= cnn_features(crops, people, split.known, seed, progress)
     classifiers, scaling = Classifiers(features, people, split), choices.scaling
     answers = {}
-    for name in track(COMBINATIONS, "Classifying"):
+    for name in progress(COMBINATIONS, "Classifying"):
         weights = scaling.of(name)
         parts = ", ".join(f"{part} × {weight:g}" for part, weight in weights.items())
         kernel, neighbours = choices.kernels[name], choices.neighbours[name]
@@ -71,7 +71,7 @@ def answer(
     return answers
 
 
-def _choose(classifiers: Classifiers, truth: Floats, track: Tracker) -> _Choices:
+def _choose(classifiers: Classifiers, truth: Floats, progress: ShowProgress) -> _Choices:
     """One question after another, each by the most right answers. A tie goes to the first."""
 
     def best(options: Iterable[T], answers: Callable[[T], Floats]) -> T:
@@ -82,9 +82,9 @@ def _choose(classifiers: Classifiers, truth: Floats, track: Tracker) -> _Choices
 
     layer = best(map(_Scaling, LAYERS), linear("cnn")).layer
     scalings = [_Scaling(layer, *pair) for pair in WEIGHTS]
-    scaling = best(track(scalings, "Choosing the scaling"), linear("hog4+lbp+cnn"))
+    scaling = best(progress(scalings, "Choosing the scaling"), linear("hog4+lbp+cnn"))
     kernels, neighbours = {}, {}
-    for name in track(COMBINATIONS, "Choosing kernels and K"):
+    for name in progress(COMBINATIONS, "Choosing kernels and K"):
         kernels[name] = best(KERNELS, functools.partial(classifiers.svm, scaling.of(name)))
         neighbours[name] = best(NEIGHBOURS, functools.partial(classifiers.knn, scaling.of(name)))
     return _Choices(scaling, kernels, neighbours)

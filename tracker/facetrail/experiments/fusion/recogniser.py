@@ -34,7 +34,7 @@ def closest_people(bench: Workbench, people: Floats, split: Split) -> Floats:
         identifier = Identifier(bench.models, gallery)
         names = [
             identifier.identify(embedded[number]).closest if number in embedded else None
-            for number in bench.track(split.asked.tolist(), "Recognising")
+            for number in bench.progress(split.asked.tolist(), "Recognising")
         ]
     return np.array([int(name or NOBODY) for name in names])
 

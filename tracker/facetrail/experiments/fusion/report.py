@@ -24,7 +24,7 @@ PUBLISHED = Table(
 def score_table(study: FusionStudy) -> Table:
     headings = "Features", "Classifier", *(name.capitalize() for name in MEASURES)
     rows = [
-        [r.features, r.classifier, *(percent(r.mean(name), r.spread(name)) for name in MEASURES)]
+        [r.features, r.classifier, *(percent(r.mean(name), r.deviation(name)) for name in MEASURES)]
         for r in study.results
     ]
     return Table("Scores, %", headings, rows)
@@ -75,7 +75,7 @@ def _draw(axes: Axes, study: FusionStudy) -> None:
         axes.errorbar(
             [100 * result.mean("accuracy") for result in results],
             [names.index(result.features) + offset for result in results],
-            xerr=[100 * (result.spread("accuracy") or 0) for result in results],
+            xerr=[100 * (result.deviation("accuracy") or 0) for result in results],
             fmt="o",
             color=colour,
             label=label,

@@ -32,7 +32,7 @@ class Result:
     def mean(self, measure: str) -> float:
         return float(np.mean([split[measure] for split in self.splits]))
 
-    def spread(self, measure: str) -> float | None:
+    def deviation(self, measure: str) -> float | None:
         """The standard deviation over the splits, if there are several."""
         values = [split[measure] for split in self.splits]
         return float(np.std(values, ddof=1)) if len(values) > 1 else None
@@ -42,7 +42,7 @@ class Result:
             "features": self.features,
             "classifier": self.classifier,
             **{name: self.mean(name) for name in MEASURES},
-            **{f"{name}_std": self.spread(name) for name in MEASURES},
+            **{f"{name}_std": self.deviation(name) for name in MEASURES},
             "splits": len(self.splits),
             "chosen": self.chosen,
         }
@@ -66,14 +66,14 @@ def check_size(samples: Sequence[Sample]) -> None:
 
 
 def run_study(bench: Workbench, splits: int, seed: int) -> FusionStudy:
-    faces, cache, track = bench.faces, bench.cache, bench.track
+    faces, cache, progress = bench.faces, bench.cache, bench.progress
     people = person_numbers(faces.samples)
-    cut = cache.arrays(("crops", faces.key), lambda: paper_crops(faces, track))
+    cut = cache.arrays(("crops", faces.key), lambda: paper_crops(faces, progress))
     runs, scores = [], []
-    for split_seed in track(range(seed, seed + splits), "Splits"):
+    for split_seed in progress(range(seed, seed + splits), "Splits"):
         split = split_each_person(np.arange(len(people)), people, np.random.default_rng(split_seed))
         given = cut["crops"], people, split
-        paper = functools.partial(method.answer, *given, split_seed, track)
+        paper = functools.partial(method.answer, *given, split_seed, progress)
         classic = functools.partial(baselines.answer, *given)
         answers = {
             **cache.arrays(("paper", faces.key, split_seed), paper),

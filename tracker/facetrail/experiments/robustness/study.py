@@ -53,7 +53,7 @@ def run_study(bench: Workbench, wanted: Collection[Experiment], seed: int) -> Ro
     if len(np.unique(people[gallery])) < 2:
         raise InputError(f"the gallery photos of {bench.faces.source} show fewer than two faces")
     results = []
-    for trial in bench.track(trials, "Trials"):
+    for trial in bench.progress(trials, "Trials"):
         probes = np.array(trial.probes)[bench.found[trial.probes]]
         known = _embedded(bench, gallery, trial.of_gallery, seed)
         asked = _embedded(bench, probes, trial.of_probes, seed)

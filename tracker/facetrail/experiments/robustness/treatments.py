@@ -1,4 +1,4 @@
-"""What is done to a face before it is described."""
+"""What is done to a face before it is embedded."""
 
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -49,7 +49,7 @@ def embed(
     embedder: Embedder,
     rng: np.random.Generator,
 ) -> Floats:
-    """The values of the treated face's description."""
+    """The values of the treated face's embedding."""
     if treatment.cover:
         view = covered(view, treatment.cover)
     if treatment.eyes_only:

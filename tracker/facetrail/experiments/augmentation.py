@@ -18,7 +18,7 @@ LOW_RESOLUTION = 0.35
 MOTION_BLUR = 0.1
 
 
-class Degrader:
+class Augmenter:
     def __init__(self, seed: int) -> None:
         rng = np.random.default_rng(seed)
         self._random = random.Random(seed)  # ten times as fast as NumPy's for single numbers
@@ -31,23 +31,23 @@ class Degrader:
         `standard` is the 2 × 3 map from shares of the standard aligned crop to its pixels.
         `fewest_pixels` is the lowest resolution that its side is reduced to.
         """
-        chance, uniform = self._random.random, self._random.uniform
+        draw, uniform = self._random.random, self._random.uniform
         side = len(sample)
         values: Floats = cv2.pow(sample.astype(np.float32) / 255, uniform(0.7, 1.4))
-        if chance() < OCCLUDED:
+        if draw() < OCCLUDED:
             self._occlude(values)
-        if chance() < HARD_LIGHT:
+        if draw() < HARD_LIGHT:
             values *= self._light(standard, side).reshape(side, side, *[1] * (values.ndim - 2))
-        if chance() < MOTION_BLUR:
+        if draw() < MOTION_BLUR:
             streak = max(2, round(side * uniform(0.03, 0.08)))
-            values = cv2.blur(values, (streak | 1, 1) if chance() < 0.7 else (1, streak | 1))
+            values = cv2.blur(values, (streak | 1, 1) if draw() < 0.7 else (1, streak | 1))
         values *= 255 * uniform(0.4, 1.25)
         start = self._random.randrange(len(self._noise) - values.size)
-        values += self._noise[start : start + values.size].reshape(values.shape) * 3 * chance() ** 2
-        if chance() < LOW_RESOLUTION:
+        values += self._noise[start : start + values.size].reshape(values.shape) * 3 * draw() ** 2
+        if draw() < LOW_RESOLUTION:
             small = round(uniform(fewest_pixels, 0.8 * side))
             values = cv2.resize(resize(values, (small, small)), (side, side))
-        if chance() < 0.3:
+        if draw() < 0.3:
             values = values * 0.86 + 16  # video's limited range, or haze
         return cv2.convertScaleAbs(values).astype(np.float32)
 
