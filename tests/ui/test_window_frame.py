@@ -28,6 +28,8 @@ from facetrail_ui.core.preferences import Theme
 from servers import shows_password, wait_for
 from ui.driver import Key, webcam_playing
 
+pytestmark = pytest.mark.slow
+
 
 def choose(app, key, text):
     box = app.window.settings.controls[key]
@@ -101,6 +103,15 @@ def test_a_threads_failure_shows(launch, doorbell, tmp_path, monkeypatch, thread
     app.feed.step()
     app.wait(lambda: "Something went wrong (SystemExit)" in app.texts())
     assert app.session.worker.thread.is_alive()
+
+
+def test_a_dead_recogniser_shows_while_nothing_plays_and_can_be_replaced(launch, monkeypatch):
+    app = launch()
+    dead = app.session.recogniser
+    monkeypatch.setattr(dead.identifier, "refresh", fail)
+    app.wait(lambda: "The recogniser thread has failed" in app.texts())
+    app.click(app.window.stage.banner.button)
+    app.wait(lambda: app.session.recogniser not in (None, dead))
 
 
 def test_a_failure_to_load_or_to_list_webcams_shows(launch):

@@ -21,7 +21,7 @@ HISTORY = 120  # frames in the inspection strip
 class Effort(Enum):
     """The costliest thing that was done to a frame."""
 
-    SWEPT = auto()
+    SEARCHED = auto()
     DETECTED = auto()
     FOLLOWED = auto()
     NOTHING = auto()
@@ -99,7 +99,7 @@ def _edges(box: Box) -> tuple[float, float, float, float]:
 
 def _effort(result: FrameResult) -> Effort:
     if result.swept:
-        return Effort.SWEPT
+        return Effort.SEARCHED
     if any(face.state is FaceState.DETECTED for face in result.faces):
         return Effort.DETECTED
     return Effort.FOLLOWED if result.faces else Effort.NOTHING

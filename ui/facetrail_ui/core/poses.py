@@ -15,13 +15,13 @@ from facetrail_ui.core.camera import CameraFeed
 from facetrail_ui.core.pixels import portrait
 from facetrail_ui.core.signals import Post, Signal
 
-LOOK_INTERVAL = 0.1  # s of video between looks
-HOLD = 3  # looks in a row in one pose; the head has then come to rest
+VIEW_INTERVAL = 0.1  # s of video between views
+HOLD = 3  # views in a row in one pose; the head has then come to rest
 MIN_FACE = 56.0  # px; a smaller face gives poor photos
 STRAIGHT = 0.16  # eye distances that the nose may be off centre
 HALF_TURN, FULL_TURN = 0.09, 0.21  # eye distances from the straight view; about 12° and 27°
 SIDE_QUALITY = 0.25  # a turned face scores lower by its pose alone
-SAME_CHANCE = 1e-3  # a face that returns is the same one if strangers are this rarely as alike
+SAME_RATE = 1e-3  # false-match rate below which a face that returns is the same one
 
 
 class Pose(Enum):
@@ -76,8 +76,8 @@ class PoseGuide:
         self._feed, self._enroller, self._post = feed, enroller, post
         self._taken: dict[Pose, Capture] = {}
         self._told: tuple[str, int] | None = None
-        self._looked_at = -math.inf
-        self._track: int | None = None
+        self._viewed_at = -math.inf
+        self._tracklet: int | None = None
         self._held: list[tuple[Pose, FaceView]] = []
         feed.observer = self._observe
 
@@ -96,10 +96,10 @@ class PoseGuide:
     # The rest runs on the feed's thread.
 
     def _observe(self, result: FrameResult) -> None:
-        if result.frame.damaged or result.frame.time - self._looked_at < LOOK_INTERVAL:
+        if result.frame.damaged or result.frame.time - self._viewed_at < VIEW_INTERVAL:
             return
-        self._looked_at = result.frame.time
-        hindrance = self._look(result) if len(self._taken) < len(Pose) else None
+        self._viewed_at = result.frame.time
+        hindrance = self._consider(result) if len(self._taken) < len(Pose) else None
         wanted = (pose.instruction for pose in Pose if pose not in self._taken)
         advice, taken = hindrance or next(wanted, "That is every pose"), dict(self._taken)
 
@@ -111,7 +111,7 @@ class PoseGuide:
             self._told = advice, len(taken)
             self._post(announce)
 
-    def _look(self, result: FrameResult) -> str | None:
+    def _consider(self, result: FrameResult) -> str | None:
         """Take a view if it is of a missing pose, or say what keeps any from being taken."""
         held, self._held = self._held, []
         if not result.faces:
@@ -141,11 +141,11 @@ class PoseGuide:
         return None
 
     def _is_same_person(self, face: TrackedFace, view: FaceView) -> bool:
-        """A track vouches for its face. After any break in it, only appearance does."""
-        if face.id != self._track or face.in_doubt:
+        """A tracklet vouches for its face. After any break in it, only appearance does."""
+        if face.tracklet != self._tracklet:
             identifier = self._enroller.identifier
             known = [capture.embedding for capture in self._taken.values()]
-            if known and identifier.likeness([identifier.embed(view)], known) > SAME_CHANCE:
+            if known and identifier.likeness([identifier.embed(view)], known) > SAME_RATE:
                 return False
-        self._track = face.id
+        self._tracklet = face.tracklet
         return True

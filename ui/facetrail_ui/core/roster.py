@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from facetrail.core.errors import InputError
 from facetrail.core.faces import FaceView
-from facetrail.core.names import clean_name, name_key
+from facetrail.core.names import clean_name, name_key, spelling
 from facetrail.enrolment import Report
 from facetrail.history.enroller import Enroller
 from facetrail.media.drawing import Colour, palette_of
@@ -39,12 +39,14 @@ class Roster:
         """None until the models are loaded."""
         self._worker, self._notices = worker, notices
         self._revision: int | None = None
-        self._by_key: dict[str, Person] = {}
+        self._by_key: dict[str, list[Person]] = {}
         self._palette = palette_of([])
         worker.polls.append(self._poll)
 
     def find(self, typed: str) -> Person | None:
-        return None if name_problem(typed) else self._by_key.get(name_key(typed))
+        """Of two people with one key, which an old store may hold, the one spelled like this."""
+        alike = [] if name_problem(typed) else self._by_key.get(name_key(typed), [])
+        return max(alike, key=lambda one: spelling(one.name) == spelling(typed), default=None)
 
     def colour_of(self, name: str | None) -> Colour:
         """A palette that follows the gallery. Any thread may call."""
@@ -137,11 +139,13 @@ class Roster:
     def _poll(self) -> None:
         if self.gallery and (revision := self.gallery.revision()) != self._revision:
             people = self.gallery.people()
-            by_key = {name_key(person.name): person for person in people}
+            by_key: dict[str, list[Person]] = {}
+            for person in people:
+                by_key.setdefault(name_key(person.name), []).append(person)
             self._revision = revision
             self._worker.post(lambda: self._take(people, by_key))
 
-    def _take(self, people: list[Person], by_key: dict[str, Person]) -> None:
+    def _take(self, people: list[Person], by_key: dict[str, list[Person]]) -> None:
         if {person.id for person in self.people} - {person.id for person in people}:
             self.thumbnails.clear()
         self.people, self._by_key = people, by_key

@@ -12,6 +12,7 @@ from facetrail.core.threads import Thread
 from facetrail.history.enroller import Enroller
 from facetrail.identity.recogniser import Recogniser
 from facetrail.media.address import Address
+from facetrail.media.certificates import KnownCertificates
 from facetrail.media.folders import people_in
 from facetrail.media.outputs import check_outputs
 from facetrail.media.sources import Clip, Source
@@ -75,6 +76,7 @@ class Session:
         self._helpers: dict[str, Thread] = {}
         self._loaded: Recogniser | None = None
         self._sample_people = people_in(samples.PEOPLE)
+        self.ticked.connect(self._check_recogniser)
         self.start_engine()
 
     @property
@@ -150,6 +152,15 @@ class Session:
         elif isinstance(source, Address) and "…" not in source.shown:
             recent = dict.fromkeys([source.shown, *self.preferences.addresses])
             self.prefer(addresses=tuple(recent)[:RECENT_ADDRESSES])
+
+    def trust(self, address: Address) -> None:
+        """Accept the certificate that a camera was refused for. Its feed then connects."""
+
+        def accept() -> str:
+            KnownCertificates(self.folder).accept(address)
+            return f"Accepted the new certificate of {address.host}."
+
+        self.worker.change(accept)
 
     def open_sample(self) -> None:
         self.open(Clip(samples.CLIP))
@@ -257,6 +268,14 @@ class Session:
         assert gallery
         recogniser.configure(settings)
         self.roster.enroller = Enroller(recogniser.models, gallery, settings, recogniser.identifier)
+
+    def _check_recogniser(self) -> None:
+        """Nothing else would notice its death while no video plays."""
+        try:
+            if self.recogniser:
+                self.recogniser.check()
+        except FacetrailError as error:
+            self._fail(describe_error(error))
 
     def _fail(self, message: str) -> None:
         self.failure, self.recogniser = message, None

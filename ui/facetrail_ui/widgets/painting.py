@@ -22,7 +22,7 @@ LONGEST_LABEL = 220  # points; more would cover the faces nearby
 _HALO = QColor(0, 0, 0, 70)
 _PREDICTED = WHITE
 _EFFORTS = {
-    Effort.SWEPT: (QColor("#ffc24b"), "searched", 1.0),
+    Effort.SEARCHED: (QColor("#ffc24b"), "searched", 1.0),
     Effort.DETECTED: (QColor("#58b7ff"), "detected", 0.7),
     Effort.FOLLOWED: (QColor("#5be39a"), "followed by flow", 0.4),
     Effort.NOTHING: (QColor("#666e7d"), "", 0.12),
@@ -154,7 +154,7 @@ def paint_trails(
 def paint_inspection(painter: QPainter, placement: Placement, shot: Shot) -> None:
     """Searched regions, Kalman predictions, flow points, and a dot on faces detected just now."""
     painter.setBrush(Qt.BrushStyle.NoBrush)
-    painter.setPen(QPen(_EFFORTS[Effort.SWEPT][0], 1.5))
+    painter.setPen(QPen(_EFFORTS[Effort.SEARCHED][0], 1.5))
     for region in shot.result.swept:
         painter.drawRect(placement.rect(region).adjusted(1, 1, -1, -1))
     for face in shot.result.faces:

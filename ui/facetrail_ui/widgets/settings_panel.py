@@ -22,7 +22,7 @@ _SIZES = {"Automatic": None} | {
     f"{word} ({pixels} pixels)": pixels
     for word, pixels in [("Tiny, slow", 16), ("Small", 24), ("Medium", 48), ("Large, fast", 96)]
 }
-_SWEEPS = {"When something changes": None, "In every frame": 1} | {
+_INTERVALS = {"When something changes": None, "In every frame": 1} | {
     f"Every {frames} frames": frames for frames in (5, 15, 30)
 }
 _DETECTORS = {"The models’ own": None, "Viola-Jones (classic)": DetectorKind.VIOLA_JONES}
@@ -53,7 +53,7 @@ class SettingsPanel(QScrollArea):
         self._choice("theme", "Look", _THEMES)
         self._section("Finding faces")
         self._choice("min_face", "Smallest face", _SIZES)
-        self._choice("detect_every", "Search for new faces", _SWEEPS)
+        self._choice("detect_every", "Search for new faces", _INTERVALS)
         self._section("For the curious")
         self._switch("flow", "Follow faces between searches")
         self._switch("kalman", "Predict and smooth their motion")

@@ -6,6 +6,7 @@ from PyQt6.QtCore import QEvent, QRectF, Qt, pyqtSignal
 from PyQt6.QtGui import QColor, QPainter, QPaintEvent, QPen
 from PyQt6.QtWidgets import QFrame
 
+from facetrail.media.address import Address
 from facetrail.media.sources import Fault
 from facetrail_ui.core.feed import Feed
 from facetrail_ui.core.session import Session
@@ -39,9 +40,10 @@ class Tile(VideoView):
         self.message = parts.heading(scale=1.05, centre=True)
         self._advice = parts.label(role="muted", wrap=True, centre=True)
         self.login = parts.button("Enter the password…", self.login_wanted.emit, "primary")
+        self.trust = parts.button("Accept the new certificate", self._trust)
         self.card = QFrame(self)
         self.card.setObjectName("card")
-        login = row(STRETCH, self.login, STRETCH)
+        login = row(STRETCH, self.login, self.trust, STRETCH)
         self.card.setLayout(column(self._sign, self.message, self._advice, login, margin=16))
         self.pressed.connect(lambda: session.select(feed))
         watch(self, feed.changed, self._show_state)
@@ -75,6 +77,10 @@ class Tile(VideoView):
                 painter.setBrush(Qt.BrushStyle.NoBrush)
                 painter.drawRect(QRectF(self.rect()).adjusted(1, 1, -1, -1))
 
+    def _trust(self) -> None:
+        if isinstance(self.feed.source, Address):
+            self._session.trust(self.feed.source)
+
     def _show_state(self) -> None:
         feed, trouble, roomy = self.feed, self.feed.trouble, self.height() >= ROOMY
         if trouble:
@@ -89,6 +95,7 @@ class Tile(VideoView):
         refused = bool(trouble and trouble.fault is Fault.WRONG_PASSWORD)
         self._advice.setVisible(bool(trouble) and roomy and not refused)
         self.login.setVisible(refused)
+        self.trust.setVisible(bool(trouble and trouble.fault is Fault.CERTIFICATE))
         self.card.setVisible(bool(trouble) or feed.shot is None)
         parts.fit_card(self.card, min(CARD_WIDTH, self.width() - 16))
         self.card.move(self.rect().center() - self.card.rect().center())

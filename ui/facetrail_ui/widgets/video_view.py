@@ -81,7 +81,7 @@ class VideoView(QWidget):
         if marks and event.key() in (Qt.Key.Key_Up, Qt.Key.Key_Down):
             step = 1 if event.key() == Qt.Key.Key_Down else -1
             self._keyed = ids[min(step, 0) if at is None else (at + step) % len(ids)]
-            self._embed()
+            self._describe()
             self.update()
         elif marks and event.key() in ENTER:
             self._choose(marks[at or 0])
@@ -140,10 +140,10 @@ class VideoView(QWidget):
     def _take_shot(self) -> None:
         if self._awaited is not None and (shot := self.feed.shot):
             self._choose(next((m for m in shot.marks if m.face.id == self._awaited), None))
-        self._embed()
+        self._describe()
         self.update()
 
-    def _embed(self) -> None:
+    def _describe(self) -> None:
         """For a screen reader."""
         marks = self.feed.shot.marks if self.feed.shot else ()
         names = [
