@@ -1,5 +1,7 @@
 """The manual's links, commands, Python examples and limits are checked against the product."""
 
+import functools
+import importlib
 import re
 import shlex
 import shutil
@@ -59,6 +61,7 @@ def python_examples(page, folder):
     return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout
 
 
+@pytest.mark.slow
 def test_the_api_examples_run(tmp_path):
     printed = python_examples("docs/api.md", tmp_path)
     assert "ORL 8" in printed
@@ -66,8 +69,31 @@ def test_the_api_examples_run(tmp_path):
     assert (tmp_path / "named.mp4").exists()
 
 
+@pytest.mark.slow
 def test_the_evaluation_example_runs(tmp_path):
     assert 0.9 < float(python_examples("docs/evaluation.md", tmp_path)) <= 1
+
+
+# What the manual of 0.2 told programs to import, and the members that it named.
+PROMISED = {
+    "facetrail": (
+        "FacetrailError load_models replay Recogniser VideoWriter.write VideoFile "
+        "Settings.min_face Settings.detector Settings.detect_every Settings.flow Settings.kalman "
+        "Settings.matcher Settings.false_name_rate Gallery.people Gallery.rename Gallery.forget "
+        "Enroller.enrol_folder Enroller.enrol_files Enroller.enrol_views Enroller.correct "
+        "PhotoIdentifier.identify Pipeline.process Pipeline.configure FrameResult.to_json "
+        "TrackedFace.name TrackedFace.score TrackedFace.views"
+    ),
+    "facetrail.evaluation.scorer": "Scorer",
+    "facetrail.evaluation.truth": "read_truth",
+}
+
+
+@pytest.mark.parametrize("module", PROMISED)
+def test_what_earlier_manuals_showed_can_still_be_imported(module):
+    for name in PROMISED[module].split():
+        *owners, last = name.split(".")
+        assert hasattr(functools.reduce(getattr, owners, importlib.import_module(module)), last)
 
 
 @pytest.fixture(scope="module")
@@ -126,6 +152,7 @@ ENROL = "enroll people/"
     ],
     ids="readme replay enrol manage identify correct recordings search evaluate".split(),
 )
+@pytest.mark.slow
 def test_the_commands_of_a_section_run_as_written(
     page, heading, before, expected, users_files, tmp_path, monkeypatch
 ):

@@ -17,6 +17,7 @@ from storage.inspection import alter, files
 from storage.made_up import view
 
 
+@pytest.mark.slow
 def test_a_sound_install_passes_and_gets_no_data_folder(facetrail, home):
     try:
         check_qt()
@@ -28,6 +29,7 @@ def test_a_sound_install_passes_and_gets_no_data_folder(facetrail, home):
     assert not home.exists()
 
 
+@pytest.mark.slow
 def test_every_check_is_made_though_cv2_is_broken(facetrail, tmp_path):
     (tmp_path / "cv2.py").write_text("raise ImportError('libGL.so.1: cannot open')")
     done = facetrail("doctor")
@@ -37,6 +39,7 @@ def test_every_check_is_made_though_cv2_is_broken(facetrail, tmp_path):
     assert "ok       Data folder" in done.stdout
 
 
+@pytest.mark.slow
 def test_a_crash_is_a_finding_and_the_next_check_is_made():
     checks = {"first": functools.partial(os._exit, 139), "next": checkup.check_data_folder}
     assert [found.state for _, found in checkup.run_checks(checks)] == [State.PROBLEM, State.OK]
@@ -69,6 +72,7 @@ def test_models_are_never_downloaded(tmp_path, monkeypatch):
     assert "is damaged" in checkup.check_models(str(tmp_path), Device.CPU).text
 
 
+@pytest.mark.slow
 def test_a_display_that_qt_cannot_use(monkeypatch):
     try:
         check_qt()

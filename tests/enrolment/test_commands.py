@@ -35,6 +35,7 @@ def counts(run):
     return {line["name"]: (line["photos"], line["corrections"]) for line in lines}
 
 
+@pytest.mark.slow
 def test_enrol_then_identify_past_a_bad_photo(facetrail, tmp_path):
     done = facetrail("enroll", "--name", "Zoë [b]", GRACE)
     assert (done.returncode, done.stdout, done.stderr) == (0, "Zoë [b]: 1 photo added\n", "")
@@ -60,6 +61,7 @@ def test_enrol_then_identify_past_a_bad_photo(facetrail, tmp_path):
     assert done.stderr == "facetrail: new/a.jpg is not a photo in a format that can be read\n"
 
 
+@pytest.mark.slow
 def test_managing_people(run):
     assert run("enroll", PEOPLE)[0] == 0
     assert run("rename", "orl 5", "[red]Five")[:2] == (0, "Renamed ORL 5 to [red]Five\n")
@@ -91,6 +93,7 @@ def test_a_person_without_a_usable_photo_fails_the_run_but_not_the_others(run, t
 
 
 @pytest.mark.parametrize("source", ["group.png", "group.mp4"])
+@pytest.mark.slow
 def test_the_advice_on_a_group_works_as_printed(run, tmp_path, source):
     photo(tmp_path / "group.png", (FIVE[0], 240), EIGHT[0])
     video(tmp_path / "group.mp4", [scene((FIVE[0], 240), EIGHT[0])])
@@ -127,6 +130,7 @@ def test_different_people_under_one_name_are_refused_and_the_advice_works(run, s
     assert run("enroll", "--name", "Ada", GRACE, *lines[0].split()[-2:])[0] == 0
 
 
+@pytest.mark.slow
 def test_a_correction_can_name_the_right_person_and_be_undone(run):
     run("enroll", "--name", "Eileen", EILEEN, GRACE)
     assert run("enroll", "--not", "eileen", "--name", "Grace", GRACE)[0] == 0
@@ -175,6 +179,7 @@ def test_a_mistake_gets_one_line_and_changes_nothing(run, tmp_path, command, cau
     assert cause in line
 
 
+@pytest.mark.slow
 def test_a_killed_enrolment_leaves_whole_people_and_can_be_run_again(tmp_path, builtin_models):
     for number in range(8):
         shutil.copytree(PEOPLE / "ORL 8", tmp_path / "people" / f"Person {number}")
@@ -190,6 +195,7 @@ def test_a_killed_enrolment_leaves_whole_people_and_can_be_run_again(tmp_path, b
         assert [person.photos for person in gallery.people()] == [len(EIGHT)] * 8
 
 
+@pytest.mark.slow
 def test_enrolling_names_earlier_sightings(run, tmp_path):
     run("index", video(tmp_path / "hall.mp4", [scene((GRACE, 300))], 15))
     assert run("enroll", "--name", "Eileen", EILEEN)[1] == "Eileen: 1 photo added\n"

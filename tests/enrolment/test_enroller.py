@@ -57,6 +57,7 @@ def reasons(report):
 
 
 @pytest.mark.parametrize("models", ["builtin_models", "cnn_models"])
+@pytest.mark.slow
 def test_a_folder_of_people_and_the_same_again(request, gallery, models):
     models = request.getfixturevalue(models)
     counts = {folder.name: len([*folder.iterdir()]) for folder in PEOPLE.iterdir()}
@@ -75,6 +76,7 @@ def test_cached_vectors_are_those_of_the_stored_crops(enroller, gallery):
     assert [entry.vector for entry in entries] == again
 
 
+@pytest.mark.slow
 def test_other_models_work_from_the_stored_crops(builtin_models, gallery, names):
     enrol_folder(PEOPLE, builtin_models, gallery)
     assert names(GRACE) == ["Grace Hopper"]
@@ -196,6 +198,7 @@ def test_a_box_that_picks_nobody(enroller, tmp_path, box, cause):
         enroller.enrol_face("Eight", picture, box)
 
 
+@pytest.mark.slow
 def test_a_video_gives_varied_views_and_the_same_again(enroller, gallery, shown, tmp_path):
     clip = video(tmp_path / "five.mp4", [scene(path) for path in FIVE])
     report = enroller.enrol_files("Five", [clip])
@@ -204,6 +207,7 @@ def test_a_video_gives_varied_views_and_the_same_again(enroller, gallery, shown,
     assert not enroller.enrol_files("Five", [clip]).added
 
 
+@pytest.mark.slow
 def test_someone_who_appears_briefly_in_the_same_place_is_left_out(
     enroller, gallery, shown, tmp_path
 ):
@@ -212,6 +216,7 @@ def test_someone_who_appears_briefly_in_the_same_place_is_left_out(
 
 
 @pytest.mark.parametrize("together", [False, True])
+@pytest.mark.slow
 def test_a_video_of_two_people_needs_a_photo_or_a_pick(
     enroller, gallery, shown, tmp_path, together
 ):
@@ -230,6 +235,7 @@ def test_a_video_of_two_people_needs_a_photo_or_a_pick(
     assert set(shown(gallery, report)) == {"ORL 8"}
 
 
+@pytest.mark.slow
 def test_only_the_start_of_a_long_video_is_read(enroller, monkeypatch, tmp_path):
     monkeypatch.setattr(clips, "MAX_SECONDS", 0.95)
     report = enroller.enrol_files("Five", [video(tmp_path / "a.mp4", [scene(FIVE[0])], 20)])
@@ -237,6 +243,7 @@ def test_only_the_start_of_a_long_video_is_read(enroller, monkeypatch, tmp_path)
     assert report.notes[0].text.startswith("only the first 1 s of")
 
 
+@pytest.mark.slow
 def test_nothing_comes_from_damaged_frames(enroller, gallery, monkeypatch, tmp_path):
     clip = video(tmp_path / "five.mp4", [scene(FIVE[0])])
     always = property(lambda frame: True, lambda frame, value: None)
@@ -249,6 +256,7 @@ def test_nothing_comes_from_damaged_frames(enroller, gallery, monkeypatch, tmp_p
     assert gallery.people() == []
 
 
+@pytest.mark.slow
 def test_a_real_webcam_clip(enroller, shared):
     report = enroller.enrol_files("Host", [shared / "video" / "webcam" / "video.mkv"])
     assert 2 <= len(report.added) <= clips.KEPT_SAMPLES
@@ -272,6 +280,7 @@ def test_one_name_goes_on_the_likeliest_face_alone(enroller, names, tmp_path):
 
 
 @pytest.mark.parametrize("models", ["builtin_models", "cnn_models"])
+@pytest.mark.slow
 def test_a_tight_crop_a_grey_and_a_huge_photo_give_the_clean_photos_name(request, gallery, models):
     models = request.getfixturevalue(models)
     Enroller(models, gallery).enrol_files("Grace", [GRACE])

@@ -16,6 +16,8 @@ from facetrail.experiments.fusion.baselines import nearest_lbph
 from facetrail.experiments.fusion.classifiers import PENALTY, Classifiers, Split, split_each_person
 from facetrail.experiments.fusion.scores import measures
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def orl(face_set):

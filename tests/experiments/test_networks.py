@@ -11,6 +11,8 @@ from facetrail_models.networks.catalogue import RECIPES  # noqa: E402
 from facetrail_models.networks.fusion_cnn import FusionCnn, FusionEmbedder  # noqa: E402
 from facetrail_models.sets import load_models  # noqa: E402
 
+pytestmark = pytest.mark.slow
+
 # Name: filters, input channels, kernel. From DeepFace_set003.prototxt and
 # LightenedCNN_B_deploy.prototxt (Wu), and VGG_FACE_deploy.prototxt (Parkhi et al.).
 LIGHTENED_A = {

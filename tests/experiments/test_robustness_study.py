@@ -44,6 +44,7 @@ def test_a_cover_hides_its_own_half(cover, hidden):
     assert (VIEW.crop == 200).all()
 
 
+@pytest.mark.slow
 def test_illumination_on_yale_b(study, face_set):
     rows = study(face_set("yaleb"), "--people", 12, "--photos", 16, "--only", "illumination")
     assert {key[0] for key in rows} == {"illumination"}
@@ -55,6 +56,7 @@ def test_illumination_on_yale_b(study, face_set):
     )
 
 
+@pytest.mark.slow
 def test_pose_occlusion_misalignment_and_crop_on_pointing(study, face_set, tmp_path):
     rows = study(face_set("pointing04"), "--people", 6)
     cnn = {key[:3]: row["accuracy"] for key, row in rows.items() if key[3] == "cnn"}
@@ -65,6 +67,7 @@ def test_pose_occlusion_misalignment_and_crop_on_pointing(study, face_set, tmp_p
     assert "upper face (synthetic)" in (tmp_path / "out" / "report.html").read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_a_table_brings_real_occlusion_and_a_miss_is_wrong(study, face_set, tmp_path):
     (tmp_path / "wall.pgm").write_bytes(b"P5 90 90 255\n" + bytes(8100))
     lines = ["path,person,condition,experiment", "wall.pgm,s11,<scarf>,occlusion"]
@@ -77,6 +80,7 @@ def test_a_table_brings_real_occlusion_and_a_miss_is_wrong(study, face_set, tmp_
     assert "<scarf>" not in (tmp_path / "out" / "report.html").read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_what_a_set_cannot_show_is_refused(facetrail, face_set, tmp_path):
     shutil.copytree(face_set("orl") / "s11", tmp_path / "set" / "Ann")
     done = facetrail("experiment", "robustness", "set", "--out", "out")

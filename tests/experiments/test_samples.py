@@ -76,6 +76,7 @@ def test_a_bad_row_is_named(folder, row, message):
         from_table(folder, TABLE + row)
 
 
+@pytest.mark.slow
 def test_yale_b_falls_into_its_published_subsets(face_set):
     samples = read_samples(face_set("yaleb"), Selection(), 2)
     first = Counter(sample.condition for sample in samples if sample.person == "yaleB01")
@@ -85,6 +86,7 @@ def test_yale_b_falls_into_its_published_subsets(face_set):
 @pytest.mark.parametrize(
     ("name", "cropped"), [("yaleb", True), ("pie", True), ("orl", False), ("pointing04", False)]
 )
+@pytest.mark.slow
 def test_a_cropped_set_is_known_by_its_look(face_set, name, cropped):
     samples = read_samples(face_set(name), Selection(people=6, photos=6), 2)
     assert open_set(face_set(name), samples, None, 2, lambda items, _: items).cropped == cropped

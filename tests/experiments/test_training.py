@@ -13,6 +13,8 @@ from facetrail.media.photos import read_photo
 from facetrail.recognition.fusion import FusedEmbedder
 from facetrail_models.sets import WEIGHTS, load_models
 
+pytestmark = pytest.mark.slow
+
 
 def rank_one(models, folders):
     """The share of photos that are nearest to their own person's first, by the CNN alone."""

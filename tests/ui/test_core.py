@@ -149,6 +149,7 @@ def test_wording():
     assert sentence("cam.local cannot be reached") == "cam.local cannot be reached."
 
 
+@pytest.mark.slow
 def test_the_models_import_no_qt():
     code = (
         "import importlib, pkgutil, sys, facetrail_ui.core as core\n"
@@ -169,6 +170,7 @@ def test_the_models_import_no_qt():
         ),
     ],
 )
+@pytest.mark.slow
 def test_without_qt_the_command_says_what_to_install(facetrail, tmp_path, failure, advice):
     """The command runs in a folder where a stand-in fails to import as the real one would."""
     (tmp_path / "PyQt6.py").write_text(f"raise {failure}")

@@ -15,6 +15,8 @@ from facetrail_ui.core.poses import Pose
 from servers import RTSP_PASSWORD, USER, encode, program, shows_password
 from ui.driver import webcam_playing
 
+pytestmark = pytest.mark.slow
+
 pytest_plugins = ["servers"]
 
 ONE_FACE = "select='between(t,1.5,1.7)'"

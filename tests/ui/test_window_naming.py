@@ -8,6 +8,8 @@ from PyQt6.QtWidgets import QLabel
 from facetrail import Gallery
 from ui.driver import Key
 
+pytestmark = pytest.mark.slow
+
 MARKUP = "<b>Zoë & Co</b>"
 
 

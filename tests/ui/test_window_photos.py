@@ -11,6 +11,8 @@ from facetrail.detection.base import make_detector
 from facetrail.media.photos import read_photo
 from facetrail.storage.sightings import Sightings, put_sighting
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def group(doorbell, tmp_path):

@@ -15,6 +15,8 @@ from facetrail_ui.widgets.timeline import LANE
 from servers import encode
 from ui.driver import Key
 
+pytestmark = pytest.mark.slow
+
 
 def frames_of(path):
     with av.open(path) as container:

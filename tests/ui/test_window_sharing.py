@@ -9,6 +9,8 @@ from storage.inspection import tables
 pytest.importorskip("paho", reason="needs the serve extra")
 from serving import Served
 
+pytestmark = pytest.mark.slow
+
 
 def test_each_sees_what_the_others_do(launch, facetrail, doorbell, samples, home, tmp_path):
     service = Served(doorbell, "--loop")
