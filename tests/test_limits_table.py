@@ -15,6 +15,7 @@ SOURCES = {
     "A video frame": {"facetrail.media.decoding": "MAX_PIXELS / 4352, MAX_PIXELS / 8192"},
     "Faces in a picture, or tracks at once": {"facetrail.detection.merging": "MAX_FACES"},
     "A name drawn on a video": {"facetrail.media.drawing": "LONGEST_LABEL"},
+    "Lanes in a picture of the cast": {"facetrail.history.cast_picture": "MAX_LANES"},
     "A name": {"facetrail.core.names": "MAX_NAME_LENGTH"},
     "Files for one person in one enrolment": {"facetrail.enrolment.enroller": "MAX_FILES"},
     "Views kept from one enrolment": {"facetrail.enrolment.enroller": "MAX_NEW_VIEWS"},

@@ -1,19 +1,23 @@
 """A decoded frame, kept in the decoder's own planes."""
 
 import functools
+import math
 import struct
 import time as clock
-from typing import cast
+from numbers import Real
+from typing import Self, cast
 
 import av
 import cv2
 import numpy as np
 from av.video.reformatter import ColorRange
 
+from facetrail.core.errors import InputError
 from facetrail.core.geometry import Box
 from facetrail.core.picture import Picture, cut, interpolate
 from facetrail_models.arrays import Floats, Image
 
+_ARRAY_FORMATS: dict[tuple[int, ...], str] = {(): "gray", (1,): "gray", (3,): "bgr24", (4,): "bgra"}
 _PLANAR_420 = ("yuv420p", "yuvj420p")
 # The red and blue shares of luma, by FFmpeg's AVColorSpace: BT.709 and BT.2020. Others are BT.601.
 _LUMA_SHARES = {1: (0.2126, 0.0722), 9: (0.2627, 0.0593), 10: (0.2627, 0.0593)}
@@ -42,6 +46,18 @@ class Frame(Picture):
         self._transposed, self._flip = _orientation(decoded)
         self._unturned = round(decoded.width * pixel_aspect), decoded.height
         self.width, self.height = self._unturned[:: -1 if self._transposed else 1]
+
+    @classmethod
+    def from_array(cls, pixels: Image, number: int, time: float) -> Self:
+        """From 8-bit BGR, BGRA or grey, as OpenCV has them. The pixels are copied."""
+        shape = getattr(pixels, "shape", ())
+        kind = _ARRAY_FORMATS.get(shape[2:]) if len(shape) >= 2 and all(shape) else None
+        if kind is None or pixels.dtype != np.uint8:
+            raise InputError("a frame is an array of uint8, height × width × 3 in BGR, or grey")
+        if not isinstance(time, Real) or not math.isfinite(time):
+            raise InputError("a frame's time is a number of seconds")
+        pixels = np.ascontiguousarray(pixels.reshape(shape[:2]) if kind == "gray" else pixels)
+        return cls(av.VideoFrame.from_ndarray(pixels, kind), number, float(time))
 
     @property
     def duration(self) -> float:

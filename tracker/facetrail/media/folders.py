@@ -139,7 +139,8 @@ def _is_unknown(path: Path) -> bool:
 
 
 def _sift(files: Iterable[Path], wanted: Callable[[Path], bool], left_out: LeftOut) -> list[Path]:
-    kind = {is_photo: "a photo", is_video: "a video"}.get(wanted, "a photo or a video")
+    kinds: dict[object, str] = {is_photo: "a photo", is_video: "a video"}
+    kind = kinds.get(wanted, "a photo or a video")
     kept = []
     for file in files:
         if wanted(file):

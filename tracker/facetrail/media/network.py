@@ -81,7 +81,7 @@ def _open_http(
     url, response = _get(url, certificates)
     stack.enter_context(response)
     mjpeg = response.headers.get_content_maintype() == "multipart"
-    return av.open(
+    container: InputContainer = av.open(
         _as_file(url, response),
         "r",
         "mpjpeg" if mjpeg else None,
@@ -89,6 +89,7 @@ def _open_http(
         metadata_errors="replace",
         io_open=part,
     )
+    return container
 
 
 def _as_file(url: SplitResult, response: http.client.HTTPResponse) -> Any:

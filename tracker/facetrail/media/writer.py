@@ -16,6 +16,7 @@ from facetrail.core.frame import Frame, plane_pixels
 from facetrail.core.results import FrameResult
 from facetrail.media.drawing import Palette, colour_of, marks, paste
 from facetrail.media.files import VideoFile
+from facetrail.media.images import Video
 from facetrail.media.outputs import check_suffix, replacing
 from facetrail.media.sound import Sound
 from facetrail_models.arrays import Floats, Image
@@ -35,7 +36,7 @@ class VideoWriter:
     def __init__(
         self,
         path: str | Path,
-        source: VideoFile | None = None,
+        source: Video | None = None,
         threads: int = 1,
         *,
         excerpt: bool = False,
@@ -54,7 +55,7 @@ class VideoWriter:
             self._stream.time_base = self._stream.codec_context.time_base = TICK
             self._stream.thread_count = threads
             self._sound = None
-            if source and source.path.is_file():  # a pipe cannot be read a second time
+            if isinstance(source, VideoFile) and source.path.is_file():  # no pipe is read twice
                 sound = Sound(source, self._container, excerpt)
                 self._sound = stack.enter_context(contextlib.closing(sound))
             self._cleanup = stack.pop_all()

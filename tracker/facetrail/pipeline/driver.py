@@ -2,10 +2,7 @@
 
 import itertools
 import math
-import os
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import nullcontext
-from pathlib import Path
 
 import av
 
@@ -17,6 +14,7 @@ from facetrail.identity.recogniser import Recogniser
 from facetrail.identity.tracklets import TrackedFrame
 from facetrail.media.decoding import in_bursts
 from facetrail.media.files import VideoFile
+from facetrail.media.inputs import Input, camera_of, open_input
 from facetrail.pipeline.loop import Pipeline
 from facetrail.storage.gallery import Gallery
 from facetrail_models.sets import ModelSet
@@ -79,15 +77,15 @@ class Driver:
 
 
 def replay(
-    video: str | Path | Iterable[Frame],
+    video: Input,
     models: ModelSet,
     gallery: Gallery | None = None,
     settings: Settings | None = None,
 ) -> Generator[TrackedFrame, None, None]:
     """Track and name the faces in every frame. One machine gives the same results on every run.
 
-    `video` is a path, or any frames in order of time, such as an open `VideoFile`.
+    `video` is a file, a folder of numbered images, or any frames in order of time. For a webcam or
+    an address it gives the newest frame each time, for as long as it is asked.
     """
-    opened = VideoFile(video) if isinstance(video, str | os.PathLike) else nullcontext(video)
-    with opened as frames, Recogniser(models, gallery, settings) as recogniser:
-        yield from Driver(recogniser, settings).run(frames)
+    with open_input(video) as frames, Recogniser(models, gallery, settings) as recogniser:
+        yield from Driver(recogniser, settings, live=bool(camera_of(video))).run(frames)
