@@ -64,7 +64,10 @@ class Detector(ABC):
         """
         face = self.close_look(picture, box, roll or 0)
         if roll is None and not (face and face.score >= UPRIGHT_SCORE):
-            face = self.best_turn(picture, box, face)
+            rough = self.other_turn(picture, box, 0)
+            turned = rough and self._closely(picture, rough.box, rough.roll)
+            if turned and turned.score >= max(CLEAR_SCORE, face.score if face else 0):
+                face = turned
         if face is None:
             return None
         # YuNet puts the eyes level on any face, so a tilted one is looked at again, stood up.
@@ -78,14 +81,12 @@ class Detector(ABC):
         """The face at this box in a larger crop. It is a second opinion: things score less here."""
         return self._closely(picture, box, in_steps(roll))
 
-    def best_turn(self, picture: Picture, box: Box, face: Detection | None) -> Detection | None:
-        """The face at this box at another quarter turn, if that is a better one than `face`."""
-        turns = [turn for turn in TURNS if turn != (face.turn if face else 0)]
-        found = self._look(picture, [box] * len(turns), turns)
-        best = _surest_at(box, found)
-        turned = self._closely(picture, best.box, best.roll) if best and _is_sure(best) else None
-        better = turned and turned.score >= max(CLEAR_SCORE, face.score if face else 0)
-        return turned if better else face
+    def other_turn(self, picture: Picture, box: Box, turn: int) -> Detection | None:
+        """The surest face at this box at any other quarter turn, by a quick look."""
+        turns = [other for other in TURNS if other != turn]
+        found = surest_first(self._look(picture, [box] * len(turns), turns))
+        there = (face for face in found if face.box.iou(box) > SAME_FACE_IOU)
+        return next((face for face in there if face.score >= SURE_SCORE), None)
 
     def measure_roll(self, picture: Picture, box: Box, expected: float) -> float | None:
         """The roll of a face that is within 45° of the expected one. None for a poor view."""
@@ -158,18 +159,9 @@ def in_steps(roll: float) -> int:
     return round(roll / ROLL_STEP) * ROLL_STEP % 360
 
 
-def _is_sure(face: Detection) -> bool:
-    return face.score >= SURE_SCORE
-
-
 def _is_face(close: Detection, candidate: Detection, *, tight: bool) -> bool:
     score = max(close.score, candidate.score - 0.1)
     return score >= (TIGHT_SCORE if tight else SURE_SCORE)
-
-
-def _surest_at(box: Box, faces: Sequence[Detection]) -> Detection | None:
-    there = (face for face in faces if face.box.iou(box) > SAME_FACE_IOU)
-    return max(there, key=lambda face: face.score, default=None)
 
 
 def _view(picture: Picture, roll: float) -> Picture:

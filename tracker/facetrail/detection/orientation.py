@@ -20,11 +20,12 @@ from facetrail.detection.merging import CLEAR_SCORE, SURE_SCORE, distinct, same_
 
 MEMORY = 60  # clear detections; a turn is searched for as long as one of the latest was at it
 HINT_SCORE = 0.45  # a candidate that scores less is seldom a face at any turn
-HINT_INTERVAL = 1.0  # s between hints once a clear face has been seen; before, there is no pause
+HINT_INTERVAL = 2.0  # s between hints once a clear face has been seen; before, there is no pause
 TRIED = 8  # places of the latest hints, which are not tried again: clutter stays where it is
-PROBES = 8.0  # whole pictures; the allowance for probes at the start, and at most
-PROBE_SHARE = 1 / 8  # of the area that is searched upright; what it adds to the allowance
-SETTLED_PROBE_SHARE = 1 / 40  # the same, once a clear face has been seen
+PROBES = 6.0  # whole pictures; the allowance for probes at the start, and at most
+LEAST_PROBE = 0.15  # of a picture; the cost of a call on however small a region
+PROBE_SHARE = 1 / 16  # of the area that is searched upright; what it adds to the allowance
+SETTLED_PROBE_SHARE = 1 / 50  # the same, once a clear face has been seen
 
 
 class Orientation:
@@ -64,9 +65,10 @@ class Orientation:
         share = min(1.0, sum(region.area for region in regions) / frame.bounds.area)
         earned = share * (SETTLED_PROBE_SHARE if self._seen else PROBE_SHARE)
         self._allowance = min(PROBES, self._allowance + earned)
+        cost = max(share, LEAST_PROBE)
         for _ in range(len(TURNS) - 1 if self._fresh else changed):
-            if not known and self._allowance >= share and not any(map(_is_clear, faces)):
-                self._allowance -= share
+            if not known and self._allowance >= cost and not any(map(_is_clear, faces)):
+                self._allowance -= cost
                 self._probe(frame, regions, min_face)
         self._fresh = False
         if new := [turn for turn in self.turns if turn not in searched]:
@@ -93,7 +95,9 @@ class Orientation:
             if not explained and face.score >= HINT_SCORE and not (self._seen and _is_clear(face)):
                 self._hinted_at = frame.time
                 self._tried.append(face.box)
-                self.note(self._detector.examine(frame, face.box))
+                turned = self._detector.other_turn(frame, face.box, face.turn)
+                if turned and turned.score > face.score:
+                    self.note(self._detector.examine(frame, face.box))
                 return
 
     def _probe(self, frame: Frame, regions: Sequence[Box], min_face: float) -> None:

@@ -14,7 +14,9 @@ ACCELERATION = np.array([6.0, 6.0, 1.0, 1.0])  # sizes/s per √s; heads dart, b
 DRIFT = np.array([0.07, 0.07, 0.07, 0.07])  # sizes per √s; how flow's corners slide off a face
 FLOW_ERROR = np.array([0.004, 0.004, 0.01, 0.01])  # sizes, in one frame's motion
 DETECTION_ERROR = np.array([0.025, 0.025, 0.04, 0.04])  # sizes; a detector's jitter
-FIRST_SPEED = np.array([3.0, 3.0, 0.5, 0.5])  # sizes/s; the spread of a new face's speed
+FIRST_SPEED = np.array(
+    [3.0, 3.0, 0.5, 0.5]
+)  # sizes/s; the standard deviation of a new face's speed
 COASTING = 2.0  # s in which a face that nothing measures loses most of its speed
 
 _IDENTITY, _POSITION, _VELOCITY = np.eye(4), np.eye(4, 8), np.eye(4, 8, 4)
@@ -32,6 +34,11 @@ class BoxFilter:
     def box(self) -> Box:
         x, y, width, height = self._filter.x[:4].tolist()
         return Box.around(x, y, max(width, 2.0), max(height, 2.0))
+
+    @property
+    def deviation(self) -> float:
+        """The standard deviation of the centre's x or y, in face sizes."""
+        return float(self._filter.P[0, 0] ** 0.5)
 
     def predict(self, seconds: float) -> None:
         transition, noise = _step(round(seconds, 3))

@@ -99,6 +99,11 @@ class Track:
         return not self.clear and self.evidence <= -PROOF
 
     @property
+    def deviation(self) -> float:
+        """How far from its box the face may be, as a standard deviation in face sizes."""
+        return self._filter.deviation
+
+    @property
     def moving(self) -> bool:
         return abs(self.course) >= MOVING * min(self.box[2:])
 

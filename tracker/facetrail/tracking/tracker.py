@@ -11,12 +11,10 @@ from facetrail.detection.detector import Detector, in_steps
 from facetrail.detection.merging import CLEAR_SCORE, MAX_FACES, SURE_SCORE, distinct, same_face
 from facetrail.detection.orientation import Orientation
 from facetrail.detection.scene import DetectionPlan, Scene
-from facetrail.tracking.association import assign
+from facetrail.tracking.association import assign, assign_lost
 from facetrail.tracking.track import TOUCHING_IOU, Track, TrackState
 
 MATCH_IOU = 0.3  # overlap at which a detection continues a track
-REACH, REACH_IOU = 2.0, 0.25  # for a face that flow has lost, both boxes are first grown this much
-DARTING_TIME, DARTING_REACH = 0.25, 4.0  # s, and reach, for a face too fast and blurred for flow
 CERTAIN_SCORE = 0.8  # a new candidate with this score needs no crop to start a track
 KNOWN_IOU = 0.5  # overlap at which a candidate needs no crop of its own
 FAIR_SCORE, FAIR_SIZE = 0.55, 24  # a known face found at this many px gains nothing by a crop
@@ -131,17 +129,15 @@ class Tracker:
         """Give detections to tracks, and start tracks on the sure ones left."""
         free = list(faces)
         if free:
-            followed = [track for track in self.tracks if track.state is TrackState.VISIBLE]
-            free = _match(frame, followed, free, 1.0, MATCH_IOU)
-            others = [track for track in self.tracks if track.state is TrackState.TENTATIVE]
-            free = _match(frame, others, free, 1.0, MATCH_IOU)
+            for state in TrackState.VISIBLE, TrackState.TENTATIVE:
+                tracks = [track for track in self.tracks if track.state is state]
+                pairs = assign([t.box for t in tracks], [face.box for face in free], MATCH_IOU)
+                free = _continue(frame, tracks, free, pairs)
             # A faint detection may continue a track, but is too little to start or restart one.
             free = [face for face in free if face.score >= SURE_SCORE]
             lost = [t for t in self.tracks if not t.detection and not t.patch]
-            free = _match(frame, lost, free, REACH, REACH_IOU)
-            if len(self.tracks) == 1:  # with nobody to mistake it for, a face may have darted
-                just_lost = [t for t in lost if 0 < frame.time - t.detected_at <= DARTING_TIME]
-                free = _match(frame, just_lost, free, DARTING_REACH, REACH_IOU)
+            expected = [(track.box, track.deviation) for track in lost]
+            free = _continue(frame, lost, free, assign_lost(expected, [face.box for face in free]))
         detected = [track for track in self.tracks if track.detection]
         for track in self.tracks:
             if not track.detection:
@@ -190,17 +186,10 @@ def _touches(track: Track, visible: list[Track]) -> bool:
     return track in visible and any(track.box.iou(other.box) > TOUCHING_IOU for other in near)
 
 
-def _match(
-    frame: Frame, tracks: list[Track], faces: list[Detection], reach: float, min_iou: float
+def _continue(
+    frame: Frame, tracks: list[Track], faces: list[Detection], pairs: list[tuple[int, int]]
 ) -> list[Detection]:
-    """Update the tracks that match, and return the detections left over."""
-    if not tracks or not faces:
-        return faces
-    pairs = assign(
-        [track.box.grown(reach) for track in tracks],
-        [face.box.grown(reach) for face in faces],
-        min_iou,
-    )
+    """Update the tracks that are paired with a detection, and return the detections left over."""
     for track, face in pairs:
         tracks[track].see(frame, faces[face])
     used = {face for _, face in pairs}
