@@ -63,7 +63,11 @@ def fill(home: Path, times: int) -> None:
         people, tag = PEOPLE * times, identifier.tag
         db.executemany("INSERT INTO people VALUES (?1, ?1, ?1, ?1)", zip(range(1, people + 1)))
         for key in range(1, people * PHOTOS_EACH + 1):
-            db.execute("INSERT INTO photos VALUES (?1, ?2, 0, ?1, NULL)", (key, key % people + 1))
+            db.execute(
+                "INSERT INTO photos (id, person_id, counter_example, digest) "
+                "VALUES (?1, ?2, 0, ?1)",
+                (key, key % people + 1),
+            )
             db.execute("INSERT INTO photo_views VALUES (?, ?)", (key, exact))
             db.execute("INSERT INTO photo_vectors VALUES (?, ?, ?)", (key, tag, vector()))
         for key in range(1, SIGHTINGS * times + 1):

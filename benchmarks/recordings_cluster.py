@@ -18,6 +18,8 @@ from common import data_folder, enrol_six, print_markdown, video_of
 from facetrail.core.settings import Settings
 from facetrail.core.threads import limit_threads
 from facetrail.history.matching import vector_of
+from facetrail.history.projection import Stays
+from facetrail.history.timeline import Timeline
 from facetrail.indexing.parts import Part, track_part
 from facetrail.media.fingerprints import fingerprint
 from facetrail.recognition.identifier import Identifier
@@ -46,12 +48,14 @@ def frame_costs(models: str) -> Iterator[tuple[object, ...]]:
         part = Part(path, fingerprint(path), 0, 1)
         for _ in range(1 + (seconds < 10)):  # a short clip would mostly pay for warming up
             started = time.process_time()
-            found = track_part(part, loaded, snapshot, Settings()).sightings
+            analysis = track_part(part, loaded, snapshot, Settings()).analysis
         cores = (time.process_time() - started) / seconds
-        size = sum(sum(map(len, each.views)) + len(each.vector) for each in found) / len(found)
+        stays = Stays(Timeline.of(analysis, identifier)).all
+        found = [[portrait.packed for portrait in stay.portraits] for stay in stays]
+        size = sum(len(view) for views in found for view in views) / len(found)
         started = time.process_time()
-        for each in found:
-            vector_of(identifier, each.views)
+        for views in found:
+            vector_of(identifier, views)
         embedding = (time.process_time() - started) / len(found)
         rounded = len(found) / seconds * 3600, size / 1000, embedding * 1000
         yield clip, f"{cores:.3f}", *(f"{value:.0f}" for value in rounded)

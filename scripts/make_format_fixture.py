@@ -2,7 +2,7 @@
 
     python scripts/make_format_fixture.py
 
-Run it once for each new format version, and keep the earlier ones. It writes a backup, made from
+Run it while a format is unreleased, and keep the earlier ones. It writes a backup, made from
 the samples with a row in every table, and beside it what this version reads there.
 """
 
@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from facetrail import Enroller, Gallery, load_models, replay
+from facetrail.history.analysis import BOX
 from facetrail.history.visitors import Visitors
 from facetrail.history.visits import EventKind, Visits
 from facetrail.indexing.indexer import Indexer
@@ -61,12 +62,12 @@ def fill(gallery: Gallery) -> None:
     journal.write([Report("Front door", c, EPOCH + now, EPOCH) for c in visits.close(now)[1:]])
 
     sightings = Sightings(database)
-    sightings.correct(next(sightings.recorded()).id, "ORL 8")
+    enroller.name_sighting(next(sightings.recorded()).id, "ORL 8")
     with database.writing() as db:  # a visit that changed its name, and a face that was erased
         view = sightings.view(1)
         for name in "ORL № 5", "ORL 8":
             put_sighting(db, "renamed", "Yard", (EPOCH, EPOCH + 1), person_id(db, name), 0.5, view)
-        db.execute("INSERT INTO erased_spans VALUES (?, 0, 0.5)", (indexed.id,))
+        db.execute("INSERT INTO erased_boxes VALUES (?, ?)", (indexed.id, bytes(BOX.itemsize)))
     sightings.keep_days(14)
     Outbox(database).note_retained(BROKER, ["facetrail/people/1"])
     Visitors(enroller).find(1)
@@ -111,5 +112,5 @@ if __name__ == "__main__":
     FORMATS.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch, Gallery(scratch) as made:
         fill(made)
-        print(back_up(made.folder, FORMATS / f"{FORMAT_VERSION}.zip"))
+        print(back_up(made.folder, FORMATS / f"{FORMAT_VERSION}.zip", replace=True))
         (FORMATS / f"{FORMAT_VERSION}.json").write_text(json.dumps(read_out(made), indent=1) + "\n")

@@ -1,3 +1,4 @@
+import shutil
 import uuid
 from concurrent.futures import Future
 from types import SimpleNamespace
@@ -7,10 +8,12 @@ import pytest
 from facetrail import Gallery
 from facetrail.core.faces import FaceView
 from facetrail.detection.base import make_detector
+from facetrail.history.enroller import Enroller
 from facetrail.indexing.indexer import Indexer
 from facetrail.indexing.parts import track_part
 from facetrail.media.photos import read_photo
 from facetrail.storage.sightings import put_sighting
+from servers import encode
 
 
 class InlineWorkers:
@@ -49,6 +52,24 @@ def index(cnn_models):
         return list(Indexer(models, gallery, InlineWorkers(models, before)).run(files))
 
     return run
+
+
+@pytest.fixture(scope="session")
+def small_clip(samples, tmp_path_factory):
+    """ORL 8 and a stranger, in 4 s."""
+    target = tmp_path_factory.mktemp("clip") / "door.mp4"
+    return encode(samples / "doorbell/video.mp4", target, "-r", "12.5", "-g", "6")
+
+
+@pytest.fixture
+def clip(small_clip, tmp_path):
+    return shutil.copy(small_clip, tmp_path / "door.mp4")
+
+
+@pytest.fixture
+def enrol(gallery, cnn_models, samples):
+    photos = sorted((samples / "people/ORL 8").iterdir())
+    return lambda: Enroller(cnn_models, gallery).enrol_files("ORL 8", photos)
 
 
 @pytest.fixture(scope="session")

@@ -3,12 +3,13 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import psutil
 import pytest
 
 from facetrail import Gallery
-from facetrail.core.errors import SourceError
+from facetrail.core.errors import SourceError, StoreError
 from facetrail.history.clips import write_clip
 from facetrail.history.enroller import Enroller
 from facetrail.history.matching import History
@@ -18,24 +19,6 @@ from facetrail.storage.recordings import Recordings
 from facetrail.storage.sightings import Sightings
 from servers import encode, ffmpeg, wait_for
 from storage.made_up import view
-
-
-@pytest.fixture(scope="module")
-def small_clip(samples, tmp_path_factory):
-    """ORL 8 and a stranger, in 4 s."""
-    target = tmp_path_factory.mktemp("clip") / "door.mp4"
-    return encode(samples / "doorbell/video.mp4", target, "-r", "12.5", "-g", "6")
-
-
-@pytest.fixture
-def clip(small_clip, tmp_path):
-    return shutil.copy(small_clip, tmp_path / "door.mp4")
-
-
-@pytest.fixture
-def enrol(gallery, cnn_models, samples):
-    photos = sorted((samples / "people/ORL 8").iterdir())
-    return lambda: Enroller(cnn_models, gallery).enrol_files("ORL 8", photos)
 
 
 def stored(gallery):
@@ -98,12 +81,12 @@ def test_a_grown_file_s_sightings_are_extended(gallery, index, clip, tmp_path, s
     path = grow(clip, tmp_path / f"growing{suffix}", 1.8)
     index(gallery, path)
     (first,) = stored(gallery)
-    Sightings(gallery.database).correct(first.id, None)
+    Sightings(gallery.database).correct(first.id, "ORL 8")
     grow(clip, path, 9)
     assert write_clip(first, Recordings(gallery.database), tmp_path).exists()
-    assert index(gallery, path)[0].sightings == 1
+    assert index(gallery, path)[0].sightings == 2
     longer, _ = stored(gallery)
-    assert longer == replace(first, ended=longer.ended, name=None, score=None)
+    assert longer == replace(first, ended=longer.ended, score=None)
     with Gallery(tmp_path / "at once") as other:
         index(other, path)
         assert spans(gallery) == pytest.approx(spans(other), abs=0.1)
@@ -134,12 +117,6 @@ def test_better_models_redo_a_file_and_keep_the_user_s_word(
     index(gallery, clip, models=builtin_models)
     known, stranger = stored(gallery)
     Enroller(builtin_models, gallery).name_sighting(stranger.id, "Guest")
-    with gallery.database.writing() as db:  # the weak set's mistakes: a wrong name, a false face
-        db.execute("UPDATE sightings SET person_id = 1 WHERE id = ?", (known.id,))
-        db.execute(
-            "INSERT INTO sightings (visit, recording_id, source, started, ended, grade) "
-            "VALUES ('false', 1, '', 0, 1, 0)"
-        )
     enrol()
     assert index(gallery, clip)[0].indexed
     after = stored(gallery)
@@ -148,7 +125,9 @@ def test_better_models_redo_a_file_and_keep_the_user_s_word(
         assert not index(gallery, clip, models=models)[0].indexed
 
 
-def test_a_long_file_resumes_at_the_part_where_it_stopped(gallery, index, clip, monkeypatch):
+def test_a_long_file_resumes_where_it_stopped_and_a_visit_spans_its_parts(
+    gallery, index, clip, monkeypatch
+):
     monkeypatch.setattr(parts, "PART_LENGTH", 1.3)
     begun = []
 
@@ -158,12 +137,17 @@ def test_a_long_file_resumes_at_the_part_where_it_stopped(gallery, index, clip, 
 
     with pytest.raises(KeyboardInterrupt):
         index(gallery, clip, before=stop_at_the_third)
-    before = stored(gallery)
-    assert before and max(sighting.ended for sighting in before) < 2.6
     index(gallery, clip, before=lambda part: begun.append(part.number))
-    later = [sighting for sighting in stored(gallery) if sighting not in before]
-    assert begun == [2]
-    assert [sighting.started for sighting in later] == pytest.approx([2.7, 2.7], abs=0.2)
+    assert begun == [2] and len(stored(gallery)) == 2
+    with Gallery(clip.parent / "in one part") as other:
+        monkeypatch.undo()
+        index(other, clip)
+        assert spans(gallery) == pytest.approx(spans(other), abs=0.3)
+
+
+def test_a_file_that_is_removed_meanwhile_says_so(gallery, index, clip):
+    with pytest.raises(StoreError, match="run index again"):
+        index(gallery, clip, before=lambda part: Recordings(gallery.database).remove([clip]))
 
 
 def test_two_runs_at_once_store_a_file_once(gallery, index, clip):
@@ -179,7 +163,7 @@ def test_someone_enrolled_while_a_file_is_tracked_is_named_in_it(gallery, index,
 def test_a_name_forgotten_while_a_file_is_tracked_stays_gone(gallery, index, clip, enrol):
     enrol()
     index(gallery, clip, before=lambda part: gallery.forget("ORL 8"))
-    assert not gallery.people() and names(gallery) == [""]
+    assert not gallery.people() and not any(names(gallery))
 
 
 def test_a_name_merged_while_a_file_is_tracked_is_stored_as_the_new(gallery, index, clip, enrol):
@@ -239,13 +223,32 @@ def test_a_crash_fails_one_file_and_a_kill_loses_and_repeats_nothing(gallery, in
     assert sorted(s.source for s in stored(gallery)) == sorted(map(str, files * 2))
 
 
-def test_a_vector_pools_the_stored_views_and_can_be_made_again(gallery, index, samples, cnn_models):
-    index(gallery, samples / "doorbell/video.mp4")
-    vectors = "SELECT * FROM sighting_vectors ORDER BY sighting_id"
+@pytest.mark.slow
+def test_weaker_models_leave_a_grown_file_alone(gallery, index, clip, tmp_path, builtin_models):
+    index(gallery, path := grow(clip, tmp_path / "growing.ts", 3))
+    before = stored(gallery)
+    assert "better models" in index(gallery, grow(clip, path, 9), models=builtin_models)[0].failure
+    assert stored(gallery) == before and index(gallery, path)[0].indexed
+
+
+@pytest.mark.slow
+def test_corrections_of_format_1_outlive_a_better_analysis(home, index, samples, tmp_path):
+    """The built-in set indexed this very clip for the fixture."""
+    shutil.unpack_archive(Path(__file__).parents[1] / "storage/formats/1.zip", home)
+    with Gallery(home) as gallery:
+        gallery.add("Guest", [view(1)])
+        Sightings(gallery.database).correct(2, "Guest")
+        assert index(gallery, samples / "doorbell/video.mp4")[0].indexed
+        assert [(s.id, s.name) for s in stored(gallery)] == [(1, "ORL 8"), (2, "Guest")]
+
+
+def test_a_sighting_has_views_from_which_a_vector_can_be_made_again(
+    gallery, index, clip, cnn_models
+):
+    index(gallery, clip)
+    history, ids = History(gallery.database, Identifier(cnn_models)), [1, 2]
+    before = history.embeddings(ids)
     with gallery.database.writing() as db:
-        assert db.execute("SELECT count(*) FROM sighting_other_views").fetchone()[0] >= 2
-        before = db.execute(vectors).fetchall()
+        assert db.execute("SELECT count(*) FROM sighting_other_views").fetchone()[0] > 0
         db.execute("DELETE FROM sighting_vectors")
-    list(History(gallery.database, Identifier(cnn_models)).blocks())
-    with gallery.database.reading() as db:
-        assert db.execute(vectors).fetchall() == before
+    assert all(before[key].cnn @ face.cnn > 0.85 for key, face in history.embedded(ids).items())

@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from facetrail.core.errors import StoreError
+from facetrail.core.home import data_folder
 from facetrail.core.times import DAY
 from facetrail.storage.backup import restore
-from facetrail.storage.folder import data_folder
 from facetrail.storage.gallery import Gallery
 from facetrail.storage.sightings import Sightings
 from storage.inspection import on_disk, tables

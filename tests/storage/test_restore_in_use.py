@@ -16,8 +16,9 @@ from facetrail.storage.folder import STORE_FILE
 from facetrail.storage.gallery import Gallery
 from facetrail.storage.outbox import Outbox, post
 from facetrail.storage.overwriting import WouldReplaceError
-from facetrail.storage.recordings import FoundSighting, IndexedPart, Recordings
+from facetrail.storage.recordings import Recordings
 from facetrail.storage.strangers import Strangers
+from facetrail.storage.timelines import NewSighting, TimelineRows
 from facetrail.storage.views import pack_view
 from storage.inspection import on_disk, tables
 from storage.made_up import vector, view
@@ -35,6 +36,8 @@ MEANING = """
         JOIN sighting_views AS best ON best.sighting_id = sightings.id
         JOIN sighting_other_views AS other ON other.sighting_id = sightings.id
         JOIN sighting_vectors ON sighting_vectors.sighting_id = sightings.id
+        JOIN sighting_tracklets AS links ON links.sighting_id = sightings.id
+        JOIN tracklets ON tracklets.id = tracklet_id AND tracklets.recording_id = recordings.id
         JOIN sighting_visitors ON sighting_visitors.sighting_id = sightings.id
 """
 HELD = """
@@ -47,14 +50,14 @@ HELD = """
 def meet(gallery, number):
     """A person with a photo, and a sighting in a recording of their own."""
     gallery.add(f"P{number}", [view(number)], {"tag": [vector(number)]})
-    recordings, views = Recordings(gallery.database), (pack_view(view(number)),) * 2
-    recording = recordings.begin(
-        gallery.folder / f"{number}.mp4", bytes([number]), 1, Footage.of(b"")
-    )
-    person = gallery.person(f"P{number}").id
-    found = FoundSighting(f"v{number}", 0, 1, person, 0.5, views, vector(number))
-    recordings.add_part(recording, IndexedPart(0, 0, 9, [found], "tag", 2), {})
-    ((sighting,),) = read(gallery, "SELECT max(id) FROM sightings")
+    file = gallery.folder / f"{number}.mp4", bytes([number]), 1, Footage.of(b"")
+    recording, views = Recordings(gallery.database).begin(*file), [pack_view(view(number))] * 2
+    with gallery.database.writing() as db:
+        rows, person = TimelineRows(db, recording.id), gallery.person(f"P{number}").id
+        rows.add_part(0, None, b"", [(b"track", b"face")])
+        found = 0, 1, person, 0.5, False, b"", rows.tracklet_ids(), views, None, vector(number)
+        rows.put_sighting(None, NewSighting(*found), "tag")
+        ((sighting,),) = db.execute("SELECT max(id) FROM sightings")
     Strangers(gallery.database).group({sighting: sighting}, {}, 2)
 
 
@@ -156,13 +159,6 @@ def test_events_still_wait_in_order_unless_their_person_is_gone(gallery, saved, 
     outbox.remove(being_sent)
     events = [tuple(letter.event.values()) for letter in outbox.oldest("hook", 9)]
     assert events == [(1, "P1"), (2, None), (4, "P1")]
-
-
-def test_an_index_that_lost_its_recording_says_so(gallery, saved, home):
-    recording = Recordings(gallery.database).get(2)
-    restore(saved, home, replace=True)
-    with pytest.raises(StoreError, match="run index again"):
-        Recordings(gallery.database).add_part(recording, IndexedPart(1, 0, 9, [], "tag", 2), {})
 
 
 def test_a_writer_that_never_ends_is_a_refusal(gallery, saved, home, monkeypatch):

@@ -15,8 +15,8 @@ def backup(
     ] = False,
 ) -> None:
     """Save people, history and settings in one file. The service may go on running."""
+    from facetrail.core.home import data_folder
     from facetrail.storage.backup import back_up
-    from facetrail.storage.folder import data_folder
     from facetrail.storage.overwriting import WouldReplaceError
 
     try:
@@ -33,8 +33,8 @@ def restore(
     ] = False,
 ) -> None:
     """Bring back a backup. The service and the window may go on running."""
+    from facetrail.core.home import data_folder
     from facetrail.storage import backup
-    from facetrail.storage.folder import data_folder
     from facetrail.storage.overwriting import WouldReplaceError
 
     folder = data_folder()

@@ -18,9 +18,10 @@ from enum import StrEnum
 from pathlib import Path
 
 from facetrail.core.errors import FacetrailError
+from facetrail.core.home import data_folder
 from facetrail.storage.connections import UnusableStoreError
 from facetrail.storage.database import Database, count_contents
-from facetrail.storage.folder import STORE_FILE, data_folder
+from facetrail.storage.folder import STORE_FILE
 from facetrail.storage.formats import verify
 from facetrail_models.devices import Device
 from facetrail_models.errors import ModelError

@@ -28,7 +28,9 @@ def visitors(
     number: Annotated[
         int | None, typer.Argument(help="Show, or with --name enrol, only this visitor.")
     ] = None,
-    name: Annotated[str | None, typer.Option(help="Give all its sightings this name.")] = None,
+    name: Annotated[
+        str | None, typer.Option(help="Give the sightings that were listed this name.")
+    ] = None,
     without: Annotated[
         list[int] | None,
         typer.Option(metavar="SIGHTING", help="With --name: this one shows someone else."),
@@ -50,6 +52,7 @@ def visitors(
     from facetrail.history.visitors import Visitors
     from facetrail.storage.gallery import Gallery
     from facetrail.storage.sightings import Sightings
+    from facetrail.storage.strangers import Strangers
 
     if name is not None and number is None:
         raise InputError("say which visitor to name, as in: facetrail visitors 12 --name NAME")
@@ -65,10 +68,17 @@ def visitors(
             enroller = Enroller(options.open_models(models, threads, device), gallery, settings)
             groups = Visitors(enroller, settings, lambda n: bar.update(task, completed=n))
             found = groups.find(min_sightings) if number is None else [groups.get(number)]
+        strangers = Strangers(gallery.database)
         if sheet and found:
-            _write_sheet(found, Sightings(gallery.database), sheet, whole=number is not None)
+            whole = number is not None
+            strangers.note_shown(
+                _write_sheet(found, Sightings(gallery.database), sheet, whole=whole)
+            )
+        elif not name:
+            strangers.note_shown(each.id for visitor in found for each in visitor.sightings)
         if name:
-            report = groups.name(found[0].number, name, set(without or ()))
+            shown = strangers.shown(found[0].number) or None
+            report = groups.name(found[0].number, name, set(without or ()), shown)
             for note in report.notes:
                 log.warning("Note: %s", note.text)
             photos = counted(len(report.added), "photo")
@@ -104,9 +114,9 @@ def _print_sightings(visitor: "Visitor") -> None:
 
 def _write_sheet(
     found: Sequence["Visitor"], sightings: "Sightings", path: Path, *, whole: bool
-) -> None:
-    """A row for each visitor, or with `whole` as many rows as the one visitor needs."""
-    from facetrail.history.sheet import MAX_ROWS, Tile, wrapped, write_sheet
+) -> list[int]:
+    """A row for each visitor, or with `whole` as many as the one needs. Gives the ids drawn."""
+    from facetrail.history.sheet import COLUMNS, MAX_ROWS, Tile, wrapped, write_sheet
 
     if whole:
         rows = wrapped([Tile(each, f"Sighting {each.id}") for each in found[0].sightings])
@@ -115,3 +125,4 @@ def _write_sheet(
     write_sheet(path, rows, sightings)
     if len(rows) > MAX_ROWS:
         log.warning("The sheet shows the first %d rows of %d.", MAX_ROWS, len(rows))
+    return [tile.sighting.id for row in rows[:MAX_ROWS] for tile in row[:COLUMNS]]

@@ -173,7 +173,9 @@ class GalleryEnroller:
                 text = f"{label} was added to {name}, but looks like {other}"
                 notes.append(Note(label, Reason.LOOKS_LIKE, text))
         vectors = {self.identifier.tag: [sample.embedding.to_bytes() for sample in fresh]}
-        added = self.gallery.add(name, [sample.view for sample in fresh], vectors)
+        labels = {each: Path(label).name for label, samples in accepted.items() for each in samples}
+        origins = [labels[sample] for sample in fresh]
+        added = self.gallery.add(name, [sample.view for sample in fresh], vectors, origins)
         return Report(name, tuple(added), len(kept) - len(added), tuple(notes))
 
     def _accepted(

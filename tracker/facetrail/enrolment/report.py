@@ -55,6 +55,8 @@ class Report:
     notes: tuple[Note, ...] = ()
     named_sightings: int = 0
     """How many stored sightings of an unknown face turned out to be this person."""
+    lesson: str | None = None
+    """What `Enroller.undo` takes, where the user has pointed at a face."""
 
     @property
     def enrolled(self) -> bool:

@@ -75,18 +75,20 @@ def _label(edit: Edit, before: Sequence[Label]) -> Label:
 
 def _reach(edit: Edit, boxes: Rows, pieces: Indices) -> NDArray[np.bool_]:
     """A tracklet that is mostly under the anchors is taken whole. Of another, that stretch is."""
-    hits, count = _hits(edit.anchors, boxes), pieces.max(initial=0) + 1
+    under, count = hits(edit.anchors, boxes), pieces.max(initial=0) + 1
     first, last = np.full(count, len(boxes)), np.full(count, -1)
-    np.minimum.at(first, pieces[hits], hits)
-    np.maximum.at(last, pieces[hits], hits)
+    np.minimum.at(first, pieces[under], under)
+    np.maximum.at(last, pieces[under], under)
     if edit.kind is not EditKind.SPLIT:
-        most = 2 * np.bincount(pieces[hits], minlength=count) > np.bincount(pieces, minlength=count)
+        most = 2 * np.bincount(pieces[under], minlength=count) > np.bincount(
+            pieces, minlength=count
+        )
         first[most], last[most] = 0, len(boxes)
     order = np.arange(len(boxes))
     return (first[pieces] <= order) & (order <= last[pieces])
 
 
-def _hits(anchors: Rows, boxes: Rows) -> Indices:
+def hits(anchors: Rows, boxes: Rows) -> Indices:
     """For each anchor that has one, the box of its frame that overlaps it most."""
     start = np.searchsorted(boxes["time"], anchors["time"] - SAME_TIME)
     stop = np.searchsorted(boxes["time"], anchors["time"] + SAME_TIME)

@@ -55,10 +55,9 @@ class History:
         For a face that was never seen, the chance of any match at all is at most `rate`.
         """
         probe = pool(face)
-        blocks = [(ids, vectors @ probe.cnn) for ids, vectors in self.blocks()]
-        if not blocks:
+        ids, closeness = self._closeness(probe)
+        if not len(ids):
             return []
-        ids, closeness = (np.concatenate(parts) for parts in zip(*blocks, strict=True))
         chances: dict[int, float] = {}
         found: dict[int, Match] = {}
         for shortlist in _closest_first(closeness):
@@ -77,6 +76,11 @@ class History:
         ranked = sorted(chances, key=chances.__getitem__)
         count = discoveries([chances[key] for key in ranked], len(ids), rate)
         return [found[key] for key in ranked[:count]]
+
+    def closest(self, face: Sequence[Embedding], count: int) -> list[int]:
+        """The ids of the sightings that are most like it, whether they match or not."""
+        ids, closeness = self._closeness(pool(face))
+        return [*ids[np.argpartition(-closeness, min(count, len(ids)) - 1)[:count]].tolist()]
 
     def embeddings(self, ids: Iterable[int]) -> dict[int, Embedding]:
         """Of those of these sightings that are still there."""
@@ -100,6 +104,11 @@ class History:
             rows = np.frombuffer(packed, self._row)
             if len(rows):
                 yield rows["id"].copy(), np.multiply(rows["cnn"], 1 / LEVELS, dtype=np.float32)
+
+    def _closeness(self, probe: Embedding) -> tuple[Floats, Floats]:
+        blocks = [(ids, vectors @ probe.cnn) for ids, vectors in self.blocks()]
+        ids, closeness = zip((np.empty(0, int), np.empty(0, np.float32)), *blocks, strict=True)
+        return np.concatenate(ids), np.concatenate(closeness)
 
     def _embed(self, ids: list[int]) -> None:
         embed = functools.partial(vector_of, self._identifier)

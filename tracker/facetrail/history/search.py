@@ -14,7 +14,7 @@ from facetrail.detection.base import make_detector
 from facetrail.enrolment.picking import face_at, only_face
 from facetrail.enrolment.subjects import DOMINANCE
 from facetrail.history.matching import History, Match, Progress
-from facetrail.history.naming import EarlierSightings
+from facetrail.history.naming import StoredNames
 from facetrail.recognition.identifier import Identifier
 from facetrail.recognition.quality import MIN_QUALITY
 from facetrail.storage.gallery import Gallery
@@ -63,10 +63,10 @@ class Search:
 
     def by_name(self, name: str) -> list[Hit]:
         """The sightings that have this name, and the unknown ones that match its photos."""
-        earlier = EarlierSightings(
+        names = StoredNames(
             self._models, self._gallery, self._identifier, self._settings, self._history
         )
-        unnamed = self._hits(earlier.unnamed(name))
+        unnamed = self._hits(names.unnamed(name))
         named = [*self._sightings.find(person=name), *self._sightings.recorded(person=name)]
         return _ranked([*(Hit(sighting, sighting.score) for sighting in named), *unnamed])
 

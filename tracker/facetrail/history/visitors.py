@@ -15,8 +15,7 @@ from facetrail.history.matching import History, Progress
 from facetrail.storage.sightings import Sighting, Sightings
 from facetrail.storage.strangers import Strangers
 
-ENROLLED_VIEWS = 5  # a visitor's best; the user vouches for the group, not for each poor view
-CONSIDERED_VIEWS = 200  # its latest, from which those are chosen
+CONSIDERED_VIEWS = 200  # a visitor's latest, of which the best are enrolled
 
 _regrouping = threading.Lock()
 
@@ -98,21 +97,29 @@ class Visitors:
             raise NoVisitorError(f"there is no visitor {number}; list the visitors again")
         return Visitor(number, tuple(sightings))
 
-    def name(self, number: int, name: str, without: Collection[int] = ()) -> Report:
-        """Enrol the visitor's best views, and give all its sightings the name.
+    def name(
+        self,
+        number: int,
+        name: str,
+        without: Collection[int] = (),
+        shown: Collection[int] | None = None,
+    ) -> Report:
+        """Give the visitor's sightings the name, and enrol their best views.
 
-        `without` are the ids of its sightings that show someone else. They stay unknown.
+        `shown` are the ids of those that the user has seen, by default all. The group may have
+        grown since, and the others get the name only if they are recognised. Those `without` show
+        someone else, and stay unknown.
         """
         ids = [sighting.id for sighting in self.get(number).sightings]
         if stray := set(without) - set(ids):
             raise InputError(f"sighting {min(stray)} is not one of visitor {number}'s")
-        ids = [sighting for sighting in ids if sighting not in without]
+        named = set(ids if shown is None else shown) - set(without)
+        ids = [sighting for sighting in ids if sighting in named]
         if not ids:
             raise InputError(f"that leaves out every sighting of visitor {number}")
-        faces = self._history.embeddings(ids[:CONSIDERED_VIEWS])
-        best = sorted(ids[:CONSIDERED_VIEWS], key=lambda k: -faces[k].quality if k in faces else 0)
-        views = [self._sightings.view(sighting) for sighting in best[:ENROLLED_VIEWS]]
-        return self._enroller.name_group(name, views, ids, without, f"visitor {number}")
+        faces = self._history.embedded(ids[:CONSIDERED_VIEWS])
+        ids.sort(key=lambda sighting: -faces[sighting].quality if sighting in faces else 0)
+        return self._enroller.name_sightings(name, ids, without, f"visitor {number}")
 
     def close(self) -> None:
         """Stop grouping after the batch that is under way. What is done stays."""

@@ -37,7 +37,7 @@ class Teacher:
         with self._lock:
             keep = self._store_strangers
             report = self._enroller.name_sighting(sighting_id, name, keep_unknown=keep)
-        return remarks(report) if report else []
+        return remarks(report)
 
     def name_visitor(self, number: int, name: str, without: Collection[int]) -> list[str]:
         with self._lock:

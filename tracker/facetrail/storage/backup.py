@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from facetrail.core.errors import InputError, OutputError, StoreError
+from facetrail.media.certificates import CERTIFICATES_FILE
 from facetrail.media.outputs import check_outputs, replacing, scratch_folder
 from facetrail.storage.connections import UnusableStoreError, connect, explained
 from facetrail.storage.database import Contents, Database, count_contents
@@ -22,7 +23,7 @@ from facetrail.storage.folder import (
 from facetrail.storage.formats import format_of, upgrade, verify
 from facetrail.storage.overwriting import WouldReplaceError, overwrite
 
-_SIDE_FILES = TOKEN_FILE, PREFERENCES_FILE
+_SIDE_FILES = TOKEN_FILE, PREFERENCES_FILE, CERTIFICATES_FILE
 
 
 @dataclass(frozen=True)
@@ -72,8 +73,8 @@ def restore(source: Path, folder: Path, *, replace: bool = False) -> Restored:
         kept = []
         for file in filter(Path.exists, map(copy.with_name, _SIDE_FILES)):
             own = folder / file.name
-            # A token that was changed because it had leaked must not come back.
-            if not own.exists() or (replace and file.name != TOKEN_FILE):
+            # A token or a certificate that was changed because it had leaked must not come back.
+            if not own.exists() or (replace and file.name == PREFERENCES_FILE):
                 file.replace(own)
             elif own.read_bytes() != file.read_bytes():
                 kept.append(file.name)

@@ -39,6 +39,7 @@ def carry_over(db: sqlite3.Connection, copy: Path, *, in_use: bool) -> None:
     if in_use:
         _keep_ids_true(db)
         _keep_visits_and_events(db)
+        db.execute("UPDATE backup.recordings SET named_by = NULL")  # it holds a revision
         db.execute("UPDATE backup.revision SET number = (SELECT number + 1 FROM main.revision)")
     db.commit()
     db.execute("DETACH backup")

@@ -1,14 +1,12 @@
-"""The data folder: where it is, which files it holds, and that only its owner can read them."""
+"""The data folder: which files it holds, and that only its owner can read them."""
 
 import contextlib
-import os
 import threading
 from collections.abc import Iterator
 from pathlib import Path
 
-import platformdirs
-
 from facetrail.core.errors import StoreError
+from facetrail.media.certificates import CERTIFICATES_FILE
 
 STORE_FILE = "facetrail.db"
 LOG_FILE = f"{STORE_FILE}-wal"
@@ -16,17 +14,11 @@ STORE_FILES = STORE_FILE, LOG_FILE, f"{STORE_FILE}-shm"
 RESERVE_FILE = "reserve"
 TOKEN_FILE = "serve-token"
 PREFERENCES_FILE = "window.json"
-OWN_FILES = *STORE_FILES, RESERVE_FILE, TOKEN_FILE, PREFERENCES_FILE
+OWN_FILES = *STORE_FILES, RESERVE_FILE, TOKEN_FILE, PREFERENCES_FILE, CERTIFICATES_FILE
 
 # Closing any descriptor of a file drops all the process's POSIX locks on it, so no thread may
 # connect while another still holds the descriptor with which it created the file.
 _creating = threading.Lock()
-
-
-def data_folder() -> Path:
-    """`FACETRAIL_HOME`, or the platform's folder for a user's data."""
-    home = os.environ.get("FACETRAIL_HOME")
-    return Path(home).expanduser() if home else platformdirs.user_data_path("facetrail", False)
 
 
 def make_folder(folder: Path) -> None:

@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import json
 import sqlite3
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,11 +12,11 @@ from typing import NamedTuple, Self
 
 from facetrail.core.errors import InputError, StoreError
 from facetrail.core.faces import FaceView
+from facetrail.core.home import data_folder
 from facetrail.core.names import clean_name, name_key, spelling
 from facetrail.storage.database import ERASED_AT_ONCE, Database
-from facetrail.storage.folder import data_folder
 from facetrail.storage.formats import columns_referring_to
-from facetrail.storage.recordings import erase_sightings
+from facetrail.storage.timelines import erase_sightings
 from facetrail.storage.views import pack_view, unpack_view
 
 
@@ -33,6 +34,19 @@ class Person:
     name: str
     photos: int
     corrections: int = 0
+
+
+class Photo(NamedTuple):
+    id: int
+    name: str
+    counter_example: bool
+    origin: str | None
+    """A file's name, or such as "sighting 12". Like `added`, it is None from format 1."""
+    added: float | None
+    """Seconds since 1970."""
+    sighting_id: int | None
+    taught: bool
+    """The user pointed at the face, and did not give it as a file of this person."""
 
 
 class Entry(NamedTuple):
@@ -72,26 +86,26 @@ class Gallery:
         name: str,
         views: Sequence[FaceView],
         vectors: Mapping[str, Sequence[bytes]] | None = None,
+        origins: Sequence[str] = (),
     ) -> list[int]:
         """Add views to a person, who may be new, and return the ids of those not there before.
 
-        `vectors` gives, for a tag, one vector per view.
+        `vectors` gives, for a tag, one vector per view. `origins` says where each came from.
         """
         name = clean_name(name)
         if not views:
             return []
         packed = [pack_view(view) for view in views]
-        with self._changing() as db:
-            if person_id(db, name) is None:
-                query = "INSERT INTO people (name, key, folded) VALUES (?, ?, ?)"
-                db.execute(query, (name, spelling(name), name_key(name)))
-            person, added = _enrolled_id(db, name), []
+        with self.changing() as db:
+            person, added = add_person(db, name), []
             for index, view in enumerate(views):
                 photo, new = _put(db, person, view, packed[index], counter_example=False)
                 for tag, cached in (vectors or {}).items():
                     _put_vectors(db, tag, {photo: cached[index]})
                 if new:
                     added.append(photo)
+                    origin = origins[index].encode(errors="replace").decode() if origins else None
+                    db.execute("UPDATE photos SET origin = ? WHERE id = ?", (origin, photo))
             return added
 
     def add_counter_example(
@@ -99,7 +113,7 @@ class Gallery:
     ) -> int:
         """Record that a view is not this person. If it was one of their photos, it no longer is."""
         packed = pack_view(view)
-        with self._changing() as db:
+        with self.changing() as db:
             photo, _ = _put(db, _enrolled_id(db, name), view, packed, counter_example=True)
             for tag, vector in (vectors or {}).items():
                 _put_vectors(db, tag, {photo: vector})
@@ -146,6 +160,22 @@ class Gallery:
             )
             return [photo for (photo,) in rows]
 
+    def photos(self, name: str) -> list[Photo]:
+        """A person's, oldest first, with where each came from."""
+        return self._photos("person_id = ? AND NOT counter_example", self.enrolled(name).id)
+
+    def photo(self, photo_id: int) -> Photo:
+        for photo in self._photos("photos.id = ?", photo_id):
+            return photo
+        raise NotEnrolledError(f"there is no photo {photo_id}")
+
+    def vectors(self, tag: str, photo_ids: Iterable[int]) -> dict[int, bytes]:
+        """Those that are cached."""
+        with self.database.reading() as db:
+            query = "SELECT photo_id, vector FROM json_each(?) CROSS JOIN photo_vectors"
+            values = json.dumps([*photo_ids]), tag
+            return dict(db.execute(f"{query} ON photo_id = value AND tag = ?", values))
+
     def view(self, photo_id: int) -> FaceView:
         with self.database.reading() as db:
             query = "SELECT view FROM photo_views WHERE photo_id = ?"
@@ -155,14 +185,14 @@ class Gallery:
 
     def remove_photo(self, photo_id: int) -> None:
         """Remove a photo or a counter-example. The person stays, even without photos."""
-        with self._changing(self.database.writing(erasing=True)) as db:
+        with self.changing(self.database.writing(erasing=True)) as db:
             if not db.execute("DELETE FROM photos WHERE id = ?", (photo_id,)).rowcount:
                 raise NotEnrolledError(f"there is no photo {photo_id}")
 
     def rename(self, old: str, new: str, merge: bool = False) -> None:
         """Give a person another name. If someone has it, `merge` makes the two one person."""
         new = clean_name(new)
-        with self._changing() as db:
+        with self.changing() as db:
             person, other = _enrolled_id(db, old), person_id(db, new)
             if other is None or other == person:
                 query = "UPDATE people SET name = ?, key = ?, folded = ? WHERE id = ?"
@@ -181,7 +211,7 @@ class Gallery:
             person = _enrolled_id(db, name)
             of_others = _corrections_showing(db, person)
         for transaction in self.database.erasing():
-            with self._changing(transaction) as db:
+            with self.changing(transaction) as db:
                 if _erase_some(db, person, of_others):
                     break
         try:
@@ -234,10 +264,21 @@ class Gallery:
             rows = db.execute(_PEOPLE.format(condition), values)
             return [Person(row[0], row[1], int(row[2]), int(row[3])) for row in rows]
 
+    def _photos(self, condition: str, value: int) -> list[Photo]:
+        with self.database.reading() as db:
+            rows = db.execute(
+                "SELECT photos.id, name, counter_example, origin, added, sighting_id, "
+                "lesson_id NOT NULL OR anchor NOT NULL FROM photos "
+                f"JOIN people ON people.id = person_id WHERE {condition} ORDER BY photos.id",
+                (value,),
+            )
+            return [Photo(*row) for row in rows]
+
     @contextlib.contextmanager
-    def _changing(
+    def changing(
         self, transaction: contextlib.AbstractContextManager[sqlite3.Connection] | None = None
     ) -> Iterator[sqlite3.Connection]:
+        """A transaction that running recognisers are told of."""
         with transaction or self.database.writing() as db:
             before = db.total_changes
             yield db
@@ -255,6 +296,29 @@ def person_id(db: sqlite3.Connection, name: str | None) -> int | None:
         names = " or ".join(row[1] for row in meant)
         raise InputError(f"{clean_name(name)} could be {names}; spell it as one of them")
     return int(meant[0][0]) if meant else None
+
+
+def add_person(db: sqlite3.Connection, name: str) -> int:
+    """Unless there is one of this name. Gives the id."""
+    if person_id(db, name) is None:
+        query = "INSERT INTO people (name, key, folded) VALUES (?, ?, ?)"
+        db.execute(query, (name, spelling(name), name_key(name)))
+        db.execute("UPDATE revision SET number = number + 1")
+    return _enrolled_id(db, name)
+
+
+def drop_if_unused(db: sqlite3.Connection, name: str) -> None:
+    """A name that was given and then taken back, perhaps misspelt, leaves no empty person."""
+    values = {"person": person_id(db, name), "name": name}
+    namings = "(SELECT person_id FROM edits WHERE kind = 'name' AND NOT undone)"
+    uses = "photos", "sightings", "open_visits", "outbox", namings
+    query = " UNION ALL ".join(f"SELECT 1 FROM {rows} WHERE person_id = :person" for rows in uses)
+    if values["person"] and not db.execute(f"{query} LIMIT 1", values).fetchone():
+        db.execute(
+            "UPDATE edits SET name = :name, person_id = NULL WHERE person_id = :person", values
+        )
+        db.execute("DELETE FROM people WHERE id = :person", values)
+        db.execute("UPDATE revision SET number = number + 1")
 
 
 def _enrolled_id(db: sqlite3.Connection, name: str) -> int:
@@ -277,8 +341,8 @@ def _put(
         if known[1] == counter_example:
             return known[0], False
         db.execute("DELETE FROM photos WHERE id = ?", (known[0],))
-    query = "INSERT INTO photos (person_id, counter_example, digest) VALUES (?, ?, ?)"
-    photo = db.execute(query, (person, counter_example, digest)).lastrowid
+    query = "INSERT INTO photos (person_id, counter_example, digest, added) VALUES (?, ?, ?, ?)"
+    photo = db.execute(query, (person, counter_example, digest, time.time())).lastrowid
     assert photo is not None
     db.execute("INSERT INTO photo_views VALUES (?, ?)", (photo, packed))
     return photo, True
@@ -318,7 +382,14 @@ def _erase_some(db: sqlite3.Connection, person: int, of_others: list[int]) -> bo
             db.executemany(f"DELETE FROM {table} WHERE id = ?", ids)
         if not (room := room - len(ids)):
             return False
-    db.execute("DELETE FROM people WHERE id = ?", (person,))
+    # That a face is not theirs still parts it from those that are.
+    db.execute(
+        "UPDATE edits SET person_id = NULL WHERE person_id = ? AND kind != 'name'", (person,)
+    )
+    keys = db.execute("DELETE FROM people WHERE id = ? RETURNING folded", (person,)).fetchall()
+    for edit, name in db.execute("SELECT id, name FROM edits WHERE name NOT NULL").fetchall():
+        if (name_key(name),) in keys:
+            db.execute("DELETE FROM edits WHERE id = ?", (edit,))
     return True
 
 

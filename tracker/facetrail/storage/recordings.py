@@ -1,21 +1,12 @@
-"""Which video files have been indexed, how far and how well, and their sightings."""
+"""Which video files have been indexed, how far and how well."""
 
 import json
-import sqlite3
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
-from facetrail.core.errors import StoreError
 from facetrail.media.fingerprints import Footage
 from facetrail.storage.database import ERASED_AT_ONCE, Database
-
-
-class DonePart(NamedTuple):
-    grade: int
-    problem: str | None
-    """Why some of it could not be read, if so."""
 
 
 @dataclass(frozen=True)
@@ -28,42 +19,19 @@ class Recording:
     """Its path holds another recording by now."""
     footage: Footage | None
     """None if it was indexed in format 1."""
-    done: dict[int, DonePart]
-    """By the parts' numbers."""
-
-
-@dataclass(frozen=True)
-class FoundSighting:
-    """A visit in a recording, ready to be stored."""
-
-    visit: str
-    started: float
-    ended: float
-    person_id: int | None
-    score: float | None
-    views: tuple[bytes, ...]
-    """The best first, as `views.pack_view` gives them."""
-    vector: bytes
-    former_person_ids: tuple[int, ...] = ()
-
-
-@dataclass(frozen=True)
-class IndexedPart:
-    number: int
-    start: float
-    end: float
-    sightings: Sequence[FoundSighting]
-    tag: str
     grade: int
-    problem: str | None = None
+    """Of the models that it is indexed with: -1 before any have begun."""
+    recipe: str | None
+    """Their tag, and the settings. None if it was indexed in format 1, which kept no timeline."""
+    analysis: bytes | None
+    named_by: str | None
+    """With `analysis`: what its stored clusters and sightings were made of."""
+    done: dict[int, str | None]
+    """The numbers of the parts that are indexed, each with its problem if it had one."""
 
-
-class StoredSighting(NamedTuple):
-    id: int
-    started: float
-    ended: float
-    grade: int
-    corrected: bool
+    @property
+    def tag(self) -> str:
+        return (self.recipe or "").partition(" ")[0]
 
 
 class Recordings:
@@ -79,16 +47,36 @@ class Recordings:
         """The latest that this path has held."""
         return next(iter(self._select("path = ? AND NOT replaced", str(path))), None)
 
-    def like(self, fingerprint: bytes, footage: Footage) -> list[Recording]:
-        """Those of these very bytes, or whose video starts alike."""
-        return self._select("fingerprint = ? OR first_packet = ?", fingerprint, footage.first)
+    def holding(self, path: Path, fingerprint: bytes) -> Recording | None:
+        """That of these very bytes: the one at this path, or else at any."""
+        found = self._select("fingerprint = ? ORDER BY path != ?, replaced", fingerprint, str(path))
+        return next(iter(found), None)
+
+    def like(self, fingerprint: bytes, first_packet: bytes) -> list[Recording]:
+        return self._select("fingerprint = ? OR first_packet = ?", fingerprint, first_packet)
 
     def count_below(self, grade: int) -> int:
         """How many files were last indexed by weaker models."""
+        return self._count("recordings WHERE grade BETWEEN 0 AND ? - 1 AND NOT replaced", grade)
+
+    def count_sightings(self, recording_id: int) -> int:
+        return self._count("sightings WHERE recording_id = ?", recording_id)
+
+    def any_edited(self) -> bool:
+        return bool(self._count("(SELECT 1 FROM edits LIMIT 1)"))
+
+    def analysed(self, sightings: Iterable[int], tag: str) -> dict[int, int]:
+        """The recordings of those of these sightings whose timelines have this tag."""
         with self._database.reading() as db:
-            query = "SELECT count(DISTINCT id) FROM recordings JOIN recording_parts "
-            query += "ON recording_id = id WHERE grade < ? AND NOT replaced"
-            return int(db.execute(query, (grade,)).fetchone()[0])
+            rows = db.execute(
+                """
+                SELECT sightings.id, recording_id FROM json_each(?) CROSS JOIN sightings
+                ON sightings.id = value JOIN recordings ON recordings.id = recording_id
+                WHERE recipe LIKE ? || ' %' AND analysis NOT NULL
+                """,
+                (json.dumps([*sightings]), tag),
+            )
+            return dict(rows)
 
     def begin(
         self,
@@ -110,8 +98,7 @@ class Recordings:
                 if earlier.fingerprint == fingerprint:
                     parts = earlier.parts
                 else:  # the last part has no end, so its end has moved
-                    query = "DELETE FROM recording_parts WHERE recording_id = ? AND number >= ?"
-                    db.execute(query, (earlier.id, min(earlier.parts, parts) - 1))
+                    self._drop_parts(earlier.id, first=min(earlier.parts, parts) - 1)
                 query = "UPDATE sightings SET source = ?1 WHERE recording_id = ?2 AND source != ?1"
                 db.execute(query, (str(path), earlier.id))
                 query = """
@@ -120,53 +107,20 @@ class Recordings:
                 """
                 db.execute(query, (str(path), fingerprint, parts, *footage, earlier.id))
             else:
-                query = "INSERT INTO recordings VALUES (NULL, ?, ?, ?, 0, ?, ?, ?)"
+                query = """
+                    INSERT INTO recordings (path, fingerprint, parts, first_packet, packets,
+                        packets_digest) VALUES (?, ?, ?, ?, ?, ?)
+                """
                 db.execute(query, (str(path), fingerprint, parts, *footage))
             return self._select("path = ? AND NOT replaced", str(path))[0]
 
-    def sightings_in(self, recording_id: int, start: float, end: float) -> list[StoredSighting]:
-        with self._database.reading() as db:
-            rows = db.execute(
-                "SELECT id, started, ended, grade, corrected FROM sightings "
-                "WHERE recording_id = ? AND ended >= ? AND started < ? ORDER BY started",
-                (recording_id, start, end),
-            )
-            return [StoredSighting(*row) for row in rows]
-
-    def add_part(
-        self, recording: Recording, part: IndexedPart, same: Mapping[str, int]
-    ) -> int | None:
-        """Store a part whole, and count its new or redone sightings. None if it is there already.
-
-        `same` gives, by visit, the stored sighting that shows the same face at the same time.
-        Those keep their ids. Of the others, what weaker models found goes, unless the user has
-        corrected it.
-        """
+    def restart(self, recording_id: int, parts: int, grade: int, recipe: str) -> Recording:
+        """Drop its analysis. Its edits stay, and so do its sightings until there is a new one."""
         with self._database.writing() as db:
-            if (now := self.get(recording.id)) is None:
-                raise StoreError(
-                    "a restore or 'index --remove' took a file out of the store while it was "
-                    "being indexed; run index again"
-                )
-            done = now.done.get(part.number)
-            if now.fingerprint != recording.fingerprint or (done and done.grade >= part.grade):
-                return None
-            db.execute(
-                "INSERT OR REPLACE INTO recording_parts VALUES (?, ?, ?, ?)",
-                (now.id, part.number, part.problem, part.grade),
-            )
-            count = sum(
-                _update(db, same[found.visit], found, part)
-                if found.visit in same
-                else _insert(db, now, found, part)
-                for found in part.sightings
-            )
-            db.execute(
-                "DELETE FROM sightings WHERE recording_id = ? AND started >= ? AND started < ? "
-                "AND grade < ? AND NOT corrected",
-                (now.id, part.start, part.end, part.grade),
-            )
-            return count
+            self._drop_parts(recording_id, first=0)
+            query = "UPDATE recordings SET parts = ?, grade = ?, recipe = ? WHERE id = ?"
+            db.execute(query, (parts, grade, recipe, recording_id))
+            return self._select("id = ?", recording_id)[0]
 
     def remove(self, paths: Sequence[Path]) -> int:
         """Erase the recordings at or under these paths from the store's files, and count them."""
@@ -179,100 +133,41 @@ class Recordings:
                 # The parts go first: if this is interrupted, the files do not count as indexed.
                 values = [json.dumps(gone)]
                 db.execute(f"DELETE FROM recording_parts WHERE recording_id {theirs}", values)
-                batch = f"SELECT id FROM sightings WHERE recording_id {theirs} LIMIT ?"
-                query = f"DELETE FROM sightings WHERE id IN ({batch})"
-                if db.execute(query, (*values, ERASED_AT_ONCE)).rowcount < ERASED_AT_ONCE:
+                room = ERASED_AT_ONCE
+                for table in "sightings", "tracklets":
+                    batch = f"SELECT id FROM {table} WHERE recording_id {theirs} LIMIT {room}"
+                    room -= db.execute(
+                        f"DELETE FROM {table} WHERE id IN ({batch})", values
+                    ).rowcount
+                if room:
                     db.execute(f"DELETE FROM recordings WHERE id {theirs}", values)
                     break
         if gone:
             self._database.scrub()
         return len(gone)
 
-    def _select(self, condition: str, *values: str | bytes | int) -> list[Recording]:
-        parts = "SELECT number, grade, problem FROM recording_parts WHERE recording_id = ?"
+    def _drop_parts(self, recording_id: int, first: int) -> None:
+        with self._database.writing() as db:
+            for statement in (
+                "DELETE FROM recording_parts WHERE recording_id = :id AND number >= :first",
+                "DELETE FROM tracklets WHERE recording_id = :id AND part >= :first",
+                "UPDATE recordings SET analysis = NULL, named_by = NULL WHERE id = :id",
+            ):
+                db.execute(statement, {"id": recording_id, "first": first})
+
+    def _count(self, rows: str, *values: int) -> int:
         with self._database.reading() as db:
-            rows = db.execute(f"SELECT * FROM recordings WHERE {condition}", values).fetchall()
-            return [
-                Recording(
-                    *(key, Path(path), fingerprint, count, bool(replaced)),
-                    footage=Footage(*footage) if footage[0] is not None else None,
-                    done={n: DonePart(*rest) for n, *rest in db.execute(parts, (key,))},
-                )
-                for key, path, fingerprint, count, replaced, *footage in rows
-            ]
+            return int(db.execute(f"SELECT count(*) FROM {rows}", values).fetchone()[0])
 
-
-def erase_sightings(db: sqlite3.Connection, ids: Iterable[int]) -> None:
-    """For good: neither the rest of a visit nor indexing its file again brings one back."""
-    for sighting in ids:
-        query = "DELETE FROM sightings WHERE id = ? RETURNING visit, recording_id, started, ended"
-        for visit, recording, *span in db.execute(query, (sighting,)).fetchall():
-            if recording is None:
-                db.execute("DELETE FROM open_visits WHERE visit = ?", (visit,))
-            else:
-                db.execute("INSERT INTO erased_spans VALUES (?, ?, ?)", (recording, *span))
-
-
-def _insert(
-    db: sqlite3.Connection, recording: Recording, found: FoundSighting, part: IndexedPart
-) -> bool:
-    """Unless it has no name and lies mostly where a sighting was erased."""
-    values = vars(found) | {"recording": recording.id, "path": str(recording.path)}
-    inserted = db.execute(
-        """
-        INSERT INTO sightings (visit, recording_id, source, started, ended, person_id, score, grade)
-        SELECT :visit, :recording, :path, :started, :ended, :person_id, :score, :grade
-        WHERE :person_id NOT NULL OR 0.5 * (:ended - :started) >= (
-            SELECT total(min(ended, :ended) - max(started, :started)) FROM erased_spans
-            WHERE recording_id = :recording AND started < :ended AND ended > :started)
-        RETURNING id
-        """,
-        values | {"grade": part.grade},
-    ).fetchall()
-    for (sighting,) in inserted:
-        _put_face(db, sighting, found, part.tag)
-    return bool(inserted)
-
-
-def _update(db: sqlite3.Connection, sighting: int, found: FoundSighting, part: IndexedPart) -> bool:
-    """True if weaker models had made it. Otherwise it can only grow longer, or gain a name."""
-    values = vars(found) | {"id": sighting, "grade": part.grade}
-    redone = db.execute(
-        """
-        UPDATE sightings SET started = :started, ended = :ended, person_id = :person_id,
-            score = :score, grade = :grade WHERE id = :id AND grade < :grade AND NOT corrected
-        """,
-        values,
-    ).rowcount
-    db.execute(
-        "UPDATE sightings SET started = min(started, :started), ended = max(ended, :ended) "
-        "WHERE id = :id",
-        values,
-    )
-    ours = db.execute(
-        """
-        UPDATE sightings SET person_id = ifnull(person_id, :person_id),
-            score = iif(person_id IS NULL, :score, score)
-        WHERE id = :id AND grade = :grade AND NOT corrected
-        """,
-        values,
-    ).rowcount
-    if redone:
-        db.execute("DELETE FROM sighting_visitors WHERE sighting_id = ?", (sighting,))
-        db.execute("DELETE FROM sighting_former_names WHERE sighting_id = ?", (sighting,))
-    if ours:
-        _put_face(db, sighting, found, part.tag)
-    return bool(redone)
-
-
-def _put_face(db: sqlite3.Connection, sighting: int, found: FoundSighting, tag: str) -> None:
-    db.executemany(
-        "INSERT OR IGNORE INTO sighting_former_names VALUES (?, ?)",
-        [(sighting, person) for person in found.former_person_ids],
-    )
-    if found.views:
-        best, *others = ((sighting, view) for view in found.views)
-        db.execute("DELETE FROM sighting_other_views WHERE sighting_id = ?", (sighting,))
-        db.execute("INSERT OR REPLACE INTO sighting_views VALUES (?, ?)", best)
-        db.executemany("INSERT INTO sighting_other_views VALUES (?, ?)", others)
-        db.execute("INSERT INTO sighting_vectors VALUES (?, ?, ?)", (sighting, tag, found.vector))
+    def _select(self, condition: str, *values: str | bytes | int) -> list[Recording]:
+        parts = "SELECT number, problem FROM recording_parts WHERE recording_id = ?"
+        found = []
+        with self._database.reading() as db:
+            for row in db.execute(f"SELECT * FROM recordings WHERE {condition}", values).fetchall():
+                key, path, fingerprint, count, replaced, first, packets, digest, *rest = row
+                footage = None if first is None else Footage(first, packets, digest)
+                file = key, Path(path), fingerprint, count, bool(replaced), footage
+                grade, recipe, analysis, named_by = rest
+                done = dict(db.execute(parts, (key,)))
+                found.append(Recording(*file, grade, recipe, analysis, named_by, done))
+        return found

@@ -2,7 +2,7 @@
 
 import math
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,7 @@ from facetrail.core.names import name_key
 from facetrail.core.times import DAY, iso_time
 from facetrail.storage.database import ERASED_AT_ONCE, Database
 from facetrail.storage.gallery import person_id
-from facetrail.storage.recordings import erase_sightings
+from facetrail.storage.timelines import edit_sighting, erase_sightings
 from facetrail.storage.views import pack_view, unpack_view
 
 DEFAULT_KEEP_DAYS = 30.0
@@ -153,10 +153,32 @@ class Sightings:
     def correct(self, sighting_id: int, name: str | None) -> None:
         """Take the user's word on who it was. A visit that goes on cannot undo it."""
         with self._database.writing() as db:
+            before = self.get(sighting_id).name
             db.execute(
                 "UPDATE sightings SET person_id = ?, score = NULL, corrected = 1 WHERE id = ?",
                 (person_id(db, name), sighting_id),
             )
+            kind = "name" if name else "not this person"
+            edit_sighting(db, sighting_id, kind, person_id(db, name or before), None)
+
+    def count(self, name: str) -> int:
+        with self._database.reading() as db:
+            query = "SELECT count(*) FROM sightings WHERE person_id = ?"
+            return int(db.execute(query, (person_id(db, name),)).fetchone()[0])
+
+    def recognised(self, person: int) -> list[int]:
+        """The person's sightings that the user has not named."""
+        with self._database.reading() as db:
+            query = "SELECT id FROM sightings WHERE person_id = ? AND NOT corrected"
+            return [key for (key,) in db.execute(query, (person,))]
+
+    def unname(self, ids: Sequence[int], *, erase: bool = False) -> None:
+        """Make them unknown again, or erase them. Those that the user has named stay."""
+        change = "DELETE FROM sightings" if erase else "UPDATE sightings SET person_id = NULL"
+        for start in range(0, len(ids), ERASED_AT_ONCE):
+            with self._database.writing() as db:
+                batch = [(key,) for key in ids[start : start + ERASED_AT_ONCE]]
+                db.executemany(f"{change} WHERE id = ? AND NOT corrected", batch)
 
     def remove(self, sighting_id: int) -> None:
         """If its visit is still going on, the rest of that is not stored either."""

@@ -1,7 +1,7 @@
 """The sightings that have no name: which visitor each belongs to, and how they get a name."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from facetrail.storage.database import Database
@@ -51,7 +51,7 @@ class Strangers:
                 "UPDATE sighting_visitors SET visitor = ?2 WHERE visitor = ?1", merged.items()
             )
             db.executemany(
-                "INSERT OR IGNORE INTO sighting_visitors SELECT id, ?2, ?3 FROM sightings "
+                "INSERT OR IGNORE INTO sighting_visitors SELECT id, ?2, ?3, 0 FROM sightings "
                 "WHERE id = ?1",
                 [(sighting, visitor, grade) for sighting, visitor in visitors.items()],
             )
@@ -81,6 +81,17 @@ class Strangers:
                 (min_sightings,),
             )
             return [visitor for (visitor,) in rows]
+
+    def note_shown(self, ids: Iterable[int]) -> None:
+        """For a command, which cannot remember by itself what it has listed."""
+        with self._database.writing() as db:
+            query = "UPDATE sighting_visitors SET shown = 1 WHERE sighting_id = ? AND NOT shown"
+            db.executemany(query, [(key,) for key in ids])
+
+    def shown(self, visitor: int) -> list[int]:
+        with self._database.reading() as db:
+            query = "SELECT sighting_id FROM sighting_visitors WHERE visitor = ? AND shown"
+            return [sighting for (sighting,) in db.execute(query, (visitor,))]
 
     def nameable(self, ids: Iterable[int]) -> set[int]:
         """Of these sightings, the finished ones with no name, and no word of the user's on it."""
@@ -112,18 +123,3 @@ class Strangers:
                 """,
                 [(person_id, sighting, score) for sighting, score in scores.items()],
             ).rowcount
-
-    def declare(self, person_id: int, ids: Sequence[int]) -> int:
-        """Take the user's word that these sightings are of this person. Counts the unknown."""
-        with self._database.writing() as db:
-            (unknown,) = db.execute(
-                "SELECT count(*) FROM json_each(?) CROSS JOIN sightings ON sightings.id = value "
-                "WHERE person_id IS NULL",
-                (json.dumps(ids),),
-            ).fetchone()
-            db.executemany(
-                "UPDATE sightings SET person_id = people.id, score = NULL, corrected = 1 "
-                "FROM people WHERE people.id = ? AND sightings.id = ?",
-                [(person_id, sighting) for sighting in ids],
-            )
-            return int(unknown)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from facetrail.core import samples
 from facetrail.core.errors import FacetrailError
+from facetrail.core.home import data_folder
 from facetrail.core.threads import Thread
 from facetrail.history.enroller import Enroller
 from facetrail.identity.recogniser import Recogniser
@@ -17,7 +18,7 @@ from facetrail.media.folders import people_in
 from facetrail.media.outputs import check_outputs
 from facetrail.media.sources import Clip, Source
 from facetrail.media.webcams import Webcam
-from facetrail.storage.folder import OWN_FILES, data_folder
+from facetrail.storage.folder import OWN_FILES
 from facetrail.storage.gallery import Gallery
 from facetrail_models.sets import ModelSet
 from facetrail_ui.core.camera import CameraFeed, attached_webcams

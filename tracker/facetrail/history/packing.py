@@ -1,0 +1,72 @@
+"""A timeline's parts as bytes. Their layout is part of the store's format."""
+
+import itertools
+import json
+import zlib
+from collections.abc import Sequence
+from dataclasses import astuple
+from typing import Any
+
+import numpy as np
+
+from facetrail.core.geometry import Box
+from facetrail.history.analysis import BOX, FRAME, Portrait, Rows, Trajectory
+from facetrail.identity.tracklets import Appearance, Position, Tracklet
+from facetrail.recognition.template import Template
+
+_LENGTH = 4  # bytes
+
+
+def pack_frames(frames: Rows) -> bytes:
+    return zlib.compress(frames.tobytes(), 1)
+
+
+def unpack_frames(packed: bytes) -> Rows:
+    return np.frombuffer(zlib.decompress(packed), FRAME)
+
+
+def unpack_boxes(packed: bytes) -> Rows:
+    return np.frombuffer(packed, BOX)
+
+
+def pack_trajectory(trajectory: Trajectory) -> tuple[bytes, bytes]:
+    """Where it was, and apart from that what it looked like, which `forget` erases."""
+    tracklet, portraits = trajectory.tracklet, trajectory.portraits
+    places = [
+        [[*at.box], at.time, [at.velocity.real, at.velocity.imag], at.shot, at.at_edge]
+        for at in (tracklet.first, tracklet.last)
+    ]
+    mean, pooled = b"", None
+    if template := tracklet.appearance.template:
+        mean, pooled = template.mean.astype("<f4").tobytes(), astuple(template)[1:]
+    pictures = [[each.time, each.quality] for each in portraits]
+    return (
+        _joined([tracklet.number, tracklet.end, places], [trajectory.boxes.tobytes()]),
+        _joined([pooled, pictures], [mean, *(each.packed for each in portraits)]),
+    )
+
+
+def unpack_trajectory(track: bytes, face: bytes | None) -> Trajectory:
+    (number, end, places), (boxes,) = _split(track)
+    (pooled, pictures), (mean, *packed) = _split(face) if face else ((None, []), [b""])
+    first, last = (
+        Position(Box(*box), time, complex(*velocity), shot, at_edge)
+        for box, time, velocity, shot, at_edge in places
+    )
+    template = Template(np.frombuffer(mean, "<f4"), *pooled) if pooled else None
+    portraits = (Portrait(*about, data) for about, data in zip(pictures, packed, strict=True))
+    tracklet = Tracklet(number, first, last, end, Appearance(template))
+    return Trajectory(tracklet, unpack_boxes(boxes), tuple(portraits))
+
+
+def _joined(fields: object, blobs: Sequence[bytes]) -> bytes:
+    """The length of a JSON header, the header with the blobs' lengths, and the blobs."""
+    header = json.dumps([fields, [*map(len, blobs)]], default=np.generic.item).encode()
+    return b"".join([len(header).to_bytes(_LENGTH), header, *blobs])
+
+
+def _split(packed: bytes) -> tuple[Any, list[bytes]]:
+    start = _LENGTH + int.from_bytes(packed[:_LENGTH])
+    fields, lengths = json.loads(packed[_LENGTH:start])
+    ends = itertools.accumulate(lengths, initial=start)
+    return fields, [packed[a:b] for a, b in itertools.pairwise(ends)]
