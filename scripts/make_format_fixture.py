@@ -27,7 +27,7 @@ from facetrail.storage.formats import FORMAT_VERSION
 from facetrail.storage.gallery import person_id
 from facetrail.storage.outbox import Outbox
 from facetrail.storage.recordings import Recordings
-from facetrail.storage.sightings import Sightings, put_sighting
+from facetrail.storage.sightings import Sightings, put_other_views, put_sighting
 from facetrail.storage.strangers import Strangers
 from facetrail_ui.core.preferences import Preferences, Theme, read_preferences, write_preferences
 
@@ -67,6 +67,7 @@ def fill(gallery: Gallery) -> None:
         view = sightings.view(1)
         for name in "ORL № 5", "ORL 8":
             put_sighting(db, "renamed", "Yard", (EPOCH, EPOCH + 1), person_id(db, name), 0.5, view)
+        put_other_views(db, "renamed", [view])
         db.execute("INSERT INTO erased_boxes VALUES (?, ?)", (indexed.id, bytes(BOX.itemsize)))
     sightings.keep_days(14)
     Outbox(database).note_retained(BROKER, ["facetrail/people/1"])
