@@ -27,10 +27,10 @@ from facetrail.core.results import FrameResult, TrackedFace
 from facetrail.evaluation.scorer import Scorer
 from facetrail.evaluation.truth import read_truth
 from facetrail.media.live import State
+from facetrail.service.api.guard import stored_token
 from facetrail.service.cameras import TICK, CameraGroup, News, Orders
 from facetrail.service.config_file import make_config
 from facetrail.service.core import Service
-from facetrail.service.guard import stored_token
 from facetrail.service.heap import share_one_heap
 from facetrail.service.hosts import local_hosts
 from facetrail.service.server import http_server, listen

@@ -19,9 +19,11 @@ from facetrail.history.visitors import Visitors
 from facetrail.history.visits import EventKind, Visits
 from facetrail.indexing.indexer import Indexer
 from facetrail.indexing.workers import LocalWorkers
+from facetrail.service.api.guard import stored_token
 from facetrail.service.cameras import Report
-from facetrail.service.guard import stored_token
+from facetrail.service.filming import to_jpeg
 from facetrail.service.journal import Journal, present
+from facetrail.storage import footage
 from facetrail.storage.backup import back_up
 from facetrail.storage.formats import FORMAT_VERSION
 from facetrail.storage.gallery import person_id
@@ -68,6 +70,8 @@ def fill(gallery: Gallery) -> None:
         for name in "ORL № 5", "ORL 8":
             put_sighting(db, "renamed", "Yard", (EPOCH, EPOCH + 1), person_id(db, name), 0.5, view)
         put_other_views(db, "renamed", [view])
+        scene = footage.Footage(footage.Kind.SCENE, 0, 0, frozenset(), to_jpeg(view.crop))
+        footage.put(db, "renamed", scene, EPOCH)
         db.execute("INSERT INTO erased_boxes VALUES (?, ?)", (indexed.id, bytes(BOX.itemsize)))
     sightings.keep_days(14)
     Outbox(database).note_retained(BROKER, ["facetrail/people/1"])

@@ -31,9 +31,9 @@ def made_up_view(seed=0, score=0.9):
     return FaceView(crop, Detection(BOX, score, landmarks))
 
 
-def report(kind, visit="v", name=None, view=None, camera="door", time=1e9):
+def report(kind, visit="v", name=None, view=None, camera="door", time=1e9, **more):
     change = VisitChange(kind and EventKind(kind), Visit(visit, 0, 2, BOX, name, 0.5), 2, view)
-    return Report(camera, change, time + 2, time)
+    return Report(camera, change, time + 2, time, **more)
 
 
 def visits(events, kind):
@@ -153,7 +153,11 @@ class Subscriber:
         wait_for(subscribed.is_set)
 
     def payloads(self, topic):
-        return [message.payload.decode() for message in self.messages if message.topic == topic]
+        return [
+            message.payload.decode(errors="replace")
+            for message in self.messages
+            if message.topic == topic
+        ]
 
     def latest(self, topic):
         return (self.payloads(topic) or [None])[-1]
@@ -172,4 +176,4 @@ def retained(port):
     subscriber.client.publish("end", "end", qos=1)
     wait_for(lambda: subscriber.payloads("end"))
     subscriber.close()
-    return {m.topic: m.payload.decode() for m in subscriber.messages if m.retain}
+    return {m.topic: m.payload.decode(errors="replace") for m in subscriber.messages if m.retain}

@@ -32,16 +32,16 @@ SOURCES = {
     },
     "A camera's address": {"facetrail.media.address": "MAX_LENGTH"},
     "A camera's silence": {"facetrail.media.live": "FROZEN_AFTER, KEY_FRAME_WAIT"},
-    "An uploaded photo": {"facetrail.service.api": "MAX_PHOTO / 1e6, UPLOAD_TIMEOUT"},
-    "Uploads at once": {"facetrail.service.api": "MAX_UPLOADS"},
-    "Any other request body": {"facetrail.service.api": "MAX_BODY"},
-    "Requests with the token": {"facetrail.service.guard": "RATE, BURST"},
+    "An uploaded photo": {"facetrail.service.api.common": "MAX_PHOTO / 1e6, UPLOAD_TIMEOUT"},
+    "Uploads at once": {"facetrail.service.api.common": "MAX_UPLOADS"},
+    "Any other request body": {"facetrail.service.api.common": "MAX_BODY"},
+    "Requests with the token": {"facetrail.service.api.guard": "RATE, BURST"},
     "Requests without it, counted apart": {
-        "facetrail.service.guard": "STRANGER_RATE, STRANGER_BURST"
+        "facetrail.service.api.guard": "STRANGER_RATE, STRANGER_BURST"
     },
     "Connections": {"facetrail.service.server": "MAX_CONNECTIONS"},
-    "Listeners to the event stream": {"facetrail.service.stream": "MAX_LISTENERS, MAX_BEHIND"},
-    "Rows in one answer": {"facetrail.service.api": "MAX_SIGHTINGS, MAX_VISITORS"},
+    "Listeners to the event stream": {"facetrail.service.api.stream": "MAX_LISTENERS, MAX_BEHIND"},
+    "Rows in one answer": {"facetrail.service.api.sightings": "MAX_SIGHTINGS, MAX_VISITORS"},
     "An answer from a broker or webhook": {
         "facetrail.service.delivery.base": "CONNECT_TIMEOUT, ANSWER_TIMEOUT"
     },

@@ -74,10 +74,11 @@ def test_length_of_a_name(launcher, enrolled, samples):
 
 
 def test_uploads_and_the_rate_of_requests(launcher, moment, home, huge_photo):
-    from facetrail.service import api, guard
+    from facetrail.service.api import common, guard
 
     # The bucket does not refill, so the count is the same on a machine of any speed.
-    stop = "from facetrail.service import guard; guard.time = type('', (), {'monotonic': float})"
+    stop = "from facetrail.service.api import guard; "
+    stop += "guard.time = type('', (), {'monotonic': float})"
     launcher.start("serve", moment, "--port", 0, first=WORKING_CAP + stop)
     try:
         wait_for(lambda: "camera_offline" in launcher.output)
@@ -90,7 +91,7 @@ def test_uploads_and_the_rate_of_requests(launcher, moment, home, huge_photo):
             answer = connection.getresponse()
             return answer.status, answer.read().decode()
 
-        unannounced = (bytes(10**6) for _ in range(api.MAX_PHOTO // 10**6 + 1))
+        unannounced = (bytes(10**6) for _ in range(common.MAX_PHOTO // 10**6 + 1))
         assert ask("POST", "/api/people?name=Ann", unannounced)[0] == 413
         connection.close()
         assert "128 megapixels" in ask("POST", "/api/people?name=Ann", huge_photo.read_bytes())[1]

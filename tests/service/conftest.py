@@ -16,14 +16,14 @@ from facetrail import replay
 from facetrail.history.enroller import Enroller
 from facetrail.history.visits import Visits
 from facetrail.identity.recogniser import Recogniser
+from facetrail.service.api.guard import stored_token
 from facetrail.service.cameras import Report
 from facetrail.service.config_file import make_config
 from facetrail.service.core import Service
-from facetrail.service.guard import stored_token
 from facetrail.service.journal import Journal
 from facetrail.service.server import http_server, listen
 from facetrail.storage.gallery import Gallery
-from servers import encode, free_port, program
+from servers import encode, free_port, program, wait_for
 from serving import AWKWARD, Receiver, Served, Subscriber
 
 
@@ -108,30 +108,42 @@ def hall(tmp_path_factory):
 
 
 @pytest.fixture
-def site(enrolled_folder, home, cnn_models, doorbell_reports, hall):
-    """The service in this process, after the doorbell's visits, with an empty hall in view."""
+def run_service(enrolled_folder, home, cnn_models):
+    """Start the service in this process, on a data folder in which ORL 8 is enrolled."""
     shutil.copytree(enrolled_folder, home)
+    stack = contextlib.ExitStack()
+
+    def start(reports=(), **tables):
+        stack.close()
+        config, events = make_config({"http": {"port": 0}, **tables}), []
+        gallery = stack.enter_context(Gallery(home))
+        Journal(gallery.database, {}, True).write(reports)
+        service = Service(config, gallery, stack.enter_context(Recogniser(cnn_models, gallery)))
+        service.event_listeners.append(events.append)
+        listener, token = stack.enter_context(listen(config.http)), stored_token(home)
+        stack.enter_context(http_server(service, listener, token))
+        stack.enter_context(service.running())
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        headers = {"Authorization": f"Bearer {token}"}
+        client = stack.enter_context(httpx2.Client(base_url=url, headers=headers, timeout=60))
+
+        def event(kind, after=0, **fields):
+            wanted = {"event": kind, **fields}.items()
+            return wait_for(lambda: next((e for e in events[after:] if wanted <= e.items()), None))
+
+        parts = {"service": service, "gallery": gallery, "client": client, "stop": stack.close}
+        return SimpleNamespace(url=url, token=token, events=events, event=event, **parts)
+
+    with stack:
+        yield start
+
+
+@pytest.fixture
+def site(run_service, doorbell_reports, hall):
+    """The service after the doorbell's visits, with an empty hall in view."""
     cameras = [
         {"name": AWKWARD, "source": str(hall), "loop": True},
         {"name": "Yard", "source": f"rtsp://127.0.0.1:{free_port()}/yard"},
     ]
     quiet = [{"url": f"http://127.0.0.1:{free_port()}", "events": ["name_changed"]}]
-    config = make_config({"http": {"port": 0}, "cameras": cameras, "webhooks": quiet})
-    with contextlib.ExitStack() as stack:
-        gallery = stack.enter_context(Gallery(home))
-        Journal(gallery.database, {}, True).write(doorbell_reports)
-        service = Service(config, gallery, stack.enter_context(Recogniser(cnn_models, gallery)))
-        listener, token = stack.enter_context(listen(config.http)), stored_token(home)
-        stack.enter_context(http_server(service, listener, token))
-        stack.enter_context(service.running())
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        client = httpx2.Client(
-            base_url=url, headers={"Authorization": f"Bearer {token}"}, timeout=60
-        )
-        yield SimpleNamespace(
-            url=url,
-            token=token,
-            service=service,
-            gallery=gallery,
-            client=stack.enter_context(client),
-        )
+    return run_service(doorbell_reports, cameras=cameras, webhooks=quiet)

@@ -12,11 +12,13 @@ import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from facetrail import PhotoIdentifier
 from facetrail.core.results import FrameResult
 from facetrail.history import grouping
 from facetrail.pipeline.loop import Pipeline
-from facetrail.service import api, cameras, guard, recorder
-from facetrail.service.journal import present
+from facetrail.service import cameras, recorder
+from facetrail.service.api import common, guard, sightings
+from facetrail.service.journal import Journal, present
 from facetrail.storage.vectors import SightingVectors
 from servers import wait_for
 from serving import AWKWARD, report
@@ -79,6 +81,30 @@ def test_cameras_pictures_and_metrics(site):
     assert samples["facetrail_camera_delay_seconds_count", AWKWARD] > 0
 
 
+def test_the_history_is_paged_without_a_gap_or_a_repeat(site):
+    starts = [1.7e9 + number // 3 / 7 for number in range(40)]  # three at a time
+    reports = [
+        report("appeared", f"v{n}", camera="Front door", time=t) for n, t in enumerate(starts)
+    ]
+    Journal(site.gallery.database, {}, True).write(reports)
+    page, visits = site.client.get("/api/sightings?camera=front_door&limit=7"), []
+    while visits.extend(each["visit"] for each in page.json()) or page.links:
+        site.client.delete(f"/api/sightings/{page.json()[-1]['id']}")
+        page = site.client.get(page.url.join(page.links["next"]["url"]))
+    assert visits == [f"v{number}" for number in reversed(range(40))]
+    assert names(site, person="nobody") == names(site, camera="none") == []
+    assert len(names(site, since="2023-11-14T22:13:23.5Z", until="2024-01-01")) == 6
+    assert site.client.get("/api/sightings?before=nan_1").status_code == 422
+
+
+def test_a_photo_is_identified_as_by_the_command(site, samples, cnn_models):
+    photo = (samples / "people/ORL 8/1.jpg").read_bytes()
+    faces = [face.to_json() for face in PhotoIdentifier(cnn_models, site.gallery).identify(photo)]
+    assert site.client.post("/api/identify", content=photo).json() == {"faces": faces}
+    assert faces[0]["name"] == "ORL 8"
+    assert "not a photo" in site.client.post("/api/identify", content=b"text").text
+
+
 def test_a_stranger_is_named_and_a_name_corrected(site):
     stranger, known = (
         f"/api/sightings/{s['id']}" for s in site.client.get("/api/sightings").json()
@@ -121,7 +147,7 @@ def test_bad_requests_get_a_plain_reason_and_change_nothing(site):
         ("PUT", "/api/sightings/1/name", b'{"name": "\\ud800"}', 422, ""),
         ("PUT", "/api/sightings/1/name", b'{"name": "a\\nb"}', 422, "line break"),
         ("PUT", "/api/sightings/1/name", b"[" * 10_000, 400, "parsing the body"),
-        ("PUT", "/api/sightings/1/name", b" " * (api.MAX_BODY + 1), 413, "Too Large"),
+        ("PUT", "/api/sightings/1/name", b" " * (common.MAX_BODY + 1), 413, "Too Large"),
         ("PUT", "/api/sightings/99/name", b'{"name": "A"}', 404, "no sighting 99"),
         ("GET", f"/api/sightings/{10**30}/picture", b"", 422, "less than"),
         ("GET", "/api/sightings?since=soon", b"", 422, "cannot read the time"),
@@ -134,7 +160,7 @@ def test_bad_requests_get_a_plain_reason_and_change_nothing(site):
 
 def test_an_upload_past_the_limit_is_refused_before_it_is_sent(site):
     connection = http.client.HTTPConnection(site.url.removeprefix("http://"), timeout=60)
-    headers = {"Authorization": f"Bearer {site.token}", "Content-Length": api.MAX_PHOTO + 1}
+    headers = {"Authorization": f"Bearer {site.token}", "Content-Length": common.MAX_PHOTO + 1}
     connection.request("POST", "/api/people?name=A", headers=headers)
     assert connection.getresponse().status == 413
     connection.close()
@@ -150,7 +176,7 @@ def test_the_api_answers_while_a_backlog_is_grouped(site, monkeypatch):
 
     done, really_regroup = threading.Event(), grouping.regroup
     monkeypatch.setattr(grouping, "regroup", regroup)
-    monkeypatch.setattr(api, "GROUPING_WAIT", 0.01)
+    monkeypatch.setattr(sightings, "GROUPING_WAIT", 0.01)
     try:
         with ThreadPoolExecutor(50) as pages:  # more than the server has threads
             assert set(pages.map(is_grouping, range(50))) == {"true"}
@@ -158,7 +184,7 @@ def test_the_api_answers_while_a_backlog_is_grouped(site, monkeypatch):
         assert names(site) == ["Ann", "ORL 8"]
     finally:
         done.set()
-    monkeypatch.setattr(api, "GROUPING_WAIT", 60)
+    monkeypatch.setattr(sightings, "GROUPING_WAIT", 60)
     wait_for(lambda: is_grouping() == "false")
 
 

@@ -41,7 +41,7 @@ def running(delivery):
 
 
 def webhook(gallery, **table):
-    return Webhook(Outbox(gallery.database), make_config({"webhooks": [table]}).webhooks[0], 1)
+    return Webhook(gallery.database, make_config({"webhooks": [table]}).webhooks[0], 1)
 
 
 def mqtt(gallery, broker, **table):

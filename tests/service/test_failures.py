@@ -7,6 +7,7 @@ import uvicorn
 
 from facetrail import FacetrailError, Pipeline
 from facetrail.history.visits import Visits
+from facetrail.media.live import LiveSource
 from facetrail.recognition.identifier import Identifier
 from facetrail.service import cameras, recorder
 from facetrail.service.delivery.base import Delivery
@@ -35,6 +36,7 @@ def problems(site):
         ("recorder", Journal, "write"),
         ("delivery", Delivery, "_deliver"),
         ("analysis", Visits, "expire"),
+        ("source", LiveSource, "_connect"),
         ("camera relay", Camera, "update"),
     ],
 )

@@ -1,12 +1,13 @@
 """The page, in headless Chromium."""
 
+import time
 from dataclasses import replace
 
 import pytest
 
 from facetrail.service.journal import Journal
-from servers import program
-from serving import AWKWARD
+from servers import RTSP_PASSWORD, USER, program, shows_password, wait_for
+from serving import AWKWARD, report
 
 playwright = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
 expect = playwright.expect
@@ -20,6 +21,7 @@ QUIET = [
     "--disable-component-update",
     "--disable-sync",
 ]
+pytest_plugins = ["servers"]
 pytestmark = pytest.mark.slow
 
 
@@ -30,17 +32,60 @@ def browser():
         yield driver.chromium.launch(executable_path=chromium, args=QUIET)
 
 
+SIZES = {
+    "desktop": {"viewport": {"width": 1280, "height": 800}},
+    "phone": {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True},
+}
+both_sizes = pytest.mark.parametrize("page", SIZES, indirect=True)
+
+
 @pytest.fixture
-def page(browser):
-    with browser.new_context() as context:
+def page(browser, request):
+    """It fails the test on a script's error."""
+    size, errors = SIZES[getattr(request, "param", "desktop")], []
+    with browser.new_context(**size) as context:
         context.set_default_timeout(60_000)
+        context.on("weberror", lambda error: errors.append(error.error))
         yield context.new_page()
+    assert errors == []
 
 
-def test_sign_in_name_a_stranger_and_correct_a_name(site, page):
-    requests, errors = [], []
+def enter(page, site, view=""):
+    page.goto(f"{site.url}/#token={site.token}")
+    expect(page.get_by_role("heading", name="Latest sightings")).to_be_visible()
+    page.goto(f"{site.url}/#/{view}")
+
+
+def click(page, name):
+    within = page.get_by_role("dialog") if page.get_by_role("dialog").count() else page
+    within.get_by_role("button", name=name, exact=True).last.click()
+
+
+def assert_whole(page):
+    """It fits the screen's width, and every picture in view has arrived."""
+    assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
+    wait_for(
+        lambda: page.evaluate(
+            """[...document.querySelectorAll(".picture.face")].every((frame) =>
+                frame.getBoundingClientRect().top > innerHeight || frame.querySelector("img"))"""
+        )
+    )
+
+
+def again(site, reports, *hours_ago):
+    for hours in hours_ago:
+        copies = []
+        for each in reports:
+            visit = replace(each.news.visit, id=f"{each.news.visit.id}{hours}")
+            epoch = each.epoch - 3600 * hours
+            copies.append(replace(each, news=replace(each.news, visit=visit), epoch=epoch))
+        Journal(site.gallery.database, {}, True).write(copies)
+
+
+@both_sizes
+def test_sign_in_name_a_stranger_correct_a_name_and_undo(site, page):
+    requests = []
     page.on("request", lambda request: requests.append(request.url))
-    page.on("pageerror", lambda error: errors.append(error))
     page.goto(site.url)
     page.get_by_label("Token").fill("not-the-token")
     page.keyboard.press("Enter")
@@ -49,31 +94,185 @@ def test_sign_in_name_a_stranger_and_correct_a_name(site, page):
     page.get_by_label("Token").fill(site.token)
     page.keyboard.press("Enter")
 
-    expect(page.locator("#cameras b")).to_have_text([AWKWARD, "Yard"])
+    expect(page.locator(".camera b")).to_have_text([AWKWARD, "Yard"])
     expect(page.get_by_text("refuses the connection")).to_be_visible()
-    expect(page.locator("#cameras img").first).to_have_js_property("naturalWidth", 320)
-    names = page.locator("#sightings b")
+    expect(page.locator(".camera img").first).to_have_js_property("naturalWidth", 320)
+    names = page.locator(".sighting b")
     expect(names).to_have_text(["Unknown", "ORL 8"])
 
-    page.get_by_role("button", name="Name…").click()
-    page.get_by_role("combobox", name="Name").fill(AWKWARD)
+    page.get_by_role("button", name="Name…").press("Enter")
+    page.keyboard.type(AWKWARD)
     page.keyboard.press("Enter")
     expect(names).to_have_text([AWKWARD, "ORL 8"])
-    page.get_by_role("button", name="Correct…").last.click()
-    page.get_by_role("button", name="Someone unknown").click()
+    click(page, "Correct…")
+    click(page, "Someone unknown")
     expect(names).to_have_text([AWKWARD, "Unknown"])
-    page.get_by_label("Whose sightings").select_option(label=AWKWARD)
-    expect(names).to_have_text([AWKWARD])
-
-    assert site.gallery.person(AWKWARD).photos == 1
     assert site.gallery.person("ORL 8").corrections == 1
-    assert (page.title(), errors) == ("facetrail", [])
+    click(page, "Undo")
+    expect(names).to_have_text([AWKWARD, "ORL 8"])
+    assert_whole(page)
+
+    page.get_by_role("link", name="History", exact=True).click()
+    page.get_by_label("Person").select_option(label=AWKWARD)
+    expect(names).to_have_text([AWKWARD])
+    page.reload()
+    expect(page.get_by_label("Person")).to_have_value(f"={AWKWARD}")
+    expect(names).to_have_text([AWKWARD])
+    assert_whole(page)
+    assert (site.gallery.person(AWKWARD).photos, site.gallery.person("ORL 8").corrections) == (1, 0)
+    assert page.title() == "facetrail"
     assert all(url.removeprefix("blob:").startswith(f"{site.url}/") for url in requests)
+
+
+def test_the_history_has_no_end_and_nothing_in_it_moves(site, page, doorbell_reports):
+    again(site, doorbell_reports, *range(1, 160))
+    enter(page, site, "history")
+    cards = page.locator(".sighting")
+    for shown in range(42, 320, 42):
+        expect(cards).to_have_count(shown)
+        page.get_by_role("link", name="Show older").click()
+    expect(cards).to_have_count(320)
+    expect(page.get_by_role("link", name="Show older")).to_be_hidden()
+
+    cards.first.hover()
+    first, place = cards.first.get_by_role("link").get_attribute("href"), cards.first.bounding_box()
+    site.service.recorder.add(report("appeared", "new", time=time.time()))
+    site.service.retention.problem = "a problem"
+    expect(page.get_by_role("button", name="1 problem")).to_be_visible()
+    expect(page.get_by_role("button", name="Show 1 new one")).to_be_visible()
+    expect(cards.first.get_by_role("link")).to_have_attribute("href", first)
+    assert cards.first.bounding_box() == place
+    click(page, "Show 1 new one")
+    expect(cards.first).to_contain_text("No picture")
+
+    page.get_by_label("To", exact=True).fill(
+        time.strftime("%Y-%m-%dT%H:%M", time.localtime(time.time() - 157.5 * 3600))
+    )
+    click(page, "Apply")
+    expect(cards).to_have_count(4)
+    page.get_by_label("Camera").select_option(label="Yard")
+    expect(cards).to_have_count(0)
+
+
+def test_a_picture_that_fails_at_first_is_fetched_again(site, page):
+    page.route("**/api/sightings/1/picture", lambda route: route.fulfill(status=429), times=1)
+    enter(page, site, "history")
+    expect(page.locator(".sighting img")).to_have_count(2)
+
+
+@both_sizes
+def test_people_are_added_renamed_merged_and_forgotten(site, page, samples):
+    enter(page, site, "people")
+    click(page, "Add a person…")
+    page.get_by_role("combobox", name="Name").fill("Grace")
+    page.get_by_label("Photos").set_input_files([samples / "people/Grace Hopper/1.jpg", __file__])
+    click(page, "Add")
+    expect(page.get_by_role("status")).to_contain_text("test_page.py")
+    expect(page.locator(".sighting b")).to_have_text(["Grace", "ORL 8"])
+    expect(page.locator(".sighting").last).to_contain_text("door")
+    assert_whole(page)
+    page.get_by_role("link", name="Grace").click()
+    expect(page.locator(".sighting")).to_contain_text("1.jpg")
+    click(page, "Rename…")
+    page.get_by_label("Name", exact=True).fill("orl 8")
+    click(page, "Rename")
+    expect(page.get_by_role("dialog")).to_contain_text("already enrolled")
+    page.get_by_label("Name", exact=True).fill(AWKWARD)
+    click(page, "Rename")
+    expect(page.get_by_role("heading", name=AWKWARD, exact=True)).to_be_visible()
+    assert_whole(page)
+
+    photos = site.gallery.person("ORL 8").photos
+    click(page, "Merge…")
+    click(page, "Merge")
+    expect(page.locator(".sighting")).to_have_count(photos + 1)
+    click(page, "Remove…")
+    click(page, "Remove")
+    expect(page.locator(".sighting")).to_have_count(photos)
+    click(page, "Forget…")
+    click(page, "Forget")
+    expect(page.get_by_role("heading", name="People")).to_be_visible()
+    assert site.gallery.people() == []
+
+
+@both_sizes
+def test_a_camera_is_added_zoned_and_its_clip_played(run_service, rtsp_server, doorbell, page):
+    rtsp_server.publish(doorbell)
+    site = run_service()
+    enter(page, site, "cameras")
+    click(page, "Add a camera…")
+    typed = {"Name": "Door", "Address": "/dev/video0", "Username": USER, "Password": RTSP_PASSWORD}
+    for label, text in typed.items():
+        page.get_by_label(label, exact=True).fill(text)
+    click(page, "Test")
+    expect(page.get_by_role("dialog")).to_contain_text("only in the configuration file")
+    page.get_by_label("Address").fill(f"rtsp://127.0.0.1:{rtsp_server.port}/door")
+    wait_for(lambda: "path door" in (rtsp_server.folder / "log.txt").read_text())
+    click(page, "Test")
+    expect(page.get_by_role("dialog").get_by_role("img")).to_be_visible()
+    click(page, "Add")
+
+    expect(page.locator(".zones img")).to_be_visible()
+    box = page.locator(".zones").bounding_box()
+    page.mouse.move(box["x"] + 0.6 * box["width"], box["y"] + 0.1 * box["height"])
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"] + 5, box["y"] + 0.9 * box["height"], steps=3)
+    page.mouse.up()
+    page.get_by_label("Corner 1 of ignored zone 1").press("Shift+ArrowLeft")
+    page.get_by_label("Smallest face").fill("30")
+    page.get_by_label("Keep a clip").check()
+    click(page, "Save")
+    expect(page.get_by_role("status")).to_contain_text("Saved")
+    assert_whole(page)
+    config = site.service.cameras[0].config
+    assert sum(config.ignore[0], ()) == pytest.approx(
+        (0.55, 0.1, 1, 0.1, 1, 0.9, 0.6, 0.9), abs=0.01
+    )
+    assert config.min_face == 30 and not shows_password(page.content())
+
+    sighting = wait_for(lambda: clip_of(site, rtsp_server, doorbell))
+    page.goto(f"{site.url}/#/sightings/{sighting}")
+    expect(page.locator(".scene img")).to_have_js_property("naturalWidth", 640)
+    click(page, "Play the clip")
+    wait_for(lambda: page.locator("video").evaluate("video => video.currentTime") > 0.3)
+    assert_whole(page)
+
+
+def clip_of(site, rtsp_server, doorbell):
+    """The looping visitor leaves when the stream is cut."""
+    visit = wait_for(
+        lambda: next((s for s in site.client.get("/api/sightings").json() if s["present"]), None)
+    )
+    rtsp_server.unpublish()
+    site.event("left", visit=visit["visit"])
+    if "clip" in site.client.get(f"/api/sightings/{visit['id']}").json()["has"]:
+        return visit["id"]
+    return rtsp_server.publish(doorbell)  # that one began before clips were turned on
+
+
+def test_signing_out_clears_every_tab_and_a_silent_service_shows_nothing(site, page):
+    enter(page, site, "history?person=ORL+8")
+    other = page.context.new_page()
+    other.goto(f"{site.url}/#/people")
+    expect(other.locator(".sighting img")).to_have_count(1)
+    page.context.route("**/api/**", lambda _: None)  # no request is ever answered
+    expect(page.get_by_role("button", name="Not answering")).to_be_visible()
+    click(page, "Sign out")
+    for tab in page, other:
+        expect(tab.get_by_label("Token")).to_be_visible()
+        assert "ORL" not in tab.content() + tab.url and not tab.locator("img").count()
+        assert tab.evaluate("localStorage.length") == 0
+    page.context.unroute_all()
+    site.stop()
+    page.get_by_label("Token").fill("any-token")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("The service does not answer.")).to_be_visible()
+    expect(page.locator("main")).to_be_empty()
 
 
 def test_another_site_can_do_nothing_while_the_user_is_signed_in(site, page, receiver):
     page.goto(f"{site.url}/#token={site.token}")
-    expect(page.locator("#sightings b")).to_have_count(2)
+    expect(page.locator(".sighting b")).to_have_count(2)
     assert site.token not in page.url
 
     page.goto(receiver.url)
@@ -97,19 +296,21 @@ def test_another_site_can_do_nothing_while_the_user_is_signed_in(site, page, rec
     assert site.gallery.person("ORL 8")
 
 
+@both_sizes
 def test_a_returning_stranger_is_named_in_one_step(site, page, doorbell_reports):
-    for again in ("second", "third"):
-        reports = []
-        for report in doorbell_reports:
-            visit = replace(report.news.visit, id=report.news.visit.id + again)
-            epoch = report.epoch - 100 * len(again)
-            reports.append(replace(report, news=replace(report.news, visit=visit), epoch=epoch))
-        Journal(site.gallery.database, {}, True).write(reports)
-    page.goto(f"{site.url}/#token={site.token}")
-    expect(page.locator("#visitors .where")).to_have_text(["seen 3 times"])
-    page.get_by_role("button", name="Name all…").click()
+    again(site, doorbell_reports, 1, 2)
+    wait_for(lambda: site.client.get("/api/visitors").json())
+    enter(page, site, "review")
+    expect(page.locator(".visitor")).to_contain_text(["seen 3 times"])
+    assert_whole(page)
+    click(page, "Name…")
     expect(page.get_by_role("checkbox")).to_have_count(3)
+    page.get_by_role("checkbox").last.uncheck()
     page.get_by_role("combobox", name="Name").fill("Courier")
     page.keyboard.press("Enter")
-    expect(page.locator("#sightings b")).to_have_text(["Courier", "ORL 8"] * 3)
-    expect(page.get_by_text("Returning strangers")).to_be_hidden()
+    expect(page.locator(".visitor")).to_have_count(0)
+    assert len(list(site.service.sightings.find(person="Courier"))) == 2
+    page.reload()
+    page.get_by_role("listitem").filter(has_text="Courier").get_by_role("button").click()
+    expect(page.locator(".visitor")).to_have_count(1)
+    assert site.gallery.person("Courier") is None

@@ -137,7 +137,6 @@ def test_zones_https_and_one_service_to_a_folder(serve, facetrail, doorbell, cer
 def test_mistakes_on_the_command_line_take_one_line(facetrail, doorbell):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         for arguments, cause in [
-            ([], "no camera"),
             (["missing.mp4"], "missing.mp4 does not exist"),
             ([f"rtsp:/{USER}:{PASSWORD}@cam"], "not a file, nor an address"),
             ([doorbell, "--port", taken.getsockname()[1]], "address already in use"),

@@ -9,7 +9,7 @@ from facetrail import FacetrailError
 from facetrail.media.live import State, Status
 from facetrail.media.sources import Fault
 from facetrail.service import supervisor
-from facetrail.service.cameras import Figures, News, Report
+from facetrail.service.cameras import Figures, News, Orders, Report
 from facetrail.service.config_file import make_config
 from facetrail.service.hosts import HostLostError
 from servers import wait_for
@@ -52,8 +52,9 @@ def watch(monkeypatch):
     monkeypatch.setattr(supervisor, "FIRST_RESTART", 0.02)
     config = make_config({"cameras": [{"name": name, "source": "a.mp4"} for name in "abc"]})
     hosts, told = [ScriptedHost(), ScriptedHost()], []
-    watch = supervisor.Supervisor(config, hosts, told.append, lambda *_: None)
-    watch.start(1)
+    watch = supervisor.Supervisor(hosts, told.append, lambda *_: None)
+    watch.watch(config.named_cameras())
+    watch.start(Orders({}, config.settings, 1, 1))
 
     def play(*script):
         """On the host of a and c. Returns each report's kind of event, fault or state."""

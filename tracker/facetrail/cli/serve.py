@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from facetrail.cli import options
-from facetrail.core.errors import FacetrailError, InputError
+from facetrail.core.errors import FacetrailError
 from facetrail_models.devices import Device
 
 if TYPE_CHECKING:
@@ -73,8 +73,6 @@ def serve(
     cameras = [_camera(source, loop) for source in sources or []]
     given = {"keep_days": keep_days, "store_strangers": store_strangers}
     settings = _with_options(chosen, cameras, {"host": host, "port": port}, given, min_face)
-    if not settings.cameras:
-        raise InputError("no camera: give a source, or --config with a [[cameras]] table")
     for camera in settings.cameras:
         if isinstance(camera.source, Clip):
             VideoFile(camera.source.path).close()

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import threading
+from concurrent.futures import Future
 from dataclasses import replace
 from typing import Any
 
@@ -10,8 +11,9 @@ import ray
 from ray.exceptions import RayError, RayTaskError
 
 from facetrail.cluster.shipping import ModelFiles, SharedSnapshot, cluster_cores, worker_error
-from facetrail.core.errors import FacetrailError, InputError
+from facetrail.core.errors import FacetrailError, InputError, SourceError
 from facetrail.identity.recogniser import Recogniser
+from facetrail.media.certificates import SOCKET_TIMEOUT, KnownCertificates
 from facetrail.media.sources import Clip
 from facetrail.media.webcams import Webcam
 from facetrail.recognition.snapshot import Snapshot
@@ -29,6 +31,10 @@ log = logging.getLogger(__name__)
 CLAIMED_CORES = 0.25
 CALLS_AT_ONCE = 3  # an exchange that waits for news, and pictures
 
+_Question = tuple[str, str, bool]
+"""The arguments of `Certificates.admit`."""
+_Answers = dict[_Question, bool | SourceError]
+
 
 def ray_hosts(config: Config, gallery: Gallery, recogniser: Recogniser) -> list[Host]:
     """One for each of the cluster's cores."""
@@ -36,7 +42,7 @@ def ray_hosts(config: Config, gallery: Gallery, recogniser: Recogniser) -> list[
         if isinstance(camera.source, Webcam):
             raise InputError(f"camera {name} is a webcam, which no other node can read: drop --ray")
     supplies = _Supplies(gallery, recogniser.models)
-    count = min(config.workers or cluster_cores(), len(config.cameras))
+    count = min(config.workers or cluster_cores(), max(len(config.cameras), 1))
     return [RayHost(supplies) for _ in range(count)]
 
 
@@ -47,7 +53,14 @@ class _Supplies:
         self.models = ray.put(ModelFiles.of(models))
         self._gallery, self._models = gallery, models
         self._snapshot, self._shared = Snapshot.of(gallery, models), SharedSnapshot()
+        self._certificates = KnownCertificates(gallery.folder)
         self._lock = threading.Lock()
+
+    def answer(self, question: _Question) -> bool | SourceError:
+        try:
+            return self._certificates.admit(*question)
+        except SourceError as error:
+            return error
 
     def gallery(self) -> Any:
         """The same reference until the gallery changes."""
@@ -69,15 +82,21 @@ class RayHost:
         self._gallery: Any = None
 
     def start(self, orders: Orders) -> None:
-        cameras = {name: _portable(camera) for name, camera in orders.cameras.items()}
         self._actor, self._gallery = _Actor.remote(), self._supplies.gallery()
-        models = self._supplies.models
-        _get(self._actor.start.remote(replace(orders, cameras=cameras), models, self._gallery))
+        self._answers: _Answers = {}
+        _get(self._actor.start.remote(_portable(orders), self._supplies.models, self._gallery))
+
+    def obey(self, orders: Orders) -> None:
+        _get(self._actor.obey.remote(_portable(orders)), NEWS_WAIT)
 
     def news(self) -> News:
         sent, self._gallery = self._gallery, self._supplies.gallery()
         changed = None if self._gallery is sent else self._gallery
-        news: News = _get(self._actor.exchange.remote(changed), NEWS_WAIT)
+        answer: tuple[News, list[_Question]] = _get(
+            self._actor.exchange.remote(changed, self._answers), NEWS_WAIT
+        )
+        news, questions = answer
+        self._answers = {question: self._supplies.answer(question) for question in questions}
         return news
 
     def picture(self, name: str, width: int) -> bytes | None:
@@ -106,10 +125,13 @@ def _get(call: Any, timeout: float | None = None) -> Any:
         raise HostLostError("its Ray worker was lost") from error
 
 
-def _portable(camera: CameraConfig) -> CameraConfig:
-    if isinstance(clip := camera.source, Clip):
-        return camera.model_copy(update={"source": replace(clip, path=clip.path.absolute())})
-    return camera
+def _portable(orders: Orders) -> Orders:
+    def portable(camera: CameraConfig) -> CameraConfig:
+        if isinstance(clip := camera.source, Clip):
+            return camera.model_copy(update={"source": replace(clip, path=clip.path.absolute())})
+        return camera
+
+    return replace(orders, cameras={name: portable(each) for name, each in orders.cameras.items()})
 
 
 class CameraHost:
@@ -117,16 +139,28 @@ class CameraHost:
 
     def __init__(self) -> None:
         share_one_heap()
+        self._questions: dict[_Question, Future[bool]] = {}
 
     def start(self, orders: Orders, models: ModelFiles, gallery: Snapshot) -> None:
         self._gallery = gallery
-        self._group = CameraGroup(orders, Recogniser(models.load(), gallery, orders.settings))
+        self._group = CameraGroup(orders, Recogniser(models.load(), gallery, orders.settings), self)
 
-    def exchange(self, gallery: Snapshot | None) -> News:
+    def obey(self, orders: Orders) -> None:
+        self._group.obey(orders)
+
+    def exchange(self, gallery: Snapshot | None, answers: _Answers) -> tuple[News, list[_Question]]:
         """Take the gallery if it has changed. Answers once there is a report, or after a tick."""
         if gallery:
             self._gallery.update(gallery)
-        return self._group.news(TICK)
+        for question, answer in answers.items():
+            asked = self._questions.pop(question)
+            asked.set_result(answer) if isinstance(answer, bool) else asked.set_exception(answer)
+        return self._group.news(TICK), list(self._questions)
+
+    def admit(self, server: str, fingerprint: str, trusted: bool) -> bool:
+        """The head decides on cameras' certificates, as only it has a data folder."""
+        asked = self._questions.setdefault((server, fingerprint, trusted), Future())
+        return asked.result(SOCKET_TIMEOUT)
 
     def picture(self, name: str, width: int) -> bytes | None:
         return self._group.picture(name, width)

@@ -59,6 +59,8 @@ class VisitChange:
     """The best view, if it is another than in the visit's earlier changes."""
     others: tuple[FaceView, ...] = ()
     """With `left`: the next best views of the track that gave the best one."""
+    tracklet: int | None = None
+    """With `stranger`: the one that showed it."""
 
 
 @dataclass(eq=False)
@@ -99,6 +101,11 @@ class Visits:
 
     def __init__(self) -> None:
         self._open: list[_Open] = []
+
+    @property
+    def going_on(self) -> list[Visit]:
+        """Also those that have not been announced, and may never be."""
+        return [entry.visit for entry in self._open]
 
     def update(self, result: FrameResult, now: float) -> list[VisitChange]:
         shown = {face.id for face in result.faces}
@@ -179,7 +186,8 @@ def _advance(entry: _Open, face: TrackedFace, now: float, wait: float) -> list[V
     if face.views and (sure or renamed or entry.view is None):
         entry.offer(face.views)
     if not entry.announced:
-        if not name and now - before.started < wait:
+        # An alert should have a picture, which may take the recogniser a moment.
+        if not name and now - before.started < (wait if entry.view else RETURN_WAIT):
             return []
         entry.announced = True
         appeared = entry.report(EventKind.APPEARED, now)
@@ -190,7 +198,7 @@ def _advance(entry: _Open, face: TrackedFace, now: float, wait: float) -> list[V
         changes.append(entry.report(kind, now))
     if face.stranger and not name and not entry.stranger:
         entry.stranger = True
-        changes.append(entry.report(EventKind.STRANGER, now))
+        changes.append(replace(entry.report(EventKind.STRANGER, now), tracklet=face.tracklet))
     pause = HEARTBEAT if entry.view is entry.reported_view else VIEW_PAUSE
     if now - entry.reported_at > pause or (entry.view and not entry.reported_view):
         changes.append(entry.report(None, now))

@@ -11,6 +11,7 @@ from av.stream import Disposition
 
 from facetrail.core.errors import SourceError
 from facetrail.core.frame import Frame
+from facetrail.media.clips import PacketBuffer
 from facetrail.media.clock import FrameClock, timed_packets
 
 MAX_PIXELS = 8192 * 4352  # 8K, the largest picture that H.264 and H.265 define
@@ -48,7 +49,10 @@ def declared_length(stream: av.VideoStream) -> float | None:
 
 
 def decode_frames(
-    container: InputContainer, stream: av.VideoStream, clock: FrameClock
+    container: InputContainer,
+    stream: av.VideoStream,
+    clock: FrameClock,
+    packets_to: PacketBuffer | None = None,
 ) -> Iterator[Frame]:
     """Decode past broken packets; frames from there to the next key frame are `damaged`.
 
@@ -69,6 +73,8 @@ def decode_frames(
         except (av.InvalidDataError, av.ArgumentError):  # the second is a raw frame cut short
             damaged = True
             continue
+        if packets_to and packet:
+            packets_to.add(packet, stream)
         for picture in pictures:
             _check_size(round(picture.width * aspect), picture.height)
             picture.time_base = stream.time_base

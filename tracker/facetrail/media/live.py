@@ -16,6 +16,7 @@ from facetrail.core.frame import Frame
 from facetrail.core.threads import Thread
 from facetrail.media.address import Address
 from facetrail.media.certificates import Certificates, KnownCertificates
+from facetrail.media.clips import PacketBuffer
 from facetrail.media.clock import LEAST_STEP, FrameClock, live_time
 from facetrail.media.decoding import decode_frames, video_stream
 from facetrail.media.logins import LOCK_TIME
@@ -80,6 +81,7 @@ class LiveSource:
         threads: int = 1,
         patience: float = 0.0,
         certificates: Certificates | None = None,
+        packets: PacketBuffer | None = None,
     ) -> None:
         self.source = source
         self.status = Status(State.CONNECTING)
@@ -87,7 +89,7 @@ class LiveSource:
         """Frames decoded so far, taken or not."""
         self._on_frame, self._on_status, self._threads = on_frame, on_status, threads
         self._changed = threading.Condition()
-        self._patience = patience
+        self._patience, self._packets = patience, packets
         self._certificates = certificates or KnownCertificates()
         self._waiting: deque[Frame] = deque(maxlen=MAX_WAITING if patience else 1)
         self._origin = self._last_time = self._last_at = 0.0
@@ -211,7 +213,7 @@ class LiveSource:
                 raise SourceError("there is no video in it that can be decoded")
             stream.thread_count, stream.thread_type = self._threads, "AUTO"
             backlog, start, first = Backlog(), None, True
-            for frame in _frames(container, stream):
+            for frame in _frames(container, stream, self._packets):
                 logs.clear()
                 if isinstance(self.source, Clip):
                     start = start or time.monotonic()
@@ -256,12 +258,14 @@ class LiveSource:
         return True
 
 
-def _frames(container: InputContainer, stream: av.VideoStream) -> Iterator[Frame]:
+def _frames(
+    container: InputContainer, stream: av.VideoStream, packets: PacketBuffer | None
+) -> Iterator[Frame]:
     """AVFoundation does not wait for the next frame, but says to try again."""
     clock, pause, idle = FrameClock(), 0.005, 0
     while idle < KEY_FRAME_WAIT / pause:
         try:
-            for frame in decode_frames(container, stream, clock):
+            for frame in decode_frames(container, stream, clock, packets):
                 idle = 0
                 yield frame
             return

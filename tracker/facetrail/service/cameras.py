@@ -7,26 +7,31 @@ import re
 import time
 import unicodedata
 import zlib
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-
-import cv2
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 from facetrail.core.frame import Frame
-from facetrail.core.picture import resize
+from facetrail.core.geometry import Box
 from facetrail.core.results import FrameResult
 from facetrail.core.settings import Settings
 from facetrail.core.threads import Bell
 from facetrail.history.visits import VisitChange, Visits
+from facetrail.identity.linking import sure_odds
 from facetrail.identity.recogniser import Recogniser
+from facetrail.identity.tracklets import TrackedFrame
+from facetrail.media.certificates import Certificates
+from facetrail.media.clips import PacketBuffer
 from facetrail.media.drawing import annotate
 from facetrail.media.live import LiveSource, State, Status
 from facetrail.pipeline.driver import Driver
+from facetrail.recognition.template import Template
 from facetrail.service.config import CameraConfig
+from facetrail.service.filming import Filming, to_jpeg
 from facetrail.service.heap import release_freed_memory
 from facetrail.service.scheduler import Scheduler
+from facetrail.service.stills import StillFaces
 from facetrail.service.zones import Zones
-from facetrail_models.arrays import Image
+from facetrail.storage.footage import Footage
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +43,8 @@ PATIENCE = 0.12  # s that a frame may wait, so that several cameras' detections 
 FAILURE_WINDOW = 60.0  # s; a camera is failing if its work hangs for this long,
 FAILURES = 3  # or raises this often within it
 MAX_UNFETCHED = 1000  # reports, and delays, held while nobody asks; the oldest go first
+REMEMBERED_STRANGERS = 100  # for each camera, so that a cooldown knows one who returns
+MIN_WORKERS = 4  # threads, where the host may have so many, for cameras that are added later
 CLOSE_WAIT = 1.0  # s for all sources together; each frozen one takes its time
 
 
@@ -51,6 +58,10 @@ class Report:
     """Seconds since 1970."""
     epoch: float
     """Add it to a visit's times, which are on the monotonic clock."""
+    footage: tuple[Footage, ...] = ()
+    """Its times are on that clock too."""
+    stranger: str | None = None
+    """With `stranger`: this camera's first recent visit of the same face."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +74,8 @@ class Figures:
     analysed_rate: float = 0.0
     overloaded: bool = False
     failing: bool = False
+    still: tuple[Box, ...] | None = None
+    """Where it has learnt of a face that never moves. None is not known."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +94,9 @@ class Orders:
     settings: Settings
     workers: int
     decoder_threads: int
+    store_strangers: bool = True
+    still: Mapping[str, tuple[Box, ...]] = field(default_factory=dict)
+    """By camera: what it has learnt so far."""
 
 
 def ascii_id(name: str) -> str:
@@ -94,33 +110,45 @@ def ascii_id(name: str) -> str:
     )
 
 
-def to_jpeg(picture: Image) -> bytes:
-    return cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
-
-
 class CameraGroup:
     """Cameras that share a recogniser and a few worker threads. They start at once.
 
-    One thread asks for `news` without pause, and at last calls `stop`. Any may ask for a picture.
+    One thread asks for `news` without pause, gives new orders, and at last calls `stop`. Any may
+    ask for a picture.
     """
 
-    def __init__(self, orders: Orders, recogniser: Recogniser) -> None:
+    def __init__(
+        self, orders: Orders, recogniser: Recogniser, certificates: Certificates | None = None
+    ) -> None:
         self._reports: collections.deque[Report] = collections.deque(maxlen=MAX_UNFETCHED)
         self._delays: collections.deque[tuple[str, float]] = collections.deque(maxlen=MAX_UNFETCHED)
         self._reported = Bell()
         self._ticked_at = -math.inf
-        self._recogniser = recogniser
-        self._scheduler = Scheduler(min(orders.workers, len(orders.cameras)))
-        self._cameras = {
-            name: _Camera(name, orders, recogniser, self._scheduler, self._report, self.on_result)
-            for name in orders.cameras
-        }
-        self._scheduler.start()
+        self._recogniser, self._certificates = recogniser, certificates
+        self.scheduler = Scheduler(min(orders.workers, max(len(orders.cameras), MIN_WORKERS)))
+        self._cameras: dict[str, _Camera] = {}
+        self.scheduler.start()
+        self.obey(orders)
+
+    def obey(self, orders: Orders) -> None:
+        """A camera keeps its connection unless its source, or whether it keeps clips, changes."""
+        cameras = {}
+        for name, camera in self._cameras.items():
+            old, new = camera.config, orders.cameras.get(name)
+            if new and (new.source, new.clips) == (old.source, old.clips):
+                camera.obey(orders)
+                cameras[name] = camera
+            else:
+                camera.retire()
+        for name in orders.cameras.keys() - cameras.keys():
+            cameras[name] = camera = _Camera(name, orders, self._recogniser, self)
+            camera.connect(orders.decoder_threads, self._certificates)
+        self._cameras = cameras
 
     def news(self, wait: float) -> News:
         """Answers once there is a report, or after `wait` seconds. Raises if a thread has died."""
         self._recogniser.check()
-        self._scheduler.check()
+        self.scheduler.check()
         if time.monotonic() - self._ticked_at >= TICK:
             self._ticked_at = time.monotonic()
             for camera in self._cameras.values():
@@ -131,17 +159,14 @@ class CameraGroup:
 
     def picture(self, name: str, width: int) -> bytes | None:
         """The latest frame that was analysed, with its faces drawn, as a JPEG at most this wide."""
-        if (result := self._cameras[name].result) is None:
-            return None
-        frame, zoom = result.frame, min(1.0, width / result.frame.width)
-        size = round(frame.width * zoom), max(1, round(frame.height * zoom))
-        return to_jpeg(resize(annotate(result), size))
+        result = (camera := self._cameras.get(name)) and camera.result
+        return to_jpeg(annotate(result), width) if result else None
 
     def stop(self) -> News:
         """The last news, in which every visit ends."""
         for camera in self._cameras.values():
             camera.source.stop()
-        self._scheduler.close()
+        self.scheduler.close()
         deadline = time.monotonic() + CLOSE_WAIT
         for camera in self._cameras.values():
             camera.end_visits()
@@ -154,7 +179,7 @@ class CameraGroup:
         """Called on a worker's thread, for every frame that is analysed."""
         self._delays.append((camera, time.monotonic() - result.frame.decoded_at))
 
-    def _report(self, report: Report) -> None:
+    def report(self, report: Report) -> None:
         self._reports.append(report)
         self._reported.ring()
 
@@ -167,33 +192,42 @@ class CameraGroup:
 
 
 class _Camera:
-    """Its work runs on the scheduler's threads."""
+    """Its work runs on the scheduler's threads, one step at a time."""
 
     def __init__(
-        self,
-        name: str,
-        orders: Orders,
-        recogniser: Recogniser,
-        scheduler: Scheduler,
-        report: Callable[[Report], None],
-        on_result: Callable[[str, FrameResult], None],
+        self, name: str, orders: Orders, recogniser: Recogniser, group: CameraGroup
     ) -> None:
+        self.config = orders.cameras[name]
         self.result: FrameResult | None = None
         self.figures = Figures()
-        self._name, self._scheduler = name, scheduler
-        self._report, self._on_result = report, on_result
-        config = orders.cameras[name]
-        zones = Zones(config.watch, config.ignore) if config.watch or config.ignore else None
-        settings = replace(orders.settings, min_face=config.min_face)
-        self._driver = Driver(recogniser, settings, live=True, zones=zones)
+        self._name, self._recogniser, self._group = name, recogniser, group
+        self._packets = PacketBuffer() if self.config.clips else None
+        self._filming = Filming(name, self._packets, strangers=orders.store_strangers)
         self._visits = Visits()
-        self._ended, self._analysed, self._stepped_at = False, 0, time.monotonic()
-        self._statuses: collections.deque[Status] = collections.deque()
+        self._strangers = collections.deque[tuple[str, Template]](maxlen=REMEMBERED_STRANGERS)
+        self._connected = self._ended = self._retired = False
+        self._analysed, self._stepped_at = 0, time.monotonic()
+        self._inbox: collections.deque[Status | Orders] = collections.deque()
         self._counts: collections.deque[tuple[float, int, int]] = collections.deque()
         self._failures = collections.deque([-math.inf] * FAILURES, maxlen=FAILURES)
+        self._track(orders)
+
+    def connect(self, threads: int, certificates: Certificates | None) -> None:
+        callbacks = self._wake, self._post
         self.source = LiveSource(
-            config.source, self._wake, self._note_status, orders.decoder_threads, PATIENCE
+            self.config.source, *callbacks, threads, PATIENCE, certificates, self._packets
         )
+        self._connected = True
+
+    def obey(self, orders: Orders) -> None:
+        before, self.config = self.config, orders.cameras[self._name]
+        if self.config != before or (not orders.still.get(self._name) and self._stills.spots):
+            self._post(orders)
+
+    def retire(self) -> None:
+        self._retired = True
+        self.source.stop()
+        self._wake()
 
     def tick(self) -> None:
         self._wake()
@@ -210,47 +244,80 @@ class _Camera:
         failing = (
             self._stepped_at < now - FAILURE_WINDOW or self._failures[0] > now - FAILURE_WINDOW
         )
-        self.figures = Figures(received, analysed, rate_in, rate_out, overloaded, failing)
+        self.figures = Figures(
+            received, analysed, rate_in, rate_out, overloaded, failing, self._stills.spots
+        )
 
     def end_visits(self) -> None:
-        self._tell(*self._visits.close(time.monotonic()))
+        self._tell(self._visits.close(now := time.monotonic()), now)
 
     def _wake(self) -> None:
-        self._scheduler.request(self._step)
+        self._group.scheduler.request(self._step)
 
-    def _note_status(self, status: Status) -> None:
-        self._statuses.append(status)
+    def _post(self, item: Status | Orders) -> None:
+        self._inbox.append(item)
         self._wake()
+
+    def _track(self, orders: Orders) -> None:
+        """Afresh, since zones apply only to new tracks."""
+        config = orders.cameras[self._name]
+        zones = Zones(config.watch, config.ignore) if config.watch or config.ignore else None
+        settings = replace(orders.settings, min_face=config.min_face)
+        self._driver = Driver(self._recogniser, settings, live=True, zones=zones)
+        self._stills = StillFaces(orders.still.get(self._name, ()))
 
     def _step(self) -> None:
         self._stepped_at = time.monotonic()
-        while self._statuses:
-            self._tell(status := self._statuses.popleft())
-            self._ended = status.state is State.ENDED
-        if frame := self.source.take():
+        while self._inbox and not self._retired:
+            if isinstance(item := self._inbox.popleft(), Status):
+                self._group.report(Report(self._name, item, time.time(), 0.0))
+                self._ended = item.state is State.ENDED
+            else:
+                self.end_visits()
+                self._track(item)
+        if frame := self._connected and self.source.take():
             self._analyse(frame)
             if self.source.waiting or self._ended:
                 self._wake()
-        elif self._ended:
+        elif self._ended or self._retired:
             self.end_visits()
         else:
-            self._tell(*self._visits.expire(time.monotonic()))
+            self._tell(self._visits.expire(now := time.monotonic()), now)
 
     def _analyse(self, frame: Frame) -> None:
+        now = frame.decoded_at
         try:
-            self.result = result = self._driver.step(frame)
+            self.result = result = self._stills.without(self._driver.step(frame), now)
             self._analysed += 1
-            self._on_result(self._name, result)
-            self._tell(*self._visits.update(result, frame.decoded_at))
+            self._group.on_result(self._name, result)
+            self._tell(self._visits.update(result, now), now, result)
         except Exception:  # one camera's odd frame must not end the watch of all
-            if frame.decoded_at - self._failures[-1] > FAILURE_WINDOW:
+            if now - self._failures[-1] > FAILURE_WINDOW:
                 log.exception("Camera %s: a frame could not be analysed.", self._name)
-            self._failures.append(frame.decoded_at)
+            self._failures.append(now)
             self.end_visits()
 
-    def _tell(self, *news: VisitChange | Status) -> None:
-        for item in news:
-            now = time.time()
-            epoch = now - time.monotonic()
-            when = item.time + epoch if isinstance(item, VisitChange) else now
-            self._report(Report(self._name, item, when, epoch))
+    def _tell(
+        self, changes: list[VisitChange], now: float, result: TrackedFrame | None = None
+    ) -> None:
+        self._filming.follow(self._visits.going_on, result, now)
+        epoch = time.time() - time.monotonic()
+        for change in changes:
+            footage, stranger = self._filming.footage(change), self._stranger(change, result)
+            self._group.report(
+                Report(self._name, change, change.time + epoch, epoch, footage, stranger)
+            )
+
+    def _stranger(self, change: VisitChange, result: TrackedFrame | None) -> str | None:
+        tracklets = result.tracklets if result else ()
+        found = (each.appearance.template for each in tracklets if each.number == change.tracklet)
+        if not (template := next(found, None)):
+            return None
+        identifier, first = self._recogniser.identifier, change.visit.id
+        if self._strangers:
+            visits, templates = zip(*self._strangers, strict=True)
+            ratios = identifier.log_ratios([template], templates)[0]
+            if ratios.max() >= sure_odds(identifier.settings.false_name_rate / len(visits)):
+                first = visits[ratios.argmax()]
+        self._strangers.append((first, template))
+        return first

@@ -186,6 +186,7 @@ class CameraConfig(_Table):
     min_face: Annotated[float, Field(ge=10, le=4000)] | None = None
     watch: ZoneList = []
     ignore: ZoneList = []
+    clips: bool = False
 
     @field_validator("source", mode="plain")
     @classmethod
@@ -207,7 +208,13 @@ class HttpConfig(_Table):
     key: File | None = None
 
 
-class MqttConfig(_Table):
+class DestinationConfig(_Table):
+    pictures: bool = False
+    cooldown: Annotated[float, Field(ge=0, le=7 * 86_400)] = 0.0
+    """Seconds after an alert in which there is no other for that person and camera."""
+
+
+class MqttConfig(DestinationConfig):
     host: Host
     port: Annotated[int, Field(ge=1, le=65535)] | None = None
     username: str | None = None
@@ -235,7 +242,7 @@ class MqttConfig(_Table):
         return self
 
 
-class WebhookConfig(_Table):
+class WebhookConfig(DestinationConfig):
     url: InstanceOf[Address]
     token: Token | None = None
     ca_file: File | None = None
@@ -254,6 +261,8 @@ class Config(_Table):
     keep_days: Annotated[float, Field(gt=0)] | None = None
     """None leaves the period that the store has."""
     store_strangers: bool = True
+    max_footage_mb: Annotated[float, Field(ge=0)] = 2000.0
+    """For scenes and clips together."""
     false_name_rate: float = Settings.false_name_rate
     workers: Annotated[int, Field(ge=1, le=256)] | None = None
     processes: Annotated[int, Field(ge=1, le=256)] | None = None

@@ -1,6 +1,7 @@
 """The service without its HTTP side: starts and stops cameras, recorder and deliveries."""
 
 import contextlib
+import json
 import logging
 import time
 from collections import Counter
@@ -8,11 +9,14 @@ from collections.abc import Callable, Iterator
 
 import filelock
 
-from facetrail.core.errors import FacetrailError, InputError
+from facetrail.core.errors import FacetrailError, InputError, StoreError
+from facetrail.core.geometry import Box
 from facetrail.core.threads import Thread
 from facetrail.identity.recogniser import Recogniser
 from facetrail.media.live import State
 from facetrail.pipeline.loop import LATE
+from facetrail.service.camera_list import CameraList, NoCameraError
+from facetrail.service.cameras import Orders
 from facetrail.service.config import Config
 from facetrail.service.delivery.base import Delivery
 from facetrail.service.delivery.mqtt import Mqtt
@@ -22,7 +26,7 @@ from facetrail.service.hosts import MakeHosts, local_hosts
 from facetrail.service.journal import Journal
 from facetrail.service.recorder import Recorder
 from facetrail.service.retention import Retention
-from facetrail.service.supervisor import NEEDS_USER, Supervisor
+from facetrail.service.supervisor import NEEDS_USER, Camera, Supervisor
 from facetrail.storage.gallery import Gallery
 from facetrail.storage.outbox import Event, Outbox
 from facetrail.storage.sightings import Sightings
@@ -30,6 +34,7 @@ from facetrail.storage.sightings import Sightings
 log = logging.getLogger(__name__)
 
 STOP_WAIT = 3.0  # s each for saving and for delivering; Docker kills after 10
+STILL_SETTING = "still faces"
 OVERLOAD_PAUSE = 600.0  # s between warnings, for a load that comes and goes
 
 
@@ -67,25 +72,45 @@ class Service:
         """Called with a camera's name and a frame's delay, for every frame that is analysed."""
         self.sightings, self.outbox = Sightings(gallery.database), Outbox(gallery.database)
         self.deliveries: list[Delivery] = [
-            Webhook(self.outbox, webhook, number)
+            Webhook(gallery.database, webhook, number)
             for number, webhook in enumerate(config.webhooks, 1)
         ]
         if config.mqtt:
             self.deliveries.append(Mqtt(config.mqtt, gallery, self._online))
         routes = {delivery.destination: delivery.kinds for delivery in self.deliveries}
-        journal = Journal(gallery.database, routes, config.store_strangers)
-        self.retention = Retention(gallery.database, config.keep_days)
+        cooldowns = {delivery.destination: delivery.cooldown for delivery in self.deliveries}
+        journal = Journal(gallery.database, routes, config.store_strangers, cooldowns)
+        self.retention = Retention(gallery.database, config.keep_days, config.max_footage_mb)
         self.recorder = Recorder(
             journal, self.retention, gallery.database, recogniser.identifier, self._announce
         )
         self.threads: list[Thread] = [self.recorder.thread, *(d.thread for d in self.deliveries)]
         """Those whose death ends the service, beside the cameras' own."""
         self.event_counts: Counter[tuple[str, str]] = Counter()
-        hosts = make_hosts(config, gallery, recogniser)
-        self._supervisor = Supervisor(config, hosts, self.recorder.add, self._on_delay)
-        self.cameras = self._supervisor.cameras
+        self.camera_list = CameraList(config, gallery.folder)
+        named = self.camera_list.cameras
+        cameras = [camera.model_copy(update={"name": name}) for name, camera in named.items()]
+        hosts = make_hosts(config.model_copy(update={"cameras": cameras}), gallery, recogniser)
+        self._supervisor = Supervisor(hosts, self.recorder.add, self._on_delay)
+        self._supervisor.watch(named)
+        self.camera_list.on_change = self._supervisor.watch
+        self._still = gallery.database.setting(STILL_SETTING) or "{}"
+        for camera in self.cameras:
+            camera.still = tuple(Box(*box) for box in json.loads(self._still).get(camera.name, ()))
         self._overload_told = False
         self._overload_told_at = -OVERLOAD_PAUSE
+
+    @property
+    def cameras(self) -> list[Camera]:
+        return self._supervisor.cameras
+
+    def camera(self, typed: str) -> Camera:
+        """By its id or its name."""
+        name = self.camera_list.named(typed)
+        for camera in self.cameras:
+            if camera.name == name:
+                return camera
+        raise NoCameraError("this camera has just been removed")
 
     @contextlib.contextmanager
     def running(self, decoder_threads: int = 1) -> Iterator[None]:
@@ -100,8 +125,13 @@ class Service:
                 delivery.thread.start()
             for camera in self.cameras:
                 log.info("Camera %s reads %s.", camera.name, camera.config.source)
+            if not self.cameras:
+                log.warning("There is no camera yet. Add one on the page, or see --help.")
             stack.callback(self._supervisor.stop)
-            self._supervisor.start(decoder_threads)
+            config = self.config
+            self._supervisor.start(
+                Orders({}, config.settings, 0, decoder_threads, config.store_strangers)
+            )
             yield
 
     def failures(self) -> list[str]:
@@ -128,14 +158,17 @@ class Service:
         ]
         if any(camera.figures.overloaded for camera in self.cameras):
             found.append("the machine is overloaded, so fewer frames are analysed")
-        if held := self.retention.problem:
-            found.append(held)
-        return found
+        return [*found, *filter(None, (self.retention.problem, self.retention.footage_problem))]
 
     def tick(self) -> None:
         """Raises if a thread has died, so that systemd or Docker restarts the whole service."""
         self._check()
         release_freed_memory()
+        still = json.dumps({camera.name: camera.still for camera in self.cameras if camera.still})
+        if still != self._still and not self.recorder.problem:
+            with contextlib.suppress(StoreError):  # they would only have to be learnt again
+                self.gallery.database.set_setting(STILL_SETTING, still)
+            self._still = still
         slow = {c.name: c.figures for c in self.cameras if c.figures.overloaded}
         now = time.monotonic()
         if slow and not self._overload_told and now - self._overload_told_at > OVERLOAD_PAUSE:

@@ -38,13 +38,16 @@ class HostLostError(Exception):
 
 
 class Host(Protocol):
-    """Runs one `CameraGroup` at a time. `start`, `news` and `stop` may raise `HostLostError`."""
+    """Runs one `CameraGroup` at a time. All calls of its relay may raise `HostLostError`."""
 
     workers: int
     """The threads that should analyse frames there."""
 
     def start(self, orders: Orders) -> None:
         """It may be called again after `close`."""
+
+    def obey(self, orders: Orders) -> None:
+        """Take other cameras, or changed ones."""
 
     def news(self) -> News: ...
 
@@ -65,7 +68,8 @@ def local_hosts(
 ) -> list[Host]:
     """This process, and children too if the cameras are many."""
     cameras, workers = len(config.cameras), config.workers or cores()
-    count = min(config.processes or min(workers, math.ceil(cameras / CAMERAS_PER_PROCESS)), cameras)
+    usual = min(workers, math.ceil(cameras / CAMERAS_PER_PROCESS))
+    count = max(min(config.processes or usual, cameras), 1)
     each = max(workers // count, 1)
     return [
         ThreadHost(each, recogniser, make_group),
@@ -82,6 +86,9 @@ class ThreadHost:
 
     def start(self, orders: Orders) -> None:
         self._group, self._running = self._make_group(orders, self._recogniser), True
+
+    def obey(self, orders: Orders) -> None:
+        self._group.obey(orders)
 
     def news(self) -> News:
         return self._group.news(POLL)
@@ -114,6 +121,9 @@ class ProcessHost:
         self._child, self._children = children.start(share_one_heap), children
         self._pid = self._call(_start, orders, *self._set_up)
 
+    def obey(self, orders: Orders) -> None:
+        self._call(_obey, orders)
+
     def news(self) -> News:
         try:
             return self._call(_news, timeout=NEWS_WAIT)
@@ -125,7 +135,7 @@ class ProcessHost:
     def picture(self, name: str, width: int) -> bytes | None:
         try:
             return self._child.submit(_picture, name, width).result(PICTURE_WAIT)
-        except (RuntimeError, TimeoutError, KeyError):  # it is gone, busy, or has other cameras
+        except (RuntimeError, TimeoutError):  # it is gone, or too busy
             return None
 
     def stop(self) -> News:
@@ -153,6 +163,10 @@ def _start(orders: Orders, models: str, device: Device, folder: Path, make: Make
     global _group
     _group = make(orders, Recogniser(load_models(models, device), Gallery(folder), orders.settings))
     return os.getpid()
+
+
+def _obey(orders: Orders) -> None:
+    _group.obey(orders)
 
 
 def _news() -> News:

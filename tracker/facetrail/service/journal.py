@@ -11,6 +11,7 @@ from facetrail.core.times import iso_time
 from facetrail.history.visits import EventKind, VisitChange
 from facetrail.media.live import State, Status
 from facetrail.service.cameras import Report
+from facetrail.storage import footage
 from facetrail.storage.database import Database
 from facetrail.storage.gallery import person_id
 from facetrail.storage.outbox import Event, post
@@ -23,6 +24,7 @@ from facetrail.storage.sightings import (
 )
 
 _NAMING = (EventKind.IDENTIFIED, EventKind.NAME_CHANGED)
+_ALERTS = (EventKind.IDENTIFIED, EventKind.STRANGER)
 
 
 @dataclass(frozen=True)
@@ -41,18 +43,32 @@ def present(database: Database) -> list[Presence]:
 
 
 class Journal:
-    """`routes` says which kinds of event each destination wants. One thread at a time may write."""
+    """One thread at a time may write.
+
+    `routes` says which kinds of event each destination wants, and `cooldowns` for how many seconds
+    after an alert it wants no other like it.
+    """
 
     def __init__(
-        self, database: Database, routes: Mapping[str, Set[EventKind]], store_strangers: bool
+        self,
+        database: Database,
+        routes: Mapping[str, Set[EventKind]],
+        store_strangers: bool,
+        cooldowns: Mapping[str, float] | None = None,
     ) -> None:
         self._database, self._routes, self._store_strangers = database, routes, store_strangers
+        self._cooldowns = cooldowns or {}
+        self._quiet_until: dict[tuple[object, ...], float] = {}
+        """By destination, kind, camera and face, on the monotonic clock."""
+        self._newly_quiet: dict[tuple[object, ...], float] = {}
+        """The same, for a write that may yet fail."""
         self._best_views: dict[str, FaceView] = {}
         """By open visit, for a sighting that is stored only once named, or anew after a restore."""
 
     def write(self, reports: Sequence[Report]) -> list[Event]:
         """All of the reports or none. The events that it returns are on disk."""
-        views = dict(self._best_views)
+        views, now = dict(self._best_views), time.monotonic()
+        self._newly_quiet = {}
         with self._database.writing() as db:
             events = [
                 self._status(db, report, report.news)
@@ -61,6 +77,8 @@ class Journal:
                 for report in reports
             ]
         self._best_views = views
+        quiet = self._quiet_until | self._newly_quiet
+        self._quiet_until = {alert: end for alert, end in quiet.items() if end > now}
         return [event for event in events if event]
 
     def end_interrupted_visits(self) -> list[Event]:
@@ -70,7 +88,7 @@ class Journal:
             events = []
             for visit, camera, started, ended, person in db.execute(query).fetchall():
                 fields = {"visit": visit, "name": _name(db, person), "score": None, "box": None}
-                fields["duration"] = round(ended - started, 3)
+                fields |= {"sighting": _sighting(db, visit), "duration": round(ended - started, 3)}
                 events.append(self._post(db, EventKind.LEFT, camera, time.time(), fields, person))
             return events
 
@@ -116,6 +134,8 @@ class Journal:
                 view = change.view if is_stored(db, visit.id) else best
                 put_sighting(db, visit.id, report.camera, span, known, score, view)
                 put_other_views(db, visit.id, change.others)
+                for each in report.footage:
+                    footage.put(db, visit.id, each, report.epoch)
             else:
                 drop_sighting(db, visit.id)
         if kind is None or (kind in _NAMING and person and person == previous):
@@ -125,12 +145,15 @@ class Journal:
             "name": _name(db, person),
             "score": None if visit.score is None else round(visit.score, 3),
             "box": visit.box.rounded(),
+            "sighting": _sighting(db, visit.id),
         }
         if kind is EventKind.NAME_CHANGED:
             fields["previous_name"] = _name(db, previous)
         if kind is EventKind.LEFT:
             fields["duration"] = round(visit.ended - visit.started, 3)
-        return self._post(db, kind, report.camera, report.time, fields, person, previous)
+        return self._post(
+            db, kind, report.camera, report.time, fields, person, previous, report.stranger
+        )
 
     def _post(
         self,
@@ -141,12 +164,29 @@ class Journal:
         fields: Event,
         person: int | None = None,
         previous: int | None = None,
+        stranger: str | None = None,
     ) -> Event:
         event = {"event": kind.value, "camera": camera, "time": iso_time(when)}
         event |= {"id": uuid.uuid4().hex, **fields}
         destinations = [name for name, kinds in self._routes.items() if kind in kinds]
+        if kind in _ALERTS:
+            alert = kind, camera, person or stranger or fields["visit"]
+            destinations = [name for name in destinations if self._is_due(name, alert)]
         post(db, destinations, event, when, person, previous)
         return event
+
+    def _is_due(self, destination: str, alert: tuple[object, ...]) -> bool:
+        """If so, its cooldown begins."""
+        key, now = (destination, *alert), time.monotonic()
+        if self._newly_quiet.get(key, self._quiet_until.get(key, now)) > now:
+            return False
+        self._newly_quiet[key] = now + self._cooldowns.get(destination, 0.0)
+        return True
+
+
+def _sighting(db: sqlite3.Connection, visit: str) -> int | None:
+    row = db.execute("SELECT id FROM sightings WHERE visit = ?", (visit,)).fetchone()
+    return int(row[0]) if row else None
 
 
 def _name(db: sqlite3.Connection, person: int | None) -> str | None:

@@ -7,6 +7,7 @@ import math
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 from facetrail.core.errors import StoreError
 from facetrail.core.threads import Thread
@@ -24,6 +25,7 @@ from facetrail.storage.vectors import SightingVectors
 log = logging.getLogger(__name__)
 
 MAX_UNSAVED = 1000  # reports held in memory while the store cannot be written; most hold a view
+MAX_UNSAVED_BYTES = 100_000_000  # of their scenes and clips
 RETRY = 2.0  # s between tries to write
 SPARE = 2.0  # s without a late frame, after which there is time to embed sightings
 MAX_UNEMBEDDED = 1000  # older ones are left to the next search
@@ -75,6 +77,8 @@ class Recorder:
                 self._open_visits.discard(change.visit.id)
             elif room:
                 self._open_visits.add(change.visit.id)
+        if report.footage and _bytes([*self._reports.copy(), report]) > MAX_UNSAVED_BYTES:
+            report = replace(report, footage=())
         if room:
             self._reports.append(report)
             self._wake.set()
@@ -126,10 +130,18 @@ class Recorder:
             self._publish(self._journal.end_interrupted_visits())
             self._recovered = True
         if reports := [self._reports[index] for index in range(len(self._reports))]:
-            events = self._journal.write(reports)
+            try:
+                events = self._journal.write(reports)
+            except StoreError as error:
+                if not _bytes(reports):
+                    raise
+                events = self._journal.write([replace(each, footage=()) for each in reports])
+                self._retention.warn_of_footage(f"some could not be stored, as {error}")
             for _ in reports:
                 self._reports.popleft()
             self._publish(events)
+            if _bytes(reports):
+                self._retention.make_room()
         elif self._unembedded and time.monotonic() >= self._spare_at:
             # Embedding a visit once it has ended spares a later search the work.
             embed = functools.partial(vector_of, self._identifier)
@@ -140,3 +152,7 @@ class Recorder:
             self._announce(event)
         ended = (event["visit"] for event in events if event["event"] == EventKind.LEFT)
         self._unembedded += self._sightings.ids_of(ended)
+
+
+def _bytes(reports: list[Report]) -> int:
+    return sum(len(each.content) for report in reports for each in report.footage)

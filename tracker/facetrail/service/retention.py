@@ -14,12 +14,14 @@ from typing import Self
 
 from facetrail.core.times import DAY, iso_time
 from facetrail.storage.database import Database
+from facetrail.storage.footage import FootageStore, Kind
 from facetrail.storage.outbox import Outbox
 from facetrail.storage.sightings import Sightings
 
 log = logging.getLogger(__name__)
 
 SETTING = "clock"
+WARNING_PAUSE = 3600.0  # s between warnings that footage is dropped
 INTERVAL = 60.0  # s between purges
 PROBATION = 3 * DAY  # of running; enough for a time server, or a person, to put a clock right
 LARGE_SHARE = 0.1  # of the retention period; a step that would erase less is believed at once
@@ -60,7 +62,9 @@ class Clock:
 class Retention:
     """One thread calls `purge` whenever it is due. Without `keep_days`, the store's own apply."""
 
-    def __init__(self, database: Database, keep_days: float | None) -> None:
+    def __init__(
+        self, database: Database, keep_days: float | None, footage_mb: float = math.inf
+    ) -> None:
         self.due = 0.0
         """On the monotonic clock."""
         self.problem: str | None = None
@@ -69,10 +73,31 @@ class Retention:
         """Waiting events that were too old or too many."""
         self._database, self._keep_days = database, keep_days
         self._sightings, self._outbox = Sightings(database), Outbox(database)
+        self._footage, self._footage_mb = FootageStore(database), footage_mb
+        self._footage_warning = "", -math.inf
         self._stated_days: float | None = None
         self._saved_at = time.monotonic()
         self._last_seen = _last_seen(database)
         """Taken before anything is stored under a time that may be wrong."""
+
+    @property
+    def footage_problem(self) -> str | None:
+        """Why scenes or clips have lately been dropped."""
+        text, when = self._footage_warning
+        return text if time.monotonic() - when < WARNING_PAUSE else None
+
+    def make_room(self) -> None:
+        if dropped := self._footage.make_room(self._footage_mb * 1e6):
+            what = "clips and scenes" if dropped[Kind.SCENE] else "clips"
+            self.warn_of_footage(
+                f"the oldest {what} are dropped, to stay within max_footage_mb = "
+                f"{self._footage_mb:g} and to leave room on the disk"
+            )
+
+    def warn_of_footage(self, cause: str) -> None:
+        if (text := f"scenes and clips: {cause}") != self.footage_problem:
+            self._footage_warning = text, time.monotonic()
+            log.warning("%s.", text.capitalize()[0] + text[1:])
 
     def purge(self) -> None:
         """One batch of sightings, so that the caller's other work is not held up."""
@@ -83,6 +108,7 @@ class Retention:
         if not more and (dropped := self._outbox.trim(clock.trusted - period)):
             self.dropped += dropped
             log.warning("%d undelivered events were too old or too many, and are dropped.", dropped)
+        self.make_room()
         # It comes last, since on a full disk only the purge can make room for it.
         self._database.set_setting(SETTING, json.dumps(asdict(clock)))
         self._saved_at = time.monotonic()

@@ -19,15 +19,15 @@ from facetrail.core.children import STOP_SIGNALS
 from facetrail.core.errors import InputError
 from facetrail.core.threads import Bell, Thread
 from facetrail.identity.recogniser import Recogniser
-from facetrail.service.api import make_app
+from facetrail.service.api.app import make_app
+from facetrail.service.api.guard import Guard, stored_token
+from facetrail.service.api.stream import EventStream
+from facetrail.service.api.teaching import Teacher
 from facetrail.service.cameras import TICK
 from facetrail.service.config import Config, HttpConfig, reveal
 from facetrail.service.core import Service, only_service
-from facetrail.service.guard import Guard, stored_token
 from facetrail.service.heap import share_one_heap
 from facetrail.service.hosts import MakeHosts
-from facetrail.service.stream import EventStream
-from facetrail.service.teaching import Teacher
 from facetrail.service.tls import load_certificate
 from facetrail.storage.folder import TOKEN_FILE
 from facetrail.storage.gallery import Gallery

@@ -7,12 +7,13 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
+from facetrail.core.geometry import Box
 from facetrail.core.threads import Thread
 from facetrail.history.visits import EventKind, VisitChange
 from facetrail.media.live import State, Status
 from facetrail.media.sources import Fault
 from facetrail.service.cameras import Figures, News, Orders, Report, ascii_id
-from facetrail.service.config import CameraConfig, Config
+from facetrail.service.config import CameraConfig
 from facetrail.service.hosts import Host, HostLostError
 
 log = logging.getLogger(__name__)
@@ -22,7 +23,7 @@ FIRST_RESTART = 1.0  # s after a host is lost, doubled each time that it is lost
 LONGEST_RESTART = 300.0  # s
 STEADY = 60.0  # s; a host that lasted this long starts the back-off afresh
 STOP_WAIT = 3.0  # s for the hosts' last reports
-NEEDS_USER = (Fault.WRONG_PASSWORD,)
+NEEDS_USER = Fault.WRONG_PASSWORD, Fault.CERTIFICATE
 """These faults do not pass by themselves."""
 
 
@@ -35,6 +36,8 @@ class Camera:
         self.figures = Figures()
         self.received = self.analysed = self.outages = 0
         """They go on rising when another host takes over."""
+        self.still: tuple[Box, ...] = ()
+        """Where it sees a face that never moves, in shares of the picture."""
         self._report = report
         self._host: Host | None = None
         self._open: dict[str, tuple[Report, VisitChange]] = {}
@@ -45,8 +48,11 @@ class Camera:
         return host.picture(self.name, width) if host else None
 
     def update(self, figures: Figures, host: Host) -> None:
-        self.received += figures.received - self.figures.received
-        self.analysed += figures.analysed - self.figures.analysed
+        before = self.figures if figures.received >= self.figures.received else Figures()
+        self.received += figures.received - before.received
+        self.analysed += max(figures.analysed - before.analysed, 0)
+        if figures.still is not None and before.still not in (None, figures.still):
+            self.still = figures.still
         self.figures, self._host = figures, host
 
     def relay(self, report: Report) -> None:
@@ -57,7 +63,7 @@ class Camera:
         elif news.kind is EventKind.LEFT:
             self._open.pop(news.visit.id, None)
         else:
-            self._open[news.visit.id] = report, replace(news, view=None)
+            self._open[news.visit.id] = replace(report, footage=()), replace(news, view=None)
         self._report(report)
 
     def lose_host(self, why: str | None) -> None:
@@ -91,21 +97,33 @@ class Supervisor:
 
     def __init__(
         self,
-        config: Config,
         hosts: Sequence[Host],
         report: Callable[[Report], None],
         on_delay: Callable[[str, float], None],
     ) -> None:
-        self.cameras = [Camera(*named, report) for named in config.named_cameras().items()]
-        self._settings, self._hosts, self._on_delay = config.settings, hosts, on_delay
+        self.cameras: list[Camera] = []
+        self._hosts, self._report, self._on_delay = hosts, report, on_delay
+        self._groups: list[dict[str, Camera]] = [{} for _ in hosts]
+        """Each host's cameras. A change replaces the dictionary, by which its relay notices."""
         self._stopping = threading.Event()
         self._relays: list[Thread] = []
 
-    def start(self, decoder_threads: int) -> None:
-        for first, host in enumerate(self._hosts):
-            cameras = {camera.name: camera for camera in self.cameras[first :: len(self._hosts)]}
-            keep = functools.partial(self._keep, host, cameras, decoder_threads)
-            self._relays.append(Thread("camera relay", keep))
+    def watch(self, cameras: Mapping[str, CameraConfig]) -> None:
+        """These, from now on. A new one goes to the host that has fewest. One thread may call."""
+        known = {camera.name: camera for camera in self.cameras}
+        groups = [{n: c for n, c in group.items() if n in cameras} for group in self._groups]
+        for name, config in cameras.items():
+            if name not in known:
+                known[name] = min(groups, key=len)[name] = Camera(name, config, self._report)
+            known[name].config = config
+        self.cameras, self._groups = [known[name] for name in cameras], groups
+
+    def start(self, orders: Orders) -> None:
+        """`orders` hold what all hosts share. Their cameras and workers are filled in."""
+        for number in range(len(self._hosts)):
+            self._relays.append(
+                Thread("camera relay", functools.partial(self._keep, number, orders))
+            )
             self._relays[-1].start()
 
     def check(self) -> None:
@@ -127,18 +145,31 @@ class Supervisor:
         for relay in self._relays:
             relay.join_by(deadline)
 
-    def _keep(self, host: Host, cameras: Mapping[str, Camera], decoder_threads: int) -> None:
-        pause = FIRST_RESTART
-        while left := {n: c.config for n, c in cameras.items() if c.status.state != State.ENDED}:
-            began = time.monotonic()
+    def _keep(self, number: int, shared: Orders) -> None:
+        host, pause = self._hosts[number], FIRST_RESTART
+        cameras: dict[str, Camera] = {}
+        """All that the host has had, since one that is removed still has visits to end."""
+
+        def orders(group: Mapping[str, Camera]) -> Orders:
+            cameras.update(group)
+            configs = {n: c.config for n, c in group.items() if c not in ended}
+            still = {name: camera.still for name, camera in group.items()}
+            return replace(shared, cameras=configs, workers=host.workers, still=still)
+
+        while True:
+            began, group = time.monotonic(), self._groups[number]
+            ended = [camera for camera in group.values() if camera.status.state is State.ENDED]
             try:
-                host.start(Orders(left, self._settings, host.workers, decoder_threads))
+                host.start(orders(group))
                 while not self._stopping.is_set():
+                    if group is not self._groups[number]:
+                        host.obey(orders(group := self._groups[number]))
                     self._take(host.news(), host, cameras)
                 self._take(host.stop(), host, cameras)
             except HostLostError as error:
-                for camera in cameras.values():
-                    camera.lose_host(None if self._stopping.is_set() else str(error))
+                for name, camera in cameras.items():
+                    told = name in group and not self._stopping.is_set()
+                    camera.lose_host(str(error) if told else None)
             finally:
                 host.close()  # also one that is only out of reach, so no camera is watched twice
             if time.monotonic() - began > STEADY:

@@ -21,7 +21,11 @@ class Zones:
 
     def __call__(self, box: Box, picture: Picture) -> bool:
         x, y = box.centre
-        point = min(max(x / picture.width, 0.0), 1.0), min(max(y / picture.height, 0.0), 1.0)
+        return self.count(x / picture.width, y / picture.height)
+
+    def count(self, x: float, y: float) -> bool:
+        """For a centre in shares of the picture."""
+        point = min(max(x, 0.0), 1.0), min(max(y, 0.0), 1.0)
         watched, ignored = (
             any(cv2.pointPolygonTest(zone, point, False) >= 0 for zone in zones)
             for zones in (self._watch, self._ignore)

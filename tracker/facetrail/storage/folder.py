@@ -14,7 +14,9 @@ STORE_FILES = STORE_FILE, LOG_FILE, f"{STORE_FILE}-shm"
 RESERVE_FILE = "reserve"
 TOKEN_FILE = "serve-token"
 PREFERENCES_FILE = "window.json"
-OWN_FILES = *STORE_FILES, RESERVE_FILE, TOKEN_FILE, PREFERENCES_FILE, CERTIFICATES_FILE
+CAMERAS_FILE = "cameras.json"
+_OTHER_FILES = RESERVE_FILE, TOKEN_FILE, PREFERENCES_FILE, CERTIFICATES_FILE, CAMERAS_FILE
+OWN_FILES = *STORE_FILES, *_OTHER_FILES
 
 # Closing any descriptor of a file drops all the process's POSIX locks on it, so no thread may
 # connect while another still holds the descriptor with which it created the file.

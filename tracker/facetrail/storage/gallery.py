@@ -14,6 +14,7 @@ from facetrail.core.errors import InputError, StoreError
 from facetrail.core.faces import FaceView
 from facetrail.core.home import data_folder
 from facetrail.core.names import clean_name, name_key, spelling
+from facetrail.storage import footage
 from facetrail.storage.database import ERASED_AT_ONCE, Database
 from facetrail.storage.formats import columns_referring_to
 from facetrail.storage.timelines import erase_sightings
@@ -377,6 +378,8 @@ def _erase_some(db: sqlite3.Connection, person: int, of_others: list[int]) -> bo
             f"SELECT id FROM {table} WHERE {condition} LIMIT {room}", values
         ).fetchall()
         if table == "sightings":
+            if footage.erase_some(db, [key for (key,) in ids]):
+                return False
             erase_sightings(db, [key for (key,) in ids])
         else:
             db.executemany(f"DELETE FROM {table} WHERE id = ?", ids)

@@ -9,6 +9,8 @@ from collections.abc import Sequence, Set
 from facetrail.core.errors import FacetrailError, StoreError
 from facetrail.core.threads import Thread
 from facetrail.history.visits import EventKind
+from facetrail.service.config import DestinationConfig
+from facetrail.storage.database import Database
 from facetrail.storage.outbox import Letter, Outbox
 
 log = logging.getLogger(__name__)
@@ -35,14 +37,21 @@ class Delivery(ABC):
     batch = 1
     """How many events `_send` gets at most."""
 
-    def __init__(self, outbox: Outbox, destination: str, label: str, kinds: Set[EventKind]) -> None:
+    def __init__(
+        self,
+        database: Database,
+        config: DestinationConfig,
+        destination: str,
+        label: str,
+        kinds: Set[EventKind],
+    ) -> None:
         self.destination = destination
         """The outbox's key for it."""
         self.label = label
         """For logs and metrics."""
-        self.kinds = kinds
+        self.kinds, self.cooldown = kinds, config.cooldown
         self.thread = Thread("delivery", self._work)
-        self._outbox = outbox
+        self._outbox = Outbox(database)
         self._wake, self._closing = threading.Event(), threading.Event()
         self._failure: str | None = None
         self._sent_at: float | None = None

@@ -52,7 +52,7 @@ class Session:
         self._client.message_callback_add(topic, lambda _, __, got: handle(bytes(got.payload)))
         self._client.subscribe(topic)
 
-    def publish(self, messages: Sequence[tuple[str, str]], *, retain: bool) -> None:
+    def publish(self, messages: Sequence[tuple[str, str | bytes]], *, retain: bool) -> None:
         sent = [self._client.publish(*message, qos=1, retain=retain) for message in messages]
         if any(message.rc for message in sent):
             raise DeliveryError("it closes the connection")

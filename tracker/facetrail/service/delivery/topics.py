@@ -5,10 +5,14 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from facetrail.core.times import iso_time
 from facetrail.history.visits import EventKind
 from facetrail.service.cameras import ascii_id
 from facetrail.service.config import MqttConfig
 from facetrail.service.journal import Presence
+from facetrail.storage.sightings import Sighting
+
+_WHO = "{{ value_json.name or ('Unknown face' if value_json.sighting else 'Nobody') }}"
 
 
 class Topics:
@@ -45,6 +49,12 @@ class Topics:
             states[self.person(person)] = json.dumps(state)
         return states
 
+    def last_seen(self, sighting: Sighting | None) -> str:
+        if sighting is None:
+            return json.dumps({"name": None, "time": None, "sighting": None})
+        time = iso_time(sighting.started)
+        return json.dumps({"name": sighting.name, "time": time, "sighting": sighting.id})
+
     def discovery(self, cameras: Sequence[str], people: dict[int, str]) -> dict[str, str]:
         if not self._config.discovery:
             return {}
@@ -67,6 +77,21 @@ class Topics:
                 ),
                 entity("event", "event", "Visit", f"{topic}/event", event_types=list(EventKind)),
             ]
+            if self._config.pictures:
+                seen = f"{topic}/last_seen"
+                entities += [
+                    entity(
+                        "image", "picture", "Picture", f"{topic}/picture", content_type="image/jpeg"
+                    ),
+                    entity(
+                        "sensor",
+                        "last_seen",
+                        "Last seen",
+                        seen,
+                        value_template=_WHO,
+                        json_attributes_topic=seen,
+                    ),
+                ]
         for person, name in people.items():
             topic = self.person(person)
             options = {**_flag("present", "occupancy"), "json_attributes_topic": topic}
@@ -91,7 +116,7 @@ class Topics:
         entity = {
             "name": name,
             "unique_id": unique_id,
-            "state_topic": topic,
+            "image_topic" if component == "image" else "state_topic": topic,
             "availability_topic": self.status,
             "device": {
                 "identifiers": [f"{self.node}_{device}"],

@@ -1,5 +1,7 @@
 """Posts each event to a web address."""
 
+import base64
+import contextlib
 import hashlib
 import logging
 import re
@@ -10,8 +12,12 @@ import httpx2
 
 from facetrail.service.config import WebhookConfig, reveal
 from facetrail.service.delivery.base import ANSWER_TIMEOUT, CONNECT_TIMEOUT, Delivery, DeliveryError
+from facetrail.service.filming import to_jpeg
 from facetrail.service.tls import client_context
-from facetrail.storage.outbox import Event, Letter, Outbox
+from facetrail.storage.database import Database
+from facetrail.storage.footage import FootageStore, Kind
+from facetrail.storage.outbox import Event, Letter
+from facetrail.storage.sightings import NoSightingError, Sightings
 
 log = logging.getLogger(__name__)
 
@@ -25,14 +31,15 @@ LONGEST_PATIENCE = 3600.0  # s
 class Webhook(Delivery):
     """A receiver that is slow gets more time at each try, so that it need not see repeats."""
 
-    def __init__(self, outbox: Outbox, config: WebhookConfig, number: int) -> None:
+    def __init__(self, database: Database, config: WebhookConfig, number: int) -> None:
         # A webhook's path is often its secret, and a changed password must not orphan its events.
         without_login = re.sub("//[^/]*@", "//", config.url.secret_url, count=1)
         destination = f"webhook {hashlib.sha256(without_login.encode()).hexdigest()[:12]}"
         super().__init__(
-            outbox, destination, f"webhook {number} ({config.url.host})", config.events
+            database, config, destination, f"webhook {number} ({config.url.host})", config.events
         )
         self._url, self._patience = config.url, ANSWER_TIMEOUT
+        self._database, self._with_pictures = database, config.pictures
         token = reveal(config.token)
         self._client = httpx2.Client(
             headers={"Authorization": f"Bearer {token}"} if token else {},
@@ -42,6 +49,8 @@ class Webhook(Delivery):
 
     def _send(self, letters: Sequence[Letter]) -> None:
         event, patience, began = letters[0].event, self._patience, time.monotonic()
+        if self._with_pictures and "visit" in event:
+            event = event | {"pictures": self._pictures(event["visit"])}
         status = self._post(event, patience)
         took = time.monotonic() - began
         if status is None or (status in GATEWAY_TIMEOUTS and took > CONNECT_TIMEOUT):
@@ -52,6 +61,18 @@ class Webhook(Delivery):
         elif not 200 <= status < 300:
             raise DeliveryError(f"it answers {status}")
         self._patience = min(max(ANSWER_TIMEOUT, 2 * took), LONGEST_PATIENCE)
+
+    def _pictures(self, visit: str) -> dict[str, str | None]:
+        """Read as they leave, so that none outlives its sighting in the outbox."""
+        sightings, face, scene = Sightings(self._database), None, None
+        for sighting in sightings.ids_of([visit]):
+            scene = FootageStore(self._database).get(sighting, Kind.SCENE)
+            with contextlib.suppress(NoSightingError):
+                face = to_jpeg(sightings.view(sighting).crop)
+        pictures = {"face": face, "scene": scene}
+        return {
+            k: base64.b64encode(jpeg).decode() if jpeg else None for k, jpeg in pictures.items()
+        }
 
     def _post(self, event: Event, patience: float) -> int | None:
         """The answer's status, or None if the event went out and no answer came in time."""

@@ -1,27 +1,29 @@
-"""The one web page, with its style and script inside it."""
+"""The web page: one HTML file, and in `static/` its style and a JavaScript module for each view."""
 
-import base64
-import hashlib
 from pathlib import Path
 
-from starlette.responses import HTMLResponse
-
-_HTML, _STYLE, _SCRIPT = (
-    Path(__file__).with_name(f"page.{kind}").read_text("utf-8") for kind in ("html", "css", "js")
-)
-
-
-def _allow(text: str) -> str:
-    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
-
+from starlette.responses import HTMLResponse, Response
 
 CONTENT_POLICY = (
-    f"default-src 'none'; style-src {_allow(_STYLE)}; script-src {_allow(_SCRIPT)}; "
-    "img-src blob: data:; connect-src 'self'; form-action 'none'; base-uri 'none'; "
+    "default-src 'none'; style-src 'self'; script-src 'self'; img-src blob: data:; "
+    "media-src blob:; connect-src 'self'; form-action 'none'; base-uri 'none'; "
     "frame-ancestors 'none'"
 )
 
+_FOLDER = Path(__file__).parent
+_TYPES = {".css": "text/css", ".js": "text/javascript"}
+_HTML = (_FOLDER / "index.html").read_bytes()
+# Read at once, so that no request's path ever reaches the file system.
+_ASSETS = {
+    f"/static/{path.name}": (path.read_bytes(), _TYPES[path.suffix])
+    for path in (_FOLDER / "static").iterdir()
+    if path.suffix in _TYPES
+}
+
 
 def page() -> HTMLResponse:
-    html = _HTML.replace("<style>", f"<style>{_STYLE}").replace("<script>", f"<script>{_SCRIPT}")
-    return HTMLResponse(html)
+    return HTMLResponse(_HTML)
+
+
+def asset(path: str) -> Response | None:
+    return Response(_ASSETS[path][0], media_type=_ASSETS[path][1]) if path in _ASSETS else None

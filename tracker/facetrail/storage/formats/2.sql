@@ -158,3 +158,30 @@ UPDATE sighting_visitors SET grade = 0 WHERE visitor IN (
     WHERE tag IN builtin
 );
 DROP VIEW builtin;
+
+-- A visit's whole frame as JPEG, and its clip as MP4. See footage.py.
+CREATE TABLE footage (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    sighting_id INTEGER NOT NULL REFERENCES sightings (id) ON DELETE CASCADE,
+    kind TEXT NOT NULL,  -- 'clip' or 'scene'
+    source TEXT NOT NULL,
+    started REAL NOT NULL,
+    ended REAL NOT NULL,
+    size INTEGER NOT NULL,
+    content BLOB NOT NULL,
+    UNIQUE (sighting_id, kind)
+);
+CREATE INDEX footage_by_age ON footage (kind, started, size);
+CREATE INDEX footage_by_time ON footage (source, started, ended);
+-- Footage shows whoever was before that camera at the time, give or take 2 s, so it goes with the
+-- sighting of any of them. None is longer than 200 s.
+CREATE VIEW footage_showing AS
+    SELECT sightings.id AS shown, footage.id, size FROM sightings JOIN footage USING (source)
+    WHERE footage.started BETWEEN sightings.started - 200 AND sightings.ended + 2
+    AND footage.ended >= sightings.started - 2 AND recording_id IS NULL;
+CREATE TRIGGER sighting_erased BEFORE DELETE ON sightings BEGIN
+    DELETE FROM footage WHERE id IN (SELECT id FROM footage_showing WHERE shown = old.id);
+END;
+
+-- The longest visit bounds how far back a search by time has to look.
+CREATE INDEX sightings_by_length ON sightings (ended - started) WHERE recording_id IS NULL;

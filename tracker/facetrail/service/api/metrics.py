@@ -33,8 +33,7 @@ def make_registry(service: Service) -> CollectorRegistry:
         buckets=DELAY_BUCKETS,
         registry=registry,
     )
-    delays = {camera.name: delay.labels(camera.name) for camera in service.cameras}
-    service.delay_listeners.append(lambda camera, seconds: delays[camera].observe(seconds))
+    service.delay_listeners.append(lambda camera, seconds: delay.labels(camera).observe(seconds))
     return registry
 
 

@@ -16,7 +16,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from facetrail.core.errors import InputError
 from facetrail.media.outputs import replacing
 from facetrail.service.config import MIN_TOKEN_LENGTH
-from facetrail.service.page import CONTENT_POLICY, page
+from facetrail.service.page import CONTENT_POLICY, asset, page
 from facetrail.storage.folder import TOKEN_FILE
 
 RATE, BURST = 200.0, 1000.0  # requests a second, and at once, with the token
@@ -74,11 +74,14 @@ class Guard:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        await (self._refusal(scope) or self._app)(scope, receive, send_with_headers)
+        await (self._own_answer(scope) or self._app)(scope, receive, send_with_headers)
 
-    def _refusal(self, scope: Scope) -> Response | None:
+    def _own_answer(self, scope: Scope) -> Response | None:
+        """A refusal, or one of the page's own files, which hold no data."""
         if scope["path"] == "/health":  # a flood must not make a supervisor think us dead
             return None
+        if scope["method"] == "GET" and (own := asset(scope["path"])):
+            return own
         headers = Headers(scope=scope)
         scheme, _, given = headers.get("authorization", "").partition(" ")
         known = scheme.lower() == "bearer" and hmac.compare_digest(given.encode(), self._token)

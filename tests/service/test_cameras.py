@@ -1,0 +1,95 @@
+"""Cameras that are added and changed through the API."""
+
+import pytest
+
+from facetrail.service.camera_list import CameraList
+from facetrail.service.config_file import make_config
+from servers import RTSP_PASSWORD, USER, free_port, shows_password, wait_for
+
+pytest_plugins = ["servers"]
+LEFT_HALF = [[0, 0], [0.5, 0], [0.5, 1], [0, 1]]
+
+
+@pytest.mark.slow
+def test_a_camera_is_tested_added_zoned_and_removed_while_the_service_runs(
+    run_service, rtsp_server, doorbell, home
+):
+    rtsp_server.publish(doorbell)
+    site, answers = run_service(), []
+    site.client.event_hooks["response"].append(lambda answer: answers.append(answer.read()))
+    door = {
+        "name": "Tür/1",
+        "source": f"rtsp://127.0.0.1:{rtsp_server.port}/door",
+        "username": USER,
+    }
+    wrong = site.client.post("/api/cameras/test", json=door | {"password": "s3cr"})
+    assert "refuses this username and password" in wrong.json()["detail"]
+    door["password"] = RTSP_PASSWORD
+    wait_for(lambda: site.client.post("/api/cameras/test", json=door).content[6:10] == b"JFIF")
+    assert site.client.get("/api/cameras").json() == []
+
+    id = site.client.post("/api/cameras", json=door).raise_for_status().json()["id"]
+    site.event("identified", camera="Tür/1")
+    for named in id, "tür/1":
+        assert site.client.get(f"/api/cameras/{named}/picture").status_code == 200
+        assert site.client.get("/api/sightings", params={"camera": named}).json()
+    site.client.patch(f"/api/cameras/{id}", json={"ignore": [0, 0, 1, 1]}).raise_for_status()
+    wait_for(lambda: not any(each["present"] for each in site.client.get("/api/sightings").json()))
+    seen, analysed = len(site.events), site.service.cameras[0].analysed
+    wait_for(lambda: site.service.cameras[0].analysed > analysed + 50)
+    assert "appeared" not in [event["event"] for event in site.events[seen:]]
+    site.client.get("/api/cameras")
+    assert not shows_password(str(answers[:2] + [a for a in answers if a[:1] in b"[{"]))
+    assert (home / "cameras.json").stat().st_mode & 0o777 == 0o600
+
+    site = run_service()
+    site.event("camera_online", camera="Tür/1")
+    site.client.patch(f"/api/cameras/{id}", json={"ignore": [], "clips": True}).raise_for_status()
+    visit = site.event("appeared")["visit"]
+    assert site.client.delete(f"/api/cameras/{id}").status_code == 204
+    site.event("left", visit=visit)
+    assert site.client.get("/api/cameras").json() == []
+    assert site.client.get("/api/sightings", params={"camera": id}).json()
+
+
+def test_the_token_opens_no_file_device_or_variable(run_service, hall, monkeypatch):
+    monkeypatch.setenv("SECRET", "s3cr")
+    address = f"rtsp://127.0.0.1:{free_port()}/x"
+    site = run_service(cameras=[{"name": "Hall", "source": address}])
+    sources = [
+        hall,
+        f"file://{hall}",
+        f"file:{hall}#rtsp://",
+        f"concat:{hall}",
+        "webcam",
+        "0",
+        "/dev/video0",
+    ]
+    tables = [{"source": str(source)} for source in sources]
+    tables += [{"source": address, "password_env": "SECRET"}, {"source_env": "SECRET"}]
+    for table in tables:
+        for path in "/api/cameras", "/api/cameras/test":
+            assert site.client.post(path, json={"name": "A", **table}).status_code == 422, table
+    for change in (
+        {"source": address},
+        {"password": "x"},
+        {"min_face": 1},
+        {"watch": [[0, 0, 640, 80]]},
+    ):
+        assert site.client.patch("/api/cameras/hall", json=change).status_code == 422, change
+    assert (
+        site.client.post("/api/cameras", json={"name": "hall", "source": address}).status_code
+        == 422
+    )
+    assert site.client.delete("/api/cameras/hall").status_code == 422
+    assert not (site.gallery.folder / "cameras.json").exists()
+
+
+def test_the_later_word_stands_of_the_page_and_the_file(tmp_path):
+    def listed(**keys):
+        return CameraList(make_config({"cameras": [{"source": "a.mp4", **keys}]}), tmp_path)
+
+    listed(min_face=30).change("a", {"min_face": 50, "watch": [LEFT_HALF]})
+    assert listed(min_face=30).cameras["a"].min_face == 50
+    edited = listed(min_face=40).cameras["a"]
+    assert (edited.min_face, edited.watch) == (40, [tuple(map(tuple, LEFT_HALF))])

@@ -1,0 +1,142 @@
+"""Keeps a live source's latest packets, and copies stretches of them into MP4 without encoding."""
+
+import io
+import threading
+import time
+from collections import deque
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import av
+
+MAX_BYTES = 24_000_000  # of one clip; twice this is held
+CODECS = ("h264", "hevc", "av1", "vp9", "mpeg4", "mjpeg")  # that MP4 takes
+_TICKS = 90_000  # a second
+_LEAST = 90  # ticks between two frames
+
+
+class Excerpt(NamedTuple):
+    started: float
+    ended: float
+    mp4: bytes
+
+
+@dataclass(frozen=True, eq=False)
+class _Format:
+    """Of one connection. `holder` keeps the stream's parameters after that has been closed."""
+
+    source: av.VideoStream
+    holder: av.container.OutputContainer | None
+
+
+class _Packet(NamedTuple):
+    arrived: float
+    format: _Format
+    key: bool
+    time: float | None
+    """When it is shown, in the camera's seconds."""
+    content: bytes
+
+
+class PacketBuffer:
+    """One thread adds, and any other cuts. Times are of arrival, on the monotonic clock."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        """Bytes held."""
+        self.refused: str | None = None
+        """The source's codec, if MP4 cannot hold it."""
+        self._groups: deque[list[_Packet]] = deque()
+        """Each begins with a key frame."""
+        self._format: _Format | None = None
+        self._lock = threading.Lock()
+
+    def add(self, packet: "av.Packet[Any]", stream: av.VideoStream) -> None:
+        """Call it after decoding the packet, from when on the picture's size is known."""
+        if self._format is None or self._format.source is not stream:
+            if not (packet.is_keyframe and stream.width):
+                return
+            self._format = _Format(stream, self._hold(stream))
+        if self._format.holder:
+            shown = None if packet.pts is None else float(packet.pts * (stream.time_base or 0))
+            kept = _Packet(time.monotonic(), self._format, packet.is_keyframe, shown, bytes(packet))
+            with self._lock:
+                if kept.key:
+                    self._groups.append([])
+                if self._groups:
+                    self._groups[-1].append(kept)
+                    self.size += len(kept.content)
+                while self.size > 2 * MAX_BYTES:
+                    self._drop_oldest()
+
+    def keep_from(self, start: float) -> None:
+        """Drop what no clip that starts then or later needs."""
+        with self._lock:
+            while len(self._groups) > 1 and self._groups[1][0].arrived <= start:
+                self._drop_oldest()
+
+    def cut(self, start: float, moment: float, end: float) -> Excerpt | None:
+        """From the key frame before `start`, as far as the connection of `moment` reaches."""
+        with self._lock:
+            groups = [list(group) for group in self._groups]
+        begun = [group for group in groups if group[0].arrived <= moment] or groups[:1]
+        if not begun:
+            return None
+        groups = [group for group in groups if group[0].format is begun[-1][0].format]
+        first = max((n for n, group in enumerate(groups) if group[0].arrived <= start), default=0)
+        packets, size = list[_Packet](), 0
+        for packet in (packet for group in groups[first:] for packet in group):
+            if packet.arrived > end or (size := size + len(packet.content)) > MAX_BYTES:
+                break
+            packets.append(packet)
+        return Excerpt(packets[0].arrived, packets[-1].arrived, _mp4(packets)) if packets else None
+
+    def _drop_oldest(self) -> None:
+        self.size -= sum(len(packet.content) for packet in self._groups.popleft())
+
+    def _hold(self, stream: av.VideoStream) -> av.container.OutputContainer | None:
+        decoder = stream.codec_context
+        self.refused = None if decoder.codec.canonical_name in CODECS else decoder.name
+        if self.refused:
+            return None
+        holder = av.open(io.BytesIO(), "w", "mp4")
+        copy = holder.add_stream_from_template(stream, opaque=True)
+        # The stream was opened without probing, so only its decoder knows these.
+        copy.width, copy.height = decoder.width, decoder.height
+        return holder
+
+
+def _mp4(packets: list[_Packet]) -> bytes:
+    holder, output = packets[0].format.holder, io.BytesIO()
+    assert holder
+    template, shown = holder.streams.video[0], _ticks(packets)
+    # Frames are decoded in the order in which they came, and each no later than it is shown.
+    lead = max(due - tick for due, tick in zip(sorted(shown), shown, strict=True))
+    with av.open(output, "w", "mp4") as file:
+        stream = file.add_stream_from_template(template, opaque=True)
+        stream.width, stream.height = template.width, template.height
+        stream.time_base = Fraction(1, _TICKS)
+        if template.codec_context.codec.canonical_name == "hevc":
+            stream.codec_tag = "hvc1"  # Safari plays no other
+        for kept, tick, due in zip(packets, shown, sorted(shown), strict=True):
+            packet: av.Packet[Any] = av.Packet(kept.content)
+            packet.stream, packet.is_keyframe = stream, kept.key
+            packet.time_base = Fraction(1, _TICKS)
+            packet.pts, packet.dts = tick, due - lead
+            file.mux(packet)
+    return output.getvalue()
+
+
+def _ticks(packets: list[_Packet]) -> list[int]:
+    """When to show each: by the camera's clock if that keeps pace with ours, and else by ours."""
+    arrived = [packet.arrived for packet in packets]
+    times = [packet.time for packet in packets if packet.time is not None]
+    if len(times) < len(packets):  # RTSP has none for a connection's first
+        times = times[:1] * (len(packets) - len(times)) + times or arrived
+    length, stamped = arrived[-1] - arrived[0], max(times) - min(times)
+    pace = length / stamped if stamped and abs(stamped - length) > 1 + length / 4 else 1.0
+    ticks, last, start = [0] * len(times), -_LEAST, min(times)
+    for place in sorted(range(len(times)), key=times.__getitem__):
+        last = ticks[place] = max(round((times[place] - start) * pace * _TICKS), last + _LEAST)
+    return ticks

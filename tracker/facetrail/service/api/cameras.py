@@ -1,0 +1,125 @@
+"""Routes that show, add and change cameras. Each takes a camera's id or its name."""
+
+import contextlib
+import threading
+import time
+from typing import Annotated, Any
+
+from fastapi import APIRouter, HTTPException, Query, Response
+from pydantic import BaseModel, ConfigDict
+
+from facetrail.core.errors import InputError
+from facetrail.media.address import Address
+from facetrail.media.certificates import KnownCertificates
+from facetrail.media.live import LiveSource, State
+from facetrail.service.api.common import Json, jpeg
+from facetrail.service.camera_list import network_camera
+from facetrail.service.core import Service
+from facetrail.service.filming import to_jpeg
+from facetrail.service.supervisor import Camera
+from facetrail.service.zones import Zones
+
+TEST_WAIT = 20.0  # s for a camera that is tested to send a picture
+
+
+class _Keys(BaseModel):
+    """No others: `KEY_env` would read the service's environment. `CameraList` checks values."""
+
+    model_config = ConfigDict(extra="forbid")
+    username: str | None = None
+    password: str | None = None
+
+    def table(self) -> Json:
+        return self.model_dump(exclude_unset=True)
+
+
+class _Changes(_Keys):
+    min_face: float | None = None
+    watch: list[Any] = []
+    ignore: list[Any] = []
+    clips: bool = False
+
+
+class _NewCamera(_Changes):
+    name: str | None = None
+    source: str
+
+
+def routes(service: Service) -> APIRouter:
+    router, listed, testing = APIRouter(), service.camera_list, threading.Semaphore()
+
+    def described(camera: Camera) -> Json:
+        return _to_json(camera) | {"added": listed.is_added(camera.name)}
+
+    @router.get("")
+    async def cameras() -> list[Json]:
+        return [described(camera) for camera in service.cameras]
+
+    @router.post("", status_code=201)
+    def add_camera(new: _NewCamera) -> Json:
+        return described(service.camera(listed.add(new.table())))
+
+    @router.post("/test")
+    def test_camera(new: _NewCamera) -> Response:
+        """One picture from an address, or why there is none. Nothing is added."""
+        source, certificates = network_camera(new.table()).source, service.gallery.folder
+        with contextlib.ExitStack() as stack:
+            if not testing.acquire(blocking=False):
+                raise HTTPException(429, "another camera is being tested")
+            stack.callback(testing.release)
+            live = stack.enter_context(
+                LiveSource(source, certificates=KnownCertificates(certificates))
+            )
+            deadline = time.monotonic() + TEST_WAIT
+            while live.status.state is not State.OFFLINE and time.monotonic() < deadline:
+                if frame := live.take(0.1):
+                    return jpeg(to_jpeg(frame.bgr(), 1280))
+            raise InputError(live.status.message or "no picture arrives")
+
+    @router.get("/{camera:path}/picture")
+    def camera_picture(camera: str, width: Annotated[int, Query(ge=16)] = 1920) -> Response:
+        """The latest frame that was analysed, with its faces drawn, at most `width` wide."""
+        if (picture := service.camera(camera).picture(width)) is None:
+            raise HTTPException(503, "the camera is offline")
+        return jpeg(picture)
+
+    @router.delete("/{camera:path}/still", status_code=204)
+    def report_still_faces(camera: str) -> None:
+        """Unlearn the faces that never move, so that they are reported again."""
+        found = service.camera(camera)
+        found.still = ()
+        listed.change(found.name, {})
+
+    @router.get("/{camera:path}")
+    async def one_camera(camera: str) -> Json:
+        return described(service.camera(camera))
+
+    @router.patch("/{camera:path}")
+    def change_camera(camera: str, changes: _Changes) -> Json:
+        listed.change(listed.named(camera), changes.table())
+        return described(service.camera(camera))
+
+    @router.delete("/{camera:path}", status_code=204)
+    def remove_camera(camera: str) -> None:
+        """Its sightings stay."""
+        listed.remove(listed.named(camera))
+
+    return router
+
+
+def _to_json(camera: Camera) -> Json:
+    status, figures, config = camera.status, camera.figures, camera.config
+    zones = Zones(config.watch, config.ignore)
+    return {
+        "id": camera.id,
+        "name": camera.name,
+        "state": status.state,
+        "reason": status.fault,
+        "message": status.message,
+        "received_rate": round(figures.received_rate, 1),
+        "analysed_rate": round(figures.analysed_rate, 1),
+        "overloaded": figures.overloaded,
+        "source": str(config.source) if isinstance(config.source, Address) else None,
+        **{key: getattr(config, key) for key in ("min_face", "watch", "ignore", "clips")},
+        "still": [[round(v, 4) for v in box] for box in camera.still if zones.count(*box.centre)],
+    }

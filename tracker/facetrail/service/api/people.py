@@ -1,0 +1,99 @@
+"""Routes for the people who are enrolled, and for their photos."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+from fastapi import APIRouter, Body, Query, Request, Response
+
+from facetrail.core.times import iso_time
+from facetrail.service.api.common import MAX_PHOTO, Id, Json, Uploads, jpeg
+from facetrail.service.api.teaching import Teacher
+from facetrail.service.core import Service
+from facetrail.service.filming import to_jpeg
+from facetrail.storage.browsing import Browser
+from facetrail.storage.gallery import NotEnrolledError
+
+
+def routes(service: Service, teacher: Teacher) -> APIRouter:
+    router, gallery, uploads = APIRouter(), service.gallery, Uploads()
+    browser = Browser(gallery.database)
+
+    @router.get("/people")
+    def people() -> list[Json]:
+        seen = {
+            person: {"sighting": sighting, "camera": camera, "time": iso_time(time)}
+            for person, (sighting, camera, time) in browser.last_seen().items()
+        }
+        portraits = browser.portraits()
+        return [
+            asdict(person)
+            | {"portrait": portraits.get(person.id), "last_seen": seen.get(person.id)}
+            for person in gallery.people()
+        ]
+
+    @router.get("/people/{person_id}")
+    def person(person_id: Id) -> Json:
+        for each in people():
+            if each["id"] == person_id:
+                return each
+        raise NotEnrolledError(f"there is no person {person_id}")
+
+    @router.post("/people", status_code=201, max_body_size=MAX_PHOTO)
+    async def enrol(
+        name: str, request: Request, file: Annotated[str, Query(max_length=200)] = "the photo"
+    ) -> Json:
+        """The body is one photo of the person, who may be new. `file` is noted as its origin."""
+        return await uploads.use(request, lambda photo: teacher.enrol(name, photo, file))
+
+    @router.put("/people/{person_id}/name", status_code=204)
+    def rename(
+        person_id: Id, name: Annotated[str, Body()], merge: Annotated[bool, Body()] = False
+    ) -> None:
+        """If someone has the name, `merge` makes the two one person."""
+        gallery.rename(person(person_id)["name"], name, merge)
+
+    @router.delete("/people/{person_id}", status_code=204)
+    def forget(person_id: Id) -> None:
+        gallery.forget(person(person_id)["name"])
+
+    @router.get("/people/{person_id}/photos")
+    def photos(person_id: Id) -> list[Json]:
+        """With the corrections: pictures that the user says show someone else."""
+        name = person(person_id)["name"]
+        corrections = map(gallery.photo, gallery.photo_ids(name, counter_examples=True))
+        return [
+            {
+                "id": photo.id,
+                "correction": photo.counter_example,
+                "origin": photo.origin,
+                "sighting": photo.sighting_id,
+                "added": photo.added and iso_time(photo.added),
+            }
+            for photo in [*gallery.photos(name), *corrections]
+        ]
+
+    @router.get("/photos/{photo_id}/picture")
+    def photo_picture(photo_id: Id) -> Response:
+        return jpeg(to_jpeg(gallery.view(photo_id).crop))
+
+    @router.delete("/photos/{photo_id}", status_code=204)
+    def remove_photo(photo_id: Id) -> None:
+        """The names that rested on it alone are withdrawn."""
+        teacher.remove_photo(photo_id)
+
+    @router.get("/lessons")
+    def lessons() -> list[Json]:
+        """The latest namings and corrections, which can be undone."""
+        return teacher.lessons()
+
+    @router.delete("/lessons/{lesson}", status_code=204)
+    def undo(lesson: str) -> None:
+        """Take it back, with every name that has followed from it."""
+        teacher.undo(lesson)
+
+    @router.post("/identify", max_body_size=MAX_PHOTO)
+    async def identify(request: Request) -> Json:
+        """Who is in the photo that is the body. Nothing is stored."""
+        return await uploads.use(request, teacher.identify)
+
+    return router

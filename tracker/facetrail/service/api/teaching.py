@@ -1,0 +1,80 @@
+"""What the user teaches the service: photos of people, and who a sighting really shows."""
+
+import functools
+import threading
+from collections.abc import Collection
+
+from facetrail.core.errors import InputError
+from facetrail.core.names import clean_name
+from facetrail.core.times import iso_time
+from facetrail.enrolment import Report
+from facetrail.history.enroller import Enroller
+from facetrail.history.visitors import Visitors
+from facetrail.media.photos import read_photo
+from facetrail.pipeline.photos import PhotoIdentifier
+from facetrail.service.api.common import Json
+from facetrail.service.core import Service
+
+
+class Teacher:
+    """Any thread may call. One call runs at a time, which bounds the memory that photos take."""
+
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        recogniser, settings = service.recogniser, service.config.settings
+        self._enroller = Enroller(
+            recogniser.models, service.gallery, settings, recogniser.identifier
+        )
+        self.visitors = Visitors(self._enroller, settings)
+        self._lock = threading.Lock()
+
+    def identify(self, photo: bytes) -> Json:
+        with self._lock:
+            return {"faces": [face.to_json() for face in self._photos.identify(photo)]}
+
+    def enrol(self, name: str, photo: bytes, label: str) -> Json:
+        name = clean_name(name)
+        with self._lock:
+            report = self._enroller.enrol_photos(name, {label: read_photo(photo)})
+        if not report.enrolled:
+            raise InputError("; ".join(note.text for note in report.notes))
+        return {"name": report.name, "added": len(report.added), **_outcome(report)}
+
+    def name_sighting(self, sighting_id: int, name: str | None) -> Json:
+        """Its view joins the right person, and counts against the wrong one."""
+        keep = self._service.config.store_strangers
+        with self._lock:
+            return _outcome(self._enroller.name_sighting(sighting_id, name, keep_unknown=keep))
+
+    def name_visitor(
+        self, number: int, name: str, without: Collection[int], shown: Collection[int] | None
+    ) -> Json:
+        with self._lock:
+            return _outcome(self.visitors.name(number, name, without, shown))
+
+    def remove_photo(self, photo_id: int) -> None:
+        with self._lock:
+            self._enroller.remove_photos([photo_id])
+
+    def lessons(self) -> list[Json]:
+        return [
+            lesson._asdict() | {"time": iso_time(lesson.time)}
+            for lesson in self._enroller.lessons()
+        ]
+
+    def undo(self, lesson: str) -> None:
+        with self._lock:
+            self._enroller.undo(lesson)
+
+    @functools.cached_property
+    def _photos(self) -> PhotoIdentifier:
+        service = self._service
+        return PhotoIdentifier(service.recogniser.models, service.gallery, service.config.settings)
+
+
+def _outcome(report: Report) -> Json:
+    """What the user should hear, as sentences, and the id by which it is undone."""
+    notes = [f"{n.text[:1].upper()}{n.text[1:]}." for n in report.notes]
+    if report.named_sightings:
+        notes.append(f"Sightings named by this face: {report.named_sightings}.")
+    return {"notes": notes, "lesson": report.lesson}

@@ -1,0 +1,123 @@
+"""Makes the scenes and clips of one camera's visits."""
+
+import logging
+
+import av
+import cv2
+
+from facetrail.core.picture import resize
+from facetrail.core.results import FrameResult
+from facetrail.history.visits import EventKind, Visit, VisitChange
+from facetrail.media.clips import MAX_BYTES, PacketBuffer
+from facetrail.storage.footage import LONGEST, Footage, Kind
+from facetrail_models.arrays import Image
+
+log = logging.getLogger(__name__)
+
+SCENE_SIDE = 1920  # px at most
+BEFORE, AFTER = 3.0, 2.0  # s that a clip shows around its visit
+MAX_CLIP = 60.0  # s of a visit
+COVER = 1.8  # times a face's box, so that a cover takes in the whole head
+
+
+def to_jpeg(picture: Image, width: int | None = None) -> bytes:
+    rows, columns = picture.shape[:2]
+    if width and columns > width:
+        picture = resize(picture, (width, max(1, round(rows * width / columns))))
+    return cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
+
+
+class Filming:
+    """One thread calls `follow` after every step of the visits, and then `footage` for each change.
+
+    Unless `strangers` may be stored, a scene has every nameless face covered, and a clip that shows
+    one is not stored, since copied packets cannot be edited.
+    """
+
+    def __init__(self, camera: str, packets: PacketBuffer | None, *, strangers: bool) -> None:
+        self._camera, self._packets, self._strangers = camera, packets, strangers
+        self._recent: dict[str, Visit] = {}
+        """Every visit that a clip could yet show, announced or not."""
+        self._stored: set[str] = set()
+        """Those of them that have been reported as a sighting."""
+        self._last_seen: dict[str, FrameResult] = {}
+        self._open: set[str] = set()
+        self._early_clips: dict[str, Footage | None] = {}
+        """Of open visits that have outlasted their clip, until the next change carries it."""
+        self._scene: tuple[FrameResult, bytes] | None = None
+        self._warned = False
+
+    def follow(self, visits: list[Visit], result: FrameResult | None, now: float) -> None:
+        """`visits` are those that are open, and `result` is the frame of `now`, if there is one."""
+        before, self._open = self._open, {visit.id for visit in visits}
+        # Those that have just ended still get their footage.
+        self._last_seen = {k: v for k, v in self._last_seen.items() if k in before}
+        self._early_clips = {k: v for k, v in self._early_clips.items() if k in before}
+        self._recent = {k: v for k, v in self._recent.items() if now - v.ended < LONGEST}
+        self._stored &= self._recent.keys()
+        for visit in visits:
+            self._recent[visit.id] = visit
+            if result and visit.ended == now:
+                self._last_seen[visit.id] = result
+        if packets := self._packets:
+            uncut = [self._recent[k] for k in (self._open | before) - self._early_clips.keys()]
+            for visit in uncut:
+                if now - visit.started > MAX_CLIP or packets.size > 1.5 * MAX_BYTES:
+                    self._early_clips[visit.id] = self._clip(visit)
+            packets.keep_from(min((visit.started for visit in uncut), default=now) - BEFORE)
+
+    def footage(self, change: VisitChange) -> tuple[Footage, ...]:
+        visit, made = change.visit, list[Footage | None]()
+        if not (self._strangers or visit.known_as):
+            self._stored.discard(visit.id)
+            return ()
+        self._stored.add(visit.id)
+        if change.kind is not EventKind.LEFT and (change.kind or change.view):
+            made.append(self._scene_of(visit))
+        if visit.id in self._early_clips:
+            made.append(self._early_clips[visit.id])
+            self._early_clips[visit.id] = None
+        elif change.kind is EventKind.LEFT:
+            made.append(self._clip(visit))
+        return tuple(each for each in made if each)
+
+    def _scene_of(self, visit: Visit) -> Footage | None:
+        if (result := self._last_seen.get(visit.id)) is None:
+            return None
+        frame = result.frame
+        if self._scene is None or self._scene[0] is not result:
+            zoom = min(1.0, SCENE_SIDE / max(frame.width, frame.height))
+            size = max(1, round(frame.width * zoom)), max(1, round(frame.height * zoom))
+            pixels = frame.bgr(None, size if zoom < 1 else None)
+            for face in () if self._strangers else result.faces:
+                box = face.box.grown(COVER)
+                corners = [round(v * zoom) for v in (box.left, box.top, box.right, box.bottom)]
+                if not face.name:
+                    cv2.rectangle(pixels, corners[:2], corners[2:], (64, 64, 64), cv2.FILLED)
+            self._scene = result, to_jpeg(pixels)
+        shows = self._seen_during(visit.ended, visit.ended) & self._stored
+        return Footage(Kind.SCENE, visit.ended, visit.ended, shows, self._scene[1])
+
+    def _clip(self, visit: Visit) -> Footage | None:
+        if not (packets := self._packets):
+            return None
+        end = min(visit.ended + AFTER, visit.started + MAX_CLIP)
+        cause = packets.refused and f"MP4 cannot hold its {packets.refused} video"
+        try:
+            clip = packets.cut(visit.started - BEFORE, visit.started, end)
+        except av.FFmpegError as error:
+            clip, cause = None, f"its packets cannot be copied ({error.strerror})"
+        if clip is None or clip.ended - clip.started > LONGEST:
+            if not self._warned:
+                cause = cause or "its key frames are too far apart"
+                log.warning("Camera %s: a visit has no clip, as %s.", self._camera, cause)
+            self._warned = True
+            return None
+        shows = self._seen_during(clip.started, clip.ended)
+        # A glimpse never gets a sighting, and must not keep the clip from being stored.
+        shows = shows & self._stored if self._strangers else shows
+        return Footage(Kind.CLIP, clip.started, clip.ended, shows, clip.mp4)
+
+    def _seen_during(self, start: float, end: float) -> frozenset[str]:
+        recent = self._recent.values()
+        return frozenset(each.id for each in recent if each.started <= end and each.ended >= start)

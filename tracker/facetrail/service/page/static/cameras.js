@@ -1,0 +1,98 @@
+// Adding a camera, and one camera's zones and settings.
+
+import { attempt, button, confirm, dialog, field, h, heading, notice } from "./dom.js";
+import { cameraGrid, showCamera, stateOf } from "./live.js";
+import { frame, sayIn, showIn } from "./pictures.js";
+import { changed, get, repeat, send } from "./session.js";
+import { rectangle, zoneEditor } from "./zones.js";
+
+const text = (options) => h("input", { autocomplete: "off", autocapitalize: "off", spellcheck: false, ...options });
+const filled = (inputs) => Object.fromEntries(inputs.filter(({ value }) => value).map(({ name, value }) => [name, value]));
+
+function loginInputs() {
+  const inputs = [text({ name: "username" }), text({ name: "password", type: "password", autocomplete: "new-password" })];
+  return { inputs, element: h(".pair", {}, field("Username", inputs[0]), field("Password", inputs[1])) };
+}
+
+function addCamera() {
+  const name = text({ name: "name", maxLength: 100, required: true, autofocus: true });
+  const source = text({ name: "source", required: true, inputMode: "url", placeholder: "rtsp://192.168.1.20/stream1" });
+  const login = loginInputs();
+  const screen = frame("scene", "What the camera sees", "Test it to see its picture");
+  const test = h("button", { formNoValidate: true }, "Test");
+  const body = [field("Name", name), field("Address", source), login.element, screen];
+  dialog("Add a camera", body, [h("button.primary", {}, "Add"), test], async (used) => {
+    const table = { source: "", ...filled([name, source, ...login.inputs]) };
+    if (used !== test) return void (location.hash = `#/cameras/${(await send("POST", "api/cameras", table)).id}`);
+    sayIn(screen, "Connecting…");
+    const shot = await send("POST", "api/cameras/test", table).finally(() => sayIn(screen, "No picture"));
+    await showIn(screen, shot);
+    return false;
+  });
+}
+
+export async function cameras({ signal }) {
+  const all = await get("api/cameras");
+  return [
+    heading("Cameras", button("Add a camera…", addCamera, ".primary")),
+    all.length ? cameraGrid(all, signal, ({ id }) => `#/cameras/${id}`) : h("p.empty", {}, "There is no camera yet."),
+  ];
+}
+
+function changeLogin(path) {
+  const { inputs, element } = loginInputs();
+  dialog("Change the login", element, [h("button.primary", {}, "Save")], async () => {
+    await send("PATCH", path, filled(inputs));
+    notice("Saved.");
+  });
+}
+
+function stillFaces(camera, path) {
+  const margin = ([left, top, width, height]) => rectangle([left - width / 3, top - height / 3], [left + width * 1.33, top + height * 1.33]);
+  const then = (work) => attempt(async () => changed(await work()));
+  return h(".card.offer", {},
+    h("p", {}, "A face that never moves, such as a poster's, is marked in yellow. It raises no alert any more."),
+    h(".actions", {},
+      button("Ignore that place", then(() => send("PATCH", path, { ignore: [...camera.ignore, ...camera.still.map(margin)] })), ".primary"),
+      button("It is a person", then(() => send("DELETE", `${path}/still`))),
+    ),
+  );
+}
+
+export async function camera({ id, signal }) {
+  const path = `api/cameras/${id}`;
+  const first = await get(path);
+  const screen = frame("whole", `What ${first.name} sees`, "Connecting…");
+  const zones = zoneEditor(screen, first);
+  const state = h("span.quiet", {}, stateOf(first));
+  repeat(signal, 1000, async () => {
+    const now = await get(path);
+    state.textContent = stateOf(now);
+    await showCamera(screen, now);
+  });
+  const minFace = h("input", { type: "number", min: 10, max: 4000, step: "any", placeholder: "automatic", value: first.min_face ?? "" });
+  const clips = h("input", { type: "checkbox", checked: first.clips });
+  const save = attempt(async () => {
+    await send("PATCH", path, { ...zones.value(), min_face: minFace.value ? Number(minFace.value) : null, clips: clips.checked });
+    notice("Saved. It applies at once.");
+  });
+  const remove = () => confirm(`Remove ${first.name}?`, "Its sightings stay in the history.", "Remove", async () => {
+    await send("DELETE", path);
+    location.replace("#/cameras");
+  });
+  return [
+    heading(first.name, state),
+    first.still.length && stillFaces(first, path),
+    h(".detail", {}, zones.canvas, h("form.side.wide", { onsubmit: (event) => (event.preventDefault(), save()) },
+      zones.controls,
+      field("Smallest face, in pixels", minFace, "Halving it costs four times the work."),
+      h("label.tick", {}, clips, "Keep a clip of each visit"),
+      h(".stack", {},
+        h("button.primary", {}, "Save"),
+        first.added && button("Change the login…", () => changeLogin(path)),
+        first.added && button("Remove…", remove, ".danger"),
+      ),
+      h("p.quiet", {}, first.source, first.source && h("br"), !first.added && "It is in the configuration file, which stays as it is."),
+    )),
+  ];
+}

@@ -1,0 +1,66 @@
+// The dialog in which the user says who a face is, and the undoing of that.
+
+import { attempt, button, dialog, field, h, notice } from "./dom.js";
+import { picture } from "./pictures.js";
+import { changed, get, send } from "./session.js";
+
+export const faceOf = (sighting) =>
+  picture("face", sighting.name ?? "An unknown face", `api/sightings/${sighting.id}/picture`);
+
+/** An input that offers the enrolled names. */
+export function nameField(label = "Name", value = "") {
+  const names = h("datalist", { id: "names" });
+  const options = { name: "person", list: "names", maxLength: 100, autocomplete: "off", required: true };
+  const input = h("input", { ...options, value, autofocus: true });
+  get("api/people").then((all) => names.append(...all.map(({ name }) => new Option("", name))), () => {});
+  return { input, element: h("", {}, field(label, input), names) };
+}
+
+export const undo = (lesson) =>
+  attempt(async () => {
+    await send("DELETE", `api/lessons/${lesson}`);
+    notice("Undone.");
+    changed();
+  });
+
+export function saved({ notes, lesson }) {
+  notice(["Saved.", ...notes].join(" "), ...(lesson ? [button("Undo", undo(lesson))] : []));
+}
+
+/** `after` brings the view up to date. */
+export function nameSighting(sighting, after) {
+  const { input, element } = nameField();
+  const nobody = sighting.name && h("button", { formNoValidate: true }, "Someone unknown");
+  const body = [
+    h(".portraits.single", {}, faceOf(sighting)),
+    element,
+    h("p.quiet", {}, "This face is enrolled under the name, and known from now on."),
+  ];
+  const title = sighting.name ? `If this is not ${sighting.name}, who is it?` : "Who is this?";
+  dialog(title, body, [h("button.primary", {}, "Save"), nobody], async (used) => {
+    const name = used === nobody ? null : input.value;
+    saved(await send("PUT", `api/sightings/${sighting.id}/name`, { name }));
+    after();
+  });
+}
+
+const MOST_SHOWN = 48;
+
+/** Only the pictures that are shown get the name from the user. */
+export function nameVisitor({ visitor, sightings }) {
+  const { input, element } = nameField();
+  const shown = sightings.slice(0, MOST_SHOWN);
+  const boxes = shown.map((_, n) => h("input", { type: "checkbox", checked: true, ariaLabel: `Picture ${n + 1} is the person` }));
+  const rest = sightings.length - shown.length;
+  const body = [
+    element,
+    h("p.quiet", {}, "Untick any picture that shows someone else.", rest > 0 && ` The ${rest} earlier ones are named only if they match these.`),
+    h(".portraits", {}, shown.map((sighting, n) => h("label", {}, faceOf(sighting), boxes[n]))),
+  ];
+  dialog("Who is this?", body, [h("button.primary", {}, "Save")], async () => {
+    const ids = shown.map(({ id }) => id);
+    const without = ids.filter((_, n) => !boxes[n].checked);
+    saved(await send("PUT", `api/visitors/${visitor}/name`, { name: input.value, shown: ids, without }));
+    changed();
+  });
+}
