@@ -1,6 +1,6 @@
-"""Times a search of a million sightings, and indexing with two workers against one.
+"""Times a search of a million sightings, indexing, and what grouping and `forget` hold up.
 
-    FACETRAIL_TEST_DATA=... python benchmarks/recordings.py [search | index]
+    FACETRAIL_TEST_DATA=... python benchmarks/recordings.py [search | index | visitors | forget]
 
 The history is synthetic: random vectors without pictures, and among them one real face.
 """
@@ -13,25 +13,31 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
-from facetrail import Gallery, load_models
+from facetrail import Enroller, Gallery, load_models
 from facetrail.core.faces import FaceView
 from facetrail.core.threads import limit_threads
 from facetrail.detection.base import make_detector
+from facetrail.history.grouping import MAX_GROUPED
 from facetrail.history.matching import History
 from facetrail.history.search import Search
+from facetrail.history.visitors import Visitors
 from facetrail.media.photos import read_photo
 from facetrail.recognition.fusion import CNN, TEXTURE
 from facetrail.recognition.identifier import Identifier
+from facetrail.storage.sightings import Sightings
 
 SIGHTINGS = int(os.environ.get("SIGHTINGS", "1000000"))
 COPIES = int(os.environ.get("COPIES", "24"))
 PLANTED = 10
 CHUNK = 10_000
 REPEATS = 5
+STORED, VIEW_SIZE = 25_000, 40_000  # sightings, and bytes of pictures each: a store of 1 GB
 
 DATA = Path(os.environ["FACETRAIL_TEST_DATA"])
 PHOTO = DATA / "video/stage/people/Lin-Manuel Miranda/1.jpg"
@@ -51,15 +57,15 @@ def run(home: Path, *arguments: object) -> tuple[list[str], float, float, float]
     return lines, seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
-def fill(gallery: Gallery, identifier: Identifier, face: np.ndarray) -> None:
+def fill(gallery: Gallery, identifier: Identifier, face: np.ndarray, count: int) -> None:
     random = np.random.default_rng(0)
-    for first in range(1, SIGHTINGS + 1, CHUNK):
-        ids = np.arange(first, min(first + CHUNK, SIGHTINGS + 1))
+    for first in range(1, count + 1, CHUNK):
+        ids = np.arange(first, min(first + CHUNK, count + 1))
         values = np.tile(face, (len(ids), 1))
         for part in CNN, TEXTURE:
             noise = random.standard_normal(values[:, part].shape, np.float32)
             values[:, part] = noise / np.linalg.norm(noise, axis=1, keepdims=True)
-        values[ids % (SIGHTINGS // PLANTED) == 0] = face
+        values[ids % (count // PLANTED) == 0] = face
         with gallery.database.writing() as db:
             db.executemany(
                 "INSERT INTO sightings (id, visit, source, started, ended) "
@@ -81,7 +87,7 @@ def search(home: Path) -> None:
     face = identifier.embed(FaceView.of(photo, make_detector(models).find_all(photo)[0]))
     with Gallery(home) as gallery:
         *_, empty_seconds, empty_cpu, _ = run(home, "search", PHOTO, "--json")
-        fill(gallery, identifier, face.values)
+        fill(gallery, identifier, face.values, SIGHTINGS)
         started, started_cpu = time.perf_counter(), time.process_time()
         packed = sum(len(ids) for ids, _ in History(gallery.database, identifier).blocks())
         seconds, cpu = time.perf_counter() - started, time.process_time() - started_cpu
@@ -112,9 +118,57 @@ def index(folder: Path) -> None:
     print(f"Two workers are {times[0] / times[1]:.2f} times as fast as one, start-up included")
 
 
+def waits(work: Callable[[], object], probe: Callable[[], object]) -> str:
+    """How long `probe` takes, twenty times a second, while another thread works."""
+    times, started = [], time.perf_counter()
+    with ThreadPoolExecutor(1) as pool:
+        job = pool.submit(work)
+        while not job.done():
+            asked = time.perf_counter()
+            probe()
+            times.append(time.perf_counter() - asked)
+            time.sleep(0.05)
+        job.result()
+    median, longest = statistics.median(times) * 1000, max(times) * 1000
+    return (
+        f"{time.perf_counter() - started:.0f} s; median {median:.0f} ms, longest {longest:.0f} ms"
+    )
+
+
+def visitors(home: Path) -> None:
+    models, photo = load_models(DATA / "models"), read_photo(PHOTO)
+    with Gallery(home) as gallery:
+        enroller, history = Enroller(models, gallery), Sightings(gallery.database)
+        face = enroller.identifier.embed(FaceView.of(photo, enroller.detector.find_all(photo)[0]))
+        fill(gallery, enroller.identifier, face.values, MAX_GROUPED)
+        times = waits(Visitors(enroller).find, lambda: next(history.find()))
+    print(f"Grouping {MAX_GROUPED:,} sightings, and reading a page of history meanwhile: {times}")
+
+
+def forget(home: Path) -> None:
+    with Gallery(home) as gallery:
+        photo = read_photo(PHOTO)
+        Enroller(load_models(DATA / "models"), gallery).enrol_photos("Ann", {"photo": photo})
+        for first in range(0, STORED, 1000):
+            with gallery.database.writing() as db:
+                for key in range(first, first + 1000):
+                    db.execute(
+                        "INSERT INTO sightings (id, visit, source, started, ended, person_id) "
+                        "VALUES (?1, ?1, 'door', ?1, ?1, iif(?1 % 10, NULL, 1))",
+                        (key,),
+                    )
+                    query = "INSERT INTO sighting_views VALUES (?, randomblob(?))"
+                    db.execute(query, (key, VIEW_SIZE))
+        times = waits(
+            lambda: run(home, "forget", "Ann"),
+            lambda: gallery.database.set_setting("t", time.time()),
+        )
+    print(f"Forgetting a tenth of {STORED:,} sightings, and another writer meanwhile: {times}")
+
+
 if __name__ == "__main__":
     limit_threads(1)
     with tempfile.TemporaryDirectory() as scratch:
-        for benchmark in search, index:
+        for benchmark in search, index, visitors, forget:
             if benchmark.__name__ in sys.argv[1:] or len(sys.argv) == 1:
                 benchmark(Path(scratch, benchmark.__name__))

@@ -124,6 +124,7 @@ def test_every_command(watched, samples, shared, moment):
         ("index", moment, *folder),
         ("search", photo, "--sheet", "sheet.png"),
         ("visitors",),
+        ("undo", "--list"),
         ("sightings",),
         ("blur", moment, "--out", "blurred.mp4"),
         ("evaluate", door, "--report", "report.html"),

@@ -15,9 +15,11 @@ from facetrail.history.enroller import Enroller
 from facetrail.history.matching import History
 from facetrail.indexing import parts
 from facetrail.recognition.identifier import Identifier
+from facetrail.storage.folder import STORE_FILE
 from facetrail.storage.recordings import Recordings
 from facetrail.storage.sightings import Sightings
 from servers import encode, ffmpeg, wait_for
+from storage.inspection import alter
 from storage.made_up import view
 
 
@@ -232,14 +234,21 @@ def test_weaker_models_leave_a_grown_file_alone(gallery, index, clip, tmp_path, 
 
 
 @pytest.mark.slow
-def test_corrections_of_format_1_outlive_a_better_analysis(home, index, samples, tmp_path):
+@pytest.mark.parametrize("change", ["none", "remuxed", "replaced"])
+def test_corrections_of_format_1_outlive_a_better_analysis(home, index, samples, tmp_path, change):
     """The built-in set indexed this very clip for the fixture."""
     shutil.unpack_archive(Path(__file__).parents[1] / "storage/formats/1.zip", home)
+    path = shutil.copy(source := samples / "doorbell/video.mp4", tmp_path / "door.mp4")
+    alter(home / STORE_FILE, f"UPDATE recordings SET path = '{path}'")
+    if change != "none":
+        options = ["-c", "copy", "-f", "matroska"] if change == "remuxed" else ["-vf", "hflip"]
+        ffmpeg("-y", "-i", source, *options, path)
     with Gallery(home) as gallery:
         gallery.add("Guest", [view(1)])
         Sightings(gallery.database).correct(2, "Guest")
-        assert index(gallery, samples / "doorbell/video.mp4")[0].indexed
-        assert [(s.id, s.name) for s in stored(gallery)] == [(1, "ORL 8"), (2, "Guest")]
+        assert index(gallery, path)[0].indexed
+        assert [(s.id, s.name) for s in stored(gallery)[:2]] == [(1, "ORL 8"), (2, "Guest")]
+        assert len(stored(gallery)) == (4 if change == "replaced" else 2)
 
 
 def test_a_sighting_has_views_from_which_a_vector_can_be_made_again(

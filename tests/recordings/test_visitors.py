@@ -142,3 +142,7 @@ def test_the_command_lists_draws_and_names(facetrail, gallery, seen, pointing, s
     done = facetrail("visitors", listed["visitor"], "--name", "Ann", *models)
     assert done.stdout == "Ann: 2 photos added, 2 sightings named\n"
     assert [Sightings(gallery.database).get(key).name for key in ids] == ["Ann", "Ann"]
+    assert "naming  Ann" in facetrail("undo", "--list").stdout
+    assert facetrail("undo", *models).stdout == "Undid the naming of Ann\n"
+    assert [Sightings(gallery.database).get(key).name for key in ids] == [None, None]
+    assert "no such naming" in facetrail("undo", *models).stderr

@@ -28,6 +28,7 @@ from facetrail.cli import (
     sweep,
     train,
     trust,
+    undo,
     visitors,
 )
 from facetrail.core.errors import FacetrailError
@@ -55,6 +56,7 @@ for command in (
     index.index,
     search.search,
     visitors.visitors,
+    undo.undo,
     blur.blur,
     evaluate.evaluate,
     sweep.sweep,

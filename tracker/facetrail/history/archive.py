@@ -23,10 +23,11 @@ from facetrail.history.packing import (
 from facetrail.history.projection import Stays, project
 from facetrail.history.timeline import Timeline
 from facetrail.identity.clustering import Cluster
-from facetrail.media.fingerprints import Footage, fingerprint, packet_checksums
+from facetrail.media.fingerprints import Footage, fingerprint, packet_checksums, shows
 from facetrail.recognition.identifier import Identifier
 from facetrail.storage.gallery import Gallery, person_id
 from facetrail.storage.recordings import Recording, Recordings
+from facetrail.storage.sightings import NoSightingError, Sightings
 from facetrail.storage.timelines import StoredEdit, TimelineRows, edit_sighting
 from facetrail_models.sets import ModelSet
 
@@ -83,12 +84,13 @@ class Archive:
         if (known := self.recordings.at(path)) and known.fingerprint == contents:
             return known
         parts, checksums = count_parts(path), packet_checksums(path)
-        earlier = (
+        earlier = [
             each for each in continued(self.recordings, path, checksums) if _left(each, path)
-        )
-        return self.recordings.begin(
-            path, contents, parts, Footage.of(checksums), next(earlier, None)
-        )
+        ]
+        if known and known.footage is None and self._still_shows(known):
+            earlier.append(known)
+        footage = Footage.of(checksums)
+        return self.recordings.begin(path, contents, parts, footage, next(iter(earlier), None))
 
     def add_part(
         self, recording: Recording, number: int, analysis: Analysis, problem: str | None
@@ -160,6 +162,17 @@ class Archive:
             rows.note_shown(digest(timeline.analysis), named_by)
             edits = [as_edit(each) for each in rows.edits() if not each.undone]
             project(replace(timeline, edits=tuple(edits)), rows, tag, person)
+
+    def _still_shows(self, recording: Recording) -> bool:
+        """Format 1 knew a file by its bytes alone. It has grown if its last face is still there."""
+        with self._database.reading() as db:
+            old = TimelineRows(db, recording.id).sightings("")
+        if (last := max(old, key=lambda each: each.started, default=None)) is None:
+            return False
+        with contextlib.suppress(NoSightingError):
+            crop = Sightings(self._database).view(last.id).crop
+            return shows(recording.path, crop, last.started, last.ended)
+        return False
 
     def _current(self, recording: Recording) -> Recording | None:
         """None if another run has meanwhile found the file grown, or has begun it anew."""

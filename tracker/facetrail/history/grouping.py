@@ -72,7 +72,7 @@ def _clusters(
     groups: Sequence[Sequence[Unknown]], history: History, identifier: Identifier, limit: float
 ) -> list[list[int]]:
     """The places of the groups that are one person, where strangers match with chance `limit`."""
-    faces = {place: face for place, group in enumerate(groups) if (face := _face(group, history))}
+    faces = _faces(groups, history)
     if len(faces) < 2:
         return []
     chances = identifier.false_match_rates_by_setting([*faces.values()], [*faces.values()])
@@ -90,12 +90,13 @@ def _clusters(
     return list(clusters.values())
 
 
-def _face(group: Sequence[Unknown], history: History) -> Embedding | None:
-    """None if its views are too poor to join another's, or have just been erased."""
-    sample = group[:: -(-len(group) // POOLED)]
-    embedded = history.embeddings(row.id for row in sample).values()
-    views = [view for view in embedded if view.quality >= FAIR_QUALITY]
-    return pool(views) if views else None
+def _faces(groups: Sequence[Sequence[Unknown]], history: History) -> dict[int, Embedding]:
+    """By the groups' places, but for those whose views are too poor or have just been erased."""
+    samples = [[row.id for row in group[:: -(-len(group) // POOLED)]] for group in groups]
+    embedded = history.embeddings(key for sample in samples for key in sample)
+    fair = {key: view for key, view in embedded.items() if view.quality >= FAIR_QUALITY}
+    views = ([fair[key] for key in sample if key in fair] for sample in samples)
+    return {place: pool(own) for place, own in enumerate(views) if own}
 
 
 def seen_together(groups: Sequence[Sequence[Unknown]]) -> Floats:

@@ -61,7 +61,7 @@ class StoredNames:
         if not gone or (person := self._gallery.person(name)) is None:
             return
         photos = [*self.embeddings(self._gallery.photo_ids(name)).values()]
-        ids, doubted = self._sightings.recognised(person.id), {}
+        ids, doubted = self._sightings.recognised(person.id), dict[int, Embedding]()
         for start in range(0, len(ids), SHORTLIST):
             if faces := self._history.embedded(ids[start : start + SHORTLIST]):
                 best = self._identifier.similarities([*faces.values()], [*gone, *photos]).argmax(1)

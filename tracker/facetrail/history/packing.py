@@ -54,7 +54,7 @@ def unpack_trajectory(track: bytes, face: bytes | None) -> Trajectory:
         for box, time, velocity, shot, at_edge in places
     )
     template = Template(np.frombuffer(mean, "<f4"), *pooled) if pooled else None
-    portraits = (Portrait(*about, data) for about, data in zip(pictures, packed, strict=True))
+    portraits = (Portrait(at, q, data) for (at, q), data in zip(pictures, packed, strict=True))
     tracklet = Tracklet(number, first, last, end, Appearance(template))
     return Trajectory(tracklet, unpack_boxes(boxes), tuple(portraits))
 

@@ -7,13 +7,17 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 import av
+import cv2
 
 from facetrail.core.errors import SourceError
 from facetrail.media.decoding import video_stream
-from facetrail.media.files import open_container
+from facetrail.media.files import VideoFile, open_container
+from facetrail_models.arrays import Image
 
 SAMPLE = 1 << 16  # bytes read from a file's start, middle and end for its fingerprint
 UNSETTLED = 16  # packets at a growing file's end, which may be cut off or reordered
+SAME_PIXELS = 3.0  # grey levels, RMS: a fine JPEG's error. Another take differs by tens
+SEARCHED = 60.0  # s of video in which a crop is looked for
 _CHECKSUM = 4  # bytes
 
 
@@ -40,6 +44,22 @@ def packet_checksums(path: Path) -> bytes:
             if packet.size:
                 checksums += zlib.crc32(packet).to_bytes(_CHECKSUM)
     return bytes(checksums)
+
+
+def shows(path: Path, crop: Image, start: float, end: float) -> bool:
+    """Whether this crop was cut, at its own size, from a frame between these times."""
+    wanted = cv2.cvtColor(crop, cv2.COLOR_BGR2GRAY)
+    with VideoFile(path) as video, contextlib.suppress(av.FFmpegError):
+        video.seek(start)
+        for frame in video:
+            if frame.time > min(end, start + SEARCHED):
+                break
+            if frame.height >= wanted.shape[0] and frame.width >= wanted.shape[1]:
+                grey = cv2.cvtColor(frame.bgr(), cv2.COLOR_BGR2GRAY)
+                error = cv2.matchTemplate(grey, wanted, cv2.TM_SQDIFF).min() / wanted.size
+                if error < SAME_PIXELS**2:
+                    return True
+    return False
 
 
 class Footage(NamedTuple):
