@@ -47,7 +47,7 @@ def test_one_clip_is_named_from_the_people_beside_it(samples, monkeypatch):
     [
         ([], "does not exist"),
         (["a/video.mp4"], "has no clip"),
-        (["a/gt.txt", "a/img1/000001.jpg"], "has truth but no video"),
+        (["a/gt.txt", "a/img1/cover.jpg"], "has truth but no video"),
         (["gt.txt", "one.mp4", "two.mp4"], "has 2 videos"),
         (["gt.txt", "gt.csv", "video.mp4"], "both truth files"),
         (["a/gt.txt", "a/video.mp4", "b/gt.txt", "b/video.mkv"], "video.mkv is not a video"),

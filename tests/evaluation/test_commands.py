@@ -6,6 +6,8 @@ import shutil
 import pytest
 from PIL import Image
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def doorbell(samples, tmp_path):
@@ -25,6 +27,9 @@ def test_the_samples_are_tracked_and_named(facetrail, samples, tmp_path, home):
     assert total["names"]["right"] > 2 * total["names"]["missed"]
     assert "Grace Hopper" in (tmp_path / "report.html").read_text("utf-8")
     assert not home.exists()
+    final = total["final"]
+    assert final.keys() == total.keys() - {"final"}
+    assert final["names"]["right"] > total["names"]["right"] and final["names"]["wrong"] == 0
 
 
 def test_without_photos_names_come_from_the_users_gallery(facetrail, doorbell, samples):

@@ -44,7 +44,9 @@ def test_right_wrong_missed_and_stray_names():
     ]
     scores = score([1, 2, 3], frames, {1: "Ann", 2: "Bob"})
     assert scores.naming == NamingScores(2, 2, 7, stray=1, waits=(1.5,), never_named=1)
-    assert score_tables({"clip": scores})[1][1] == [["clip", "2", "2", "7", "1", "1.50 s, 1 never"]]
+    assert score_tables({"clip": scores}, {})[1][1] == [
+        ["clip", "2", "2", "7", "1", "1.50 s, 1 never"]
+    ]
 
 
 def test_someone_who_is_not_enrolled_is_due_no_name():

@@ -7,12 +7,20 @@ from typing import TYPE_CHECKING
 from facetrail.core.errors import FacetrailError as FacetrailError
 
 if TYPE_CHECKING:
+    from facetrail.core.frame import Frame as Frame
     from facetrail.core.results import FrameResult as FrameResult
     from facetrail.core.results import TrackedFace as TrackedFace
     from facetrail.core.settings import Settings as Settings
     from facetrail.history.enroller import Enroller as Enroller
+    from facetrail.history.exports import export as export
+    from facetrail.history.exports import export_video as export_video
+    from facetrail.history.subjects import Subject as Subject
+    from facetrail.history.timeline import Timeline as Timeline
+    from facetrail.history.videos import save_timeline as save_timeline
+    from facetrail.history.videos import timeline as timeline
     from facetrail.identity.recogniser import Recogniser as Recogniser
     from facetrail.media.files import VideoFile as VideoFile
+    from facetrail.media.images import ImageFolder as ImageFolder
     from facetrail.media.writer import VideoWriter as VideoWriter
     from facetrail.pipeline.driver import replay as replay
     from facetrail.pipeline.loop import Pipeline as Pipeline
@@ -23,17 +31,25 @@ if TYPE_CHECKING:
 # Each name is imported on first use, so that `facetrail --help` loads no numerical library.
 _HOMES = {
     "Enroller": "facetrail.history.enroller",
+    "Frame": "facetrail.core.frame",
     "FrameResult": "facetrail.core.results",
     "Gallery": "facetrail.storage.gallery",
+    "ImageFolder": "facetrail.media.images",
     "PhotoIdentifier": "facetrail.pipeline.photos",
     "Pipeline": "facetrail.pipeline.loop",
     "Recogniser": "facetrail.identity.recogniser",
     "Settings": "facetrail.core.settings",
+    "Subject": "facetrail.history.subjects",
+    "Timeline": "facetrail.history.timeline",
     "TrackedFace": "facetrail.core.results",
     "VideoFile": "facetrail.media.files",
     "VideoWriter": "facetrail.media.writer",
+    "export": "facetrail.history.exports",
+    "export_video": "facetrail.history.exports",
     "load_models": "facetrail_models.sets",
     "replay": "facetrail.pipeline.driver",
+    "save_timeline": "facetrail.history.videos",
+    "timeline": "facetrail.history.videos",
 }
 __all__ = ["FacetrailError", *_HOMES]
 

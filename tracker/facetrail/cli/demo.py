@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from facetrail.cli import options
-from facetrail.cli.replay import play, print_seen
+from facetrail.cli.replay import analyse, print_seen, write_final
 from facetrail.core.settings import Settings
 from facetrail.media.outputs import check_outputs
 
@@ -33,6 +33,7 @@ def demo(
         enrol_folder(samples.PEOPLE, loaded, gallery)
         print(f"Enrolled: {', '.join(person.name for person in gallery.people())}\n")
         with VideoWriter(out, source, threads, palette=palette_of(gallery.people())) as writer:
-            rows = play(source, loaded, gallery, Settings(), [writer.write])
-    print_seen(rows)
+            timeline = analyse(source, loaded, gallery, Settings())
+            write_final(timeline, source, [], writer)
+    print_seen(timeline.subjects)
     print(f"\nWrote {out}. The clip is synthetic, and one face in it is a stranger's.")

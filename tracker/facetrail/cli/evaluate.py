@@ -27,6 +27,7 @@ def evaluate(
     folder: ClipFolder,
     report: Annotated[Path | None, typer.Option(help="Write an HTML report here.")] = None,
     as_json: AsJson = False,
+    fps: options.Fps = None,
     models: options.Models = None,
     detector: options.Detector = None,
     detect_every: options.DetectEvery = None,
@@ -38,15 +39,15 @@ def evaluate(
     threads: options.Threads = options.DEFAULT_THREADS,
     device: options.DeviceChoice = Device.CPU,
 ) -> None:
-    """Replay clips, and score the tracks and names against their truth."""
+    """Replay clips, and score the live answer and the timeline against their truth."""
     from facetrail.evaluation.clips import find_clips
     from facetrail.evaluation.report import Reviewed, pictures_per_clip, write_evaluation
     from facetrail.evaluation.review import Review
     from facetrail.evaluation.runs import Bench, Run
-    from facetrail.evaluation.table import score_tables, with_total
+    from facetrail.evaluation.table import score_tables
 
     settings = Settings(detector, detect_every, min_face, flow, kalman, false_name_rate, matcher)
-    clips = find_clips(folder)
+    clips = find_clips(folder, fps)
     check_output(report, clips)
     runs: dict[str, Run] = {}
     reviews = {clip.name: Review(pictures_per_clip(len(clips))) for clip in clips if report}
@@ -54,7 +55,7 @@ def evaluate(
     with Bench(loaded, threads) as bench, progress_bar() as progress:
         for clip in progress.track(clips, description="Evaluating"):
             review = reviews.get(clip.name)
-            runs[clip.name] = bench.run(clip, settings, review.add if review else None)
+            runs[clip.name] = bench.run(clip, settings, review.add if review else None, final=True)
             if review:
                 review.finish()
 
@@ -63,7 +64,8 @@ def evaluate(
         total = Run.total(list(runs.values())).to_json()
         print(json.dumps({"models": loaded.name, "clips": by_clip, "total": total}, indent=2))
     else:
-        print_tables(score_tables(with_total({name: run.scores for name, run in runs.items()})))
+        final = {name: run.final.scores for name, run in runs.items() if run.final}
+        print_tables(score_tables({name: run.scores for name, run in runs.items()}, final))
     if report:
         reviewed = {c.name: Reviewed(c.truth, runs[c.name], reviews[c.name]) for c in clips}
         write_evaluation(report, folder.resolve().name, loaded.name, settings, reviewed)

@@ -44,6 +44,10 @@ MinFace = Annotated[
     float | None,
     typer.Option(metavar="PX", help="The smallest face to find. Default: 24, or 40 in 1080p."),
 ]
+Fps = Annotated[
+    float | None,
+    typer.Option(metavar="RATE", help="Of a folder of images. Default: its seqinfo.ini's, or 30."),
+]
 Flow = Annotated[bool, typer.Option(help="Follow faces by optical flow.")]
 Kalman = Annotated[bool, typer.Option(help="Predict and smooth boxes.")]
 FalseNameRate = Annotated[

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,14 +11,16 @@ import typer
 
 from facetrail.cli import options
 from facetrail.cli.console import print_table, print_tables, progress_bar
+from facetrail.core.errors import InputError
 from facetrail.core.settings import MatcherKind, Settings
 from facetrail.core.times import clock_time
-from facetrail.media.outputs import check_outputs, text_output
+from facetrail.media.outputs import check_outputs, check_suffix, replacing, text_output
 from facetrail_models.devices import Device
 
 if TYPE_CHECKING:
-    from facetrail import FrameResult, Gallery, VideoFile
-    from facetrail.evaluation.scorer import Scorer
+    from facetrail import FrameResult, Gallery, Subject, Timeline, VideoWriter
+    from facetrail.evaluation.truth import Truth
+    from facetrail.media.images import Video
     from facetrail_models.sets import ModelSet
 
 log = logging.getLogger(__name__)
@@ -26,11 +29,25 @@ Sink = Callable[["FrameResult"], object]
 
 
 def replay(
-    video: Annotated[Path, typer.Argument(help="A video file.")],
+    video: Annotated[Path, typer.Argument(help="A video file, or a folder of numbered images.")],
     out: Annotated[Path | None, typer.Option(help="Write the annotated video here.")] = None,
     mot: Annotated[Path | None, typer.Option(help="Write tracks as MOTChallenge text.")] = None,
     jsonl: Annotated[Path | None, typer.Option(help="Write a JSON line per frame.")] = None,
+    csv: Annotated[Path | None, typer.Option(help="Write a row per time on screen.")] = None,
+    subtitles: Annotated[
+        Path | None, typer.Option(help="Write who is on screen, as .srt or .vtt.")
+    ] = None,
+    cast: Annotated[
+        Path | None, typer.Option(help="Draw the cast with a lane for each, as .png or .jpg.")
+    ] = None,
     truth: Annotated[Path | None, typer.Option(help="Score the tracks against this file.")] = None,
+    as_live: Annotated[
+        bool, typer.Option("--as-live", help="Give what a viewer would have seen at the time.")
+    ] = False,
+    save: Annotated[
+        bool, typer.Option("--save", help="Keep the timeline, with its faces, in the store.")
+    ] = False,
+    fps: options.Fps = None,
     models: options.Models = None,
     detector: options.Detector = None,
     detect_every: options.DetectEvery = None,
@@ -42,82 +59,141 @@ def replay(
     threads: options.Threads = options.DEFAULT_THREADS,
     device: options.DeviceChoice = Device.CPU,
 ) -> None:
-    """Track and name the faces in a video, and say who was seen when."""
-    from facetrail import Gallery, VideoFile, VideoWriter
+    """Say who is on screen when in a video, judged on all of it."""
+    from facetrail import Gallery, VideoWriter
+    from facetrail.evaluation.clips import fit_images
+    from facetrail.evaluation.scorer import Scorer
     from facetrail.evaluation.table import score_tables
-    from facetrail.evaluation.truth import names_file
+    from facetrail.evaluation.truth import names_file, read_truth
+    from facetrail.history import exports
+    from facetrail.history.as_live import AsLive
+    from facetrail.history.cast_picture import CAST_SUFFIXES, cast_picture
+    from facetrail.history.videos import check_savable, save_timeline
     from facetrail.media.drawing import palette_of
     from facetrail.media.exports import json_line, mot_rows
+    from facetrail.media.images import ImageFolder, open_video
 
     settings = Settings(detector, detect_every, min_face, flow, kalman, false_name_rate, matcher)
     with contextlib.ExitStack() as stack:
-        source = stack.enter_context(VideoFile(video, threads))
+        source = stack.enter_context(open_video(video, threads, fps))
         gallery = stack.enter_context(Gallery())
-        scorer = truth and _scorer(truth, gallery)
-        inputs = [video, truth, truth and names_file(truth), gallery.database.path]
-        check_outputs([out, mot, jsonl], inputs)
-        sinks: list[Sink] = [scorer.add] if scorer else []
-        if mot:
-            sinks.append(stack.enter_context(_text_sink(mot, mot_rows)))
-        if jsonl:
-            sinks.append(stack.enter_context(_text_sink(jsonl, json_line)))
-        if out:
-            sinks.append(
-                stack.enter_context(
-                    VideoWriter(out, source, threads, palette=palette_of(gallery.people()))
-                ).write
-            )
-        rows = play(source, options.open_models(models, threads, device), gallery, settings, sinks)
-    print_seen(rows)
+        people = gallery.people()
+        enrolled, palette = [person.name for person in people], palette_of(people)
+        true = truth and read_truth(truth)
+        if truth and true:
+            fit_images(source, truth, true)
+            _point_out_strangers(true, enrolled)
+        images = source.images.values() if isinstance(source, ImageFolder) else ()
+        inputs = [video, *images, truth, truth and names_file(truth), gallery.database.path]
+        check_outputs([out, mot, jsonl, csv, subtitles, cast], inputs)
+        for path, suffixes in (subtitles, exports.SUBTITLE_SUFFIXES), (cast, CAST_SUFFIXES):
+            if path:
+                check_suffix(path, suffixes)
+        if save:
+            check_savable(video)
+        if out and not (as_live or video.is_file() or video.is_dir()):
+            raise InputError(f"{video} cannot be read twice, as --out needs; add --as-live")
+
+        # Every output is opened now, so that one that cannot be written costs no analysis.
+        lines = [
+            stack.enter_context(_text_sink(path, text))
+            for path, text in [(mot, mot_rows), (jsonl, json_line)]
+            if path
+        ]
+        writer = out and stack.enter_context(VideoWriter(out, source, threads, palette=palette))
+        rows, cues = (path and stack.enter_context(text_output(path)) for path in (csv, subtitles))
+        picture = cast and stack.enter_context(replacing(cast))
+
+        seen, scorer = AsLive(), true and Scorer(true, enrolled)
+        live: list[Sink] = [scorer.add] if scorer else []
+        if as_live:
+            live += [seen.add, *lines, *([writer.write] if writer else [])]
+        loaded = options.open_models(models, threads, device)
+        timeline = analyse(source, loaded, gallery, settings, live)
+        if not as_live:
+            write_final(timeline, source, lines, writer)
+        subjects = seen.subjects(timeline) if as_live else timeline.subjects
+        if rows:
+            rows.write(exports.csv_text(subjects))
+        if cues and subtitles:
+            cues.write(exports.subtitles(subjects, subtitles.suffix))
+        if picture:
+            picture.write_bytes(cast_picture(subjects, timeline.end, picture.suffix, palette))
+    if save:
+        with Gallery() as gallery:
+            save_timeline(timeline, video, loaded, gallery, settings)
+    print_seen(subjects)
     if scorer:
         print()
-        print_tables(score_tables({video.name: scorer.scores()}))
+        label = video.resolve().name
+        print_tables(score_tables({label: scorer.scores()}, {label: scorer.final(timeline)}))
 
 
-def play(
-    source: "VideoFile",
+def analyse(
+    source: "Video",
     models: "ModelSet",
     gallery: "Gallery",
     settings: Settings,
-    sinks: Sequence[Sink],
-) -> list[tuple[str, str]]:
-    """Replay with a progress bar, hand each result to the sinks, and return who was seen when."""
+    live: Sequence[Sink] = (),
+) -> "Timeline":
+    """With a progress bar. The sinks get each frame's live answer."""
     import facetrail
-    from facetrail.history.summary import Summary
 
-    summary = Summary()
     with progress_bar() as progress:
-        task = progress.add_task("Replaying", total=source.duration)
-        for result in facetrail.replay(source, models, gallery, settings):
-            for sink in (summary.add, *sinks):
+        task = progress.add_task("Analysing", total=None if progress.disable else source.duration)
+
+        def watch(result: "FrameResult") -> None:
+            for sink in live:
                 sink(result)
             progress.update(task, completed=result.frame.time)
+
+        found = facetrail.timeline(source, models, gallery, settings, watch=watch, reuse=not live)
     if source.problem:
         log.warning("%s", source.problem)
-    return [
+    return found
+
+
+def write_final(
+    timeline: "Timeline", source: "Video", sinks: Sequence[Sink], writer: "VideoWriter | None"
+) -> None:
+    from facetrail.history.exports import pictured_results, results
+
+    for result in results(timeline) if sinks else ():
+        for sink in sinks:
+            sink(result)
+    if writer:
+        with progress_bar() as progress:
+            task = progress.add_task("Writing", total=timeline.end)
+            for result in pictured_results(timeline, source):
+                writer.write(result)
+                progress.update(task, completed=result.frame.time)
+
+
+def print_seen(subjects: Sequence["Subject"]) -> None:
+    """The named first, each kind by screen time. Seen live, one name may have had several ids."""
+    spans = defaultdict[tuple[bool, str], list[tuple[float, float]]](list)
+    for subject in subjects:
+        spans[not subject.name, subject.label] += subject.spans
+    seconds = {who: sum(end - start for start, end in spans[who]) for who in spans}
+    rows = [
         (
-            presence.name or f"unknown (id {presence.id})",
-            ", ".join(f"{clock_time(start)}-{clock_time(end)}" for start, end in presence.spans),
+            who[1],
+            ", ".join(
+                f"{clock_time(start)}-{clock_time(end)}" for start, end in sorted(spans[who])
+            ),
+            f"{seconds[who]:.1f} s",
         )
-        for presence in summary.presences()
+        for who in sorted(spans, key=lambda who: (who[0], -seconds[who]))
     ]
-
-
-def print_seen(rows: Sequence[tuple[str, str]]) -> None:
     if rows:
-        print_table(["Who", "When"], rows)
+        print_table(["Who", "When", "Screen time"], rows)
     else:
         print("No face was seen.")
 
 
-def _scorer(path: Path, gallery: "Gallery") -> "Scorer":
-    from facetrail.evaluation.scorer import Scorer
-    from facetrail.evaluation.truth import read_truth
-
-    truth, enrolled = read_truth(path), [person.name for person in gallery.people()]
+def _point_out_strangers(truth: "Truth", enrolled: Sequence[str]) -> None:
     if absent := truth.not_among(enrolled):
         log.warning("Not enrolled, so scored as strangers: %s", ", ".join(absent))
-    return Scorer(truth, enrolled)
 
 
 @contextlib.contextmanager

@@ -15,7 +15,7 @@ from facetrail.evaluation.naming import Outcome
 from facetrail.evaluation.review import Fault, Mistake, Review, Timeline
 from facetrail.evaluation.runs import Run
 from facetrail.evaluation.scorer import Scores
-from facetrail.evaluation.table import score_tables, with_total
+from facetrail.evaluation.table import score_tables
 from facetrail.evaluation.truth import Truth
 from facetrail.media.reports.page import picture_uri, write_report
 
@@ -53,6 +53,7 @@ def write_evaluation(
         if value != getattr(Settings, name)
     ]
     scores = {name: clip.run.scores for name, clip in clips.items()}
+    final = {name: clip.run.final.scores for name, clip in clips.items() if clip.run.final}
     people = min(MAX_CLIP_TIMELINES, MAX_TIMELINES // len(clips))
     write_report(
         path,
@@ -61,7 +62,7 @@ def write_evaluation(
         title=f"Evaluation of {subject}",
         method=f"Models: {Path(models).name}. Settings: {', '.join(changed) or 'the defaults'}.",
         tiles=_tiles(Scores.total(list(scores.values()))),
-        tables=score_tables(with_total(scores)),
+        tables=score_tables(scores, final),
         clips=[_section(name, clip, people) for name, clip in clips.items()],
         columns=COLUMNS,
     )

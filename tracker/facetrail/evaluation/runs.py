@@ -4,7 +4,7 @@ import contextlib
 import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,9 +14,11 @@ from facetrail.core.settings import Settings
 from facetrail.enrolment import enrol_folder
 from facetrail.evaluation.clips import Clip
 from facetrail.evaluation.scorer import Finding, Scorer, Scores
-from facetrail.media.files import VideoFile
+from facetrail.history.analysis import Recorder
+from facetrail.history.timeline import Timeline
+from facetrail.identity.recogniser import Recogniser
 from facetrail.media.outputs import scratch_folder
-from facetrail.pipeline.driver import replay
+from facetrail.pipeline.driver import Driver
 from facetrail.storage.folder import make_folder
 from facetrail.storage.gallery import Gallery
 from facetrail_models.sets import ModelSet
@@ -32,11 +34,15 @@ class Run:
     frames: int
     cpu_seconds: float
     """Of all threads, decoding included; without start-up and without the scoring itself."""
+    final: "Run | None" = None
+    """The same for the timeline, whose cost includes the live answer's."""
 
     @classmethod
     def total(cls, runs: Sequence[Self]) -> Self:
         scores = Scores.total([run.scores for run in runs])
-        return cls(scores, sum(run.frames for run in runs), sum(run.cpu_seconds for run in runs))
+        finals = [run.final for run in runs if run.final]
+        frames, cost = sum(run.frames for run in runs), sum(run.cpu_seconds for run in runs)
+        return cls(scores, frames, cost, Run.total(finals) if finals else None)
 
     @property
     def cpu_ms_per_frame(self) -> float:
@@ -44,7 +50,8 @@ class Run:
 
     def to_json(self) -> dict[str, Any]:
         cost = round(self.cpu_ms_per_frame, 3)
-        return {**self.scores.to_json(), "frames": self.frames, "cpu_ms_per_frame": cost}
+        final = {"final": self.final.to_json()} if self.final else {}
+        return {**self.scores.to_json(), "frames": self.frames, "cpu_ms_per_frame": cost, **final}
 
 
 class Bench(contextlib.ExitStack):
@@ -67,25 +74,33 @@ class Bench(contextlib.ExitStack):
         settings: Settings,
         watch: Watcher | None = None,
         seconds: float | None = None,
+        *,
+        final: bool = False,
     ) -> Run:
-        """Score the clip, or its first `seconds`. `watch` sees each frame with its findings."""
+        """Score the clip, or its first `seconds`. `watch` sees each frame with its findings.
+
+        With `final`, the timeline is scored too, without any edit of the user's.
+        """
         gallery = self._gallery(clip)
         enrolled = [person.name for person in gallery.people()] if gallery else []
         if absent := clip.truth.not_among(enrolled):
             self._warn(f"{clip.name}: not enrolled, so scored as strangers: {', '.join(absent)}")
 
-        scorer = Scorer(clip.truth, enrolled)
-        frames, started, scoring = 0, 0.0, 0.0
+        scorer, recorder = Scorer(clip.truth, enrolled), Recorder()
+        frames, started, scoring, hindsight = 0, 0.0, 0.0, 0.0
         with (
-            VideoFile(clip.video, self._threads) as video,
-            contextlib.closing(replay(video, self.models, gallery, settings)) as results,
+            clip.open(self._threads) as video,
+            Recogniser(self.models, gallery, settings) as recogniser,
         ):
-            for result in results:
+            for result in Driver(recogniser, settings).run(video):
                 if seconds is not None and frames and result.frame.time >= seconds:
                     break
                 frames += 1
                 started = started or time.process_time()  # the first frame compiles the networks
                 before = time.thread_time()
+                if final:
+                    recorder.add(result)
+                    hindsight += time.thread_time() - before
                 findings = scorer.add(result)
                 if watch:
                     watch(result.frame, findings)
@@ -94,7 +109,13 @@ class Bench(contextlib.ExitStack):
         if video.problem:
             self._warn(video.problem)
         scores = scorer.scores(partial=seconds is not None)
-        return Run(scores, frames, spent * frames / max(1, frames - 1))
+        live = Run(scores, frames, spent * frames / max(1, frames - 1))
+        if not final:
+            return live
+        before = time.process_time()
+        timeline = Timeline.of(recorder.analysis(), recogniser.identifier, settings)
+        cost = live.cpu_seconds + hindsight + time.process_time() - before
+        return replace(live, final=Run(scorer.final(timeline), frames, cost))
 
     def _gallery(self, clip: Clip) -> Gallery | None:
         if not clip.people and clip.truth.names is None:

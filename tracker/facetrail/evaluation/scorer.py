@@ -10,6 +10,7 @@ from facetrail.core.results import FrameResult, TrackedFace
 from facetrail.evaluation.naming import NamingScores, NamingTally, Outcome
 from facetrail.evaluation.tracking import TrackingScores, TrackingTally, overlapping_pairs
 from facetrail.evaluation.truth import Truth, TruthBox
+from facetrail.history.timeline import Timeline
 
 log = logging.getLogger(__name__)
 
@@ -69,7 +70,7 @@ class Scorer:
     """
 
     def __init__(self, truth: Truth, enrolled: Collection[str] | None = None) -> None:
-        self._truth = truth
+        self._truth, self._enrolled = truth, enrolled
         self._tracking = TrackingTally()
         self._naming = None if truth.names is None else NamingTally(truth.names, enrolled)
         self._last_frame = 0
@@ -108,6 +109,13 @@ class Scorer:
                 if self._naming and face.name is not None:
                     self._naming.add_stray()
         return findings
+
+    def final(self, timeline: Timeline) -> Scores:
+        """The scores of a timeline against the same truth, whatever has been added here."""
+        scorer = Scorer(self._truth, self._enrolled)
+        for frame in timeline.frames():
+            scorer.add_faces(*frame)
+        return scorer.scores(partial=True)
 
     def scores(self, *, partial: bool = False) -> Scores:
         """Of the frames so far. Unless `partial`, warns if the truth goes on after them."""

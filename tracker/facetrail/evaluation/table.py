@@ -13,18 +13,16 @@ _TRACKING = ["HOTA", "IDF1", "MOTA", "Recall", "Precision", "Switches", "Fragmen
 _NAMING = ["Right", "Wrong", "Missed", "Stray", "Time to name"]
 
 
-def score_tables(clips: Mapping[str, Scores]) -> list[Table]:
-    """A table for the tracks and, where some truth has names, one for the names."""
-    tracks = [[label, *_tracking_cells(scores)] for label, scores in clips.items()]
-    names = [[label, *_naming_cells(scores)] for label, scores in clips.items() if scores.naming]
-    tables = [(["Tracks", *_TRACKING], tracks), (["Names", *_NAMING], names)]
+def score_tables(live: Mapping[str, Scores], final: Mapping[str, Scores]) -> list[Table]:
+    """Tables for the tracks and, where some truth has names, for the names. All clips come last."""
+    tables = []
+    for clips, mark in (live, ""), (final, ", final"):
+        total = {TOTAL: Scores.total(list(clips.values()))} if len(clips) > 1 else {}
+        rows = {**clips, **total}.items()
+        tracks = [[label, *_tracking_cells(scores)] for label, scores in rows]
+        names = [[label, *_naming_cells(scores)] for label, scores in rows if scores.naming]
+        tables += [([f"Tracks{mark}", *_TRACKING], tracks), ([f"Names{mark}", *_NAMING], names)]
     return [table for table in tables if table[1]]
-
-
-def with_total(clips: Mapping[str, Scores]) -> dict[str, Scores]:
-    """With a last row for all clips together, if there are several."""
-    total = {TOTAL: Scores.total(list(clips.values()))} if len(clips) > 1 else {}
-    return {**clips, **total}
 
 
 def _tracking_cells(scores: Scores) -> list[str]:

@@ -42,6 +42,8 @@ class Truth:
     """By frame number, from 1. A frame that is not here has no face."""
     names: Mapping[int, str] | None = None
     """By id. An id without a name is a stranger. None where the truth does not say who is who."""
+    length: int | None = None
+    """How many frames it speaks of, where the format tells."""
 
     def not_among(self, enrolled: Iterable[str]) -> list[str]:
         """The people it names who are not enrolled, perhaps only because of a spelling."""
@@ -54,7 +56,8 @@ def read_truth(path: str | Path) -> Truth:
     """Read a truth file, and the `names.csv` beside it if there is one."""
     path = Path(path)
     frames: dict[int, list[TruthBox]] = {}
-    boxes = _otb_boxes(path) if path.name.lower().startswith(OTB_PREFIX) else _mot_boxes(path)
+    rows = _otb_rows(path) if path.name.lower().startswith(OTB_PREFIX) else None
+    boxes = _mot_boxes(path) if rows is None else _otb_boxes(rows)
     seen = set()
     for row, number, box in boxes:
         if box.counts and (number, box.id) in seen:
@@ -67,7 +70,7 @@ def read_truth(path: str | Path) -> Truth:
     if not seen:
         raise InputError(f"{path} has no box that counts: each needs a flag and a class of 1")
     names, ids = names_file(path), {box.id for found in frames.values() for box in found}
-    return Truth(frames, _read_names(names, ids) if names else None)
+    return Truth(frames, _read_names(names, ids) if names else None, len(rows) if rows else None)
 
 
 def names_file(truth: Path) -> Path | None:
@@ -93,9 +96,13 @@ def _mot_boxes(path: Path) -> Iterator[tuple[Row, int, TruthBox]]:
         yield row, number, box
 
 
-def _otb_boxes(path: Path) -> Iterator[tuple[Row, int, TruthBox]]:
-    """A row per frame. Four zeros or four NaN say that the face is absent."""
+def _otb_rows(path: Path) -> list[Row]:
     rows = read_table(path, _BOX_COLUMNS, ("rest",), aliases=_ALIASES, numeric=True, ordinal=True)
+    return list(rows)
+
+
+def _otb_boxes(rows: Sequence[Row]) -> Iterator[tuple[Row, int, TruthBox]]:
+    """A row per frame. Four zeros or four NaN say that the face is absent."""
     for number, row in enumerate(rows, 1):
         if row.cells["rest"]:
             raise row.error(f"expected four numbers: {', '.join(_BOX_COLUMNS)}")

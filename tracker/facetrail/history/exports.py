@@ -20,6 +20,7 @@ from facetrail.media.drawing import Palette, colour_of
 from facetrail.media.exports import json_line, mot_rows
 from facetrail.media.images import Video, open_video
 from facetrail.media.outputs import check_outputs, check_suffix, replacing, text_output
+from facetrail.media.tables import as_text
 from facetrail.media.writer import VideoWriter
 
 SUBTITLE_SUFFIXES = ".srt", ".vtt"
@@ -93,7 +94,7 @@ def csv_text(subjects: Sequence[Subject]) -> str:
     for (start, end), id, name in sorted(
         (span, each.id, each.name or "") for each in subjects for span in each.spans
     ):
-        cell = re.sub(r"^(?=[=+\-@＝＋－＠])", "'", name)  # noqa: RUF001 (or it is a formula)
+        cell = as_text(name)
         writer.writerow([id, cell, round(start, 3), round(end, 3), round(end - start, 3)])
     return text.getvalue()
 

@@ -118,6 +118,14 @@ def read_table(
         raise InputError(f"{path}, line {end + 1}: {error}") from error
 
 
+def as_text(cell: str) -> str:
+    """For a CSV file that we write: a spreadsheet runs a cell like a formula, even in quotes.
+
+    One that splits lines at semicolons also starts a cell after each of those.
+    """
+    return re.sub(r"(^|;)(?= *[-=+@])", r"\1'", cell)
+
+
 @dataclass(frozen=True)
 class _Layout:
     separator: str
