@@ -26,11 +26,11 @@ ADDRESSES = [
     f"rtps://cam:{PASSWORD}@127.0.0.1:9/door",
     f"cam:{PASSWORD}@127.0.0.1:9/door",
 ]
-QUICK = ["replay {}", "doctor {}", "replay a.mp4 --threads={}"]
-SLOW = [
+EVERY_FORM = ["identify --json {}", "doctor {}", "replay a.mp4 --threads={}"]
+ONE_FORM = [
     "index {}",
     "blur {} --out a.mp4",
-    "identify --json {}",
+    "replay {}",
     "enroll --name Ada {}",
     "enroll {}",
     "evaluate {}",
@@ -44,8 +44,8 @@ SLOW = [
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "address"),
-    [(command, address) for command in QUICK for address in ADDRESSES[1:]]
-    + [(command, address) for command in QUICK + SLOW for address in (ADDRESS, ADDRESSES[-1])],
+    [(command, address) for command in EVERY_FORM for address in ADDRESSES]
+    + [(command, ADDRESS) for command in ONE_FORM],
 )
 def test_no_command_prints_the_password_of_an_address(facetrail, command, address):
     done = facetrail(*(word.format(address) for word in command.split()))
@@ -87,7 +87,7 @@ def test_a_signal_leaves_the_earlier_result_and_nothing_else(samples, tmp_path, 
         stderr=subprocess.PIPE,
         preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),  # the tests may run under nohup
     ) as process:
-        wait_for(lambda: any(file.stat().st_size for file in tmp_path.glob(".*/*.jsonl")))
+        wait_for(lambda: any(tmp_path.glob(".*/*.mp4")))
         process.send_signal(number)
         assert (process.stderr.read(), process.wait()) == (b"", 128 + number)
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [

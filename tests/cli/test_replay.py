@@ -11,6 +11,8 @@ import facetrail as api
 from facetrail.enrolment import enrol_folder
 from facetrail_models.sets import WEIGHTS
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def clip(samples, builtin_models):
@@ -52,7 +54,11 @@ def test_two_replays_give_the_same_bytes_in_the_stated_formats(facetrail, clip, 
     faces = [(line["frame"], face) for line in lines for face in line["faces"]]
     assert {tuple(face) for _, face in faces} == {("id", "box", "state", "name", "score")}
     assert {face["state"] for _, face in faces} == {"detected", "followed"}
+    assert len({(face["id"], face["name"]) for _, face in faces}) == len(
+        {face["id"] for _, face in faces}
+    )
     assert {face["name"] for _, face in faces} == {"ORL 8", None}
+    assert "Tracks, final" in summary
     rows = [[float(cell) for cell in row.split(b",")[:6]] for row in mot.splitlines()]
     from_zero = np.array([[number, face["id"], *face["box"]] for number, face in faces])
     assert np.array(rows) - from_zero == pytest.approx(np.tile([0, 0, 1, 1, 0, 0], (len(rows), 1)))

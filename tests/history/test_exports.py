@@ -12,12 +12,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from facetrail import Subject
+from facetrail.history.analysis import BOX
 from facetrail.history.cast_picture import MAX_LANES, cast_picture
 from facetrail.history.exports import csv_text, subtitles
 
 
 def subject(id, name, *spans):
-    return Subject(id, name, None, False, np.empty(0), spans, ())
+    return Subject(id, name, None, False, np.empty(0, BOX), spans, ())
 
 
 CAST = [subject(1, None, (0.0, 2.0)), subject(2, "Zoë", (1.0, 3.0), (3600.5, 3601.0))]

@@ -9,6 +9,7 @@ from facetrail.media.sources import Fault, parse_source
 from servers import PASSWORD, USER, RtspCamera, wait_for
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["basic", "digest"])
 def test_it_works_however_it_is_given(method, tmp_path):
     camera = RtspCamera(tmp_path, method)

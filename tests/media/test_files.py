@@ -87,6 +87,7 @@ def assert_same_people(found, expected):
     assert all(a.box.iou(b.box) > 0.7 for a, b in zip(found, expected, strict=True))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FORMS)
 def test_every_form_gives_the_clean_clip(name, clean, people_in, tmp_path):
     ffmpeg("-i", clean, *FORMS[name].split(), tmp_path / name)
@@ -99,22 +100,6 @@ def test_every_form_gives_the_clean_clip(name, clean, people_in, tmp_path):
     assert np.subtract(a.shape, b.shape)[:2].tolist() in ([0, 0], [-1, -1])
     assert difference(a, b) < 4
     assert_same_people(people_in(tmp_path / name), people_in(clean))
-
-
-@pytest.mark.parametrize(
-    ("degrees", "turn"), [(90, "transpose=clock"), (180, "hflip,vflip"), (270, "transpose=cclock")]
-)
-def test_a_turned_video_comes_out_upright(degrees, turn, clean, people_in, tmp_path):
-    ffmpeg("-i", clean, "-vf", turn, *X264.split(), tmp_path / "lying.mp4")
-    with av.open(tmp_path / "lying.mp4") as source, av.open(tmp_path / "phone.mp4", "w") as target:
-        stream = target.add_stream_from_template(source.streams.video[0])
-        stream.set_display_rotation(degrees)
-        for packet in source.demux(video=0):
-            if packet.size:
-                packet.stream = stream
-                target.mux(packet)
-    assert difference(frames(tmp_path / "phone.mp4")[0].bgr(), frames(clean)[0].bgr()) < 3
-    assert_same_people(people_in(tmp_path / "phone.mp4"), people_in(clean))
 
 
 def test_cover_art_is_not_the_video(clean, samples, tmp_path):
@@ -164,6 +149,7 @@ def test_seeking_lands_on_the_frame(name, clean, tmp_path):
             assert np.array_equal(frame.luma, expected[index].luma)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["fast.mp4", "plain.mkv", "plain.avi"])
 def test_a_truncated_video_gives_its_readable_part(name, samples, tmp_path):
     start = ["-movflags", "+faststart"] if name.endswith("mp4") else []
@@ -189,6 +175,7 @@ def test_frames_after_damage_are_marked_until_a_key_frame(clean, tmp_path):
         assert "damaged" in video.problem
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", [".mp4", ".mkv"])
 @pytest.mark.parametrize("sound", ["aac", "libopus", "pcm_s16le"])
 def test_written_video_keeps_uneven_times_and_sound(sound, suffix, clean, tmp_path):

@@ -11,7 +11,7 @@ import av
 import pytest
 
 from facetrail import FacetrailError
-from facetrail.media import live
+from facetrail.media import live, pacing
 from facetrail.media.live import LiveSource, State
 from facetrail.media.sources import Clip, Fault, parse_source
 from facetrail.media.webcams import Webcam
@@ -103,7 +103,7 @@ def test_closing_does_not_wait_for_a_frozen_camera(rtsp_server, clip):
     rtsp_server.freeze()
     wait_for(lambda: source.take(0.5) is None)
     source.close()
-    assert "decode" in [thread.name for thread in set(threading.enumerate()) - before]
+    wait_for(lambda: [thread.name for thread in set(threading.enumerate()) - before] == ["decode"])
     assert source.take(600) is None
     rtsp_server.kill()
     wait_for(lambda: set(threading.enumerate()) <= before)
@@ -152,12 +152,13 @@ def test_a_camera_with_tls_and_a_clock_ten_times_too_fast(tmp_path):
     assert taken[-1].time - taken[0].time == pytest.approx(arrivals, abs=2.5)
 
 
-def test_a_file_plays_at_its_own_pace_and_only_the_newest_frame_is_kept(clip):
+def test_a_file_plays_at_its_own_pace_and_only_the_newest_frame_is_kept(clip, monkeypatch):
+    monkeypatch.setattr(pacing, "BEHIND", 600)  # a busy machine would skip to key frames
     started, states = time.monotonic(), []
     with LiveSource(Clip(clip), on_status=lambda status: states.append(status.state)) as source:
         wait_for(lambda: State.ENDED in states)
         newest = source.take()
-        assert time.monotonic() - started >= newest.time >= 45 / 25
+        assert time.monotonic() - started >= newest.time == pytest.approx(49 / 25)
         assert (newest.number, source.take()) == (source.received, None)
     assert states == [State.LIVE, State.ENDED]
 

@@ -89,6 +89,7 @@ def test_a_camera_without_tcp_is_read_over_udp():
 
 
 @pytest.mark.parametrize("scheme", ["rtsps"])
+@pytest.mark.slow
 def test_the_requests_that_keep_a_stream_alive_carry_the_login(scheme, start):
     camera = start(offers=["SHA-256"])
     with LiveSource(parse_source(camera.url(scheme))):
@@ -108,6 +109,7 @@ def test_no_camera_is_reached_through_a_proxy(scheme, start, monkeypatch):
 
 
 @TLS
+@pytest.mark.slow
 def test_a_changed_certificate_is_told_nothing_until_the_user_accepts(scheme, start, pems):
     camera = start()
     assert outcome(camera.url(scheme)).fault is None
@@ -126,6 +128,7 @@ def test_a_changed_certificate_is_told_nothing_until_the_user_accepts(scheme, st
 
 @TLS
 @pytest.mark.parametrize("honest", [1, 2, 3])
+@pytest.mark.slow
 def test_each_connection_is_checked_and_not_just_the_first(scheme, honest, start, pems):
     camera, served = start(), []
     KnownCertificates().accept(parse_source(camera.url(scheme)), fingerprint(pems[0]))

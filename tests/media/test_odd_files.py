@@ -16,7 +16,7 @@ from servers import ffmpeg, program
 
 PICTURE = "color=black:64x48:25,drawbox=c=white:t=fill:enable='between(mod(t,1),0.39,0.59)'"
 SOUND = "aevalsrc='sin(2*PI*440*t)*(0.05+0.7*between(mod(t,1),0.4,0.6))':s=44100"
-OUTPUTS = pytest.mark.parametrize("suffix", [".mp4", ".mkv"])
+OUTPUTS = pytest.mark.parametrize("suffix", [".mp4", pytest.param(".mkv", marks=pytest.mark.slow)])
 
 
 def make(path, options="", seconds=2, picture=PICTURE):
@@ -150,6 +150,7 @@ def differ(a, b):
     return np.abs(a.astype(int) - b).mean()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("transposed", [False, True])
 @pytest.mark.parametrize(("x", "y"), [(1, 1), (1, -1), (-1, 1), (-1, -1)])
 def test_every_display_matrix_gives_what_a_player_shows(transposed, x, y, tmp_path):
@@ -175,6 +176,7 @@ def test_a_track_of_large_stills_is_not_the_video(order, stills, suffix, tmp_pat
         assert [frame.width for frame in video] == [64] * 25
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("codec", ["png", "png -pix_fmt pal8", "qtrle", "libx264rgb"])
 def test_rgb_is_written_with_a_tag_that_matches(codec, tmp_path):
     path = make(
