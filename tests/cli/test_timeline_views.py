@@ -62,20 +62,12 @@ def replayed(facetrail, folder, *arguments):
     return dict(spans)
 
 
-def searched(facetrail, name):
-    done = facetrail("search", "--person", name, "--json")
-    assert done.returncode == 0, done.stderr
-    return done.stdout
-
-
 def test_as_live_a_name_comes_later(facetrail, clip, tmp_path):
     final, live = (replayed(facetrail, tmp_path, clip, *more) for more in ([], ["--as-live"]))
     assert len({id for id, _ in final}) == len(final) < len(live)
-    firsts = [
-        {name: min(own) for (_, name), own in sorted(spans.items(), reverse=True) if name}
-        for spans in (final, live)
-    ]
-    assert firsts[1] and all(firsts[0][name][0] < span[0] for name, span in firsts[1].items())
+    starts = {name: own[0][0] for (_, name), own in final.items()}
+    named = [(name, own[0][0]) for (_, name), own in live.items() if name]
+    assert named and all(starts[name] < start for name, start in named)
 
 
 def test_replay_stores_nothing_unless_asked_and_edits_follow_a_moved_file(

@@ -114,6 +114,7 @@ def test_cover_art_is_not_the_video(clean, samples, tmp_path):
         VideoFile(tmp_path / "song.mp3")
 
 
+@pytest.mark.slow
 def test_tracks_carry_on_through_a_change_of_size(clean, builtin_models, tmp_path):
     ffmpeg("-i", clean, "-frames:v", 12, *X264.split(), tmp_path / "a.ts")
     ffmpeg("-ss", 0.48, "-i", clean, "-s", "960x540", *X264.split(), tmp_path / "b.ts")

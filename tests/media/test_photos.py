@@ -129,6 +129,7 @@ def test_a_phones_jpeg_with_a_second_picture_inside(clean):
     assert difference(both, clean) < 4
 
 
+@pytest.mark.slow
 def test_fifty_megapixels():
     photo = read_photo(saved(Image.new("L", (8192, 6144), 90), "JPEG"))
     assert (photo.width, photo.height, photo.pixels[-1, -1].tolist()) == (8192, 6144, [90] * 3)

@@ -94,8 +94,8 @@ def csv_text(subjects: Sequence[Subject]) -> str:
     for (start, end), id, name in sorted(
         (span, each.id, each.name or "") for each in subjects for span in each.spans
     ):
-        cell = as_text(name)
-        writer.writerow([id, cell, round(start, 3), round(end, 3), round(end - start, 3)])
+        start, end = round(start, 3), round(end, 3)
+        writer.writerow([id, as_text(name), start, end, round(end - start, 3)])
     return text.getvalue()
 
 
