@@ -9,6 +9,7 @@ from facetrail.media.files import VideoFile
 
 
 @pytest.mark.parametrize("name", ["gallery", "cut", "doorbell"])
+@pytest.mark.slow
 def test_the_truth_lies_on_the_faces(samples, cnn_models, name):
     (clip,) = find_clips(samples / name)
     detector = make_detector(cnn_models)

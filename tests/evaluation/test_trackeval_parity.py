@@ -125,6 +125,7 @@ def test_clips_add_up_as_in_trackeval():
 
 
 @pytest.mark.parametrize("clip", ["chokepoint", "girl"])
+@pytest.mark.slow
 def test_real_truth(shared, clip):
     files = sorted((shared / "video" / clip).glob("gt*.txt"))
     truth = np.vstack([np.loadtxt(path, delimiter=",") for path in files])

@@ -103,6 +103,7 @@ def test_each_lane_shows_its_times_and_the_named_come_first():
     assert red[:, 0].max() < green[:, 0].min() and red[:, 1].min() == green[:, 1].max() + 1
 
 
+@pytest.mark.slow
 def test_the_picture_has_a_size_for_nobody_and_for_a_crowd():
     crowds = ([subject(n, None, (0.0, 1.0)) for n in range(k * MAX_LANES)] for k in (0, 2, 3))
     empty, full, fuller = (drawn(crowd, 1.0).shape for crowd in crowds)

@@ -102,6 +102,7 @@ def test_every_form_gives_the_clean_clip(name, clean, people_in, tmp_path):
     assert_same_people(people_in(tmp_path / name), people_in(clean))
 
 
+@pytest.mark.slow
 def test_cover_art_is_not_the_video(clean, samples, tmp_path):
     cover = samples / "people" / "Grace Hopper" / "1.jpg"
     art = "-c copy -disposition:v:0 attached_pic".split()
@@ -139,6 +140,7 @@ def test_regions_have_the_colours_of_a_whole_conversion(clean):
 @pytest.mark.parametrize(
     "name", ["b-frames.mp4", "late.mkv", "late.ts", "raw.h264", "b-frames.avi"]
 )
+@pytest.mark.slow
 def test_seeking_lands_on_the_frame(name, clean, tmp_path):
     ffmpeg("-i", clean, *FORMS[name].split(), "-g", 8, tmp_path / name)
     expected = frames(tmp_path / name)

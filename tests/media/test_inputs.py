@@ -69,6 +69,7 @@ def test_only_the_images_that_otb_has_truth_for_are_scored(tmp_path, name, first
     assert first in video.problem
 
 
+@pytest.mark.slow
 def test_arrays_and_images_give_the_faces_of_their_video(samples, builtin_models, tmp_path):
     with VideoFile(samples / "cut/video.mp4") as video:
         frames = list(itertools.islice(video, 6))

@@ -164,6 +164,7 @@ def test_a_file_plays_at_its_own_pace_and_only_the_newest_frame_is_kept(clip, mo
 
 
 @pytest.mark.parametrize(("patience", "kept"), [(600, 5), (1e-6, 1)])
+@pytest.mark.slow
 def test_a_few_frames_wait_in_order_for_as_long_as_allowed(clip, patience, kept):
     with LiveSource(Clip(clip), patience=patience) as source:
         wait_for(lambda: source.status.state is State.ENDED)

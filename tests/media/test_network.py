@@ -50,6 +50,7 @@ def outcome(url):
 
 @SCHEMES
 @pytest.mark.parametrize("offers", ["", "Basic", "MD5", "SHA-256", "MD5 SHA-256 Basic"])
+@pytest.mark.slow
 def test_every_kind_of_login_works_and_a_wrong_one_is_sent_once(scheme, offers, start):
     assert outcome(start(offers=offers.split()).url(scheme)).fault is None
     if offers:
@@ -149,6 +150,7 @@ def fingerprint(pem):
 
 
 @TLS
+@pytest.mark.slow
 def test_a_trusted_certificate_for_the_host_may_change(scheme, start, pems, tmp_path, monkeypatch):
     renewed, camera = certificate(tmp_path, "renewed"), start()
     (tmp_path / "trusted").write_text("".join(pem.read_text() for pem in (*pems, renewed)))

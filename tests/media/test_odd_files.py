@@ -73,6 +73,7 @@ JOINED = {
 
 
 @pytest.mark.parametrize("name", JOINED)
+@pytest.mark.slow
 def test_joined_recordings_play_through_in_step(name, tmp_path):
     path, seconds = join(tmp_path / name, *JOINED[name]), 2 * len(JOINED[name])
     flashes, beeps, heard = watch(rewrite(path))
@@ -120,6 +121,7 @@ def test_nothing_that_an_edit_list_cuts_off_is_written(end, suffix, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["whole.mp4", "whole.mkv", "joined.ts"])
+@pytest.mark.slow
 def test_an_excerpt_has_its_own_sound_and_no_more(name, tmp_path):
     path = tmp_path / name
     join(path, "", "", "") if name == "joined.ts" else make(path, "-c:a aac -g 20", 6)
