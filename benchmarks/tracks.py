@@ -33,7 +33,7 @@ def main() -> None:
         for label, models in ("Test models", str(data / "models")), ("Built-in set", "builtin"):
             home = Path(enrol_six(Path(scratch, label), models))
             with Gallery(home) as gallery, Recogniser(open_models(models, 1), gallery) as ours:
-                clips = plain if models == "builtin" else CLIPS
+                clips = (*plain, *CLIPS[4:6]) if models == "builtin" else CLIPS
                 rows = (
                     [clip, *_cells([score(data, clip, ours, skip=n) for n in range(STARTS)])]
                     for clip in clips

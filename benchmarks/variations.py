@@ -1,7 +1,8 @@
-"""The clips with truth, and `chokepoint` mirrored, reversed and at a third of its rate."""
+"""The clips with truth, and `chokepoint` mirrored, reversed, turned and slowed to 10 fps."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -10,20 +11,23 @@ import numpy as np
 
 from facetrail import Pipeline, Recogniser, Settings, VideoFile
 from facetrail.core.frame import Frame
+from facetrail.core.geometry import Box
 from facetrail.evaluation.scorer import Scorer
 from facetrail.evaluation.tracking import TrackingScores
 from facetrail.evaluation.truth import Truth, read_truth
+from facetrail_models.arrays import Image
 
 OTB = ("david", "faceocc2", "boy", "girl")
-CLIPS = ("chokepoint", "chokepoint mirrored", "chokepoint reversed", "chokepoint 10fps", *OTB)
+VARIATIONS = ("mirrored", "reversed", "10fps", "sideways", "upside-down")
+CLIPS = ("chokepoint", *(f"chokepoint {variation}" for variation in VARIATIONS), *OTB, "sofa")
 
 
 def score(
     data: Path, clip: str, recogniser: Recogniser, settings: Settings | None = None, skip: int = 0
 ) -> TrackingScores:
-    """Skipping some frames at the start moves every sweep, and so tries other luck."""
+    """Skipping some frames at the start moves every detection, and so tries other luck."""
     name, _, variation = clip.partition(" ")
-    folder = data / "video" / name
+    folder = next(data.glob(f"*/{name}"))
     truth = read_truth(folder / "gt.txt")
     with VideoFile(next(folder.glob("video.*"))) as video:
         frames, truth = _VARIATIONS[variation](video, truth)
@@ -33,19 +37,24 @@ def score(
     return scorer.scores().tracking
 
 
-def _mirrored(video: VideoFile, truth: Truth) -> tuple[Iterator[Frame], Truth]:
-    def mirror(frame: Frame) -> Frame:
-        planes = [plane[:, ::-1].ravel() for plane in (frame.luma, *frame.chroma)]
-        packed = np.concatenate(planes).reshape(-1, frame.width)
+def _moved(
+    move_pixels: Callable[[Image], Image],
+    move_box: Callable[[Box, int, int], Box],
+    video: VideoFile,
+    truth: Truth,
+) -> tuple[Iterator[Frame], Truth]:
+    def move(frame: Frame) -> Frame:
+        planes = [move_pixels(plane) for plane in (frame.luma, *frame.chroma)]
+        packed = np.concatenate([p.ravel() for p in planes]).reshape(-1, planes[0].shape[1])
         return Frame(av.VideoFrame.from_ndarray(packed, "yuv420p"), frame.number, frame.time)
 
-    width = next(iter(video)).width
+    first = next(iter(video))
     video.seek(0)
     boxes = {
-        number: [replace(b, box=b.box._replace(left=width - b.box.right)) for b in row]
+        number: [replace(b, box=move_box(b.box, first.width, first.height)) for b in row]
         for number, row in truth.frames.items()
     }
-    return map(mirror, video), Truth(boxes)
+    return map(move, video), Truth(boxes)
 
 
 def _reversed(video: VideoFile, truth: Truth) -> tuple[Iterator[Frame], Truth]:
@@ -65,7 +74,9 @@ def _every_third(video: VideoFile, truth: Truth) -> tuple[Iterator[Frame], Truth
 
 _VARIATIONS = {
     "": lambda video, truth: (iter(video), truth),
-    "mirrored": _mirrored,
+    "mirrored": partial(_moved, np.fliplr, lambda b, w, h: b._replace(left=w - b.right)),
+    "sideways": partial(_moved, np.rot90, lambda b, w, h: Box(b.top, w - b.right, b[3], b[2])),
+    "upside-down": partial(_moved, np.flip, lambda b, w, h: Box(w - b.right, h - b.bottom, *b[2:])),
     "reversed": _reversed,
     "10fps": _every_third,
 }

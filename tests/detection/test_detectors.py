@@ -1,3 +1,6 @@
+import shutil
+from pathlib import Path
+
 import cv2
 import numpy as np
 import onnx
@@ -11,6 +14,7 @@ from facetrail.core.settings import DetectorKind, Settings
 from facetrail.detection.base import make_detector
 from facetrail.detection.cuts import Cut
 from facetrail.detection.scene import Scene
+from facetrail.detection.viola_jones import CASCADE, load_cascade
 from facetrail.media.photos import read_photo
 from facetrail_models.yunet import YuNet
 
@@ -77,7 +81,7 @@ def test_crops_find_each_face_from_a_rough_box(detector, head):
     assert all(max(face.box.iou(box) for face in found) > 0.65 for box in boxes)
 
 
-def test_half_a_face_at_the_edge_of_a_swept_region_is_never_sure(cnn_models, head):
+def test_half_a_face_at_the_edge_of_a_searched_region_is_never_sure(cnn_models, head):
     pixels = wall(960, 540)
     box = head.draw(pixels, 480, 270, 80)
     for left in range(440, 500, 6):
@@ -92,19 +96,27 @@ def test_the_built_in_set_has_no_cnn_detector(builtin_models):
         make_detector(builtin_models, DetectorKind.CNN)
 
 
+def test_the_cascade_is_read_from_a_path_in_any_script(head, tmp_path):
+    pixels = wall(320, 240)
+    head.draw(pixels, 160, 120, 80)
+    cascade = load_cascade(Path(shutil.copy(CASCADE, tmp_path / "Jürgen 顔.xml")))
+    expected = cv2.CascadeClassifier(str(CASCADE)).detectMultiScale(pixels)
+    assert len(expected) and cascade.detectMultiScale(pixels).tolist() == expected.tolist()
+
+
 def plans(models, pictures, **settings):
     scene = Scene(Settings(**settings), make_detector(models))
     return [scene.plan(frame_of(pixels, i + 1, i / 25), []) for i, pixels in enumerate(pictures)]
 
 
-def test_a_still_picture_is_swept_again_after_two_seconds_and_then_every_ten(builtin_models):
+def test_a_still_picture_is_searched_again_after_two_seconds_and_then_every_ten(builtin_models):
     noise = np.random.default_rng(0).normal(0, 3, (8, 240, 320, 1))
     pictures = [(wall(320, 240) + noise[i % 8]).astype(np.uint8) for i in range(300)]
-    swept = [i for i, plan in enumerate(plans(builtin_models, pictures)) if plan.regions]
-    assert swept == [0, 56, 252]
+    searched = [i for i, plan in enumerate(plans(builtin_models, pictures)) if plan.regions]
+    assert searched == [0, 56, 252]
 
 
-def test_only_what_changed_is_swept_and_then_once_more(builtin_models, head):
+def test_only_what_changed_is_searched_and_then_once_more(builtin_models, head):
     changed = wall(640, 480)
     box = head.draw(changed, 500, 100, 40)
     found = plans(builtin_models, [wall(640, 480)] * 70 + [changed] * 100)
@@ -116,7 +128,7 @@ def test_only_what_changed_is_swept_and_then_once_more(builtin_models, head):
     assert region.area < 640 * 480 / 10
 
 
-def test_a_cut_is_swept_at_once_and_a_pan_is_no_cut(builtin_models):
+def test_a_cut_is_searched_at_once_and_a_pan_is_no_cut(builtin_models):
     pan = [np.roll(wall(320, 240), 2 * i, axis=1) for i in range(8)]
     found = plans(builtin_models, [*pan, wall(320, 240, seed=1)])
     assert [plan.cut for plan in found] == [None] * 8 + [Cut.SHOT]
@@ -128,7 +140,7 @@ def test_a_change_of_light_is_a_jump_within_one_view(builtin_models):
     assert plan.cut is Cut.JUMP
 
 
-def test_a_known_face_is_swept_whole(builtin_models, head):
+def test_a_known_face_is_searched_whole(builtin_models, head):
     before, after = wall(640, 480), wall(640, 480)
     face = head.draw(after, 300, 240, 60).grown(2.6)
     scene = Scene(Settings(), make_detector(builtin_models))

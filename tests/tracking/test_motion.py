@@ -5,7 +5,7 @@ from benchmarks.synthetic import Head, wall
 
 from facetrail.core.geometry import Box
 from facetrail.tracking import flow
-from facetrail.tracking.association import assign
+from facetrail.tracking.association import assign, assign_lost
 from facetrail.tracking.kalman import BoxFilter
 
 
@@ -69,3 +69,13 @@ def test_assignment_is_optimal_where_greed_is_not():
     tracks = [Box(0, 0, 10, 10), Box(4, 0, 10, 10)]
     faces = [Box(1, 0, 10, 10), Box(-3, 0, 10, 10), Box(90, 0, 10, 10)]
     assert assign(tracks, faces, 0.3) == [(0, 1), (1, 0)]
+
+
+def test_the_reach_for_a_lost_face_grows_with_its_uncertainty_but_not_for_ever():
+    def reaches(deviation, face):
+        return bool(assign_lost([(Box(0, 0, 40, 40), deviation)], [face]))
+
+    near, further, far = (Box(left, 0, 40, 40) for left in (40, 68, 100))
+    assert [reaches(0.05, face) for face in (near, further, far)] == [True, False, False]
+    assert [reaches(5.0, face) for face in (near, further, far)] == [True, True, False]
+    assert not reaches(5.0, Box.around(20, 20, 100, 100))

@@ -67,7 +67,7 @@ class Turned(Picture):
     """
 
     def __init__(self, picture: Picture, degrees: float) -> None:
-        self.degrees = degrees % 360
+        self.degrees = round(degrees, 3) % 360
         self._picture = picture
         # With points as complex numbers, the picture's point is spin · the view's point + shift.
         self._spin = cmath.rect(1, math.radians(degrees))

@@ -12,6 +12,7 @@ from facetrail.tracking.kalman import BoxFilter
 
 PROOF = 0.08  # the `evidence` that confirms a track; as much against it marks a thing
 LEAST_SCORE = 0.65  # a lower score counts as this, so that one covered view cannot undo many
+HUMAN_SCORE = 0.9  # animals reach 0.88, and a person seen well 0.92
 MOST_EVIDENCE = 0.4  # either way, so that a track can always be judged anew within a second or two
 SETTLING_HITS = 2  # sure detections after which a face's course is known
 TENTATIVE_LIFE = 0.25  # s that an unconfirmed track may go without a sure detection
@@ -61,8 +62,10 @@ class Track:
         """Degrees clockwise from upright. Flow carries it from one detection to the next."""
         self.evidence = 0.0
         """The sum of what its scores exceed `FACE_SCORE` by: a sequential test of face or thing."""
+        self.proven = False
+        """It has scored what things hardly ever do, and counts as a face from then on."""
         self.clear = False
-        """It has scored what hands and pets hardly ever do, and is a face from then on."""
+        """It has scored more than a dog that looks into the camera: safe to raise an alarm for."""
         self.settings = settings
         self._filter = BoxFilter(detection.box)
         self._detected_patch: flow.Patch | None = None
@@ -96,7 +99,7 @@ class Track:
 
     @property
     def is_thing(self) -> bool:
-        return not self.clear and self.evidence <= -PROOF
+        return not self.proven and self.evidence <= -PROOF
 
     @property
     def deviation(self) -> float:
@@ -158,10 +161,11 @@ class Track:
 
     def weigh(self, *scores: float) -> None:
         """Judge by all the scores so far whether this is a face."""
-        self.clear |= sum(scores) >= CLEAR_SCORE * len(scores)
+        self.clear |= max(scores) >= HUMAN_SCORE
+        self.proven |= sum(scores) >= CLEAR_SCORE * len(scores)
         evidence = self.evidence + sum(max(score, LEAST_SCORE) - FACE_SCORE for score in scores)
         self.evidence = min(max(evidence, -MOST_EVIDENCE), MOST_EVIDENCE)
-        if self.clear or self.evidence >= PROOF:
+        if self.proven or self.evidence >= PROOF:
             self.state = TrackState.VISIBLE
         elif self.is_thing:
             self.state = TrackState.TENTATIVE

@@ -56,7 +56,7 @@ class Tracker:
         self._follow(frame, cut=plan.cut is not None)
         candidates = []
         if plan.regions:
-            known = [track.box for track in self.visible if track.clear]
+            known = [track.box for track in self.visible if track.proven]
             candidates = self._orientation.detect(
                 frame, plan.regions, plan.min_face, known, changed=plan.changed
             )
