@@ -100,6 +100,14 @@ def test_an_edit_from_elsewhere_outlasts_a_save(saved, fresh, clip, gallery, cnn
     assert [each.name for each in saved.save(clip, held.named(1, "Ann")).subjects] == ["Ann", "Bo"]
 
 
+def test_a_split_makes_two_sightings_that_are_searched_by_their_own_pictures(
+    saved, fresh, clip, gallery
+):
+    edited = saved.save(clip, saved.save(clip, fresh).split(1, 30))
+    assert sorted(rows(gallery)) == sorted(cast(edited)) and len(rows(gallery)) == 3
+    assert [row[0] for row in tables(gallery.folder)["sighting_vectors"]] == [2]
+
+
 def test_undo_takes_back_the_photos_and_the_names_that_they_spread(
     saved, fresh, clip, gallery, seen, tmp_path, cnn_models
 ):

@@ -71,7 +71,8 @@ def test_matches_beyond_one_shortlist_and_one_block_are_all_found(
     assert find(1) == wanted
 
 
-def test_other_models_describe_the_history_again(seen, find, pointing, shared, gallery, tmp_path):
+@pytest.mark.slow
+def test_other_models_embed_the_history_again(seen, find, pointing, shared, gallery, tmp_path):
     wanted = [seen(pointing.view(1, 1, 15))]
     broken = seen(pointing.view(2, 1), "yard")
     with gallery.database.writing() as db:
@@ -150,10 +151,12 @@ def test_forget_leaves_nothing_in_the_search_blocks(gallery, cnn_models, seen, f
 
 def samples_of(path):
     with av.open(str(path)) as container:
-        frames = list(container.decode(audio=0))
+        resampler = av.AudioResampler(rate=22_050)
+        frames = [f for frame in container.decode(audio=0) for f in resampler.resample(frame)]
     return np.concatenate([f.to_ndarray()[0] for f in frames]), frames[0].rate, frames[0].time
 
 
+@pytest.mark.slow
 def test_a_clip_has_the_sighting_s_picture_and_sound(gallery, index, samples, tmp_path):
     source = shutil.copy(samples / "doorbell/video.mp4", tmp_path / "door.mp4")
     index(gallery, source)
@@ -172,6 +175,7 @@ def test_a_clip_has_the_sighting_s_picture_and_sound(gallery, index, samples, tm
         write_clip(sighting, Recordings(gallery.database), tmp_path)
 
 
+@pytest.mark.slow
 def test_the_command_covers_files_and_cameras(facetrail, gallery, index, seen, samples, shared):
     video = samples / "doorbell/video.mp4"
     index(gallery, video)

@@ -19,6 +19,8 @@ from facetrail.media.folders import find_files, is_video
 from facetrail.media.photos import read_photo
 from facetrail.storage.sightings import Sightings
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def indexed(shared, index, tmp_path_factory):

@@ -4,7 +4,6 @@ import csv
 import itertools
 import json
 import logging
-import re
 import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated
@@ -76,19 +75,13 @@ def sightings(
 
 
 def _print_csv(found: Iterable["Sighting"]) -> None:
+    from facetrail.media.tables import as_text
+
     writer = csv.writer(sys.stdout, lineterminator="\n")
     print(",".join(_COLUMNS))
     for sighting in found:
         values = sighting.to_json()
-        writer.writerow(_as_text(values[column]) for column in _COLUMNS)
-
-
-def _as_text(cell: object) -> object:
-    """A spreadsheet runs a cell that starts like a formula, even in quotes.
-
-    One that splits lines at semicolons also starts a cell after each of those.
-    """
-    return re.sub(r"(^|;)(?= *[-=+@])", r"\1'", cell) if isinstance(cell, str) else cell
+        writer.writerow(as_text(values[column]) for column in _COLUMNS)
 
 
 def _print_table(found: list["Sighting"]) -> None:

@@ -1,17 +1,19 @@
 """A recording's sightings are a view of its timeline: one for each visit of each subject."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from facetrail.history.analysis import BOX, Portrait, Rows
+from facetrail.history.analysis import BOX, Portrait, Rows, Trajectory
 from facetrail.history.edits import EditKind, Indices, hits
 from facetrail.history.packing import unpack_boxes
 from facetrail.history.subjects import Subject
 from facetrail.history.timeline import Timeline
 from facetrail.history.visits import ABSENCE, OTHER_VIEWS
 from facetrail.storage.timelines import NewSighting, OldSighting, TimelineRows
+from facetrail_models.arrays import Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +67,24 @@ class Stays:
         return next((self.all[place] for place in np.flatnonzero(self.counts(anchor))), None)
 
 
+class _Outline(NamedTuple):
+    """A subject's tracklets, and the vector of all its sightings."""
+
+    ids: Indices
+    starts: Floats
+    ends: Floats
+    vector: bytes | None
+
+    @classmethod
+    def of(cls, subject: Subject, ids: Mapping[Trajectory, int]) -> Self:
+        own, template = subject.trajectories, subject.template
+        starts, ends = np.array([each.boxes["time"][[0, -1]] for each in own]).T
+        # Where an edit has cut a tracklet, its template holds another face too.
+        pure = sum(len(each.boxes) for each in own) == len(subject.boxes)
+        vector = template.embedding.to_bytes() if template and pure else None
+        return cls(np.array([ids[each] for each in own]), starts, ends, vector)
+
+
 def project(
     timeline: Timeline, rows: TimelineRows, tag: str, person_id: Callable[[str | None], int | None]
 ) -> None:
@@ -79,15 +99,14 @@ def project(
         [e.anchors for e in timeline.edits if e.kind in refusals and e.name]
     )
     erased = stays.mostly_under([*map(unpack_boxes, rows.erased_boxes())])
-    pairs = _pairs(stays, old)
+    pairs, outlines = _pairs(stays, old), dict[Subject, _Outline]()
     for stay in stays.all:
         subject, portraits = stay.subject, stay.portraits
         person = person_id(subject.name)
-        tracklets = [
-            tracklet_ids[each]
-            for each in subject.trajectories
-            if each.boxes["time"][0] < stay.ended and each.boxes["time"][-1] >= stay.started
-        ]
+        if subject not in outlines:
+            outlines[subject] = _Outline.of(subject, tracklet_ids)
+        ids, starts, ends, vector = outlines[subject]
+        tracklets = ids[(starts < stay.ended) & (ends >= stay.started)].tolist()
         if stay in erased and person is None:
             rows.erase_faces(tracklets)
             pairs.pop(stay, None)
@@ -101,7 +120,7 @@ def project(
             tracklets=tracklets,
             views=[each.packed for each in portraits],
             portrait=best,
-            vector=subject.template.embedding.to_bytes() if portraits and subject.template else b"",
+            vector=vector,
         )
         rows.put_sighting(pairs.get(stay), new, tag)
     kept = {each.id for each in pairs.values()}

@@ -60,7 +60,8 @@ class NewSighting:
     """The best first, as `views.pack_view` gives them."""
     portrait: bytes | None
     """The box that the best view was cut from."""
-    vector: bytes
+    vector: bytes | None
+    """None leaves it to be made of the views."""
 
 
 class TimelineRows:
@@ -187,7 +188,11 @@ class TimelineRows:
                 *values,
             )
         query = "INSERT OR IGNORE INTO sighting_tracklets VALUES (?, ?)"
-        if not old or (old.boxes, old.vector or b"") != (new.boxes, new.vector):
+        if (
+            not old
+            or old.boxes != new.boxes
+            or (new.views and new.vector not in (None, old.vector))
+        ):
             for table in "tracklets", "boxes", "views", "other_views", "vectors", "visitors":
                 db.execute(f"DELETE FROM sighting_{table} WHERE sighting_id = ?", (key,))
             db.execute(
@@ -196,7 +201,7 @@ class TimelineRows:
             views = [(key, view) for view in new.views]
             db.executemany("INSERT INTO sighting_views VALUES (?, ?)", views[:1])
             db.executemany("INSERT INTO sighting_other_views VALUES (?, ?)", views[1:])
-            if views:
+            if views and new.vector:
                 db.execute("INSERT INTO sighting_vectors VALUES (?, ?, ?)", (key, tag, new.vector))
         db.executemany(query, [(key, tracklet) for tracklet in new.tracklets])
 
