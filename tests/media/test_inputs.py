@@ -125,3 +125,8 @@ def test_a_camera_is_replayed_until_the_loop_is_left(builtin_models):
             next(facetrail.replay(camera.url("rtsp", "wrong"), builtin_models))
         with pytest.raises(FacetrailError, match="has no end"):
             facetrail.timeline(camera.url("rtsp"), builtin_models)
+
+
+def test_a_folder_whose_name_is_a_number_is_no_webcam(tmp_path, monkeypatch, builtin_models):
+    monkeypatch.chdir(images(tmp_path / "001", ["1.png", "2.png"]).parent)
+    assert len(list(facetrail.replay("001", builtin_models))) == 2

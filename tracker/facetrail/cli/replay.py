@@ -74,8 +74,7 @@ def replay(
     from facetrail.media.images import ImageFolder, open_video
 
     settings = Settings(detector, detect_every, min_face, flow, kalman, false_name_rate, matcher)
-    with contextlib.ExitStack() as stack:
-        source = stack.enter_context(open_video(video, threads, fps))
+    with open_video(video, threads, fps) as source, contextlib.ExitStack() as stack:
         gallery = stack.enter_context(Gallery())
         people = gallery.people()
         enrolled, palette = [person.name for person in people], palette_of(people)
@@ -100,7 +99,9 @@ def replay(
             for path, text in [(mot, mot_rows), (jsonl, json_line)]
             if path
         ]
-        writer = out and stack.enter_context(VideoWriter(out, source, threads, palette=palette))
+        writer = None
+        if out:
+            writer = stack.enter_context(VideoWriter(out, source, threads, palette=palette))
         rows, cues = (path and stack.enter_context(text_output(path)) for path in (csv, subtitles))
         picture = cast and stack.enter_context(replacing(cast))
 

@@ -23,7 +23,7 @@ Input = str | Path | int | Iterable[Frame] | Iterable[tuple[Image, float]]
 
 def camera_of(given: Input) -> Source | None:
     """The webcam or network camera that is meant, if one is. A file of that name comes first."""
-    if isinstance(given, str) and os.path.isfile(given):  # noqa: PTH113 (it may be no valid path)
+    if isinstance(given, str) and os.path.lexists(given) and not given.startswith("/dev/"):
         return None
     source = parse_source(str(given)) if isinstance(given, str | int) else None
     return None if isinstance(source, Clip) else source

@@ -7,9 +7,11 @@ the lock however the process ends, so a folder that can be locked is a leftover.
 import contextlib
 import os
 import re
+import secrets
 import shutil
 import tempfile
 import time
+import weakref
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import TextIO
@@ -92,19 +94,20 @@ def scratch_folder(parent: Path) -> Iterator[Path]:
     If the process is killed, the next command removes it, as does the next write in `parent`.
     """
     remove_leftovers(parent)
-    with tempfile.TemporaryDirectory("", SCRATCH_PREFIX, parent.absolute(), True) as name:
-        folder = Path(name)
-        note = _notes() / folder.name
+    folder = parent.absolute() / (SCRATCH_PREFIX + secrets.token_hex(4))
+    note = _notes() / folder.name
+    # On Windows a file keeps its first folder's permissions, so there it gets those of `parent`.
+    folder.mkdir(0o777 if os.name == "nt" else 0o700)
+    # In case the block's thread is a daemon, this also runs when Python exits.
+    remove = weakref.finalize(scratch_folder, _remove_with_note, folder, note)
+    try:
         with FileLock(folder / _LOCK, thread_local=False):
             with contextlib.suppress(OSError):  # a full or read-only cache stops no result
                 note.parent.mkdir(0o700, parents=True, exist_ok=True)
                 note.write_bytes(os.fsencode(folder.parent))
-            try:
-                yield folder
-            finally:
-                for work in _work_in(folder):  # before the note, which is the way back to it
-                    _remove(work)
-                _remove(note)
+            yield folder
+    finally:
+        remove()
 
 
 def remove_leftovers(*folders: Path) -> None:
@@ -121,26 +124,23 @@ def remove_all_leftovers() -> None:
         with contextlib.suppress(OSError):
             if parent := os.fsdecode(note.read_bytes()):
                 _remove_if_abandoned(Path(parent, note.name))
-                if not Path(parent, note.name).exists():
-                    note.unlink()
 
 
 def _remove_if_abandoned(folder: Path) -> None:
-    with contextlib.suppress(OSError):  # gone, another user's, or locked
-        young = time.time() - folder.stat().st_mtime < _TIME_TO_LOCK
-        if folder.is_symlink() or (young and not _work_in(folder)):
-            return
-        FileLock(folder / _LOCK, blocking=False).acquire().lock.release()
-        shutil.rmtree(folder)
+    with contextlib.suppress(OSError):  # another user's, or locked
+        if folder.exists():
+            young = time.time() - folder.stat().st_mtime < _TIME_TO_LOCK
+            if folder.is_symlink() or (young and all(f.name == _LOCK for f in folder.iterdir())):
+                return
+            FileLock(folder / _LOCK, blocking=False).acquire().lock.release()
+        _remove_with_note(folder, _notes() / folder.name)
 
 
-def _work_in(folder: Path) -> list[Path]:
-    return [path for path in folder.glob("*") if path.name != _LOCK]
-
-
-def _remove(path: Path) -> None:
+def _remove_with_note(folder: Path, note: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
     with contextlib.suppress(OSError):
-        shutil.rmtree(path) if path.is_dir() else path.unlink()
+        if not folder.exists():
+            note.unlink()
 
 
 def _notes() -> Path:
