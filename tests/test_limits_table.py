@@ -23,7 +23,7 @@ SOURCES = {
     "Waiting for another writer": {"facetrail.storage.connections": "BUSY_TIMEOUT"},
     "Open sources": {"facetrail_ui.core.session": "MAX_SOURCES"},
     "Photos in one enrolment dialog": {"facetrail_ui.core.photo_import": "MAX_PHOTOS"},
-    "Appearances listed for a source": {"facetrail_ui.core.seen": "MAX_APPEARANCES, MAX_SPANS"},
+    "Visits listed for a camera": {"facetrail_ui.core.seen": "MAX_VISITS"},
     "Boxes in a camera's track export": {"facetrail_ui.core.camera": "KEPT_BOXES"},
     "Visitors listed": {"facetrail_ui.core.visitors": "LISTED"},
     "The configuration": {

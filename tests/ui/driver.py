@@ -66,17 +66,21 @@ class Driver:
     def names(self):
         return [mark.face.name for mark in self.marks()]
 
-    def pause_at(self, seconds, faces):
+    def pause_at(self, seconds, faces, saved=True):
+        """In a file, once its timeline is whole."""
         self.wait(lambda: self.feed.shot)
         self.feed.play(False)
+        if saved:
+            self.settle()
+        self.wait(lambda: self.feed.cast.timeline)
         self.feed.seek(seconds)
-        self.wait(
-            lambda: (
-                self.is_at(seconds)
-                and len(self.marks()) == faces
-                and all(mark.face.views for mark in self.marks())
-            )
-        )
+        self.wait(lambda: self.is_at(seconds) and len(self.marks()) == faces)
+
+    def settle(self):
+        self.wait(lambda: self.feed.cast.settled and not self.session.jobs.running)
+
+    def cast(self):
+        return [row.label for row in self.feed.seen.rows()]
 
     def is_at(self, seconds):
         """Within half a frame of the sample clips."""

@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -11,7 +10,7 @@ from hypothesis import strategies as st
 
 from facetrail.core.geometry import Box
 from facetrail.core.settings import Settings
-from facetrail.history.summary import SHORT_GAP
+from facetrail.history.visits import EventKind, Visit, VisitChange
 from facetrail.media.address import Address
 from facetrail.storage.folder import PREFERENCES_FILE
 from facetrail_ui.core import seen
@@ -24,70 +23,40 @@ from facetrail_ui.core.preferences import (
     read_preferences,
     write_preferences,
 )
-from facetrail_ui.core.sampling import SLOT, Glimpse, Sample, Views
-from facetrail_ui.core.seen import SeenLog, add_span
 from facetrail_ui.core.wording import clock, sentence
 
-VIEWS = Views((), np.zeros((2, 2, 4), np.uint8), 50.0)
-LEFT, RIGHT = Box(0, 0, 50, 50), Box(200, 0, 50, 50)
+LEFT = Box(0, 0, 50, 50)
 
 
-def glimpse(track, box, name=None, *, in_doubt=False):
-    return Glimpse(track, box, name, False, in_doubt, VIEWS)
+def visit(log, number, *names):
+    """It has these names one after the other, and ends."""
+    kinds = [EventKind.NAME_CHANGED] * len(names) + [EventKind.LEFT]
+    for kind, name in zip(kinds, [*names, None], strict=True):
+        start = 10.0 * number
+        log.add([VisitChange(kind, Visit(str(number), start, start + 2, LEFT, name), start)])
 
 
-def watch(log, slots, *glimpses, run=None):
-    run = run or object()
-    for slot in slots:
-        log.add(Sample(run, slot * SLOT, glimpses))
-    return run
-
-
-@given(st.lists(st.tuples(st.floats(0, 60), st.floats(0.01, 5)), max_size=30))
-def test_spans_stay_sorted_and_apart_and_cover_all_that_was_added(added):
-    spans = []
-    for start, length in added:
-        add_span(spans, (start, start + length))
-    assert all(later[0] - earlier[1] >= SHORT_GAP - 1e-9 for earlier, later in pairwise(spans))
-    for start, length in added:
-        assert any(first <= start and start + length <= last for first, last in spans)
-    assert {first for first, _ in spans} <= {start for start, _ in added}
-
-
-@given(st.lists(st.tuples(st.integers(0, 50), st.integers(2, 20), st.booleans()), max_size=8))
-def test_however_a_file_was_sampled_a_scan_leaves_one_row_for_each_face(parts):
-    log = SeenLog(live=False)
-    for start, length, swapped in [*parts, (0, 70, False)]:
-        ids = (2, 1) if swapped else (1, 2)
-        watch(log, range(start, start + length), glimpse(ids[0], LEFT), glimpse(ids[1], RIGHT))
-    assert [row.spans for row in log.rows()] == [(pytest.approx((0, 14)),)] * 2
-
-
-def test_a_name_counts_for_the_whole_appearance_but_not_for_a_face_that_takes_its_track():
-    log = SeenLog(live=True)
-    run = watch(log, range(5), glimpse(1, LEFT))
-    watch(log, range(5, 10), glimpse(1, LEFT, "Ann"), run=run)
-    watch(log, range(10, 15), glimpse(1, LEFT, "Bob", in_doubt=True), run=run)
-    assert [(row.name, *np.round(row.spans[0], 3)) for row in log.rows()] == [
-        ("Ann", 0, 2),
-        ("Bob", 2, 3),
+def test_a_persons_visits_are_one_row_and_keep_a_name_that_was_lost_on_leaving():
+    log = seen.VisitLog(lambda call: call())
+    for number, names in enumerate([[None], [None, "Ann"], ["Bob"], ["Ann", None]]):
+        visit(log, number, *names)
+    assert [(row.label, row.spans) for row in log.rows()] == [
+        ("Ann", ((10, 12), (30, 32))),
+        ("Bob", ((20, 22),)),
+        ("Unknown 1", ((0, 2),)),
     ]
+    log.relabel(log.rows()[0], "Bob")
+    log.rename("Bob", "Rob")
+    log.forget("Ann")
+    assert [(row.label, len(row.spans)) for row in log.rows()] == [("Rob", 2), ("Unknown 1", 1)]
 
 
-def test_the_oldest_appearances_make_room(monkeypatch):
-    monkeypatch.setattr(seen, "MAX_APPEARANCES", 3)
-    log = SeenLog(live=True)
+def test_the_oldest_visits_make_room(monkeypatch):
+    monkeypatch.setattr(seen, "MAX_VISITS", 3)
+    log = seen.VisitLog(lambda call: call())
     for number in range(10):
-        watch(log, [10 * number], glimpse(1, LEFT, f"P{number}"))
+        visit(log, number, f"P{number}")
     assert [row.name for row in log.rows()] == ["P7", "P8", "P9"]
-
-
-def test_a_crowd_does_not_push_a_known_person_off_the_timeline(monkeypatch):
-    monkeypatch.setattr(seen, "MAX_APPEARANCES", 4)
-    log = SeenLog(live=False)
-    for start in range(0, 200, 10):
-        watch(log, [start, start + 1], glimpse(1, LEFT, "Ann"), glimpse(2, RIGHT))
-    assert len(log.appearances) == 4 and len(log.rows()[0].spans) == 20
 
 
 @given(st.lists(st.tuples(st.floats(-300, 300), st.floats(10, 200)), min_size=1, max_size=20))

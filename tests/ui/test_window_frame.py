@@ -45,6 +45,7 @@ def test_settings_apply_at_once_and_are_remembered(launch, doorbell):
     choose(app, "theme", "Dark")
     assert app.window.grab().toImage().pixelColor(600, 45).lightness() < 60 < light.lightness()
     choose(app, "detect_every", "In every frame")
+    app.commands.switches["inspect"].trigger()
     for _ in range(3):
         before = app.feed.position
         app.press(app.tile, Key.Key_Period)
@@ -99,7 +100,7 @@ def test_a_threads_failure_shows(launch, doorbell, tmp_path, monkeypatch, thread
         monkeypatch.setattr("facetrail.media.writer.VideoWriter.write", fail)
         app.feed.record(tmp_path / "out.mp4")
     else:
-        monkeypatch.setattr("facetrail.pipeline.driver.Driver.step", fail)
+        monkeypatch.setattr("facetrail.history.timeline.Timeline.result", fail)
     app.feed.step()
     app.wait(lambda: "Something went wrong (SystemExit)" in app.texts())
     assert app.session.worker.thread.is_alive()
@@ -170,7 +171,7 @@ def test_the_window_goes_on_while_another_program_holds_the_store(launch, doorbe
     other = sqlite3.connect(home / "facetrail.db")
     other.execute("BEGIN IMMEDIATE")
     app.name_face(0, "Ann")
-    app.pause_at(1.0, faces=1)
+    app.pause_at(1.0, faces=1, saved=False)
     assert not app.people
     other.close()
     app.wait(lambda: app.people)
@@ -237,7 +238,7 @@ def test_closing_ends_every_thread_while_all_are_busy(launch, samples, doorbell,
     app = launch(webcam_playing(doorbell), samples / "gallery" / "video.mp4")
     app.wait(lambda: all(feed.shot for feed in app.session.feeds))
     app.session.feeds[0].record(tmp_path / "take.mp4")
-    app.commands.scan.trigger()
+    app.session.feeds[1].cast.analyse()
     names = {thread.name for thread in set(threading.enumerate()) - before}
     assert {"feed", "decode", "recogniser", "worker", "recording", "job"} <= names
     app.close()

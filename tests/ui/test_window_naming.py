@@ -6,7 +6,8 @@ from PyQt6.QtGui import QTextDocumentFragment
 from PyQt6.QtWidgets import QLabel
 
 from facetrail import Gallery
-from ui.driver import Key
+from servers import ffmpeg
+from ui.driver import Key, webcam_playing
 
 pytestmark = pytest.mark.slow
 
@@ -34,7 +35,7 @@ def test_a_name_with_markup_shows_as_typed_everywhere(launch, doorbell):
     app.pause_at(3.0, faces=2)
     app.name_face(0, MARKUP)
     app.wait(lambda: app.names()[0])
-    card, people = app.click_face(0), app.window.people
+    card, people = app.click_face(0), app.show_tab(app.window.people)
     app.click_row(people.list, MARKUP)
     app.click(people.forget)
     showing = [label for label in app.window.findChildren(QLabel) if MARKUP in label.text()]
@@ -89,9 +90,9 @@ def test_an_impossible_name_cannot_be_saved(launch, doorbell, typed, hint):
     assert hint in card.field.hint.text()
 
 
-def test_a_wrong_name_is_taken_back_or_replaced(launch, doorbell):
-    app = launch(doorbell)
-    app.pause_at(3.0, faces=2)
+def test_a_wrong_name_on_a_camera_is_taken_back_or_replaced(launch, doorbell):
+    app = launch(webcam_playing(doorbell, filters="trim=3:3.04,loop=-1:1"))
+    app.wait(lambda: len(app.marks()) == 2 and all(mark.face.views for mark in app.marks()))
     app.name_face(0, "Ann")
     app.wait(lambda: app.names()[0] == "Ann")
     app.name_face(0, "Beth")
@@ -99,6 +100,8 @@ def test_a_wrong_name_is_taken_back_or_replaced(launch, doorbell):
     app.click(app.click_face(0).wrong)
     app.wait(lambda: app.names()[0] is None)
     app.wait(lambda: all(person.corrections for person in app.session.roster.people))
+    app.commands.unlearn.trigger()
+    app.wait(lambda: app.names()[0] == "Beth")
 
 
 def test_someone_who_has_left_is_named_from_the_seen_list(launch, doorbell):
@@ -112,7 +115,7 @@ def test_someone_who_has_left_is_named_from_the_seen_list(launch, doorbell):
     app.click(seen.name)
     app.type(app.window.card.field, "Carl")
     app.click(app.window.card.save)
-    app.wait(lambda: app.titles(seen.list)[0] == "Carl")
+    app.wait(lambda: app.titles(seen.list)[1] == "Carl")
     assert first not in app.titles(seen.list) and len(seen.list.rows) == 2
     assert app.is_at(0.0)
 
@@ -162,8 +165,8 @@ def test_forgetting_needs_a_confirmation_and_leaves_no_trace_in_the_window(launc
     app = launch(doorbell)
     app.pause_at(3.0, faces=2)
     app.name_face(0, "Ann")
-    app.wait(lambda: "Ann" in [row.name for row in app.feed.seen.rows()])
-    people = app.window.people
+    app.wait(lambda: "Ann" in app.cast())
+    people = app.show_tab(app.window.people)
     app.click_row(people.list, "Ann")
     app.click(people.forget)
     app.press(app.dialog(), Key.Key_Return)
@@ -172,8 +175,8 @@ def test_forgetting_needs_a_confirmation_and_leaves_no_trace_in_the_window(launc
         assert gallery.person("Ann")
     app.click(people.forget)
     app.answer("Forget")
-    app.wait(lambda: not app.people and app.names() == [None, None])
-    assert "Ann" not in [row.name for row in app.feed.seen.rows()]
+    app.wait(lambda: not app.people and not any(app.names()))
+    assert "Ann" not in app.cast()
     assert people.blank.isVisible()
 
 
@@ -195,3 +198,23 @@ def test_the_sample_enrols_nobody_until_asked(launch):
     app.wait(lambda: len(app.people) == 4 and {"Eileen Collins", "Grace Hopper"} <= {*app.names()})
     assert not app.window.stage.banner.isVisible()
     assert len({app.session.roster.colour_of(name) for name in [*app.people, None]}) == 5
+
+
+def test_someone_who_has_left_a_camera_is_named_from_the_list_or_by_a_photo(
+    launch, doorbell, samples, cnn_models, monkeypatch, tmp_path
+):
+    clip = tmp_path / "pair.mp4"
+    ffmpeg("-i", doorbell, "-an", "-vf", "trim=3:3.04,setpts=0,tpad=stop=24:stop_mode=clone", clip)
+    app = launch(webcam_playing(clip), models=cnn_models)
+    seen = app.show_tab(app.window.seen)
+    app.wait(lambda: [row.detail[:4] for row in seen.list.rows] == ["Here"] * 2)
+    app.wait(lambda: all(row.pictures for row in app.feed.seen.rows()))
+    monkeypatch.setattr("facetrail.media.live.LiveSource.take", lambda _: None)
+    app.wait(lambda: [row.detail[:4] for row in seen.list.rows] == ["Left"] * 2)
+    app.session.add_people({"Eight": sorted((samples / "people" / "ORL 8").iterdir())})
+    app.wait(lambda: app.titles(seen.list)[0] == "Eight")
+    app.click_row(seen.list, app.titles(seen.list)[1])
+    app.click(seen.name)
+    app.type(app.window.card.field, "Carl")
+    app.click(app.window.card.save)
+    app.wait(lambda: set(app.titles(seen.list)) == set(app.people) == {"Carl", "Eight"})

@@ -1,6 +1,5 @@
 """Files: the transport, the timeline, and what can be saved."""
 
-import json
 import shutil
 
 import av
@@ -9,8 +8,6 @@ import numpy as np
 import pytest
 from PyQt6.QtCore import QPoint
 
-import facetrail
-from facetrail.media.exports import json_line, mot_rows
 from facetrail_ui.widgets.timeline import LANE
 from servers import encode
 from ui.driver import Key
@@ -59,8 +56,6 @@ def test_the_seek_bar_and_the_timeline_jump_on_a_click(launch, doorbell):
     app = launch(doorbell)
     transport = app.window.stage.transport
     app.pause_at(0.0, faces=0)
-    app.commands.scan.trigger()
-    app.wait(lambda: not app.session.jobs.running)
     app.session.ticked.emit()
     timeline = transport.timeline
     _, stranger = timeline.rows
@@ -93,7 +88,8 @@ def test_a_file_that_is_cut_short_plays_and_says_so(launch, doorbell, tmp_path):
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 3])
     app = launch(path)
     assert app.wait_for_notice("short.mkv is cut short").problem
-    assert app.feed.ended and app.feed.position > 0.3
+    app.wait(lambda: app.feed.ended)
+    assert app.feed.position > 0.3
 
 
 def test_dropped_videos_form_a_grid(launch, samples, doorbell):
@@ -130,17 +126,20 @@ def test_a_snapshot_is_the_full_frame_with_the_windows_colours(launch, doorbell,
     assert (picture == app.session.roster.colour_of("Ann")[::-1]).all(axis=2).sum() > 500
 
 
-def test_exported_tracks_are_those_of_replay(launch, doorbell, tmp_path, builtin_models, enrolled):
+def test_exports_are_those_of_replay(launch, facetrail, doorbell, tmp_path, enrolled):
+    options = {"--jsonl": "a.jsonl", "--mot": "a.txt", "--csv": "a.csv", "--subtitles": "a.vtt"}
+    done = facetrail("replay", doorbell, *(word for pair in options.items() for word in pair))
+    assert done.returncode == 0, done.stderr
     app = launch(doorbell)
     app.pause_at(1.0, faces=1)
-    for name in ("tracks.jsonl", "tracks.txt"):
-        app.choose_file(app.commands.export_tracks, tmp_path / name)
+    for name in options.values():
+        app.choose_file(app.commands.export_tracks, tmp_path / f"window {name}")
         app.wait_for_notice(name)
-    with facetrail.Gallery() as gallery:
-        results = list(facetrail.replay(doorbell, builtin_models, gallery))
-    assert (tmp_path / "tracks.jsonl").read_text() == "".join(map(json_line, results))
-    assert (tmp_path / "tracks.txt").read_text() == "".join(map(mot_rows, results))
-    assert json.loads(json_line(results[80]))["faces"]
+        assert (tmp_path / f"window {name}").read_text() == (tmp_path / name).read_text()
+    assert "ORL 8" in (tmp_path / "a.csv").read_text()
+    app.choose_file(app.commands.export_tracks, tmp_path / "cast.png")
+    app.wait_for_notice("cast.png")
+    assert cv2.imread(tmp_path / "cast.png") is not None
 
 
 def test_the_exported_video_is_whole_and_has_its_sound(launch, doorbell, tmp_path):
@@ -184,6 +183,7 @@ def test_a_cancelled_export_keeps_the_earlier_file(launch, samples, tmp_path):
     app = launch(samples / "gallery" / "video.mp4")
     app.wait(lambda: app.feed.shot)
     app.feed.play(False)
+    app.settle()
     app.commands.export_video.trigger()
     app.dialog().fileSelected.emit(str(tmp_path / "out.mp4"))
     app.window.status.cancel.click()

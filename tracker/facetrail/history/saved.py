@@ -70,6 +70,12 @@ class SavedTimelines:
     def edits(self, path: str | Path) -> tuple[Edit, ...]:
         return saved_edits(self._gallery, path)
 
+    def with_edits(self, path: str | Path, timeline: Timeline) -> Timeline:
+        """A fresh analysis of the video with its saved edits, and those that can be redone."""
+        path = Path(path).resolve()
+        found = self._archive.recordings.holding(path, fingerprint(path))
+        return self._edited(timeline, found) if found else replace(timeline, edits=self.edits(path))
+
     def save(self, path: str | Path, timeline: Timeline, *, enrol: bool = False) -> Timeline:
         """Store a whole video's timeline and its sightings, and give it as the store has it now.
 

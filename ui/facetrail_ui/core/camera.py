@@ -1,17 +1,20 @@
 """A feed from a webcam or a network camera."""
 
 import threading
+import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from facetrail.core.results import FrameResult
+from facetrail.history.visits import Visits
 from facetrail.media.address import Address
 from facetrail.media.exports import json_line, mot_rows
 from facetrail.media.live import LiveSource, State
 from facetrail.media.webcams import Webcam, list_webcams
 from facetrail_ui.core.feed import IDLE_WAIT, Feed, Host, Trouble
+from facetrail_ui.core.seen import VisitLog
 from facetrail_ui.core.wording import sentence
 
 KEPT_BOXES = 50_000  # for export; half an hour of one face, in about 25 MB
@@ -42,9 +45,15 @@ class CameraFeed(Feed):
         super().__init__(host, source, str(source))
         self.observer: Callable[[FrameResult], None] | None = None
         """Gets every result, on the feed's thread."""
+        self._log, self._visits = VisitLog(host.post), Visits()
+        self._epoch = time.time() - time.monotonic()  # visits need a clock that never runs back
         self._lines: deque[TrackLines] = deque()
         self._boxes = 0
         self._lines_lock = threading.Lock()
+
+    @property
+    def seen(self) -> VisitLog:
+        return self._log
 
     def tracks(self) -> list[TrackLines]:
         """The latest frames that had faces. Any thread may call."""
@@ -52,7 +61,8 @@ class CameraFeed(Feed):
             return list(self._lines)
 
     def forget(self, name: str) -> None:
-        super().forget(name)
+        """Drop what is held in memory about a person."""
+        self._log.forget(name)
         with self._lines_lock:
             self._lines = deque(lines for lines in self._lines if name not in lines.names)
             self._boxes = sum(len(lines.names) for lines in self._lines)
@@ -67,11 +77,13 @@ class CameraFeed(Feed):
                 if frame := camera.take():
                     self._handle(self._analyse(frame))
                 else:
+                    self._log.add(self._visits.expire(self._epoch + time.monotonic()))
                     self._refit()
                     self._sleep(IDLE_WAIT)
 
     def _handle(self, result: FrameResult) -> None:
         self._show(result, fresh=True)
+        self._log.add(self._visits.update(result, self._epoch + time.monotonic()))
         if recording := self.recording:
             recording.add(result, wait=False)
         if observer := self.observer:

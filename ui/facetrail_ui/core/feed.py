@@ -20,10 +20,10 @@ from facetrail_ui.core.pixels import fitted
 from facetrail_ui.core.preferences import Preferences
 from facetrail_ui.core.recording import Recording
 from facetrail_ui.core.roster import Roster
-from facetrail_ui.core.sampling import Sampler
-from facetrail_ui.core.seen import SeenLog
+from facetrail_ui.core.seen import Seen
 from facetrail_ui.core.signals import Notice, Post, Signal
 from facetrail_ui.core.wording import describe_error
+from facetrail_ui.core.workers import Jobs, Worker
 
 IDLE_WAIT = 0.1  # s between looks at names and settings while no frame comes
 
@@ -37,6 +37,15 @@ class Host(Protocol):
     preferences: Preferences
     recogniser: Recogniser | None
     roster: Roster
+    worker: Worker
+    jobs: Jobs
+
+
+class SeenList(Protocol):
+    version: int
+    """Rises with every change."""
+
+    def rows(self) -> list[Seen]: ...
 
 
 @dataclass(frozen=True)
@@ -54,7 +63,6 @@ class Feed(ABC):
         self.shot: Shot | None = None
         self.trouble: Trouble | None = None
         self.recording: Recording | None = None
-        self.seen = SeenLog(live=self.live)
         self.meter = Meter()
         self.shot_ready = Signal[()]()
         self.changed = Signal[()]()
@@ -71,6 +79,11 @@ class Feed(ABC):
         self._reported: Trouble | None = None
         self._shown_as: tuple[tuple[int, int], bool] | None = None
         self._start_afresh()
+
+    @property
+    @abstractmethod
+    def seen(self) -> SeenList:
+        """Who has appeared in it."""
 
     @property
     def running(self) -> bool:
@@ -100,10 +113,6 @@ class Feed(ABC):
             self.recording = None
             self.changed.emit()
 
-    def forget(self, name: str) -> None:
-        """Drop what is held in memory about a person."""
-        self.seen.forget(name)
-
     def stop(self) -> None:
         """Begin to close, without waiting."""
         self._stopped = True
@@ -127,7 +136,7 @@ class Feed(ABC):
         """No track outlasts a jump."""
         self._driver: Driver | None = None
         self._recogniser: Recogniser | None = None
-        self._overlay, self._sampler = Overlay(), Sampler(live=self.live)
+        self._overlay = Overlay()
 
     def _analyse(self, frame: Frame) -> FrameResult:
         """Until the models are loaded, frames pass through without faces."""
@@ -140,8 +149,6 @@ class Feed(ABC):
         self._recogniser, driver.settings = recogniser, settings
         result = driver.step(frame)
         self._overlay.add(result)
-        if sample := self._sampler.sample(result):
-            self._host.post(lambda: self.seen.add(sample))
         return result
 
     def _layout(self) -> tuple[tuple[int, int], bool]:

@@ -11,32 +11,36 @@ from facetrail.core.errors import SourceError
 from facetrail.core.frame import Frame
 from facetrail.core.results import FrameResult
 from facetrail.core.samples import CLIP
+from facetrail.history.timeline import Timeline
 from facetrail.media.files import VideoFile
 from facetrail.media.sources import Clip, Fault
+from facetrail_ui.core.cast import Cast
 from facetrail_ui.core.feed import IDLE_WAIT, Feed, Host, Trouble
-from facetrail_ui.core.signals import Notice
-from facetrail_ui.core.wording import sentence
-from facetrail_ui.core.workers import Job
+from facetrail_ui.core.seen import ROUNDING
+from facetrail_ui.core.wording import file_problem, sentence
 
 SPEEDS = (0.25, 0.5, 1.0, 1.5, 2.0, 4.0)
 RUN_UP = 0.6  # s played unseen before a seek's target, so that faces arrive with their names
 MAX_LAG = 0.25  # s; playback that falls further behind goes on from there, and does not rush
-RETRY = 0.5  # s between looks at whether a missing or broken file has changed
-ROUNDING = 0.0005  # s; frames are at least twice this far apart
-SECOND_LOOKS = 3  # passes over a paused frame: to confirm a face, to ask, and to take the answer
+RETRY = 0.5  # s between checks of whether a missing or broken file has changed
+PAUSED_PASSES = 3  # passes over a paused frame: to confirm a face, to ask, and to take the answer
 
 
 @dataclass(frozen=True)
 class _Seek:
     time: float
     rough: bool = False
-    """Show the picture at once, without faces."""
+    """Show the picture at once, without faces if they would have to be tracked."""
     before: bool = False
     """Stop at the last frame before the time, and not the first one from it on."""
 
 
 class FileFeed(Feed):
-    """Every frame is analysed. Where that takes too long, the video plays slower."""
+    """It shows the file's timeline.
+
+    Until that is whole, and to inspect the tracking, it tracks every frame as it comes. Where that
+    takes too long, the video plays slower.
+    """
 
     live = False
 
@@ -47,7 +51,11 @@ class FileFeed(Feed):
         self.playing = True
         self.ended = False
         self.speed = 1.0
-        self.scan: Job | None = None
+        self.cast = Cast(host, source.path)
+        self.cast.changed.connect(self._wake.set)
+        self.cast.changed.connect(self.changed.emit)
+        self.opened_as: tuple[int, ...] = ()
+        """The version of the file that is playing."""
         self._heading: float | None = None
         self._commands: queue.SimpleQueue[_Seek | int] = queue.SimpleQueue()
         """A number is a step, forwards or back."""
@@ -60,13 +68,17 @@ class FileFeed(Feed):
         self._judged_by: object = None
 
     @property
+    def seen(self) -> Cast:
+        return self.cast
+
+    @property
     def position(self) -> float:
         return self.shot.result.frame.time if self.shot else 0.0
 
     @property
     def length(self) -> float:
         """The duration or, where the file does not say, as far as it has been seen."""
-        reached = self.seen.covered[-1][1] if self.seen.covered else 0.0
+        reached = self.cast.shown.end if self.cast.shown else 0.0
         return self.duration or max(self.position, reached, 1.0)
 
     def play(self, playing: bool = True) -> None:
@@ -82,7 +94,7 @@ class FileFeed(Feed):
         self.changed.emit()
 
     def seek(self, seconds: float, *, rough: bool = False) -> None:
-        """`rough` is for dragging: it is quick, but finds no faces."""
+        """`rough` is for dragging: it is quick, as it tracks no faces."""
         self._heading = max(seconds, 0.0)
         self._command(_Seek(self._heading, rough))
 
@@ -103,8 +115,7 @@ class FileFeed(Feed):
 
     def stop(self) -> None:
         super().stop()
-        if self.scan:
-            self.scan.cancel()
+        self.cast.stop()
 
     # The rest runs on the feed's thread.
 
@@ -123,7 +134,12 @@ class FileFeed(Feed):
 
     def _play(self, video: VideoFile) -> None:
         self._jump(video, _Seek(0.0))
-        self._update(lambda: setattr(self, "duration", video.duration))
+        version = _version(self.path)
+
+        def opened() -> None:
+            self.duration, self.opened_as = video.duration, version
+
+        self._update(opened)
         self._report(None)
         while not self._stopped:
             if not self._commands.empty():
@@ -135,6 +151,17 @@ class FileFeed(Feed):
                 self._reconsider()
                 self._refit()
                 self._sleep(IDLE_WAIT)
+
+    def _timeline(self) -> Timeline | None:
+        return None if self._host.preferences.inspect else self.cast.timeline
+
+    def _analyse(self, frame: Frame) -> FrameResult:
+        timeline = self._timeline()
+        if timeline is None:
+            return super()._analyse(frame)
+        self._driver, result = None, timeline.result(frame)
+        self._overlay.add(result)
+        return result
 
     def _obey(self, video: VideoFile) -> None:
         """Of the seeks that have piled up only the last counts, and steps back add up."""
@@ -186,7 +213,7 @@ class FileFeed(Feed):
         if recording := self.recording:
             recording.cut()
         target = min(seek.time, video.duration or seek.time)
-        result, run_up = None, 2 / video.rate if seek.rough else RUN_UP
+        result, run_up = None, 2 / video.rate if seek.rough or self._timeline() else RUN_UP
         while result is None and not self._stopped:
             start = max(target - run_up, 0.0)
             video.seek(start)
@@ -210,7 +237,8 @@ class FileFeed(Feed):
             if arrived and seek.before and (result or not first):
                 self._ahead = frame if result else None
                 break
-            result = FrameResult(frame, ()) if seek.rough else self._analyse(frame)
+            bare = seek.rough and not self._timeline()
+            result = FrameResult(frame, ()) if bare else self._analyse(frame)
             if arrived or self._stopped:
                 break
         return result
@@ -224,13 +252,14 @@ class FileFeed(Feed):
     def _judge(self) -> object:
         """Changes whenever the frame on show might get other names or boxes."""
         recogniser = self._host.recogniser
-        return recogniser and recogniser.generation, self._host.preferences.tracking
+        live = recogniser and recogniser.generation, self._host.preferences.tracking
+        return self._timeline() or live
 
     def _reconsider(self) -> None:
         """Pass a paused frame through again, so that a name shows as soon as it is taught."""
         if self._result and (judge := self._judge()) != self._judged_by:
             self._judged_by = judge
-            for _ in range(SECOND_LOOKS):
+            for _ in range(PAUSED_PASSES):
                 self._result = self._analyse(self._result.frame)
             self._show(self._result, fresh=False)
 
@@ -242,8 +271,7 @@ class FileFeed(Feed):
                 self.playing, self.ended = False, True
             self.duration = self.duration or reached
             if problem:
-                message = problem.replace(str(self.path), self.title)
-                self._host.notices.emit(Notice(f"{message}.", problem=True))
+                self._host.notices.emit(file_problem(self.path, problem))
 
         self._at_end = True
         self._update(end)

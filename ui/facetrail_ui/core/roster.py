@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from facetrail.core.errors import InputError
 from facetrail.core.faces import FaceView
@@ -17,6 +18,9 @@ from facetrail_ui.core.thumbnails import Thumbnails
 from facetrail_ui.core.wording import counted, sentence
 from facetrail_ui.core.workers import Worker
 
+Views = Callable[[], Sequence[FaceView]]
+"""Called on the worker's thread, as they may have to be unpacked."""
+
 
 @dataclass(frozen=True)
 class StoredPhoto:
@@ -30,6 +34,10 @@ class Roster:
 
     def __init__(self, worker: Worker, notices: Signal[Notice]) -> None:
         self.people: list[Person] = []
+        self.names = frozenset[str]()
+        """Theirs, as the worker last read them."""
+        self.lessons: list[str] = []
+        """The ids of what was taught in this window and can be undone, the latest last."""
         self.changed = Signal[()]()
         self.renamed = Signal[str, str]()
         self.forgotten = Signal[str]()
@@ -77,24 +85,57 @@ class Roster:
 
         self._worker.run(read, done, lambda _: done([]))
 
-    def teach(self, name: str, views: Sequence[FaceView], *, instead_of: str | None = None) -> None:
-        """Enrol views of a face. `instead_of` is the name that it was given until now."""
+    def teach(
+        self,
+        name: str,
+        views: Views,
+        instead_of: str | None = None,
+        then: Callable[[str], object] = lambda _: None,
+    ) -> None:
+        """Enrol views of a face that had the name `instead_of`. `then` gets the stored name."""
 
-        def enrol() -> Notice:
+        def enrol() -> Report:
             if not instead_of or name_key(instead_of) == name_key(name):
-                return summarise([self.ready.enrol_views(name, views)])
-            report = self.ready.correct_to(instead_of, name, views)
-            text = f"This face is now {report.name}, and not {instead_of}."
-            return Notice(text, details=tuple(note.text for note in report.notes))
+                return self.ready.enrol_views(name, views())
+            return self.ready.correct_to(instead_of, name, views())
 
-        self._worker.run(enrol, self._notices.emit)
+        def done(report: Report) -> None:
+            notice = summarise([report])
+            if instead_of and instead_of != report.name:
+                text = f"This face is now {report.name}, and not {instead_of}."
+                notice = Notice(text, details=tuple(note.text for note in report.notes))
+            self._notices.emit(notice)
+            self.learnt(report.lesson)
+            if report.enrolled:
+                then(report.name)
 
-    def correct(self, name: str, views: Sequence[FaceView]) -> None:
-        def store() -> str:
-            self.ready.correct(name, views)
-            return f"Noted: this face is not {name}."
+        self._worker.run(enrol, done)
 
-        self._worker.change(store)
+    def correct(self, name: str, views: Views) -> None:
+        def store() -> str | None:
+            self.ready.correct(name, views())
+            return next((each.id for each in self.ready.lessons() if each.name == name), None)
+
+        def done(lesson: str | None) -> None:
+            self._notices.emit(Notice(f"Noted: this face is not {name}."))
+            self.learnt(lesson)
+
+        self._worker.run(store, done)
+
+    def learnt(self, lesson: str | None) -> None:
+        if lesson:
+            self.lessons.append(lesson)
+            self.changed.emit()
+
+    def unlearn(self) -> None:
+        """Take back the latest lesson, with the names that it has spread."""
+
+        def undo(lesson: str) -> str:
+            self.ready.undo(lesson)
+            return "Took back what you taught last."
+
+        self._worker.change(partial(undo, self.lessons.pop()))
+        self.changed.emit()
 
     def rename(self, person: Person, typed: str, *, merge: bool = False) -> None:
         name = other.name if merge and (other := self.find(typed)) else clean_name(typed)
@@ -108,8 +149,7 @@ class Roster:
 
     def remove_photos(self, photos: Sequence[StoredPhoto]) -> None:
         def remove() -> str:
-            for photo in photos:
-                self._store.remove_photo(photo.id)
+            self.ready.remove_photos([photo.id for photo in photos])
             return f"Removed {counted(len(photos), 'photo')}."
 
         self._worker.change(remove)
@@ -142,7 +182,7 @@ class Roster:
             by_key: dict[str, list[Person]] = {}
             for person in people:
                 by_key.setdefault(name_key(person.name), []).append(person)
-            self._revision = revision
+            self._revision, self.names = revision, frozenset(one.name for one in people)
             self._worker.post(lambda: self._take(people, by_key))
 
     def _take(self, people: list[Person], by_key: dict[str, list[Person]]) -> None:

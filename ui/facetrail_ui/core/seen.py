@@ -1,195 +1,165 @@
-"""Who has appeared in one source, and when. It lives in memory only."""
+"""Who has been seen in a source, as the window lists it, and a camera's visits so far."""
 
-import bisect
+import functools
 import itertools
-from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 
-from facetrail.core.geometry import Box
-from facetrail.history.summary import SHORT_GAP
-from facetrail_ui.core.sampling import SLOT, Glimpse, Sample, Views
+from facetrail.core.faces import FaceView
+from facetrail.history.subjects import Span
+from facetrail.history.visits import EventKind, Visit, VisitChange
+from facetrail.identity.recogniser import Recogniser
+from facetrail.recognition.template import Template
+from facetrail.storage.views import pack_view, unpack_view
+from facetrail_ui.core.signals import Post
 
-Span = tuple[float, float]
-
-MAX_APPEARANCES = 1000  # per source, at up to 150 KB each; the oldest make room
-MAX_SPANS = 500  # per appearance before a camera, which may run for weeks
-SAME_PLACE = 0.6  # IoU at which two runs over one frame have found the same face
-
-
-@dataclass(eq=False)
-class Appearance:
-    """One face, across all the tracks that are known to show it."""
-
-    number: int
-    name: str | None = None
-    views: Views | None = None
-    spans: list[Span] = field(default_factory=list)
-    merged_into: "Appearance | None" = None
-    dropped: bool = False
-
-    @property
-    def current(self) -> "Appearance":
-        return self.merged_into.current if self.merged_into else self
+MAX_VISITS = 1000  # per camera, at up to 150 KB each; the oldest make room
+JUDGED_AT_ONCE = 20  # visits; about a tenth of a second, for which the user's own tasks wait
+ROUNDING = 0.0005  # s; frames are at least twice this far apart
 
 
 @dataclass(frozen=True, eq=False)
 class Seen:
     """A person with all their appearances, or one unknown face."""
 
-    name: str | None
     number: int
-    views: Views | None
+    """In a file, the subject's id."""
+    name: str | None
     spans: tuple[Span, ...]
+    """In seconds into a file, or since 1970 for a camera."""
+    pictures: tuple[bytes, ...]
+    """Packed views, the best first."""
+    here: bool = False
+    """Their visit to a camera goes on."""
+    origin: Hashable = None
+    """In a file, its first box. Ids move when the gallery changes, and this does not."""
+
+    @property
+    def key(self) -> Hashable:
+        return self.name or self.origin or self.number
 
     @property
     def label(self) -> str:
         return self.name or f"Unknown {self.number}"
 
+    @property
+    def seconds(self) -> float:
+        return sum(end - start for start, end in self.spans)
+
+    def views(self) -> list[FaceView]:
+        return [*map(unpack_view, self.pictures)]
+
     def next_start(self, after: float) -> float:
         """When they next appear, or else when they first did."""
         starts = [start for start, _ in self.spans]
-        return next((start for start in starts if start > after + SLOT), starts[0])
-
-    def nearest(self, moment: float) -> float:
-        """The closest time at which they are in view."""
-        inside = (min(max(moment, start), end - SLOT) for start, end in self.spans)
-        return min(inside, key=lambda time: abs(time - moment))
+        return next((start for start in starts if start > after + ROUNDING), starts[0])
 
 
-class SeenLog:
-    """A file can be watched in any order and more than once: each face is still listed once."""
+@dataclass(eq=False)
+class _Entry:
+    number: int
+    visit: Visit
+    name: str | None = None
+    by_hand: bool = False
+    here: bool = True
+    pictures: tuple[bytes, ...] = ()
+    template: Template | None = None
+    judged_by: object = None
 
-    def __init__(self, *, live: bool) -> None:
-        self.live = live
-        self.covered: list[Span] = []
-        """The parts of a file that have been looked at."""
+
+class VisitLog:
+    """A camera's visits, cut as the service cuts them, but held in memory only."""
+
+    def __init__(self, post: Post) -> None:
         self.version = 0
         """Rises with every change."""
-        self._appearances: dict[int, Appearance] = {}
-        self._tracks: dict[tuple[object, int], Appearance] = {}
-        self._places: dict[float, list[tuple[Box, Appearance]]] = {}
+        self._post = post
+        self._entries: dict[str, _Entry] = {}
         self._numbers = itertools.count(1)
 
-    @property
-    def appearances(self) -> list[Appearance]:
-        return list(self._appearances.values())
-
-    def add(self, sample: Sample) -> None:
-        span = sample.time, sample.time + SLOT
-        moment = round(sample.time, 2)
-        earlier = self._places.get(moment, [])
-        places = []
-        for glimpse in sample.glimpses:
-            appearance = self._find(sample.run, glimpse, earlier)
-            add_span(appearance.spans, span)
-            if self.live:
-                del appearance.spans[:-MAX_SPANS]
-            if glimpse.name or glimpse.stranger:
-                appearance.name = glimpse.name
-            if appearance.views is None or glimpse.name or not glimpse.in_doubt:
-                appearance.views = _better(appearance.views, glimpse.views)
-            places.append((glimpse.box, appearance))
-        if not self.live:
-            add_span(self.covered, span)
-            if places:
-                self._places[moment] = places
-        self.version += bool(places) or not self.live
-        if len(self._appearances) > MAX_APPEARANCES:
-            self._make_room()
-
     def rows(self) -> list[Seen]:
-        """People first, then unknown faces, each in the order in which they appeared."""
-        groups: dict[str | int, list[Appearance]] = {}
-        for appearance in self._appearances.values():
-            groups.setdefault(appearance.name or appearance.number, []).append(appearance)
-        rows = [row for row in map(_row, groups.values()) if row.name or _is_more_than_glimpse(row)]
-        return sorted(rows, key=lambda row: (row.name is None, row.spans[0][0], row.number))
+        """People first, then unknown faces, each in the order in which they came."""
+        groups: dict[Hashable, list[_Entry]] = {}
+        for entry in self._entries.values():
+            groups.setdefault(entry.name or entry.number, []).append(entry)
+        rows = [
+            Seen(
+                group[0].number,
+                group[0].name,
+                tuple((entry.visit.started, entry.visit.ended) for entry in group),
+                group[-1].pictures,
+                any(entry.here for entry in group),
+            )
+            for group in groups.values()
+        ]
+        return sorted(rows, key=lambda row: row.name is None)
 
-    def relabel(self, appearance: Appearance, name: str | None) -> None:
-        appearance.current.name = name
+    def relabel(self, seen: Seen, name: str | None) -> None:
+        """The user's word on the visit whose pictures the row shows. It holds from then on."""
+        for entry in self._entries.values():
+            if entry.visit.started == seen.spans[-1][0] and seen.key in (entry.name, entry.number):
+                entry.name, entry.by_hand = name, True
         self.version += 1
 
     def rename(self, old: str, new: str) -> None:
-        for appearance in self.appearances:
-            if appearance.name == old:
-                self.relabel(appearance, new)
-
-    def forget(self, name: str) -> None:
-        self._drop([one for one in self.appearances if one.name == name])
-
-    def _find(
-        self, run: object, glimpse: Glimpse, earlier: list[tuple[Box, Appearance]]
-    ) -> Appearance:
-        own = self._tracks.get((run, glimpse.track))
-        own = own and own.current
-        decided = glimpse.name or glimpse.stranger
-        if own and own.name and glimpse.in_doubt and decided and glimpse.name != own.name:
-            own = None  # the track has passed to another face
-        box, there = max(earlier, key=lambda at: at[0].iou(glimpse.box), default=(None, None))
-        if box and there and box.iou(glimpse.box) >= SAME_PLACE and not there.current.dropped:
-            own = self._merge(own, there.current) if own else there.current
-        if own is None:
-            own = Appearance(next(self._numbers))
-            self._appearances[own.number] = own
-        self._tracks[run, glimpse.track] = own
-        return own
-
-    def _merge(self, own: Appearance, other: Appearance) -> Appearance:
-        if own is other or (own.name and other.name and own.name != other.name):
-            return own
-        kept, gone = sorted((own, other), key=lambda one: one.number)
-        for span in gone.spans:
-            add_span(kept.spans, span)
-        kept.name, kept.views = kept.name or gone.name, _better(gone.views, kept.views)
-        gone.merged_into, gone.views = kept, None
-        del self._appearances[gone.number]
-        return kept
-
-    def _make_room(self) -> None:
-        """The oldest appearance joins another of that person. An unknown face is given up."""
-        by_age = sorted(self.appearances, key=lambda one: one.spans[-1][1])
-        counts = Counter(one.name for one in by_age)
-        oldest = next((one for one in by_age if not one.name or counts[one.name] > 1), by_age[0])
-        twins = [one for one in by_age if one.name and one.name == oldest.name]
-        for span in oldest.spans if len(twins) > 1 else ():
-            add_span(twins[1].spans, span)
-        if self.live and len(twins) > 1:
-            del twins[1].spans[:-MAX_SPANS]
-        self._drop([oldest])
-
-    def _drop(self, appearances: Iterable[Appearance]) -> None:
-        for appearance in appearances:
-            appearance.dropped, appearance.views, appearance.name = True, None, None
-            del self._appearances[appearance.number]
-        self._tracks = {key: one for key, one in self._tracks.items() if not one.current.dropped}
+        for entry in self._entries.values():
+            entry.name = new if entry.name == old else entry.name
         self.version += 1
 
+    def forget(self, name: str) -> None:
+        self._entries = {key: one for key, one in self._entries.items() if one.name != name}
+        self.version += 1
 
-def add_span(spans: list[Span], span: Span) -> None:
-    """Insert into sorted spans, and join those that it touches or nearly does."""
-    start, end = span
-    first = bisect.bisect_right(spans, start - SHORT_GAP, key=lambda other: other[1])
-    last = bisect.bisect_left(spans, end + SHORT_GAP, key=lambda other: other[0])
-    if first < last:
-        start, end = min(start, spans[first][0]), max(end, spans[last - 1][1])
-    spans[first:last] = [(start, end)]
+    def add(self, changes: Sequence[VisitChange]) -> None:
+        """On the feed's thread."""
+        for change in changes:
+            best, others = (
+                tuple(pack_view(view, exact=False) for view in views if view)
+                for views in ([change.view], change.others)
+            )
+            self._post(functools.partial(self._take, change.kind, change.visit, best, others))
 
+    def judge(self, recogniser: Recogniser, enrolled: frozenset[str]) -> None:
+        """On the worker's thread: name the past visits by the gallery as it is now."""
+        judge, identifier = (recogniser, recogniser.generation, enrolled), recogniser.identifier
+        entries = reversed(list(self._entries.values()))
+        due = (one for one in entries if not one.here and one.judged_by != judge)
+        for entry in itertools.islice(due, JUDGED_AT_ONCE):
+            first, entry.judged_by = entry.judged_by is None, judge
+            held = entry.name if entry.name in enrolled else None
+            if (held and first) or (entry.by_hand and held == entry.name):
+                continue
+            if entry.template is None and entry.pictures:
+                embeddings = (identifier.embed(unpack_view(each)) for each in entry.pictures)
+                entry.template = functools.reduce(Template.merged, map(Template.of, embeddings))
+            name = None
+            if entry.template:
+                verdict = identifier.identify(entry.template)
+                still = verdict.closest == held and verdict.log_ratio > 0
+                name = verdict.name or (held if still else None)
+            self._post(functools.partial(self._take_verdict, entry, entry.name, name))
 
-def _is_more_than_glimpse(row: Seen) -> bool:
-    """A nameless face in a single sample is more often a detector's slip, or half hidden."""
-    return bool(row.views) and sum(end - start for start, end in row.spans) > 1.5 * SLOT
+    def _take(
+        self,
+        kind: EventKind | None,
+        visit: Visit,
+        best: tuple[bytes, ...],
+        others: tuple[bytes, ...],
+    ) -> None:
+        if visit.id not in self._entries:
+            if kind is EventKind.LEFT:  # it has been forgotten
+                return
+            self._entries[visit.id] = _Entry(next(self._numbers), visit)
+        entry = self._entries[visit.id]
+        if not entry.by_hand and (visit.name or kind is EventKind.STRANGER):
+            entry.name = visit.name
+        entry.visit, entry.pictures = visit, (best or entry.pictures[:1]) + others
+        entry.here = kind is not EventKind.LEFT
+        if len(self._entries) > MAX_VISITS:
+            del self._entries[min(self._entries, key=lambda key: self._entries[key].here)]
+        self.version += 1
 
-
-def _better(old: Views | None, new: Views | None) -> Views | None:
-    """Later views are a track's better ones, unless they come from a run that saw it far away."""
-    return new if new and (old is None or new.size >= 0.8 * old.size) else old
-
-
-def _row(appearances: list[Appearance]) -> Seen:
-    spans: list[Span] = []
-    for span in sorted(span for one in appearances for span in one.spans):
-        add_span(spans, span)
-    kept = (one.views for one in appearances if one.views)
-    views = max(kept, key=lambda views: views.size, default=None)
-    return Seen(appearances[0].name, appearances[0].number, views, tuple(spans))
+    def _take_verdict(self, entry: _Entry, before: str | None, name: str | None) -> None:
+        if entry.name == before != name:
+            entry.name, entry.by_hand = name, False
+            self.version += 1

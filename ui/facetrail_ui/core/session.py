@@ -23,7 +23,6 @@ from facetrail.storage.gallery import Gallery
 from facetrail_models.sets import ModelSet
 from facetrail_ui.core.camera import CameraFeed, attached_webcams
 from facetrail_ui.core.feed import Feed
-from facetrail_ui.core.hindsight import Hindsight
 from facetrail_ui.core.photo_import import enrol_people
 from facetrail_ui.core.playback import FileFeed
 from facetrail_ui.core.preferences import change_preferences, read_preferences
@@ -78,6 +77,11 @@ class Session:
         self._loaded: Recogniser | None = None
         self._sample_people = people_in(samples.PEOPLE)
         self.ticked.connect(self._check_recogniser)
+        for signal in (self.ticked, self.feeds_changed, self.engine_changed):
+            signal.connect(self._follow_files)
+        self.worker.polls.append(self._judge_visits)
+        self.roster.renamed.connect(self._rename)
+        self.roster.forgotten.connect(self._forget)
         self.start_engine()
 
     @property
@@ -89,7 +93,7 @@ class Session:
     @property
     def camera(self) -> CameraFeed | None:
         """The one to enrol from: the selected camera, or else an open webcam, or else any."""
-        cameras = [feed for feed in self.feeds if isinstance(feed, CameraFeed)]
+        cameras = self._cameras()
         cameras.sort(key=lambda feed: (feed is not self.selected, isinstance(feed.source, Address)))
         return cameras[0] if cameras else None
 
@@ -270,6 +274,28 @@ class Session:
         recogniser.configure(settings)
         self.roster.enroller = Enroller(recogniser.models, gallery, settings, recogniser.identifier)
 
+    def _cameras(self) -> list[CameraFeed]:
+        return [feed for feed in self.feeds if isinstance(feed, CameraFeed)]
+
+    def _follow_files(self) -> None:
+        for feed in self.feeds:
+            if isinstance(feed, FileFeed) and feed.opened_as:
+                feed.cast.follow(feed.opened_as)
+
+    def _judge_visits(self) -> None:
+        """On the worker's thread."""
+        if (recogniser := self.recogniser) and (cameras := self._cameras()):
+            for camera in cameras:
+                camera.seen.judge(recogniser, self.roster.names)
+
+    def _rename(self, old: str, new: str) -> None:
+        for camera in self._cameras():
+            camera.seen.rename(old, new)
+
+    def _forget(self, name: str) -> None:
+        for camera in self._cameras():
+            camera.forget(name)
+
     def _check_recogniser(self) -> None:
         """Nothing else would notice its death while no video plays."""
         try:
@@ -285,5 +311,4 @@ class Session:
     def _begin(self, recogniser: Recogniser) -> None:
         self.worker.run(partial(self._configure, recogniser))  # they may have changed meanwhile
         self.recogniser = recogniser
-        Hindsight(self.worker, recogniser, self.roster, self.feeds)
         self.engine_changed.emit()

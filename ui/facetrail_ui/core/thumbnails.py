@@ -1,8 +1,9 @@
 """Portraits from the store, read only when a list is about to show them."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 
 from facetrail.core.faces import FaceView
+from facetrail.storage.views import unpack_view
 from facetrail_models.arrays import Image
 from facetrail_ui.core.pixels import portrait
 from facetrail_ui.core.signals import Signal
@@ -36,6 +37,10 @@ class Thumbnails:
         if len(self._kept) > KEPT:
             del self._kept[next(iter(self._kept))]
         return pixels
+
+    def of_packed(self, pictures: Sequence[bytes]) -> Image | None:
+        """Of the first of some packed views."""
+        return self.get(pictures[0], lambda: unpack_view(pictures[0])) if pictures else None
 
     def clear(self) -> None:
         self._kept.clear()

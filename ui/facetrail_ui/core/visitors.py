@@ -46,8 +46,10 @@ class VisitorList:
         """`without` are the visitor's sightings that show someone else."""
 
         def enrol() -> Notice:
-            report = self._engine().name(visitor.number, typed, [one.id for one in without])
+            struck, shown = [one.id for one in without], [one.id for one in visitor.sightings]
+            report = self._engine().name(visitor.number, typed, struck, shown=shown)
             self._session.post(self.refresh)
+            self._session.post(lambda: self._session.roster.learnt(report.lesson))
             named = counted(len(visitor.sightings) - len(without), "sighting")
             text = f"Visitor {visitor.number} is now {report.name}, in {named}."
             return Notice(text, details=tuple(note.text for note in report.notes))

@@ -2,8 +2,11 @@
 
 import logging
 import time
+from collections.abc import Sequence
+from pathlib import Path
 
 from facetrail.core.errors import FacetrailError
+from facetrail_ui.core.signals import Notice
 
 log = logging.getLogger(__name__)
 
@@ -13,6 +16,17 @@ def clock(seconds: float) -> str:
     minutes, seconds = divmod(int(seconds + 0.001), 60)
     hours, minutes = divmod(minutes, 60)
     return f"{hours}:{minutes:02}:{seconds:02}" if hours else f"{minutes}:{seconds:02}"
+
+
+def screen_time(spans: Sequence[tuple[float, float]]) -> str:
+    seconds = sum(end - start for start, end in spans)
+    length = f"{seconds:.1f} s" if seconds < 60 else clock(seconds)
+    return f"{length} on screen" + (f" · {len(spans):,} times" if len(spans) > 1 else "")
+
+
+def file_problem(path: Path, problem: str) -> Notice:
+    """Of a video of which some could not be read."""
+    return Notice(f"{problem.replace(str(path), path.name)}.", problem=True)
 
 
 def time_of_day(stamp: float) -> str:

@@ -7,6 +7,7 @@ from PyQt6.QtCore import Qt
 from PyQt6.QtGui import QAction, QKeySequence
 from PyQt6.QtWidgets import QMainWindow, QMenu, QSizePolicy, QToolBar, QToolButton, QWidget
 
+from facetrail_ui.core.cast import Cast
 from facetrail_ui.core.playback import SPEEDS, FileFeed
 from facetrail_ui.core.session import Session
 from facetrail_ui.widgets import parts
@@ -32,7 +33,9 @@ class Commands:
         self.close_source = add("&Close this source", self._close_source, "Ctrl+W")
         self.snapshot = add("Save a &snapshot…", flows.save_snapshot, _Key.Save, "snapshot")
         self.record = add("&Record…", flows.toggle_recording, "Ctrl+R")
-        self.export_tracks = add("Export &tracks…", flows.export_tracks, "Ctrl+E", "export")
+        self.export_tracks = add(
+            "Export &times or tracks…", flows.export_tracks, "Ctrl+E", "export"
+        )
         self.export_video = add("&Export the annotated video…", flows.export_video, "Ctrl+Shift+E")
         self.quit = add("&Quit", window.close, "Ctrl+Q")
         self.quit.setMenuRole(QAction.MenuRole.QuitRole)
@@ -57,8 +60,11 @@ class Commands:
             on_file("Slower", partial(_change_speed, -1), "["),
             on_file("Faster", partial(_change_speed, 1), "]"),
         ]
-        self.scan = add("&Scan the whole video", flows.scan, "", "scan")
-        self.scan.setToolTip("Fill in the timeline without watching")
+        self.scan = add("&Analyse the whole video", self._on_cast(Cast.analyse), "", "scan")
+        self.undo = add("&Undo", self._on_cast(Cast.undo), _Key.Undo, "undo")
+        self.redo = add("&Redo", self._on_cast(Cast.redo), _Key.Redo, "redo")
+        self.edits = self.undo, self.redo
+        self.unlearn = add("&Take back the last teaching", session.roster.unlearn, "")
 
         self.switches = {
             "trails": self._switch("trails", "&Trails", "Ctrl+T", "trails"),
@@ -81,6 +87,7 @@ class Commands:
             session.engine_changed,
             session.preferences_changed,
             session.jobs.changed,
+            session.roster.changed,
         ):
             watch(window, signal, self._enable)
         self._list_webcams()
@@ -113,6 +120,9 @@ class Commands:
         action.setShortcutContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
         return action
 
+    def _on_cast(self, act: Callable[[Cast], object]) -> Callable[[], object]:
+        return lambda: self._session.file and act(self._session.file.cast)
+
     def _switch(self, key: str, text: str, keys: str, icon: str = "") -> QAction:
         action = self._action(text, None, keys, icon)
         action.setCheckable(True)
@@ -126,6 +136,7 @@ class Commands:
         saving = self.snapshot, self.record, self.export_tracks, self.export_video
         menus: dict[str, Iterable[Iterable[QAction]]] = {
             "&File": [self._openers(), [self.close_source], saving, [self.quit]],
+            "&Edit": [self.edits, [self.unlearn]],
             "&People": [[self.from_camera, self.from_photos], [self.find]],
             "P&layback": [self.playback[:3], self.playback[3:6], self.playback[6:], [self.scan]],
             "&View": [self.switches.values(), [self.full_screen, self.settings]],
@@ -186,16 +197,23 @@ class Commands:
             action.setEnabled(ready)
         for action in self.playback:
             action.setEnabled(playable)
-        self.export_tracks.setEnabled(showing and ready)
-        self.export_video.setEnabled(playable and ready)
-        self.scan.setEnabled(
-            bool(playable and ready and file and file.scan not in session.jobs.running)
-        )
+        timeline = file.cast.timeline if file else None
+        self.export_tracks.setEnabled(showing and bool(ready if feed and feed.live else timeline))
+        self.export_video.setEnabled(bool(timeline))
+        waiting = file and not timeline and not file.cast.busy
+        self.scan.setEnabled(bool(playable and ready and waiting))
+        for action, verb, edits in (
+            (self.undo, "&Undo", timeline.edits if timeline else ()),
+            (self.redo, "&Redo", timeline.undone_edits if timeline else ()),
+        ):
+            action.setEnabled(bool(edits))
+            action.setText(f"{verb} “{edits[-1].kind}”" if edits else verb)
+        self.unlearn.setEnabled(bool(session.roster.lessons))
         self.play.setText("&Pause" if playing else "&Play")
         set_icon(self.play, "pause" if playing else "play")
         self.record.setText("Stop &recording" if recording else "&Record…")
         set_icon(self.record, "stop" if recording else "record", "danger")
-        for action in (self.play, self.record):
+        for action in (self.play, self.record, *self.edits):
             _hint_shortcut(action)
         for key, action in self.switches.items():
             action.setChecked(getattr(session.preferences, key))

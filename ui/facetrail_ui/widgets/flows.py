@@ -16,6 +16,7 @@ from facetrail_ui.core import saving
 from facetrail_ui.core.camera import CameraFeed
 from facetrail_ui.core.feed import Feed
 from facetrail_ui.core.photo_import import Drop, PhotoImport, sort_drop
+from facetrail_ui.core.playback import FileFeed
 from facetrail_ui.core.session import Session
 from facetrail_ui.core.signals import Notice
 from facetrail_ui.core.wording import counted, describe_error
@@ -28,6 +29,13 @@ from facetrail_ui.widgets.photo_dialog import PhotoDialog
 _Place = QStandardPaths.StandardLocation
 _VIDEO_KINDS = ["MP4 video (*.mp4)", "Matroska video (*.mkv)"]
 _TRACK_KINDS = ["JSON lines, with names (*.jsonl)", "MOTChallenge text (*.txt)"]
+_TIMELINE_KINDS = [
+    "Times on screen, for a spreadsheet (*.csv)",
+    "SubRip subtitles (*.srt)",
+    "WebVTT subtitles (*.vtt)",
+    "A picture of the cast (*.png)",
+    *_TRACK_KINDS,
+]
 
 
 class Flows:
@@ -94,32 +102,24 @@ class Flows:
     def export_tracks(self) -> None:
         session, feed = self._session, self._session.selected
         if isinstance(feed, CameraFeed):
-            name, work = _stamped(".jsonl"), partial(saving.export_camera_tracks, feed)
-        elif file := session.file:
-            name, work = (
-                f"{file.path.stem} tracks.jsonl",
-                partial(saving.export_file_tracks, session, file),
-            )
+            name, kinds = _stamped(".jsonl"), _TRACK_KINDS
+            work = partial(saving.export_camera_tracks, feed)
+        elif isinstance(feed, FileFeed) and feed.cast.timeline:
+            name, kinds = f"{feed.path.stem} timeline.csv", _TIMELINE_KINDS
+            work = partial(saving.export_timeline, session, feed.cast.timeline)
         else:
             return
-        save = partial(session.save, "Exporting tracks", work=work)
-        self._ask_target("Export tracks", name, _Place.DocumentsLocation, _TRACK_KINDS, save)
+        save = partial(session.save, "Exporting", work=work)
+        self._ask_target("Export", name, _Place.DocumentsLocation, kinds, save)
 
     def export_video(self) -> None:
-        if file := self._session.file:
-            work = partial(saving.export_video, self._session, file)
+        if (file := self._session.file) and file.cast.timeline:
+            work = partial(saving.export_video, self._session, file.cast.timeline, file.path)
             save = partial(self._session.save, "Exporting the video", work=work)
             name = f"{file.path.stem} annotated.mp4"
             self._ask_target(
                 "Export the annotated video", name, _Place.MoviesLocation, _VIDEO_KINDS, save
             )
-
-    def scan(self) -> None:
-        if file := self._session.file:
-            file.scan = self._session.jobs.start(
-                "Scanning", partial(saving.scan, self._session, file)
-            )
-            file.changed.emit()
 
     def _take_drop(self, name: str, drop: Drop) -> None:
         session = self._session

@@ -112,4 +112,5 @@ class GuidedDialog(Dialog):
         self.save.setEnabled(bool(guide.captures) and self.field.valid)
 
     def _save(self) -> None:
-        self._session.roster.teach(self.field.text(), self.guide.views)
+        views = self.guide.views
+        self._session.roster.teach(self.field.text(), lambda: views)

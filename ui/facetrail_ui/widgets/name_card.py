@@ -1,17 +1,17 @@
 """The card that opens beside a face, to name it or to say that its name is wrong."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from functools import partial
 
 from PyQt6.QtCore import QPoint, QRect, Qt, pyqtSignal
 from PyQt6.QtGui import QColor, QKeyEvent
-from PyQt6.QtWidgets import QFrame, QGraphicsDropShadowEffect, QPushButton, QWidget
+from PyQt6.QtWidgets import QCheckBox, QFrame, QGraphicsDropShadowEffect, QPushButton, QWidget
 
-from facetrail.core.faces import FaceView
-from facetrail_models.arrays import Image
 from facetrail_ui.core.roster import Roster
+from facetrail_ui.core.targets import Act, Target
 from facetrail_ui.widgets import parts
 from facetrail_ui.widgets.dialogs import NameField
-from facetrail_ui.widgets.parts import STRETCH, column, row
+from facetrail_ui.widgets.parts import STRETCH, column, row, watch
 
 WIDTH = 336  # points
 GAP = 12  # points from the face, and from the window's edge
@@ -22,38 +22,39 @@ class NameCard(QFrame):
 
     closed = pyqtSignal()
 
-    def __init__(
-        self,
-        window: QWidget,
-        roster: Roster,
-        picture: Image | None,
-        name: str | None,
-        with_views: Callable[[Callable[[Sequence[FaceView]], object]], object],
-    ) -> None:
-        """`with_views` hands the face's views to a function, now or once they are unpacked."""
+    def __init__(self, window: QWidget, roster: Roster, target: Target) -> None:
         super().__init__(window)
-        self._roster, self._name, self._with_views = roster, name, with_views
+        self._whole, name = target, target.name
         self._beside = QRect()
         self.setObjectName("card")
         self.setAccessibleName("Name this face")
         self.field = NameField(roster)
-        self.save = parts.button("Save", self._save, "primary")
-        self.wrong: QPushButton | None = None
+        self.save = self._button("Save", lambda it: partial(it.give, self.field.text()), "primary")
         self.title = parts.heading(name or "Who is this?")
         advice = "Is this someone else?" if name else "Type a name, and press Enter."
-        words = column(self.title, parts.label(advice, "muted", wrap=True), spacing=2)
+        words = column(
+            self.title, parts.label(target.detail or advice, "muted", wrap=True), spacing=2
+        )
         words.setAlignment(Qt.AlignmentFlag.AlignVCenter)
         close = parts.icon_button("close", "Cancel", self.dismiss)
-        top = row(parts.Portrait(56, picture), words, column(close, STRETCH), spacing=10)
+        self._portrait = parts.Portrait(56)
+        top = row(self._portrait, words, column(close, STRETCH), spacing=10)
         top.setStretch(1, 1)
         layout = column(top, row(self.field, self.save), self.field.hint, margin=14, spacing=10)
+        self.only = QCheckBox("Only this appearance")
+        self.only.setToolTip("Leave the other times that this face is on screen as they are")
+        self.only.toggled.connect(self._check)
+        self.wrong = self._button("Wrong name", lambda it: it.deny, "danger")
+        self.wrong.setToolTip(parts.tooltip(f"Remember that this face is not {name}"))
+        self.right = self._button("Right, keep this view", lambda it: partial(it.give, name or ""))
+        self.right.setToolTip(parts.tooltip(f"Add this view to the photos of {name}"))
+        self.no_face = self._button("Not a face", lambda it: it.hide)
+        self.split = self._button("Split here", lambda it: it.split)
+        self.split.setToolTip("From this frame on, it is someone else")
+        for line in (row(self.only), row(self.wrong, self.right), row(self.no_face, self.split)):
+            layout.addLayout(line)
         if name:
             self.field.setPlaceholderText("The right name")
-            self.wrong = parts.button("Wrong name", self._deny, "danger")
-            self.wrong.setToolTip(parts.tooltip(f"Remember that this face is not {name}"))
-            self.right = parts.button("Right, keep this view", lambda: self._teach(name))
-            self.right.setToolTip(parts.tooltip(f"Add this view to the photos of {name}"))
-            layout.addLayout(row(self.wrong, self.right))
         self.setLayout(layout)
         shadow = QGraphicsDropShadowEffect(self)
         shadow.setBlurRadius(24)
@@ -61,6 +62,8 @@ class NameCard(QFrame):
         shadow.setColor(QColor(0, 0, 0, 110))
         self.setGraphicsEffect(shadow)
         self.field.textChanged.connect(self._check)
+        watch(self, roster.thumbnails.arrived, self._show_portrait)
+        self._show_portrait()
 
     def open_beside(self, face: QRect) -> None:
         """`face` is in the window's coordinates."""
@@ -85,6 +88,12 @@ class NameCard(QFrame):
             (focused if isinstance(focused, QPushButton) else self.save).click()
 
     def _check(self) -> None:
+        target = self._target()
+        self.only.setVisible(self._whole.appearance is not None)
+        self.wrong.setVisible(bool(target.name))
+        self.right.setVisible(bool(target.name) and not target.confirmed)
+        self.no_face.setVisible(target.hide is not None)
+        self.split.setVisible(target.split is not None)
         self.save.setEnabled(self.field.valid)
         self.field.hint.setVisible(bool(self.field.hint.text()))
         layout, window, face = self.layout(), self.window(), self._beside
@@ -96,16 +105,19 @@ class NameCard(QFrame):
         top = min(face.top(), window.height() - self.height() - GAP)
         self.move(QPoint(max(left, GAP), max(top, GAP)))
 
-    def _save(self) -> None:
-        self._teach(self.field.text())
+    def _target(self) -> Target:
+        return (self.only.isChecked() and self._whole.appearance) or self._whole
 
-    def _teach(self, typed: str) -> None:
-        roster, before = self._roster, self._name
-        self._with_views(lambda views: roster.teach(typed, views, instead_of=before))
-        self.dismiss()
+    def _button(
+        self, text: str, choose: Callable[[Target], Act | None], role: str = ""
+    ) -> QPushButton:
+        def clicked() -> None:
+            if act := choose(self._target()):
+                act()
+            self.dismiss()
 
-    def _deny(self) -> None:
-        roster, name = self._roster, self._name
-        assert name
-        self._with_views(lambda views: roster.correct(name, views))
-        self.dismiss()
+        return parts.button(text, clicked, role)
+
+    def _show_portrait(self) -> None:
+        self._portrait.pixels = self._whole.picture()
+        self._portrait.update()

@@ -6,19 +6,20 @@ from PyQt6.QtCore import QPointF, QRect, QRectF, Qt
 from PyQt6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen
 from PyQt6.QtWidgets import QWidget
 
+from facetrail.history.subjects import Span
 from facetrail_ui.core.playback import FileFeed
 from facetrail_ui.core.roster import Roster
-from facetrail_ui.core.seen import Seen, Span
-from facetrail_ui.widgets.parts import CENTRE, LEFT, paint_portrait, smooth_painter
+from facetrail_ui.core.seen import Seen
+from facetrail_ui.widgets.parts import CENTRE, LEFT, paint_portrait, smooth_painter, watch
 from facetrail_ui.widgets.theme import colours, person_colour
 
 LANE = 22  # points
 GUTTER = 150  # points for names; the seek bar starts there too
 INSET = 7  # points; half of the seek bar's handle, whose middle marks the time
-SNAP = 8  # points; a click this near a span goes into it
+SNAP = 8  # points; a click this near a span goes to its start
 
 
-class Timeline(QWidget):
+class Lanes(QWidget):
     def __init__(self, roster: Roster) -> None:
         super().__init__()
         self._roster = roster
@@ -30,6 +31,8 @@ class Timeline(QWidget):
         self.setAccessibleName("Timeline of who appears when")
         self.setAccessibleDescription("The Seen list has the same, and works by keyboard.")
         self.setCursor(Qt.CursorShape.PointingHandCursor)
+        watch(self, roster.thumbnails.arrived, self.update)
+        watch(self, roster.changed, self.update)
 
     def refresh(self, feed: FileFeed) -> None:
         if feed is not self._feed or feed.seen.version != self._version:
@@ -51,8 +54,10 @@ class Timeline(QWidget):
         look, dirty = colours(), event.rect()
         with smooth_painter(self) as painter:
             if not self.rows:
+                done = self._feed and self._feed.cast.timeline
+                advice = "No face was found." if done else "Each face gets a lane here."
                 painter.setPen(QColor(look.muted))
-                painter.drawText(self.rect(), CENTRE, "Each face gets a lane here as it appears.")
+                painter.drawText(self.rect(), CENTRE, advice)
                 return
             for index in range(
                 dirty.top() // LANE, min(dirty.bottom() // LANE + 1, len(self.rows))
@@ -77,12 +82,14 @@ class Timeline(QWidget):
         if point.x() < GUTTER:
             return seen.next_start(self._position())
         per_point = self._length() / self._span()
-        moment = (point.x() - GUTTER - INSET) * per_point
-        nearest = seen.nearest(moment)
-        return nearest if abs(nearest - moment) <= SNAP * per_point else moment
+        moment, reach = (point.x() - GUTTER - INSET) * per_point, SNAP * per_point
+        if any(start <= moment < end for start, end in seen.spans):
+            return moment
+        near = (start for start, end in seen.spans if max(start - moment, moment - end) < reach)
+        return next(near, moment)
 
     def _paint_name(self, painter: QPainter, seen: Seen, top: int) -> None:
-        picture = seen.views.portrait if seen.views else None
+        picture = self._roster.thumbnails.of_packed(seen.pictures)
         paint_portrait(painter, QRectF(4, top + 2, LANE - 4, LANE - 4), picture)
         room = QRectF(LANE + 8, top, GUTTER - LANE - 10, LANE)
         elide = Qt.TextElideMode.ElideRight
@@ -98,7 +105,9 @@ class Timeline(QWidget):
         painter.setPen(Qt.PenStyle.NoPen)
         left, right = float(dirty.left() - SNAP), float(dirty.right() + SNAP)
         own = person_colour(self._roster, seen.name) if seen.name else QColor(look.faint)
-        for spans, colour in ((self._feed.seen.covered, QColor(look.raised)), (seen.spans, own)):
+        shown = self._feed.cast.shown
+        covered = ((0.0, shown.end if shown else 0.0),)
+        for spans, colour in ((covered, QColor(look.raised)), (seen.spans, own)):
             painter.setBrush(colour)
             first = bisect_left(spans, left, key=lambda span: self.x_of(span[1]))
             last = bisect_left(spans, right, key=lambda span: self.x_of(span[0]))

@@ -11,7 +11,7 @@ from facetrail_ui.core.session import Session
 from facetrail_ui.core.wording import clock
 from facetrail_ui.widgets import parts
 from facetrail_ui.widgets.parts import STRETCH, column, row, watch
-from facetrail_ui.widgets.timeline import GUTTER, INSET, LANE, Timeline
+from facetrail_ui.widgets.timeline import GUTTER, INSET, LANE, Lanes
 
 LANES_SHARE = 0.16  # of the stage's height
 SCROLL_BAR = 10  # points, as in the style sheet
@@ -43,13 +43,15 @@ class SeekBar(QSlider):
 class Transport(QFrame):
     """Follows the file that was selected last."""
 
-    def __init__(self, session: Session, controls: Sequence[QAction], scan: QAction) -> None:
+    def __init__(
+        self, session: Session, controls: Sequence[QAction], edits: Sequence[QAction], scan: QAction
+    ) -> None:
         super().__init__()
         self.setObjectName("transport")
         self._session = session
         self._feed: FileFeed | None = None
         self._resume = False
-        self.bar, self.timeline = SeekBar(), Timeline(session.roster)
+        self.bar, self.timeline = SeekBar(), Lanes(session.roster)
         self.time = parts.label(role="muted")
         self.time.setMinimumWidth(80)
         self.speed = parts.Options("Speed", (f"{speed:g}×" for speed in SPEEDS))
@@ -58,7 +60,17 @@ class Transport(QFrame):
         self.speed.setStyleSheet("QComboBox { padding: 3px 8px; }")
         scanner = _button(scan)
         parts.show_text(scanner)
-        buttons = row(*map(_button, controls), self.time, STRETCH, scanner, self.speed, spacing=4)
+        scan.enabledChanged.connect(scanner.setVisible)
+        scanner.setVisible(scan.isEnabled())
+        buttons = row(
+            *map(_button, controls),
+            self.time,
+            STRETCH,
+            scanner,
+            *map(_button, edits),
+            self.speed,
+            spacing=4,
+        )
         buttons.insertSpacing(len(controls), 10)
         seeking = row(self.bar)
         seeking.setContentsMargins(GUTTER, 0, SCROLL_BAR, 0)

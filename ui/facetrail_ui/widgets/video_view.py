@@ -7,6 +7,7 @@ from PyQt6.QtWidgets import QWidget
 from facetrail_ui.core.feed import Feed
 from facetrail_ui.core.overlay import Mark, Shot
 from facetrail_ui.core.session import Session
+from facetrail_ui.core.targets import Target, face_target
 from facetrail_ui.widgets import painting
 from facetrail_ui.widgets.painting import Placement
 from facetrail_ui.widgets.parts import ENTER, image_of, scaled_font, watch
@@ -17,8 +18,8 @@ SMALL = 520  # points; a narrower picture gets smaller names
 
 class VideoView(QWidget):
     pressed = pyqtSignal()
-    face_chosen = pyqtSignal(object, QRect)
-    """A `TrackedFace` that has views, and where it is in this view."""
+    face_chosen = pyqtSignal(Target, QRect)
+    """A face, and where it is in this view."""
 
     def __init__(self, session: Session, feed: Feed) -> None:
         super().__init__()
@@ -133,9 +134,12 @@ class VideoView(QWidget):
 
     def _choose(self, mark: Mark | None) -> None:
         """A face that has only just appeared is chosen as soon as it has a view."""
-        self._awaited = mark.face.id if mark and not mark.face.views else None
-        if mark and mark.face.views and self._painted:
-            self.face_chosen.emit(mark.face, self.placement(self._painted).rect(mark.box).toRect())
+        shot, target = self._painted, None
+        if mark and shot:
+            target = face_target(self._session, self.feed, shot.result.frame.time, mark.face)
+        self._awaited = mark.face.id if mark and not target else None
+        if mark and shot and target:
+            self.face_chosen.emit(target, self.placement(shot).rect(mark.box).toRect())
 
     def _take_shot(self) -> None:
         if self._awaited is not None and (shot := self.feed.shot):

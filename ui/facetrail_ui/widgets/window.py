@@ -1,6 +1,5 @@
 """The main window: puts the parts together, and takes drops."""
 
-from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -8,13 +7,11 @@ from PyQt6.QtCore import QByteArray, QRect, Qt, QTimer
 from PyQt6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QIcon
 from PyQt6.QtWidgets import QApplication, QMainWindow, QSplitter, QTabWidget, QWidget
 
-from facetrail.core.faces import FaceView
-from facetrail.core.results import TrackedFace
-from facetrail_models.arrays import Image
-from facetrail_ui.core.pixels import portrait
+from facetrail_ui.core.feed import Feed
 from facetrail_ui.core.playback import FileFeed
 from facetrail_ui.core.seen import Seen
 from facetrail_ui.core.session import Session
+from facetrail_ui.core.targets import Target, seen_target
 from facetrail_ui.widgets.commands import Commands
 from facetrail_ui.widgets.flows import Flows
 from facetrail_ui.widgets.icons import recolour_icons
@@ -45,11 +42,14 @@ class MainWindow(QMainWindow):
         super().__init__()
         self.session = session
         self.card: NameCard | None = None
+        self._introduced: FileFeed | None = None
         self.flows = flows = Flows(self, session)
         self.commands = commands = Commands(self, session, flows)
         controls = commands.back, commands.play, commands.forward
         welcome = Welcome(session, flows.open_file, flows.open_address)
-        self.stage = Stage(session, welcome, Transport(session, controls, commands.scan))
+        self.stage = Stage(
+            session, welcome, Transport(session, controls, commands.edits, commands.scan)
+        )
         self.stage.grid.addActions(commands.playback)
         self.people, self.seen = PeoplePanel(session.roster), SeenPanel(session)
         self.settings, self.status = SettingsPanel(session), StatusBar(session)
@@ -66,6 +66,7 @@ class MainWindow(QMainWindow):
             hints.colorSchemeChanged.connect(self._apply_preferences)
         watch(self, session.preferences_changed, self._apply_preferences)
         watch(self, session.feeds_changed, self._show_title)
+        watch(self, session.feeds_changed, self._show_cast)
         for interval, act in [(TICK, session.ticked.emit), (WEBCAM_SEARCH, self._look_again)]:
             timer = QTimer(self)
             timer.timeout.connect(act)
@@ -129,32 +130,29 @@ class MainWindow(QMainWindow):
         tile.login_wanted.connect(partial(self.flows.open_address, tile.feed))
         tile.setFocus()
 
-    def _name_face(self, tile: Tile, face: TrackedFace, spot: QRect) -> None:
-        """A file waits while the card is open. The views are those of the moment of the click."""
-        card = self._open_card(
-            tile, spot, portrait(face.views[0]), face.name, lambda use: use(face.views)
-        )
+    def _name_face(self, tile: Tile, target: Target, spot: QRect) -> None:
+        """A file waits while the card is open. The face is that of the moment of the click."""
+        card = self._open_card(tile, spot, target)
         card.closed.connect(tile.setFocus)
         if isinstance(file := tile.feed, FileFeed) and file.playing:
             file.play(False)
             card.closed.connect(lambda: file.play(not file.ended))
 
-    def _name_seen(self, seen: Seen, spot: QRect) -> None:
-        if views := seen.views:
-            unpack = partial(self.session.worker.run, views.unpack)
-            card = self._open_card(self.seen, spot, views.portrait, seen.name, unpack)
-            card.closed.connect(self.seen.list.setFocus)
+    def _name_seen(self, feed: Feed, seen: Seen, spot: QRect) -> None:
+        card = self._open_card(self.seen, spot, seen_target(self.session, feed, seen))
+        card.closed.connect(self.seen.list.setFocus)
 
-    def _open_card(
-        self,
-        origin: QWidget,
-        spot: QRect,
-        picture: Image,
-        name: str | None,
-        with_views: Callable[[Callable[[Sequence[FaceView]], object]], object],
-    ) -> NameCard:
+    def _show_cast(self) -> None:
+        """With nobody enrolled, a file's people are the place to start."""
+        session, file = self.session, self.session.file
+        if file and file.seen.rows() and file is not self._introduced:
+            self._introduced = file
+            if not session.roster.people and self.tabs.currentWidget() is self.people:
+                self.tabs.setCurrentWidget(self.seen)
+
+    def _open_card(self, origin: QWidget, spot: QRect, target: Target) -> NameCard:
         self._dismiss_card()
-        card = self.card = NameCard(self, self.session.roster, picture, name, with_views)
+        card = self.card = NameCard(self, self.session.roster, target)
         card.closed.connect(lambda: setattr(self, "card", None))
         card.open_beside(QRect(origin.mapTo(self, spot.topLeft()), spot.size()))
         return card
