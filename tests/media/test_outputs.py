@@ -1,11 +1,12 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from facetrail.core.errors import InputError, OutputError
-from facetrail.media.outputs import check_outputs, replacing, scratch_folder
+from facetrail.media.outputs import check_outputs, replacing, scratch_folder, text_output
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_litter(tmp_path):
@@ -73,3 +74,10 @@ def test_what_a_killed_process_left_goes_and_a_living_one_s_work_stays(tmp_path,
         assert len(list(tmp_path.iterdir())) == 1
         living.communicate(b"\n")
     assert [(p.name, p.read_text()) for p in tmp_path.iterdir()] == [("living.txt", "half")]
+
+
+def test_standard_output_is_added_to_even_if_it_is_a_file(capfd):
+    os.write(1, b"earlier\n")
+    with text_output(Path("/dev/stdout")) as file:
+        file.write("result\n")
+    assert capfd.readouterr().out == "earlier\nresult\n"

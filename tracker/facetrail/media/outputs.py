@@ -83,6 +83,10 @@ def replacing(path: Path) -> Iterator[Path]:
 @contextlib.contextmanager
 def text_output(path: Path) -> Iterator[TextIO]:
     """`replacing`, opened as UTF-8 with the same line ends on every system."""
+    if str(path) == "/dev/stdout":  # redirected, it is a file that must not be replaced
+        with os.fdopen(os.dup(1), "w", encoding="utf-8", newline="\n") as file:
+            yield file
+        return
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as file:
         yield file
 
