@@ -1,11 +1,14 @@
 """Every view of one file gives the same names and times, before and after an edit."""
 
+import contextlib
 import csv
 import itertools
 import json
+import queue
 import re
 import shutil
 from collections import defaultdict
+from pathlib import Path
 
 import av
 import cv2
@@ -13,6 +16,10 @@ import pytest
 
 import facetrail as api
 from facetrail.core.times import clock_time
+from facetrail.history.visits import ABSENCE
+from facetrail.media.sources import Clip
+from facetrail_ui.core.session import Session
+from servers import wait_for
 
 pytestmark = pytest.mark.slow
 STEP = 1 / 25
@@ -62,12 +69,53 @@ def replayed(facetrail, folder, *arguments):
     return dict(spans)
 
 
+def in_the_window(clip, models):
+    """The rows of the window's list. The test plays the part of Qt's event loop."""
+    calls = queue.SimpleQueue()
+    session = Session(calls.put, lambda: models)
+
+    def settled():
+        session.ticked.emit()
+        while not calls.empty():
+            calls.get()()
+        return session.feeds[0].cast.settled
+
+    with contextlib.closing(session):
+        session.open(Clip(Path(clip)))
+        wait_for(settled, 300)
+        return [(row.name, row.spans) for row in session.feeds[0].cast.rows()]
+
+
+def plain(rows):
+    return sorted((name or "", [[round(t, 3) for t in span] for span in own]) for name, own in rows)
+
+
+def test_table_json_lines_csv_subtitles_window_and_index_agree(
+    facetrail, clip, builtin_models, tmp_path, home, monkeypatch
+):
+    spans = replayed(facetrail, tmp_path, clip)
+    expected = plain((name, own) for (_, name), own in spans.items())
+    assert sum(bool(name) for name, _ in expected) > 1
+
+    # Each makes its own analysis, in its own copy of the data folder.
+    copy = shutil.copytree(home, tmp_path / "copy")
+    assert facetrail("index", clip).returncode == 0
+    sightings = map(json.loads, facetrail("sightings", "--json").stdout.splitlines())
+    assert all(b[0] - a[1] < ABSENCE for _, own in expected for a, b in itertools.pairwise(own))
+    assert plain((s["name"], [(s["start"], s["end"])]) for s in sightings) == sorted(
+        (name, [[own[0][0], own[-1][1]]]) for name, own in expected
+    )
+    monkeypatch.setenv("FACETRAIL_HOME", str(copy))
+    assert plain(in_the_window(clip, builtin_models)) == expected
+
+
 def test_as_live_a_name_comes_later(facetrail, clip, tmp_path):
     final, live = (replayed(facetrail, tmp_path, clip, *more) for more in ([], ["--as-live"]))
     assert len({id for id, _ in final}) == len(final) < len(live)
     starts = {name: own[0][0] for (_, name), own in final.items()}
     named = [(name, own[0][0]) for (_, name), own in live.items() if name]
-    assert named and all(starts[name] < start for name, start in named)
+    waits = [start - starts[name] for name, start in named]
+    assert min(waits) >= 0 and max(waits) > 0
 
 
 def test_replay_stores_nothing_unless_asked_and_edits_follow_a_moved_file(

@@ -11,10 +11,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from facetrail import Subject
+from facetrail import Subject, VideoFile
 from facetrail.history.analysis import BOX
 from facetrail.history.cast_picture import MAX_LANES, cast_picture
 from facetrail.history.exports import csv_text, subtitles
+from servers import ffmpeg
 
 
 def subject(id, name, *spans):
@@ -80,6 +81,13 @@ def test_a_name_is_no_markup(name, suffix):
 def test_a_name_cannot_move_or_break_an_srt_cue():
     ((_, _, text),) = cues(subtitles([subject(1, r"{\an8}A\NB", (0.0, 1.0))], ".srt"), ".srt")
     assert unicodedata.normalize("NFKC", text) == r"{\an8}A\NB" and not set(text) & set("{\\")
+
+
+def test_cues_wait_for_a_picture_that_starts_late(tmp_path):
+    picture, sound = (("-f", "lavfi", "-i", each) for each in ("color=d=1", "sine=d=2"))
+    ffmpeg("-itsoffset", 1, *picture, *sound, "-c:a", "pcm_s16le", tmp_path / "late.mkv")
+    with VideoFile(tmp_path / "late.mkv") as video:
+        assert cues(subtitles(CAST, ".srt", video.delay), ".srt")[0][:2] == (1000, 2000)
 
 
 @given(st.lists(st.sets(st.integers(0, 30), min_size=2), min_size=1, max_size=4))

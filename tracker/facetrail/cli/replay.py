@@ -117,7 +117,7 @@ def replay(
         if rows:
             rows.write(exports.csv_text(subjects))
         if cues and subtitles:
-            cues.write(exports.subtitles(subjects, subtitles.suffix))
+            cues.write(exports.subtitles(subjects, subtitles.suffix, source.delay))
         if picture:
             picture.write_bytes(cast_picture(subjects, timeline.end, picture.suffix, palette))
     if save:

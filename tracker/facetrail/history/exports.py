@@ -1,5 +1,6 @@
 """A timeline as the files that editors and researchers take away."""
 
+import contextlib
 import csv
 import html
 import io
@@ -20,6 +21,7 @@ from facetrail.media.drawing import Palette, colour_of
 from facetrail.media.exports import json_line, mot_rows
 from facetrail.media.images import Video, open_video
 from facetrail.media.outputs import check_outputs, check_suffix, replacing, text_output
+from facetrail.media.sound import IN_STEP
 from facetrail.media.tables import as_text
 from facetrail.media.writer import VideoWriter
 
@@ -31,10 +33,16 @@ _SRT_MARKUP = re.compile(r"[<>{}\\]|&(?=#?\w+;)")
 _FULL_WIDTH = 0xFEE0
 
 
-def export(timeline: Timeline, path: str | Path, palette: Palette = colour_of) -> None:
+def export(
+    timeline: Timeline,
+    path: str | Path,
+    palette: Palette = colour_of,
+    video: str | Path | None = None,
+) -> None:
     """Write what the suffix asks for: `.csv`, `.srt`, `.vtt`, `.jsonl`, `.txt` or a picture.
 
-    `.txt` is MOTChallenge text, and the picture shows the cast.
+    `.txt` is MOTChallenge text, and the picture shows the cast. Subtitles need the `video` only
+    if its picture starts later than its sound.
     """
     path = Path(path)
     check_suffix(path, SUFFIXES)
@@ -47,7 +55,8 @@ def export(timeline: Timeline, path: str | Path, palette: Palette = colour_of) -
         if suffix == ".csv":
             file.write(csv_text(timeline.subjects))
         elif suffix in SUBTITLE_SUFFIXES:
-            file.write(subtitles(timeline.subjects, suffix))
+            with open_video(video) if video else contextlib.nullcontext() as source:
+                file.write(subtitles(timeline.subjects, suffix, source.delay if source else 0.0))
         else:
             file.writelines(map(mot_rows if suffix == ".txt" else json_line, results(timeline)))
 
@@ -99,12 +108,16 @@ def csv_text(subjects: Sequence[Subject]) -> str:
     return text.getvalue()
 
 
-def subtitles(subjects: Sequence[Subject], suffix: str) -> str:
-    """A cue for each stretch in which the same people are on screen, as `.srt` or `.vtt`."""
+def subtitles(subjects: Sequence[Subject], suffix: str, delay: float = 0.0) -> str:
+    """A cue for each stretch in which the same people are on screen, as `.srt` or `.vtt`.
+
+    They run on a player's clock, on which the first frame comes after the video's `delay`.
+    """
+    shift = round(delay * 1000) if delay > IN_STEP else 0
     vtt = suffix.lower() == ".vtt"
     cues = ["WEBVTT\n\n"] if vtt else []
     for number, (start, end, labels) in enumerate(_line_ups(subjects), 1):
-        times = " --> ".join(_stamp(time, "." if vtt else ",") for time in (start, end))
+        times = " --> ".join(_stamp(time + shift, "." if vtt else ",") for time in (start, end))
         text = ", ".join(labels)
         if vtt:
             text = html.escape(text, quote=False)

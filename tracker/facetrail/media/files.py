@@ -65,6 +65,8 @@ class VideoFile:
         self._start = float((stream.start_time or 0) * (stream.time_base or 0))
         self.seekable = not has_flags(self._container, _NO_INDEX) and kind != "avi"
         """If not, `seek` has to decode from the start."""
+        self.delay = max(0.0, self._start - (self._container.start_time or 0) / av.time_base)
+        """Seconds for which a player plays sound before the first frame."""
         self._declared = declared_length(stream)
         self._may_jump = has_flags(self._container, Flags.ts_discont)
 

@@ -26,6 +26,8 @@ _ABOUT_THE_IMAGES = {".txt", ".csv", ".ini"}
 class ImageFolder:
     """Like a `VideoFile`. Without a `rate`, it has that of a `seqinfo.ini`, or else 30."""
 
+    delay = 0.0
+
     def __init__(self, path: str | Path, rate: float | None = None) -> None:
         self.path = Path(path)
         self.problem: str | None = None
