@@ -14,6 +14,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import av
+from PyQt6.QtWidgets import QApplication
 
 from common import data_folder, enrol_six, print_markdown, video_of
 from facetrail.cli.options import open_models
@@ -52,11 +53,21 @@ def main() -> None:
         os.environ["FACETRAIL_HOME"] = home
         clip = Path(scratch, "street.mp4")
         rate = repeat(video_of("street"), clip, arguments.loops)
-        log, picture, closing = play(clip, arguments.models)
+        application = start_qt()
+        rows = [
+            {"The file is": state, **figures_of(rate, *play(application, clip, arguments.models))}
+            for state in ("being analysed", "opened again")
+        ]
+    print_markdown(list(rows[0]), [list(row.values()) for row in rows])
+
+
+def figures_of(
+    rate: float, log: list[tuple[float, float, float]], picture: str, closing: float
+) -> dict[str, str]:
     log = log[round(WARM_UP * rate) :]
     times, cpu, delays = zip(*log, strict=True)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    figures = {
+    return {
         "Picture on screen": picture,
         "Frames a second, in the file": f"{rate:.1f}",
         "Painted": f"{(len(log) - 1) / (times[-1] - times[0]):.1f}",
@@ -66,7 +77,6 @@ def main() -> None:
         "Peak memory": f"{peak / (1e6 if sys.platform == 'darwin' else 1e6 / 1024):.0f} MB",
         "Closing": f"{closing * 1000:.0f} ms",
     }
-    print_markdown(list(figures), [list(figures.values())])
 
 
 def repeat(source: Path, target: Path, loops: int) -> float:
@@ -85,9 +95,10 @@ def repeat(source: Path, target: Path, loops: int) -> float:
         return float(stream.average_rate)
 
 
-def play(clip: Path, models: str) -> tuple[list[tuple[float, float, float]], str, float]:
+def play(
+    application: QApplication, clip: Path, models: str
+) -> tuple[list[tuple[float, float, float]], str, float]:
     """The paints, the picture's size on screen, and the seconds that closing took."""
-    application = start_qt()
     from facetrail_ui.app import open_window
 
     window = open_window([Clip(clip)], lambda: open_models(models, 1))
@@ -96,7 +107,7 @@ def play(clip: Path, models: str) -> tuple[list[tuple[float, float, float]], str
     feed.meter = paints = Paints()
 
     def quit_when_over() -> None:
-        if feed.ended or feed.trouble or session.failure:
+        if (feed.ended and feed.cast.settled) or feed.trouble or session.failure:
             application.exit()
 
     session.ticked.connect(quit_when_over)
