@@ -1,6 +1,7 @@
 """Webcams through FFmpeg's lavfi device, and network cameras through a real RTSP server."""
 
 import errno
+import itertools
 import json
 import os
 import shutil
@@ -9,9 +10,11 @@ import subprocess
 import av
 import pytest
 
+from facetrail.media.certificates import KnownCertificates
 from facetrail.media.sources import parse_source
 from facetrail.media.webcams import Webcam
 from facetrail_ui.core.poses import Pose
+from media.cameras import Camera, certificate
 from servers import RTSP_PASSWORD, USER, encode, program, shows_password
 from ui.driver import webcam_playing
 
@@ -232,3 +235,15 @@ def test_guided_enrolment_without_a_camera_says_so(launch):
     app = launch()
     app.commands.from_camera.trigger()
     assert app.wait_for_notice("no webcam was found").problem
+
+
+def test_a_changed_certificate_waits_for_the_user(launch, tmp_path):
+    with Camera(certificates=itertools.repeat(certificate(tmp_path, "new"))) as camera:
+        address = parse_source(camera.url("https"))
+        KnownCertificates().accept(address, "0" * 64)
+        app = launch(address)
+        app.wait(lambda: "certificate has changed" in app.texts())
+        assert not camera.logins
+        app.click(app.tile.trust)
+        app.wait(lambda: app.feed.shot and not app.feed.trouble)
+        app.close()

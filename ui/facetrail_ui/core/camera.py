@@ -49,6 +49,7 @@ class CameraFeed(Feed):
         self._epoch = time.time() - time.monotonic()  # visits need a clock that never runs back
         self._lines: deque[TrackLines] = deque()
         self._boxes = 0
+        self._forgotten = frozenset[str]()
         self._lines_lock = threading.Lock()
 
     @property
@@ -62,6 +63,7 @@ class CameraFeed(Feed):
 
     def forget(self, name: str) -> None:
         """Drop what is held in memory about a person."""
+        self._forgotten |= {name}
         self._log.forget(name)
         with self._lines_lock:
             self._lines = deque(lines for lines in self._lines if name not in lines.names)
@@ -83,6 +85,10 @@ class CameraFeed(Feed):
 
     def _handle(self, result: FrameResult) -> None:
         self._show(result, fresh=True)
+        # A face keeps a forgotten name for a moment, which must not bring it back.
+        gone = self._forgotten and self._forgotten - self._host.roster.names
+        if any(face.name in gone for face in result.faces):
+            return
         self._log.add(self._visits.update(result, self._epoch + time.monotonic()))
         if recording := self.recording:
             recording.add(result, wait=False)

@@ -40,9 +40,9 @@ def export_camera_tracks(feed: CameraFeed, path: Path, job: Job) -> Notice:
     return Notice(f"Saved the tracks as {path.name}.")
 
 
-def export_timeline(host: Host, timeline: Timeline, path: Path, job: Job) -> Notice:
+def export_timeline(host: Host, timeline: Timeline, video: Path, path: Path, job: Job) -> Notice:
     """The same files as `replay` writes, with the user's edits."""
-    exports.export(timeline, path, host.roster.colour_of)
+    exports.export(timeline, path, host.roster.colour_of, video=video)
     return Notice(f"Saved the timeline as {path.name}.")
 
 

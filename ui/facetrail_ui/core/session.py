@@ -71,6 +71,7 @@ class Session:
         self.roster = Roster(self.worker, self.notices)
         self._load_models, self._find_webcams = load_models, find_webcams
         self._last_file: FileFeed | None = None
+        self._forgetting: set[str] = set()
         self._retired: list[Feed] = []
         self._writers: list[threading.Thread] = []
         self._helpers: dict[str, Thread] = {}
@@ -82,6 +83,7 @@ class Session:
         self.worker.polls.append(self._judge_visits)
         self.roster.renamed.connect(self._rename)
         self.roster.forgotten.connect(self._forget)
+        self.roster.changed.connect(self._finish_forgetting)
         self.start_engine()
 
     @property
@@ -293,8 +295,15 @@ class Session:
             camera.seen.rename(old, new)
 
     def _forget(self, name: str) -> None:
+        self._forgetting.add(name)
         for camera in self._cameras():
             camera.forget(name)
+
+    def _finish_forgetting(self) -> None:
+        """Until the store had lost them, their faces were still named."""
+        for name in self._forgetting - self.roster.names:
+            self._forget(name)
+            self._forgetting.remove(name)
 
     def _check_recogniser(self) -> None:
         """Nothing else would notice its death while no video plays."""

@@ -106,7 +106,7 @@ class Flows:
             work = partial(saving.export_camera_tracks, feed)
         elif isinstance(feed, FileFeed) and feed.cast.timeline:
             name, kinds = f"{feed.path.stem} timeline.csv", _TIMELINE_KINDS
-            work = partial(saving.export_timeline, session, feed.cast.timeline)
+            work = partial(saving.export_timeline, session, feed.cast.timeline, feed.path)
         else:
             return
         save = partial(session.save, "Exporting", work=work)
