@@ -187,11 +187,11 @@ class Archive:
     def _parts(self, recording: Recording) -> dict[int, Analysis]:
         with self._database.reading() as db:
             rows = TimelineRows(db, recording.id)
-            frames, tracklets = rows.frames(), rows.tracklets()
-        found = {
-            part: tuple(unpack_trajectory(each.track, each.face) for each in group)
-            for part, group in itertools.groupby(tracklets, lambda each: each.part)
-        }
+            frames = rows.frames()
+            found = {
+                part: tuple(unpack_trajectory(each.track, each.face) for each in group)
+                for part, group in itertools.groupby(rows.tracklets(), lambda each: each.part)
+            }
         return {n: Analysis(unpack_frames(data), found.get(n, ())) for n, data in frames.items()}
 
     def _put_part(

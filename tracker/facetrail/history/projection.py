@@ -1,6 +1,7 @@
 """A recording's sightings are a view of its timeline: one for each visit of each subject."""
 
-from collections.abc import Callable, Mapping, Sequence
+import bisect
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -24,25 +25,27 @@ class Stay:
     started: float
     ended: float
     boxes: Rows
+    portraits: list[Portrait]
+    """Best first. Thumbnails count only where there is nothing else."""
 
-    @property
-    def portraits(self) -> list[Portrait]:
-        """Best first. Thumbnails count only where there is nothing else."""
-        own = [each for each in self.subject.portraits if self.started <= each.time < self.ended]
-        return [each for each in own if each.quality][: 1 + OTHER_VIEWS] or own[:1]
+    @classmethod
+    def all_of(cls, subject: Subject) -> Iterator[Self]:
+        spans, times = subject.visits(ABSENCE), np.ascontiguousarray(subject.boxes["time"])
+        portraits: list[list[Portrait]] = [[] for _ in spans]
+        for each in subject.portraits:
+            portraits[bisect.bisect(spans, each.time, key=lambda span: span[0]) - 1].append(each)
+        for (start, end), own in zip(spans, portraits, strict=True):
+            first, last = times.searchsorted([start, end])
+            best = [each for each in own if each.quality][: 1 + OTHER_VIEWS] or own[:1]
+            yield cls(subject, start, end, subject.boxes[first : max(last, first + 1)], best)
 
 
 class Stays:
     """All of a timeline's visits, and which of them lie under given boxes."""
 
     def __init__(self, timeline: Timeline) -> None:
-        self.all: list[Stay] = []
-        for subject in timeline.subjects:
-            times = subject.boxes["time"]
-            for span in subject.visits(ABSENCE):
-                first, last = times.searchsorted(span[0]), times.searchsorted(span[1])
-                self.all.append(Stay(subject, *span, subject.boxes[first : max(last, first + 1)]))
-        self.all.sort(key=lambda stay: stay.started)
+        stays = (stay for subject in timeline.subjects for stay in Stay.all_of(subject))
+        self.all = sorted(stays, key=lambda stay: stay.started)
         self._sizes = np.array([len(stay.boxes) for stay in self.all], np.intp)
         boxes = np.concatenate([np.empty(0, BOX), *(stay.boxes for stay in self.all)])
         order = np.argsort(boxes["time"], kind="stable")

@@ -5,7 +5,7 @@
 
 import sqlite3
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -74,10 +74,10 @@ class TimelineRows:
         query = "SELECT number, frames FROM recording_parts WHERE recording_id = ?"
         return dict(self._all(f"{query} AND frames NOT NULL"))
 
-    def tracklets(self) -> list[StoredTracklet]:
+    def tracklets(self) -> Iterator[StoredTracklet]:
         query = "SELECT part, track, face FROM tracklets LEFT JOIN tracklet_faces"
-        rows = self._all(f"{query} ON tracklet_id = id WHERE recording_id = ? ORDER BY part, id")
-        return [StoredTracklet(*row) for row in rows]
+        query += " ON tracklet_id = id WHERE recording_id = ? ORDER BY part, id"
+        return map(StoredTracklet._make, self._db.execute(query, (self._id,)))
 
     def tracklet_ids(self) -> list[int]:
         """In the order of `tracklets`."""
