@@ -5,6 +5,7 @@
 The history is synthetic: random vectors without pictures, and among them one real face.
 """
 
+import contextlib
 import json
 import os
 import shutil
@@ -37,6 +38,7 @@ COPIES = int(os.environ.get("COPIES", "24"))
 PLANTED = 10
 CHUNK = 10_000
 REPEATS = 5
+WATCHED = 30  # s of the grouping, which takes some minutes in all
 STORED, VIEW_SIZE = 25_000, 40_000  # sightings, and bytes of pictures each: a store of 1 GB
 
 DATA = Path(os.environ["FACETRAIL_TEST_DATA"])
@@ -141,7 +143,8 @@ def visitors(home: Path) -> None:
         enroller, history = Enroller(models, gallery), Sightings(gallery.database)
         face = enroller.identifier.embed(FaceView.of(photo, enroller.detector.find_all(photo)[0]))
         fill(gallery, enroller.identifier, face.values, MAX_GROUPED)
-        times = waits(Visitors(enroller).find, lambda: next(history.find()))
+        with contextlib.closing(Visitors(enroller)) as groups:
+            times = waits(lambda: groups.find(patience=WATCHED), lambda: next(history.find()))
     print(f"Grouping {MAX_GROUPED:,} sightings, and reading a page of history meanwhile: {times}")
 
 

@@ -115,7 +115,7 @@ def test_undo_takes_back_the_photos_and_the_names_that_they_spread(
     named = saved.save(clip, saved.save(clip, fresh).named(1, "Ann"), enrol=True)
     assert names(gallery) == ["Ann", None] * 2 and gallery.photos("Ann")[0].origin == "door.mp4"
     renamed = saved.save(clip, named.named(1, "Bo"), enrol=True)
-    assert names(gallery) == ["Bo", None] * 2 and gallery.person("Ann").photos == 0
+    assert names(gallery) == ["Bo", None] * 2 and gallery.person("Ann") is None
     undone = saved.save(clip, renamed.undone().undone(), enrol=True)
     assert names(gallery) == [None] * 4 and gallery.people() == []
     saved.save(clip, undone.redone(), enrol=True)

@@ -25,7 +25,7 @@ from facetrail.history.timeline import Timeline
 from facetrail.identity.clustering import Cluster
 from facetrail.media.fingerprints import Footage, fingerprint, packet_checksums, shows
 from facetrail.recognition.identifier import Identifier
-from facetrail.storage.gallery import Gallery, person_id
+from facetrail.storage.gallery import Gallery, add_person, person_id
 from facetrail.storage.recordings import Recording, Recordings
 from facetrail.storage.sightings import NoSightingError, Sightings
 from facetrail.storage.timelines import StoredEdit, TimelineRows, edit_sighting
@@ -161,7 +161,10 @@ class Archive:
             )
             rows.note_shown(digest(timeline.analysis), named_by)
             edits = [as_edit(each) for each in rows.edits() if not each.undone]
-            project(replace(timeline, edits=tuple(edits)), rows, tag, person)
+            timeline = replace(timeline, edits=tuple(edits))
+            for name in {each.name for each in timeline.subjects if each.name and each.by_hand}:
+                add_person(db, name)
+            project(timeline, rows, tag, person)
 
     def _still_shows(self, recording: Recording) -> bool:
         """Format 1 knew a file by its bytes alone. It has grown if its last face is still there."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from facetrail.core.settings import Settings
 from facetrail.history.analysis import Analysis
 from facetrail.history.archive import Archive, as_edit, continued, digest
-from facetrail.history.edits import Edit, EditKind
+from facetrail.history.edits import Edit
 from facetrail.history.enroller import Enroller
 from facetrail.history.grades import grade
 from facetrail.history.packing import unpack_boxes
@@ -18,7 +18,7 @@ from facetrail.history.timeline import Timeline
 from facetrail.identity.clustering import Cluster
 from facetrail.media.fingerprints import fingerprint, packet_checksums
 from facetrail.recognition.identifier import Identifier
-from facetrail.storage.gallery import Gallery, add_person, drop_if_unused, person_id
+from facetrail.storage.gallery import Gallery, drop_if_unused, person_id
 from facetrail.storage.recordings import Recording, Recordings
 from facetrail.storage.timelines import StoredEdit, TimelineRows
 from facetrail_models.sets import ModelSet
@@ -116,7 +116,7 @@ class SavedTimelines:
         return replace(timeline, edits=edits, undone_edits=undone)
 
     def _put_edits(self, recording: Recording, timeline: Timeline) -> tuple[bool, set[str]]:
-        """Says whether the edits in force have changed, and which names are in force no more."""
+        """Says whether the edits have changed, and which names they held before."""
         place = self._gallery.database.path, recording.id
         with self._gallery.database.writing() as db:
             rows = TimelineRows(db, recording.id)
@@ -136,8 +136,6 @@ class SavedTimelines:
                 return False, set()
             lessons = {key: rows.remove_edit(key) for key in stored}
             for each in wanted:
-                if each.name and each.kind == EditKind.NAME and not each.undone:
-                    add_person(db, each.name)
                 rows.add_edit(each, person_id(db, each.name), lessons.get(each.id))
         return True, {each.name for each in stored.values() if each.name}
 

@@ -303,7 +303,9 @@ def add_person(db: sqlite3.Connection, name: str) -> int:
     """Unless there is one of this name. Gives the id."""
     if person_id(db, name) is None:
         query = "INSERT INTO people (name, key, folded) VALUES (?, ?, ?)"
-        db.execute(query, (name, spelling(name), name_key(name)))
+        person = db.execute(query, (name, spelling(name), name_key(name))).lastrowid
+        query = "UPDATE edits SET name = NULL, person_id = ? WHERE id = ?"
+        db.executemany(query, [(person, edit) for edit in _edits_naming(db, name_key(name))])
         db.execute("UPDATE revision SET number = number + 1")
     return _enrolled_id(db, name)
 
@@ -311,8 +313,7 @@ def add_person(db: sqlite3.Connection, name: str) -> int:
 def drop_if_unused(db: sqlite3.Connection, name: str) -> None:
     """A name that was given and then taken back, perhaps misspelt, leaves no empty person."""
     values = {"person": person_id(db, name), "name": name}
-    namings = "(SELECT person_id FROM edits WHERE kind = 'name' AND NOT undone)"
-    uses = "photos", "sightings", "open_visits", "outbox", namings
+    uses = "photos", "sightings", "open_visits", "outbox"
     query = " UNION ALL ".join(f"SELECT 1 FROM {rows} WHERE person_id = :person" for rows in uses)
     if values["person"] and not db.execute(f"{query} LIMIT 1", values).fetchone():
         db.execute(
@@ -347,6 +348,12 @@ def _put(
     assert photo is not None
     db.execute("INSERT INTO photo_views VALUES (?, ?)", (photo, packed))
     return photo, True
+
+
+def _edits_naming(db: sqlite3.Connection, key: str) -> list[str]:
+    """Those that hold the name as text, because nobody had it."""
+    rows = db.execute("SELECT id, name FROM edits WHERE name NOT NULL").fetchall()
+    return [edit for edit, name in rows if name_key(name) == key]
 
 
 def _digest(view: FaceView) -> bytes:
@@ -389,10 +396,9 @@ def _erase_some(db: sqlite3.Connection, person: int, of_others: list[int]) -> bo
     db.execute(
         "UPDATE edits SET person_id = NULL WHERE person_id = ? AND kind != 'name'", (person,)
     )
-    keys = db.execute("DELETE FROM people WHERE id = ? RETURNING folded", (person,)).fetchall()
-    for edit, name in db.execute("SELECT id, name FROM edits WHERE name NOT NULL").fetchall():
-        if (name_key(name),) in keys:
-            db.execute("DELETE FROM edits WHERE id = ?", (edit,))
+    query = "DELETE FROM people WHERE id = ? RETURNING folded"
+    for (key,) in db.execute(query, (person,)).fetchall():
+        db.executemany("DELETE FROM edits WHERE id = ?", zip(_edits_naming(db, key)))
     return True
 
 

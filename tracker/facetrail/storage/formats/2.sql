@@ -82,6 +82,7 @@ CREATE TABLE edits (
 );
 CREATE INDEX edits_by_recording ON edits (recording_id, position);
 CREATE INDEX edits_by_person ON edits (person_id);
+CREATE INDEX edits_by_name ON edits (name) WHERE name NOT NULL;
 CREATE INDEX edits_by_lesson ON edits (lesson_id);
 
 -- Where in the timeline a sighting is. It outlasts the tracklets, when those are made anew.
