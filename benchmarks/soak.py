@@ -1,6 +1,6 @@
 """`facetrail serve` for half an hour, while its cameras, broker and webhook come and go.
 
-It needs ffmpeg, mediamtx and mosquitto on PATH.
+Clips are on, under a limit that is soon reached. It needs ffmpeg, mediamtx and mosquitto on PATH.
 """
 
 import argparse
@@ -47,9 +47,13 @@ def main() -> None:
         subscriber = Subscriber(broker.port)
         stack.callback(subscriber.close)
         (folder / "soak.toml").write_text(
-            "".join(f"[[cameras]]\nname = '{c}'\nsource = '{rtsp.url(c)}'\n" for c in CAMERAS)
+            "max_footage_mb = 5\n"
+            + "".join(
+                f"[[cameras]]\nname = '{c}'\nsource = '{rtsp.url(c)}'\nclips = true\n"
+                for c in CAMERAS
+            )
             + f"[mqtt]\nhost = '127.0.0.1'\nport = {broker.port}\n"
-            f"username = '{USER}'\npassword = '{PASSWORD}'\n"
+            f"username = '{USER}'\npassword = '{PASSWORD}'\npictures = true\n"
             f"[[webhooks]]\nurl = '{receiver.url}'\n"
         )
         served = Served("--config", folder / "soak.toml", "--models", models)
@@ -102,18 +106,20 @@ def main() -> None:
             len(printed - {e["id"] for e in got}) for got in (receiver.events, subscriber.events())
         ]
         code = served.end()
+        files = sorted(path.name for path in (folder / "home").iterdir())
 
     print_markdown(["Minute", "MB", "Threads", "Open files"], samples[WARM_UP - 1 :: 5])
     if len(steady := samples[WARM_UP - 1 :]) > 1:
-        minutes, memory, threads, files = zip(*steady, strict=True)
+        minutes, memory, threads, opened = zip(*steady, strict=True)
         slope = statistics.linear_regression(minutes, memory).slope
         print(
             f"\nAfter warm-up: {slope:+.2f} MB a minute, {min(threads)} to {max(threads)} threads,"
         )
-        print(f"{min(files)} to {max(files)} open files.")
+        print(f"{min(opened)} to {max(opened)} open files.")
     print(f"Back after {rounds} outages: median {statistics.median(returns):.1f} s, ", end="")
     print(f"worst {max(returns):.1f} s.")
     print(f"{len(printed)} events; missing at the webhook and the broker: {missing}.")
+    print(f"Left in the data folder: {', '.join(files)}.")
     print(f"Tracebacks: {served.log.count('Traceback')}. Exit status after SIGTERM: {code}.")
 
 

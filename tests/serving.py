@@ -41,10 +41,14 @@ def visits(events, kind):
 
 
 class Served:
-    def __init__(self, *arguments, environment=None):
+    def __init__(self, *arguments, environment=None, wrapper=()):
         command = [sys.executable, "-m", "facetrail", "serve", "--port", "0", *map(str, arguments)]
         self.process = subprocess.Popen(
-            command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, env=environment
+            [*wrapper, *command],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            env=environment,
         )
         self.events, self._log = [], []
         self._readers = [

@@ -49,6 +49,10 @@ SOURCES = {
     "Updates held in memory while the store cannot be written": {
         "facetrail.service.recorder": "MAX_UNSAVED"
     },
+    "Scenes and clips among them": {"facetrail.service.recorder": "MAX_UNSAVED_BYTES / 1e6"},
+    "A clip": {"facetrail.service.filming": "MAX_CLIP", "facetrail.media.clips": "MAX_BYTES / 1e6"},
+    "A scene": {"facetrail.service.filming": "SCENE_SIDE"},
+    "Faces that never move, for one camera": {"facetrail.service.stills": "MAX_SPOTS"},
     "Updates that a child process or Ray worker holds": {
         "facetrail.service.cameras": "MAX_UNFETCHED"
     },

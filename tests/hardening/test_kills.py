@@ -14,6 +14,7 @@ import pytest
 
 from facetrail import Gallery
 from facetrail.storage.backup import back_up
+from facetrail.storage.folder import OWN_FILES
 from facetrail.storage.sightings import Sightings
 from facetrail.storage.views import unpack_view
 from servers import wait_for
@@ -121,7 +122,10 @@ def test_serve_loses_no_event_that_it_printed(
         deaf.bind(("127.0.0.1", 0))
         config = tmp_path / "serve.toml"
         config.write_text(f'[[webhooks]]\nurl = "http://127.0.0.1:{deaf.getsockname()[1]}/"')
-        command, restarted = ["serve", moment, "--loop", "--port", 0, "--config", config], False
+        command, restarted = (
+            ["serve", moment, "--loop", "--clips", "--port", 0, "--config", config],
+            False,
+        )
         for output, found in kills(30, SERVE_STATEMENTS, command, enrolled_folder):
             waiting = [json.loads(row[-1]) for row in found["outbox"]]
             printed = map(json.loads, output.splitlines())
@@ -131,6 +135,8 @@ def test_serve_loses_no_event_that_it_printed(
                 for kind in ("appeared", "left")
             )
             assert {row[1] for row in found["sightings"]} == begun
+            assert {row[1] for row in found["footage"]} == {row[0] for row in found["sightings"]}
+            assert all(row[-2] == len(row[-1]) for row in found["footage"])
             assert {row[0] for row in found["open_visits"]} == begun - ended
             if begun - ended and not restarted:
                 launcher.start(*command)
@@ -138,4 +144,4 @@ def test_serve_loses_no_event_that_it_printed(
                 done, restarted = launcher.finish(signal.SIGTERM), True
                 assert done.code == 0 and all(visit in done.output for visit in begun - ended)
                 assert not tables(home)["open_visits"]
-    assert restarted
+    assert restarted and {path.name for path in home.iterdir()} <= {*OWN_FILES, "serve.lock"}

@@ -57,7 +57,13 @@ def test_a_clip_has_the_sources_own_pixels_from_a_key_frame_on(buffer_of, tmp_pa
     assert (clip.started, times[0], times[-1]) == pytest.approx((101.5, 0, 2.4), abs=0.01)
 
 
-def test_a_clip_stays_within_one_connection_and_its_size(buffer_of, tmp_path, monkeypatch):
+def test_a_clip_goes_on_across_a_reconnect(buffer_of, tmp_path):
+    source = encode(PATTERN, tmp_path / "door.mp4")
+    clip = pictures(buffer_of(source, source).cut(103, 103, 104.95).mp4)
+    assert [at for at, _ in clip] == pytest.approx([tenths / 10 for tenths in range(20)], abs=0.01)
+
+
+def test_a_clip_stays_within_one_format_and_its_size(buffer_of, tmp_path, monkeypatch):
     first, second = (
         encode(PATTERN, tmp_path / "1.mp4"),
         encode("smptebars=64x48:10:2", tmp_path / "2.mp4"),

@@ -134,7 +134,7 @@ def test_camera_ids_are_ascii_and_distinct(names):
     assert all(re.fullmatch("[a-z0-9_-]+", each) for each in ids)
 
 
-@pytest.mark.parametrize("page", ["service", "deployment"])
+@pytest.mark.parametrize("page", ["service", "deployment", "alerts"])
 def test_the_example_in_the_docs_is_valid(read, monkeypatch, page):
     example = re.search("```toml\n(.*?)```", (DOCS / f"{page}.md").read_text("utf-8"), re.S)[1]
     for variable in re.findall(r'_env = "(\w+)"', example):

@@ -138,7 +138,7 @@ def test_the_history_has_no_end_and_nothing_in_it_moves(site, page, doorbell_rep
     first, place = cards.first.get_by_role("link").get_attribute("href"), cards.first.bounding_box()
     site.service.recorder.add(report("appeared", "new", time=time.time()))
     site.service.retention.problem = "a problem"
-    expect(page.get_by_role("button", name="1 problem")).to_be_visible()
+    expect(page.get_by_role("button", name="2 problems")).to_be_visible()
     expect(page.get_by_role("button", name="Show 1 new one")).to_be_visible()
     expect(cards.first.get_by_role("link")).to_have_attribute("href", first)
     assert cards.first.bounding_box() == place
@@ -243,6 +243,8 @@ def clip_of(site, rtsp_server, doorbell):
     visit = wait_for(
         lambda: next((s for s in site.client.get("/api/sightings").json() if s["present"]), None)
     )
+    analysed = site.service.cameras[0].analysed
+    wait_for(lambda: site.service.cameras[0].analysed > analysed + 12)
     rtsp_server.unpublish()
     site.event("left", visit=visit["visit"])
     if "clip" in site.client.get(f"/api/sightings/{visit['id']}").json()["has"]:

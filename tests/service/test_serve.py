@@ -7,10 +7,12 @@ import sqlite3
 import ssl
 import subprocess
 import sys
+from pathlib import Path
 from urllib.parse import quote
 
 import pytest
 
+from facetrail.storage.folder import OWN_FILES
 from facetrail.storage.gallery import Gallery
 from facetrail.storage.sightings import Sightings
 from servers import PASSWORD, RTSP_PASSWORD, USER, encode, shows_password, wait_for
@@ -54,6 +56,7 @@ def test_tracking_survives_the_camera_and_no_password_shows(
         paths = ["/", "/metrics", "/api/cameras", "/api/status", "/api/sightings"]
         pages = "".join(client.get(path).raise_for_status().text for path in paths)
     assert 'facetrail_camera_online{camera="127.0.0.1 2"} 0.0' in pages
+    assert 'facetrail_camera_outages_total{camera="127.0.0.1"} 2.0' in pages
     assert served.end() == 0
     stored = b"".join(path.read_bytes() for path in home.iterdir()).decode("latin-1")
     assert not shows_password(served.log + str(served.events) + pages + stored)
@@ -119,6 +122,31 @@ def test_a_full_disk_holds_events_back_and_damages_nothing(serve, doorbell, home
         assert "ORL 8" in [sighting.name for sighting in Sightings(gallery.database).find()]
 
 
+def test_on_a_full_disk_clips_give_way_to_sightings(serve, doorbell, home, tmp_path):
+    """The file system is mounted in the service's own namespace, so it goes with the process."""
+    mount = 'cp -r "$0" "$0.copy" && mount -t tmpfs -o size=24m small "$0" && cp "$0.copy"/* "$0"'
+    wrapper = "unshare", "--map-root-user", "--mount", "sh", "-c", f'{mount} && exec "$@"', home
+    noisy = "-vf", "noise=alls=6:allf=t,tpad=stop_duration=5.5", "-b:v", "1M"
+    clip = encode(doorbell, tmp_path / "door.mp4", *noisy)
+    served = serve(clip, "--loop", "--clips", wrapper=wrapper)
+    first = served.event("left")
+    inside = Path(f"/proc/{served.process.pid}/root{home}")
+    with served.connect() as client:
+        assert client.get(f"/api/sightings/{first['sighting']}/clip").status_code == 200
+        with contextlib.suppress(OSError), (inside / "filler").open("wb", buffering=0) as filler:
+            while True:
+                filler.write(bytes(4096))
+        seen = len(served.events)
+        served.event("identified", seen)
+        served.event("left", len(served.events), name="ORL 8")
+        assert "oldest clips" in served.log
+        assert client.get(f"/api/sightings/{first['sighting']}/clip").status_code == 404
+        assert client.get(f"/api/sightings/{first['sighting']}/picture").status_code == 200
+        assert client.delete("/api/people/1").status_code == 204
+        assert {path.name for path in inside.iterdir()} <= {*OWN_FILES, "filler", "serve.lock"}
+    assert served.end() == 0 and "Traceback" not in served.log
+
+
 def test_zones_https_and_one_service_to_a_folder(serve, facetrail, doorbell, certificate, tmp_path):
     config = tmp_path / "facetrail.toml"
     config.write_text(
@@ -128,7 +156,7 @@ def test_zones_https_and_one_service_to_a_folder(serve, facetrail, doorbell, cer
     served = serve("--config", config)
     served.event("left", name="ORL 8")
     with served.connect(verify=ssl.create_default_context(cafile=certificate[0])) as client:
-        assert "ORL 8" in [sighting["name"] for sighting in client.get("/api/sightings").json()]
+        assert [sighting["name"] for sighting in client.get("/api/sightings").json()] == ["ORL 8"]
     assert all(event["box"][0] < 320 for event in served.events if "box" in event)
     second = facetrail("serve", doorbell, "--port", "0")
     assert (second.returncode, "another facetrail serve" in second.stderr) == (1, True)

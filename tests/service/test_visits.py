@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from facetrail import Gallery, timeline
 from facetrail.core.geometry import Box
 from facetrail.core.results import FaceState, FrameResult, TrackedFace
-from facetrail.history.visits import Visits
+from facetrail.history.visits import ABSENCE, Visits
 from serving import made_up_view
 
 MINE, OTHER = made_up_view(1), made_up_view(2)
@@ -131,6 +132,16 @@ def test_every_visit_appears_once_first_and_leaves_once_last(scenes):
         assert all(
             kinds.count(kind) <= 1 for kind in ("appeared", "identified", "stranger", "left")
         )
+
+
+def test_live_visits_are_the_timelines(doorbell_reports, doorbell, cnn_models, enrolled_folder):
+    with Gallery(enrolled_folder) as gallery:
+        subjects = timeline(doorbell, cnn_models, gallery).subjects
+    ended = [report.news.visit for report in doorbell_reports if report.news.kind == "left"]
+    assert [visit.name for visit in ended] == [subject.name for subject in subjects]
+    for visit, subject in zip(ended, subjects, strict=True):
+        (span,) = subject.visits(ABSENCE)
+        assert (visit.started, visit.ended) == pytest.approx(span, abs=0.17)  # two frames
 
 
 def test_the_doorbell_clip_is_two_visits(doorbell_reports):

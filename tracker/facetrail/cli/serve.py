@@ -48,6 +48,9 @@ def serve(
     loop: Annotated[
         bool, typer.Option("--loop", help="Play the files given here for ever.")
     ] = False,
+    clips: Annotated[
+        bool, typer.Option("--clips", help="Keep a clip of each visit to the sources given here.")
+    ] = False,
     min_face: options.MinFace = None,
     check: Annotated[
         bool, typer.Option("--check", help="Print the configuration as understood, and stop.")
@@ -70,7 +73,7 @@ def serve(
     from facetrail.service.config_file import describe_config, read_config
 
     chosen = read_config(config) if config else None
-    cameras = [_camera(source, loop) for source in sources or []]
+    cameras = [_camera(source, loop) | {"clips": clips} for source in sources or []]
     given = {"keep_days": keep_days, "store_strangers": store_strangers}
     settings = _with_options(chosen, cameras, {"host": host, "port": port}, given, min_face)
     for camera in settings.cameras:

@@ -24,10 +24,11 @@ class Excerpt(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _Format:
-    """Of one connection. `holder` keeps the stream's parameters after that has been closed."""
+    """Packets of one format can follow each other in a clip, also across a reconnect."""
 
-    source: av.VideoStream
+    parameters: tuple[object, ...]
     holder: av.container.OutputContainer | None
+    """It keeps a copy of the stream's description for after the connection has closed."""
 
 
 class _Packet(NamedTuple):
@@ -35,7 +36,7 @@ class _Packet(NamedTuple):
     format: _Format
     key: bool
     time: float | None
-    """When it is shown, in the camera's seconds."""
+    """When it is shown, in the camera's seconds, which run on across a reconnect."""
     content: bytes
 
 
@@ -50,17 +51,30 @@ class PacketBuffer:
         self._groups: deque[list[_Packet]] = deque()
         """Each begins with a key frame."""
         self._format: _Format | None = None
+        self._stream: av.VideoStream | None = None
+        self._offset: float | None = None
+        self._latest = 0.0, 0.0
+        """The greatest time so far, and when its packet arrived."""
         self._lock = threading.Lock()
 
     def add(self, packet: "av.Packet[Any]", stream: av.VideoStream) -> None:
         """Call it after decoding the packet, from when on the picture's size is known."""
-        if self._format is None or self._format.source is not stream:
+        if stream is not self._stream:
             if not (packet.is_keyframe and stream.width):
                 return
-            self._format = _Format(stream, self._hold(stream))
-        if self._format.holder:
-            shown = None if packet.pts is None else float(packet.pts * (stream.time_base or 0))
-            kept = _Packet(time.monotonic(), self._format, packet.is_keyframe, shown, bytes(packet))
+            decoder, self._stream, self._offset = stream.codec_context, stream, None
+            parameters = decoder.name, decoder.width, decoder.height, decoder.extradata
+            if self._format is None or self._format.parameters != parameters:
+                self._format = _Format(parameters, self._hold(stream))
+        if self._format and self._format.holder:
+            now, shown = time.monotonic(), None
+            if packet.pts is not None:
+                stamp = float(packet.pts * (stream.time_base or 0))
+                if self._offset is None:
+                    self._offset = self._latest[0] + now - self._latest[1] - stamp
+                shown = stamp + self._offset
+                self._latest = max(self._latest, (shown, now))
+            kept = _Packet(now, self._format, packet.is_keyframe, shown, bytes(packet))
             with self._lock:
                 if kept.key:
                     self._groups.append([])
@@ -77,7 +91,7 @@ class PacketBuffer:
                 self._drop_oldest()
 
     def cut(self, start: float, moment: float, end: float) -> Excerpt | None:
-        """From the key frame before `start`, as far as the connection of `moment` reaches."""
+        """From the key frame before `start`, as far as the format of `moment` reaches."""
         with self._lock:
             groups = [list(group) for group in self._groups]
         begun = [group for group in groups if group[0].arrived <= moment] or groups[:1]
@@ -131,9 +145,10 @@ def _mp4(packets: list[_Packet]) -> bytes:
 def _ticks(packets: list[_Packet]) -> list[int]:
     """When to show each: by the camera's clock if that keeps pace with ours, and else by ours."""
     arrived = [packet.arrived for packet in packets]
-    times = [packet.time for packet in packets if packet.time is not None]
-    if len(times) < len(packets):  # RTSP has none for a connection's first
-        times = times[:1] * (len(packets) - len(times)) + times or arrived
+    times, lag = [], next((p.time - p.arrived for p in packets if p.time is not None), 0.0)
+    for packet in packets:  # RTSP has no time for a connection's first
+        times.append(packet.arrived + lag if packet.time is None else packet.time)
+        lag = times[-1] - packet.arrived
     length, stamped = arrived[-1] - arrived[0], max(times) - min(times)
     pace = length / stamped if stamped and abs(stamped - length) > 1 + length / 4 else 1.0
     ticks, last, start = [0] * len(times), -_LEAST, min(times)

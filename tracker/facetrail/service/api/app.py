@@ -6,6 +6,7 @@ from fastapi.responses import JSONResponse, StreamingResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from facetrail.core.errors import FacetrailError, OutputError, StoreError
+from facetrail.media.live import State
 from facetrail.service.api import cameras, people, sightings
 from facetrail.service.api.common import MAX_BODY, Json
 from facetrail.service.api.metrics import make_registry
@@ -42,7 +43,9 @@ def make_app(service: Service, teacher: Teacher, stream: EventStream) -> FastAPI
 
     @app.get("/api/status")
     async def status() -> Json:
-        return {"models": service.recogniser.models.name, "problems": service.problems()}
+        offline = [each.name for each in service.cameras if each.status.state is State.OFFLINE]
+        models = service.recogniser.models.name
+        return {"models": models, "problems": service.problems(), "offline": offline}
 
     @app.get("/api/events")
     async def events() -> Response:

@@ -63,6 +63,7 @@ export async function camera({ id, signal }) {
   const path = `api/cameras/${id}`;
   const first = await get(path);
   const screen = frame("whole", `What ${first.name} sees`, "Connecting…");
+  await showCamera(screen, first).catch(() => {}); // its shape decides where the rest goes
   const zones = zoneEditor(screen, first);
   const state = h("span.quiet", {}, stateOf(first));
   repeat(signal, 1000, async () => {

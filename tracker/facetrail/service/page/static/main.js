@@ -85,7 +85,9 @@ async function checkStatus() {
   if (!hasToken()) return;
   let silent = false;
   try {
-    ({ problems } = await get("api/status"));
+    const status = await get("api/status");
+    const unexplained = (line) => !status.problems.some((problem) => problem.startsWith(line));
+    problems = [...status.problems, ...status.offline.map((name) => `${name} is offline`).filter(unexplained)];
     if (failed) show();
   } catch (error) {
     silent = !error.status || error.status > 500;

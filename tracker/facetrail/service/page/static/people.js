@@ -21,7 +21,7 @@ function addPhotos(known) {
         outcome.notes.push(...(await call(`api/people?${query}`, { method: "POST", body: file })).body.notes);
         added++;
       } catch (error) {
-        outcome.notes.push(sentence(error.message.includes(file.name) ? error.message : `${file.name}: ${error.message}`));
+        outcome.notes.push(sentence(`Left out ${file.name}: ${error.message.replace(`${file.name}: `, "")}`));
       }
     }
     if (!added) throw new Error(outcome.notes.join(" "));
