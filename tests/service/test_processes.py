@@ -55,6 +55,10 @@ def test_a_child_shows_its_camera_follows_the_gallery_and_stops_cleanly(
         gallery.forget("ORL 8")
         photos = sorted((samples / "people/ORL 8").iterdir())
         Enroller(cnn_models, gallery).enrol_files("Neighbour", photos)
+    with served.connect() as client:  # a change reaches the child, and ends its visits
+        seen = len(served.events)
+        client.patch("/api/cameras/b", json={"min_face": 30}).raise_for_status()
+        served.event("left", seen, camera="b")
     wait_for(lambda: any((e["camera"], e.get("name")) == ("b", "Neighbour") for e in served.events))
 
     child = child_of(served.process.pid)

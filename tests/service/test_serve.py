@@ -12,6 +12,7 @@ from urllib.parse import quote
 
 import pytest
 
+from facetrail.service.api.guard import stored_token
 from facetrail.storage.folder import OWN_FILES
 from facetrail.storage.gallery import Gallery
 from facetrail.storage.sightings import Sightings
@@ -128,6 +129,7 @@ def test_on_a_full_disk_clips_give_way_to_sightings(serve, doorbell, home, tmp_p
     wrapper = "unshare", "--map-root-user", "--mount", "sh", "-c", f'{mount} && exec "$@"', home
     noisy = "-vf", "noise=alls=6:allf=t,tpad=stop_duration=5.5", "-b:v", "1M"
     clip = encode(doorbell, tmp_path / "door.mp4", *noisy)
+    stored_token(home)
     served = serve(clip, "--loop", "--clips", wrapper=wrapper)
     first = served.event("left")
     inside = Path(f"/proc/{served.process.pid}/root{home}")
