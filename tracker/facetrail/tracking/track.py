@@ -10,7 +10,7 @@ from facetrail.detection.merging import CLEAR_SCORE, FACE_SCORE, SURE_SCORE
 from facetrail.tracking import flow
 from facetrail.tracking.kalman import BoxFilter
 
-PROOF = 0.08  # the `evidence` that confirms a track; as much against it marks a thing
+PROOF = 0.1  # the `evidence` that confirms a track; as much against it marks a thing
 LEAST_SCORE = 0.65  # a lower score counts as this, so that one covered view cannot undo many
 HUMAN_SCORE = 0.9  # animals reach 0.88, and a person seen well 0.92
 MOST_EVIDENCE = 0.4  # either way, so that a track can always be judged anew within a second or two
