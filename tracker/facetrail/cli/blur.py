@@ -1,75 +1,181 @@
 """`facetrail blur`"""
 
 import contextlib
-import itertools
 import logging
+from collections.abc import Iterator
+from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from facetrail.cli import options
 from facetrail.cli.console import progress_bar
-from facetrail.core.errors import InputError
-from facetrail.media.outputs import check_outputs
+from facetrail.core.errors import FacetrailError, InputError
+from facetrail.core.home import data_folder
+from facetrail.core.settings import Settings
+from facetrail.media.outputs import check_outputs, make_folder
 from facetrail_models.devices import Device
+
+if TYPE_CHECKING:
+    from facetrail import Gallery
+    from facetrail.core.frame import Frame
+    from facetrail.redaction import Choice, PhotoRedactor, Style
+    from facetrail_models.sets import ModelSet
 
 log = logging.getLogger(__name__)
 
+CHECK = "before you share it: a face that was not found is not covered."
+
+
+class StyleName(StrEnum):
+    """`redaction.Style`, which would slow the start of every command to import."""
+
+    BLUR = "blur"
+    SOLID = "solid"
+    MOSAIC = "mosaic"
+
 
 def blur(
-    video: Annotated[Path, typer.Argument(help="A video file.")],
-    out: Annotated[Path, typer.Option(help="Write the covered video here.")],
+    source: Annotated[Path, typer.Argument(help="A video, a photo or a folder of photos.")],
+    out: Annotated[Path, typer.Option(help="Write the covered video, photo or folder here.")],
     keep: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="Leave this enrolled person visible. More may follow."),
+        typer.Option(metavar="WHO", help="Leave this name or id visible. More may follow."),
     ] = None,
-    more_names: Annotated[list[str] | None, typer.Argument(metavar="NAME", hidden=True)] = None,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(metavar="WHO", help="Hide just this name or id. More may follow."),
+    ] = None,
+    more: Annotated[list[str] | None, typer.Argument(metavar="WHO", hidden=True)] = None,
+    style: Annotated[
+        StyleName, typer.Option(help="How a cover looks. All are equally safe.")
+    ] = StyleName.BLUR,
     min_face: Annotated[
         float | None,
-        typer.Option(metavar="PX", help="The smallest face to find. Default: 13, or 26 in 4K."),
+        typer.Option(metavar="PX", help="The smallest face to find. Default: 14, or 28 in 4K."),
     ] = None,
     models: options.Models = None,
     threads: options.Threads = options.DEFAULT_THREADS,
     device: options.DeviceChoice = Device.CPU,
 ) -> None:
-    """Hide every face in a video, except those of the people kept."""
-    from facetrail import Gallery, VideoFile, VideoWriter
-    from facetrail.detection.merging import MAX_FACES
-    from facetrail.redaction.painting import covered_planes
-    from facetrail.redaction.survey import Survey
+    """Hide the faces in a video or in photos: all, all but some, or only some."""
+    from facetrail import Gallery
+    from facetrail.media.address import refuse_address
+    from facetrail.media.folders import is_photo
+    from facetrail.recognition.identifier import Identifier
+    from facetrail.redaction import Choice, PhotoRedactor, Style
 
-    if more_names and not keep:
-        raise InputError(f"blur takes one video, so '{more_names[0]}' is one too many")
-    if video.exists() and not video.is_file() and not video.is_dir():
-        raise InputError(f"{video} is not a file, and blur must read its video twice")
-    with contextlib.ExitStack() as stack:
-        source = stack.enter_context(VideoFile(video, threads))
-        gallery = stack.enter_context(Gallery()) if keep else None
-        check_outputs([out], [video])
+    refuse_address(source, InputError)
+    Settings(min_face=min_face)  # refuses one that is out of range
+    if keep and only:
+        raise InputError("give --keep or --only, not both")
+    if more and not (keep or only):
+        raise InputError(f"blur takes one video, photo or folder, so '{more[0]}' is one too many")
+    if source.exists() and not source.is_file() and not source.is_dir():
+        raise InputError(f"{source} is not a file, and blur must read it twice")
+    check_outputs([out], [source])
+    words, photos = [*(keep or only or []), *(more or [])], source.is_dir() or is_photo(source)
+    # Without a data folder there are no saved edits, and hiding everyone should not make one.
+    stored = words or (not photos and data_folder().exists())
+    with Gallery() if stored else contextlib.nullcontext() as gallery:
+        choice = Choice.of(words, gallery, only=bool(only)) if gallery and words else None
         model_set = options.open_models(models or "pretrained", threads, device)
-        survey = Survey(model_set, gallery, [*(keep or []), *(more_names or [])], min_face)
-        writer = stack.enter_context(VideoWriter(out, source, threads))
-        progress = stack.enter_context(progress_bar())
-        task = progress.add_task("Finding faces", total=source.duration)
-        for frame in source:
-            survey.add(frame)
+        if photos:
+            identifier = Identifier(model_set, gallery) if choice else None
+            _photos(
+                source, out, PhotoRedactor(model_set, identifier, choice, min_face), Style(style)
+            )
+        else:
+            _video(source, out, model_set, gallery, choice, Style(style), min_face, threads)
+
+
+def _photos(source: Path, out: Path, redactor: "PhotoRedactor", style: "Style") -> None:
+    from facetrail.media.folders import find_files
+    from facetrail.redaction.photos import FORMATS
+
+    if not source.is_dir():
+        redactor.write(source, out, style)
+        print(f"Wrote {out}. Look at it {CHECK}")
+        return
+    if out.resolve().is_relative_to(source.resolve()):
+        raise InputError(f"{out} lies in {source}; choose a folder outside it")
+    targets = {path: out / path.relative_to(source) for path in find_files([source])}
+    if not targets:
+        raise InputError(f"{source} holds no photo")
+    for path, target in targets.items():
+        if target.suffix.lower() not in FORMATS:
+            targets[path] = target.with_name(f"{target.name}.png")
+    check_outputs(targets.values(), targets)
+    written = 0
+    with progress_bar() as progress:
+        for path, target in progress.track(targets.items(), description="Covering faces"):
+            make_folder(target.parent)
+            try:
+                redactor.write(path, target, style)
+                written += 1
+            except InputError as error:
+                log.warning("Left out: %s", error)
+    print(f"Wrote {written} of {len(targets)} photos to {out}. Look at each {CHECK}")
+    if written < len(targets):
+        raise FacetrailError(f"{len(targets) - written} of the photos could not be read")
+
+
+def _video(
+    path: Path,
+    out: Path,
+    models: "ModelSet",
+    gallery: "Gallery | None",
+    choice: "Choice | None",
+    style: "Style",
+    min_face: float | None,
+    threads: int,
+) -> None:
+    from facetrail import VideoFile
+    from facetrail.detection.merging import MAX_FACES
+    from facetrail.history.saved import saved_edits
+    from facetrail.history.videos import timeline
+    from facetrail.media.outputs import check_suffix
+    from facetrail.media.writer import FORMATS
+    from facetrail.recognition.identifier import Identifier
+    from facetrail.redaction import Redaction, survey, write_video
+    from facetrail.redaction.surveying import thorough_detector
+
+    with VideoFile(path, threads) as video, progress_bar() as progress:
+        thorough_detector(models)  # these three refuse before the long passes, not after them
+        check_suffix(out, FORMATS)
+        make_folder(out.parent)
+        task = progress.add_task("Telling people apart", total=video.duration)
+
+        def watch(frame: "Frame") -> None:
             progress.update(task, completed=frame.time)
-        plan, problem = survey.plan(), source.problem
-        source.seek(0)
+
+        def watched() -> Iterator["Frame"]:
+            for frame in video:
+                watch(frame)
+                yield frame
+
+        people = None
+        if gallery and (choice or saved_edits(gallery, path)):
+            people = timeline(path, models, gallery, watch=lambda result: watch(result.frame))
+            if choice:
+                choice.chosen(people)  # refuses an id that the video lacks
+        progress.reset(task, description="Finding faces")
+        footage, problem = survey(watched(), models, min_face), video.problem
+        redaction = (
+            Redaction(footage, people, Identifier(models, gallery), choice)
+            if people
+            else Redaction(footage)
+        )
         progress.reset(task, description="Covering them")
-        # A file that is still being recorded has frames by now that nobody has looked at.
-        for frame in itertools.islice(source, survey.frames):
-            writer.write_planes(frame, covered_planes(frame, plan.at(frame.time)))
-            progress.update(task, completed=frame.time)
+        write_video(out, video, redaction, style, threads, watch)
     if problem:
         log.warning("%s", problem)
-    if survey.crowded:
-        log.warning(
-            "%d frames show %d faces or more, and are covered whole.",
-            len(survey.crowded),
-            MAX_FACES,
-        )
-    for name in survey.never_kept():
-        log.warning("%s was never recognised for sure, so is covered wherever they appear.", name)
-    print(f"Wrote {out}. Watch it before you share it: a face that was not found is not covered.")
+    if count := len(footage.crowded):
+        log.warning("%d frames show %d faces or more, and are covered whole.", count, MAX_FACES)
+    if choice and people:
+        found = {s.name for s in choice.chosen(people) if choice.only or s.id in redaction.shown}
+        result = "every face that may be theirs is covered" if choice.only else "is covered too"
+        for name in sorted(choice.names - found):
+            log.warning("%s was never recognised for sure, so %s.", name, result)
+    print(f"Wrote {out}. Watch it {CHECK}")

@@ -20,7 +20,7 @@ from facetrail.detection.merging import (
 from facetrail_models.arrays import Floats, Image
 from facetrail_models.yunet import YuNet, padded
 
-SWEEP_FACE = 14  # px that the smallest wanted face is shrunk to; YuNet fails below 10
+LEAST_FACE = 14  # px that the smallest wanted face is shrunk to; YuNet fails below 10
 LARGEST_FACE = 280  # px at the network's input; larger faces need a coarser pass
 CANDIDATE_SCORE = 0.5  # enough to be worth a closer look
 TINY_FACE = 20  # px at the network's input; a real face below it may be no more than faint
@@ -159,7 +159,7 @@ def _placed(rows: Floats, window: Box, size: tuple[int, int]) -> list[Detection]
 
 def _zoom(picture: Picture, min_face: float) -> float:
     """A picture that would shrink below the middle tile costs too little to be worth it."""
-    return max(SWEEP_FACE / min_face, LEAST_SIDE / max(picture.width, picture.height))
+    return max(LEAST_FACE / min_face, LEAST_SIDE / max(picture.width, picture.height))
 
 
 def _canvas(region: Box, zoom: float) -> tuple[int, int]:

@@ -49,8 +49,6 @@ class Detector(ABC):
         faces = self._detect(view, [_box_in(view, region) for region in regions], min_face)
         return [_from_view(view, face) for face in faces]
 
-    sweep = detect
-
     def redetect(
         self, picture: Picture, boxes: Sequence[Box], rolls: Sequence[float]
     ) -> list[Detection]:

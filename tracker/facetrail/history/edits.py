@@ -25,6 +25,14 @@ class EditKind(StrEnum):
     SPLIT = "split"
     NOT_THIS_PERSON = "not this person"
     NOT_A_FACE = "not a face"
+    HIDE = "hide"
+    SHOW = "show"
+    COVER = "cover"
+    UNCOVER = "uncover"
+
+
+BLUR_KINDS = EditKind.HIDE, EditKind.SHOW, EditKind.COVER, EditKind.UNCOVER
+"""They say what `blur` covers, and nothing about who is who."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +59,7 @@ def apply_edits(edits: Sequence[Edit], boxes: Rows, pieces: Indices) -> tuple[In
     `boxes` are in order of time, and `pieces` gives the tracklet of each.
     """
     last, labels, pieces = np.zeros(len(boxes), np.intp), [Label()], pieces.copy()
-    for edit in edits:
+    for edit in (each for each in edits if each.kind not in BLUR_KINDS):
         reached = _reach(edit, boxes, pieces)
         pieces[reached] += pieces.max(initial=0) + 1  # where it ends inside a tracklet, it cuts it
         pieces = np.unique(pieces, return_inverse=True)[1]

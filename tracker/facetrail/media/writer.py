@@ -41,6 +41,7 @@ class VideoWriter:
         *,
         excerpt: bool = False,
         palette: Palette = colour_of,
+        crf: int = 20,
     ) -> None:
         path = Path(path)
         check_suffix(path, FORMATS)
@@ -50,7 +51,7 @@ class VideoWriter:
             scratch = stack.enter_context(replacing(path))
             self._container = stack.enter_context(av.open(f"file:{scratch}", "w", kind))
             rate = Fraction(source.rate if source else 30).limit_denominator(1001)
-            options = {"preset": "veryfast", "crf": "20"}
+            options = {"preset": "veryfast", "crf": str(crf)}
             self._stream = self._container.add_stream("libx264", rate, options)
             self._stream.time_base = self._stream.codec_context.time_base = TICK
             self._stream.thread_count = threads

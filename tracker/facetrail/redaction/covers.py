@@ -1,128 +1,204 @@
-"""Turns trails into what must be covered: each face, its way in and out, and its gaps."""
+"""Turns tracks into covers, in hindsight: which are faces, and where each is in every frame."""
 
-import bisect
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+import math
+from array import array
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from facetrail.core.geometry import Box
-from facetrail.redaction.trails import CONFIRMING_WEIGHT, Stretch, Trail
+from facetrail.history.analysis import Rows
+from facetrail_models.arrays import Floats
 
-WIDER, TALLER = 1.5, 1.4  # times the face's box, for ears, hairline and the detector's own error
-LEAD = 0.4  # s of cover before a face is first found and after it is last; it is half seen then
-PACE_TIME = 0.2  # s at a stretch's end from which its speed is taken
-STEADY_FRAMES = 2  # on each side; their boxes count too, since one frame's may be part of a face
+MARGIN = 1.43  # times a face's box; an ellipse of 1.41 passes through the box's corners
+SLACK = 0.5  # px more on each side, for the detector's error on a small face
+HEAD_SHAPE = 1.25  # a face's height over its width, where its box cannot tell
+STEADY = 0.07  # s on each side over which a cover's size and tilt are smoothed
+LEAD = 0.1  # s of cover before a face is first found and after it is last; it is half seen then
+PACE_TIME = 0.2  # s at a track's end from which its speed is taken
+BEST = 3  # detections; a track is judged by these and by its median one
+MISSING_SCORE = 0.55  # what stands in for the best that a track is too short to have
+LUCK = 0.1  # the best score of a hand or a cushion seldom exceeds what a face needs by more
+SIZES, NEEDED = (16, 48), (0.58, 0.76)  # px, and the score needed: a real small face scores less
+NEEDED_AT_EDGE = 0.66  # ...and so does one that the picture's edge cuts
+FAIR = 0.8  # of the score needed; a fainter detection does not show that a face is still there
+LINGER = 0.5  # s for which a track is believed before and after a fair detection
+MAX_GAP = 2.0  # s for which a face may be missing and still be covered all along its way
+DOUBT = 0.06  # a track that is within this of the score that it needs is worth the user's look
 
-IsKept = Callable[[Stretch, float], bool]
-"""Whether the face of a stretch is surely one to keep, at a time."""
+ROW = np.dtype(
+    [
+        ("number", "<i4"),  # of the frame, counted from 1
+        ("time", "<f8"),
+        ("box", "<f4", 4),  # the face's
+        ("cover", "<f4", 5),
+        ("path", "<i4"),
+        ("stretch", "<i4"),  # within it, nothing suggests that the path has changed faces
+        ("seen", "?"),  # False in a gap, and on the way in and out
+    ]
+)
 
 
-class Cover(Protocol):
+class Cover(NamedTuple):
+    """An ellipse, all of which is hidden. Its soft edge lies outside it."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+    roll: float = 0.0
+    """Degrees clockwise."""
+
+    @classmethod
+    def over(cls, box: Box, roll: float = 0.0) -> Self:
+        """For the box of a face with this roll."""
+        return cls(*box.centre, *_sides(np.array([box]), np.array([roll]))[0].tolist(), roll)
+
+    def contains(self, x: float, y: float) -> bool:
+        offset = complex(x - self.x, y - self.y) * np.exp(-1j * math.radians(self.roll))
+        return math.hypot(offset.real / self.width, offset.imag / self.height) <= 0.5
+
+
+class Sample(NamedTuple):
+    frame: int
+    """Counted from 0."""
+    left: float
+    top: float
+    width: float
+    height: float
+    roll: float
+    score: float
+    """0 where flow carried the box."""
+    breaks: int
+    at_edge: bool = False
+
+
+class Path:
+    """One track's samples, packed: hours of video then take megabytes."""
+
+    def __init__(self) -> None:
+        self._values = array("d")
+
+    def add(self, sample: Sample) -> None:
+        self._values.extend(sample)
+
     @property
-    def start(self) -> float: ...
+    def table(self) -> Floats:
+        return np.array(self._values).reshape(-1, len(Sample._fields))
 
     @property
-    def end(self) -> float: ...
+    def margin(self) -> float:
+        """By how much its best detections exceed what a face of their size must score."""
+        table = self.table
+        found = table[table[:, 6] > 0]
+        scores, surest = np.sort(found[:, 6])[::-1], found[np.argsort(-found[:, 6])[:BEST]]
+        best = np.append(scores, [MISSING_SCORE] * BEST)[:BEST].mean()
+        # A face that is clear once may turn away for the rest, and a dim one never be clear.
+        score = max(scores[0] - LUCK, (best + np.median(scores)) / 2)
+        return float(score - _needed(surest).min())
 
-    def at(self, time: float) -> Box | None: ...
-
-
-@dataclass(frozen=True)
-class Along:
-    """Covers a stretch, except while it is kept."""
-
-    stretch: Stretch
-    kept: IsKept
+    def runs(self, times: Floats) -> list[Floats]:
+        """Its table, without the long times in which it stuck to whatever was left in the place."""
+        table = self.table
+        when = times[table[:, 0].astype(int)]
+        fair = when[table[:, 6] >= np.minimum(FAIR * _needed(table), table[:, 6].max())]
+        near = fair.searchsorted(when + LINGER, "right") > fair.searchsorted(when - LINGER)
+        return np.split(table[near], np.flatnonzero(np.diff(when[near]) > MAX_GAP) + 1)
 
     @property
-    def start(self) -> float:
-        return self.stretch.times[0]
-
-    @property
-    def end(self) -> float:
-        return self.stretch.times[-1]
-
-    def at(self, time: float) -> Box | None:
-        if self.kept(self.stretch, time):
-            return None
-        index = bisect.bisect_left(self.stretch.times, time)
-        last = min(index + STEADY_FRAMES, len(self.stretch.times) - 1)
-        near = [self.stretch.box(i) for i in range(max(index - STEADY_FRAMES, 0), last + 1)]
-        width, height = max(box.width for box in near), max(box.height for box in near)
-        return Box.around(*self.stretch.box(index).centre, width, height)
+    def is_worth_keeping(self) -> bool:
+        return self.margin > -DOUBT
 
 
-@dataclass(frozen=True, slots=True)
-class Glide:
-    """A box that moves evenly from one place to another."""
+@dataclass(frozen=True, eq=False)
+class Footage:
+    """Where a video's faces are. It depends on no gallery, choice or edit."""
 
-    start: float
-    end: float
-    first: Box
-    last: Box
+    times: Floats
+    """Of every frame."""
+    rows: Rows
+    """A `ROW` for each face in each frame, path by path."""
+    margins: Floats
+    """Of each path: `Path.margin`. One below 0 is no face, and is kept only to be reviewed."""
+    crowded: dict[int, Box]
+    """The bounds of each frame, by its number, that has more faces than can be followed."""
 
-    def at(self, time: float) -> Box:
-        share = (time - self.start) / (self.end - self.start)
-        return Box(*(a + (b - a) * share for a, b in zip(self.first, self.last, strict=True)))
-
-
-def covers_of(trail: Trail, kept: IsKept) -> Iterator[Cover]:
-    for stretch in trail.stretches:
-        yield Along(stretch, kept)
-    solid = _solid(trail)
-    for before, after in itertools.pairwise([None, *trail.stretches, None]):
-        leaving = before is not None and not kept(before, before.times[-1])
-        coming = after is not None and not kept(after, after.times[0])
-        if after and after.joined and leaving and coming:
-            continue
-        if before and after and (leaving or coming):
-            yield Glide(before.times[-1], after.times[0], before.box(-1), after.box(0))
-        if before and leaving and before in solid:
-            yield _lead_out(before)
-        if after and coming and after in solid:
-            yield _lead_in(after)
-
-
-def _solid(trail: Trail) -> set[Stretch]:
-    """The stretches that would count as a face even if the trail ended at the gaps around them."""
-    runs: list[list[Stretch]] = []
-    for stretch in trail.stretches:
-        if not stretch.joined:
-            runs.append([])
-        runs[-1].append(stretch)
-    return {s for run in runs if sum(s.weight for s in run) >= CONFIRMING_WEIGHT for s in run}
+    @classmethod
+    def of(
+        cls,
+        times: Floats,
+        shots: Sequence[int],
+        paths: Sequence[Path],
+        crowded: Sequence[tuple[int, Box]] = (),
+    ) -> Self:
+        """`shots` are the frames, counted from 0, at which each shot begins."""
+        runs = [(run, p.margin) for p in paths if p.is_worth_keeping for run in p.runs(times)]
+        starts, parts, stretches = np.array([*shots, len(times)]), [np.empty(0, ROW)], 0
+        for number, (table, _) in enumerate(runs):
+            rows = _rows(table, times, starts)
+            rows["path"], rows["stretch"] = number, rows["stretch"] + stretches
+            parts.append(rows)
+            stretches = rows["stretch"].max() + 1
+        margins = np.array([margin for _, margin in runs])
+        return cls(times, np.concatenate(parts), margins, {n + 1: box for n, box in crowded})
 
 
-def _lead_in(stretch: Stretch) -> Glide:
-    start = stretch.times[0]
-    inner = bisect.bisect_right(stretch.times, start + PACE_TIME) - 1
-    return Glide(start - LEAD, start, _beyond(stretch, 0, inner), stretch.box(0))
+def _needed(table: Floats) -> Floats:
+    needed = np.interp(np.sqrt(table[:, 3] * table[:, 4]), SIZES, NEEDED)
+    return np.where(table[:, 8], np.minimum(needed, NEEDED_AT_EDGE), needed)
 
 
-def _lead_out(stretch: Stretch) -> Glide:
-    end = stretch.times[-1]
-    inner = bisect.bisect_left(stretch.times, end - PACE_TIME)
-    return Glide(end, end + LEAD, stretch.box(-1), _beyond(stretch, -1, inner))
+def _rows(table: Floats, times: Floats, shots: Floats) -> Rows:
+    """A row for every frame from a path's way in to its way out, within its shots."""
+    seen, boxes = table[:, 0].astype(int), table[:, 1:5]
+    first, last = times[seen[[0, -1]]]
+    start = max(times.searchsorted(first - LEAD), shots[shots <= seen[0]][-1])
+    stop = min(times.searchsorted(last + LEAD, "right"), shots[shots > seen[-1]][0])
+    frames = np.arange(start, stop)
+    when, known = times[frames], times[seen]
+
+    def along(values: Floats) -> Floats:
+        return np.column_stack([np.interp(frames, seen, column) for column in values.T])
+
+    centres, sides = along(boxes[:, :2] + boxes[:, 2:] / 2), along(boxes[:, 2:])
+    # Beyond its ends a face may stop or go on, so the cover goes half the way and grows by it.
+    drift = np.zeros_like(centres)
+    for edge, inner, beyond in (
+        (first, min(first + PACE_TIME, last), when < first),
+        (last, max(last - PACE_TIME, first), when > last),
+    ):
+        way = centres[when.searchsorted(edge)] - centres[when.searchsorted(inner)]
+        drift[beyond] = np.outer(abs(when[beyond] - edge), way) / PACE_TIME / 2
+    centres += drift
+    spin = np.exp(1j * np.radians(table[:, 5]))
+
+    step = np.median(np.diff(when)) if len(when) > 1 else 0.0
+    window = 2 * round(STEADY / max(step, 0.01)) + 1
+    cos, sin = uniform_filter1d(along(np.column_stack([spin.real, spin.imag])), window, 0).T
+    rolls = np.degrees(np.arctan2(sin, cos))
+    steady = uniform_filter1d(centres, min(window, 3), 0, mode="nearest")
+    faces = np.column_stack([centres - sides / 2, sides])
+    needed = _sides(faces, rolls) + 2 * np.hypot(*(abs(steady - centres) + abs(drift)).T)[:, None]
+    # The mean of running maxima over the same window is smooth, and never less than is needed.
+    size = uniform_filter1d(maximum_filter1d(needed, window, 0), window, 0)
+
+    rows = np.zeros(len(frames), ROW)
+    rows["number"], rows["time"], rows["box"] = frames + 1, when, faces
+    rows["cover"], rows["seen"] = np.column_stack([steady, size, rolls]), np.isin(when, known)
+    marks = zip(along(table[:, 7:8]).round().ravel(), rows["seen"], strict=True)
+    rows["stretch"][1:] = np.cumsum([a != b for a, b in itertools.pairwise(marks)])
+    return rows
 
 
-def _beyond(stretch: Stretch, edge: int, inner: int) -> Box:
-    """All the ground between a face that stops at the stretch's edge and one that goes on."""
-    box, earlier = stretch.box(edge), stretch.box(inner)
-    x, y = ((a - b) * LEAD / PACE_TIME for a, b in zip(box.centre, earlier.centre, strict=True))
-    return Box(box.left + min(x, 0), box.top + min(y, 0), box.width + abs(x), box.height + abs(y))
-
-
-class Plan:
-    """The boxes to cover at each time. Ask for times in rising order."""
-
-    def __init__(self, covers: Iterable[Cover]) -> None:
-        self._waiting = sorted(covers, key=lambda cover: -cover.start)
-        self._current: list[Cover] = []
-
-    def at(self, time: float) -> list[Box]:
-        while self._waiting and self._waiting[-1].start <= time:
-            self._current.append(self._waiting.pop())
-        self._current = [cover for cover in self._current if cover.end >= time]
-        boxes = filter(None, (cover.at(time) for cover in self._current))
-        return [Box.around(*box.centre, box.width * WIDER, box.height * TALLER) for box in boxes]
+def _sides(boxes: Floats, rolls: Floats) -> Floats:
+    """The width and height of the covers of faces with these boxes and rolls."""
+    quarters = np.round(rolls / 90)
+    shape = (boxes[:, 3] / boxes[:, 2]) ** np.where(quarters % 2, -1, 1)
+    askew = abs(rolls - 90 * quarters) / 45  # at 1, the box is square whatever the face's shape
+    stretch = np.sqrt(shape ** (1 - askew) * HEAD_SHAPE**askew)
+    size = np.sqrt(boxes[:, 2] * boxes[:, 3])
+    return np.column_stack([size / stretch, size * stretch]) * MARGIN + 2 * SLACK

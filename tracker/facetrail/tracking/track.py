@@ -6,7 +6,7 @@ from facetrail.core.faces import Detection
 from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
 from facetrail.core.settings import Settings
-from facetrail.detection.merging import CLEAR_SCORE, FACE_SCORE, SURE_SCORE
+from facetrail.detection.merging import CLEAR_SCORE, FACE_SCORE
 from facetrail.tracking import flow
 from facetrail.tracking.kalman import BoxFilter
 
@@ -48,7 +48,10 @@ class TrackState(Enum):
 
 
 class Track:
-    def __init__(self, frame: Frame, detection: Detection, settings: Settings) -> None:
+    def __init__(
+        self, frame: Frame, detection: Detection, settings: Settings, sure_score: float
+    ) -> None:
+        self._sure_score = sure_score
         self.state = TrackState.TENTATIVE
         self.box = self.predicted = detection.box
         self.detection: Detection | None = None
@@ -135,7 +138,7 @@ class Track:
 
     def see(self, frame: Frame, detection: Detection) -> None:
         """Take in this frame's detection of the face."""
-        sure = detection.score >= SURE_SCORE
+        sure = detection.score >= self._sure_score
         broken = self.state is TrackState.HIDDEN or (self.settings.flow and not self._carried)
         self.breaks += broken
         if self.settings.kalman:

@@ -25,14 +25,19 @@ COVERED_IOU = 0.45  # an undetected track that overlaps a detected one this much
 
 
 class Tracker:
-    """Call `update` for every frame, then read `tracks`. `zones` says where a new face counts."""
+    """Call `update`, or `feed`, for every frame, and then read `tracks`.
+
+    `zones` says where a new face counts, and `sure_score` which detections may start a track.
+    """
 
     def __init__(
         self,
         detector: Detector,
         settings: Settings,
         zones: Callable[[Box, Frame], bool] | None = None,
+        sure_score: float = SURE_SCORE,
     ) -> None:
+        self._sure_score = sure_score
         self.tracks: list[Track] = []
         self._zones = zones
         self._bounds: Box | None = None
@@ -62,6 +67,18 @@ class Tracker:
             )
         self._detect(frame, candidates, hurried=hurried)
         return plan
+
+    def feed(self, frame: Frame, faces: Sequence[Detection], *, cut: bool) -> None:
+        """Like `update`, from the caller's own detections in all of the frame.
+
+        Every track is visible from its start: it is for the caller to judge which are faces.
+        """
+        self._follow(frame, cut=cut)
+        self._associate(frame, faces, list(self.tracks))
+        for track in self.tracks:
+            if track.detection:
+                track.state = TrackState.VISIBLE
+                self._measure_roll(frame, track, track.detection)
 
     def _follow(self, frame: Frame, *, cut: bool) -> None:
         """Move every track into this frame. Only a face that flow holds outlasts a cut."""
@@ -110,14 +127,18 @@ class Tracker:
         self._associate(frame, distinct([*trusted, *found]), due)
         for track in self.tracks:
             if track.detection:
+                self._measure_roll(frame, track, track.detection)
                 self._judge(frame, track, track.detection)
 
-    def _judge(self, frame: Frame, track: Track, face: Detection) -> None:
-        """Learn from a track's detection how far it is rolled, and whether it is a face at all."""
+    def _measure_roll(self, frame: Frame, track: Track, face: Detection) -> None:
+        """A clear face that flow has not seen turning is as the detector saw it."""
         measured = None
         if face.score < CLEAR_SCORE or face.roll % 90 or in_steps(track.roll) != face.roll:
             measured = self.detector.measure_roll(frame, face.box, face.roll)
         track.roll = face.roll if measured is None else measured
+
+    def _judge(self, frame: Frame, track: Track, face: Detection) -> None:
+        """Add a detection to the evidence on whether its track is a face at all."""
         scores = [face.score]
         if track.state is TrackState.TENTATIVE and SURE_SCORE <= face.score < CLEAR_SCORE:
             close = self.detector.close_look(frame, face.box, track.roll)
@@ -134,7 +155,7 @@ class Tracker:
                 pairs = assign([t.box for t in tracks], [face.box for face in free], MATCH_IOU)
                 free = _continue(frame, tracks, free, pairs)
             # A faint detection may continue a track, but is too little to start or restart one.
-            free = [face for face in free if face.score >= SURE_SCORE]
+            free = [face for face in free if face.score >= self._sure_score]
             lost = [t for t in self.tracks if not t.detection and not t.patch]
             expected = [(track.box, track.deviation) for track in lost]
             free = _continue(frame, lost, free, assign_lost(expected, [face.box for face in free]))
@@ -151,7 +172,7 @@ class Tracker:
             taken = any(same_face(face.box, track.box) for track in self.visible)
             counts = self._zones is None or self._zones(face.box, frame)
             if counts and not taken and len(self.tracks) < MAX_FACES:
-                self.tracks.append(Track(frame, face, self._settings))
+                self.tracks.append(Track(frame, face, self._settings, self._sure_score))
 
     def _expire(self, frame: Frame) -> None:
         for track in self.tracks:

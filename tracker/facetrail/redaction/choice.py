@@ -1,0 +1,93 @@
+"""Whom the user wants hidden, and which faces that means. A doubt is settled by hiding."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from facetrail.core.errors import InputError
+from facetrail.core.names import name_key
+from facetrail.core.settings import Settings
+from facetrail.history.subjects import Subject
+from facetrail.history.timeline import Timeline
+from facetrail.recognition.identifier import Identifier, Verdict
+from facetrail.recognition.quality import GOOD_QUALITY
+from facetrail.recognition.template import Template
+from facetrail.storage.gallery import Gallery
+
+SURE = Settings(false_name_rate=1e-4)  # to show a face by its name: a tenth of the usual rate
+UNLIKE = 0.2  # a false-match rate; a face that strangers outdo this often is not that person's
+UNLIKE_LOG_RATIO = -3.0  # the same, against a face in the same video
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Everyone is hidden but these people or, with `only`, nobody but them."""
+
+    names: frozenset[str] = frozenset()
+    ids: frozenset[int] = frozenset()
+    """Of the video's timeline."""
+    only: bool = False
+
+    @classmethod
+    def of(cls, words: Collection[str], gallery: Gallery, *, only: bool = False) -> Self:
+        """A word is an enrolled name, or an id: `id:3`, or just `3` if nobody has that name."""
+        people = {name_key(person.name) for person in gallery.people()}
+        names, ids = set(), set()
+        for word in words:
+            number = word.removeprefix("id:")
+            if number.isascii() and number.isdecimal() and name_key(word) not in people:
+                ids.add(int(number))
+            else:
+                names.add(gallery.enrolled(word).name)
+        return cls(frozenset(names), frozenset(ids), only)
+
+    def chosen(self, timeline: Timeline) -> list[Subject]:
+        named = [subject for subject in timeline.subjects if subject.name in self.names]
+        return [*named, *map(timeline.subject, sorted(self.ids))]
+
+    def shown(self, timeline: Timeline, identifier: Identifier) -> set[int]:
+        """The ids of the subjects that stay visible."""
+        chosen = self.chosen(timeline)
+        if not self.only:
+            return {s.id for s in chosen if s.id in self.ids or _is_sure(s, identifier)}
+        others = (subject for subject in timeline.subjects if subject not in chosen)
+        return {each.id for each in others if self._is_none_of(each, chosen, identifier)}
+
+    def shows(self, face: Template, identifier: Identifier) -> bool:
+        """Whether a face in a photo stays visible."""
+        if not self.only:
+            return identifier.identify(face, SURE).name in self.names
+        return self._is_unlike(identifier.identify(face, SURE), face)
+
+    def all_found(self, chosen: Sequence[Subject]) -> bool:
+        return self.names <= {subject.name for subject in chosen}
+
+    def check_for_photos(self) -> None:
+        if self.ids:
+            raise InputError(f"nobody called '{min(self.ids)}' is enrolled, and photos have no ids")
+
+    def _is_none_of(
+        self, subject: Subject, chosen: Sequence[Subject], identifier: Identifier
+    ) -> bool:
+        if subject.name and _is_sure(subject, identifier):
+            return True
+        rivals = [each for each in chosen if subject.meets(each) is None]
+        if not rivals and self.all_found(chosen):
+            return True
+        face, theirs = subject.template, [each.template for each in rivals if each.template]
+        if face is None or len(theirs) < len(rivals):
+            return False
+        if theirs and identifier.log_ratios([face], theirs).max() > UNLIKE_LOG_RATIO:
+            return False
+        return not self.names or self._is_unlike(identifier.identify(face, SURE), face)
+
+    def _is_unlike(self, verdict: Verdict, face: Template) -> bool:
+        """It is surely someone else, or it was seen well and is far from all who are chosen."""
+        if verdict.name:
+            return verdict.name not in self.names
+        return face.embedding.quality >= GOOD_QUALITY and verdict.false_match_rate > UNLIKE
+
+
+def _is_sure(subject: Subject, identifier: Identifier) -> bool:
+    face = subject.template
+    return subject.by_hand or bool(face and identifier.identify(face, SURE).name == subject.name)

@@ -1,0 +1,100 @@
+"""Hides the faces in photos, and writes them with nothing but their pixels and colour profile."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from facetrail.core.faces import Detection, FaceView
+from facetrail.core.picture import Photo
+from facetrail.detection.cnn import LEAST_FACE
+from facetrail.detection.detector import TURNS
+from facetrail.detection.merging import MAX_FACES, SURE_SCORE, same_face, surest_first
+from facetrail.media.outputs import check_suffix, replacing
+from facetrail.media.photos import read_photo
+from facetrail.recognition.identifier import Identifier
+from facetrail.recognition.template import Template
+from facetrail.redaction.choice import Choice
+from facetrail.redaction.covers import Cover
+from facetrail.redaction.painting import Style, painted
+from facetrail.redaction.surveying import detect_all, thorough_detector, turns_in
+from facetrail_models.sets import ModelSet
+
+FORMATS = {
+    **dict.fromkeys([".jpg", ".jpeg", ".jpe", ".jfif"], "JPEG"),
+    **dict.fromkeys([".heic", ".heif"], "HEIF"),
+    **dict.fromkeys([".tif", ".tiff"], "TIFF"),
+    **{f".{name}": name.upper() for name in ("png", "webp", "avif", "bmp")},
+}
+QUALITY = 95  # of the lossy formats; one more generation at this does not show
+MOST_ZOOM = 2.0  # a small photo is searched enlarged, since YuNet is weak on faces under 20 px
+MOST_PIXELS = 12e6  # at the network's input, which then takes about a gigabyte
+SIZES, NEEDED = (24, 64), (0.35, 0.55)  # px, and the score needed: a real small face scores less
+
+
+class PhotoRedactor:
+    """Make one for any number of photos. Without an `identifier`, every face is hidden."""
+
+    def __init__(
+        self,
+        models: ModelSet,
+        identifier: Identifier | None = None,
+        choice: Choice | None = None,
+        min_face: float | None = None,
+    ) -> None:
+        self._detector = thorough_detector(models)
+        self._identifier, self._choice, self._min_face = identifier, choice or Choice(), min_face
+        self._choice.check_for_photos()
+
+    def covers(self, photo: Photo) -> list[Cover]:
+        """One for the whole photo, if it has more faces than can be told apart."""
+        detector = self._detector
+        zoom = min(MOST_ZOOM, (MOST_PIXELS / photo.bounds.area) ** 0.5)
+        size = self._min_face or LEAST_FACE / zoom
+        found = list(detect_all(detector, photo, size, 0, step=2))
+        for turn in TURNS[1:]:
+            if turns_in(detector, photo, 2 * size, found, turn):
+                found += detect_all(detector, photo, size, turn, step=2)
+        # The careful search adds tilted faces, and one that fills the photo.
+        found += detector.find_all(photo)
+        faces: list[Detection] = []
+        for face in surest_first(found):
+            needed = np.interp(face.box.size, SIZES, NEEDED)
+            if face.score >= needed and not any(_is_part(face, other) for other in faces):
+                faces.append(face)
+        if sum(face.score >= SURE_SCORE for face in faces) >= MAX_FACES:
+            return [Cover.over(photo.bounds)]
+        return [self._cover(photo, face) for face in faces if not self._is_shown(photo, face)]
+
+    def write(self, source: Path, out: Path, style: Style = Style.BLUR) -> int:
+        """Returns the number of covers."""
+        check_suffix(out, FORMATS)
+        photo = read_photo(source)
+        covers = self.covers(photo)
+        pixels = cv2.cvtColor(painted(photo.pixels, covers, style), cv2.COLOR_BGR2RGB)
+        with Image.open(source) as original:
+            rgb = original.mode in ("RGB", "RGBA", "P")
+            profile = original.info.get("icc_profile") if rgb else None
+        kind = FORMATS[out.suffix.lower()]
+        options = {"quality": QUALITY} if kind in ("JPEG", "HEIF", "WEBP", "AVIF") else {}
+        with replacing(out) as scratch:
+            Image.fromarray(pixels).save(scratch, kind, icc_profile=profile, **options)
+        return len(covers)
+
+    def _cover(self, photo: Photo, face: Detection) -> Cover:
+        roll = self._detector.measure_roll(photo, face.box, face.roll)
+        return Cover.over(face.box, face.roll if roll is None else roll)
+
+    def _is_shown(self, photo: Photo, face: Detection) -> bool:
+        identifier = self._identifier
+        close = identifier and self._detector.examine(photo, face.box, face.roll)
+        if not (identifier and close):
+            return False
+        template = Template.of(identifier.embed(FaceView.of(photo, close)))
+        return self._choice.shows(template, identifier)
+
+
+def _is_part(face: Detection, other: Detection) -> bool:
+    """A large face is no part of a surer small one that lies within it."""
+    return same_face(face.box, other.box) and face.box.area < 3 * other.box.area

@@ -1,0 +1,264 @@
+"""Decides which covers are painted, takes the user's edits of that, and writes the video."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from facetrail.core.errors import InputError
+from facetrail.core.frame import Frame
+from facetrail.core.geometry import Box
+from facetrail.detection.cuts import Cut, Cuts
+from facetrail.history.analysis import BOX, FRAME, Analysis, Rows
+from facetrail.history.edits import SAME_TIME, Edit, EditKind, Indices, hits
+from facetrail.history.timeline import Timeline
+from facetrail.media.files import VideoFile
+from facetrail.media.writer import VideoWriter
+from facetrail.recognition.identifier import Identifier
+from facetrail.redaction.choice import Choice
+from facetrail.redaction.covers import DOUBT, Cover, Footage
+from facetrail.redaction.painting import Style, covered_planes
+from facetrail.tracking import flow
+
+CRF = 16  # x264's quality; at this, one more generation of coding does not show
+LONG_GAP = 0.5  # s; over a longer gap, a face may well have left the straight way
+PATIENCE = 1.0  # s for which a drawn cover stays where flow lost what was under it
+
+_NOBODY = Timeline(Analysis(np.empty(0, FRAME), ()), ())
+
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Doubt:
+    time: float
+    box: Box
+    reason: str
+
+
+class Redaction:
+    """The covers of one video. An edit returns the new timeline, from which to make the next.
+
+    Without a timeline, and an identifier to judge its people by, every face is hidden.
+    """
+
+    def __init__(
+        self,
+        footage: Footage,
+        timeline: Timeline = _NOBODY,
+        identifier: Identifier | None = None,
+        choice: Choice | None = None,
+    ) -> None:
+        self.footage, self.timeline, self._choice = footage, timeline, choice or Choice()
+        self._rows = rows = footage.rows
+        self._by_time = np.argsort(rows["time"], kind="stable")
+        self._sorted = rows[self._by_time]
+        self._times = np.ascontiguousarray(self._sorted["time"])
+        self._ids = self._attribute()
+        # A piece is covered or not as a whole: one stretch, as far as it shows one subject.
+        changes = (np.diff(rows["stretch"]) != 0) | (np.diff(self._ids) != 0)
+        self._pieces = np.cumsum(np.append(0, changes))[: len(rows)]
+        self.shown = self._choice.shown(timeline, identifier) if identifier else set[int]()
+        """The ids that the choice leaves visible, before any edit."""
+        self._hidden = self._decide()
+        drawn = _drawn(timeline.edits)
+        self._drawn = drawn[np.argsort(drawn["time"], kind="stable")]
+        self._drawn_times = np.ascontiguousarray(self._drawn["time"])
+
+    def covers_at(self, time: float) -> list[Cover]:
+        """Of the frame that is on screen at this time."""
+        number, time = self._frame_at(time)
+        if whole := self.footage.crowded.get(number):
+            return [Cover.over(whole)]
+        rows = self._by_time[_at(self._times, time)]
+        found = self._rows["cover"][rows[self._hidden[rows]]].tolist()
+        drawn = self._drawn["box"][_at(self._drawn_times, time)].tolist()
+        return [*(Cover(*each) for each in found), *(Cover.over(Box(*each)) for each in drawn)]
+
+    def is_hidden(self, id: int) -> bool:
+        """For most of the subject's time on screen."""
+        own = self._hidden[self._ids == id]
+        return bool(2 * own.sum() > len(own))
+
+    def doubts(self) -> list[Doubt]:
+        """The moments at which it is least sure, in order of time."""
+        rows, found = self._rows, []
+        for piece in np.split(np.arange(len(rows)), np.flatnonzero(np.diff(self._pieces)) + 1):
+            if len(piece) and (reason := self._doubt(piece)):
+                middle = rows[piece[len(piece) // 2]]
+                found.append((middle["path"], reason, middle["time"], middle["box"].tolist()))
+        once = {(path, why): Doubt(float(time), Box(*box), why) for path, why, time, box in found}
+        return sorted(once.values(), key=lambda doubt: doubt.time)
+
+    def with_person(self, id: int, *, hidden: bool) -> Timeline:
+        kind = EditKind.HIDE if hidden else EditKind.SHOW
+        return self._with(Edit(kind, self.timeline.subject(id).boxes))
+
+    def without_cover(self, time: float, x: float, y: float) -> Timeline:
+        """Take away the smallest cover at this point, for as long as it follows the same thing."""
+        _, time = self._frame_at(time)
+        drawn = (each.anchors for each in self.timeline.edits if each.kind is EditKind.COVER)
+        for anchors in drawn:
+            now = anchors[abs(anchors["time"] - time) <= SAME_TIME]
+            present = len(now) and len(hits(now, self._drawn))
+            if present and Cover.over(Box(*now["box"][0].tolist())).contains(x, y):
+                return self._with(Edit(EditKind.UNCOVER, anchors))
+        rows = self._by_time[_at(self._times, time)]
+        covers = ((row, Cover(*self._rows["cover"][row].tolist())) for row in rows)
+        there = [(c.width, row) for row, c in covers if self._hidden[row] and c.contains(x, y)]
+        if not there:
+            raise InputError("there is no cover at that point")
+        row = min(there)[1]
+        # A path that is someone's face in another stretch keeps its cover there.
+        same = (self._rows["path"] == self._rows["path"][row]) & (self._ids == self._ids[row])
+        return self._with(Edit(EditKind.UNCOVER, _anchors(self._rows[same])))
+
+    def with_cover(self, frames: Iterable[Frame], box: Box) -> Timeline:
+        """Cover a box in the first of these frames, and follow what is under it up to a cut."""
+        if not box.area > 0:
+            raise InputError("a cover needs a width and a height")
+        return self._with(Edit(EditKind.COVER, np.array(list(_followed(frames, box)), BOX)))
+
+    def _with(self, edit: Edit) -> Timeline:
+        return replace(self.timeline, edits=(*self.timeline.edits, edit), undone_edits=())
+
+    def _frame_at(self, time: float) -> tuple[int, float]:
+        number = max(int(self.footage.times.searchsorted(time + SAME_TIME)), 1)
+        return number, float(self.footage.times[number - 1]) if len(self.footage.times) else time
+
+    def _under(self, anchors: Rows) -> Indices:
+        return self._by_time[hits(anchors, self._sorted)]
+
+    def _attribute(self) -> Indices:
+        """Each row's subject, or 0. A subject reaches on through a stretch that it was seen in."""
+        ids, stretch = np.zeros(len(self._rows), np.intp), self._rows["stretch"]
+        for subject in self.timeline.subjects:
+            rows = self._under(subject.boxes)
+            ids[rows] = np.where(ids[rows] == 0, subject.id, -1)  # two faces may share one box
+        ids[~self._rows["seen"]] = 0
+        before, after = _neighbours(ids != 0, stretch)
+        one, other = np.where(before >= 0, ids[before], 0), np.where(after >= 0, ids[after], 0)
+        agreed = (one == other) | (one == 0) | (other == 0)
+        return np.where(agreed, np.where(one == 0, other, one), 0).clip(0)
+
+    def _decide(self) -> Mask:
+        rows, ids, chosen = self._rows, self._ids, self._choice.chosen(self.timeline)
+        hidden = ~np.isin(ids, list(self.shown))
+        if self._choice.only and self._choice.all_found(chosen):
+            # A face without a subject is none of the chosen if it is on screen beside each.
+            beside = [self._spread(np.isin(rows["time"], s.boxes["time"])) for s in chosen]
+            touching = [self._spread(_overlaps(rows, each.boxes)) for each in chosen]
+            hidden &= (ids != 0) | ~np.all(beside, axis=0) | np.any(touching, axis=0)
+        faces = self.footage.margins[rows["path"]] >= 0
+        faces |= np.isin(rows["path"], rows["path"][ids != 0])
+        wanted = np.isin(ids, [each.id for each in chosen]) & self._choice.only
+        for edit in self.timeline.edits:
+            if edit.kind in (EditKind.HIDE, EditKind.SHOW, EditKind.UNCOVER, EditKind.NOT_A_FACE):
+                under = np.zeros(len(rows), bool)
+                under[self._under(edit.anchors)] = True
+                # Hiding reaches every piece that it touches, and showing those that it fills.
+                hide = edit.kind is EditKind.HIDE
+                reached = self._spread(under, 0.0 if hide else 0.5)
+                hidden[reached & ~wanted] = hide
+                if edit.kind is EditKind.UNCOVER:
+                    faces[reached & ~wanted] = False
+                faces[reached] |= hide
+        # A gap, or the way in or out, is covered if the face on either side of it is.
+        before, after = _neighbours(rows["seen"], rows["path"])
+        return faces & (hidden[before] & (before >= 0) | hidden[after] & (after >= 0))
+
+    def _spread(self, mask: Mask, share: float = 0.0) -> Mask:
+        """The whole of each piece of which more than `share` is in the mask."""
+        counts = np.bincount(self._pieces)
+        return (np.bincount(self._pieces, mask, len(counts)) > share * counts)[self._pieces]
+
+    def _doubt(self, piece: Indices) -> str | None:
+        rows, hidden = self._rows[piece], self._hidden[piece[0]]
+        margin = self.footage.margins[rows["path"][0]]
+        if not rows["seen"][0]:
+            lost = hidden and rows["time"][-1] - rows["time"][0] > LONG_GAP
+            return "the face was lost here, and its cover is a guess" if lost else None
+        if hidden:
+            return "this may be no face" if margin < DOUBT else None
+        if margin < 0:
+            return "this may be a face, and is not covered"
+        previous = piece[0] - 1
+        turns = previous >= 0 and self._rows["path"][previous] == rows["path"][0]
+        return (
+            "this face is shown again after a cover" if turns and self._hidden[previous] else None
+        )
+
+
+def write_video(
+    out: Path,
+    source: VideoFile,
+    redaction: Redaction,
+    style: Style = Style.BLUR,
+    threads: int = 1,
+    watch: Callable[[Frame], object] = lambda frame: None,
+) -> None:
+    """`watch` gets each frame once it is written."""
+    source.seek(0)
+    with VideoWriter(out, source, threads, crf=CRF) as writer:
+        # A file that is still being recorded has frames by now that nobody has looked at.
+        for frame in itertools.islice(source, len(redaction.footage.times)):
+            covers = redaction.covers_at(frame.time)
+            writer.write_planes(frame, covered_planes(frame, covers, style))
+            watch(frame)
+
+
+def _at(times: NDArray[np.float64], time: float) -> slice:
+    return slice(*times.searchsorted([time - SAME_TIME, time + SAME_TIME]))
+
+
+def _neighbours(mask: Mask, groups: Indices) -> tuple[Indices, Indices]:
+    """For each row, the nearest in the mask and in its group: before and after it, or -1."""
+    order = np.arange(len(mask))
+    before = np.maximum.accumulate(np.where(mask, order, -1))
+    after = np.minimum.accumulate(np.where(mask, order, len(mask))[::-1])[::-1]
+    after[after == len(mask)] = -1
+    return np.where(groups[before] == groups, before, -1), np.where(
+        groups[after] == groups, after, -1
+    )
+
+
+def _overlaps(rows: Rows, boxes: Rows) -> Mask:
+    """Whether each row's box touches the one of `boxes` that is nearest after it in time."""
+    a = rows["box"]
+    b = boxes["box"][boxes["time"].searchsorted(rows["time"] - SAME_TIME).clip(max=len(boxes) - 1)]
+    near, far = np.maximum(a, b)[:, :2], np.minimum(a[:, :2] + a[:, 2:], b[:, :2] + b[:, 2:])
+    return np.asarray((far > near).all(axis=1))
+
+
+def _anchors(rows: Rows) -> Rows:
+    anchors = np.zeros(len(rows), BOX)
+    for field in "number", "time", "box":
+        anchors[field] = rows[field]
+    return anchors
+
+
+def _drawn(edits: Iterable[Edit]) -> Rows:
+    """The boxes of the covers that were drawn, and not taken away since."""
+    drawn: dict[bytes, Rows] = {}
+    for edit in edits:
+        if edit.kind is EditKind.COVER:
+            drawn[edit.anchors.tobytes()] = edit.anchors
+        elif edit.kind is EditKind.UNCOVER:
+            drawn.pop(edit.anchors.tobytes(), None)
+    return np.concatenate([np.empty(0, BOX), *drawn.values()])
+
+
+def _followed(frames: Iterable[Frame], box: Box) -> Iterator[tuple[int, float, Box, bool]]:
+    cuts, patch, held_at = Cuts(), None, None
+    for frame in frames:
+        carried = patch and flow.follow(patch, frame.luma, box, box, still=0.0)
+        if carried or held_at is None:
+            box, held_at = carried[1] if carried else box, frame.time
+        lost = frame.time - held_at > PATIENCE or not box.shared(frame.bounds)
+        if cuts.before(frame) is Cut.SHOT or lost:
+            return
+        yield frame.number, frame.time, box, False
+        patch = flow.seed(frame.luma, box)
