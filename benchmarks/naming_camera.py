@@ -1,128 +1,115 @@
-"""The naming benchmark's hardest tests: strangers at the camera that took the enrolled photos."""
+"""The naming benchmark's tests on templates, pooled along true tracks, with no tracker."""
 
-import functools
-import random
+import contextlib
+import tempfile
+import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
-from facetrail.recognition.evidence import Evidence
-from facetrail.recognition.fusion import Embedding
+import facetrail
+from common import video_of
+from facetrail.recognition.cohort import SITTERS_FILE, load_sheet
+from facetrail.recognition.fusion import CNN, TEXTURE, Embedding
 from facetrail.recognition.identifier import Identifier
-from facetrail.recognition.quality import GOOD_QUALITY, MIN_QUALITY
-from naming_photos import Results, ever_named, rates
-from naming_sets import STRIDE, Bench, People
+from facetrail.recognition.quality import MIN_QUALITY
+from facetrail.recognition.template import Template
+from naming_photos import Results, names_given
+from naming_sets import ENROLLED_FROM, STRIDE, Bench
 
-PAUSE = STRIDE / 30  # s between views of `chokepoint`
-CROPS_EACH = 8
-LOOKS_BEFORE, LOOKS_AFTER = 4, 5  # a swap
-
-Tracks = dict[int, list[Embedding]]
-
-
-def one_chair(bench: Bench) -> Results:
-    """Pointing'04: one person enrolled from a frontal photo, and 14 strangers in the same chair."""
-    folders = bench.folders("pointing04")
-    people = bench.people(folders)
-    frontal = [
-        (folder.name, photo)
-        for folder in folders
-        for path, photo in zip(sorted(folder.iterdir()), people[folder.name], strict=True)
-        if path.stem.endswith("+0+0")
-    ]
-    yield "Pointing'04, 1 enrolled, all angles", _each_alone(bench, frontal, people)
-
-
-def tight_crops(bench: Bench) -> Results:
-    """Grey crops of one alignment, in any light. Each person is enrolled from the first drawn."""
-    for name, label in ("yaleb", "Yale B"), ("pie", "PIE"):
-        chance, folders = random.Random(0), bench.folders(name)
-        paths = [path for f in folders for path in chance.sample(sorted(f.iterdir()), CROPS_EACH)]
-        photos = bench.embed(paths, cropped=True)
-        people = {f.name: photos[n * CROPS_EACH :][:CROPS_EACH] for n, f in enumerate(folders)}
-        first = [(name, some[0]) for name, some in people.items()]
-        yield f"{label}, 1 enrolled", _each_alone(bench, first, people)
+CROWD, CROWD_ROUNDS = 10_000, 5
 
 
 def one_door(bench: Bench) -> Results:
-    """People of `chokepoint` enrolled from their best frames, against the others' true tracks."""
+    """People of `chokepoint` enrolled from their best frames, from each possible first frame."""
+    yield "`chokepoint`", "Strangers' tracks named", "Own tracks named"
+    starts = [true_tracks(bench, start) for start in range(STRIDE)]
     for size in 1, 12:
         named = defaultdict(list)
-        for tracks in _true_tracks(bench):
-            ids, step = sorted(tracks), len(tracks) // size
-            for enrolled in (ids[first::step] for first in range(step)):
-                identifier = _knowing(bench, {str(id): [_best(tracks[id])] for id in enrolled})
-                for views in (tracks[id] for id in ids if id not in enrolled):
-                    named["tracks"].append(ever_named(identifier, views, PAUSE))
-                    named["tracks, reversed"].append(ever_named(identifier, views[::-1], PAUSE))
-                    named["frames"] += [bool(identifier.identify(view).name) for view in views]
-        for kind, trials in named.items():
-            result = f"{sum(trials)} of {len(trials):,} named, {np.mean(trials):.2%}"
-            yield f"`chokepoint`, {size} enrolled, strangers' {kind}", result
+        for tracks in starts:
+            names, step = list(tracks), len(tracks) // size
+            for enrolled in (names[first::step] for first in range(step)):
+                best = {name: [max(tracks[name], key=lambda v: v.quality)] for name in enrolled}
+                identifier = Identifier(bench.models, bench.gallery(best))
+                for name, views in tracks.items():
+                    for order in views, views[::-1]:
+                        given = names_given(identifier, order)
+                        named[name in best].append(given == {name} if name in best else bool(given))
+        yield f"{size} enrolled", *(f"{sum(t)} of {len(t):,}" for t in (named[False], named[True]))
 
 
-def swaps(bench: Bench) -> Results:
-    """A track that has earned a name goes on with the good views of each other person."""
-    tracks = _true_tracks(bench)[0].values()
-    walkers = [
-        (views[: views.index(_best(views)) + 1], [v for v in views if v.quality >= GOOD_QUALITY])
-        for views in tracks
+def links(bench: Bench) -> Results:
+    """The tracks of `chokepoint`, cut into pieces of three views, and all compared with all."""
+    pieces = [
+        (name, reduce(Template.merged, map(Template.of, views[start : start + 3])))
+        for name, views in true_tracks(bench, 0).items()
+        for start in range(0, len(views), 3)
     ]
-    yield "`chokepoint`, unnoticed swaps", _swapped(bench, walkers)
-    sitters, folders = [], bench.folders("pointing04")
-    for folder, photos in zip(folders, bench.people(folders).values(), strict=True):
-        paths = zip(sorted(folder.iterdir()), photos, strict=True)
-        ahead = [p for path, p in paths if p and abs(int(path.stem.partition("+0")[2])) <= 30]
-        sitters.append((ahead[: len(ahead) // 2], ahead[len(ahead) // 2 :]))
-    yield "Pointing'04, unnoticed swaps", _swapped(bench, sitters)
+    names, templates = zip(*pieces, strict=True)
+    upper = np.triu_indices(len(names), 1)
+    ratios = bench.identifier.log_ratios(templates, templates)[upper]
+    same = np.equal.outer(names, names)[upper]
+    yield "Log-likelihood ratio", "Pairs of one person", "Pairs of two people"
+    for low, high in (-np.inf, -3), (-3, 0), (0, 3), (3, 6), (6, np.inf):
+        inside = (low <= ratios) & (ratios < high)
+        yield f"{low} to {high}", f"{inside[same].mean():.1%}", f"{inside[~same].mean():.2%}"
 
 
-def _swapped(bench: Bench, people: list[tuple[list[Embedding], list[Embedding]]]) -> str:
-    """Each person has views as the track's owner, and views as a newcomer."""
-    wrong_looks = []
-    for owner, _ in people:
-        identifier, before = _knowing(bench, {"Owner": [_best(owner)]}), owner[-LOOKS_BEFORE:]
-        for newcomer in (views for other, views in people if other is not owner):
-            names = _names(identifier, [*before, *newcomer[-LOOKS_AFTER:]])
-            if names[len(before) - 1]:
-                wrong_looks.append(sum(map(bool, names[len(before) :])))
-    return f"{np.mean(np.greater(wrong_looks, 0)):.1%} of {len(wrong_looks)} keep the name"
+def true_tracks(bench: Bench, start: int) -> dict[str, Sequence[Embedding]]:
+    return {
+        str(id): [
+            face for face in map(bench.identifier.embed, views) if face.quality >= MIN_QUALITY
+        ]
+        for id, views in sorted(bench.passers_by(start).items())
+    }
 
 
-def _names(identifier: Identifier, views: Sequence[Embedding]) -> list[str | None]:
-    evidence, names = Evidence(), [None]
-    for look, view in enumerate(views):
-        evidence = evidence.plus(view, look * PAUSE)
-        names.append(identifier.judge(evidence, names[-1]).name)
-    return names[1:]
+def crowd(bench: Bench) -> Results:
+    """Ten thousand people with three random vectors each, against ten, on disk."""
+    yield "Test", "Cost"
+    with _gallery() as few, _gallery() as many:
+        for gallery, size in (few, 10), (many, CROWD):
+            _fill(bench, gallery, size)
+        starts = [_seconds(lambda g=g: Identifier(bench.models, g)) for g in (few, many)]
+        yield "10,000 enrolled, start-up", f"{starts[1] - starts[0]:+.2f} s"
+        for clip in "chokepoint", "closeup":
+            rounds = [
+                [_replay_seconds(bench, clip, g) for g in (few, many)] for _ in range(CROWD_ROUNDS)
+            ]
+            slower = np.median([large / small for small, large in rounds]) - 1
+            yield f"10,000 enrolled, replay of `{clip}`", f"{slower:+.0%}"
 
 
-def _each_alone(bench: Bench, enrolled: list[tuple[str, Embedding]], people: People) -> str:
-    right, wrong = [], []
-    for someone, photo in enrolled:
-        identifier = _knowing(bench, {someone: [photo]})
-        for name, photos in people.items():
-            named = [bool(identifier.identify(p).name) for p in photos if p and p is not photo]
-            (right if name == someone else wrong).extend(named)
-    return rates(wrong, right)
+@contextlib.contextmanager
+def _gallery() -> Iterator[facetrail.Gallery]:
+    with tempfile.TemporaryDirectory() as folder, facetrail.Gallery(folder) as gallery:
+        yield gallery
 
 
-@functools.lru_cache(maxsize=1)
-def _true_tracks(bench: Bench) -> list[Tracks]:
-    """From each possible start, since a pipeline may look at any frame."""
-    return [
-        {
-            id: [d for d in map(bench.identifier.embed, views) if d.quality >= MIN_QUALITY]
-            for id, views in bench.passers_by(start).items()
-        }
-        for start in range(STRIDE)
-    ]
+def _fill(bench: Bench, gallery: facetrail.Gallery, size: int) -> None:
+    random, views = np.random.default_rng(0), load_sheet(SITTERS_FILE)[0][:ENROLLED_FROM]
+    specks = [replace(view, crop=view.crop[::16, ::16].copy()) for view in views]
+    real = [photo for photos in bench.unseen.values() for photo in photos if photo]
+    for person in range(size):
+        vectors = []
+        for index in random.integers(len(real), size=len(specks)):
+            values = real[index].values.copy()
+            for part in values[CNN], values[TEXTURE]:
+                random.shuffle(part)
+            vectors.append(Embedding(values).to_bytes())
+        gallery.add(f"person {person}", specks, {bench.identifier.tag: vectors})
 
 
-def _knowing(bench: Bench, people: People) -> Identifier:
-    return Identifier(bench.models, bench.gallery(people))
+def _replay_seconds(bench: Bench, clip: str, gallery: facetrail.Gallery) -> float:
+    results = facetrail.replay(video_of(clip), bench.models, gallery)
+    next(results)
+    return _seconds(lambda: sum(1 for _ in results))
 
 
-def _best(views: Sequence[Embedding]) -> Embedding:
-    return max(views, key=lambda view: view.quality)
+def _seconds(work) -> float:
+    start = time.process_time()
+    work()
+    return time.process_time() - start

@@ -1,53 +1,146 @@
-"""The naming benchmark's tests on photos. Each yields a test's name and its result."""
+"""The naming benchmark's tests on photos. Each yields the rows of a table, its headings first."""
 
 import random
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
 
 import numpy as np
 
 from facetrail.core.settings import MatcherKind, Settings
 from facetrail.experiments.samples import GALLERY, Selection, read_samples
-from facetrail.recognition.evidence import Evidence
-from facetrail.recognition.fusion import Embedding
+from facetrail.recognition.fusion import CNN, Embedding, stack
 from facetrail.recognition.identifier import Identifier
-from naming_sets import ENROLLED_FROM, MOST_PHOTOS, Bench, People
+from facetrail.recognition.template import Template
+from facetrail_models.sets import SFACE_THRESHOLD
+from naming_sets import ENROLLED_FROM, EVERYONE, MOST_PHOTOS, UNSEEN, Bench, People
 
-Results = Iterator[tuple[str, str]]
+Results = Iterator[Sequence[str]]
 
 GALLERIES = {1: 150, 10: 40, 100: 8, 500: 3}  # people enrolled: how many such galleries are drawn
-STRANGER_TRIALS = 40_000  # at most, for each size; 40 false names are expected at the default rate
+STRANGER_TRIALS = 20_000  # at most, for each size; 20 false names are expected at the default rate
+GROUP_GALLERIES, GROUP_TRIALS = 60, 6000
+
+
+class Trials:
+    """Whether each photo got its right name, or any: from us, and from the every-frame loop."""
+
+    def __init__(self) -> None:
+        self.right: list[tuple[bool, bool]] = []
+        self.wrong: list[tuple[bool, bool]] = []
+        self.alarms: list[bool] = []
+        self.strangers: list[bool] = []
+
+    def run(
+        self,
+        bench: Bench,
+        enrolled: People,
+        probes: People,
+        strangers: Sequence[Embedding],
+        settings: Settings | None = None,
+    ) -> None:
+        identifier = Identifier(bench.models, bench.gallery(enrolled, None), settings)
+        known = [(name, photo) for name, photos in enrolled.items() for photo in photos if photo]
+        vectors = stack([photo for _, photo in known])[:, CNN]
+
+        def loop(face: Embedding) -> str | None:
+            cosines = vectors @ face.cnn
+            return known[cosines.argmax()][0] if cosines.max() >= SFACE_THRESHOLD else None
+
+        for name, face in ((name, face) for name, faces in probes.items() for face in faces):
+            verdict = face and identifier.identify(face)
+            self.right.append(
+                (verdict.name == name, loop(face) == name) if face else (False, False)
+            )
+            self.alarms.append(bool(face) and verdict.stranger)
+        for face in strangers:
+            verdict = identifier.identify(face)
+            self.wrong.append((bool(verdict.name), bool(loop(face))))
+            self.strangers.append(verdict.stranger)
+
+    def cells(self) -> tuple[str, str]:
+        """Strangers named, and enrolled people, with the loop's figures in brackets."""
+        return tuple(
+            "{:.{n}%} ({:.{n}%})".format(*np.mean(trials, axis=0), n=digits) if trials else "–"
+            for trials, digits in ((self.wrong, 2), (self.right, 1))
+        )
+
+
+def groups(bench: Bench, half: slice = EVERYONE) -> Results:
+    """One or five people of a group are enrolled, and the rest of the group are the strangers."""
+    cases = [(size, photos) for photos in (ENROLLED_FROM, 1) for size in (1, 5)]
+    yield "Group", "People", *(f"{size} enrolled from {photos}" for size, photos in cases)
+    for label, people in bench.groups(half, profiles=half == EVERYONE):
+        most = max(map(len, people.values()))
+        cells = (
+            "; ".join(within(bench, people, size, photos).cells()) if photos <= most else "–"
+            for size, photos in cases
+        )
+        yield label, str(len(people)), *cells
+
+
+def unseen_groups(bench: Bench) -> Results:
+    return groups(bench, UNSEEN)
+
+
+def within(
+    bench: Bench, people: People, size: int, photos: int, count: int = GROUP_GALLERIES
+) -> Trials:
+    """Each is enrolled from that many photos, or from fewer where none would be left to name."""
+    chance, trials = random.Random(0), Trials()
+    for _ in range(count):
+        enrolled, probes = {}, {}
+        for name in chance.sample(list(people), size):
+            faces = sorted(chance.sample(people[name], len(people[name])), key=lambda f: f is None)
+            kept = max(min(photos, len(faces) - 1), 1)
+            enrolled[name], probes[name] = faces[:kept], faces[kept:]
+        others = [f for name, faces in people.items() if name not in enrolled for f in faces if f]
+        some = chance.sample(others, min(len(others), GROUP_TRIALS // GROUP_GALLERIES))
+        trials.run(bench, enrolled, probes, some)
+    return trials
 
 
 def galleries(bench: Bench) -> Results:
-    for size in 1, 10, 100:
-        yield f"LFW, {size} enrolled", _open_set(bench, bench.unseen, size)
+    yield "LFW", "Strangers named", "Enrolled named", "Strangers `stranger`", "Enrolled `stranger`"
+    cases = [(f"{size} enrolled", bench.unseen, size, None) for size in (1, 10, 100)]
+    for kind in MatcherKind.SVM, MatcherKind.KNN:
+        cases.append((f"10 enrolled, {kind.name}", bench.unseen, 10, Settings(matcher=kind)))
+    for label, *case in cases:
+        trials = open_set(bench, *case)
+        yield (
+            label,
+            *trials.cells(),
+            *(f"{np.mean(t):.1%}" for t in (trials.strangers, trials.alarms)),
+        )
 
 
 def large_gallery(bench: Bench) -> Results:
     """LFW's unseen half has too few people with four photos, so the other half lends some."""
     seen = [f for f in bench.folders("lfw")[::2] if len(list(f.iterdir())) > ENROLLED_FROM]
-    yield "LFW, 500 enrolled", _open_set(bench, bench.unseen | bench.people(seen, MOST_PHOTOS), 500)
+    yield "LFW", "Strangers named", "Enrolled named"
+    yield (
+        "500 enrolled",
+        *open_set(bench, bench.unseen | bench.people(seen, MOST_PHOTOS), 500).cells(),
+    )
 
 
-def matchers(bench: Bench) -> Results:
-    for kind in MatcherKind.SVM, MatcherKind.KNN:
-        result = _open_set(bench, bench.unseen, 10, Settings(matcher=kind), trials=6000)
-        yield f"LFW, 10 enrolled, {kind.name}", result
+def open_set(bench: Bench, people: People, size: int, settings: Settings | None = None) -> Trials:
+    chance, trials = random.Random(0), Trials()
+    eligible = [name for name, photos in people.items() if len(photos) > ENROLLED_FROM]
+    each = STRANGER_TRIALS // GALLERIES[size] // (4 if settings else 1)
+    for _ in range(GALLERIES[size]):
+        names = set(chance.sample(eligible, size))
+        enrolled = {name: people[name][:ENROLLED_FROM] for name in sorted(names)}
+        probes = {name: people[name][ENROLLED_FROM:] for name in enrolled}
+        others = [p for name, ps in bench.unseen.items() if name not in names for p in ps[:2] if p]
+        trials.run(bench, enrolled, probes, chance.sample(others, min(len(others), each)), settings)
+    return trials
 
 
-def tracks(bench: Bench) -> Results:
-    """A stranger's photos, judged after each as one track: each look differs as much as it can."""
-    named = []
-    for enrolled, identifier in _drawn(bench, bench.unseen, 10, Settings(), GALLERIES[10]):
-        for name, photos in bench.unseen.items():
-            if name not in enrolled and len(photos) > ENROLLED_FROM:
-                named.append(ever_named(identifier, filter(None, photos), 1.0))
-    yield "LFW, 10 enrolled, 4 to 8 photos as a track", f"{np.mean(named):.2%} strangers"
-
-
-def pairs(bench: Bench, *, unseen_only: bool) -> Results:
+def pairs(bench: Bench) -> Results:
     """LFW's ten folds: each is scored at the best threshold of the other nine."""
+    yield "Test", "Balanced accuracy"
     folders = bench.folders("lfw")
+    unseen_only = bench.models.name == "builtin"  # which was trained on the other half
     root, wanted = folders[0].parent, set(folders[1::2] if unseen_only else folders)
     trials = []
     for place, line in enumerate((root / "pairs.txt").read_text().splitlines()[1:]):
@@ -80,6 +173,7 @@ def pairs(bench: Bench, *, unseen_only: bool) -> Results:
 
 
 def hard_light(bench: Bench) -> Results:
+    yield "Test", "Result"
     samples = read_samples(bench.folders("yaleb")[0].parent, Selection(), 2)
     samples = [s for s in samples if s.condition in (GALLERY, "subset 4", "subset 5")]
     embedded = list(zip(samples, bench.embed([s.path for s in samples], cropped=True), strict=True))
@@ -95,47 +189,7 @@ def hard_light(bench: Bench) -> Results:
         yield f"Yale B, {subset}, rank-1", f"{np.mean(right):.1%}"
 
 
-def ever_named(identifier: Identifier, views: Iterable[Embedding], pause: float) -> bool:
-    evidence = Evidence()
-    for look, view in enumerate(views):
-        evidence = evidence.plus(view, look * pause)
-        if identifier.judge(evidence).name:
-            return True
-    return False
-
-
-def _open_set(
-    bench: Bench,
-    people: People,
-    size: int,
-    settings: Settings | None = None,
-    trials: int = STRANGER_TRIALS,
-) -> str:
-    right, wrong, chance = [], [], random.Random(1)
-    for enrolled, identifier in _drawn(
-        bench, people, size, settings or Settings(), GALLERIES[size]
-    ):
-        for name, photos in enrolled.items():
-            right += [
-                bool(p) and identifier.identify(p).name == name for p in photos[ENROLLED_FROM:]
-            ]
-        others = [
-            p for name, ps in bench.unseen.items() if name not in enrolled for p in ps[:2] if p
-        ]
-        some = chance.sample(others, min(len(others), trials // GALLERIES[size]))
-        wrong += [bool(identifier.identify(photo).name) for photo in some]
-    return rates(wrong, right)
-
-
-def _drawn(
-    bench: Bench, people: People, size: int, settings: Settings, count: int
-) -> Iterator[tuple[People, Identifier]]:
-    chance = random.Random(0)
-    eligible = [name for name, photos in people.items() if len(photos) > ENROLLED_FROM]
-    for _ in range(count):
-        enrolled = {name: people[name] for name in chance.sample(eligible, size)}
-        yield enrolled, Identifier(bench.models, bench.gallery(enrolled), settings)
-
-
-def rates(wrong: list[bool], right: list[bool]) -> str:
-    return f"{np.mean(wrong):.2%} strangers, {np.mean(right):.1%} enrolled"
+def names_given(identifier: Identifier, views: Iterable[Embedding]) -> set[str]:
+    """At any time, while the views are pooled one by one."""
+    templates = accumulate(map(Template.of, views), Template.merged)
+    return {name for template in templates if (name := identifier.identify(template).name)}

@@ -18,7 +18,7 @@ from facetrail.core.faces import FaceView
 from facetrail.detection.base import make_detector
 from facetrail.media.photos import read_photo
 from facetrail.recognition.alignment import TEMPLATE, align, aligned_view, inner_face
-from facetrail.recognition.strangers import distant, shadowed
+from facetrail.recognition.cohort import distant, shadowed
 from facetrail.recognition.texture import PROJECTION_FILE, TEXTURE_DIMENSIONS, histograms
 from facetrail_models.arrays import Floats
 from facetrail_models.sets import load_models

@@ -9,6 +9,8 @@ from facetrail.experiments.face_sets import subject, view_of
 from facetrail.media.photos import read_photo
 from facetrail.recognition.identifier import Identifier
 
+pytestmark = pytest.mark.slow
+
 
 def views_in(paths, models):
     detector = make_detector(models)
@@ -32,7 +34,7 @@ def named_with_one_enrolled(models, gallery, people, strangers, enrolled_from):
     return np.mean(right), np.mean(wrong)
 
 
-@pytest.mark.parametrize(("models", "least"), [("cnn_models", 0.85), ("builtin_models", 0.15)])
+@pytest.mark.parametrize(("models", "least"), [("cnn_models", 0.93), ("builtin_models", 0.15)])
 def test_one_person_enrolled_from_press_photos(request, face_set, gallery, models, least):
     models = request.getfixturevalue(models)
     unseen = sorted(path.name for path in face_set("lfw").iterdir() if path.is_dir())[1::2]
@@ -53,7 +55,7 @@ def test_one_person_enrolled_at_the_strangers_own_camera(request, face_set, gall
     ]
     right, wrong = named_with_one_enrolled(models, gallery, people, [], 1)
     assert right >= least
-    assert wrong <= 0.005  # of 1,260 trials on 105 pairs of people, so one pair of them may slip
+    assert wrong <= 0.002
 
 
 def test_fusion_beats_the_cnn_alone_in_hard_light(builtin_models, face_set):
@@ -71,4 +73,4 @@ def test_fusion_beats_the_cnn_alone_in_hard_light(builtin_models, face_set):
     alone, fused = (
         np.mean(s.argmax(axis=1) == people) for s in (cnn, identifier.similarities(probes, known))
     )
-    assert fused > max(alone + 0.1, 0.75)
+    assert fused > max(alone + 0.1, 0.8)

@@ -1,4 +1,4 @@
-"""Tracks of real video, looked at in every fifth frame so that the tracker has no say."""
+"""Tracks of real video, embedded in every fifth frame so that the tracker has no say."""
 
 from collections import defaultdict
 from itertools import accumulate, islice
@@ -10,21 +10,23 @@ from facetrail.core.faces import FaceView
 from facetrail.detection.base import make_detector
 from facetrail.enrolment import enrol_folder
 from facetrail.evaluation.truth import read_truth
-from facetrail.recognition.evidence import Evidence
 from facetrail.recognition.identifier import Identifier
 from facetrail.recognition.quality import MIN_QUALITY, view_quality
+from facetrail.recognition.template import Template
+
+pytestmark = pytest.mark.slow
 
 STRIDE = 5
 
 
 def names_given(identifier, embeddings):
-    looks = accumulate(embeddings, lambda e, d: e.plus(d, e.looks / 6), initial=Evidence())
-    return {identifier.judge(evidence).name for evidence in looks} - {None}
+    templates = accumulate(map(Template.of, embeddings), Template.merged)
+    return {identifier.identify(template).name for template in templates} - {None}
 
 
 @pytest.fixture(scope="module")
 def passers_by(shared, cnn_models):
-    """The best view, and all descriptions, of each person in `chokepoint`."""
+    """The best view, and all embeddings, of each person in `chokepoint`."""
     truth = read_truth(shared / "video/chokepoint/gt.txt")
     detector, tracks = make_detector(cnn_models), defaultdict(list)
     with VideoFile(shared / "video/chokepoint/video.mp4") as video:
@@ -77,7 +79,7 @@ def test_a_distant_face_is_named_from_another_cameras_photo(shared, cnn_models, 
 
 
 def test_a_weak_embedder_keeps_a_name_through_changing_expressions(shared, builtin_models, gallery):
-    """A look every two seconds, about as a named face gets them."""
+    """A view every two seconds, about as a named face gets them."""
     detector = make_detector(builtin_models)
     with VideoFile(shared / "video/closeup/video.mp4") as video:
         views = [
@@ -85,8 +87,6 @@ def test_a_weak_embedder_keeps_a_name_through_changing_expressions(shared, built
             for frame in islice(video, 0, None, 48)
         ]
     gallery.add("Someone", views[:1])
-    identifier, evidence, name = Identifier(builtin_models, gallery), Evidence(), None
-    for look, view in enumerate(views):
-        evidence = evidence.plus(identifier.embed(view), 2 * look)
-        name = identifier.judge(evidence, name).name
-        assert name == "Someone", look
+    identifier = Identifier(builtin_models, gallery)
+    templates = accumulate((Template.of(identifier.embed(view)) for view in views), Template.merged)
+    assert {identifier.identify(template).name for template in templates} == {"Someone"}

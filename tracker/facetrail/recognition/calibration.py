@@ -1,132 +1,120 @@
-"""Learns, for any embedder, how to weigh the features and how strangers score."""
+"""Learns, for any embedder, how to weigh the features and how it sees the cohort."""
 
-import itertools
 import logging
-from dataclasses import dataclass
+import zipfile
+import zlib
 from typing import NamedTuple
 
 import numpy as np
 import platformdirs
 
 from facetrail.media.outputs import replacing
-from facetrail.recognition.fusion import CNN, CONDITIONS, GAINS, POOR, TEXTURE, FusedEmbedder, stack
-from facetrail.recognition.strangers import distant, load_strangers, shadowed
+from facetrail.recognition import cohort
+from facetrail.recognition.fusion import CNN, CONDITIONS, TEXTURE, FusedEmbedder, stack
 from facetrail_models.arrays import Floats
 
 log = logging.getLogger(__name__)
 
-CLEAN_PHOTOS = 5  # of each stranger; the others are made distant, and shadowed
-# The strangers sit still for one camera, which flatters HOG and LBP: among LFW's press photos, they
-# keep about this share of their gap between one person and two. Drawn shadows flatter the CNN
-# instead, which real ones trouble more.
-TEXTURE_TRUST, TEXTURE_TRUST_IN_HARD_LIGHT = 0.6, 1.5
-POOLING_POWER = 0.25  # strangers' scores widen by this power of the gain from pooling
-POOR_PAIR_MARGIN = 1.0  # spreads; real blur and profiles make strangers more alike than shrinking
-
-_TABLE_SHAPE = 5, 3, 3
+PARTS = CNN, TEXTURE
+# The sitters sit still for one camera, which flatters HOG and LBP: in press photos they keep about
+# this share of their gap between one person and two. Drawn shadows flatter the CNN instead.
+TEXTURE_TRUST, TEXTURE_TRUST_IN_HARD_LIGHT = 0.5, 1.5
 
 
 class Comparison(NamedTuple):
     """Each is a matrix of probes × references."""
 
     fused: Floats
-    """The weighted mean of the two cosines."""
-    excess: Floats
-    """By how many spreads that exceeds what strangers score in such conditions."""
+    """The weighted mean of the CNN's cosine and that of HOG and LBP."""
+    z: Floats
+    """Its z-score among unrelated faces, which is on one scale for all embedders."""
     cnn: Floats
+    texture: Floats
 
 
-@dataclass(frozen=True, eq=False)
-class Calibration:
-    table: Floats
-    """5 × conditions × conditions, as `pair_statistics` gives them."""
-
-    @property
-    def texture_weight(self) -> float:
-        """The share of HOG and LBP in the fusion of two clean views."""
-        return float(self.table[0, 0, 0])
-
-    @property
-    def separation(self) -> float:
-        """By how many spreads two clean views of one person score above strangers."""
-        return float(self.table[4, 0, 0])
+class Calibration(NamedTuple):
+    weights: Floats
+    """The share of HOG and LBP in the fusion, for each pair of conditions."""
+    separation: Floats
+    """By how many standard deviations two clean views of one person score above two people's."""
+    means: Floats
+    deviations: Floats
+    """Of the CNN's cosines between unrelated faces, and of the texture's."""
+    cohort: Floats
+    """The cohort's embeddings: rows × pictures × values."""
 
     def compare(self, probes: Floats, references: Floats) -> Comparison:
-        """Both are descriptions' values, a row each."""
-        columns = references.T
-        weight, cnn_mean, texture_mean, spread = (
-            probes[:, CONDITIONS] @ self.table[:4] @ columns[CONDITIONS]
-        )
-        cnn = probes[:, CNN] @ columns[CNN]
-        fused = cnn + weight * (probes[:, TEXTURE] @ columns[TEXTURE] - cnn)
-        # Pooling cancels noise, and so stretches whatever all faces share along with the person.
-        cnn_gain, texture_gain = probes.T[GAINS, :, None] * columns[GAINS, None]
-        spread *= (cnn_gain + weight * (texture_gain - cnn_gain)) ** POOLING_POWER
-        mean = cnn_mean * cnn_gain + texture_mean * texture_gain
-        excess = (_unbounded(fused) - _unbounded(mean)) * (1 - mean * mean) / spread
-        return Comparison(
-            fused, excess - POOR_PAIR_MARGIN * probes[:, POOR, None] * columns[POOR], cnn
-        )
-
-
-def _unbounded(cosines: Floats) -> Floats:
-    """Fisher's transform: a cosine ends at 1, so each step towards it is rarer than the last."""
-    return np.asarray(np.arctanh(cosines * 0.999))
+        """Both are embeddings' values, a row each."""
+        weight = probes[:, CONDITIONS] @ self.weights @ references[:, CONDITIONS].T
+        cnn, texture = (probes[:, part] @ references[:, part].T for part in PARTS)
+        fused = cnn + weight * (texture - cnn)
+        mean = self.means[0] + weight * (self.means[1] - self.means[0])
+        deviation = np.hypot((1 - weight) * self.deviations[0], weight * self.deviations[1])
+        # Fisher's transform: a cosine ends at 1, so each step towards it is rarer than the last.
+        z = (np.arctanh(fused * 0.999) - np.arctanh(mean * 0.999)) * (1 - mean * mean) / deviation
+        return Comparison(fused, z, cnn, texture)
 
 
 def calibration_for(embedder: FusedEmbedder) -> Calibration:
     """Calibrate, or read the result of having done so from the user's cache folder."""
-    path = platformdirs.user_cache_path("facetrail") / f"strangers-{embedder.tag}.npy"
+    pictures = zlib.crc32(cohort.COHORT_FILE.read_bytes())
+    path = platformdirs.user_cache_path("facetrail") / f"cohort-{pictures:x}-{embedder.tag}.npz"
     try:
-        return Calibration(np.load(path).reshape(_TABLE_SHAPE))
-    except (OSError, ValueError, EOFError):
+        with path.open("rb") as file, np.load(file) as arrays:
+            return Calibration(*(arrays[name] for name in Calibration._fields))
+    except (OSError, ValueError, EOFError, KeyError, zipfile.BadZipFile):
         calibration = calibrate(embedder)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as scratch:
-            np.save(scratch, calibration.table)
+            np.savez(scratch, **calibration._asdict())
     except OSError as error:
         log.info("The calibration will be repeated at the next start: %s", error)
     return calibration
 
 
 def calibrate(embedder: FusedEmbedder) -> Calibration:
-    """Describe the shipped strangers in each condition, and compare all with all."""
-    random, people = np.random.default_rng(0), load_strangers()
-    groups = (
-        [views[:CLEAN_PHOTOS] for views in people],
-        [[distant(view, random) for view in views[CLEAN_PHOTOS:]] for views in people],
-        [[shadowed(view, random) for view in views[CLEAN_PHOTOS:]] for views in people],
+    """Embed the cohort, and the sitters in each condition: clean, far away and in shadow."""
+    random, sitters = np.random.default_rng(0), cohort.load_sheet(cohort.SITTERS_FILE)
+    sheets = (
+        [views[:3] for views in sitters],
+        [[cohort.distant(view, random) for view in views[3:5]] for views in sitters],
+        [[cohort.shadowed(view, random) for view in views[5:7]] for views in sitters],
+        cohort.load_sheet(cohort.COHORT_FILE),
     )
-    clean, poor, hard = (
-        np.array([stack([embedder.embed(view) for view in views]) for views in group])
-        for group in groups
+    *conditions, composites = (
+        np.array([stack([embedder.embed(view) for view in row]) for row in sheet])
+        for sheet in sheets
     )
-    table = [
-        pair_statistics(
-            a, b, TEXTURE_TRUST_IN_HARD_LIGHT if a is hard or b is hard else TEXTURE_TRUST
-        )
-        for a, b in itertools.product((clean, poor, hard), repeat=2)
-    ]
-    return Calibration(np.array(table, np.float32).T.reshape(_TABLE_SHAPE))
+    clean, _, hard = conditions
+    table = np.array(
+        [
+            _mix(a, b, TEXTURE_TRUST_IN_HARD_LIGHT if a is hard or b is hard else TEXTURE_TRUST)
+            for a in conditions
+            for b in conditions
+        ],
+        np.float32,
+    )
+    unrelated = _cosines(clean, composites).reshape(2, -1)
+    moments = unrelated.mean(axis=1), unrelated.std(axis=1) + 1e-6
+    return Calibration(table[:, 0].reshape(3, 3), table[0, 1], *moments, composites)
 
 
-def pair_statistics(a: Floats, b: Floats, trust: float) -> tuple[float, ...]:
-    """The texture's weight, each part's share of strangers' mean, their spread, the separation.
+def _cosines(a: Floats, b: Floats) -> Floats:
+    """Parts × a's people × b's people × a's photos × b's photos."""
+    return np.array([np.tensordot(a[..., p], b[..., p], (2, 2)) for p in PARTS]).swapaxes(2, 3)
 
-    `a` and `b` are people × photos × values, of the same people.
-    """
-    one_person = np.eye(len(a), dtype=bool)
-    other_photo = ~np.eye(a.shape[1], b.shape[1], dtype=bool)
-    scores = np.array([np.tensordot(a[..., p], b[..., p], (2, 2)) for p in (CNN, TEXTURE)], float)
-    scores = scores.swapaxes(2, 3)
-    strangers = scores[:, ~one_person].reshape(2, -1)
-    means, covariance = strangers.mean(axis=1), np.cov(strangers) + 1e-10 * np.eye(2)
-    gaps = scores[:, one_person][..., other_photo].mean(axis=(1, 2)) - means
+
+def _mix(a: Floats, b: Floats, trust: float) -> tuple[float, float]:
+    """The texture's weight and the separation, from two sets of photos of the same people."""
+    scores, one_person = _cosines(a, b).astype(float), np.eye(len(a), dtype=bool)
+    other_photo = ~np.eye(a.shape[1], b.shape[1], dtype=bool) | (a is not b)
+    impostors = scores[:, ~one_person].reshape(2, -1)
+    covariance = np.cov(impostors) + 1e-10 * np.eye(2)
+    gaps = scores[:, one_person][..., other_photo].mean(axis=(1, 2)) - impostors.mean(axis=1)
     # Fisher would weigh each standardised score by its separation. The two err on the same faces,
     # so the weaker adds less than that; solving for their correlation is unstable on so few people.
-    spreads = np.sqrt(np.diag(covariance))
-    mix = np.maximum(gaps * (1, trust) / spreads, 1e-3) ** 2 / spreads
+    deviations = np.sqrt(np.diag(covariance))
+    mix = np.maximum(gaps * (1, trust) / deviations, 1e-3) ** 2 / deviations
     mix /= mix.sum()
-    spread = (mix @ covariance @ mix) ** 0.5
-    return mix[1], *(mix * means), spread, mix @ gaps / spread
+    return mix[1], mix @ gaps / (mix @ covariance @ mix) ** 0.5

@@ -1,4 +1,4 @@
-"""Follows a gallery, and describes the photos that have no vector of the present models yet."""
+"""Follows a gallery, and embeds the photos that have no vector of the present models yet."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -6,14 +6,14 @@ from typing import Protocol
 
 from facetrail.core.errors import StoreError
 from facetrail.core.faces import FaceView
-from facetrail.recognition.calibration import Calibration
 from facetrail.recognition.fusion import Embedding, FusedEmbedder
 from facetrail.recognition.references import References
+from facetrail.recognition.scoring import Scorer
 from facetrail.storage.gallery import Entry, NotEnrolledError
 
 log = logging.getLogger(__name__)
 
-STORE_EVERY = 200  # photos; what an interrupted start-up has to describe again
+STORE_EVERY = 200  # photos; what an interrupted start-up has to embed again
 PUBLISH_SHARE = 0.1  # a backlog is published in steps of this share of the gallery
 
 
@@ -32,10 +32,8 @@ class PhotoSource(Protocol):
 class ReferenceLoader:
     """One thread at a time may call it."""
 
-    def __init__(
-        self, gallery: PhotoSource, embedder: FusedEmbedder, calibration: Calibration
-    ) -> None:
-        self._gallery, self._embedder, self._calibration = gallery, embedder, calibration
+    def __init__(self, gallery: PhotoSource, embedder: FusedEmbedder, scorer: Scorer) -> None:
+        self._gallery, self._embedder, self._scorer = gallery, embedder, scorer
         self._revision: int | None = None
         self._entries: list[Entry] = []
         self._vectors: dict[int, bytes] = {}
@@ -44,7 +42,7 @@ class ReferenceLoader:
         self._unpublished = 0
 
     def load(self, most: int | None = None) -> References | None:
-        """Describe at most `most` photos, newest first; return references if they have changed."""
+        """Embed at most `most` photos, newest first; return references if they have changed."""
         revision = self._gallery.revision()
         changed = revision != self._revision
         if changed:
@@ -53,7 +51,7 @@ class ReferenceLoader:
             return None
         batch = self._waiting[:most]
         if len(batch) > STORE_EVERY:
-            log.warning("Describing %d enrolled photos for these models, once.", len(batch))
+            log.warning("Embedding %d enrolled photos for these models, once.", len(batch))
         for start in range(0, len(batch), STORE_EVERY):
             self._embed(batch[start : start + STORE_EVERY])
         del self._waiting[:most]
@@ -93,7 +91,7 @@ class ReferenceLoader:
         try:
             self._gallery.store_vectors(self._embedder.tag, fresh)
         except StoreError as error:
-            log.info("Photos will be described again at the next start: %s", error)
+            log.info("Photos will be embedded again at the next start: %s", error)
 
     def _references(self) -> References:
         # Someone whose correction is still waiting could be given to the very face it rules out.
@@ -106,4 +104,4 @@ class ReferenceLoader:
         ]
         joined = Embedding.from_bytes(b"".join(self._vectors[entry.photo_id] for entry in ready))
         values = joined.values.reshape(-1, self._embedder.length)
-        return References(ready, values, self._calibration)
+        return References(ready, values, self._scorer)

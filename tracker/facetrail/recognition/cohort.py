@@ -1,7 +1,9 @@
-"""The shipped faces that show how an embedder scores people who are not the same.
+"""The shipped pictures that show how an embedder scores faces.
 
-They are 32 people of the ORL Database of Faces (Olivetti Research Laboratory, Cambridge; Samaria
-and Harter, 1994), which `scripts/make_strangers.py` packs.
+The cohort holds composites, each of eight people of FairFace (Kärkkäinen and Joo; CC BY 4.0), which
+`scripts/make_cohort.py` makes. The sitters are 32 people of the ORL Database of Faces (Olivetti
+Research Laboratory, Cambridge; Samaria and Harter), which `scripts/make_sitters.py` packs. Only
+they have several photos each.
 """
 
 from pathlib import Path
@@ -13,21 +15,22 @@ from facetrail.core.faces import FaceView
 from facetrail.recognition.alignment import aligned_view
 from facetrail_models.arrays import Floats, Image
 
-STRANGERS_FILE = Path(__file__).parent / "data" / "strangers.npz"
-PHOTOS_EACH = 8
-DISTANT_SIZES = (16, 26)  # px; the smallest faces that are still described
+COHORT_FILE = Path(__file__).parent / "data" / "cohort.npz"
+SITTERS_FILE = COHORT_FILE.with_name("sitters.npz")
+INFANTS, ADULTS = 0, 1
+"""The cohort's rows that hold plain, frontal faces of these ages."""
+
+DISTANT_SIZES = (16, 26)  # px; the smallest faces that are still embedded
 NOISE = 1.5  # grey levels; that of an ordinary sensor
 
 
-def load_strangers() -> list[list[FaceView]]:
-    """`PHOTOS_EACH` views of each person."""
-    with np.load(STRANGERS_FILE) as file:
-        sheet, landmarks = (
-            np.asarray(cv2.imdecode(file["sheet"], cv2.IMREAD_COLOR)),
-            file["landmarks"],
-        )
+def load_sheet(path: Path) -> list[list[FaceView]]:
+    """The rows of a sheet of faces. The sitters' has a row for each person."""
+    with np.load(path) as file:
+        sheet = np.asarray(cv2.imdecode(file["sheet"], cv2.IMREAD_COLOR))
+        landmarks = file["landmarks"]
     return [
-        list(map(aligned_view, np.hsplit(row, PHOTOS_EACH), points))
+        list(map(aligned_view, np.hsplit(row, len(points)), points))
         for row, points in zip(np.vsplit(sheet, len(landmarks)), landmarks, strict=True)
     ]
 

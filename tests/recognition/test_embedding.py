@@ -12,8 +12,7 @@ from facetrail.core.geometry import Box
 from facetrail.detection.base import make_detector
 from facetrail.media.photos import read_photo
 from facetrail.recognition.alignment import TEMPLATE, align, aligned_view, similarity
-from facetrail.recognition.chances import nearness
-from facetrail.recognition.fusion import Embedding, FusedEmbedder, pool, stack
+from facetrail.recognition.fusion import SETTING, Embedding, FusedEmbedder, pool, stack
 from facetrail.recognition.quality import GOOD_QUALITY, MIN_QUALITY, promise, view_quality
 
 
@@ -88,7 +87,7 @@ def test_quality_falls_with_size_pose_cover_blur_darkness_and_a_cut(orl):
     arrays(np.uint8, st.tuples(st.integers(2, 40), st.integers(2, 40), st.just(3))),
     arrays(np.float32, (5, 2), elements=st.integers(-100, 400)),
 )
-def test_any_view_gets_a_finite_description(embedder, crop, landmarks):
+def test_any_view_gets_a_finite_embedding(embedder, crop, landmarks):
     embedding = embedder.embed(FaceView(crop, Detection(Box(0, 0, 30, 30), 0.9, landmarks)))
     assert np.isfinite(embedding.values).all()
     assert 0 <= embedding.quality <= 1
@@ -100,7 +99,7 @@ def test_a_very_dark_view_is_still_the_same_face(embedder, orl, embedded):
     assert dark.texture @ embedded[0][0].texture > 0.8
 
 
-def test_a_stored_description_equals_a_fresh_one(embedded):
+def test_a_stored_embedding_equals_a_fresh_one(embedded):
     fresh = embedded[0][0]
     assert (Embedding.from_bytes(fresh.to_bytes()).values == fresh.values).all()
 
@@ -125,10 +124,11 @@ def test_settings_are_near_until_the_colours_change(embedder, portraits):
     view = portraits[0]
     dimmer, bluer = ((view.crop * gain).astype(np.uint8) for gain in (0.8, (1, 0.8, 0.55)))
     rows = stack([embedder.embed(replace(view, crop=c)) for c in (view.crop, dimmer, bluer)])
-    assert nearness(rows[:1], rows).tolist() == [[1, 1, 0]]
+    _, dimmed, tinted = np.linalg.norm(rows[:, SETTING] - rows[0, SETTING], axis=1)
+    assert tinted > 4 * dimmed
 
 
-def test_the_tag_follows_what_changes_a_description(builtin_models, cnn_models, gated):
+def test_the_tag_follows_what_changes_an_embedding(builtin_models, cnn_models, gated):
     tag = FusedEmbedder(builtin_models).tag
     assert tag == FusedEmbedder(gated(0.5)).tag
     assert (

@@ -1,0 +1,175 @@
+"""Fit the model that turns similarity, quality and cohort scores into rates and ratios.
+
+    PYTHONPATH=benchmarks python scripts/fit_scores.py CACHE_FOLDER STRONG_MODELS
+
+It reads the research data that FACETRAIL_TEST_DATA names, and of each set only the people that
+`benchmarks/naming.py` does not count as unseen. One model is fitted for the built-in set and one
+for a strong embedder; the recogniser takes what lies between them.
+"""
+
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from facetrail.cli.options import open_models
+from facetrail.recognition.calibration import Calibration, calibration_for
+from facetrail.recognition.cohort import shadowed
+from facetrail.recognition.fusion import FusedEmbedder, pool, stack
+from facetrail.recognition.scoring import MODEL_FILE, RATES, Faces, bar_terms, faces_of, ratio_terms
+from facetrail_models.arrays import Floats
+from naming_sets import FITTED, Bench, People, colourless, far_away
+
+TEMPLATES, MOST_PAIRS = 500, 20_000  # drawn from each set
+BAR_RATE = 1e-3
+SOFTNESS = 0.2  # z-scores; impostors just under the bar count too, since so few lie above it
+MISS_SOFTNESS = 0.7  # z-scores; naming asks for rates on both sides of the bar's
+MISS_PRICE, HEIGHT_PRICE = 6.0, 0.2  # of a genuine pair under the bar, and of a z-score of bar
+RIDGE = 0.03  # keeps a trait that few sets show from explaining their chance
+ROUNDS = 5  # of weighting up the sets whose impostors still pass the bar too often
+
+
+class Pairs(NamedTuple):
+    """An item for each pair of templates of one set."""
+
+    label: str
+    one_camera: bool
+    a: Faces
+    b: Faces
+    z: Floats
+    genuine: Floats
+    impostor: Floats
+
+
+def sets(bench: Bench) -> Iterator[tuple[str, bool, People, People]]:
+    """A label, whether one camera took all, and the same people as references and as probes."""
+    for label, people in bench.groups(FITTED, profiles=False):
+        yield label, label.startswith(("Yale", "PIE")), people, people
+    # Half of its 15 people hold no pair of look-alikes, so all are needed.
+    profiles = bench.profiles()
+    yield "profiles", True, profiles, profiles
+    studio = bench.people(bench.folders("orl")[FITTED])
+    yield "ORL", True, studio, studio
+    press = bench.press(FITTED, count=200)
+    yield "LFW", False, press, press
+    for change in far_away, shadowed, colourless:
+        changed = bench.press(FITTED, change)
+        yield f"LFW, plain and {change.__name__}", False, bench.press(FITTED), changed
+        yield f"LFW, {change.__name__}", change is far_away, changed, changed
+    folders = bench.folders("pointing04")[FITTED]
+    chair = bench.people(folders), bench.people(folders, change=far_away)
+    near, far = (
+        dict(list(takes.items())[FITTED]) for takes in (bench.takes(), bench.takes(far_away))
+    )
+    clip = [{name: clips[0] for name, clips in takes.items()} for takes in (near, far)]
+    for label, (close, distant) in ("Pointing'04", chair), ("one take", clip):
+        yield label, True, close, close
+        yield f"{label}, near and far", True, close, distant
+        yield f"{label}, far", True, distant, distant
+    for label, takes in ("other takes", near), ("other takes, far", far):
+        others = {
+            name: [face for clip in clips[1:] for face in clip] for name, clips in takes.items()
+        }
+        yield label, False, clip[0], others
+
+
+def paired(label: str, one_camera: bool, a: People, b: People, calibration: Calibration) -> Pairs:
+    """Templates of one to ten neighbouring photos, all against all that share no photo."""
+    random, sides = np.random.default_rng(0), []
+    for people in a, b:
+        photos = [[photo for photo in each if photo] for each in people.values()]
+        spans = set()
+        for person in random.choice(np.flatnonzero(list(map(len, photos))), TEMPLATES):
+            count = min(random.choice((1, 1, 1, 2, 3, 3, 5, 10)), len(photos[person]))
+            start = random.integers(len(photos[person]) - count + 1)
+            spans.add((person, start, start + count))
+        rows = stack([pool(photos[person][start:stop]) for person, start, stop in sorted(spans)])
+        sides.append((faces_of(rows, calibration), *np.array(sorted(spans)).T))
+    (first, person, start, stop), (second, other, other_start, other_stop) = sides
+    same = person[:, None] == other
+    apart = (start[:, None] >= other_stop) | (stop[:, None] <= other_start)
+    z = calibration.compare(first.values, second.values).z
+    kinds = (random.permutation(np.flatnonzero(k))[:MOST_PAIRS] for k in (same & apart, ~same))
+    return Pairs(label, one_camera, first, second, z, *kinds)
+
+
+def fit_bar(everything: list[Pairs]) -> tuple[Floats, Floats]:
+    """The bar that the most genuine pairs clear, while few impostors of any set do.
+
+    Also gives how far impostors reach beyond it, at each of `RATES`.
+    """
+    terms = [bar_terms(p.a, p.b) for p in everything]
+    shares = np.sqrt([len(p.impostor) for p in everything])
+    shares /= shares.sum()
+
+    def rows(kind: str) -> tuple[Floats, Floats, Floats, Floats]:
+        chosen = [getattr(p, kind) for p in everything]
+        z = [p.z.ravel()[pairs] for p, pairs in zip(everything, chosen, strict=True)]
+        owner = np.repeat(np.arange(len(z)), list(map(len, z)))
+        x = np.vstack(list(map(_rows, terms, chosen)))
+        return x, np.concatenate(z), owner, shares[owner] / np.bincount(owner)[owner]
+
+    (x, z, owner, weights), (own_x, own_z, _, own_weights) = rows("impostor"), rows("genuine")
+    mean, ridge = weights @ x, RIDGE * x.var(axis=0).clip(0.1) * (x.std(axis=0) > 0)
+
+    def loss(bar: Floats, prices: Floats) -> tuple[float, Floats]:
+        over = (z - x @ bar) / SOFTNESS
+        near = over > -9
+        missed = expit((own_x @ bar - own_z) / MISS_SOFTNESS + 1)
+        value = prices[near] @ np.logaddexp(0, over[near]) * SOFTNESS
+        value += MISS_PRICE * own_weights @ missed + HEIGHT_PRICE * mean @ bar + ridge @ bar**2 / 2
+        slope = MISS_PRICE * (own_weights * missed * (1 - missed)) @ own_x / MISS_SOFTNESS
+        slope += HEIGHT_PRICE * mean + ridge * bar - (prices[near] * expit(over[near])) @ x[near]
+        return value, slope
+
+    bar = np.eye(x.shape[1])[0] * 4
+    for _ in range(ROUNDS):
+        bar = minimize(loss, bar, (weights / BAR_RATE,), jac=True, tol=1e-3).x
+        passing = np.bincount(owner, expit((z - x @ bar) / SOFTNESS)) / np.bincount(owner)
+        weights *= np.clip(passing / max(BAR_RATE, shares @ passing), 1, 4)[owner] ** 0.5
+    margins = np.quantile(z - x @ bar, 1 - RATES[:-1], weights=weights, method="inverted_cdf")
+    # The last decade alone rests on few pairs.
+    slope = (margins[-1] - margins[-3]) / np.log(RATES[-4] / RATES[-2])
+    return bar, np.append(margins, margins[-1] + slope * np.log(RATES[-2] / RATES[-1]))
+
+
+def fit_ratio(everything: list[Pairs], bar: Floats) -> Floats:
+    """Logistic regression at even odds, with each set counting alike."""
+    rows = []
+    for p in everything:
+        terms = ratio_terms(p.a, p.b, p.z, bar_terms(p.a, p.b) @ bar)
+        rows += [_rows(terms, p.genuine), -_rows(terms, p.impostor)] if len(p.genuine) else []
+    x, sizes = np.vstack(rows), list(map(len, rows))
+    weights = np.repeat(np.divide(1 / len(rows), sizes), sizes)
+
+    def loss(ratio: Floats) -> tuple[float, Floats]:
+        return weights @ np.logaddexp(0, -x @ ratio), -(weights * expit(-x @ ratio)) @ x
+
+    return minimize(loss, np.zeros(x.shape[1]), jac=True, tol=1e-6).x
+
+
+def fit(models: str, cache: Path) -> dict[str, object]:
+    bench = Bench(open_models(models, threads=1), cache)
+    calibration = calibration_for(FusedEmbedder(bench.models))
+    everything = [paired(*each, calibration) for each in sets(bench)]
+    bar, margins = fit_bar(everything)
+    model = {"separation": calibration.separation, "bar": bar, "margins": margins}
+    for key, wanted in ("any_camera", False), ("one_camera", True):
+        model[key] = fit_ratio([p for p in everything if p.one_camera == wanted], bar)
+    return {key: np.round(np.asarray(value, float), 3).tolist() for key, value in model.items()}
+
+
+def _rows(terms: Floats, pairs: Floats) -> Floats:
+    return terms.reshape(-1, terms.shape[-1])[pairs].astype(float)
+
+
+if __name__ == "__main__":
+    cache = Path(sys.argv[1])
+    cache.mkdir(parents=True, exist_ok=True)
+    fitted = [fit(models, cache) for models in ("builtin", sys.argv[2])]
+    MODEL_FILE.write_text("[\n" + ",\n".join(map(json.dumps, fitted)) + "\n]\n")

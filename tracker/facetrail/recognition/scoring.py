@@ -1,0 +1,114 @@
+"""One calibrated score: from two embeddings to a false-match rate and a likelihood ratio.
+
+An embedder crowds together the faces that it saw little of: infants, profiles, masks, blur. Such
+a face scores high against part of the cohort, so the z-score that one impostor in a thousand
+reaches, the *bar*, can be predicted for each pair. `scripts/fit_scores.py` fits that prediction.
+"""
+
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from facetrail.recognition.calibration import Calibration
+from facetrail.recognition.cohort import ADULTS, INFANTS
+from facetrail.recognition.fusion import GAINS, HARD_LIGHT, MONOCHROME, POOR, QUALITY, SETTING
+from facetrail_models.arrays import Floats
+
+MODEL_FILE = Path(__file__).parent / "data" / "scores.json"
+CLOSEST = 8  # cohort scores, whose mean says how crowded a face's neighbourhood is
+RATES = np.array([0.999, 0.9, 0.5, 0.1, 0.01, 1e-3, 1e-4, 1e-30])
+"""The false-match rates whose margins the model holds. Between them the tail is exponential."""
+
+
+class Faces(NamedTuple):
+    """A row for each face."""
+
+    values: Floats
+    traits: Floats
+    """What predicts its impostor scores: how it scores against the cohort, and its quality."""
+    textures: Floats
+    """Its texture's z-scores against the cohort, which tell its pose, light and expression."""
+
+
+class Model(NamedTuple):
+    """All in z-scores, so that it carries over from one embedder to another."""
+
+    bar: Floats
+    """The weights of `bar_terms`."""
+    margins: Floats
+    """How far above the bar impostors reach, at each of `RATES`."""
+    any_camera: Floats
+    one_camera: Floats
+    """The weights of `ratio_terms`, for faces from anywhere and for those of one video."""
+
+    @classmethod
+    def at(cls, separation: float) -> "Model":
+        """Between the model of a weak embedder and that of a strong one."""
+        weak, strong = json.loads(MODEL_FILE.read_bytes())
+        share = np.interp(separation, (weak["separation"], strong["separation"]), (0, 1))
+        return cls(*(np.dot((1 - share, share), (weak[key], strong[key])) for key in cls._fields))
+
+
+class Scores(NamedTuple):
+    """Each is a matrix of probes × references."""
+
+    similarity: Floats
+    cnn: Floats
+    false_match_rate: Floats
+    log_ratio: Floats
+
+
+class Scorer:
+    """It never changes, so threads may share it."""
+
+    def __init__(self, calibration: Calibration) -> None:
+        self.calibration = calibration
+        self.model = Model.at(float(calibration.separation))
+
+    def faces(self, values: Floats) -> Faces:
+        return faces_of(values, self.calibration)
+
+    def compare(self, a: Faces, b: Faces, *, one_camera: bool = False) -> Scores:
+        model, raw = self.model, self.calibration.compare(a.values, b.values)
+        bar = bar_terms(a, b) @ model.bar
+        rate = np.exp(np.interp(raw.z - bar, model.margins, np.log(RATES)))
+        weights = model.one_camera if one_camera else model.any_camera
+        return Scores(raw.fused, raw.cnn, rate, ratio_terms(a, b, raw.z, bar) @ weights)
+
+
+def faces_of(values: Floats, calibration: Calibration) -> Faces:
+    rows, pictures, length = calibration.cohort.shape
+    scores = calibration.compare(values, calibration.cohort.reshape(-1, length))
+    by_row = scores.z.reshape(-1, rows, pictures).mean(axis=2)
+    traits = (
+        np.partition(scores.z, -CLOSEST)[:, -CLOSEST:].mean(axis=1),
+        *by_row.T[[INFANTS, ADULTS]],
+        *values.T[[QUALITY, POOR, HARD_LIGHT, MONOCHROME]],
+        np.log(values[:, GAINS.start]),
+    )
+    return Faces(values, np.array(traits).T, scores.texture / calibration.deviations[1])
+
+
+def bar_terms(a: Faces, b: Faces) -> Floats:
+    """For each pair: 1, how alike their settings and textures are, and each trait's two values.
+
+    Those are ordered, since two infants look alike but an infant and an adult do not.
+    """
+    offsets = a.values[:, None, SETTING] - b.values[:, SETTING]
+    near = 1 / (1 + (offsets * offsets).mean(axis=-1))
+    shared = np.ones_like(near), near, a.textures @ b.textures.T / a.textures.shape[1]
+    pair = a.traits[:, None], b.traits
+    return np.dstack([*shared, np.minimum(*pair), np.maximum(*pair)])
+
+
+def ratio_terms(a: Faces, b: Faces, z: Floats, bar: Floats) -> Floats:
+    """All vanish with either face's quality, so a poor face is no evidence either way.
+
+    Pooling makes up for poor views only as far as they differ, which its gain measures.
+    """
+    p, q = (np.minimum(f.values[:, QUALITY] * f.values[:, GAINS.start] ** 2, 1) for f in (a, b))
+    r = np.sqrt(p[:, None] * q)
+    hard = np.maximum(a.values[:, HARD_LIGHT, None], b.values[:, HARD_LIGHT])
+    return r[..., None] * np.dstack([np.ones_like(z), z, bar, r, hard, z * r, z * bar])
