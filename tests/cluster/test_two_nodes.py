@@ -1,3 +1,4 @@
+import itertools
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from facetrail import Gallery
 from facetrail.enrolment import enrol_folder
 from facetrail.history.enroller import Enroller
 from facetrail.storage.sightings import Sightings
+from media.cameras import Camera, certificate
 from servers import RTSP_PASSWORD, encode, shows_password, wait_for
 
 pytest_plugins = ["servers"]
@@ -65,6 +67,26 @@ def test_a_wrong_token_is_refused_in_one_line(cluster, facetrail, samples, monke
     done = facetrail("index", samples / "cut", "--ray", cluster.address)
     assert done.returncode == 1 and "Traceback" not in done.stderr
     assert done.stderr.splitlines()[-1].startswith("facetrail: cannot join the Ray cluster")
+
+
+def test_the_head_remembers_the_certificate_of_a_camera_that_is_added(cluster, home, tmp_path):
+    serving = pytest.importorskip("serving", reason="the serve extra is not installed")
+    first, second = (itertools.repeat(certificate(tmp_path, name)) for name in "ab")
+    served = serving.Served("--ray", cluster.address)
+    try:
+        with Camera(certificates=first) as camera, served.connect() as client:
+            door = {"name": "door", "source": camera.url("https")}
+            client.post("/api/cameras", json=door).raise_for_status()
+            served.event("camera_online")
+            camera.certificates, logins = second, len(camera.logins)
+            client.patch("/api/cameras/door", json={"clips": True})  # which makes it reconnect
+            served.event("camera_offline", reason="certificate")
+            assert "facetrail trust" in client.get("/api/status").text
+            assert len(camera.logins) == logins
+        assert served.end() == 0, served.log
+    finally:
+        served.end("kill")
+    assert (home / "certificates.json").exists() and not (cluster.folder / "no store").exists()
 
 
 def test_a_lost_node_s_camera_resumes_on_the_other(

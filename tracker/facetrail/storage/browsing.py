@@ -57,7 +57,7 @@ class Browser:
         `before` is a start and an id: the last page's last, or any time and 0.
         """
         # The + keeps SQLite from preferring the index by time to a narrower one.
-        narrow = person is not None or unknown or camera is not None
+        narrow = (person is not None or unknown) != (camera is not None)
         conditions = [f"{'+' * narrow}recording_id IS NULL", "(started, id) < (:started, :id)"]
         conditions += ["ended >= :since", f"started >= :since - 1 - ({_LONGEST})"]
         conditions += ["person_id = :person"] * (person is not None)

@@ -4,6 +4,7 @@ import math
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Query, Request, Response
+from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 
 from facetrail.core.errors import InputError
@@ -46,7 +47,6 @@ def routes(service: Service, teacher: Teacher) -> APIRouter:
     @router.get("")
     def sightings(
         request: Request,
-        response: Response,
         person: str | None = None,
         unknown: bool = False,
         camera: str | None = None,
@@ -54,7 +54,7 @@ def routes(service: Service, teacher: Teacher) -> APIRouter:
         until: str | None = None,
         before: str | None = None,
         limit: Annotated[int, Query(ge=1, le=MAX_SIGHTINGS)] = 100,
-    ) -> list[Json]:
+    ) -> Response:
         """The latest first. `before` takes a sighting's `cursor`, and gives those after it."""
         someone = None if person is None else service.gallery.person(person)
         end = math.inf if until is None else parse_time(until, end_of_day=True)
@@ -67,10 +67,11 @@ def routes(service: Service, teacher: Teacher) -> APIRouter:
             before=min((end, 0), _place(before)) if before else (end, 0),
         )
         page = [_to_json(each) for each in found[:limit]]
+        response = JSONResponse(page)
         if len(found) > limit:
             query = request.url.include_query_params(before=page[-1]["cursor"]).query
             response.headers["Link"] = f'<?{query}>; rel="next"'
-        return page
+        return response
 
     @router.get("/{sighting_id}")
     def sighting(sighting_id: Id) -> Json:

@@ -184,5 +184,7 @@ CREATE TRIGGER sighting_erased BEFORE DELETE ON sightings BEGIN
     DELETE FROM footage WHERE id IN (SELECT id FROM footage_showing WHERE shown = old.id);
 END;
 
+CREATE INDEX sightings_by_source_and_person ON sightings (source, person_id, started)
+    WHERE recording_id IS NULL;
 -- The longest visit bounds how far back a search by time has to look.
 CREATE INDEX sightings_by_length ON sightings (ended - started) WHERE recording_id IS NULL;
