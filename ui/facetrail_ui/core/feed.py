@@ -86,6 +86,11 @@ class Feed(ABC):
         """Who has appeared in it."""
 
     @property
+    def covering(self) -> bool:
+        """Its pictures come with their faces covered."""
+        return False
+
+    @property
     def running(self) -> bool:
         return any(thread.is_alive() for thread in (self.thread, *self.encoders))
 

@@ -16,7 +16,9 @@ from facetrail.media.files import VideoFile
 from facetrail.media.sources import Clip, Fault
 from facetrail_ui.core.cast import Cast
 from facetrail_ui.core.feed import IDLE_WAIT, Feed, Host, Trouble
+from facetrail_ui.core.review import Review
 from facetrail_ui.core.seen import ROUNDING
+from facetrail_ui.core.signals import Notice
 from facetrail_ui.core.wording import file_problem, sentence
 
 SPEEDS = (0.25, 0.5, 1.0, 1.5, 2.0, 4.0)
@@ -52,8 +54,10 @@ class FileFeed(Feed):
         self.ended = False
         self.speed = 1.0
         self.cast = Cast(host, source.path)
-        self.cast.changed.connect(self._wake.set)
-        self.cast.changed.connect(self.changed.emit)
+        self.review = Review(host, self.cast, source.path)
+        for changed in (self.cast.changed, self.review.changed):
+            changed.connect(self._wake.set)
+            changed.connect(self.changed.emit)
         self.opened_as: tuple[int, ...] = ()
         """The version of the file that is playing."""
         self._heading: float | None = None
@@ -70,6 +74,10 @@ class FileFeed(Feed):
     @property
     def seen(self) -> Cast:
         return self.cast
+
+    @property
+    def covering(self) -> bool:
+        return self.review.showing is not None
 
     @property
     def position(self) -> float:
@@ -107,6 +115,15 @@ class FileFeed(Feed):
         self.playing, self._heading = False, None
         self._command(-1 if back else 1)
 
+    def go_to_doubt(self, *, back: bool = False) -> None:
+        """Pause at the next moment at which the blur is least sure."""
+        here = self.position if self._heading is None else self._heading
+        if doubt := self.review.step(here, back=back):
+            self.play(False)
+            self.seek(doubt.time)
+        else:
+            self._host.notices.emit(Notice(f"There is no {'earlier' if back else 'later'} doubt."))
+
     def _command(self, command: _Seek | int) -> None:
         self.ended = False
         self._commands.put(command)
@@ -116,6 +133,7 @@ class FileFeed(Feed):
     def stop(self) -> None:
         super().stop()
         self.cast.stop()
+        self.review.stop()
 
     # The rest runs on the feed's thread.
 
@@ -138,6 +156,7 @@ class FileFeed(Feed):
 
         def opened() -> None:
             self.duration, self.opened_as = video.duration, version
+            self.review.reset()
 
         self._update(opened)
         self._report(None)
@@ -245,15 +264,21 @@ class FileFeed(Feed):
 
     def _present(self, result: FrameResult, *, fresh: bool) -> None:
         self._result = result
+        result = self._covered(result)
         self._show(result, fresh=fresh)
         if recording := self.recording:
             recording.add(result, wait=True)
+
+    def _covered(self, result: FrameResult) -> FrameResult:
+        """What is snapped or recorded during a review has its covers, and no names."""
+        frame = self.review.cover(result.frame)
+        return result if frame is result.frame else FrameResult(frame, ())
 
     def _judge(self) -> object:
         """Changes whenever the frame on show might get other names or boxes."""
         recogniser = self._host.recogniser
         live = recogniser and recogniser.generation, self._host.preferences.tracking
-        return self._timeline() or live
+        return self._timeline() or live, self.review.showing, self.review.style
 
     def _reconsider(self) -> None:
         """Pass a paused frame through again, so that a name shows as soon as it is taught."""
@@ -261,7 +286,7 @@ class FileFeed(Feed):
             self._judged_by = judge
             for _ in range(PAUSED_PASSES):
                 self._result = self._analyse(self._result.frame)
-            self._show(self._result, fresh=False)
+            self._show(self._covered(self._result), fresh=False)
 
     def _finish(self, video: VideoFile) -> None:
         problem, reached = video.problem, self._result.frame.time if self._result else 0.0

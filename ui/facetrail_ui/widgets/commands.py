@@ -66,6 +66,19 @@ class Commands:
         self.edits = self.undo, self.redo
         self.unlearn = add("&Take back the last teaching", session.roster.unlearn, "")
 
+        self.review = add("&Review the blur", self._toggle_review, "Ctrl+Shift+B", "blur")
+        self.review.setCheckable(True)
+        self.review.setIconVisibleInMenu(False)
+
+        def doubt(back: bool) -> object:
+            return session.file and session.file.go_to_doubt(back=back)
+
+        self.reviewing = (
+            add("&Previous doubt", partial(doubt, True), "Shift+F8"),
+            add("&Next doubt", partial(doubt, False), "F8"),
+            add("&Export the blurred video…", flows.export_blurred, ""),
+        )
+
         self.switches = {
             "trails": self._switch("trails", "&Trails", "Ctrl+T", "trails"),
             "inspect": self._switch("inspect", "&Inspect the tracking", "Ctrl+I", "inspect"),
@@ -139,6 +152,7 @@ class Commands:
             "&Edit": [self.edits, [self.unlearn]],
             "&People": [[self.from_camera, self.from_photos], [self.find]],
             "P&layback": [self.playback[:3], self.playback[3:6], self.playback[6:], [self.scan]],
+            "&Blur": [[self.review], self.reviewing],
             "&View": [self.switches.values(), [self.full_screen, self.settings]],
             "&Help": [[self.help]],
         }
@@ -168,7 +182,7 @@ class Commands:
         gap.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         bar.addWidget(gap)
         switches = [self.switches[key] for key in ("trails", "inspect", "sidebar")]
-        _add_groups(bar, [[self.snapshot, self.record, self.export_tracks], switches])
+        _add_groups(bar, [[self.snapshot, self.record, self.review, self.export_tracks], switches])
         for action in (opener, self.from_camera, self.from_photos):
             button = bar.widgetForAction(action)
             assert isinstance(button, QToolButton)
@@ -199,7 +213,7 @@ class Commands:
             action.setEnabled(playable)
         timeline = file.cast.timeline if file else None
         self.export_tracks.setEnabled(showing and bool(ready if feed and feed.live else timeline))
-        self.export_video.setEnabled(bool(timeline))
+        self.export_video.setEnabled(bool(file and timeline and not file.review.active))
         waiting = file and not timeline and not file.cast.busy
         self.scan.setEnabled(bool(playable and ready and waiting))
         for action, verb, edits in (
@@ -208,6 +222,10 @@ class Commands:
         ):
             action.setEnabled(bool(edits))
             action.setText(f"{verb} “{edits[-1].kind}”" if edits else verb)
+        self.review.setEnabled(playable and ready)
+        self.review.setChecked(bool(file and file.review.active))
+        for action in self.reviewing:
+            action.setEnabled(bool(file and file.review.ready))
         self.unlearn.setEnabled(bool(session.roster.lessons))
         self.play.setText("&Pause" if playing else "&Play")
         set_icon(self.play, "pause" if playing else "play")
@@ -217,6 +235,10 @@ class Commands:
             _hint_shortcut(action)
         for key, action in self.switches.items():
             action.setChecked(getattr(session.preferences, key))
+
+    def _toggle_review(self) -> None:
+        if file := self._session.file:
+            file.review.switch(not file.review.active)
 
     def _close_source(self) -> None:
         if self._session.selected:

@@ -121,6 +121,20 @@ class Flows:
                 "Export the annotated video", name, _Place.MoviesLocation, _VIDEO_KINDS, save
             )
 
+    def export_blurred(self) -> None:
+        session, file = self._session, self._session.file
+
+        def save(path: Path) -> None:
+            if file and file.review.ready and (redaction := file.review.redaction):
+                work = partial(file.review.export, redaction, file.review.style)
+                session.save("Exporting the blurred video", path, work)
+            else:
+                self._complain("The covers are still changing. Try again in a moment.")
+
+        if file:
+            name, place = f"{file.path.stem} blurred.mp4", _Place.MoviesLocation
+            self._ask_target("Export the blurred video", name, place, _VIDEO_KINDS, save)
+
     def _take_drop(self, name: str, drop: Drop) -> None:
         session = self._session
         for path in drop.videos:

@@ -6,6 +6,7 @@ from PyQt6.QtCore import QPoint, QRect, pyqtSignal
 from PyQt6.QtGui import QShowEvent
 from PyQt6.QtWidgets import QWidget
 
+from facetrail.core.geometry import Box
 from facetrail_ui.core.feed import Feed
 from facetrail_ui.core.playback import FileFeed
 from facetrail_ui.core.seen import Seen
@@ -70,11 +71,16 @@ class SeenPanel(QWidget):
         self.name = parts.button("Name…", self._name)
         self.merge = parts.button("Merge", self._merge)
         self.merge.setToolTip("Select two faces that are one person")
+        self.switch = parts.button("Show or hide", self._switch)
         self._question = parts.heading("The same person?", 1.0)
         self.offers = [MergeOffer(session) for _ in range(OFFERED)]
         offers = column(self._question, *self.offers, spacing=4)
         layout = column(
-            self.list, self.blank, row(self.go, self.merge, self.name), offers, margin=10
+            self.list,
+            self.blank,
+            row(self.go, self.merge, self.switch, self.name),
+            offers,
+            margin=10,
         )
         layout.setStretch(0, 1)
         layout.setStretch(1, 1)
@@ -95,7 +101,8 @@ class SeenPanel(QWidget):
     def _refresh(self) -> None:
         session = self._session
         versions = [(feed, feed.seen.version) for feed in session.feeds]
-        state = versions, session.file, session.roster.people
+        review = session.file and session.file.review.showing
+        state = versions, session.file, session.roster.people, review
         if state != self._state and self.isVisible():
             self._state = state
             self._show()
@@ -120,6 +127,8 @@ class SeenPanel(QWidget):
     def _row(self, key: object, feed: Feed, seen: Seen) -> Row:
         roster = self._session.roster
         when = _visit_times(seen) if feed.live else screen_time(seen.spans)
+        if isinstance(feed, FileFeed) and feed.covering:
+            when = f"{'Hidden' if seen.number in feed.review.hidden else 'Shown'} · {when}"
         detail = f"{when} · {feed.title}" if len(self._session.feeds) > 1 else when
         ring = person_colour(roster, seen.name) if seen.name else None
         return Row(
@@ -136,8 +145,11 @@ class SeenPanel(QWidget):
 
     def _enable(self) -> None:
         (feed, chosen), (both, _) = self._chosen(), self._chosen(2)
-        for button in (self.go, self.merge):
-            button.setVisible(bool(self._entries and self._session.file))
+        file = self._session.file if self._entries else None
+        self.go.setVisible(file is not None)
+        self.merge.setVisible(bool(file and not file.covering))
+        self.switch.setVisible(bool(file and file.covering))
+        self.switch.setEnabled(bool(feed and feed.covering))
         self.go.setEnabled(isinstance(feed, FileFeed))
         self.merge.setEnabled(isinstance(both, FileFeed) and bool(both.cast.timeline))
         self.name.setVisible(bool(self._entries))
@@ -161,6 +173,12 @@ class SeenPanel(QWidget):
         feed, chosen = self._chosen(2)
         if isinstance(feed, FileFeed):
             feed.cast.merge(*chosen)
+
+    def _switch(self) -> None:
+        feed, chosen = self._chosen()
+        if isinstance(feed, FileFeed) and feed.cast.shown:
+            first = feed.cast.shown.subject(chosen[0].number).boxes[0]
+            feed.review.switch_person(float(first["time"]), Box(*first["box"].tolist()))
 
     def _decline(self, offer: MergeOffer) -> None:
         if offer.pair:

@@ -10,6 +10,7 @@ from facetrail_ui.core.session import Session
 from facetrail_ui.widgets import parts
 from facetrail_ui.widgets.grid import Grid
 from facetrail_ui.widgets.parts import watch
+from facetrail_ui.widgets.review import ReviewBar
 from facetrail_ui.widgets.toast import Toast
 from facetrail_ui.widgets.transport import Transport
 from facetrail_ui.widgets.welcome import Welcome
@@ -43,6 +44,8 @@ class Banner(QFrame):
             self._action = session.start_engine
         elif session.feeds and not session.recogniser:
             text = "Getting the models ready. The first time, that may include a download."
+        elif session.file and session.file.review.active:
+            pass  # its own bar says what to do
         elif session.sample_people_missing:
             text = "Click a face to name it, or add this clip’s four people to your own."
             verb, self._action = "Add the sample people", session.add_sample_people
@@ -57,9 +60,11 @@ class Banner(QFrame):
 
 
 class Stage(QWidget):
-    def __init__(self, session: Session, welcome: Welcome, transport: Transport) -> None:
+    def __init__(
+        self, session: Session, welcome: Welcome, transport: Transport, review: ReviewBar
+    ) -> None:
         super().__init__()
-        self.welcome, self.transport = welcome, transport
+        self.welcome, self.transport, self.review = welcome, transport, review
         self.banner, self.grid, pages = Banner(session), Grid(session), QStackedWidget()
         self._idle = QScrollArea()
         self._idle.setWidgetResizable(True)
@@ -68,8 +73,8 @@ class Stage(QWidget):
         pages.addWidget(self._idle)
         pages.addWidget(self.grid)
         self.toast = Toast(pages)
-        layout = parts.column(self.banner, pages, transport, spacing=0)
-        layout.setStretch(1, 1)
+        layout = parts.column(self.banner, review, pages, transport, spacing=0)
+        layout.setStretch(2, 1)
         self.setLayout(layout)
         watch(self, session.notices, self.toast.announce)
         watch(self, session.feeds_changed, lambda: self._turn(pages, bool(session.feeds)))

@@ -9,10 +9,12 @@ from PyQt6.QtWidgets import QFrame
 from facetrail.media.address import Address
 from facetrail.media.sources import Fault
 from facetrail_ui.core.feed import Feed
+from facetrail_ui.core.playback import FileFeed
 from facetrail_ui.core.session import Session
 from facetrail_ui.core.wording import clock
 from facetrail_ui.widgets import painting, parts
 from facetrail_ui.widgets.parts import STRETCH, column, row, watch
+from facetrail_ui.widgets.review import ReviewLayer
 from facetrail_ui.widgets.theme import colours
 from facetrail_ui.widgets.video_view import VideoView
 
@@ -29,6 +31,7 @@ class Tile(VideoView):
     def __init__(self, session: Session, feed: Feed) -> None:
         super().__init__(session, feed)
         self.setMinimumSize(120, 80)
+        self.layer = ReviewLayer(self, feed) if isinstance(feed, FileFeed) else None
         self._close = parts.icon_button(
             "close", "Close this source", lambda: session.close_feed(feed), "white"
         )
@@ -99,6 +102,8 @@ class Tile(VideoView):
         self.card.setVisible(bool(trouble) or feed.shot is None)
         parts.fit_card(self.card, min(CARD_WIDTH, self.width() - 16))
         self.card.move(self.rect().center() - self.card.rect().center())
+        if self.layer:
+            self.layer.setGeometry(self.rect())
         self._close.adjustSize()
         self._close.move(self.width() - self._close.width() - 8, 8)
         self.update()

@@ -100,6 +100,9 @@ class VideoView(QWidget):
         if self.feed.trouble:
             painter.fillRect(placement.area, painting.SHADE)
             return
+        if self.feed.covering:
+            self._labels = {}
+            return
         painter.setClipRect(placement.area)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         if preferences.trails:

@@ -18,6 +18,7 @@ from facetrail_ui.widgets.icons import recolour_icons
 from facetrail_ui.widgets.name_card import NameCard
 from facetrail_ui.widgets.parts import column, watch
 from facetrail_ui.widgets.people_panel import PeoplePanel
+from facetrail_ui.widgets.review import ReviewBar
 from facetrail_ui.widgets.seen_panel import SeenPanel
 from facetrail_ui.widgets.settings_panel import SettingsPanel
 from facetrail_ui.widgets.stage import Stage
@@ -47,9 +48,8 @@ class MainWindow(QMainWindow):
         self.commands = commands = Commands(self, session, flows)
         controls = commands.back, commands.play, commands.forward
         welcome = Welcome(session, flows.open_file, flows.open_address)
-        self.stage = Stage(
-            session, welcome, Transport(session, controls, commands.edits, commands.scan)
-        )
+        transport = Transport(session, controls, commands.edits, commands.scan)
+        self.stage = Stage(session, welcome, transport, ReviewBar(session, *commands.reviewing))
         self.stage.grid.addActions(commands.playback)
         self.people, self.seen = PeoplePanel(session.roster), SeenPanel(session)
         self.settings, self.status = SettingsPanel(session), StatusBar(session)

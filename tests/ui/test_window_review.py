@@ -1,0 +1,129 @@
+"""Reviewing the blur: what is on screen is what is written, by the window and by the command."""
+
+import numpy as np
+import pytest
+from PyQt6.QtCore import Qt
+
+from facetrail import VideoFile
+from facetrail.core.geometry import Box
+from facetrail.redaction import Doubt, Style
+from ui.driver import LEFT
+
+pytestmark = pytest.mark.slow
+
+MOMENT = 3.0
+
+
+@pytest.fixture
+def app(launch, doorbell, cnn_models):
+    app = launch(doorbell, models=cnn_models)
+    app.pause_at(MOMENT, faces=2)
+    app.commands.review.trigger()
+    app.wait(lambda: app.feed.review.ready)
+    return app
+
+
+def picture(path):
+    with VideoFile(path) as video:
+        return next(frame for frame in video if frame.time > MOMENT - 0.01)
+
+
+@pytest.fixture
+def changed(doorbell):
+    """Whether the middle of each box differs from the source's by far more than coding does."""
+    source = picture(doorbell)
+
+    def changed(frame, boxes):
+        parts = [source.snap(box.grown(0.6)) for box in boxes]
+        return [
+            np.abs(frame.grey(part) - source.grey(part).astype(int)).mean() > 6 for part in parts
+        ]
+
+    return changed
+
+
+def on_screen(app):
+    return app.feed.shot.result.frame
+
+
+def spot(app, x, y):
+    return app.tile.placement(app.feed.shot).point(x, y).toPoint()
+
+
+def test_a_person_is_switched_and_both_exports_are_what_was_shown(
+    app, changed, facetrail, doorbell, shared, tmp_path
+):
+    faces = [mark.box for mark in app.marks()]
+    app.wait(lambda: changed(on_screen(app), faces) == [True, True])
+    app.click(app.tile.layer, spot(app, *faces[0].centre))
+    app.wait_for_notice("is now shown")
+    app.wait(lambda: changed(on_screen(app), faces) == [False, True])
+    seen = app.show_tab(app.window.seen)
+    app.wait(lambda: [row.detail.split()[0] for row in seen.list.rows] == ["Shown", "Hidden"])
+
+    app.settle()
+    app.wait(lambda: app.feed.review.ready)
+    app.choose_file(app.commands.reviewing[-1], tmp_path / "window.mp4")
+    app.wait_for_notice("Saved the blurred video")
+    done = facetrail("blur", doorbell, "--out", "command.mp4", "--models", shared / "models")
+    assert done.returncode == 0, done.stderr
+    for name in "window.mp4", "command.mp4":
+        assert changed(picture(tmp_path / name), faces) == [False, True]
+
+    seen.list.setCurrentIndex(seen.list.model().index(0))
+    app.click(seen.switch)
+    app.wait(lambda: changed(on_screen(app), faces) == [True, True])
+    app.click(app.window.stage.review.done)
+    app.wait(lambda: changed(on_screen(app), faces) == [False, False])
+
+
+def test_a_cover_is_drawn_follows_and_is_removed_and_all_of_it_is_undone(app):
+    def covers(moment=MOMENT):
+        return len(app.feed.review.redaction.covers_at(moment))
+
+    before, layer, box = covers(), app.tile.layer, Box(10, 250, 70, 70)
+    app.qtbot.mousePress(layer, LEFT, pos=spot(app, box.left, box.top))
+    app.qtbot.mouseRelease(layer, LEFT, pos=spot(app, box.right, box.bottom))
+    app.wait(lambda: covers() == covers(MOMENT + 0.5) == before + 1)
+    app.click(layer, spot(app, *box.centre))
+    app.wait(lambda: covers() == before)
+    face = spot(app, *app.marks()[1].box.centre)
+    app.qtbot.mouseClick(layer, Qt.MouseButton.RightButton, pos=face)
+    app.wait(lambda: covers() == before - 1)
+    for expected in before, before + 1, before:
+        app.commands.undo.trigger()
+        app.wait(lambda expected=expected: covers() == expected)
+
+
+def test_doubts_are_stepped_through_also_within_one_frame(app):
+    app.settle()
+    app.wait(lambda: app.feed.review.ready)
+    review, bar = app.feed.review, app.window.stage.review
+    review.doubts = [Doubt(time, Box(9, 9, 9, 9), str(n)) for n, time in enumerate([1, 3.4, 3.4])]
+    for button, reason in (
+        (bar.later, "1"),
+        (bar.later, "2"),
+        (bar.earlier, "1"),
+        (bar.earlier, "0"),
+    ):
+        app.click(button)
+        assert review.doubt.reason == reason
+        app.wait(lambda: app.is_at(review.doubt.time))
+    assert "1 of 3 doubts" in app.texts()
+    app.click(bar.earlier)
+    app.wait_for_notice("no earlier doubt")
+
+
+def test_the_style_changes_the_picture(app):
+    middle = on_screen(app).snap(app.marks()[0].box.grown(0.6))
+    app.window.stage.review.styles.activated.emit(1)
+    assert app.feed.review.style is Style.SOLID
+    app.wait(lambda: np.ptp(on_screen(app).grey(middle)) == 0)
+
+
+def test_models_that_cannot_find_every_face_are_refused(launch, doorbell):
+    app = launch(doorbell)
+    app.pause_at(MOMENT, faces=2)
+    app.commands.review.trigger()
+    app.wait(lambda: any(notice.problem for notice in app.notices))
+    assert not app.commands.review.isChecked() and not app.window.stage.review.isVisible()
