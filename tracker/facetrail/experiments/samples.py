@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 
@@ -128,7 +129,7 @@ def _from_table(table: Path) -> list[Sample]:
             " ".join(t.split()) for t in (row.text("person"), row.cells["condition"])
         )
         person = people.setdefault(name_key(person), person)
-        condition = conditions.setdefault(condition.casefold(), condition)
+        condition = conditions.setdefault(normalize("NFKC", condition).casefold(), condition)
         is_group = condition not in ("", GALLERY)
         sample = Sample(path, person, condition, _experiment(row) if is_group else None)
         if samples.setdefault(path.resolve(), sample) != sample:
