@@ -7,6 +7,7 @@ import pytest
 from PyQt6.QtCore import Qt
 
 from facetrail import Gallery
+from facetrail.core.samples import CLIP
 from facetrail.history.analysis import Recorder
 from facetrail.history.timeline import Timeline
 from ui.driver import LEFT, Key
@@ -164,6 +165,12 @@ def test_edits_are_there_at_once_after_a_restart_and_a_move_and_with_other_model
     assert app.names() == [None]
     app.commands.redo.trigger()
     app.wait(lambda: app.names() == ["Ann"])
+
+
+def test_the_sample_clip_leaves_nothing_in_the_store(launch):
+    app = launch(CLIP)
+    app.pause_at(6.2, faces=5)
+    assert sightings() == []
 
 
 def test_a_name_given_during_the_analysis_becomes_an_edit(launch, doorbell, monkeypatch):

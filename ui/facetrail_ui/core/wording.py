@@ -20,7 +20,7 @@ def clock(seconds: float) -> str:
 
 def screen_time(spans: Sequence[tuple[float, float]]) -> str:
     seconds = sum(end - start for start, end in spans)
-    length = f"{seconds:.1f} s" if seconds < 60 else clock(seconds)
+    length = f"{seconds:.{1 + (seconds < 0.1)}f} s" if seconds < 60 else clock(seconds)
     return f"{length} on screen" + (f" · {len(spans):,} times" if len(spans) > 1 else "")
 
 

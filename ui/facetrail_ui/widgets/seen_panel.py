@@ -71,7 +71,7 @@ class SeenPanel(QWidget):
         self.name = parts.button("Name…", self._name)
         self.merge = parts.button("Merge", self._merge)
         self.merge.setToolTip("Select two faces that are one person")
-        self.switch = parts.button("Show or hide", self._switch)
+        self.switch = parts.button("Show", self._switch)
         self._question = parts.heading("The same person?", 1.0)
         self.offers = [MergeOffer(session) for _ in range(OFFERED)]
         offers = column(self._question, *self.offers, spacing=4)
@@ -150,6 +150,8 @@ class SeenPanel(QWidget):
         self.merge.setVisible(bool(file and not file.covering))
         self.switch.setVisible(bool(file and file.covering))
         self.switch.setEnabled(bool(feed and feed.covering))
+        shown = file and chosen and chosen[0].number not in file.review.hidden
+        self.switch.setText("Hide" if shown else "Show")
         self.go.setEnabled(isinstance(feed, FileFeed))
         self.merge.setEnabled(isinstance(both, FileFeed) and bool(both.cast.timeline))
         self.name.setVisible(bool(self._entries))
