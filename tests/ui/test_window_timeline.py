@@ -74,7 +74,7 @@ def test_a_name_by_hand_holds_against_the_recogniser_and_can_be_changed(launch, 
         app.wait(lambda name=name: app.people.get(name))
         app.settle()
         app.wait(lambda name=name: app.names() == [name, None])
-    app.wait(lambda: not app.people.get("Ann"))
+    app.wait(lambda: "Ann" not in app.people)
     app.click(app.click_face(0).wrong)
     app.wait(lambda: app.names()[0] != "Beth" and not app.people.get("Beth"))
 
