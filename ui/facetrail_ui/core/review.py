@@ -144,11 +144,15 @@ class Review:
             self._footage = footage
             self._plan()
 
+        def give_up() -> None:
+            if job is self._jobs[-1]:  # and not one that was cancelled before another began
+                self.switch(False)
+
         try:
             with VideoFile(self._path, self._host.threads) as video:
                 footage = survey(_stepping(video, job, video.duration), recogniser.models)
         except BaseException:
-            self._host.post(lambda: job is self._jobs[-1] and self.switch(False))
+            self._host.post(give_up)
             raise
         self._host.post(take)
 

@@ -70,8 +70,9 @@ class Commands:
         self.review.setCheckable(True)
         self.review.setIconVisibleInMenu(False)
 
-        def doubt(back: bool) -> object:
-            return session.file and session.file.go_to_doubt(back=back)
+        def doubt(back: bool) -> None:
+            if session.file:
+                session.file.go_to_doubt(back=back)
 
         self.reviewing = (
             add("&Previous doubt", partial(doubt, True), "Shift+F8"),

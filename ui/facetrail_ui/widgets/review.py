@@ -35,7 +35,7 @@ class ReviewBar(QFrame):
         self.styles.activated.connect(self._choose_style)
         self.earlier, self.later = _button("Previous", earlier), _button("Next doubt", later)
         self.export = _button("Export…", export, "primary")
-        self.done = parts.button("Done", lambda: session.file and session.file.review.switch(False))
+        self.done = parts.button("Done", self._finish)
         doubts = self.earlier, self.later, self._count
         layout = column(self.text, row(*doubts, STRETCH, self.styles, self.export, self.done))
         layout.setContentsMargins(14, 7, 10, 7)
@@ -43,6 +43,10 @@ class ReviewBar(QFrame):
         for signal in (session.feeds_changed, session.ticked):
             watch(self, signal, self._refresh)
         self._refresh()
+
+    def _finish(self) -> None:
+        if file := self._session.file:
+            file.review.switch(False)
 
     def _choose_style(self, index: int) -> None:
         if file := self._session.file:
