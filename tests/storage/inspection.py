@@ -8,13 +8,16 @@ from facetrail.storage.folder import RESERVE_FILE, STORE_FILE
 
 
 def tables(folder):
-    """The rows of every table, from a store that SQLite finds sound."""
+    """The rows of every table, from a store that SQLite finds sound, but for photos' times."""
     with contextlib.closing(sqlite3.connect(folder / STORE_FILE)) as db:
         db.execute("BEGIN")
         assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
         assert db.execute("PRAGMA foreign_key_check").fetchall() == []
-        names = db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
-        return {name: set(db.execute(f"SELECT * FROM {name}")) for (name,) in names}
+        columns = db.execute(
+            "SELECT t.name, group_concat(c.name) FROM sqlite_master t, pragma_table_info(t.name) c "
+            "WHERE t.type = 'table' AND c.name != 'added' GROUP BY t.name"
+        ).fetchall()
+        return {name: set(db.execute(f"SELECT {own} FROM {name}")) for name, own in columns}
 
 
 def files(folder):
