@@ -13,6 +13,7 @@ from facetrail.core.errors import StoreError
 from facetrail.core.home import data_folder
 from facetrail.core.times import DAY
 from facetrail.storage.backup import restore
+from facetrail.storage.folder import RESERVE_FILE
 from facetrail.storage.gallery import Gallery
 from facetrail.storage.sightings import Sightings
 from storage.inspection import on_disk, tables
@@ -41,6 +42,12 @@ def filled_by_another_program():
         enrol(gallery)
         for number in range(300):
             see(gallery, number, "Ann" if number % 3 else "Bob", side=60)
+    held = set()
+    for _ in range(5):  # opening borrows room, and must leave none of it to others
+        fill_up()
+        Gallery().close()
+        held.add((data_folder() / RESERVE_FILE).stat().st_size)
+    assert max(held) - min(held) <= 4096 < min(held)
     for command in ("people",), ("forget", "Ann"), ("backup", "saved.zip"):
         fill_up()
         facetrail(*command)

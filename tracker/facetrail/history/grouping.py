@@ -75,7 +75,7 @@ def _clusters(
     faces = _faces(groups, history)
     if len(faces) < 2:
         return []
-    chances = identifier.false_match_rates_by_setting([*faces.values()], [*faces.values()])
+    chances = identifier.false_match_rates([*faces.values()], [*faces.values()])
     distances = np.log(np.maximum(chances, LEAST_CHANCE) / LEAST_CHANCE)
     distances[seen_together([groups[place] for place in faces])] = APART
     labels = AgglomerativeClustering(

@@ -63,9 +63,7 @@ class History:
         for shortlist in _closest_first(closeness):
             batch = self.embeddings(ids[shortlist].tolist())
             views = list(batch.values())
-            (batch_chances,) = self._identifier.false_match_rates_by_setting(
-                [probe], views
-            ).tolist()
+            (batch_chances,) = self._identifier.false_match_rates([probe], views).tolist()
             (scores,) = self._identifier.similarities([probe], views).tolist()
             limit = rate * (len(chances) + len(batch)) / len(ids)
             for key, chance, score in zip(batch, batch_chances, scores, strict=True):

@@ -121,8 +121,6 @@ class Identifier:
         """How often two different people look as alike as each of `a`, by rows, and each of `b`."""
         return self._compare(a, b).false_match_rate
 
-    false_match_rates_by_setting = false_match_rates
-
     def likeness(self, a: Sequence[Embedding], b: Sequence[Embedding]) -> float:
         """The false-match rate of two sets of views, each of one face."""
         return float(self.false_match_rates([pool(a)], [pool(b)])[0, 0]) if a and b else 1.0

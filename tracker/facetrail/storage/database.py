@@ -23,7 +23,7 @@ from facetrail.storage.connections import (
     tries,
     use_write_ahead_log,
 )
-from facetrail.storage.folder import STORE_FILE, create_file, keep_private
+from facetrail.storage.folder import LOG_FILE, STORE_FILE, create_file, keep_private
 from facetrail.storage.formats import FORMAT_VERSION, format_of, upgrade
 from facetrail.storage.reserve import Reserve
 from facetrail.storage.scrubbing import STRETCH, scrub_stretch
@@ -66,7 +66,7 @@ class Database:
         self.path = folder.absolute() / STORE_FILE
         self._idle: queue.SimpleQueue[sqlite3.Connection] = queue.SimpleQueue()
         self._writing, self._reserve = _Writing(), Reserve(self.path.parent)
-        self._closed = False
+        self._opened = self._closed = False
         check_sqlite()
         create_file(self.path)
         remove_leftovers(self.path.parent)
@@ -152,6 +152,9 @@ class Database:
         with contextlib.suppress(queue.Empty):
             while True:
                 self._idle.get_nowait().close()
+        # The last to close frees the log's index. On a full disk that room came from the reserve.
+        if self._opened and not self.path.with_name(LOG_FILE).exists():
+            self._reserve.take()
 
     def _open(self) -> None:
         with self._connection() as db:
@@ -162,6 +165,7 @@ class Database:
             if format_of(db, self.path) < FORMAT_VERSION:
                 upgrade(db, self.path)
                 checkpoint(db)
+        self._opened = True
         self._reserve.take()
         if self.setting(_SCRUB_OWED):
             with contextlib.suppress(OSError):  # it stays owed
@@ -184,11 +188,14 @@ class Database:
         try:
             # The reserve is taken under the write lock only, so never from under another writer.
             db.execute("BEGIN IMMEDIATE")
-            self._reserve.release() if borrows else self._reserve.take()
-            if borrows and not erasing and self._reserve.disk_is_short():
-                db.execute("PRAGMA max_page_count = 1")  # which stands for the present count
+            if borrows:
+                self._reserve.release()
+                if not erasing and self._reserve.disk_is_short():
+                    db.execute("PRAGMA max_page_count = 1")  # which stands for the present count
             yield
             self._check_alive(db)
+            if not borrows:
+                self._reserve.take()
             db.commit()
         finally:
             db.rollback()
