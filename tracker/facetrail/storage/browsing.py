@@ -27,9 +27,15 @@ _PAGE = """
         visit IN (SELECT visit FROM open_visits),
         page.id IN (SELECT sighting_id FROM sighting_views WHERE sighting_id = page.id),
         (SELECT group_concat(kind, ' ') FROM footage WHERE sighting_id = page.id)))
-    FROM (SELECT * FROM sightings WHERE {} ORDER BY started DESC, id DESC LIMIT :limit) AS page
+    FROM (SELECT * FROM sightings {} ORDER BY started DESC, id DESC LIMIT :limit) AS page
     LEFT JOIN people ON people.id = person_id
 """
+_INDEXES = {
+    (False, False): "time",
+    (False, True): "person",
+    (True, False): "source",
+    (True, True): "source_and_person",
+}
 _LONGEST = """
     SELECT ifnull(max(ended - started), 0) FROM sightings INDEXED BY sightings_by_length
     WHERE recording_id IS NULL
@@ -56,17 +62,18 @@ class Browser:
 
         `before` is a start and an id: the last page's last, or any time and 0.
         """
-        # The + keeps SQLite from preferring the index by time to a narrower one.
-        narrow = (person is not None or unknown) != (camera is not None)
-        conditions = [f"{'+' * narrow}recording_id IS NULL", "(started, id) < (:started, :id)"]
+        # Without statistics, SQLite may well prefer a wider index.
+        index = _INDEXES[camera is not None, person is not None or unknown]
+        conditions = ["recording_id IS NULL", "(started, id) < (:started, :id)"]
         conditions += ["ended >= :since", f"started >= :since - 1 - ({_LONGEST})"]
         conditions += ["person_id = :person"] * (person is not None)
         conditions += ["person_id IS NULL"] * unknown + ["source = :camera"] * (camera is not None)
         values = {"person": person, "camera": camera, "since": since, "limit": limit}
-        return self._listed(conditions, values | {"started": before[0], "id": before[1]})
+        selection = f"INDEXED BY sightings_by_{index} WHERE {' AND '.join(conditions)}"
+        return self._listed(selection, values | {"started": before[0], "id": before[1]})
 
     def one(self, sighting_id: int) -> Listed | None:
-        return next(iter(self._listed(["id = :id"], {"id": sighting_id, "limit": 1})), None)
+        return next(iter(self._listed("WHERE id = :id", {"id": sighting_id, "limit": 1})), None)
 
     def cameras(self) -> list[str]:
         """All that have a sighting, also those that are no longer watched."""
@@ -101,9 +108,9 @@ class Browser:
         with self._database.reading() as db:
             return dict(json.loads(db.execute(query).fetchone()[0]))
 
-    def _listed(self, conditions: list[str], values: Mapping[str, object]) -> list[Listed]:
+    def _listed(self, selection: str, values: Mapping[str, object]) -> list[Listed]:
         with self._database.reading() as db:
-            (rows,) = db.execute(_PAGE.format(" AND ".join(conditions)), values).fetchone()
+            (rows,) = db.execute(_PAGE.format(selection), values).fetchone()
         found = []
         for id, visit, source, started, ended, *rest, person, present, view, kinds in json.loads(
             rows
