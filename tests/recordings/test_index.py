@@ -94,6 +94,7 @@ def test_a_grown_file_s_sightings_are_extended(gallery, index, clip, tmp_path, s
         assert spans(gallery) == pytest.approx(spans(other), abs=0.1)
 
 
+@pytest.mark.slow
 def test_only_the_end_of_a_long_file_is_tracked_again(gallery, index, clip, tmp_path, monkeypatch):
     monkeypatch.setattr(parts, "PART_LENGTH", 1.3)
     index(gallery, path := grow(clip, tmp_path / "growing.mp4", 3))
@@ -103,6 +104,7 @@ def test_only_the_end_of_a_long_file_is_tracked_again(gallery, index, clip, tmp_
     assert sum(s.started <= 2.8 <= s.ended for s in stored(gallery)) == 2
 
 
+@pytest.mark.slow
 def test_a_forgotten_face_does_not_return_with_a_grown_file(gallery, index, clip, tmp_path, enrol):
     enrol()
     index(gallery, path := grow(clip, tmp_path / "growing.ts", 3.5))
@@ -127,6 +129,7 @@ def test_better_models_redo_a_file_and_keep_the_user_s_word(
         assert not index(gallery, clip, models=models)[0].indexed
 
 
+@pytest.mark.slow
 def test_a_long_file_resumes_where_it_stopped_and_a_visit_spans_its_parts(
     gallery, index, clip, monkeypatch
 ):
@@ -147,27 +150,32 @@ def test_a_long_file_resumes_where_it_stopped_and_a_visit_spans_its_parts(
         assert spans(gallery) == pytest.approx(spans(other), abs=0.3)
 
 
+@pytest.mark.slow
 def test_a_file_that_is_removed_meanwhile_says_so(gallery, index, clip):
     with pytest.raises(StoreError, match="run index again"):
         index(gallery, clip, before=lambda part: Recordings(gallery.database).remove([clip]))
 
 
+@pytest.mark.slow
 def test_two_runs_at_once_store_a_file_once(gallery, index, clip):
     (slower,) = index(gallery, clip, before=lambda part: index(gallery, clip))
     assert not slower.indexed and len(stored(gallery)) == 2
 
 
+@pytest.mark.slow
 def test_someone_enrolled_while_a_file_is_tracked_is_named_in_it(gallery, index, clip, enrol):
     index(gallery, clip, before=lambda part: enrol())
     assert names(gallery) == ["", "ORL 8"]
 
 
+@pytest.mark.slow
 def test_a_name_forgotten_while_a_file_is_tracked_stays_gone(gallery, index, clip, enrol):
     enrol()
     index(gallery, clip, before=lambda part: gallery.forget("ORL 8"))
     assert not gallery.people() and not any(names(gallery))
 
 
+@pytest.mark.slow
 def test_a_name_merged_while_a_file_is_tracked_is_stored_as_the_new(gallery, index, clip, enrol):
     enrol()
     gallery.add("Ann", [view(1)])

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from facetrail import Gallery, VideoFile
+from facetrail.core.faces import FaceView
 from facetrail.core.geometry import Box
 from facetrail.core.picture import Photo
 from facetrail.evaluation.truth import read_truth
@@ -113,3 +114,17 @@ def test_grouping_pairs_each_person_s_two_series(gallery, index, cnn_models, poi
     print(f"\nPointing'04: {len(paired)} of 15 paired, {len(mixed)} groups mix people")
     assert len(paired) >= 14
     assert not mixed
+
+
+@pytest.mark.parametrize(("name", "each", "least"), [("orl", 4, 36), ("fgnet", 6, 25)])
+def test_a_visitor_is_one_person(gallery, seen, cnn_models, face_set, name, each, least):
+    """Faces that crowd together: adults before one camera, and children."""
+    enroller, people = Enroller(cnn_models, gallery), {}
+    for folder in sorted(path for path in face_set(name).iterdir() if path.is_dir()):
+        for photo in map(read_photo, sorted(folder.iterdir())[:each]):
+            for face in enroller.detector.find_all(photo)[:1]:
+                people[seen(FaceView.of(photo, face), start=10 * len(people))] = folder.name
+    groups = [{people[s.id] for s in visitor.sightings} for visitor in Visitors(enroller).find()]
+    mixed = sum(len(group) > 1 for group in groups)
+    print(f"\n{name}: {len(people)} sightings, {len(groups)} visitors, {mixed} mix people")
+    assert len(groups) >= least and not mixed

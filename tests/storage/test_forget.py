@@ -45,6 +45,7 @@ def test_what_belongs_to_a_person_is_tied_to_them(gallery):
     assert [column for column in columns if column[2] != "CASCADE"] == []
 
 
+@pytest.mark.slow
 def test_no_byte_stays_while_others_have_the_files_open(gallery, home, monkeypatch):
     """People are added in turns, so that SQLite moves their rows between pages."""
     monkeypatch.setattr("facetrail.storage.gallery.ERASED_AT_ONCE", 4)

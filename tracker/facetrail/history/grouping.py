@@ -17,7 +17,7 @@ MAX_GROUPED = 100_000  # the latest unknown sightings; finding neighbours grows 
 BATCH = 200  # new sightings that are clustered at once, with the visitors closest to them
 NEIGHBOURS = 6  # closest sightings whose visitors a new one is compared with, itself included
 POOLED = 8  # sightings, spread over its history, that stand for a visitor
-LEAST_CHANCE = 1e-30
+LEAST_RATE = 1e-30
 APART = 1e12  # a distance that no average over a batch can bring under the threshold
 
 
@@ -71,18 +71,18 @@ def _comparable(rows: list[Unknown], history: History) -> tuple[list[Unknown], F
 def _clusters(
     groups: Sequence[Sequence[Unknown]], history: History, identifier: Identifier, limit: float
 ) -> list[list[int]]:
-    """The places of the groups that are one person, where strangers match with chance `limit`."""
+    """The places of the groups that are one person, at a false-match rate of `limit`."""
     faces = _faces(groups, history)
     if len(faces) < 2:
         return []
-    chances = identifier.false_match_rates([*faces.values()], [*faces.values()])
-    distances = np.log(np.maximum(chances, LEAST_CHANCE) / LEAST_CHANCE)
+    rates = identifier.false_match_rates([*faces.values()], [*faces.values()])
+    distances = np.log(np.maximum(rates, LEAST_RATE) / LEAST_RATE)
     distances[seen_together([groups[place] for place in faces])] = APART
     labels = AgglomerativeClustering(
         None,
         metric="precomputed",
         linkage="average",
-        distance_threshold=np.log(limit / LEAST_CHANCE),
+        distance_threshold=np.log(limit / LEAST_RATE),
     ).fit_predict(distances)
     clusters = defaultdict(list)
     for place, label in zip(faces, labels, strict=True):

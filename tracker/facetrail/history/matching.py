@@ -58,21 +58,21 @@ class History:
         ids, closeness = self._closeness(probe)
         if not len(ids):
             return []
-        chances: dict[int, float] = {}
+        rates: dict[int, float] = {}
         found: dict[int, Match] = {}
         for shortlist in _closest_first(closeness):
             batch = self.embeddings(ids[shortlist].tolist())
             views = list(batch.values())
-            (batch_chances,) = self._identifier.false_match_rates([probe], views).tolist()
+            (batch_rates,) = self._identifier.false_match_rates([probe], views).tolist()
             (scores,) = self._identifier.similarities([probe], views).tolist()
-            limit = rate * (len(chances) + len(batch)) / len(ids)
-            for key, chance, score in zip(batch, batch_chances, scores, strict=True):
+            limit = rate * (len(rates) + len(batch)) / len(ids)
+            for key, own, score in zip(batch, batch_rates, scores, strict=True):
                 if max(probe.quality, batch[key].quality) >= FAIR_QUALITY:
-                    chances[key], found[key] = chance, Match(key, score, batch[key])
-            if min(batch_chances, default=1.0) > limit:
+                    rates[key], found[key] = own, Match(key, score, batch[key])
+            if min(batch_rates, default=1.0) > limit:
                 break
-        ranked = sorted(chances, key=chances.__getitem__)
-        count = discoveries([chances[key] for key in ranked], len(ids), rate)
+        ranked = sorted(rates, key=rates.__getitem__)
+        count = discoveries([rates[key] for key in ranked], len(ids), rate)
         return [found[key] for key in ranked[:count]]
 
     def closest(self, face: Sequence[Embedding], count: int) -> list[int]:
@@ -131,13 +131,13 @@ def vector_of(identifier: Identifier, views: Sequence[bytes]) -> bytes:
     return pool(embeddings).to_bytes() if embeddings else b""
 
 
-def discoveries(chances: Sequence[float], compared: int, rate: float) -> int:
-    """How many of these rising chances to accept, by Benjamini and Hochberg's rule.
+def discoveries(rates: Sequence[float], compared: int, rate: float) -> int:
+    """How many of these rising false-match rates to accept, by Benjamini and Hochberg's rule.
 
     The first alone must beat `rate / compared`. Each further match eases that by as much again, so
     a face that is often there is found in poorer views too, and `rate` of the matches are false.
     """
-    passing = (k for k, chance in enumerate(chances, 1) if chance * compared <= rate * k)
+    passing = (k for k, own in enumerate(rates, 1) if own * compared <= rate * k)
     return max(passing, default=0)
 
 
