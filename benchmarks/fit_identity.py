@@ -25,12 +25,15 @@ from facetrail.evaluation.truth import read_truth
 from facetrail.identity import fitted
 from facetrail.identity.linking import RETURN_ODDS
 from facetrail.identity.motion import crowd, motion_features
+from facetrail.identity.scheduler import resemblance
 from facetrail.tracking import flow
 from synthetic import frame_of, wall
 
 SCENES = 60
 RIDGE = 0.02  # keeps a weight that the footage hardly shows near 0
-MISSED = 0.003  # share of pairs of different people whose pixels may pass for one face's
+# The share of pairs of different people whose pixels may pass for one face's: at one spot, and on
+# the move, where a newcomer would also have to match the course.
+MISSED = 0.003, 0.1
 
 Choice = tuple[np.ndarray, np.ndarray, np.ndarray]
 """A new tracklet's candidates: their features, whether each is in its shot, and is its person."""
@@ -80,7 +83,7 @@ def resemblances(actors: Sequence[footage.Actor]) -> np.ndarray:
         pixels = wall(footage.WIDTH, footage.HEIGHT)
         box = actor.head(len(actor.heads) // 2).draw(pixels, 200, 150, 80)
         patches.append(flow.seed(frame_of(pixels, 1, 0).luma, box))
-    return np.array([a.likeness(b) for a, b in itertools.permutations(patches, 2)])
+    return np.array([resemblance(a, b) for a, b in itertools.permutations(patches, 2)])
 
 
 def _real(folder: Path) -> Iterator[tuple[Frame, dict[int, Box]]]:
@@ -122,14 +125,16 @@ def main() -> None:
     weights = minimize(lambda w: loss(w, some) + RIDGE * w @ w, start).x.round(2)
     headings = ["By place alone", "Tracklets", "Right", "Linked wrongly"]
     print_markdown(headings, (_row(label, weights, some) for label, some in asked.items()))
-    resemblance = round(float(np.quantile(resemblances(fit), 1 - MISSED)), 2)
-    print(f"\n{np.mean(resemblances(check) > resemblance):.2%} of other pairs pass {resemblance}.")
+    bars = np.quantile(resemblances(fit), 1 - np.array(MISSED)).round(2).tolist()
+    others = resemblances(check)
+    rows = ([bar, f"{np.mean(others > bar):.2%}"] for bar in bars)
+    print_markdown(["Resemblance", "Pairs of other people that pass"], rows)
     Path(fitted.__file__).write_text(
         f'"""Written by `benchmarks/{Path(__file__).name}`. They hold for any embedder."""\n\n'
         f"MOTION_WEIGHTS = {tuple(weights.tolist())}\n"
         '"""Of `motion.motion_features`, in the logarithm of the odds."""\n'
-        f"RESEMBLANCE = {resemblance}\n"
-        '"""The correlation of patches that two different faces all but never reach."""\n'
+        f"RESEMBLANCE, MOVING_RESEMBLANCE = {bars[0]}, {bars[1]}\n"
+        '"""Correlations of patches that two different faces all but never, and seldom, reach."""\n'
     )
 
 

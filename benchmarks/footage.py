@@ -141,11 +141,14 @@ def room(actors: Sequence[Actor], random: np.random.Generator) -> Shot:
         size, reach = random.uniform(28, 80), random.exponential(0.6)
         pace, phase = random.uniform(0.3, 2.5, 3), random.uniform(0, 7, 3)
         away = np.cumsum(random.exponential([2.0, 1.0] * 12))
+        # While turned away, they lean or shift by an amount that is mostly small and at times not.
+        shifts = random.standard_t(3, (len(away) + 1, 3)) * random.exponential(0.5)
 
         def at(time: float) -> tuple[float, float, float] | None:
-            if not start <= time < end or np.searchsorted(away, time) % 2:
+            turns = np.searchsorted(away, time)
+            if not start <= time < end or turns % 2:
                 return None
-            x, y, z = np.sin(pace * time + phase) * reach
+            x, y, z = np.sin(pace * time + phase) * reach + shifts[turns].clip(-3, 3)
             x, y = (seat + 0.5) / seats * WIDTH + x * size, HEIGHT / 2 + y * size / 3
             return x, y, size * math.exp(z / 5)
 

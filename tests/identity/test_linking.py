@@ -51,7 +51,7 @@ def gone(id, *arguments, **options):
 
 def linked(new, absent, rate=RATE):
     links = link(new, absent, scorer, rate)
-    return [each and (each.identity.id, bool(each.sure)) for each in links]
+    return [each and (each.identity.id, bool(each.sure)) for each, _ in links]
 
 
 def test_appearance_links_across_a_cut_and_place_does_not():
@@ -64,12 +64,18 @@ def test_appearance_links_across_a_cut_and_place_does_not():
 @pytest.mark.parametrize("rate", [1e-6, RATE, 0.1])
 def test_place_alone_carries_an_id_but_never_a_name(rate):
     absent = [gone(1, "a", 0, 1, name="Ada")]
-    (each,) = link([tracklet("a", 1.2, 2, weight=0.05)], absent, scorer, rate)
+    ((each, _),) = link([tracklet("a", 1.2, 2, weight=0.05)], absent, scorer, rate)
     assert (each.identity.id, each.appearance.verdict.name) == (1, None)
 
 
 def test_place_does_not_carry_an_id_against_a_good_view():
-    assert linked([tracklet("b", 1.04, 2, weight=0.3)], [gone(1, "a", 0, 1)]) == [None]
+    assert linked([tracklet("b", 1.04, 2, weight=0.6)], [gone(1, "a", 0, 1)]) == [None]
+
+
+def test_a_face_that_travels_may_look_less_like_itself_than_one_that_stays():
+    stayed, new = gone(1, "a", 0, 1), [tracklet("b", 1.04, 2, weight=0.6)]
+    travelled = replace(stayed, last=replace(stayed.last, moves=2))
+    assert (linked(new, [stayed]), linked(new, [travelled])) == ([None], [(1, False)])
 
 
 def test_a_stricter_rate_asks_more_of_a_link_that_passes_a_name_on():
@@ -90,7 +96,7 @@ def test_names_join_and_part_what_the_templates_cannot():
 def test_a_tracklet_that_is_like_two_identities_joins_them_under_the_older_id():
     absent = [gone(1, "a", 0, 1), gone(2, "a", 2, 3), gone(3, "a", 2.5, 3, 300)]
     new = tracklet("a", 3.04, 4)
-    (each,) = link([new], absent, scorer, RATE)
+    ((each, _),) = link([new], absent, scorer, RATE)
     identity = absorb(new, each, each.identity.id)
     assert (identity.id, identity.former_ids) == (1, (2,))
     assert identity.spans == ((0, 1), (2, 3), (3.04, 4))
@@ -98,7 +104,7 @@ def test_a_tracklet_that_is_like_two_identities_joins_them_under_the_older_id():
 
 def test_a_link_by_place_leaves_the_templates_unmixed():
     new, absent = tracklet("b", 1.04, 2, weight=0.05), [gone(1, "a", 0, 1, name="Ada")]
-    (each,) = link([new], absent, scorer, RATE)
+    ((each, _),) = link([new], absent, scorer, RATE)
     assert absorb(new, each, 1).appearance is absent[0].appearance
 
 
@@ -110,7 +116,7 @@ def test_no_identity_goes_to_two_tracklets_nor_is_surely_another_persons(before,
     absent = [gone(n, p, t, t + 1, x, weight=w) for n, (p, t, x, w) in enumerate(before, 1)]
     new = [tracklet(p, t + 2, 12, x, weight=w) for p, t, x, w in now]
     taken = []
-    for one, each in zip(new, link(new, absent, scorer, RATE), strict=True):
+    for one, (each, _) in zip(new, link(new, absent, scorer, RATE), strict=True):
         if each:
             taken += {each.identity, *each.sure}
             assert all(identity.end < one.first.time for identity in (each.identity, *each.sure))
@@ -130,12 +136,11 @@ def test_the_motion_prior_favours_the_same_place_soon_and_on_course():
 
 
 def test_new_then_improving_then_settled_tracklets_are_embedded():
-    asked = Schedule()
-    asked.embedded(0, None)
-
-    def urgency(time, quality, weight, undecided=True):
-        return asked.urgency(time, None, quality, weight, undecided=undecided)
+    def urgency(time, quality, held, stake=1.0):
+        schedule = Schedule(0, Box(0, 0, 50, 50))
+        schedule.asked(0, held)
+        return schedule.urgency(time, quality, stake)
 
     assert urgency(0.2, 0.6, 0) > urgency(0.2, 0.6, 0.3) >= 1 > urgency(0.2, 0.3, 0.6)
-    assert urgency(1, 0.9, 0.9, undecided=False) < 1 <= urgency(9, 0.9, 0.9, undecided=False)
-    assert urgency(9, 0.01, 0) == urgency(0.01, 0.9, 0) == 0
+    assert urgency(1, 0.9, 0.9, stake=0) < 1 <= urgency(9, 0.9, 0.9, stake=0)
+    assert urgency(9, 0.01, 0) == urgency(0.01, 0.9, 0.1) == 0

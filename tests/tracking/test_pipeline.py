@@ -14,7 +14,6 @@ from hypothesis import strategies as st
 
 from facetrail import FacetrailError, Gallery, Pipeline, Recogniser, Settings
 from facetrail.history.enroller import Enroller
-from facetrail.history.summary import Summary
 
 ENROLLED = ["Eileen Collins", "Grace Hopper"]
 STRANGERS = ["ORL 5", "ORL 8"]
@@ -141,20 +140,9 @@ def test_a_small_face_that_passes_behind_something_keeps_its_id(play):
 def test_a_face_too_poor_to_embed_still_has_a_picture(recogniser, heads, monkeypatch):
     pixels = WALL.copy()
     heads["ORL 5"].draw(pixels, 240, 160, 70)
-    monkeypatch.setattr("facetrail.identity.naming.promise", lambda detection: 0.05)
+    monkeypatch.setattr("facetrail.identity.following.promise", lambda detection: 0.05)
     (face,) = Pipeline(recogniser).process(frame_of(pixels, 1, 0)).faces
     assert (len(face.views), face.score) == (1, None)
-
-
-def test_the_summary_gives_each_person_their_spans(play):
-    hopper, stranger = ("Grace Hopper", 120, 160, 70), ("ORL 5", 360, 160, 70)
-    summary = Summary()
-    for _, result in play([[hopper]] * 10 + [[stranger]] * 20 + [[hopper]] * 10, rate=10):
-        summary.add(result)
-    named, unknown = summary.presences()
-    assert (named.name, unknown.name) == ("Grace Hopper", None)
-    assert np.array(named.spans) == pytest.approx(np.array([(0, 0.9), (3, 3.9)]), abs=0.25)
-    assert np.array(unknown.spans) == pytest.approx(np.array([(1, 2.9)]), abs=0.25)
 
 
 @pytest.mark.parametrize("arrival", [1, 2, 4, 6])

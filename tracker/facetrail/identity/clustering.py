@@ -10,15 +10,21 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from facetrail.core.settings import Settings
-from facetrail.identity.linking import AGAINST, REMEMBERED, RETURN_ODDS, log_ratios, sure_odds
+from facetrail.identity.linking import REMEMBERED, RETURN_ODDS, link_odds, log_ratios, sure_odds
 from facetrail.identity.motion import crowd, motion_odds
+from facetrail.identity.scheduler import PAUSE
 from facetrail.identity.tracklets import Appearance, Tracklet
 from facetrail.identity.verdicts import judge
 from facetrail.recognition.identifier import Identifier, Verdict
 
 CONFIDENT = 2.0  # log-odds from which neighbours in time and place are pooled and share a name
 LEADS = 200  # clusters, the best seen, with which all are compared; so time grows linearly
+
+_Edge = tuple[int, int, float, int]
+"""An earlier and a later tracklet, the odds by motion, and how much the earlier had moved."""
 
 
 @dataclass(frozen=True)
@@ -66,8 +72,8 @@ def cluster(
     )
 
 
-def _edges(ordered: Sequence[Tracklet]) -> Iterator[tuple[int, int, float]]:
-    """Each earlier and later tracklet that place and time bring together, with the odds."""
+def _edges(ordered: Sequence[Tracklet]) -> Iterator[_Edge]:
+    """Each earlier and later tracklet that place and time bring together."""
     by_end = sorted(range(len(ordered)), key=lambda index: ordered[index].end)
     for later, tracklet in enumerate(ordered):
         stop = bisect.bisect_left(by_end, tracklet.first.time, key=lambda n: ordered[n].end)
@@ -76,7 +82,10 @@ def _edges(ordered: Sequence[Tracklet]) -> Iterator[tuple[int, int, float]]:
         for earlier in recent:
             odds = motion_odds(ordered[earlier].last, tracklet.first, count)
             if odds > RETURN_ODDS:
-                yield earlier, later, odds
+                # Across a gap, an unlike view is more often another face than other light.
+                last, first = ordered[earlier].last, tracklet.first
+                straight = last.track == first.track and first.time - ordered[earlier].end < PAUSE
+                yield earlier, later, odds, min(last.moves, 1) * (1 + straight)
 
 
 class _Groups:
@@ -97,7 +106,7 @@ class _Groups:
                 self._of[index].beside.add(other)
                 self._of[other].beside.add(index)
             on_screen.append(index)
-        self._named: dict[str, int] = {}
+        self._named: dict[str | None, int] = {}
         self._followed: set[int] = set()
         self._preceded: set[int] = set()
         for group in sorted(self._of, key=lambda group: -group.appearance.verdict.log_ratio):
@@ -106,14 +115,12 @@ class _Groups:
     def all(self) -> list[_Group]:
         return list(dict.fromkeys(self._of))
 
-    def link_neighbours(
-        self, edges: Sequence[tuple[int, int, float]], bar: float, *, nameless: bool
-    ) -> None:
+    def link_neighbours(self, edges: Sequence[_Edge], bar: float, *, nameless: bool) -> None:
         """Each tracklet's end, and each one's start, is continued by place only once."""
         queue = [(-math.inf, *edge) for edge in edges]
         heapq.heapify(queue)
         while queue:
-            expected, earlier, later, motion = heapq.heappop(queue)
+            expected, earlier, later, motion, moves = heapq.heappop(queue)
             one, other = self._of[earlier], self._of[later]
             if earlier in self._followed or later in self._preceded:
                 continue
@@ -121,10 +128,10 @@ class _Groups:
             if one is not other:
                 if not self._may_join(one, other, nameless=nameless):
                     continue
-                ratio = self._ratios(one, [other])[0]
-                odds = odds + ratio if ratio >= AGAINST else -math.inf
+                ratios = np.array(self._ratios(one, [other]))
+                odds = link_odds(ratios, np.array([motion]), np.array([moves]), REMEMBERED).item()
             if bar <= odds < -expected:  # its turn comes later, and it is judged again then
-                heapq.heappush(queue, (-odds, earlier, later, motion))
+                heapq.heappush(queue, (-odds, earlier, later, motion, moves))
             elif odds >= bar:
                 self._followed.add(earlier)
                 self._preceded.add(later)
@@ -165,7 +172,8 @@ class _Groups:
         kept.members |= gone.members
         kept.beside |= gone.beside
         kept.appearance = kept.appearance.merged(gone.appearance)
-        if judged and not kept.name:
+        if judged:
+            self._named.pop(kept.name, None)
             kept.appearance = self._judged(kept.appearance)
             self._claim_name(kept)
 

@@ -15,8 +15,8 @@ from facetrail_models.arrays import Floats
 
 REMEMBERED = 24  # absent faces that a tracklet is compared with, the latest
 RETURN_ODDS = 0.05  # that a face, wherever it turns up, is one of the absent ones and no newcomer
-AGAINST = -1.0  # a log-likelihood ratio below this speaks against one face, whatever the place
-SUPPORT = 2.0  # ...and from this on it speaks for one face, so that place may do the rest
+AGAINST = -4.0  # a log-likelihood ratio below this says two faces, whatever the light
+SUPPORT = 2.0  # from this on it speaks for one face, so that place may do the rest
 
 _CERTAIN = 1e3  # outweighs any ratio, and still lets ratios decide between two such claims
 
@@ -31,6 +31,10 @@ class Link:
     sure: tuple[Identity, ...] = ()
     """All whom appearance confirms. Only they lend their template, their views and their name."""
 
+    @property
+    def members(self) -> set[Identity]:
+        return {self.identity, *self.sure}
+
     @functools.cached_property
     def appearance(self) -> Appearance:
         return functools.reduce(Appearance.merged, [i.appearance for i in self.sure], Appearance())
@@ -38,19 +42,20 @@ class Link:
 
 def link(
     tracklets: Sequence[Tracklet], absent: Sequence[Identity], scorer: Scorer, rate: float
-) -> list[Link | None]:
-    """A link for each tracklet, or None for someone new. No two get the same identity.
+) -> list[tuple[Link | None, float]]:
+    """For each tracklet a link, or None for someone new, and the log-odds of its best candidate.
 
-    `rate` is the share of strangers whose link may be sure, and so pass a name on.
+    No two get the same identity. `rate` is the share of strangers whose link may be sure, and so
+    pass a name on.
     """
     links: list[Link | None] = [None] * len(tracklets)
     if not tracklets or not absent:
-        return links
+        return [(None, -math.inf)] * len(tracklets)
     ratios = log_ratios([t.appearance for t in tracklets], [i.appearance for i in absent], scorer)
-    motion = np.array([_motion(t.first, absent) for t in tracklets]) * (ratios >= AGAINST)
-    prior = RETURN_ODDS / len(absent) + motion
+    motion = np.array([_motion(t.first, absent) for t in tracklets])
+    odds = link_odds(ratios, motion, np.array([i.last.moves for i in absent]), len(absent))
     earlier = np.array([[i.end < t.first.time for i in absent] for t in tracklets])
-    odds = np.where(earlier, ratios + np.log(prior), -np.inf)
+    odds = np.where(earlier, odds, -np.inf)
     sure = (ratios >= SUPPORT) & (odds >= sure_odds(rate))
     # A gain of 0 stands for "someone new", which is open to every tracklet.
     pairs = linear_sum_assignment(np.maximum(odds, 0), maximize=True)
@@ -65,7 +70,19 @@ def link(
                 free.remove(other)
         confirmed = tuple(absent[j] for j in joined if sure[row, j])
         links[row] = Link(min(confirmed or [absent[column]], key=lambda i: i.id), confirmed)
-    return links
+    return list(zip(links, odds.max(axis=1).tolist(), strict=True))
+
+
+def link_odds(ratios: Floats, motion: Floats, moves: Floats, absent: int) -> Floats:
+    """The log-odds of one face: it has come back from anywhere, or gone on from where it was.
+
+    A face that travels passes into other light, so unlike views say less of it. Of one that stays
+    they say much, while its place says little: that is where an edit would put another face.
+    """
+    tempered = np.where(ratios < 0, ratios / (1 + moves), ratios)
+    gone_on = tempered + np.log(motion + 1e-300)
+    gone_on[(ratios < AGAINST) & (moves == 0)] = -np.inf
+    return np.asarray(np.logaddexp(ratios + math.log(RETURN_ODDS / absent), gone_on))
 
 
 def sure_odds(rate: float) -> float:
@@ -95,7 +112,7 @@ def log_ratios(a: Sequence[Appearance], b: Sequence[Appearance], scorer: Scorer)
 
 def absorb(tracklet: Tracklet, link: Link | None, id: int) -> Identity:
     """The identity that a tracklet leaves when it ends. `id` is the one that it was shown with."""
-    members = {link.identity, *link.sure} if link else set()
+    members = link.members if link else set()
     appearance = tracklet.appearance
     if link and link.sure:
         appearance = appearance.merged(link.appearance)
@@ -107,7 +124,7 @@ def absorb(tracklet: Tracklet, link: Link | None, id: int) -> Identity:
 
 
 def former_ids(link: Link | None, id: int) -> tuple[int, ...]:
-    members = {link.identity, *link.sure} if link else set()
+    members = link.members if link else set()
     return tuple(sorted({n for i in members for n in (i.id, *i.former_ids)} - {id}))
 
 

@@ -21,8 +21,8 @@ def motion_features(last: Position, first: Position, crowd: float) -> tuple[floa
     expected, spread = last.velocity * math.log1p(gap), size * (1 + gap)
     return (
         1.0,
+        float(last.track == first.track),
         math.log1p(gap),
-        math.log1p(abs(moved) / spread),
         math.log1p(abs(moved - expected) / spread),
         abs(math.log(first.box.size / last.box.size)) / (1 + gap),
         float(last.at_edge),

@@ -1,71 +1,118 @@
-"""When a tracklet is worth another embedding. One costs as much as a second of following it."""
+"""When a track is worth another embedding. One costs as much as a second of following it."""
 
 import math
 from collections import deque
+from dataclasses import dataclass
 
+from facetrail.core.geometry import Box
 from facetrail.identity.fitted import RESEMBLANCE
+from facetrail.identity.tracklets import Appearance
 from facetrail.recognition.quality import GOOD_QUALITY, MIN_QUALITY
 from facetrail.tracking.flow import Patch
 
 BUDGET = 40.0  # embeddings a second for one source; a tenth of a second's may be spent at once
-PAUSE = 0.16  # s between two embeddings of one tracklet, at least
-LONGEST_PAUSE = 5.0  # s; ...and at most, as a check
+PAUSE = 0.16  # s between two embeddings of one face, at least
+SWING = 3.0  # log-odds by which one more view typically moves a decision
+CHECK = 4.0  # s between checks of a perfect view; a poorer one could refute less, and waits longer
 DISSOLVE = 2.0  # s that one face may take to fade into another
-STEP = 0.5  # of novelty; a face that keeps changing is checked again after this much more
-_KEPT = round(DISSOLVE / PAUSE)  # patches; as many as a dissolve can add
+BEYOND_DOUBT = 16.0  # a log-likelihood ratio that a view with much of another face in it misses
+
+
+def doubt(log_odds: float) -> float:
+    """1 for a decision that hangs in the balance. It falls slowly, as new light may change much."""
+    return math.exp(-abs(log_odds) / SWING)
+
+
+def resemblance(one: Patch, other: Patch) -> float:
+    """Their correlation, with room for the fifth of a face by which two boxes may differ."""
+    return one.likeness(other, 6)
+
+
+@dataclass(frozen=True)
+class _Checkpoint:
+    time: float
+    patch: Patch
+    appearance: Appearance
+    """The tracklet's at that time."""
+    support: float | None
+    """What the view gave the face's template. None for the view that began it."""
+
+    def covers(self, time: float, patch: Patch) -> bool:
+        """Whether a patch is so like this one that it needs no embedding of its own.
+
+        A checkpoint that gave little support, or is recent, may be halfway to another face.
+        """
+        share = 1.0
+        if self.support is not None:
+            recent = time - self.time < DISSOLVE
+            share = min(max(self.support / BEYOND_DOUBT, 0.25), 0.4 if recent else 1.0)
+        return 1 - resemblance(self.patch, patch) <= share * (1 - RESEMBLANCE)
 
 
 class Schedule:
-    """When a tracklet was last embedded, and how its pixels looked at those times.
+    """When one track was embedded, how well, and how its pixels looked at those times.
 
-    Flow holds through a dissolve, so only the pixels show that one is under way. A tracklet may
-    also begin in the middle of one, so at first it goes by the patches of the one `before` it.
+    An edit can put another face in the place of one that stays at one spot, and flow holds
+    through a dissolve. So such a face, and any that has a name, is embedded whenever its pixels
+    look new.
     """
 
-    def __init__(self, time: float = 0.0, before: "Schedule | None" = None) -> None:
-        self._asked_at = -math.inf
-        self._first = before._known(time) if before else []
-        self._patches: deque[tuple[float, Patch]] = deque(maxlen=_KEPT)
-        self._checked = 0.0
-        """The least novelty since the last embedding."""
+    def __init__(self, time: float, box: Box) -> None:
+        self._asked_at = self._compared_at = time
+        self._weight = 0.0
+        self._spot, self._moved_at = box, (-math.inf, -math.inf)
+        self._checkpoints: deque[_Checkpoint] = deque(maxlen=round(2 * DISSOLVE / PAUSE))
 
-    def urgency(
-        self, time: float, patch: Patch | None, quality: float, weight: float, *, undecided: bool
-    ) -> float:
+    def follow(
+        self, time: float, box: Box, patch: Patch | None, appearance: Appearance, *, named: bool
+    ) -> None:
+        if box.shared(self._spot) < max(box.area, self._spot.area) * 2 / 3:
+            self._spot, self._moved_at = box, (self._moved_at[1], time)
+            if not named:
+                self._checkpoints.clear()
+        if not self._checkpoints:
+            self.checked(time, patch, appearance, None)
+
+    def moves(self, time: float) -> int:
+        earlier, later = (time - moved_at for moved_at in self._moved_at)
+        return (later < DISSOLVE / 2) * (1 + (earlier < DISSOLVE))
+
+    def urgency(self, time: float, quality: float, stake: float) -> float:
         """An embedding is due from 1 on, and the most urgent come first.
 
-        `quality` is what this frame's view promises, and `weight` what the template holds.
+        `quality` is what this frame's view promises. `stake` is the `doubt` about the face's name
+        or its id.
         """
         waited = time - self._asked_at
-        if quality < MIN_QUALITY or waited < PAUSE:
+        if quality < MIN_QUALITY:
             return 0.0
-        if not weight:
-            return 1 + 2 * quality
+        if not self._weight:  # a poor first view is put off for a while, in the hope of a better
+            return (quality / GOOD_QUALITY) ** 2 * (1 + waited / PAUSE)
         # A view tells more the better it is than those before, and the longer ago they were.
-        gain = quality**2 / weight * waited / PAUSE if undecided else 0.0
-        change = 0.0
-        if patch and quality >= GOOD_QUALITY:  # a poor view could not contradict
-            novelty = self._novelty(patch, time)
-            self._checked = min(self._checked, novelty)
-            change = novelty / max(1.0, self._checked + STEP)
-        return max(gain, change, waited / LONGEST_PAUSE)
+        gain = stake * quality**2 / self._weight * waited / PAUSE
+        return max(gain, quality * waited / CHECK) if waited >= PAUSE else 0.0
 
-    def embedded(self, time: float, patch: Patch | None) -> None:
-        self._asked_at = time
-        if patch:
-            self._first = self._first or [patch]
-            self._checked = self._novelty(patch, time)
-            if self._checked >= 1 or not self._patches:
-                self._patches.append((time, patch))
+    def looks_new(self, time: float, patch: Patch) -> bool:
+        if not self._checkpoints or time - max(self._compared_at, self._asked_at) < PAUSE * 0.7:
+            return False
+        self._compared_at = time
+        return not any(each.covers(time, patch) for each in reversed(self._checkpoints))
 
-    def _known(self, time: float) -> list[Patch]:
-        """A recent patch does not count, as it may itself be halfway to another face."""
-        return [patch for when, patch in self._patches if time - when >= DISSOLVE] or self._first
+    def before_dissolve(self, time: float) -> Appearance:
+        """What was known long enough ago that no dissolve now under way has touched it."""
+        old = [each for each in self._checkpoints if time - each.time >= DISSOLVE]
+        return next((each.appearance for each in (*old[-1:], *self._checkpoints)), Appearance())
 
-    def _novelty(self, patch: Patch, time: float) -> float:
-        """How unlike the face's known patches this is. From 1 on, it may be another's."""
-        least = math.inf
-        for known in reversed(self._known(time)):
-            if least >= 1:
-                least = min(least, (1 - known.likeness(patch)) / (1 - RESEMBLANCE))
-        return least
+    def asked(self, time: float, quality: float) -> None:
+        self._asked_at, self._weight = time, self._weight + quality
+
+    def checked(
+        self, time: float, patch: Patch | None, appearance: Appearance, support: float | None
+    ) -> None:
+        if patch and appearance.template:
+            self._checkpoints.append(_Checkpoint(time, patch, appearance, support))
+
+    def restart(self) -> None:
+        """A new tracklet begins on the track. It most likely shows the same face."""
+        self._checkpoints.clear()
+        self._weight = min(self._weight, 1.0)

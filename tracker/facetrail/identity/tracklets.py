@@ -22,6 +22,14 @@ class Position:
     """Positions in different shots say nothing about each other."""
     at_edge: bool = False
     """The picture's edge is so near that the face may be coming or going by it."""
+    moves: int = 0
+    """How often the face has lately left its spot, up to twice."""
+    track: int = 0
+    """Tracklets of one track share it."""
+
+    @property
+    def still(self) -> bool:
+        return not self.moves
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +53,9 @@ class Appearance:
             template = self.template.merged(other.template)
         verdict = max(self.verdict, other.verdict, key=lambda v: (bool(v.name), v.log_ratio))
         return replace(self, template=template, verdict=verdict).with_views(*other.views)
+
+    def unjudged(self) -> Self:
+        return replace(self, verdict=Verdict())
 
     @property
     def strength(self) -> tuple[bool, float]:

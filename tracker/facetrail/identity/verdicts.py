@@ -7,11 +7,15 @@ from dataclasses import dataclass, replace
 
 from facetrail.core.faces import FaceView
 from facetrail.core.settings import Settings
-from facetrail.identity.linking import SUPPORT
+from facetrail.identity.linking import AGAINST, SUPPORT
 from facetrail.identity.tracklets import Appearance
 from facetrail.recognition.identifier import Identifier, Verdict
 from facetrail.recognition.quality import GOOD_QUALITY
 from facetrail.recognition.template import Template
+
+# A video offers many views, and one may match by luck. So a name from one view alone must beat the
+# false-name rate by this factor, and a name that was given stays until it misses the rate by it.
+MARGIN = 10
 
 
 @dataclass(frozen=True)
@@ -22,8 +26,10 @@ class Question:
     """The tracklet's."""
     linked: Appearance
     """Of the identities that it is surely linked to."""
-    young: bool
-    """The tracklet may have begun in a dissolve, so its own template is no sure reference."""
+    reference: Template | None
+    """What the view is checked against, where the tracklet's own template may be mixed already."""
+    still: bool
+    """The light and the distance have stayed, so a good view must support the reference."""
     settings: Settings | None
 
 
@@ -32,18 +38,23 @@ class Answer:
     own: Appearance
     verdict: Verdict
     """On the tracklet and the linked identities together."""
+    support: float | None = None
+    """The view's log-likelihood ratio with the reference, or else with the tracklet."""
     contradicts: bool = False
     """The view may show another face. `own` then holds it alone, for a new tracklet."""
 
 
 def answer(identifier: Identifier, question: Question) -> Answer:
-    own, linked, contradicts = question.own, question.linked, False
+    own, linked, support, contradicts = question.own, question.linked, None, False
     if question.view:
         embedding = identifier.embed(question.view)
-        seen = Appearance(Template.of(embedding), views=((embedding.quality, question.view),))
-        if own.template and seen.template and embedding.quality >= GOOD_QUALITY:
-            reference = (question.young and linked.template) or own.template
-            contradicts = identifier.log_ratios([seen.template], [reference]).item() < SUPPORT
+        template = Template.of(embedding)
+        seen = Appearance(template, views=((embedding.quality, question.view),))
+        if reference := question.reference or own.template:
+            support = identifier.log_ratios([template], [reference]).item()
+            good = min(embedding.quality, reference.embedding.quality) >= GOOD_QUALITY
+            needed = SUPPORT if good and question.still else AGAINST
+            contradicts = bool(own.template) and support < needed
         if contradicts:
             own, linked = seen, Appearance()
         else:
@@ -52,14 +63,17 @@ def answer(identifier: Identifier, question: Question) -> Answer:
     verdict = own.verdict
     if linked.template and not verdict.name:
         verdict = judge(identifier, own.merged(linked), question.settings)
-    return Answer(own, verdict, contradicts)
+    return Answer(own, verdict, support, contradicts)
 
 
 def judge(identifier: Identifier, appearance: Appearance, settings: Settings | None) -> Verdict:
-    """A name that was given stays for as long as the template speaks for it."""
+    """Poor views hardly move a template, so a name outlasts them. Better ones can take it away."""
     if not appearance.template:
         return Verdict()
     verdict, held = identifier.identify(appearance.template, settings), appearance.verdict.name
-    if held and verdict.closest == held and verdict.log_ratio >= SUPPORT:
+    rate = (settings or identifier.settings).false_name_rate
+    if held and verdict.closest == held and verdict.false_match_rate <= rate * MARGIN:
         return replace(verdict, name=held, stranger=False)
+    if appearance.template.count == 1 and verdict.false_match_rate > rate / MARGIN:
+        return replace(verdict, name=None)
     return verdict

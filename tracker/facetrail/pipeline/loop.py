@@ -49,7 +49,7 @@ class Pipeline:
         tracker, detector = self._tracker, self._tracker.detector
         hurried = self._live and self._is_hurried(frame)
         plan = tracker.update(frame, hurried=hurried)
-        faces = self._namer.update(frame, tracker.tracks, detector, plan.cut, hurried=hurried)
+        faces = self._namer.update(frame, tracker.visible, detector, plan.cut, hurried=hurried)
         return TrackedFrame(frame, faces, plan.regions, self._namer.tracklets)
 
     def _is_hurried(self, frame: Frame) -> bool:

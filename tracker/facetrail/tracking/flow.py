@@ -44,10 +44,10 @@ class Patch(NamedTuple):
         """The corners in the picture's pixels."""
         return np.asarray(self.corners * self.step + self.origin)
 
-    def likeness(self, other: "Patch") -> float:
-        """The correlation of the two patches' middles, from -1 to 1."""
+    def likeness(self, other: "Patch", reach: int = 2) -> float:
+        """The correlation of the two patches' middles, from -1 to 1, at the best shift."""
         middle = self.pixels[_INNER, _INNER]
-        around = slice(_INNER.start - 2, _INNER.stop + 2)
+        around = slice(_INNER.start - reach, _INNER.stop + reach)
         scores = cv2.matchTemplate(other.pixels[around, around], middle, cv2.TM_CCOEFF_NORMED)
         return float(scores.max())
 

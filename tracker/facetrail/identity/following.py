@@ -1,0 +1,184 @@
+"""A tracklet that is on screen: when it ends, when it asks for an embedding, and what it learns."""
+
+import math
+from concurrent.futures import Future
+from dataclasses import replace
+
+from facetrail.core.faces import FaceView
+from facetrail.core.frame import Frame
+from facetrail.core.settings import Settings
+from facetrail.detection.detector import Detector
+from facetrail.identity.fitted import MOVING_RESEMBLANCE, RESEMBLANCE
+from facetrail.identity.linking import Link
+from facetrail.identity.scheduler import DISSOLVE, Schedule, doubt, resemblance
+from facetrail.identity.tracklets import Appearance, Position, Tracklet
+from facetrail.identity.verdicts import Answer, Question
+from facetrail.recognition.identifier import Verdict
+from facetrail.recognition.quality import GOOD_QUALITY, MIN_QUALITY, promise
+from facetrail.tracking.track import TOUCHING_IOU, Track
+
+EXACT_SIZE = 48  # px of face that a detector must have seen for its landmarks to align it
+
+_AT_ONCE = 2.0  # an urgency that is surely due
+
+
+class OpenTracklet:
+    """Its link stays open to revision until it ends.
+
+    `origin` is the number of the track's first tracklet, and `before` the one that has just ended.
+    """
+
+    def __init__(
+        self,
+        number: int,
+        frame: Frame,
+        track: Track,
+        shot: int,
+        origin: int,
+        before: "OpenTracklet | None",
+    ) -> None:
+        self.number, self.track, self._shot = number, track, shot
+        self._track_number = origin
+        self._schedule: Schedule = before._schedule if before else Schedule(frame.time, track.box)
+        self._schedule.restart()
+        self.first = self.last = self._position(frame)
+        self.appearance = Appearance()
+        self.link: Link | None = None
+        self.own_id: int | None = None
+        """Given once it is shown as someone new."""
+        self.pending: Future[Answer] | None = None
+        self.stale = False
+        """Its verdicts are due again, since the link, the gallery or the settings have changed."""
+        self._pooled, self._link_odds = Verdict(), -math.inf
+        self._asked_patch, self._shaken = track.patch, False
+        self._breaks = track.breaks
+        self.follow(frame)
+
+    @property
+    def tracklet(self) -> Tracklet:
+        return Tracklet(self.number, self.first, self.last, self.end, self.appearance)
+
+    @property
+    def linked(self) -> Appearance:
+        return self.link.appearance if self.link else Appearance()
+
+    @property
+    def verdict(self) -> Verdict:
+        """Its own, or that on it together with the identities that it is surely linked to."""
+        own = self.appearance.verdict
+        return self._pooled if self.link and self.link.sure and not own.name else own
+
+    @property
+    def claimed_name(self) -> str | None:
+        """That of the identity whose id it carries, be it by place alone."""
+        return self.link.identity.appearance.verdict.name if self.link else None
+
+    def goes_on(self, shot: int) -> bool:
+        """Whether the track has kept its face since the frame before."""
+        track = self.track
+        if shot != self._shot or (self._touching and track.overlap <= TOUCHING_IOU):
+            return False
+        if track.breaks == self._breaks:
+            return True
+        # Flow has failed, but the pixels may vouch. A newcomer would seldom match a course as well.
+        bar = RESEMBLANCE if self.last.still else MOVING_RESEMBLANCE
+        return bool(self._patch and track.patch and resemblance(self._patch, track.patch) >= bar)
+
+    def follow(self, frame: Frame) -> None:
+        track = self.track
+        self._shaken |= track.breaks != self._breaks
+        self.end, self._touching = frame.time, track.overlap > TOUCHING_IOU
+        self._breaks, self._patch = track.breaks, track.patch
+        self._schedule.follow(
+            frame.time, track.box, track.patch, self.appearance, named=bool(self.verdict.name)
+        )
+        if track.detection:
+            self.last = self._position(frame)
+
+    def urgency(self, rate: float) -> float:
+        """Of an embedding in this frame, which is due from 1 on. `rate` is the false-name rate."""
+        track, verdict = self.track, self.verdict
+        quality = promise(track.last_detection)
+        if self.pending or quality < MIN_QUALITY:
+            return 0.0
+        if self.first.time == self.end and self.link and (self.claimed_name or self._took_spot):
+            return _AT_ONCE
+        patch = track.patch if quality >= GOOD_QUALITY and self._guarded else None
+        if patch and (self._shaken or self._schedule.looks_new(self.end, patch)):
+            return _AT_ONCE
+        own = self.appearance
+        if (
+            own.template
+            and own.template.count == 1
+            and not verdict.name
+            and own.verdict.false_match_rate <= rate
+        ):
+            return self._schedule.urgency(self.end, quality, math.inf)  # a second view may confirm
+        stake = 0.0  # an ordinary view waits for a detection, which brings its landmarks
+        if track.detection or not self.appearance.template:
+            claimed = self.link.identity.appearance.verdict if self.link else verdict
+            closest = (
+                verdict if verdict.name else min(verdict, claimed, key=lambda v: v.false_match_rate)
+            )
+            margin = math.log(rate / max(closest.false_match_rate, 1e-30))
+            stake = max(doubt(margin if verdict.name else min(margin, 0)), doubt(self._link_odds))
+        return self._schedule.urgency(self.end, quality, stake)
+
+    def take_view(self, frame: Frame, detector: Detector) -> FaceView | None:
+        track, face = self.track, self.track.detection
+        self._schedule.asked(frame.time, promise(track.last_detection))
+        self._asked_patch, self._shaken = track.patch, False
+        if not face or face.grain > max(1.0, face.box.size / EXACT_SIZE):
+            face = detector.examine(frame, track.box, track.roll)
+        return FaceView.of(frame, face) if face else None
+
+    def question(self, view: FaceView | None, settings: Settings | None) -> Question:
+        self.stale, reference = False, None
+        if self.link and self._took_spot:
+            reference = self.link.identity.appearance.template
+        elif self._guarded:
+            reference = self._schedule.before_dissolve(self.end).template
+        linked = replace(self.linked, verdict=self._pooled) if self.link else self.linked
+        return Question(view, self.appearance, linked, reference, self.last.still, settings)
+
+    def learn(self, answer: Answer) -> None:
+        if answer.own.template is not self.appearance.template:
+            self._schedule.checked(self.end, self._asked_patch, answer.own, answer.support)
+        self.appearance = answer.own
+        if not self.stale:
+            self._pooled = answer.verdict
+
+    def roll_back(self) -> None:
+        """Drop the views that may have had some of the face that has just contradicted it."""
+        if self.link and self._took_spot:
+            self.appearance = Appearance(views=tuple((0.0, v) for _, v in self.appearance.views))
+        elif self._guarded and (clean := self._schedule.before_dissolve(self.end)).template:
+            self.appearance = clean
+
+    def relink(self, link: Link | None, odds: float) -> None:
+        old, self._link_odds = self.link, odds
+        if (old and (old.identity, old.sure)) != (link and (link.identity, link.sure)):
+            self.link = link
+            self._pooled = self.linked.verdict
+            self.stale |= bool(link and link.sure)
+
+    def forget_verdicts(self) -> None:
+        self.pending, self.stale, self.appearance = None, True, self.appearance.unjudged()
+        self._schedule.restart()
+
+    @property
+    def _guarded(self) -> bool:
+        return self.last.still or bool(self.verdict.name)
+
+    @property
+    def _took_spot(self) -> bool:
+        """It has lately begun where a still face ended, so perhaps in the middle of a dissolve."""
+        last = self.link.identity.last if self.link else None
+        return bool(last and last.still and self.last.still and self.end - last.time < DISSOLVE)
+
+    def _position(self, frame: Frame) -> Position:
+        track, moves = self.track, self._schedule.moves(frame.time)
+        at_edge = not frame.bounds.holds(track.box.grown(2))
+        return Position(
+            track.box, frame.time, track.course, self._shot, at_edge, moves, self._track_number
+        )
