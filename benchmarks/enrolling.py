@@ -25,7 +25,7 @@ from facetrail.recognition.identifier import Identifier
 from facetrail.recognition.quality import MIN_QUALITY
 
 SETS = {"lfw": 70, "orl": 20, "pointing04": 15, "fgnet": 20}  # and how many people of each
-RATES = 0.05, 0.1, 0.2, 0.3, 0.5, 0.65
+RATES = 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5
 PHOTOS, TRIALS = 6, 300
 
 People = list[list[Embedding]]

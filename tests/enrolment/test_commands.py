@@ -104,6 +104,7 @@ def test_the_advice_on_a_group_works_as_printed(run, tmp_path, source):
     assert {cell_of(face["box"]): face["name"] for face in faces} == {0: None, 1: "Eight"}
 
 
+@pytest.mark.slow
 def test_a_folder_of_named_photos_is_one_person_a_file_and_the_rest_is_listed(run, tmp_path):
     folder = tmp_path / "people"
     photo(folder / "Zoë" / "1.png", EIGHT[0])
@@ -122,6 +123,7 @@ def test_a_folder_of_named_photos_is_one_person_a_file_and_the_rest_is_listed(ru
     ]
 
 
+@pytest.mark.slow
 def test_different_people_under_one_name_are_refused_and_the_advice_works(run, shared, monkeypatch):
     monkeypatch.setenv("FACETRAIL_MODELS", str(shared / "models"))
     status, out, lines = run("enroll", "--name", "Ada", GRACE, EILEEN, FIVE[0], EIGHT[0])

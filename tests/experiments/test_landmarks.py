@@ -13,6 +13,8 @@ from facetrail.detection.landmarks import LandmarkFinder, window_of
 from facetrail.experiments.face_sets import subject
 from facetrail.media.photos import read_photo
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def faces(face_set, cnn_models):

@@ -32,7 +32,7 @@ COMPARED = 20  # of a person's latest photos say what they look like
 # The false-match rates, against a person's other photos, above which a photo is doubted and may be
 # refused; chosen by `benchmarks/enrolling.py`. Sets without a CNN detector, the built-in and
 # self-trained ones, have a small and weak embedder.
-DOUBT_RATES, WEAK_DOUBT_RATES = (0.05, 0.2), (0.3, 0.5)
+DOUBT_RATES, WEAK_DOUBT_RATES = (0.02, 0.05), (0.1, 0.2)
 
 
 def enrol_folder(folder: str | Path, models: ModelSet, gallery: Gallery) -> list[Report]:
