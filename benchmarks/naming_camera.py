@@ -4,7 +4,7 @@ import contextlib
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import reduce
 
@@ -15,7 +15,6 @@ from common import video_of
 from facetrail.recognition.cohort import SITTERS_FILE, load_sheet
 from facetrail.recognition.fusion import CNN, TEXTURE, Embedding
 from facetrail.recognition.identifier import Identifier
-from facetrail.recognition.quality import MIN_QUALITY
 from facetrail.recognition.template import Template
 from naming_photos import Results, names_given
 from naming_sets import ENROLLED_FROM, STRIDE, Bench
@@ -26,7 +25,7 @@ CROWD, CROWD_ROUNDS = 10_000, 5
 def one_door(bench: Bench) -> Results:
     """People of `chokepoint` enrolled from their best frames, from each possible first frame."""
     yield "`chokepoint`", "Strangers' tracks named", "Own tracks named"
-    starts = [true_tracks(bench, start) for start in range(STRIDE)]
+    starts = [bench.tracks(start) for start in range(STRIDE)]
     for size in 1, 12:
         named = defaultdict(list)
         for tracks in starts:
@@ -45,7 +44,7 @@ def links(bench: Bench) -> Results:
     """The tracks of `chokepoint`, cut into pieces of three views, and all compared with all."""
     pieces = [
         (name, reduce(Template.merged, map(Template.of, views[start : start + 3])))
-        for name, views in true_tracks(bench, 0).items()
+        for name, views in bench.tracks(0).items()
         for start in range(0, len(views), 3)
     ]
     names, templates = zip(*pieces, strict=True)
@@ -56,15 +55,6 @@ def links(bench: Bench) -> Results:
     for low, high in (-np.inf, -3), (-3, 0), (0, 3), (3, 6), (6, np.inf):
         inside = (low <= ratios) & (ratios < high)
         yield f"{low} to {high}", f"{inside[same].mean():.1%}", f"{inside[~same].mean():.2%}"
-
-
-def true_tracks(bench: Bench, start: int) -> dict[str, Sequence[Embedding]]:
-    return {
-        str(id): [
-            face for face in map(bench.identifier.embed, views) if face.quality >= MIN_QUALITY
-        ]
-        for id, views in sorted(bench.passers_by(start).items())
-    }
 
 
 def crowd(bench: Bench) -> Results:

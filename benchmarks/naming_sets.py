@@ -24,6 +24,7 @@ from facetrail.experiments.face_sets import subject, view_of
 from facetrail.media.photos import read_photo
 from facetrail.recognition.fusion import Embedding
 from facetrail.recognition.identifier import Identifier
+from facetrail.recognition.quality import MIN_QUALITY
 from facetrail.recognition.snapshot import Snapshot
 from facetrail.storage.gallery import Entry
 from facetrail_models.sets import ModelSet
@@ -180,16 +181,24 @@ class Bench:
                 entries.append(Entry(len(entries) + 1, person, name, False, photo.to_bytes()))
         return Snapshot(1, self.identifier.tag, tuple(entries))
 
-    def passers_by(self, start: int) -> dict[int, list[FaceView]]:
+    def tracks(self, start: int) -> People:
         """Each person of `chokepoint`, in every fifth frame from this one."""
-        truth = read_truth(video_of("chokepoint").with_name("gt.txt"))
-        detector, views = make_detector(self.models), defaultdict(list)
-        with VideoFile(video_of("chokepoint")) as video:
-            for frame in islice(video, start, None, STRIDE):
-                for box in truth.frames.get(frame.number, ()):
-                    if (face := detector.examine(frame, box.box)) and face.box.iou(box.box) > 0.5:
-                        views[box.id].append(FaceView.of(frame, face))
-        return views
+
+        def compute() -> dict[str, np.ndarray]:
+            truth = read_truth(video_of("chokepoint").with_name("gt.txt"))
+            detector, rows = make_detector(self.models), defaultdict(list)
+            with VideoFile(video_of("chokepoint")) as video:
+                for frame in islice(video, start, None, STRIDE):
+                    for box in truth.frames.get(frame.number, ()):
+                        face = detector.examine(frame, box.box)
+                        if face and face.box.iou(box.box) > 0.5:
+                            embedding = self.identifier.embed(FaceView.of(frame, face))
+                            if embedding.quality >= MIN_QUALITY:
+                                rows[box.id].append(embedding.values)
+            return {str(id): np.array(rows[id]) for id in sorted(rows)}
+
+        tracks = Cache(self.folder).arrays(("tracks", self.identifier.tag, start), compute)
+        return {name: list(map(Embedding, rows)) for name, rows in tracks.items()}
 
     def _fairface(self, half: slice) -> Iterator[tuple[str, People]]:
         """Every second face of each age band and sex; the cohort is made of the others."""

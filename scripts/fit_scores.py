@@ -21,7 +21,15 @@ from facetrail.cli.options import open_models
 from facetrail.recognition.calibration import Calibration, calibration_for
 from facetrail.recognition.cohort import shadowed
 from facetrail.recognition.fusion import FusedEmbedder, pool, stack
-from facetrail.recognition.scoring import MODEL_FILE, RATES, Faces, bar_terms, faces_of, ratio_terms
+from facetrail.recognition.scoring import (
+    MODEL_FILE,
+    RATES,
+    Faces,
+    bar_terms,
+    faces_of,
+    margin,
+    ratio_terms,
+)
 from facetrail_models.arrays import Floats
 from naming_sets import FITTED, Bench, People, colourless, far_away
 
@@ -31,6 +39,7 @@ SOFTNESS = 0.2  # z-scores; impostors just under the bar count too, since so few
 MISS_SOFTNESS = 0.7  # z-scores; naming asks for rates on both sides of the bar's
 MISS_PRICE, HEIGHT_PRICE = 6.0, 0.2  # of a genuine pair under the bar, and of a z-score of bar
 RIDGE = 0.03  # keeps a trait that few sets show from explaining their chance
+CAUTION = 1.4  # other people pass the bar more often than those whom it was fitted on
 ROUNDS = 5  # of weighting up the sets whose impostors still pass the bar too often
 
 
@@ -61,6 +70,8 @@ def sets(bench: Bench) -> Iterator[tuple[str, bool, People, People]]:
         changed = bench.press(FITTED, change)
         yield f"LFW, plain and {change.__name__}", False, bench.press(FITTED), changed
         yield f"LFW, {change.__name__}", change is far_away, changed, changed
+    walkers = dict(list(bench.tracks(0).items())[FITTED])
+    yield from [("chokepoint", True, walkers, walkers)] * 2  # the only real surveillance video
     folders = bench.folders("pointing04")[FITTED]
     chair = bench.people(folders), bench.people(folders, change=far_away)
     near, far = (
@@ -132,7 +143,9 @@ def fit_bar(everything: list[Pairs]) -> tuple[Floats, Floats]:
         bar = minimize(loss, bar, (weights / BAR_RATE,), jac=True, tol=1e-3).x
         passing = np.bincount(owner, expit((z - x @ bar) / SOFTNESS)) / np.bincount(owner)
         weights *= np.clip(passing / max(BAR_RATE, shares @ passing), 1, 4)[owner] ** 0.5
-    margins = np.quantile(z - x @ bar, 1 - RATES[:-1], weights=weights, method="inverted_cdf")
+    reached = margin(z, x @ bar)
+    rates = RATES[:-1] / np.where(RATES[:-1] <= BAR_RATE, CAUTION, 1)
+    margins = np.quantile(reached, 1 - rates, weights=weights, method="inverted_cdf")
     # The last decade alone rests on few pairs.
     slope = (margins[-1] - margins[-3]) / np.log(RATES[-4] / RATES[-2])
     return bar, np.append(margins, margins[-1] + slope * np.log(RATES[-2] / RATES[-1]))

@@ -10,6 +10,7 @@ from facetrail.core.faces import FaceView
 from facetrail.detection.base import make_detector
 from facetrail.enrolment import enrol_folder
 from facetrail.evaluation.truth import read_truth
+from facetrail.identity.linking import SUPPORT
 from facetrail.recognition.identifier import Identifier
 from facetrail.recognition.quality import MIN_QUALITY, view_quality
 from facetrail.recognition.template import Template
@@ -89,4 +90,6 @@ def test_a_weak_embedder_keeps_a_name_through_changing_expressions(shared, built
     gallery.add("Someone", views[:1])
     identifier = Identifier(builtin_models, gallery)
     templates = accumulate((Template.of(identifier.embed(view)) for view in views), Template.merged)
-    assert {identifier.identify(template).name for template in templates} == {"Someone"}
+    verdicts = list(map(identifier.identify, templates))
+    assert verdicts[0].name == "Someone"
+    assert min(verdict.log_ratio for verdict in verdicts) >= SUPPORT  # on which a name is held

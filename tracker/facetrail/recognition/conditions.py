@@ -11,6 +11,9 @@ from facetrail.recognition.alignment import TEMPLATE, similarity
 from facetrail_models.arrays import Floats
 
 SETTING_LENGTH = 6
+# Skin, then background. Skin tells less: its light changes with each step that someone takes.
+SETTING_WEIGHTS = np.repeat(np.array([0.4, 1], np.float32), 3)
+SETTING_DISTANCES = 2.5, 4.5  # four in five pairs of views from one camera lie within the larger
 MONOCHROME_SPREAD = 1.5  # grey levels; the colour differences that compression alone leaves
 
 _HEAD_TEMPLATE = (TEMPLATE + 0.15) / 1.3 * 32

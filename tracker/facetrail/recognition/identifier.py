@@ -23,7 +23,7 @@ from facetrail_models.arrays import Floats
 from facetrail_models.sets import ModelSet
 
 EMBEDDED_PER_REFRESH = 12  # photos; about 40 ms, so that faces in video are not held up
-STRANGER_RATIO = math.log(1 / 5)  # a stranger's face speaks this strongly against even the closest
+STRANGER_RATIO = math.log(1 / 3)  # a stranger's face speaks this strongly against even the closest
 
 
 @dataclass(frozen=True)

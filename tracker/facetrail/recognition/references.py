@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from facetrail.recognition.fusion import CNN, QUALITY, stretched, view_weight
-from facetrail.recognition.scoring import Faces, Scorer, Scores
+from facetrail.recognition.scoring import Faces, Scorer, Scores, nearness
 from facetrail.storage.gallery import Entry
 from facetrail_models.arrays import Floats
 
@@ -15,6 +15,9 @@ SHORTLIST = 12  # people whose photos are compared in a larger gallery
 SAMPLED = 150  # people who are compared with each other
 LOOK_ALIKE = 0.01  # a false-match rate that is rare, and yet common enough to count in a gallery
 POOLED_SHARE = 0.8  # of a person's false-match rate, spent on their pooled photos, which match best
+# A stranger at the camera that took a photo may stand in its very light and pose. That adds as many
+# false matches as a gallery of this size does, and the two seldom add up.
+ONE_CAMERA_TRIES = 12.0
 
 
 class _Group(NamedTuple):
@@ -58,10 +61,13 @@ class References:
         group = self._everyone or self._group(self._shortlist(probe))
         scores = self._scorer.compare(self._scorer.faces(probe[None]), group.faces)
         (similarity,), (cnn,), (rate,), (ratio,) = scores
+        (near,) = nearness(probe[None], group.faces.values)
+        rate *= np.maximum(self._tries, ONE_CAMERA_TRIES**near)
         split = len(rate) - len(group.people)
         nearest = np.minimum.reduceat(rate[:split], group.starts) * group.counts
         pooled = rate[split:] / np.where(group.counts > 1, POOLED_SHARE, 1)  # one photo, one try
-        rate = np.minimum(pooled, nearest / (1 - POOLED_SHARE)) * self._tries
+        rate = np.minimum(pooled, nearest / (1 - POOLED_SHARE))
+        ratio[:split] -= np.repeat(np.log(group.counts), group.counts)
         similarity, cnn, ratio = (
             np.maximum(np.maximum.reduceat(row[:split], group.starts), row[split:])
             for row in (similarity, cnn, ratio)

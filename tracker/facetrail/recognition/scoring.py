@@ -13,6 +13,7 @@ import numpy as np
 
 from facetrail.recognition.calibration import Calibration
 from facetrail.recognition.cohort import ADULTS, INFANTS
+from facetrail.recognition.conditions import SETTING_DISTANCES, SETTING_WEIGHTS
 from facetrail.recognition.fusion import GAINS, HARD_LIGHT, MONOCHROME, POOR, QUALITY, SETTING
 from facetrail_models.arrays import Floats
 
@@ -38,7 +39,7 @@ class Model(NamedTuple):
     bar: Floats
     """The weights of `bar_terms`."""
     margins: Floats
-    """How far above the bar impostors reach, at each of `RATES`."""
+    """The `margin` that impostors reach at each of `RATES`."""
     any_camera: Floats
     one_camera: Floats
     """The weights of `ratio_terms`, for faces from anywhere and for those of one video."""
@@ -73,7 +74,7 @@ class Scorer:
     def compare(self, a: Faces, b: Faces, *, one_camera: bool = False) -> Scores:
         model, raw = self.model, self.calibration.compare(a.values, b.values)
         bar = bar_terms(a, b) @ model.bar
-        rate = np.exp(np.interp(raw.z - bar, model.margins, np.log(RATES)))
+        rate = np.exp(np.interp(margin(raw.z, bar), model.margins, np.log(RATES)))
         weights = model.one_camera if one_camera else model.any_camera
         return Scores(raw.fused, raw.cnn, rate, ratio_terms(a, b, raw.z, bar) @ weights)
 
@@ -96,11 +97,25 @@ def bar_terms(a: Faces, b: Faces) -> Floats:
 
     Those are ordered, since two infants look alike but an infant and an adult do not.
     """
-    offsets = a.values[:, None, SETTING] - b.values[:, SETTING]
-    near = 1 / (1 + (offsets * offsets).mean(axis=-1))
+    near = nearness(a.values, b.values)
     shared = np.ones_like(near), near, a.textures @ b.textures.T / a.textures.shape[1]
     pair = a.traits[:, None], b.traits
     return np.dstack([*shared, np.minimum(*pair), np.maximum(*pair)])
+
+
+def nearness(a: Floats, b: Floats) -> Floats:
+    """For each pair of embeddings' values: 1 if they may share a camera, down to 0 if not.
+
+    Colours cannot rule that out in a tiny face at the far end of a view.
+    """
+    offsets = (a[:, None, SETTING] - b[:, SETTING]) * SETTING_WEIGHTS
+    near = np.interp(np.linalg.norm(offsets, axis=-1), SETTING_DISTANCES, (1, 0))
+    return np.asarray(np.maximum(near, np.maximum(a[:, POOR, None], b[:, POOR]) ** 2))
+
+
+def margin(z: Floats, bar: Floats) -> Floats:
+    """How far a score is above its bar. Where the bar is high, impostors also vary more."""
+    return np.asarray((z - bar) / np.sqrt(np.maximum(bar, 1)))
 
 
 def ratio_terms(a: Faces, b: Faces, z: Floats, bar: Floats) -> Floats:
