@@ -25,6 +25,11 @@ SFACE = HubFile(
     "face_recognition_sface_2021dec.onnx",
     "0ba9fbfa01b5270c96627c4ef784da859931e02f04419c829e83484087c34e79",
 )
+LIVENESS = HubFile(
+    "yakhyo/uniface-weights",
+    "minifasnet_v2.onnx",
+    "b32929adc2d9c34b9486f8c4c7bc97c1b69bc0ea9befefc380e4faae4e463907",
+)
 
 
 def cached(file: HubFile) -> Path | None:

@@ -1,5 +1,6 @@
 """The three model sets: `pretrained`, `builtin`, and a folder of the user's."""
 
+import functools
 import logging
 import os
 import tomllib
@@ -13,6 +14,7 @@ from facetrail_models.devices import Device
 from facetrail_models.embedder import Embedder
 from facetrail_models.embedder_spec import EmbedderSpec
 from facetrail_models.errors import DownloadError, ModelError
+from facetrail_models.liveness import LivenessNet
 from facetrail_models.yunet import YuNet
 
 log = logging.getLogger(__name__)
@@ -32,6 +34,18 @@ class ModelSet:
     """None where the set detects with Viola-Jones."""
     embedder: Embedder
     device: Device = Device.CPU
+
+    @functools.cached_property
+    def liveness(self) -> LivenessNet:
+        """Loaded, and for `pretrained` downloaded, only when it is first wanted."""
+        if self.name == "pretrained":
+            return LivenessNet(hub.fetch(hub.LIVENESS), self.device)
+        if not (path := self.embedder.path.with_name("liveness.onnx")).is_file():
+            raise ModelError(
+                f"liveness needs a model that {self.name} lacks: use --models pretrained, "
+                "or a model folder with liveness.onnx"
+            )
+        return LivenessNet(path, self.device)
 
 
 class _ModelsFile(BaseModel):

@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 import pytest
 
+from facetrail import Enroller, PhotoIdentifier, VideoFile
 from facetrail.core.geometry import Box
 from facetrail.core.results import FaceState, FrameResult, TrackedFace
 from facetrail.history.visits import EventKind
@@ -88,8 +89,6 @@ def test_pictures_are_there_with_the_event_and_go_only_where_asked_for(
 def test_without_strangers_a_scene_hides_them_and_their_clip_is_not_kept(
     run_service, doorbell, cnn_models, tmp_path
 ):
-    from facetrail import PhotoIdentifier
-
     pair = encode(
         doorbell, tmp_path / "pair.mp4", "-ss", "2.6", "-vf", "tpad=stop=25:stop_mode=clone"
     )
@@ -193,3 +192,21 @@ def test_a_poster_stops_alerting_is_offered_and_stays_known_after_a_restart(
     assert [event["event"] for event in site.events] == ["camera_online"]
     site.client.delete("/api/cameras/wall/still").raise_for_status()
     site.event("appeared")
+
+
+@pytest.mark.slow
+def test_a_print_of_someone_enrolled_is_a_spoof(run_service, face_set, cnn_models):
+    live, printed = (face_set("nuaa") / "0007" / f"{kind}-3.mp4" for kind in ("live", "print"))
+    cameras = [{"source": str(clip), "liveness": True, "loop": True} for clip in (live, printed)]
+    site = run_service(
+        cameras=[*cameras, {"name": "trusting", "source": str(printed), "loop": True}]
+    )
+    with VideoFile(live) as living, VideoFile(printed) as paper:
+        photos = {each.path.name: next(iter(each)) for each in (living, paper)}
+        for name, photo in photos.items():
+            assert Enroller(cnn_models, site.gallery).enrol_photos("Ann", {name: photo}).enrolled
+    site.event("identified", camera="live-3", name="Ann")
+    site.event("identified", camera="trusting", name="Ann")
+    assert site.event("spoof", camera="print-3")["name"] is None
+    told = {(event["camera"], event["event"]) for event in site.events}
+    assert not told & {("print-3", "identified"), ("live-3", "spoof"), ("trusting", "spoof")}

@@ -172,7 +172,7 @@ def test_people_are_added_renamed_merged_and_forgotten(site, page, samples):
     expect(page.locator(".sighting").last).to_contain_text("door")
     assert_whole(page)
     page.get_by_role("link", name="Grace").click()
-    expect(page.locator(".sighting")).to_contain_text("1.jpg")
+    expect(page.locator(".sighting")).to_contain_text(["1.jpg"])
     click(page, "Rename…")
     page.get_by_label("Name", exact=True).fill("orl 8")
     click(page, "Rename")

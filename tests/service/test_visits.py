@@ -18,9 +18,9 @@ def face(id=1, name=None, left=None, view=MINE, **fields):
     return TrackedFace(id, box, FaceState.DETECTED, name, 0.5, views=(view,), **fields)
 
 
-def play(*scenes):
+def play(*scenes, **options):
     """Each scene is its length in seconds, and then its faces."""
-    visits, changes, tenths = Visits(), [], itertools.count()
+    visits, changes, tenths = Visits(**options), [], itertools.count()
     for seconds, *faces in scenes:
         for _ in range(round(seconds * 10)):
             changes += visits.update(FrameResult(None, tuple(faces)), next(tenths) / 10)
@@ -103,6 +103,21 @@ def test_a_name_that_proves_a_stranger_s_is_only_remembered():
 def test_a_face_that_is_recognised_late_as_an_earlier_one_leaves_no_unknown_visit():
     changes = play((1, face(1, "Ann")), (3, face(2)), (1, face(1, "Ann", former_ids=(2,))))
     assert [c.visit.name for c in changes if c.kind == "left"] == ["Ann", "Ann"]
+
+
+@pytest.mark.parametrize(
+    ("verdicts", "told"),
+    [
+        ([None, True, None, True], ANN),
+        ([None, None], ["1 appeared", "1 left"]),
+        ([None, False, None], ["1 appeared", "1 spoof", "1 left"]),
+        ([True, False], [*ANN[:2], "2 appeared", "2 spoof", ANN[2], "2 left"]),
+    ],
+    ids=["live", "never known", "print", "a print takes her place"],
+)
+def test_with_liveness_only_a_live_face_is_identified(verdicts, told):
+    scenes = [(2, face(1, "Ann", live=verdict)) for verdict in verdicts]
+    assert story(play(*scenes, liveness=True)) == told
 
 
 def test_a_visit_keeps_its_best_view_across_tracks():

@@ -6,6 +6,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NoReturn
 
 from PyQt6.QtCore import QTimer
@@ -27,9 +28,13 @@ def open_window(
     load_models: Callable[[], ModelSet],
     threads: int = 1,
     find_webcams: Callable[[], list[Webcam]] = attached_webcams,
+    liveness: bool = False,
 ) -> MainWindow:
     """Show the window at once; the models load behind it. Without a source, a webcam starts."""
     session = Session(Dispatcher().post, load_models, threads, find_webcams)
+    if liveness:  # for this run, and so not saved
+        tracking = replace(session.preferences.tracking, liveness=True)
+        session.preferences = session.preferences.model_copy(update={"tracking": tracking})
     window = MainWindow(session)
     window.show()
     for source in sources:
@@ -39,14 +44,18 @@ def open_window(
 
 
 def run(
-    app: QApplication, sources: Sequence[Source], load_models: Callable[[], ModelSet], threads: int
+    app: QApplication,
+    sources: Sequence[Source],
+    load_models: Callable[[], ModelSet],
+    threads: int,
+    liveness: bool,
 ) -> NoReturn:
     """Take over the process: Ctrl+C closes the window, and warnings show in it."""
     for number in signal.Signals:
         ignored = number.name == "SIGHUP" and signal.getsignal(number) is signal.SIG_IGN  # nohup
         if number.name in ("SIGINT", "SIGTERM", "SIGHUP") and not ignored:
             signal.signal(number, lambda *_: QTimer.singleShot(0, app.exit))
-    window = open_window(sources, load_models, threads)
+    window = open_window(sources, load_models, threads, liveness=liveness)
     session = window.session
 
     def on_error(error: BaseException | None) -> None:

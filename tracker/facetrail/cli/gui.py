@@ -17,6 +17,7 @@ def gui(
             "Default: the webcam used last.",
         ),
     ] = None,
+    liveness: options.Liveness = False,
     models: options.Models = None,
     threads: options.Threads = options.DEFAULT_THREADS,
     device: options.DeviceChoice = Device.CPU,
@@ -33,4 +34,6 @@ def gui(
     from facetrail_ui.app import run
 
     parsed = [parse_source(source, **options.camera_login(source)) for source in sources or []]
-    run(application, parsed, lambda: options.open_models(models, threads, device), threads)
+    run(
+        application, parsed, lambda: options.open_models(models, threads, device), threads, liveness
+    )

@@ -49,6 +49,9 @@ Fps = Annotated[
     typer.Option(metavar="RATE", help="Of a folder of images. Default: its seqinfo.ini's, or 30."),
 ]
 Flow = Annotated[bool, typer.Option(help="Follow faces by optical flow.")]
+Liveness = Annotated[
+    bool, typer.Option("--liveness", help="Tell living faces from printed photos of them.")
+]
 Kalman = Annotated[bool, typer.Option(help="Predict and smooth boxes.")]
 FalseNameRate = Annotated[
     float,

@@ -56,6 +56,7 @@ def replay(
     kalman: options.Kalman = True,
     false_name_rate: options.FalseNameRate = Settings.false_name_rate,
     matcher: options.Matcher = MatcherKind.NEAREST,
+    liveness: options.Liveness = False,
     threads: options.Threads = options.DEFAULT_THREADS,
     device: options.DeviceChoice = Device.CPU,
 ) -> None:
@@ -72,8 +73,11 @@ def replay(
     from facetrail.media.drawing import palette_of
     from facetrail.media.exports import json_line, mot_rows
     from facetrail.media.images import ImageFolder, open_video
+    from facetrail.recognition.liveness import FinalVerdicts
 
-    settings = Settings(detector, detect_every, min_face, flow, kalman, false_name_rate, matcher)
+    settings = Settings(
+        detector, detect_every, min_face, flow, kalman, false_name_rate, matcher, liveness
+    )
     with open_video(video, threads, fps) as source, contextlib.ExitStack() as stack:
         gallery = stack.enter_context(Gallery())
         people = gallery.people()
@@ -109,10 +113,12 @@ def replay(
         live: list[Sink] = [scorer.add] if scorer else []
         if as_live:
             live += [seen.add, *lines, *([writer.write] if writer else [])]
+        if verdicts := FinalVerdicts() if liveness else None:
+            live.append(verdicts.add)
         loaded = options.open_models(models, threads, device)
         timeline = analyse(source, loaded, gallery, settings, live)
         if not as_live:
-            write_final(timeline, source, lines, writer)
+            write_final(timeline, source, lines, writer, verdicts.applied if verdicts else None)
         subjects = seen.subjects(timeline) if as_live else timeline.subjects
         if rows:
             rows.write(exports.csv_text(subjects))
@@ -155,18 +161,22 @@ def analyse(
 
 
 def write_final(
-    timeline: "Timeline", source: "Video", sinks: Sequence[Sink], writer: "VideoWriter | None"
+    timeline: "Timeline",
+    source: "Video",
+    sinks: Sequence[Sink],
+    writer: "VideoWriter | None",
+    amend: Callable[["FrameResult"], "FrameResult"] | None = None,
 ) -> None:
     from facetrail.history.exports import pictured_results, results
 
     for result in results(timeline) if sinks else ():
         for sink in sinks:
-            sink(result)
+            sink(amend(result) if amend else result)
     if writer:
         with progress_bar() as progress:
             task = progress.add_task("Writing", total=timeline.end)
             for result in pictured_results(timeline, source):
-                writer.write(result)
+                writer.write(amend(result) if amend else result)
                 progress.update(task, completed=result.frame.time)
 
 

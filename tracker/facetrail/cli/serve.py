@@ -51,6 +51,7 @@ def serve(
     clips: Annotated[
         bool, typer.Option("--clips", help="Keep a clip of each visit to the sources given here.")
     ] = False,
+    liveness: options.Liveness = False,
     min_face: options.MinFace = None,
     check: Annotated[
         bool, typer.Option("--check", help="Print the configuration as understood, and stop.")
@@ -75,7 +76,9 @@ def serve(
     chosen = read_config(config) if config else None
     cameras = [_camera(source, loop) | {"clips": clips} for source in sources or []]
     given = {"keep_days": keep_days, "store_strangers": store_strangers}
-    settings = _with_options(chosen, cameras, {"host": host, "port": port}, given, min_face)
+    settings = _with_options(
+        chosen, cameras, {"host": host, "port": port}, given, min_face, liveness
+    )
     for camera in settings.cameras:
         if isinstance(camera.source, Clip):
             VideoFile(camera.source.path).close()
@@ -119,6 +122,7 @@ def _with_options(
     http: dict[str, Any],
     top: dict[str, Any],
     min_face: float | None,
+    liveness: bool,
 ) -> "Config":
     """Options stand above the file, and sources come after its cameras."""
     from facetrail.core.settings import Settings
@@ -129,7 +133,12 @@ def _with_options(
     http, top = ({k: v for k, v in given.items() if v is not None} for given in (http, top))
     typed = make_config({**top, "http": http, "cameras": cameras})
     sized = [
-        camera.model_copy(update={"min_face": camera.min_face or min_face})
+        camera.model_copy(
+            update={
+                "min_face": camera.min_face or min_face,
+                "liveness": camera.liveness or liveness,
+            }
+        )
         for camera in file.cameras + typed.cameras
     ]
     listening = file.http.model_copy(update={key: getattr(typed.http, key) for key in http})

@@ -41,7 +41,7 @@ def ray_hosts(config: Config, gallery: Gallery, recogniser: Recogniser) -> list[
     for name, camera in config.named_cameras().items():
         if isinstance(camera.source, Webcam):
             raise InputError(f"camera {name} is a webcam, which no other node can read: drop --ray")
-    supplies = _Supplies(gallery, recogniser.models)
+    supplies = _Supplies(gallery, recogniser.models, config.liveness)
     count = min(config.workers or cluster_cores(), max(len(config.cameras), 1))
     return [RayHost(supplies) for _ in range(count)]
 
@@ -49,8 +49,8 @@ def ray_hosts(config: Config, gallery: Gallery, recogniser: Recogniser) -> list[
 class _Supplies:
     """What every actor needs, put into Ray's object store once. Any thread may call."""
 
-    def __init__(self, gallery: Gallery, models: ModelSet) -> None:
-        self.models = ray.put(ModelFiles.of(models))
+    def __init__(self, gallery: Gallery, models: ModelSet, liveness: bool) -> None:
+        self.models = ray.put(ModelFiles.of(models, liveness=liveness))
         self._gallery, self._models = gallery, models
         self._snapshot, self._shared = Snapshot.of(gallery, models), SharedSnapshot()
         self._certificates = KnownCertificates(gallery.folder)

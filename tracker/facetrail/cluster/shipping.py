@@ -24,13 +24,15 @@ class ModelFiles:
     device: Device
 
     @classmethod
-    def of(cls, models: ModelSet) -> Self:
+    def of(cls, models: ModelSet, *, liveness: bool = False) -> Self:
         files = [
             ("models.toml", models.embedder.spec.to_toml().encode()),
             ("embedder.onnx", models.embedder.path.read_bytes()),
         ]
         if models.yunet:
             files.append(("detector.onnx", models.yunet.path.read_bytes()))
+        if liveness:
+            files.append(("liveness.onnx", models.liveness.path.read_bytes()))
         return cls(tuple(files), models.device)
 
     def load(self) -> ModelSet:

@@ -1,6 +1,6 @@
 """What the pipeline reports about each frame."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
@@ -39,6 +39,8 @@ class TrackedFace:
     """Only its place says that it is the face that had this id. Name and views are its own."""
     tracklet: int = 0
     """The number of the unbroken stretch that this box belongs to."""
+    live: bool | None = None
+    """With `Settings.liveness`: False for a print, and None until it is known."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +49,8 @@ class FrameResult:
     faces: tuple[TrackedFace, ...]
     swept: tuple[Box, ...] = ()
     """The regions that were searched for new faces in this frame."""
+    liveness: bool = field(default=False, kw_only=True)
+    """Whether it was asked for."""
 
     def to_json(self) -> dict[str, Any]:
         """One line of `replay --jsonl`."""
@@ -57,6 +61,7 @@ class FrameResult:
                 "state": face.state.value,
                 "name": face.name,
                 "score": None if face.score is None else round(face.score, 3),
+                **({"live": face.live} if self.liveness else {}),
             }
             for face in self.faces
         ]

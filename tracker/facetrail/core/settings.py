@@ -36,6 +36,8 @@ class Settings:
     false_name_rate: float = 0.001
     """The share of strangers that may be given a name, per photo or per whole track."""
     matcher: MatcherKind = MatcherKind.NEAREST
+    liveness: bool = False
+    """Judge whether each face is live or a print. Faces on screens are then no longer live."""
 
     def __post_init__(self) -> None:
         if self.detector not in (None, *DetectorKind):

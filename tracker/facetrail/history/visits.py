@@ -22,6 +22,7 @@ class EventKind(StrEnum):
     APPEARED = "appeared"
     IDENTIFIED = "identified"
     STRANGER = "stranger"
+    SPOOF = "spoof"
     NAME_CHANGED = "name_changed"
     LEFT = "left"
     CAMERA_ONLINE = "camera_online"
@@ -60,7 +61,7 @@ class VisitChange:
     others: tuple[FaceView, ...] = ()
     """With `left`: the next best views of the track that gave the best one."""
     tracklet: int | None = None
-    """With `stranger`: the one that showed it."""
+    """With `stranger` and `spoof`: the one that showed it."""
 
 
 @dataclass(eq=False)
@@ -69,6 +70,7 @@ class _Open:
     face_id: int | None
     announced: bool = False
     stranger: bool = False
+    spoof: bool = False
     ever_named: bool = False
     challenger: tuple[str | None, float] | None = None
     """A name other than the visit's, and since when the face has had it."""
@@ -97,9 +99,13 @@ class _Open:
 
 
 class Visits:
-    """It has no thread and no clock: `now` is seconds on any clock that never runs back."""
+    """It has no thread and no clock: `now` is seconds on any clock that never runs back.
 
-    def __init__(self) -> None:
+    With `liveness`, a face gives its visit a name only once it is known to be live.
+    """
+
+    def __init__(self, *, liveness: bool = False) -> None:
+        self._liveness = liveness
         self._open: list[_Open] = []
 
     @property
@@ -111,7 +117,7 @@ class Visits:
         shown = {face.id for face in result.faces}
         changes = self.expire(now)
         changes += self._follow_renumbered(result, now)
-        for face in result.faces:
+        for face in map(self._vouched, result.faces) if self._liveness else result.faces:
             entry = self._entry_for(face, now)
             if entry is None:
                 continue
@@ -133,6 +139,13 @@ class Visits:
         """End every visit."""
         return self._end(list(self._open), now)
 
+    def _vouched(self, face: TrackedFace) -> TrackedFace:
+        """Each new tracklet is judged afresh. Meanwhile, a visit keeps the name that it has."""
+        held = any((e.face_id, e.visit.name) == (face.id, face.name) for e in self._open)
+        if face.live or (face.live is None and held):
+            return face
+        return replace(face, name=None, stranger=face.stranger and face.live is None)
+
     def _follow_renumbered(self, result: FrameResult, now: float) -> list[VisitChange]:
         """A face that gets an earlier id back takes its visit along, so that it gets the name."""
         changes, shown = [], {face.id for face in result.faces}
@@ -149,6 +162,8 @@ class Visits:
     def _entry_for(self, face: TrackedFace, now: float) -> _Open | None:
         """None while it is open whether a named visit's id is still on the same face."""
         entry = next((e for e in self._open if e.face_id == face.id), None)
+        if entry and self._liveness and face.live is False and entry.visit.known_as:
+            entry.face_id, entry = None, None  # a print has taken the face's place
         if entry and face.in_doubt and entry.visit.name not in (None, face.name):
             if not face.name and not face.stranger:
                 return None
@@ -199,6 +214,9 @@ def _advance(entry: _Open, face: TrackedFace, now: float, wait: float) -> list[V
     if face.stranger and not name and not entry.stranger:
         entry.stranger = True
         changes.append(replace(entry.report(EventKind.STRANGER, now), tracklet=face.tracklet))
+    if face.live is False and not entry.spoof:
+        entry.spoof = True
+        changes.append(replace(entry.report(EventKind.SPOOF, now), tracklet=face.tracklet))
     pause = HEARTBEAT if entry.view is entry.reported_view else VIEW_PAUSE
     if now - entry.reported_at > pause or (entry.view and not entry.reported_view):
         changes.append(entry.report(None, now))

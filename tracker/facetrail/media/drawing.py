@@ -62,8 +62,13 @@ def marks(result: FrameResult, palette: Palette) -> Iterator[tuple[int, int, Ima
         yield from [(left - line, top - line, across), (left - line, top + height, across)]
         yield from [(left - line, top, down), (left + width, top, down)]
     for face in result.faces:
-        label = _label(face.name, palette(face.name), round(15 * scale))
+        label = _label(caption(face), palette(face.name), round(15 * scale))
         yield *_label_corner(face, label, line, result.frame.width), label
+
+
+def caption(face: TrackedFace) -> str | None:
+    """Its name, with a warning if it is a print."""
+    return f"Photo of {face.name or 'a face'}" if face.live is False else face.name
 
 
 def paste(canvas: Image, x: int, y: int, pixels: Image) -> None:

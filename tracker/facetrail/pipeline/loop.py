@@ -10,6 +10,7 @@ from facetrail.detection.base import make_detector
 from facetrail.identity.naming import Namer
 from facetrail.identity.recogniser import Recogniser
 from facetrail.identity.tracklets import TrackedFrame
+from facetrail.recognition.liveness import Liveness
 from facetrail.tracking.tracker import Tracker
 
 LATE = 0.06  # s after decoding; a live frame that starts later shows that time is short
@@ -39,18 +40,24 @@ class Pipeline:
         self._live = live
         self._number, self._hurried_until = 0, 0.0
         self._namer.settings = settings
+        self._liveness = Liveness(self._models.liveness) if settings.liveness else None
 
     def configure(self, settings: Settings) -> None:
         """Apply settings from the next frame on. Tracks carry on."""
         self._tracker.configure(make_detector(self._models, settings.detector), settings)
         self._namer.settings = settings
+        if settings.liveness != bool(self._liveness):
+            self._liveness = Liveness(self._models.liveness) if settings.liveness else None
 
     def process(self, frame: Frame) -> TrackedFrame:
         tracker, detector = self._tracker, self._tracker.detector
         hurried = self._live and self._is_hurried(frame)
         plan = tracker.update(frame, hurried=hurried)
         faces = self._namer.update(frame, tracker.visible, detector, plan.cut, hurried=hurried)
-        return TrackedFrame(frame, faces, plan.regions, self._namer.tracklets)
+        if liveness := self._liveness:
+            faces = liveness.judged(frame, faces)
+        tracklets = self._namer.tracklets
+        return TrackedFrame(frame, faces, plan.regions, tracklets, liveness=bool(liveness))
 
     def _is_hurried(self, frame: Frame) -> bool:
         before, self._number = self._number, frame.number

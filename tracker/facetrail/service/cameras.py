@@ -61,7 +61,7 @@ class Report:
     footage: tuple[Footage, ...] = ()
     """Its times are on that clock too."""
     stranger: str | None = None
-    """With `stranger`: this camera's first recent visit of the same face."""
+    """With `stranger` and `spoof`: this camera's first recent visit of the same face."""
 
 
 @dataclass(frozen=True)
@@ -203,7 +203,6 @@ class _Camera:
         self._name, self._recogniser, self._group = name, recogniser, group
         self._packets = PacketBuffer() if self.config.clips else None
         self._filming = Filming(name, self._packets, strangers=orders.store_strangers)
-        self._visits = Visits()
         self._strangers = collections.deque[tuple[str, Template]](maxlen=REMEMBERED_STRANGERS)
         self._connected = self._ended = self._retired = False
         self._analysed, self._stepped_at = 0, time.monotonic()
@@ -262,7 +261,8 @@ class _Camera:
         """Afresh, since zones apply only to new tracks."""
         config = orders.cameras[self._name]
         zones = Zones(config.watch, config.ignore) if config.watch or config.ignore else None
-        settings = replace(orders.settings, min_face=config.min_face)
+        settings = replace(orders.settings, min_face=config.min_face, liveness=config.liveness)
+        self._visits = Visits(liveness=config.liveness)
         self._driver = Driver(self._recogniser, settings, live=True, zones=zones)
         self._stills = StillFaces(orders.still.get(self._name, ()))
 

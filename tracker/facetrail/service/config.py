@@ -187,6 +187,7 @@ class CameraConfig(_Table):
     watch: ZoneList = []
     ignore: ZoneList = []
     clips: bool = False
+    liveness: bool = False
 
     @field_validator("source", mode="plain")
     @classmethod
@@ -297,6 +298,11 @@ class Config(_Table):
     def settings(self) -> Settings:
         """What all cameras share."""
         return Settings(false_name_rate=self.false_name_rate)
+
+    @property
+    def liveness(self) -> bool:
+        """Whether any camera needs that model."""
+        return any(camera.liveness for camera in self.cameras)
 
     def named_cameras(self) -> dict[str, CameraConfig]:
         """A camera without a name is called after its host, device or file."""

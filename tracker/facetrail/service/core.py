@@ -66,6 +66,8 @@ class Service:
         make_hosts: MakeHosts = local_hosts,
     ) -> None:
         self.config, self.gallery, self.recogniser = config, gallery, recogniser
+        if config.liveness:
+            _ = recogniser.models.liveness  # a missing model stops the start, and not each frame
         self.event_listeners: list[Callable[[Event], None]] = []
         """Called on the recorder's thread, once the event is on disk."""
         self.delay_listeners: list[Callable[[str, float], None]] = []

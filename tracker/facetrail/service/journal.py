@@ -24,7 +24,7 @@ from facetrail.storage.sightings import (
 )
 
 _NAMING = (EventKind.IDENTIFIED, EventKind.NAME_CHANGED)
-_ALERTS = (EventKind.IDENTIFIED, EventKind.STRANGER)
+_ALERTS = (EventKind.IDENTIFIED, EventKind.STRANGER, EventKind.SPOOF)
 
 
 @dataclass(frozen=True)

@@ -53,7 +53,8 @@ def serve(
         stack.enter_context(only_service(gallery))
         listener = stack.enter_context(listen(config.http))
         given = reveal(config.http.token)
-        token = given or stored_token(gallery.folder)
+        with gallery.database.writing(erasing=True):  # it lends the reserve, on a full disk
+            token = given or stored_token(gallery.folder)
         recogniser = stack.enter_context(Recogniser(load_models(), gallery, config.settings))
         service = Service(config, gallery, recogniser, make_hosts)
         service.event_listeners.append(_print_event)

@@ -9,6 +9,7 @@ from PyQt6.QtGui import QColor, QFontMetricsF, QPainter, QPen, QPolygonF
 
 from facetrail.core.geometry import Box
 from facetrail.core.results import FaceState
+from facetrail.media.drawing import caption
 from facetrail_ui.core.overlay import HISTORY, Effort, Mark, Shot
 from facetrail_ui.core.roster import Roster
 from facetrail_ui.widgets.parts import CENTRE, LEFT, scaled_font
@@ -119,7 +120,7 @@ def paint_marks(
     strong, quiet = painter.font(), scaled_font(painter.font(), 0.85)
     for mark in sorted(marks, key=lambda mark: (mark.face.name is None, mark.face.id == pointed)):
         name = mark.face.name
-        needed = name or ("Click to name" if mark.face.id == pointed else None)
+        needed = caption(mark.face) or ("Click to name" if mark.face.id == pointed else None)
         text = needed or "unknown"
         painter.setFont(strong if needed else quiet)
         spots = label_spots(pill_size(painter, text), boxes[mark], placement.area)

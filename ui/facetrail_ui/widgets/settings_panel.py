@@ -54,6 +54,7 @@ class SettingsPanel(QScrollArea):
         self._section("Finding faces")
         self._choice("min_face", "Smallest face", _SIZES)
         self._choice("detect_every", "Search for new faces", _INTERVALS)
+        self._switch("liveness", "Mark photos held up to a camera")
         self._section("For the curious")
         self._switch("flow", "Follow faces between searches")
         self._switch("kalman", "Predict and smooth their motion")

@@ -4,6 +4,7 @@ from PyQt6.QtCore import QEvent, QPointF, QRect, QRectF, Qt, pyqtSignal
 from PyQt6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent
 from PyQt6.QtWidgets import QWidget
 
+from facetrail.media.drawing import caption
 from facetrail_ui.core.feed import Feed
 from facetrail_ui.core.overlay import Mark, Shot
 from facetrail_ui.core.session import Session
@@ -154,7 +155,7 @@ class VideoView(QWidget):
         """For a screen reader."""
         marks = self.feed.shot.marks if self.feed.shot else ()
         names = [
-            (mark.face.name or "unknown") + (" (chosen)" if mark.face.id == self._keyed else "")
+            (caption(mark.face) or "unknown") + (" (chosen)" if mark.face.id == self._keyed else "")
             for mark in marks
         ]
         text = f"In view: {', '.join(names)}" if names else "No face in view"
