@@ -1,6 +1,6 @@
 """Liveness on `nuaa`: which clips of living faces and of prints are ever taken for live.
 
-The crop and the thresholds were chosen on those clips, so it also tries other living faces.
+The crop and the number of looks were chosen on those clips, so it also tries other living faces.
 """
 
 import tempfile
