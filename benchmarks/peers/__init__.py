@@ -78,3 +78,15 @@ def prepare() -> Path:
             subprocess.run([*install, *packages], check=True, stdout=sys.stderr)
         stamp.write_text(wanted, "utf-8")
     return python
+
+
+def prepare_deface() -> Path:
+    """The `deface` command, in an environment of its own, with its fastest runtime."""
+    environment = _HERE / ".venv-deface"
+    programs = environment / ("Scripts" if os.name == "nt" else "bin")
+    if not any(programs.glob("deface*")):
+        print(f"Installing deface in {environment}", file=sys.stderr)
+        venv.create(environment, clear=True, with_pip=True)
+        install = [programs / "python", "-m", "pip", "install", "--quiet", "--no-compile"]
+        subprocess.run([*install, "deface==1.5.0", "onnx", "onnxruntime"], check=True)
+    return programs / "deface"

@@ -56,7 +56,8 @@ class Cover(NamedTuple):
     @classmethod
     def over(cls, box: Box, roll: float = 0.0) -> Self:
         """For the box of a face with this roll."""
-        return cls(*box.centre, *_sides(np.array([box]), np.array([roll]))[0].tolist(), roll)
+        ((width, height),) = _sides(np.array([box]), np.array([roll])).tolist()
+        return cls(*box.centre, width, height, roll)
 
     def contains(self, x: float, y: float) -> bool:
         offset = complex(x - self.x, y - self.y) * np.exp(-1j * math.radians(self.roll))
@@ -149,7 +150,7 @@ class Footage:
 
 def _needed(table: Floats) -> Floats:
     needed = np.interp(np.sqrt(table[:, 3] * table[:, 4]), SIZES, NEEDED)
-    return np.where(table[:, 8], np.minimum(needed, NEEDED_AT_EDGE), needed)
+    return np.asarray(np.where(table[:, 8], np.minimum(needed, NEEDED_AT_EDGE), needed))
 
 
 def _rows(table: Floats, times: Floats, shots: Floats) -> Rows:
@@ -201,4 +202,4 @@ def _sides(boxes: Floats, rolls: Floats) -> Floats:
     askew = abs(rolls - 90 * quarters) / 45  # at 1, the box is square whatever the face's shape
     stretch = np.sqrt(shape ** (1 - askew) * HEAD_SHAPE**askew)
     size = np.sqrt(boxes[:, 2] * boxes[:, 3])
-    return np.column_stack([size / stretch, size * stretch]) * MARGIN + 2 * SLACK
+    return np.asarray(np.column_stack([size / stretch, size * stretch]) * MARGIN + 2 * SLACK)

@@ -168,12 +168,14 @@ class Redaction:
                 faces[reached] |= hide
         # A gap, or the way in or out, is covered if the face on either side of it is.
         before, after = _neighbours(rows["seen"], rows["path"])
-        return faces & (hidden[before] & (before >= 0) | hidden[after] & (after >= 0))
+        hidden = hidden[before] & (before >= 0) | hidden[after] & (after >= 0)
+        return np.asarray(faces & hidden)
 
     def _spread(self, mask: Mask, share: float = 0.0) -> Mask:
         """The whole of each piece of which more than `share` is in the mask."""
         counts = np.bincount(self._pieces)
-        return (np.bincount(self._pieces, mask, len(counts)) > share * counts)[self._pieces]
+        reached = np.bincount(self._pieces, mask, len(counts)) > share * counts
+        return np.asarray(reached[self._pieces])
 
     def _doubt(self, piece: Indices) -> str | None:
         rows, hidden = self._rows[piece], self._hidden[piece[0]]
@@ -252,7 +254,8 @@ def _drawn(edits: Iterable[Edit]) -> Rows:
 
 
 def _followed(frames: Iterable[Frame], box: Box) -> Iterator[tuple[int, float, Box, bool]]:
-    cuts, patch, held_at = Cuts(), None, None
+    patch: flow.Patch | None = None
+    cuts, held_at = Cuts(), None
     for frame in frames:
         carried = patch and flow.follow(patch, frame.luma, box, box, still=0.0)
         if carried or held_at is None:

@@ -1,0 +1,268 @@
+"""What `blur` hides, changes and costs, measured on its decoded output, with `deface` beside it."""
+
+import argparse
+import functools
+import os
+import subprocess
+import sys
+import tempfile
+import zipfile
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from common import data_folder, print_markdown
+from facetrail import Gallery, VideoFile, load_models, timeline
+from facetrail.core.faces import FaceView
+from facetrail.core.frame import Frame
+from facetrail.core.geometry import Box
+from facetrail.core.picture import Picture, cut
+from facetrail.core.threads import limit_threads
+from facetrail.detection.base import make_detector
+from facetrail.enrolment import enrol_folder
+from facetrail.evaluation.truth import Truth, read_truth
+from facetrail.media.photos import read_photo
+from facetrail.media.tables import read_table
+from facetrail.recognition.identifier import Identifier
+from facetrail.redaction import (
+    Choice,
+    Footage,
+    PhotoRedactor,
+    Redaction,
+    Style,
+    survey,
+    write_video,
+)
+from facetrail.redaction.painting import GREY
+from facetrail_models.arrays import Image
+from peers import prepare_deface
+
+HIDDEN = 0.95  # of a true box's pixels must have the solid fill's colour
+CODING_NOISE, CHANGE = 6, 12  # grey levels by which coding may miss a colour, and that are a change
+TURNS = {"upright": None, "sideways": "transpose=1", "upside down": "hflip,vflip"}
+PARTS = ("clips", "turned", "keep", "recognition", "wider", "time", "deface")
+
+Row = Sequence[object]
+
+
+class Bench:
+    def __init__(self, scratch: Path, data: Path) -> None:
+        self.scratch, self.data, self.models = scratch, data, load_models(data / "models")
+        self.footage = functools.cache(self._survey)
+
+    def clip(self, name: str, turn: str = "upright") -> tuple[Path, Truth]:
+        folder = next(self.data.glob(f"*/{name}"))
+        path, truth = folder / "video.mp4", read_truth(folder / "gt.txt")
+        if (filters := TURNS[turn]) is None:
+            return path, truth
+        with VideoFile(path) as video:
+            _, _, width, height = next(iter(video)).bounds
+
+        def move(box: Box) -> Box:
+            if turn == "sideways":
+                return Box(height - box.bottom, box.left, box.height, box.width)
+            return Box(width - box.right, height - box.bottom, *box[2:])
+
+        turned = self.scratch / f"{name} {turn}.mp4"
+        _ffmpeg("-i", path, "-vf", filters, "-crf", 16, "-preset", "ultrafast", turned)
+        rows = truth.frames.items()
+        return turned, Truth({n: [replace(b, box=move(b.box)) for b in row] for n, row in rows})
+
+    def write(self, path: Path, style: Style, redaction: Redaction | None = None) -> Path:
+        out = self.scratch / f"{path.parent.name} {path.stem} {style}.mp4"
+        with VideoFile(path) as video:
+            write_video(out, video, redaction or Redaction(self.footage(path)), style)
+        return out
+
+    def ours(self, name: str, turn: str = "upright") -> tuple[float, float]:
+        """The share of the true faces that are hidden, and the changed area over theirs."""
+        path, truth = self.clip(name, turn)
+        hidden = _hidden(self.write(path, Style.SOLID), truth, _is_grey)
+        return _share(hidden, HIDDEN), _changed(path, self.write(path, Style.BLUR), truth)
+
+    def deface(self, name: str, turn: str = "upright") -> tuple[float, float]:
+        """Its solid covers are rectangles, which hide more than its usual ellipses."""
+        (path, truth), out = self.clip(name, turn), self.scratch / "deface.mp4"
+        _run(prepare_deface(), path, "-o", out, "--replacewith", "solid")
+        return _share(_hidden(out, truth, _is_black), HIDDEN), _changed(path, out, truth)
+
+    def keep(self) -> Iterator[tuple[str, int, float, float]]:
+        """For each of `sofa`'s people: their boxes, the share left visible, and others' hidden."""
+        path, truth = self.clip("sofa")
+        with Gallery(self.scratch / "sofa") as gallery:
+            enrol_folder(path.with_name("people"), self.models, gallery)
+            people, judge = timeline(path, self.models, gallery), Identifier(self.models, gallery)
+        for id in sorted({true.id for row in truth.frames.values() for true in row if true.counts}):
+            choice = Choice(frozenset([f"cast-{id}"]))
+            redaction = Redaction(self.footage(path), people, judge, choice)
+            others = _hidden(self.write(path, Style.SOLID, redaction), truth, _is_grey)
+            own = others.pop(id)
+            yield f"cast-{id}", len(own), 1 - _share({id: own}, 0.5), _share(others, HIDDEN)
+
+    def recognition(self) -> Iterator[tuple[str, float, float, float]]:
+        """For each style, the share of `chokepoint`'s views that are named, and matched best.
+
+        The attacker knows where the faces are, and enrols each person from every other view:
+        first from the source, and then from the covered video itself.
+        """
+        (path, truth), detector = self.clip("chokepoint"), make_detector(self.models)
+        with VideoFile(path) as video:
+            places = {
+                frame.number: [(str(t.id), detector.examine(frame, t.box, 0)) for t in true]
+                for frame in video
+                if frame.number % 12 == 0 and (true := truth.frames.get(frame.number))
+            }
+
+        def views(source: Path) -> list[tuple[str, FaceView]]:
+            with VideoFile(source) as video:
+                found = ((f, *place) for f in video for place in places.get(f.number, ()))
+                each = [(name, FaceView.of(frame, face)) for frame, name, face in found if face]
+            return sorted(each, key=lambda pair: pair[0])
+
+        def attack(label: str, known: list, probes: list) -> tuple[float, float]:
+            with Gallery(self.scratch / label) as gallery:
+                for name in dict(known[::2]):
+                    gallery.add(name, [view for who, view in known[::2] if who == name])
+                judge = Identifier(self.models, gallery)
+                found = [(name, judge.identify(judge.embed(view))) for name, view in probes[1::2]]
+            named, closest = np.mean([(v.name == n, v.closest == n) for n, v in found], axis=0)
+            return named, closest
+
+        clear = views(path)
+        for style in None, *Style:
+            covered = views(self.write(path, style)) if style else clear
+            named, _ = attack(f"clear {style}", clear, covered)
+            yield style or "no cover", named, *attack(f"covered {style}", covered, covered)
+
+    def wider(self, *, deface: bool) -> list[float]:
+        """The share of the faces of 12, 20 and 40 px and up of which the middle is hidden."""
+        folder, truth = self.scratch / "wider", defaultdict(list)
+        with zipfile.ZipFile(self.data / "faces/wider.zip") as archive:
+            archive.extractall(self.scratch)
+        columns = "file", "left", "top", "width", "height", "invalid"
+        for row in read_table(folder / "boxes.csv", columns):
+            if not row.number("invalid"):
+                truth[folder / row.text("file")].append(Box(*map(row.number, columns[1:5])))
+        if deface:
+            _run(prepare_deface(), *truth, "--replacewith", "solid")
+        redactor, faces = PhotoRedactor(self.models), []
+        for path, boxes in truth.items():
+            out = path.with_stem(f"{path.stem}_anonymized")
+            if not deface:
+                redactor.write(path, out, Style.SOLID)
+            mask = (_is_black if deface else _is_grey)(read_photo(out))
+            faces += [(box.size, _mean(mask, box.grown(0.7)) >= 0.8) for box in boxes if box.area]
+        return [np.mean([hidden for size, hidden in faces if size >= n]) for n in (12, 20, 40)]
+
+    def time(self) -> list[float]:
+        """CPU milliseconds a frame of both commands on the start of `sofa`, start-up included."""
+        clip, out, frames = self.scratch / "start.mp4", self.scratch / "timed.mp4", 150
+        _ffmpeg("-i", self.clip("sofa")[0], "-frames:v", frames, "-c", "copy", clip)
+        options = "--out", out, "--models", self.data / "models", "--threads", 1
+        ours = _run(sys.executable, "-m", "facetrail", "blur", clip, *options)
+        return [1000 * spent / frames for spent in (ours, _run(prepare_deface(), clip, "-o", out))]
+
+    def _survey(self, path: Path) -> Footage:
+        with VideoFile(path) as video:
+            return survey(video, self.models)
+
+
+def _is_grey(picture: Picture) -> Image:
+    return cv2.inRange(picture.grey(), GREY - CODING_NOISE, GREY + CODING_NOISE)
+
+
+def _is_black(picture: Picture) -> Image:
+    return cv2.inRange(picture.grey(), 0, (16 if isinstance(picture, Frame) else 0) + CODING_NOISE)
+
+
+def _mean(mask: Image, box: Box) -> float:
+    part = cut(mask, Box(*map(round, box.intersection(Box(0, 0, *mask.shape[::-1])))), None)
+    return part.mean() / 255 if part.size else 1.0
+
+
+def _hidden(path: Path, truth: Truth, is_cover: Callable[[Picture], Image]) -> dict[int, list]:
+    shares = defaultdict(list)
+    with VideoFile(path) as video:
+        for frame in video:
+            mask = is_cover(frame)
+            for true in truth.frames.get(frame.number, ()):
+                if true.counts:
+                    shares[true.id].append(_mean(mask, true.box))
+    return shares
+
+
+def _share(shares: dict[int, list], least: float) -> float:
+    return np.mean([share >= least for each in shares.values() for share in each])
+
+
+def _changed(source: Path, out: Path, truth: Truth) -> float:
+    """Holes in the changed area, where a cover happens to match the picture, count as changed."""
+    changed = faces = 0
+    with VideoFile(source) as before, VideoFile(out) as after:
+        for one, other in zip(before, after, strict=False):
+            difference = cv2.absdiff(one.luma, other.grey(size=one.luma.shape[::-1]))
+            mask = cv2.morphologyEx(cv2.inRange(difference, CHANGE, 255), cv2.MORPH_OPEN, None)
+            outlines, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+            changed += cv2.countNonZero(cv2.drawContours(mask, outlines, -1, 255, cv2.FILLED))
+            mask[...] = 0
+            for true in truth.frames.get(one.number, ()):
+                if true.counts:
+                    cut(mask, true.box.intersection(one.bounds), None)[...] = 1
+            faces += cv2.countNonZero(mask)
+    return changed / faces
+
+
+def _ffmpeg(*arguments: object) -> None:
+    _run("ffmpeg", "-nostdin", "-v", "error", "-y", *arguments)
+
+
+def _run(*command: object) -> float:
+    """Returns its CPU seconds."""
+    before, quiet = os.times(), {"ORT_DISABLE_TELEMETRY": "1"}
+    subprocess.run(list(map(str, command)), check=True, capture_output=True, env=os.environ | quiet)
+    return sum(os.times()[2:4]) - sum(before[2:4])
+
+
+def _table(headings: Row, rows: Iterator[Row]) -> None:
+    def cell(heading: object, value: object) -> object:
+        if not isinstance(value, float):
+            return value
+        return f"{value:.2f}" if str(heading).endswith(("area", "ms")) else f"{value:.1%}"
+
+    print_markdown(headings, (list(map(cell, headings, row)) for row in rows))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=PARTS, help=f"some of: {', '.join(PARTS)}")
+    parts, clips = parser.parse_args().parts, ("sofa", "chokepoint")
+    limit_threads(1)
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["FACETRAIL_HOME"] = str(Path(scratch, "home"))
+        bench = Bench(Path(scratch), data_folder())
+        for part, tool, turns in (
+            ("clips", bench.ours, [*TURNS][:1]),
+            ("turned", bench.ours, [*TURNS][1:]),
+            ("deface", bench.deface, TURNS),
+        ):
+            if part in parts:
+                rows = ([f"{c}, {turn}", *tool(c, turn)] for turn in turns for c in clips)
+                _table([tool.__name__, "Hidden", "Changed area"], rows)
+        if "keep" in parts:
+            _table(["Kept", "Boxes", "Visible", "Others hidden"], bench.keep())
+        if "recognition" in parts:
+            headings = ["Style", "Named", "Named, enrolled covered", "Closest, enrolled covered"]
+            _table(headings, bench.recognition())
+        if "wider" in parts:
+            rows = ([t, *bench.wider(deface=t == "deface")] for t in ("ours", "deface"))
+            _table(["wider", "12 px", "20 px", "40 px"], rows)
+        if "time" in parts:
+            _table(["Ours, ms", "deface, ms"], iter([bench.time()]))
+
+
+if __name__ == "__main__":
+    main()
