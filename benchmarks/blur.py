@@ -90,13 +90,13 @@ class Bench:
         _run(prepare_deface(), path, "-o", out, "--replacewith", "solid")
         return _share(_hidden(out, truth, _is_black), HIDDEN), _changed(path, out, truth)
 
-    def keep(self) -> Iterator[tuple[str, int, float, float]]:
+    def keep(self, ids: Sequence[int] = range(1, 7)) -> Iterator[tuple[str, int, float, float]]:
         """For each of `sofa`'s people: their boxes, the share left visible, and others' hidden."""
         path, truth = self.clip("sofa")
         with Gallery(self.scratch / "sofa") as gallery:
             enrol_folder(path.with_name("people"), self.models, gallery)
             people, judge = timeline(path, self.models, gallery), Identifier(self.models, gallery)
-        for id in sorted({true.id for row in truth.frames.values() for true in row if true.counts}):
+        for id in ids:
             choice = Choice(frozenset([f"cast-{id}"]))
             redaction = Redaction(self.footage(path), people, judge, choice)
             others = _hidden(self.write(path, Style.SOLID, redaction), truth, _is_grey)
@@ -147,6 +147,9 @@ class Bench:
         for row in read_table(folder / "boxes.csv", columns):
             if not row.number("invalid"):
                 truth[folder / row.text("file")].append(Box(*map(row.number, columns[1:5])))
+        for path in list(truth):  # as PNG, or JPEG's ringing would spoil small solid covers
+            cv2.imwrite(str(path.with_suffix(".png")), read_photo(path).pixels)
+            truth[path.with_suffix(".png")] = truth.pop(path)
         if deface:
             _run(prepare_deface(), *truth, "--replacewith", "solid")
         redactor, faces = PhotoRedactor(self.models), []

@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageCms
 
-from facetrail import Gallery, VideoFile, save_timeline, timeline
+from facetrail import Enroller, Gallery, VideoFile, save_timeline, timeline
 from facetrail.core.errors import InputError
 from facetrail.core.geometry import Box
 from facetrail.detection.base import make_detector
@@ -237,6 +237,26 @@ def test_faces_any_way_up_are_covered_beside_upright_ones(samples, cnn_models, t
     in_video = Redaction(survey(frames_of([pixels] * 4), cnn_models)).covers_at(0)
     for covers in in_video, PhotoRedactor(cnn_models).covers(frame_of(pixels, 1, 0)):
         assert hides(covers, upright) and hides(covers, Box.around(240, 80, 40, 40))
+
+
+@pytest.mark.slow
+def test_a_photo_of_more_faces_than_one_detection_holds_has_all_covered(samples, cnn_models):
+    head, pixels = Head.of(samples / "people/ORL 5/1.jpg", cnn_models), wall(800, 640)
+    boxes = [head.draw(pixels, 20 + 40 * (n % 20), 24 + 48 * (n // 20), 24) for n in range(260)]
+    covers = PhotoRedactor(cnn_models, min_face=14).covers(frame_of(pixels, 1, 0))
+    assert all(any(cover.contains(*box.centre) for cover in covers) for box in boxes)
+    assert max(cover.width for cover in covers) < 400
+
+
+def test_only_the_chosen_face_of_a_photo_is_hidden(samples, cnn_models):
+    pixels, people = wall(320, 160), ("Grace Hopper", "ORL 5")
+    heads = [Head.of(samples / "people" / name / "1.jpg", cnn_models) for name in people]
+    chosen, other = (head.draw(pixels, x, 80, 64) for head, x in zip(heads, (80, 240), strict=True))
+    with Gallery() as gallery:
+        Enroller(cnn_models, gallery).enrol_files("G", [samples / "people/Grace Hopper/1.jpg"])
+        choice, judge = Choice.of(["g"], gallery, only=True), Identifier(cnn_models, gallery)
+    covers = PhotoRedactor(cnn_models, judge, choice).covers(frame_of(pixels, 1, 0))
+    assert hides(covers, chosen) and not hides(covers, other, 0.1)
 
 
 def test_a_frame_with_too_many_faces_to_follow_is_covered_whole(samples, cnn_models, monkeypatch):

@@ -10,13 +10,13 @@ from facetrail.core.settings import Settings
 from facetrail.history.subjects import Subject
 from facetrail.history.timeline import Timeline
 from facetrail.recognition.identifier import Identifier, Verdict
-from facetrail.recognition.quality import GOOD_QUALITY
 from facetrail.recognition.template import Template
 from facetrail.storage.gallery import Gallery
 
 SURE = Settings(false_name_rate=1e-4)  # to show a face by its name: a tenth of the usual rate
 UNLIKE = 0.2  # a false-match rate; a face that strangers outdo this often is not that person's
-UNLIKE_LOG_RATIO = -3.0  # the same, against a face in the same video
+UNLIKE_LOG_RATIO = -8.0  # the same, within a video; one person's profile and front can give -5
+SEEN_WELL = 0.8  # the quality from which being unlike a person's photos rules that person out
 
 
 @dataclass(frozen=True)
@@ -53,11 +53,17 @@ class Choice:
         others = (subject for subject in timeline.subjects if subject not in chosen)
         return {each.id for each in others if self._is_none_of(each, chosen, identifier)}
 
-    def shows(self, face: Template, identifier: Identifier) -> bool:
-        """Whether a face in a photo stays visible."""
+    def shown_in_photo(
+        self, faces: Sequence[Template | None], identifier: Identifier
+    ) -> list[bool]:
+        """Whether each face stays visible. None is one that is too poor to embed."""
+        verdicts = [identifier.identify(face, SURE) if face else Verdict() for face in faces]
+        names = [verdict.name for verdict in verdicts]
         if not self.only:
-            return identifier.identify(face, SURE).name in self.names
-        return self._is_unlike(identifier.identify(face, SURE), face)
+            return [name in self.names and names.count(name) == 1 for name in names]
+        if self.names <= set(names):
+            return [name not in self.names for name in names]
+        return [bool(f and self._is_unlike(v, f)) for f, v in zip(faces, verdicts, strict=True)]
 
     def all_found(self, chosen: Sequence[Subject]) -> bool:
         return self.names <= {subject.name for subject in chosen}
@@ -79,13 +85,13 @@ class Choice:
             return False
         if theirs and identifier.log_ratios([face], theirs).max() > UNLIKE_LOG_RATIO:
             return False
-        return not self.names or self._is_unlike(identifier.identify(face, SURE), face)
+        return self.all_found(chosen) or self._is_unlike(identifier.identify(face, SURE), face)
 
     def _is_unlike(self, verdict: Verdict, face: Template) -> bool:
         """It is surely someone else, or it was seen well and is far from all who are chosen."""
         if verdict.name:
             return verdict.name not in self.names
-        return face.embedding.quality >= GOOD_QUALITY and verdict.false_match_rate > UNLIKE
+        return face.embedding.quality >= SEEN_WELL and verdict.false_match_rate > UNLIKE
 
 
 def _is_sure(subject: Subject, identifier: Identifier) -> bool:

@@ -10,7 +10,7 @@ from facetrail.core.faces import Detection, FaceView
 from facetrail.core.picture import Photo
 from facetrail.detection.cnn import LEAST_FACE
 from facetrail.detection.detector import TURNS
-from facetrail.detection.merging import MAX_FACES, SURE_SCORE, same_face, surest_first
+from facetrail.detection.merging import same_face, surest_first
 from facetrail.media.outputs import check_suffix, replacing
 from facetrail.media.photos import read_photo
 from facetrail.recognition.identifier import Identifier
@@ -30,7 +30,8 @@ FORMATS = {
 QUALITY = 95  # of the lossy formats; one more generation at this does not show
 MOST_ZOOM = 2.0  # a small photo is searched enlarged, since YuNet is weak on faces under 20 px
 MOST_PIXELS = 12e6  # at the network's input, which then takes about a gigabyte
-SIZES, NEEDED = (24, 64), (0.35, 0.55)  # px, and the score needed: a real small face scores less
+SIZES, NEEDED = (24, 64), (0.2, 0.55)  # px, and the score needed: a real small face scores less
+SECOND_SCORE = 0.5  # in a closer look, which a face that falls short of that still gets
 
 
 class PhotoRedactor:
@@ -43,12 +44,11 @@ class PhotoRedactor:
         choice: Choice | None = None,
         min_face: float | None = None,
     ) -> None:
-        self._detector = thorough_detector(models)
+        self._detector = thorough_detector(models, min(NEEDED))
         self._identifier, self._choice, self._min_face = identifier, choice or Choice(), min_face
         self._choice.check_for_photos()
 
     def covers(self, photo: Photo) -> list[Cover]:
-        """One for the whole photo, if it has more faces than can be told apart."""
         detector = self._detector
         zoom = min(MOST_ZOOM, (MOST_PIXELS / photo.bounds.area) ** 0.5)
         size = self._min_face or LEAST_FACE / zoom
@@ -60,12 +60,13 @@ class PhotoRedactor:
         found += detector.find_all(photo)
         faces: list[Detection] = []
         for face in surest_first(found):
-            needed = np.interp(face.box.size, SIZES, NEEDED)
-            if face.score >= needed and not any(_is_part(face, other) for other in faces):
+            if not any(_is_part(face, other) for other in faces) and self._is_face(photo, face):
                 faces.append(face)
-        if sum(face.score >= SURE_SCORE for face in faces) >= MAX_FACES:
-            return [Cover.over(photo.bounds)]
-        return [self._cover(photo, face) for face in faces if not self._is_shown(photo, face)]
+        if identifier := self._identifier:
+            templates = [self._template(photo, face, identifier) for face in faces]
+            shown = self._choice.shown_in_photo(templates, identifier)
+            faces = [face for face, stays in zip(faces, shown, strict=True) if not stays]
+        return [self._cover(photo, face) for face in faces]
 
     def write(self, source: Path, out: Path, style: Style = Style.BLUR) -> int:
         """Returns the number of covers."""
@@ -82,17 +83,19 @@ class PhotoRedactor:
             Image.fromarray(pixels).save(scratch, kind, icc_profile=profile, **options)
         return len(covers)
 
+    def _is_face(self, photo: Photo, face: Detection) -> bool:
+        if face.score >= np.interp(face.box.size, SIZES, NEEDED):
+            return True
+        close = self._detector.close_look(photo, face.box, face.roll)
+        return close is not None and close.score >= SECOND_SCORE
+
     def _cover(self, photo: Photo, face: Detection) -> Cover:
         roll = self._detector.measure_roll(photo, face.box, face.roll)
         return Cover.over(face.box, face.roll if roll is None else roll)
 
-    def _is_shown(self, photo: Photo, face: Detection) -> bool:
-        identifier = self._identifier
-        close = identifier and self._detector.examine(photo, face.box, face.roll)
-        if not (identifier and close):
-            return False
-        template = Template.of(identifier.embed(FaceView.of(photo, close)))
-        return self._choice.shows(template, identifier)
+    def _template(self, photo: Photo, face: Detection, identifier: Identifier) -> Template | None:
+        close = self._detector.examine(photo, face.box, face.roll)
+        return Template.of(identifier.embed(FaceView.of(photo, close))) if close else None
 
 
 def _is_part(face: Detection, other: Detection) -> bool:

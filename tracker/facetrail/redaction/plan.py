@@ -152,6 +152,11 @@ class Redaction:
             beside = [self._spread(np.isin(rows["time"], s.boxes["time"])) for s in chosen]
             touching = [self._spread(_overlaps(rows, each.boxes)) for each in chosen]
             hidden &= (ids != 0) | ~np.all(beside, axis=0) | np.any(touching, axis=0)
+        for subject in chosen if self._choice.only else ():
+            # What the tracker took for the chosen face is hidden, however unlike it looks.
+            own = np.isin(rows["path"], rows["path"][ids == subject.id])
+            apart = [s.id for s in self.timeline.subjects if s.name and s.id != subject.id]
+            hidden |= own & ~np.isin(ids, apart)
         faces = self.footage.margins[rows["path"]] >= 0
         faces |= np.isin(rows["path"], rows["path"][ids != 0])
         wanted = np.isin(ids, [each.id for each in chosen]) & self._choice.only

@@ -1,5 +1,6 @@
 """The pass that finds everything that may be a face. A miss is a leak, so it spares no effort."""
 
+import itertools
 import math
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,6 +10,7 @@ import numpy as np
 from facetrail.core.errors import InputError
 from facetrail.core.faces import Detection
 from facetrail.core.frame import Frame
+from facetrail.core.geometry import Box
 from facetrail.core.picture import Picture
 from facetrail.core.settings import Settings
 from facetrail.detection.cnn import LARGEST_FACE, LEAST_FACE, CnnDetector
@@ -25,6 +27,7 @@ START_SCORE = 0.4  # enough to start one, which is then judged as a whole
 EDGE = 1.3  # a box that leaves the picture when grown this much may hold only part of a face
 FULL_DETAIL = 1080  # px; a video with a longer short side is searched at this size
 SCALE_STEP = 4  # between passes; each finds sizes over a range of 20, so they overlap well
+CROWD, CROWD_SIDE = 150, 20  # candidates, and the least side of a region in smallest faces
 PROBE_INTERVAL = 0.2  # s between searches at the turns that have shown no face
 PROBE_COARSENESS = 1.6  # times the smallest face
 TURNED_SCORE = 0.85  # of a face at another turn, for that turn to be searched in every frame
@@ -45,10 +48,23 @@ def detect_all(
 ) -> Iterator[Detection]:
     """Candidates of every size from `min_face` up. One face may come several times."""
     while True:
-        yield from detector.detect(picture, [picture.bounds], min_face, turn)
+        yield from _detect_in(detector, picture, picture.bounds, min_face, turn)
         if min(picture.width, picture.height) * LEAST_FACE / min_face <= LARGEST_FACE:
             return
         min_face *= step
+
+
+def _detect_in(
+    detector: Detector, picture: Picture, region: Box, min_face: float, turn: int
+) -> list[Detection]:
+    """One call gives at most `MAX_FACES`, so a crowd is searched again in overlapping quarters."""
+    faces = detector.detect(picture, [region], min_face, turn)
+    if len(faces) >= CROWD and min(region[2:]) > CROWD_SIDE * min_face:
+        (x, y), (width, height) = region.centre, region.grown(0.6)[2:]
+        for across, down in itertools.product((-width / 3, width / 3), (-height / 3, height / 3)):
+            quarter = Box.around(x + across, y + down, width, height)
+            faces += _detect_in(detector, picture, quarter, min_face, turn)
+    return faces
 
 
 def turns_in(
