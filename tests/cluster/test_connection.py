@@ -44,8 +44,9 @@ def test_off_loopback_each_guard_is_needed(left_out, monkeypatch):
             check_guarded(host)
 
 
+@pytest.mark.slow
 def test_no_cluster_is_one_clear_line(facetrail, samples, loopback_only):
     pytest.importorskip("setproctitle", reason="the ray extra is not installed")
-    done = facetrail("index", samples / "cut", "--ray", f"127.0.0.1:{free_port()}")
+    done = facetrail("index", samples / "cut/video.mp4", "--ray", f"127.0.0.1:{free_port()}")
     assert done.returncode == 1 and done.stderr.count("\n") == 1
     assert "no Ray cluster answers" in done.stderr

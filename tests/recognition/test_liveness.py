@@ -9,6 +9,7 @@ from facetrail.media.drawing import caption
 ON = Settings(liveness=True)
 
 
+@pytest.mark.slow
 def test_it_is_off_unless_asked_for_and_needs_its_model(samples, builtin_models):
     clip = samples / "doorbell/video.mp4"
     result = next(each for each in replay(clip, builtin_models) if each.faces)

@@ -99,6 +99,7 @@ def test_a_slow_webhook_gets_each_event_once(gallery, receiver):
     assert receiver.events == events
 
 
+@pytest.mark.slow
 def test_a_webhook_that_is_slower_still_gets_more_time(gallery, receiver, monkeypatch):
     monkeypatch.setattr(webhooks, "ANSWER_TIMEOUT", 0.25)
     monkeypatch.setattr(base, "FIRST_RETRY", 0.01)
@@ -111,6 +112,7 @@ def test_a_webhook_that_is_slower_still_gets_more_time(gallery, receiver, monkey
     assert 2 <= receiver.events.count(first) < 10 and receiver.events[-1] == second
 
 
+@pytest.mark.slow
 def test_a_proxy_that_tires_of_waiting_is_not_asked_again_at_once(gallery, receiver, monkeypatch):
     monkeypatch.setattr(webhooks, "CONNECT_TIMEOUT", 1.0)
     monkeypatch.setattr(base, "SLOW", 0.0)

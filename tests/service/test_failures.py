@@ -16,6 +16,8 @@ from facetrail.service.supervisor import Camera
 from servers import wait_for
 from serving import report
 
+pytestmark = pytest.mark.slow
+
 
 def fail(*_, **__):
     raise ZeroDivisionError
