@@ -197,7 +197,7 @@ def test_a_template_is_the_pool_of_its_views_however_it_was_built(embedded, qual
     views = list(map(changed, embedded[0], [QUALITY] * 8, qualities))
     split = min(split, len(views) - 1)
     merged = track(views[split:]).merged(track(views[:split]))
-    for template in track(views), merged, Template.from_bytes(merged.to_bytes()):
+    for template in track(views), merged:
         assert template.embedding.values == pytest.approx(pool(views).values, rel=2e-3, abs=2e-3)
         assert (template.count, template.weight) == (len(views), pytest.approx(sum(qualities)))
 

@@ -1,1 +1,1 @@
-"""Alignment, quality, features, fusion and naming."""
+"""From pixels to embeddings, templates and calibrated scores."""

@@ -57,8 +57,9 @@ class Calibration(NamedTuple):
 
 def calibration_for(embedder: FusedEmbedder) -> Calibration:
     """Calibrate, or read the result of having done so from the user's cache folder."""
-    pictures = zlib.crc32(cohort.COHORT_FILE.read_bytes())
-    path = platformdirs.user_cache_path("facetrail") / f"cohort-{pictures:x}-{embedder.tag}.npz"
+    trust = f"{TEXTURE_TRUST} {TEXTURE_TRUST_IN_HARD_LIGHT}".encode()
+    recipe = zlib.crc32(cohort.COHORT_FILE.read_bytes() + trust)
+    path = platformdirs.user_cache_path("facetrail") / f"cohort-{recipe:x}-{embedder.tag}.npz"
     try:
         with path.open("rb") as file, np.load(file) as arrays:
             return Calibration(*(arrays[name] for name in Calibration._fields))

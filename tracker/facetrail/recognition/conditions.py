@@ -14,7 +14,7 @@ SETTING_LENGTH = 6
 # Skin, then background. Skin tells less: its light changes with each step that someone takes.
 SETTING_WEIGHTS = np.repeat(np.array([0.4, 1], np.float32), 3)
 SETTING_DISTANCES = 2.5, 4.5  # four in five pairs of views from one camera lie within the larger
-MONOCHROME_SPREAD = 1.5  # grey levels; the colour differences that compression alone leaves
+MONOCHROME_DEVIATION = 1.5  # grey levels; the colour differences that compression alone leaves
 
 _HEAD_TEMPLATE = (TEMPLATE + 0.15) / 1.3 * 32
 # From log blue, green and red to two tints and a brightness, in units of their drift on one camera.
@@ -32,5 +32,5 @@ def setting_of(view: FaceView) -> tuple[Floats, bool]:
     sides = np.concatenate([head[2:26, :4], head[2:26, -4:]])
     colours = np.array([cv2.mean(head[13:25, 10:22])[:3], cv2.mean(sides)[:3]])
     redness = np.subtract(head[4:28, 6:26, 2], head[4:28, 6:26, 1], dtype=np.float32)
-    monochrome = cv2.meanStdDev(redness)[1].item() < MONOCHROME_SPREAD
+    monochrome = cv2.meanStdDev(redness)[1].item() < MONOCHROME_DEVIATION
     return (np.log(colours + 8) @ _TINTS / _DRIFT).ravel(), monochrome

@@ -1,4 +1,4 @@
-"""Describes a face by CNN, HOG and LBP features, and by the conditions it was seen in."""
+"""Embeds a face by CNN, HOG and LBP features, and by the conditions it was seen in."""
 
 import hashlib
 from collections.abc import Sequence
@@ -18,11 +18,11 @@ from facetrail_models.arrays import Floats
 from facetrail_models.sets import ModelSet
 
 RECIPE = 8
-"""Raise it with any change to descriptions or their calibration, so that stored ones are redone."""
+"""Raise it with any change to embeddings, so that stored ones are redone."""
 
 HARDNESS_FROM, HARDNESS_TO = 0.7, 1.3  # the fusion's weights move; below, relighting is enough
 
-# The places in a description's values.
+# The places in an embedding's values.
 QUALITY, MONOCHROME = 0, 1
 CLEAN, POOR, HARD_LIGHT = 2, 3, 4
 CONDITIONS = slice(CLEAN, HARD_LIGHT + 1)
@@ -81,7 +81,7 @@ class FusedEmbedder:
         self._projection = projection()
         made_from = f"{RECIPE} {relight} {self._embedder.tag} {self._projection.tag}"
         self.tag = hashlib.sha256(made_from.encode()).hexdigest()[:16]
-        """Differs between any two describers whose descriptions must not be compared."""
+        """Differs between any two embedders whose embeddings must not be compared."""
         self.length = CNN.start + self._embedder.dimensions
 
     def embed(self, view: FaceView) -> Embedding:
@@ -116,12 +116,12 @@ def stack(embeddings: Sequence[Embedding]) -> Floats:
     return np.array([embedding.values for embedding in embeddings])
 
 
-def pool(embeddings: Sequence[Embedding], weights: Sequence[float] = ()) -> Embedding:
-    """What several views of one face have in common. By default they count by their quality."""
+def pool(embeddings: Sequence[Embedding]) -> Embedding:
+    """What several views of one face have in common. They count by their quality."""
     if len(embeddings) == 1:
         return embeddings[0]
     rows = stack(embeddings)
-    shares = np.array(weights, np.float32) if weights else view_weight(rows[:, QUALITY])
+    shares = view_weight(rows[:, QUALITY])
     return Embedding(stretched(shares @ rows / shares.sum()))
 
 
@@ -131,7 +131,7 @@ def view_weight(quality: Any) -> Any:
 
 
 def stretched(values: Floats) -> Floats:
-    """Bring a mean of descriptions, or a row of them each, back to unit vectors, in place."""
+    """Bring a mean of embeddings, or a row of them each, back to unit vectors, in place."""
     for place, part in enumerate((values[..., CNN], values[..., TEXTURE]), GAINS.start):
         gain = (np.vecdot(part, part) + 1e-8) ** -0.5
         part *= gain[..., None]

@@ -11,7 +11,6 @@ import numpy as np
 from facetrail.core.faces import FaceView
 from facetrail.core.settings import MatcherKind, Settings
 from facetrail.recognition.calibration import calibration_for
-from facetrail.recognition.evidence import Evidence
 from facetrail.recognition.fusion import Embedding, FusedEmbedder, pool, stack
 from facetrail.recognition.loading import PhotoSource, ReferenceLoader
 from facetrail.recognition.matching import Classifier
@@ -105,9 +104,6 @@ class Identifier:
             break
         stranger &= bool(scores.log_ratio.max() <= STRANGER_RATIO)
         return replace(refused or Verdict(), stranger=stranger)
-
-    def judge(self, evidence: Evidence) -> Verdict:
-        return self.identify(pool(evidence.embeddings))
 
     def log_ratios(self, a: Sequence[Template], b: Sequence[Template]) -> Floats:
         """For templates from one camera: ln of the likelihood ratio, one face against two.

@@ -14,8 +14,8 @@ TAU = 10.0
 LIGHT_SCALE = 1 / 7  # of the crop's side; shading is coarser than this, features are finer
 PHOTO_CONTRAST = 85.0  # grey levels; with the floor, gives about the contrast of an ordinary photo
 CONTRAST_FLOOR = 1.0  # of the mean contrast; keeps the noise in flat parts from growing
-EVEN_SPREAD = 0.45  # spread of log brightness over the face that ordinary photos stay under
-HARD_SPREAD = 0.8  # the spread where one side of the face is in deep shadow
+EVEN_DEVIATION = 0.45  # of log brightness over the face; ordinary photos stay under it
+HARD_DEVIATION = 0.8  # where one side of the face is in deep shadow
 LIT_LEVEL = 100.0  # grey level; high enough that rounding to whole levels loses nothing
 DIM_LEVEL = 50.0  # grey level of a face that begins to be underexposed
 DARK_LEVEL = 25.0  # grey level of a face that is lit from behind or hardly at all
@@ -55,8 +55,8 @@ def local_contrast(face: Image, strength: float = 1.0) -> Image:
 def hardness(grey: Image) -> float:
     """0 for even light on this tight crop of a face; 1 or more for deep shadow or darkness."""
     patches = cv2.resize(grey, (8, 8), interpolation=cv2.INTER_AREA)[1:-1, 1:-1]
-    level, spread = (value.item() for value in cv2.meanStdDev(_LOGARITHM[patches]))
-    uneven = (spread - EVEN_SPREAD) / (HARD_SPREAD - EVEN_SPREAD)
+    level, deviation = (value.item() for value in cv2.meanStdDev(_LOGARITHM[patches]))
+    uneven = (deviation - EVEN_DEVIATION) / (HARD_DEVIATION - EVEN_DEVIATION)
     dark = (DIM_LEVEL - float(np.exp(level))) / (DIM_LEVEL - DARK_LEVEL)
     return float(max(uneven, dark, 0.0))
 

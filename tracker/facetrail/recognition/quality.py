@@ -8,7 +8,7 @@ from facetrail.recognition.alignment import inner_face
 from facetrail_models.arrays import Image
 
 MIN_QUALITY = 0.1
-"""Below this a view is not worth describing."""
+"""Below this a view is not worth embedding."""
 GOOD_QUALITY = 0.5
 """From here on, a view that matches nobody says that the face is a stranger's."""
 
@@ -54,5 +54,5 @@ def clarity(grey: Image) -> float:
 
 
 def poorness(quality: float) -> float:
-    """0 for a view as good as an ordinary photo, up to 1 for the poorest that are described."""
+    """0 for a view as good as an ordinary photo, up to 1 for the poorest that are embedded."""
     return min(max((CLEAN_QUALITY - quality) / (CLEAN_QUALITY - POOR_QUALITY), 0.0), 1.0)

@@ -23,7 +23,7 @@ class Snapshot:
     @classmethod
     def of(cls, gallery: Gallery, models: ModelSet) -> Self:
         number = gallery.revision()
-        tag = Identifier(models, gallery).tag  # making one describes the photos that lack a vector
+        tag = Identifier(models, gallery).tag  # making one embeds the photos that lack a vector
         return cls(number, tag, tuple(entry for entry in gallery.entries(tag) if entry.vector))
 
     def update(self, newer: Self) -> None:
@@ -36,11 +36,11 @@ class Snapshot:
 
     def entries(self, tag: str, after: int = 0) -> list[Entry]:
         if tag != self.tag:
-            raise ModelError("a worker describes faces otherwise: it has another facetrail version")
+            raise ModelError("a worker embeds faces otherwise: it has another facetrail version")
         return list(self.embedded)
 
     def view(self, photo_id: int) -> FaceView:
         raise NotEnrolledError(f"there is no photo {photo_id}")
 
     def store_vectors(self, tag: str, vectors: Mapping[int, bytes]) -> None:
-        """Never has any to store, since there is no picture to describe."""
+        """Never has any to store, since there is no picture to embed."""

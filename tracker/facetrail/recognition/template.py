@@ -1,14 +1,11 @@
 """The embeddings of one face, pooled by quality."""
 
 import functools
-import struct
 from dataclasses import dataclass
 from typing import Self
 
 from facetrail.recognition.fusion import Embedding, stretched, view_weight
 from facetrail_models.arrays import Floats
-
-_HEADER = struct.Struct("<ddI")
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,14 +31,6 @@ class Template:
         mass = self.mass + other.mass
         mean = self.mean + (other.mean - self.mean) * (other.mass / mass)
         return type(self)(mean, mass, self.weight + other.weight, self.count + other.count)
-
-    def to_bytes(self) -> bytes:
-        """Like an embedding's, they hold only under the tag of the embedder that made them."""
-        return _HEADER.pack(self.mass, self.weight, self.count) + Embedding(self.mean).to_bytes()
-
-    @classmethod
-    def from_bytes(cls, data: bytes) -> Self:
-        return cls(Embedding.from_bytes(data[_HEADER.size :]).values, *_HEADER.unpack_from(data))
 
     @functools.cached_property
     def embedding(self) -> Embedding:
