@@ -1,5 +1,6 @@
 """Holds the tracking scores on real video to `baseline.json`."""
 
+import functools
 import json
 from pathlib import Path
 
@@ -13,16 +14,35 @@ BASELINE = json.loads(Path(__file__).with_name("baseline.json").read_text())
 SLACK = {"idf1": 4.0, "recall": 1.5, "precision": 2.0}
 
 
+@functools.cache
+def scores_of(models, data, clip):
+    with Recogniser(models) as recogniser:
+        return score(data, clip, recogniser)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(("models", "clip"), [(m, c) for m in BASELINE for c in BASELINE[m]])
 def test_scores_keep_to_the_baseline(request, shared, models, clip):
-    with Recogniser(request.getfixturevalue(models)) as recogniser:
-        scores = score(shared, clip, recogniser)
+    scores = scores_of(request.getfixturevalue(models), shared, clip)
     expected = BASELINE[models][clip]
     for name, slack in SLACK.items():
         assert 100 * getattr(scores, name) >= expected[name] - slack, name
     assert scores.switches <= expected["switches"] + 3
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("turn", ["sideways", "upside-down"])
+def test_a_turned_camera_scores_like_an_upright_one(shared, cnn_models, turn):
+    upright = scores_of(cnn_models, shared, "chokepoint")
+    assert scores_of(cnn_models, shared, f"chokepoint {turn}").idf1 >= upright.idf1 - 0.03
+
+
+@pytest.mark.slow
+def test_hardly_a_box_on_the_sofa_is_on_no_face(shared, cnn_models):
+    assert scores_of(cnn_models, shared, "sofa").precision >= 0.98
+
+
+@pytest.mark.slow
 def test_the_singer_is_named_under_his_first_id_and_nobody_else_is(shared, cnn_models):
     folder = shared / "video" / "stage"
     with Gallery() as gallery:
