@@ -221,8 +221,12 @@ class GalleryEnroller:
         # A weak embedder doubts true photos too often to refuse one, but seldom doubts most.
         sure = not weak or len(doubted) > max(2, (len(faces) + len(known)) / 2)
         nobody = not known and not any(may_fit.values())
+        own = [sample for source in usable if fits[source] for sample in usable[source]]
+        # If the other photos match someone too, that is one person under two names.
+        alias = self._someone_else(name, own[:COMPARED]) if doubted else None
         for source in doubted:
             label, other = source.label, self._someone_else(name, usable[source])
+            other = None if other == alias else other
             if source.picked or not (other or (sure and not may_fit[source])):
                 text = f"{label} was added to {name}, but does not look like their other photos"
                 yield source, Reason.UNLIKE, text
