@@ -33,7 +33,7 @@ def huge_photo(tmp_path_factory):
 
 
 def test_the_cap_bites(launcher, huge_photo):
-    lifted = "from facetrail import photos; photos.MAX_PIXELS *= 2"
+    lifted = "from facetrail.media import photos; photos.MAX_PIXELS *= 2"
     done = launcher.run("identify", huge_photo, first=CAP + lifted)
     assert done.code == 1 and "not enough memory" in done.errors, done
 

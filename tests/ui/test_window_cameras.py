@@ -10,6 +10,7 @@ import subprocess
 import av
 import pytest
 
+from facetrail import Settings
 from facetrail.media.certificates import KnownCertificates
 from facetrail.media.sources import parse_source
 from facetrail.media.webcams import Webcam
@@ -247,3 +248,13 @@ def test_a_changed_certificate_waits_for_the_user(launch, tmp_path):
         app.click(app.tile.trust)
         app.wait(lambda: app.feed.shot and not app.feed.trouble)
         app.close()
+
+
+def test_a_print_is_marked_once_liveness_is_switched_on(launch, cnn_models, face_set):
+    paper = webcam_playing(face_set("nuaa") / "0007/print-3.mp4")
+    app = launch(models=cnn_models, webcams=[paper])
+    app.wait(lambda: app.feed and app.marks())
+    assert app.marks()[0].face.live is None
+    app.session.prefer(tracking=Settings(liveness=True))
+    app.wait(lambda: app.marks() and app.marks()[0].face.live is False)
+    assert app.feed.trouble is None
