@@ -74,7 +74,7 @@ def test_place_does_not_carry_an_id_against_a_good_view():
 
 def test_a_face_that_travels_may_look_less_like_itself_than_one_that_stays():
     stayed, new = gone(1, "a", 0, 1), [tracklet("b", 1.04, 2, weight=0.6)]
-    travelled = replace(stayed, last=replace(stayed.last, moves=2))
+    travelled = replace(stayed, last=replace(stayed.last, still=False))
     assert (linked(new, [stayed]), linked(new, [travelled])) == ([None], [(1, False)])
 
 
@@ -137,7 +137,7 @@ def test_the_motion_prior_favours_the_same_place_soon_and_on_course():
 
 def test_new_then_improving_then_settled_tracklets_are_embedded():
     def urgency(time, quality, held, stake=1.0):
-        schedule = Schedule(0, Box(0, 0, 50, 50))
+        schedule = Schedule(0)
         schedule.asked(0, held)
         return schedule.urgency(time, quality, stake)
 

@@ -15,7 +15,6 @@ import numpy as np
 from facetrail.core.settings import Settings
 from facetrail.identity.linking import REMEMBERED, RETURN_ODDS, link_odds, log_ratios, sure_odds
 from facetrail.identity.motion import crowd, motion_odds
-from facetrail.identity.scheduler import PAUSE
 from facetrail.identity.tracklets import Appearance, Tracklet
 from facetrail.identity.verdicts import judge
 from facetrail.recognition.identifier import Identifier, Verdict
@@ -23,8 +22,8 @@ from facetrail.recognition.identifier import Identifier, Verdict
 CONFIDENT = 2.0  # log-odds from which neighbours in time and place are pooled and share a name
 LEADS = 200  # clusters, the best seen, with which all are compared; so time grows linearly
 
-_Edge = tuple[int, int, float, int]
-"""An earlier and a later tracklet, the odds by motion, and how much the earlier had moved."""
+_Edge = tuple[int, int, float, bool]
+"""An earlier and a later tracklet, the odds by motion, and whether the earlier stood still."""
 
 
 @dataclass(frozen=True)
@@ -82,10 +81,7 @@ def _edges(ordered: Sequence[Tracklet]) -> Iterator[_Edge]:
         for earlier in recent:
             odds = motion_odds(ordered[earlier].last, tracklet.first, count)
             if odds > RETURN_ODDS:
-                # Across a gap, an unlike view is more often another face than other light.
-                last, first = ordered[earlier].last, tracklet.first
-                straight = last.track == first.track and first.time - ordered[earlier].end < PAUSE
-                yield earlier, later, odds, min(last.moves, 1) * (1 + straight)
+                yield earlier, later, odds, ordered[earlier].last.still
 
 
 class _Groups:
@@ -120,7 +116,7 @@ class _Groups:
         queue = [(-math.inf, *edge) for edge in edges]
         heapq.heapify(queue)
         while queue:
-            expected, earlier, later, motion, moves = heapq.heappop(queue)
+            expected, earlier, later, motion, still = heapq.heappop(queue)
             one, other = self._of[earlier], self._of[later]
             if earlier in self._followed or later in self._preceded:
                 continue
@@ -129,9 +125,9 @@ class _Groups:
                 if not self._may_join(one, other, nameless=nameless):
                     continue
                 ratios = np.array(self._ratios(one, [other]))
-                odds = link_odds(ratios, np.array([motion]), np.array([moves]), REMEMBERED).item()
+                odds = link_odds(ratios, np.array([motion]), np.array([still]), REMEMBERED).item()
             if bar <= odds < -expected:  # its turn comes later, and it is judged again then
-                heapq.heappush(queue, (-odds, earlier, later, motion, moves))
+                heapq.heappush(queue, (-odds, earlier, later, motion, still))
             elif odds >= bar:
                 self._followed.add(earlier)
                 self._preceded.add(later)

@@ -39,7 +39,7 @@ class OpenTracklet:
     ) -> None:
         self.number, self.track, self._shot = number, track, shot
         self._track_number = origin
-        self._schedule: Schedule = before._schedule if before else Schedule(frame.time, track.box)
+        self._schedule: Schedule = before._schedule if before else Schedule(frame.time)
         self._schedule.restart()
         self.first = self.last = self._position(frame)
         self.appearance = Appearance()
@@ -177,8 +177,8 @@ class OpenTracklet:
         return bool(last and last.still and self.last.still and self.end - last.time < DISSOLVE)
 
     def _position(self, frame: Frame) -> Position:
-        track, moves = self.track, self._schedule.moves(frame.time)
+        track, still = self.track, self._schedule.still
         at_edge = not frame.bounds.holds(track.box.grown(2))
         return Position(
-            track.box, frame.time, track.course, self._shot, at_edge, moves, self._track_number
+            track.box, frame.time, track.course, self._shot, at_edge, still, self._track_number
         )

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
 from facetrail.identity.motion import crowd, motion_odds
@@ -15,8 +16,9 @@ from facetrail_models.arrays import Floats
 
 REMEMBERED = 24  # absent faces that a tracklet is compared with, the latest
 RETURN_ODDS = 0.05  # that a face, wherever it turns up, is one of the absent ones and no newcomer
-AGAINST = -4.0  # a log-likelihood ratio below this says two faces, whatever the light
-SUPPORT = 2.0  # from this on it speaks for one face, so that place may do the rest
+AGAINST = -4.0  # a log-likelihood ratio below this says two faces, whatever the place
+NEW_LIGHT = 1 / 3  # the share of a ratio against it that counts, for a face that travels
+SUPPORT = 2.0  # a ratio from this on speaks for one face, so that place may do the rest
 
 _CERTAIN = 1e3  # outweighs any ratio, and still lets ratios decide between two such claims
 
@@ -53,7 +55,7 @@ def link(
         return [(None, -math.inf)] * len(tracklets)
     ratios = log_ratios([t.appearance for t in tracklets], [i.appearance for i in absent], scorer)
     motion = np.array([_motion(t.first, absent) for t in tracklets])
-    odds = link_odds(ratios, motion, np.array([i.last.moves for i in absent]), len(absent))
+    odds = link_odds(ratios, motion, np.array([i.last.still for i in absent]), len(absent))
     earlier = np.array([[i.end < t.first.time for i in absent] for t in tracklets])
     odds = np.where(earlier, odds, -np.inf)
     sure = (ratios >= SUPPORT) & (odds >= sure_odds(rate))
@@ -73,15 +75,13 @@ def link(
     return list(zip(links, odds.max(axis=1).tolist(), strict=True))
 
 
-def link_odds(ratios: Floats, motion: Floats, moves: Floats, absent: int) -> Floats:
+def link_odds(ratios: Floats, motion: Floats, still: NDArray[np.bool_], absent: int) -> Floats:
     """The log-odds of one face: it has come back from anywhere, or gone on from where it was.
 
-    A face that travels passes into other light, so unlike views say less of it. Of one that stays
-    they say much, while its place says little: that is where an edit would put another face.
+    A face that travels passes into other light, so unlike views say less against it.
     """
-    tempered = np.where(ratios < 0, ratios / (1 + moves), ratios)
-    gone_on = tempered + np.log(motion + 1e-300)
-    gone_on[(ratios < AGAINST) & (moves == 0)] = -np.inf
+    tempered = np.where(still, ratios, np.maximum(ratios, ratios * NEW_LIGHT))
+    gone_on = np.where(tempered < AGAINST, -np.inf, tempered + np.log(motion + 1e-300))
     return np.asarray(np.logaddexp(ratios + math.log(RETURN_ODDS / absent), gone_on))
 
 

@@ -15,7 +15,9 @@ PAUSE = 0.16  # s between two embeddings of one face, at least
 SWING = 3.0  # log-odds by which one more view typically moves a decision
 CHECK = 4.0  # s between checks of a perfect view; a poorer one could refute less, and waits longer
 DISSOLVE = 2.0  # s that one face may take to fade into another
-BEYOND_DOUBT = 16.0  # a log-likelihood ratio that a view with much of another face in it misses
+SAME_SPOT = 0.3  # IoU of the boxes before and after that long, if the head only sways
+STEP = 0.5  # of distance; a face that keeps changing is checked again after this much more
+BEYOND_DOUBT = 12.0  # a log-likelihood ratio that a view with much of another face in it misses
 
 
 def doubt(log_odds: float) -> float:
@@ -34,19 +36,15 @@ class _Checkpoint:
     patch: Patch
     appearance: Appearance
     """The tracklet's at that time."""
-    support: float | None
-    """What the view gave the face's template. None for the view that began it."""
+    reach: float
+    """The `_distance` up to which it vouches for other patches while it is recent."""
+    novelty: float
+    """Its own distance from the checkpoints that were trusted then."""
 
-    def covers(self, time: float, patch: Patch) -> bool:
-        """Whether a patch is so like this one that it needs no embedding of its own.
 
-        A checkpoint that gave little support, or is recent, may be halfway to another face.
-        """
-        share = 1.0
-        if self.support is not None:
-            recent = time - self.time < DISSOLVE
-            share = min(max(self.support / BEYOND_DOUBT, 0.25), 0.4 if recent else 1.0)
-        return 1 - resemblance(self.patch, patch) <= share * (1 - RESEMBLANCE)
+def _distance(one: Patch, other: Patch) -> float:
+    """From 1 on, the two may show different faces."""
+    return (1 - resemblance(one, other)) / (1 - RESEMBLANCE)
 
 
 class Schedule:
@@ -57,25 +55,24 @@ class Schedule:
     look new.
     """
 
-    def __init__(self, time: float, box: Box) -> None:
+    def __init__(self, time: float) -> None:
         self._asked_at = self._compared_at = time
         self._weight = 0.0
-        self._spot, self._moved_at = box, (-math.inf, -math.inf)
+        self.still, self._path = True, deque[tuple[float, Box]]()
         self._checkpoints: deque[_Checkpoint] = deque(maxlen=round(2 * DISSOLVE / PAUSE))
 
     def follow(
         self, time: float, box: Box, patch: Patch | None, appearance: Appearance, *, named: bool
     ) -> None:
-        if box.shared(self._spot) < max(box.area, self._spot.area) * 2 / 3:
-            self._spot, self._moved_at = box, (self._moved_at[1], time)
-            if not named:
-                self._checkpoints.clear()
-        if not self._checkpoints:
+        self._path.append((time, box))
+        while time - self._path[0][0] > DISSOLVE:
+            self._path.popleft()
+        _, before = self._path[0]
+        self.still = box.iou(before) >= SAME_SPOT
+        if not (self.still or named):
+            self._checkpoints.clear()
+        elif not self._checkpoints:
             self.checked(time, patch, appearance, None)
-
-    def moves(self, time: float) -> int:
-        earlier, later = (time - moved_at for moved_at in self._moved_at)
-        return (later < DISSOLVE / 2) * (1 + (earlier < DISSOLVE))
 
     def urgency(self, time: float, quality: float, stake: float) -> float:
         """An embedding is due from 1 on, and the most urgent come first.
@@ -96,7 +93,13 @@ class Schedule:
         if not self._checkpoints or time - max(self._compared_at, self._asked_at) < PAUSE * 0.7:
             return False
         self._compared_at = time
-        return not any(each.covers(time, patch) for each in reversed(self._checkpoints))
+        novelty = self._novelty(time, patch)
+        # A recent checkpoint may be halfway to another face, so it excuses no further change.
+        return novelty >= 1 and not any(
+            novelty < each.novelty + STEP and _distance(each.patch, patch) < each.reach
+            for each in reversed(self._checkpoints)
+            if time - each.time < DISSOLVE
+        )
 
     def before_dissolve(self, time: float) -> Appearance:
         """What was known long enough ago that no dissolve now under way has touched it."""
@@ -110,9 +113,19 @@ class Schedule:
         self, time: float, patch: Patch | None, appearance: Appearance, support: float | None
     ) -> None:
         if patch and appearance.template:
-            self._checkpoints.append(_Checkpoint(time, patch, appearance, support))
+            reach = 1.0 if support is None else min(max(support / BEYOND_DOUBT, STEP / 2), 1.0)
+            novelty = self._novelty(time, patch) if self._checkpoints else 0.0
+            self._checkpoints.append(_Checkpoint(time, patch, appearance, reach, novelty))
 
     def restart(self) -> None:
         """A new tracklet begins on the track. It most likely shows the same face."""
         self._checkpoints.clear()
         self._weight = min(self._weight, 1.0)
+
+    def _novelty(self, time: float, patch: Patch) -> float:
+        """The distance from the nearest trusted checkpoint, or from any that is within 1."""
+        first, least = self._checkpoints[0], math.inf
+        for each in reversed(self._checkpoints):
+            if least >= 1 and time - each.time >= DISSOLVE:
+                least = min(least, _distance(each.patch, patch))
+        return _distance(first.patch, patch) / first.reach if least == math.inf else least

@@ -22,14 +22,10 @@ class Position:
     """Positions in different shots say nothing about each other."""
     at_edge: bool = False
     """The picture's edge is so near that the face may be coming or going by it."""
-    moves: int = 0
-    """How often the face has lately left its spot, up to twice."""
+    still: bool = True
+    """The face has lately stayed at about this spot and size, and so in the same light."""
     track: int = 0
     """Tracklets of one track share it."""
-
-    @property
-    def still(self) -> bool:
-        return not self.moves
 
 
 @dataclass(frozen=True, eq=False)

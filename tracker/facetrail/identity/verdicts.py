@@ -5,6 +5,8 @@ Questions and answers are immutable, so the two threads share nothing else.
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from facetrail.core.faces import FaceView
 from facetrail.core.settings import Settings
 from facetrail.identity.linking import AGAINST, SUPPORT
@@ -27,7 +29,7 @@ class Question:
     linked: Appearance
     """Of the identities that it is surely linked to."""
     reference: Template | None
-    """What the view is checked against, where the tracklet's own template may be mixed already."""
+    """What the view is also checked against, since the tracklet's own template may be mixed already."""
     still: bool
     """The light and the distance have stayed, so a good view must support the reference."""
     settings: Settings | None
@@ -50,11 +52,12 @@ def answer(identifier: Identifier, question: Question) -> Answer:
         embedding = identifier.embed(question.view)
         template = Template.of(embedding)
         seen = Appearance(template, views=((embedding.quality, question.view),))
-        if reference := question.reference or own.template:
-            support = identifier.log_ratios([template], [reference]).item()
-            good = min(embedding.quality, reference.embedding.quality) >= GOOD_QUALITY
-            needed = SUPPORT if good and question.still else AGAINST
-            contradicts = bool(own.template) and support < needed
+        if references := [each for each in (question.reference, own.template) if each]:
+            ratios = identifier.log_ratios([template], references)[0]
+            strict = question.still and embedding.quality >= GOOD_QUALITY
+            good = [strict and each.embedding.quality >= GOOD_QUALITY for each in references]
+            contradicts = bool(own.template and any(ratios < np.where(good, SUPPORT, AGAINST)))
+            support = float(ratios[0])
         if contradicts:
             own, linked = seen, Appearance()
         else:
