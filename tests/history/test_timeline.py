@@ -1,5 +1,7 @@
 """The timeline of a synthetic scene, and edits to it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from benchmarks.synthetic import Head, frames_of, wall
@@ -8,6 +10,7 @@ from hypothesis import strategies as st
 
 from facetrail import Enroller, FacetrailError, Gallery, Pipeline, Recogniser, Settings
 from facetrail.history.analysis import Analysis, Recorder
+from facetrail.history.packing import pack_trajectory, unpack_trajectory
 from facetrail.history.timeline import Timeline
 from facetrail.storage.views import unpack_view
 
@@ -170,3 +173,11 @@ def test_any_edits_leave_a_sound_timeline_and_can_be_undone(timeline, script):
     for _ in states:
         now = now.redone()
     assert rows(now) == rows(states[-1])
+
+
+def test_a_stored_tracklet_keeps_all_that_linking_reads(timeline):
+    for each in timeline.analysis.trajectories:
+        moving = replace(each.tracklet.last, still=False, at_edge=True)
+        packed = pack_trajectory(replace(each, tracklet=replace(each.tracklet, last=moving)))
+        stored = unpack_trajectory(*packed).tracklet
+        assert (stored.first, stored.last) == (each.tracklet.first, moving)

@@ -58,9 +58,10 @@ class Analysis:
             shift = sum(map(len, frames)) + 1 - part.frames["number"][0]
             frames.append(_renumbered(part.frames, shift))
             shots = max((each.tracklet.last.shot for each in trajectories), default=0)
+            tracks = max((each.tracklet.last.track for each in trajectories), default=0)
             for each in part.trajectories:
                 first, last = (
-                    replace(position, shot=position.shot + shots)
+                    replace(position, shot=position.shot + shots, track=position.track + tracks)
                     for position in (each.tracklet.first, each.tracklet.last)
                 )
                 tracklet = replace(each.tracklet, number=len(trajectories), first=first, last=last)

@@ -33,7 +33,7 @@ def pack_trajectory(trajectory: Trajectory) -> tuple[bytes, bytes]:
     """Where it was, and apart from that what it looked like, which `forget` erases."""
     tracklet, portraits = trajectory.tracklet, trajectory.portraits
     places = [
-        [[*at.box], at.time, [at.velocity.real, at.velocity.imag], at.shot, at.at_edge]
+        [[*at.box], at.time, [at.velocity.real, at.velocity.imag], *astuple(at)[3:]]
         for at in (tracklet.first, tracklet.last)
     ]
     mean, pooled = b"", None
@@ -50,8 +50,8 @@ def unpack_trajectory(track: bytes, face: bytes | None) -> Trajectory:
     (number, end, places), (boxes,) = _split(track)
     (pooled, pictures), (mean, *packed) = _split(face) if face else ((None, []), [b""])
     first, last = (
-        Position(Box(*box), time, complex(*velocity), shot, at_edge)
-        for box, time, velocity, shot, at_edge in places
+        Position(Box(*box), time, complex(*velocity), *rest)
+        for box, time, velocity, *rest in places
     )
     template = Template(np.frombuffer(mean, "<f4"), *pooled) if pooled else None
     portraits = (Portrait(at, q, data) for (at, q), data in zip(pictures, packed, strict=True))
