@@ -101,7 +101,8 @@ class OpenTracklet:
         quality = promise(track.last_detection)
         if self.pending or quality < MIN_QUALITY:
             return 0.0
-        if self.first.time == self.end and self.link and (self.claimed_name or self._took_spot):
+        fresh = self.first.time == self.end and not self.appearance.template
+        if fresh and (self.claimed_name or self._took_spot):
             return _AT_ONCE
         patch = track.patch if quality >= GOOD_QUALITY and self._guarded else None
         if patch and (self._shaken or self._schedule.looks_new(self.end, patch)):
@@ -134,7 +135,7 @@ class OpenTracklet:
 
     def question(self, view: FaceView | None, settings: Settings | None) -> Question:
         self.stale, reference = False, None
-        if self.link and self._took_spot:
+        if self.link and self._took_spot and (self.link.sure or not self.appearance.template):
             reference = self.link.identity.appearance.template
         elif self._guarded:
             reference = self._schedule.before_dissolve(self.end).template
@@ -150,7 +151,7 @@ class OpenTracklet:
 
     def roll_back(self) -> None:
         """Drop the views that may have had some of the face that has just contradicted it."""
-        if self.link and self._took_spot:
+        if self.link and self.link.sure and self._took_spot:
             self.appearance = Appearance(views=tuple((0.0, v) for _, v in self.appearance.views))
         elif self._guarded and (clean := self._schedule.before_dissolve(self.end)).template:
             self.appearance = clean

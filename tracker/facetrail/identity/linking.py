@@ -16,7 +16,7 @@ from facetrail_models.arrays import Floats
 
 REMEMBERED = 24  # absent faces that a tracklet is compared with, the latest
 RETURN_ODDS = 0.05  # that a face, wherever it turns up, is one of the absent ones and no newcomer
-AGAINST = -4.0  # a log-likelihood ratio below this says two faces, whatever the place
+AGAINST = -1.0  # a log-likelihood ratio below this cancels the place of a face that stays
 NEW_LIGHT = 1 / 3  # the share of a ratio against it that counts, for a face that travels
 SUPPORT = 2.0  # a ratio from this on speaks for one face, so that place may do the rest
 
@@ -81,7 +81,7 @@ def link_odds(ratios: Floats, motion: Floats, still: NDArray[np.bool_], absent: 
     A face that travels passes into other light, so unlike views say less against it.
     """
     tempered = np.where(still, ratios, np.maximum(ratios, ratios * NEW_LIGHT))
-    gone_on = np.where(tempered < AGAINST, -np.inf, tempered + np.log(motion + 1e-300))
+    gone_on = np.where(still & (ratios < AGAINST), -np.inf, tempered + np.log(motion + 1e-300))
     return np.asarray(np.logaddexp(ratios + math.log(RETURN_ODDS / absent), gone_on))
 
 

@@ -9,11 +9,13 @@ import numpy as np
 
 from facetrail.core.faces import FaceView
 from facetrail.core.settings import Settings
-from facetrail.identity.linking import AGAINST, SUPPORT
+from facetrail.identity.linking import SUPPORT
 from facetrail.identity.tracklets import Appearance
 from facetrail.recognition.identifier import Identifier, Verdict
 from facetrail.recognition.quality import GOOD_QUALITY
 from facetrail.recognition.template import Template
+
+CONTRADICTION = -4.0  # a log-likelihood ratio that ends any tracklet, however poor the views
 
 # A video offers many views, and one may match by luck. So a name from one view alone must beat the
 # false-name rate by this factor, and a name that was given stays until it misses the rate by it.
@@ -29,7 +31,7 @@ class Question:
     linked: Appearance
     """Of the identities that it is surely linked to."""
     reference: Template | None
-    """What the view is also checked against, since the tracklet's own template may be mixed already."""
+    """A second template to check the view against, since the own one may be mixed already."""
     still: bool
     """The light and the distance have stayed, so a good view must support the reference."""
     settings: Settings | None
@@ -56,7 +58,9 @@ def answer(identifier: Identifier, question: Question) -> Answer:
             ratios = identifier.log_ratios([template], references)[0]
             strict = question.still and embedding.quality >= GOOD_QUALITY
             good = [strict and each.embedding.quality >= GOOD_QUALITY for each in references]
-            contradicts = bool(own.template and any(ratios < np.where(good, SUPPORT, AGAINST)))
+            contradicts = bool(
+                own.template and any(ratios < np.where(good, SUPPORT, CONTRADICTION))
+            )
             support = float(ratios[0])
         if contradicts:
             own, linked = seen, Appearance()
