@@ -69,7 +69,7 @@ def groups(bench: Bench, half: slice = EVERYONE) -> Results:
     """One or five people of a group are enrolled, and the rest of the group are the strangers."""
     cases = [(size, photos) for photos in (ENROLLED_FROM, 1) for size in (1, 5)]
     yield "Group", "People", *(f"{size} enrolled from {photos}" for size, photos in cases)
-    for label, people in bench.groups(half, profiles=half == EVERYONE):
+    for label, people in bench.groups(half):
         most = max(map(len, people.values()))
         cells = (
             "; ".join(within(bench, people, size, photos).cells()) if photos <= most else "–"

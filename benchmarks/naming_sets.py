@@ -89,12 +89,15 @@ class Bench:
         """The half of LFW that nothing was trained or fitted on."""
         return self.people(self.folders("lfw")[UNSEEN], MOST_PHOTOS)
 
-    def groups(self, half: slice, *, profiles: bool = True) -> Iterator[tuple[str, People]]:
-        """Groups within which strangers look alike. Nobody in them is part of the cohort."""
-        ages = {"0 to 4": range(5), "5 to 12": range(5, 13), "18 and over": range(18, 100)}
-        for label, band in ages.items():
-            chosen = self.chosen("fgnet", lambda path, band=band: int(path.stem[4:6]) in band)
-            yield f"FG-NET, {label}", _part(chosen, half)
+    def groups(self, half: slice) -> Iterator[tuple[str, People]]:
+        """Groups within which strangers look alike. Nobody in them is part of the cohort.
+
+        FG-NET and the profiles are not halved: half would hold too few look-alikes to fit on.
+        """
+        if half != UNSEEN:
+            profiles = self.chosen("pointing04", lambda path: path.stem[-2:] in ("75", "90"))
+            yield from self._ages()
+            yield "Pointing'04, full profiles", profiles
         yield from self._fairface(half)
         yield "MFR2, masked", _part(self.chosen("mfr2", lambda path: "masked" in path.stem), half)
         yield "LFW, in drawn dark glasses", self.press(half, dark_glasses)
@@ -102,11 +105,6 @@ class Bench:
             chance, folders = random.Random(0), self.folders(name)
             paths = [p for f in folders for p in chance.sample(sorted(f.iterdir()), MOST_PHOTOS)]
             yield label, _part(_by_person(paths, self.embed(paths, cropped=True)), half)
-        if profiles:
-            yield "Pointing'04, full profiles", self.profiles()
-
-    def profiles(self) -> People:
-        return self.chosen("pointing04", lambda path: path.stem[-2:] in ("75", "90"))
 
     def press(self, half: slice, change: Change = unchanged, count: int = 80) -> People:
         """The first people of a half of LFW who have five photos. `EVERYONE` gives the unseen."""
@@ -199,6 +197,12 @@ class Bench:
 
         tracks = Cache(self.folder).arrays(("tracks", self.identifier.tag, start), compute)
         return {name: list(map(Embedding, rows)) for name, rows in tracks.items()}
+
+    def _ages(self) -> Iterator[tuple[str, People]]:
+        ages = {"0 to 4": range(5), "5 to 12": range(5, 13), "18 and over": range(18, 100)}
+        for label, band in ages.items():
+            chosen = self.chosen("fgnet", lambda path, band=band: int(path.stem[4:6]) in band)
+            yield f"FG-NET, {label}", _part(chosen, EVERYONE)
 
     def _fairface(self, half: slice) -> Iterator[tuple[str, People]]:
         """Every second face of each age band and sex; the cohort is made of the others."""

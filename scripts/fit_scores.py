@@ -2,8 +2,8 @@
 
     PYTHONPATH=benchmarks python scripts/fit_scores.py CACHE_FOLDER STRONG_MODELS
 
-It reads the research data that FACETRAIL_TEST_DATA names, and of each set only the people that
-`benchmarks/naming.py` does not count as unseen. One model is fitted for the built-in set and one
+It reads the research data that FACETRAIL_TEST_DATA names, and of each set every second person;
+of FG-NET and of the profiles, everyone. One model is fitted for the built-in set and one
 for a strong embedder; the recogniser takes what lies between them.
 """
 
@@ -39,7 +39,7 @@ SOFTNESS = 0.2  # z-scores; impostors just under the bar count too, since so few
 MISS_SOFTNESS = 0.7  # z-scores; naming asks for rates on both sides of the bar's
 MISS_PRICE, HEIGHT_PRICE = 6.0, 0.2  # of a genuine pair under the bar, and of a z-score of bar
 RIDGE = 0.03  # keeps a trait that few sets show from explaining their chance
-CAUTION = 1.4  # other people pass the bar more often than those whom it was fitted on
+CAUTION = 1.6  # other people pass the bar more often than those whom it was fitted on
 ROUNDS = 5  # of weighting up the sets whose impostors still pass the bar too often
 
 
@@ -57,11 +57,8 @@ class Pairs(NamedTuple):
 
 def sets(bench: Bench) -> Iterator[tuple[str, bool, People, People]]:
     """A label, whether one camera took all, and the same people as references and as probes."""
-    for label, people in bench.groups(FITTED, profiles=False):
-        yield label, label.startswith(("Yale", "PIE")), people, people
-    # Half of its 15 people hold no pair of look-alikes, so all are needed.
-    profiles = bench.profiles()
-    yield "profiles", True, profiles, profiles
+    for label, people in bench.groups(FITTED):
+        yield label, label.startswith(("Yale", "PIE", "Pointing")), people, people
     studio = bench.people(bench.folders("orl")[FITTED])
     yield "ORL", True, studio, studio
     press = bench.press(FITTED, count=200)

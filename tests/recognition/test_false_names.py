@@ -1,4 +1,6 @@
-"""Quick forms of `benchmarks/naming.py`, on people whom nothing was trained or calibrated on."""
+"""Quick forms of `benchmarks/naming.py`, on people who are not in the cohort."""
+
+import random
 
 import numpy as np
 import pytest
@@ -8,6 +10,8 @@ from facetrail.detection.base import make_detector
 from facetrail.experiments.face_sets import subject, view_of
 from facetrail.media.photos import read_photo
 from facetrail.recognition.identifier import Identifier
+from facetrail.recognition.snapshot import Snapshot
+from facetrail.storage.gallery import Entry
 
 pytestmark = pytest.mark.slow
 
@@ -74,3 +78,35 @@ def test_fusion_beats_the_cnn_alone_in_hard_light(builtin_models, face_set):
         np.mean(s.argmax(axis=1) == people) for s in (cnn, identifier.similarities(probes, known))
     )
     assert fused > max(alone + 0.1, 0.8)
+
+
+GROUPS = {
+    "infants": ("fgnet", lambda path: int(path.stem[4:6]) < 5, 0),
+    "children": ("fgnet", lambda path: 5 <= int(path.stem[4:6]) <= 12, 0.7),
+    "adults": ("fgnet", lambda path: int(path.stem[4:6]) >= 18, 0.85),
+    "masked": ("mfr2", lambda path: "masked" in path.stem, 0.6),
+    "profiles": ("pointing04", lambda path: path.stem[-2:] in ("75", "90"), 0.6),
+}
+
+
+@pytest.mark.parametrize("group", GROUPS)
+def test_the_rate_holds_among_people_who_look_alike(cnn_models, face_set, group):
+    name, wanted, least = GROUPS[group]
+    blank, chance = Identifier(cnn_models), random.Random(0)
+    folders = (sorted(filter(wanted, f.iterdir())) for f in sorted(face_set(name).iterdir()))
+    people = [list(map(blank.embed, views_in(paths, cnn_models))) for paths in folders if paths]
+    people, right, wrong = dict(enumerate(filter(None, people))), [], []
+    for size in [1, 5] * 30:
+        enrolled = {
+            person: chance.sample(people[person], min(3, len(people[person]) - 1) or 1)
+            for person in chance.sample(list(people), size)
+        }
+        photos = [(person, face) for person, faces in enrolled.items() for face in faces]
+        entries = (Entry(n + 1, p, str(p), False, f.to_bytes()) for n, (p, f) in enumerate(photos))
+        identify = Identifier(cnn_models, Snapshot(1, blank.tag, tuple(entries))).identify
+        for person, faces in people.items():
+            names = [identify(face).name for face in faces if face not in enrolled.get(person, ())]
+            right += [each == str(person) for each in names if person in enrolled]
+            wrong += [bool(each) for each in names if person not in enrolled]
+    assert np.mean(wrong) <= 0.003
+    assert np.mean(right) >= least

@@ -109,5 +109,5 @@ class References:
         sample = self._scorer.faces(self._pooled[:: size // SAMPLED + 1])
         rates = self._scorer.compare(sample, sample).false_match_rate
         pairs = rates[np.triu_indices(len(rates), 1)]
-        alike = (np.sum(pairs < LOOK_ALIKE) + 1) / (len(pairs) * LOOK_ALIKE + 1)
+        alike = (np.sum(pairs < LOOK_ALIKE) + 2) / (len(pairs) * LOOK_ALIKE + 2)
         return float(1 + (size - 1) * alike)
