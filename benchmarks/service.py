@@ -103,7 +103,7 @@ class KeepingGroup(CameraGroup):
         self._faces: dict[str, Faces] = {name: {} for name in orders.cameras}
         self._all_delays: list[float] = []
         _replay(recogniser.models, None, WARM_UP)
-        time.sleep(begin - time.time())
+        time.sleep(max(begin - time.time(), 0))
         self._used = time.process_time()
         super().__init__(orders, recogniser)
 
