@@ -125,6 +125,7 @@ def test_every_command(watched, samples, shared, moment):
         ("search", photo, "--sheet", "sheet.png"),
         ("visitors",),
         ("undo", "--list"),
+        ("trust", "rtsps://127.0.0.1", "0" * 64),
         ("sightings",),
         ("blur", moment, "--out", "blurred.mp4"),
         ("evaluate", door, "--report", "report.html"),
