@@ -49,7 +49,7 @@ def blur(
     ] = None,
     more: Annotated[list[str] | None, typer.Argument(metavar="WHO", hidden=True)] = None,
     style: Annotated[
-        StyleName, typer.Option(help="How a cover looks. All are equally safe.")
+        StyleName, typer.Option(help="How a cover looks. Solid also hides skin and hair colour.")
     ] = StyleName.BLUR,
     min_face: Annotated[
         float | None,
