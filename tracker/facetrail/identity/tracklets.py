@@ -7,6 +7,7 @@ from facetrail.core.faces import FaceView
 from facetrail.core.geometry import Box
 from facetrail.core.results import FrameResult
 from facetrail.recognition.identifier import Verdict
+from facetrail.recognition.quality import GOOD_QUALITY
 from facetrail.recognition.template import Template
 
 KEPT_VIEWS = 5  # as many as a person is enrolled from
@@ -49,6 +50,11 @@ class Appearance:
             template = self.template.merged(other.template)
         verdict = max(self.verdict, other.verdict, key=lambda v: (bool(v.name), v.log_ratio))
         return replace(self, template=template, verdict=verdict).with_views(*other.views)
+
+    @property
+    def good(self) -> bool:
+        """Its views are good enough to show that another good one is someone else."""
+        return bool(self.template and self.template.embedding.quality >= GOOD_QUALITY)
 
     def unjudged(self) -> Self:
         return replace(self, verdict=Verdict())
