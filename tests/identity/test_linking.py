@@ -1,6 +1,7 @@
 """Linking and scheduling as plain functions: no video, no models, no threads."""
 
 from dataclasses import dataclass, replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -23,6 +24,10 @@ class Face:
 
     person: str
     weight: float = 1.0
+
+    @property
+    def embedding(self):
+        return SimpleNamespace(quality=self.weight)
 
     def merged(self, other):
         assert other.person == self.person, "two people were pooled"

@@ -125,7 +125,8 @@ class _Groups:
                 if not self._may_join(one, other, nameless=nameless):
                     continue
                 ratios = np.array(self._ratios(one, [other]))
-                odds = link_odds(ratios, np.array([motion]), np.array([still]), REMEMBERED).item()
+                good = np.array(one.appearance.good and other.appearance.good)
+                odds = link_odds(ratios, np.array(motion), np.array(still), good, REMEMBERED).item()
             if bar <= odds < -expected:  # its turn comes later, and it is judged again then
                 heapq.heappush(queue, (-odds, earlier, later, motion, still))
             elif odds >= bar:

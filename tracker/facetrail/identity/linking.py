@@ -16,12 +16,12 @@ from facetrail_models.arrays import Floats
 
 REMEMBERED = 24  # absent faces that a tracklet is compared with, the latest
 RETURN_ODDS = 0.05  # that a face, wherever it turns up, is one of the absent ones and no newcomer
-AGAINST = -1.0  # a log-likelihood ratio below this cancels the place of a face that stays
 NEW_LIGHT = 1 / 3  # the share of a ratio against it that counts, for a face that travels
-SUPPORT = 2.0  # a ratio from this on speaks for one face, so that place may do the rest
+SUPPORT = 2.0  # a log-likelihood ratio that speaks for one face, so that place may do the rest
 
 _CERTAIN = 1e3  # outweighs any ratio, and still lets ratios decide between two such claims
 
+Mask = NDArray[np.bool_]
 Scorer = Callable[[Sequence[Template], Sequence[Template]], Floats]
 """The log-likelihood ratio of one face against two, with a row for each of the first."""
 
@@ -55,7 +55,8 @@ def link(
         return [(None, -math.inf)] * len(tracklets)
     ratios = log_ratios([t.appearance for t in tracklets], [i.appearance for i in absent], scorer)
     motion = np.array([_motion(t.first, absent) for t in tracklets])
-    odds = link_odds(ratios, motion, np.array([i.last.still for i in absent]), len(absent))
+    good = np.outer([t.appearance.good for t in tracklets], [i.appearance.good for i in absent])
+    odds = link_odds(ratios, motion, np.array([i.last.still for i in absent]), good, len(absent))
     earlier = np.array([[i.end < t.first.time for i in absent] for t in tracklets])
     odds = np.where(earlier, odds, -np.inf)
     sure = (ratios >= SUPPORT) & (odds >= sure_odds(rate))
@@ -75,13 +76,16 @@ def link(
     return list(zip(links, odds.max(axis=1).tolist(), strict=True))
 
 
-def link_odds(ratios: Floats, motion: Floats, still: NDArray[np.bool_], absent: int) -> Floats:
+def link_odds(ratios: Floats, motion: Floats, still: Mask, good: Mask, absent: int) -> Floats:
     """The log-odds of one face: it has come back from anywhere, or gone on from where it was.
 
-    A face that travels passes into other light, so unlike views say less against it.
+    A face that travels passes into other light, so unlike views say less against it. Where
+    one stays, an edit may put another in its place, so two `good` views must support each other.
     """
     tempered = np.where(still, ratios, np.maximum(ratios, ratios * NEW_LIGHT))
-    gone_on = np.where(still & (ratios < AGAINST), -np.inf, tempered + np.log(motion + 1e-300))
+    gone_on = np.where(
+        still & good & (ratios < SUPPORT), -np.inf, tempered + np.log(motion + 1e-300)
+    )
     return np.asarray(np.logaddexp(ratios + math.log(RETURN_ODDS / absent), gone_on))
 
 
