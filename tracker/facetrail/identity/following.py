@@ -107,14 +107,8 @@ class OpenTracklet:
         patch = track.patch if quality >= GOOD_QUALITY and self._guarded else None
         if patch and (self._shaken or self._schedule.looks_new(self.end, patch)):
             return _AT_ONCE
-        own = self.appearance
-        if (
-            own.template
-            and own.template.count == 1
-            and not verdict.name
-            and own.verdict.false_match_rate <= rate
-        ):
-            return self._schedule.urgency(self.end, quality, math.inf)  # a second view may confirm
+        if self._awaits_second_view(rate):
+            return self._schedule.urgency(self.end, quality, math.inf)
         stake = 0.0  # an ordinary view waits for a detection, which brings its landmarks
         if track.detection or not self.appearance.template:
             claimed = self.link.identity.appearance.verdict if self.link else verdict
@@ -166,6 +160,14 @@ class OpenTracklet:
     def forget_verdicts(self) -> None:
         self.pending, self.stale, self.appearance = None, True, self.appearance.unjudged()
         self._schedule.restart()
+
+    def _awaits_second_view(self, rate: float) -> bool:
+        """Its only view nearly names it, or may be a blend of the face whose spot it took."""
+        own = self.appearance
+        if not own.template or own.template.count > 1 or self.verdict.name:
+            return False
+        unsure = bool(self.link and not self.link.sure and self._took_spot and own.good)
+        return unsure or own.verdict.false_match_rate <= rate
 
     @property
     def _guarded(self) -> bool:

@@ -80,12 +80,10 @@ def link_odds(ratios: Floats, motion: Floats, still: Mask, good: Mask, absent: i
     """The log-odds of one face: it has come back from anywhere, or gone on from where it was.
 
     A face that travels passes into other light, so unlike views say less against it. Where
-    one stays, an edit may put another in its place, so two `good` views must support each other.
+    one stays, an edit may put another in its place, so two `good` views must not speak against it.
     """
     tempered = np.where(still, ratios, np.maximum(ratios, ratios * NEW_LIGHT))
-    gone_on = np.where(
-        still & good & (ratios < SUPPORT), -np.inf, tempered + np.log(motion + 1e-300)
-    )
+    gone_on = np.where(still & good & (ratios < 0), -np.inf, tempered + np.log(motion + 1e-300))
     return np.asarray(np.logaddexp(ratios + math.log(RETURN_ODDS / absent), gone_on))
 
 
