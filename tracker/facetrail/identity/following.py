@@ -109,15 +109,13 @@ class OpenTracklet:
             return _AT_ONCE
         if self._awaits_second_view(rate):
             return self._schedule.urgency(self.end, quality, math.inf)
-        stake = 0.0  # an ordinary view waits for a detection, which brings its landmarks
-        if track.detection or not self.appearance.template:
-            claimed = self.link.identity.appearance.verdict if self.link else verdict
-            closest = (
-                verdict if verdict.name else min(verdict, claimed, key=lambda v: v.false_match_rate)
-            )
-            margin = math.log(rate / max(closest.false_match_rate, 1e-30))
-            stake = max(doubt(margin if verdict.name else min(margin, 0)), doubt(self._link_odds))
-        return self._schedule.urgency(self.end, quality, stake)
+        rates = [verdict.false_match_rate]
+        if self.link and not verdict.name:
+            rates.append(self.link.identity.appearance.verdict.false_match_rate)
+        margin = math.log(rate / max(min(rates), 1e-30))
+        stake = max(doubt(margin if verdict.name else min(margin, 0)), doubt(self._link_odds))
+        # A detection brings the landmarks, which otherwise cost half an embedding more.
+        return self._schedule.urgency(self.end, quality, stake if track.detection else stake / 1.5)
 
     def take_view(self, frame: Frame, detector: Detector) -> FaceView | None:
         track, face = self.track, self.track.detection

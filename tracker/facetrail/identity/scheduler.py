@@ -14,6 +14,7 @@ BUDGET = 40.0  # embeddings a second for one source; a tenth of a second's may b
 PAUSE = 0.16  # s between two embeddings of one face, at least
 SWING = 3.0  # log-odds by which one more view typically moves a decision
 CHECK = 4.0  # s between checks of a perfect view; a poorer one could refute less, and waits longer
+RECHECK = 0.23  # s between checks of a face that keeps changing; a swap is then undone in 0.3 s
 DISSOLVE = 2.0  # s that one face may take to fade into another
 SAME_SPOT = 0.3  # IoU of the boxes before and after that long, if the head only sways
 STEP = 0.5  # of distance; a face that keeps changing is checked again after this much more
@@ -90,7 +91,8 @@ class Schedule:
         return max(gain, quality * waited / CHECK) if waited >= PAUSE else 0.0
 
     def looks_new(self, time: float, patch: Patch) -> bool:
-        if not self._checkpoints or time - max(self._compared_at, self._asked_at) < PAUSE * 0.7:
+        too_soon = time - self._asked_at < RECHECK or time - self._compared_at < RECHECK / 3
+        if too_soon or not self._checkpoints:
             return False
         self._compared_at = time
         novelty = self._novelty(time, patch)
