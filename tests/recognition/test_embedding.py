@@ -1,4 +1,6 @@
+import zipfile
 from dataclasses import replace
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -135,3 +137,8 @@ def test_the_tag_follows_what_changes_an_embedding(builtin_models, cnn_models, g
         len({tag, FusedEmbedder(cnn_models).tag, FusedEmbedder(builtin_models, relight=False).tag})
         == 3
     )
+
+
+def test_embeddings_stored_in_format_1_are_still_used(embedder):
+    with zipfile.ZipFile(Path(__file__).parents[1] / "storage" / "formats" / "1.zip") as store:
+        assert embedder.tag.encode() in store.read("facetrail.db")

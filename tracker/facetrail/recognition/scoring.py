@@ -126,4 +126,4 @@ def ratio_terms(a: Faces, b: Faces, z: Floats, bar: Floats) -> Floats:
     p, q = (np.minimum(f.values[:, QUALITY] * f.values[:, GAINS.start] ** 2, 1) for f in (a, b))
     r = np.sqrt(p[:, None] * q)
     hard = np.maximum(a.values[:, HARD_LIGHT, None], b.values[:, HARD_LIGHT])
-    return r[..., None] * np.dstack([np.ones_like(z), z, bar, r, hard, z * r, z * bar])
+    return np.dstack([r * term for term in (1, z, bar, r, hard, z * r, z * bar)])
