@@ -53,13 +53,13 @@ def cluster(
 ) -> tuple[Cluster, ...]:
     """In the order in which they appear. No two have one name, and none is in two places."""
     ordered = sorted(tracklets, key=lambda tracklet: (tracklet.first.time, tracklet.number))
-    groups, edges = _Groups(ordered, identifier, settings), list(_edges(ordered))
+    groups = _Groups(ordered, identifier, settings)
     sure = sure_odds((settings or identifier.settings).false_name_rate)
-    groups.link_neighbours(edges, CONFIDENT, nameless=False)
+    groups.link_neighbours(CONFIDENT, nameless=False)
     groups.link_returns(sure, nameless=False)
-    groups.link_neighbours(edges, CONFIDENT, nameless=False)
+    groups.link_neighbours(CONFIDENT, nameless=False)
     # What is only probable may give a face one id, but no name.
-    groups.link_neighbours(edges, 0.0, nameless=True)
+    groups.link_neighbours(0.0, nameless=True)
     groups.link_returns(0.0, nameless=True)
     return tuple(
         Cluster(
@@ -102,23 +102,27 @@ class _Groups:
                 self._of[index].beside.add(other)
                 self._of[other].beside.add(index)
             on_screen.append(index)
+        self._edges = list(_edges(ordered))
+        self._edges_of: list[list[_Edge]] = [[] for _ in ordered]
+        for edge in self._edges:
+            self._edges_of[edge[0]].append(edge)
+            self._edges_of[edge[1]].append(edge)
         self._named: dict[str | None, int] = {}
-        self._followed: set[int] = set()
-        self._preceded: set[int] = set()
+        self._next, self._previous = [len(ordered)] * len(ordered), [-1] * len(ordered)
+        """For each tracklet, the nearest one that it has been linked to by place."""
         for group in sorted(self._of, key=lambda group: -group.appearance.verdict.log_ratio):
             self._claim_name(group)
 
     def all(self) -> list[_Group]:
         return list(dict.fromkeys(self._of))
 
-    def link_neighbours(self, edges: Sequence[_Edge], bar: float, *, nameless: bool) -> None:
-        """Each tracklet's end, and each one's start, is continued by place only once."""
-        queue = [(-math.inf, *edge) for edge in edges]
+    def link_neighbours(self, bar: float, *, nameless: bool) -> None:
+        queue = [(-math.inf, *edge) for edge in self._edges]
         heapq.heapify(queue)
         while queue:
             expected, earlier, later, motion, still = heapq.heappop(queue)
             one, other = self._of[earlier], self._of[later]
-            if earlier in self._followed or later in self._preceded:
+            if not self._is_open(earlier, later):
                 continue
             odds = math.log(motion)
             if one is not other:
@@ -126,12 +130,14 @@ class _Groups:
                     continue
                 ratios = np.array(self._ratios(one, [other]))
                 good = np.array(one.appearance.good and other.appearance.good)
-                odds = link_odds(ratios, np.array(motion), np.array(still), good, REMEMBERED).item()
+                both_ways = motion * max(self._motion_back(other, one), 1.0)
+                odds = link_odds(
+                    ratios, np.array(both_ways), np.array(still), good, REMEMBERED
+                ).item()
             if bar <= odds < -expected:  # its turn comes later, and it is judged again then
                 heapq.heappush(queue, (-odds, earlier, later, motion, still))
             elif odds >= bar:
-                self._followed.add(earlier)
-                self._preceded.add(later)
+                self._next[earlier], self._previous[later] = later, earlier
                 self._join(one, other, judged=not nameless)
 
     def link_returns(self, bar: float, *, nameless: bool) -> None:
@@ -151,6 +157,24 @@ class _Groups:
                 self._join(group, others[ratios.index(max(ratios))], judged=not nameless)
             elif len(leads) < LEADS:
                 leads.append(member)
+
+    def _is_open(self, earlier: int, later: int) -> bool:
+        """Where a face was says nothing more once it has been seen again."""
+        return later < self._next[earlier] and self._previous[later] < earlier
+
+    def _motion_back(self, source: _Group, target: _Group) -> float:
+        """A face that fills a gap in another's path is tied to it at both ends."""
+        smaller = min(source.members, target.members, key=len)
+        return max(
+            (
+                motion
+                for member in smaller
+                for earlier, later, motion, _ in self._edges_of[member]
+                if earlier in source.members and later in target.members
+                if self._is_open(earlier, later)
+            ),
+            default=0.0,
+        )
 
     def _may_join(self, one: _Group, other: _Group, *, nameless: bool) -> bool:
         names = bool(one.name) + bool(other.name)

@@ -12,7 +12,7 @@ from facetrail.identity.fitted import MOVING_RESEMBLANCE, RESEMBLANCE
 from facetrail.identity.linking import Link
 from facetrail.identity.scheduler import DISSOLVE, Schedule, doubt, resemblance
 from facetrail.identity.tracklets import Appearance, Position, Tracklet
-from facetrail.identity.verdicts import Answer, Question
+from facetrail.identity.verdicts import MARGIN, Answer, Question
 from facetrail.recognition.identifier import Verdict
 from facetrail.recognition.quality import GOOD_QUALITY, MIN_QUALITY, promise
 from facetrail.tracking.track import TOUCHING_IOU, Track
@@ -73,6 +73,13 @@ class OpenTracklet:
         """That of the identity whose id it carries, be it by place alone."""
         return self.link.identity.appearance.verdict.name if self.link else None
 
+    @property
+    def is_stranger(self) -> bool:
+        """One view is never enough: a hand or a blur can make anyone look like nobody."""
+        template = self.appearance.template
+        sure = self.verdict.stranger and template and template.count > 1
+        return bool(sure and self.track.clear and not self.claimed_name)
+
     def goes_on(self, shot: int) -> bool:
         """Whether the track has kept its face since the frame before."""
         track = self.track
@@ -113,7 +120,12 @@ class OpenTracklet:
         if self.link and not verdict.name:
             rates.append(self.link.identity.appearance.verdict.false_match_rate)
         margin = math.log(rate / max(min(rates), 1e-30))
-        stake = max(doubt(margin if verdict.name else min(margin, 0)), doubt(self._link_odds))
+        stake = max(
+            doubt(margin if verdict.name else min(margin + math.log(MARGIN), 0)),
+            doubt(self._link_odds),
+        )
+        if verdict.stranger and self.appearance.template and self.appearance.template.count == 1:
+            stake = max(stake, 1 / 3)  # the second view should not be all but the same as the first
         # A detection brings the landmarks, which otherwise cost half an embedding more.
         return self._schedule.urgency(self.end, quality, stake if track.detection else stake / 1.5)
 

@@ -240,7 +240,7 @@ class Namer:
                     FaceState.DETECTED if track.detection else FaceState.FOLLOWED,
                     None if self._is_outbid(entry) else verdict.name,
                     verdict.score,
-                    verdict.stranger and track.clear and not entry.claimed_name,
+                    entry.is_stranger,
                     tuple(view for _, view in views),
                     track.predicted,
                     track.patch.points if track.patch else None,

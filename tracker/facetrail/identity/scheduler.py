@@ -12,7 +12,7 @@ from facetrail.tracking.flow import Patch
 
 BUDGET = 40.0  # embeddings a second for one source; a tenth of a second's may be spent at once
 PAUSE = 0.16  # s between two embeddings of one face, at least
-SWING = 3.0  # log-odds by which one more view typically moves a decision
+SWING = 1.5  # log-odds by which one more view typically moves a decision
 CHECK = 4.0  # s between checks of a perfect view; a poorer one could refute less, and waits longer
 RECHECK = 0.23  # s between checks of a face that keeps changing; a swap is then undone in 0.3 s
 DISSOLVE = 2.0  # s that one face may take to fade into another
@@ -87,7 +87,7 @@ class Schedule:
         if not self._weight:  # a poor first view is put off for a while, in the hope of a better
             return (quality / GOOD_QUALITY) ** 2 * (1 + waited / PAUSE)
         # A view tells more the better it is than those before, and the longer ago they were.
-        gain = stake * quality**2 / self._weight * waited / PAUSE
+        gain = 2 * stake * quality**2 / self._weight * waited / PAUSE
         return max(gain, quality * waited / CHECK) if waited >= PAUSE else 0.0
 
     def looks_new(self, time: float, patch: Patch) -> bool:
