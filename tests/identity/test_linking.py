@@ -143,7 +143,7 @@ def test_the_motion_prior_favours_the_same_place_soon_and_on_course():
 def test_new_then_improving_then_settled_tracklets_are_embedded():
     def urgency(time, quality, held, stake=1.0):
         schedule = Schedule(0)
-        schedule.asked(0, held)
+        schedule.asked(0, held, Box(0, 0, 50, 50))
         return schedule.urgency(time, quality, stake)
 
     assert urgency(0.2, 0.6, 0) > urgency(0.2, 0.6, 0.3) >= 1 > urgency(0.2, 0.3, 0.6)

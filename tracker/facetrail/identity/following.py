@@ -18,6 +18,7 @@ from facetrail.recognition.quality import GOOD_QUALITY, MIN_QUALITY, promise
 from facetrail.tracking.track import TOUCHING_IOU, Track
 
 EXACT_SIZE = 48  # px of face that a detector must have seen for its landmarks to align it
+UNSETTLED = 1 / 3  # a stake at which the next view comes after about half a second
 
 _AT_ONCE = 2.0  # an urgency that is surely due
 
@@ -38,7 +39,7 @@ class OpenTracklet:
         before: "OpenTracklet | None",
     ) -> None:
         self.number, self.track, self._shot = number, track, shot
-        self._track_number = origin
+        self._track_number, self._inherits = origin, before is not None
         self._schedule: Schedule = before._schedule if before else Schedule(frame.time)
         self._schedule.restart()
         self.first = self.last = self._position(frame)
@@ -124,14 +125,14 @@ class OpenTracklet:
             doubt(margin if verdict.name else min(margin + math.log(MARGIN), 0)),
             doubt(self._link_odds),
         )
-        if verdict.stranger and self.appearance.template and self.appearance.template.count == 1:
-            stake = max(stake, 1 / 3)  # the second view should not be all but the same as the first
+        if self._is_unsettled():
+            stake = max(stake, UNSETTLED)
         # A detection brings the landmarks, which otherwise cost half an embedding more.
         return self._schedule.urgency(self.end, quality, stake if track.detection else stake / 1.5)
 
     def take_view(self, frame: Frame, detector: Detector) -> FaceView | None:
         track, face = self.track, self.track.detection
-        self._schedule.asked(frame.time, promise(track.last_detection))
+        self._schedule.asked(frame.time, promise(track.last_detection), track.box)
         self._asked_patch, self._shaken = track.patch, False
         if not face or face.grain > max(1.0, face.box.size / EXACT_SIZE):
             face = detector.examine(frame, track.box, track.roll)
@@ -170,6 +171,16 @@ class OpenTracklet:
     def forget_verdicts(self) -> None:
         self.pending, self.stale, self.appearance = None, True, self.appearance.unjudged()
         self._schedule.restart()
+
+    def _is_unsettled(self) -> bool:
+        """Whether one more view may well overturn what the scores now make look certain."""
+        verdict, template = self.verdict, self.appearance.template
+        alarming = verdict.stranger and template and template.count == 1
+        disowned = self._inherits and not self.link and self.end - self.first.time < DISSOLVE
+        nameable = verdict.closest and not verdict.name
+        return bool(
+            alarming or disowned or (nameable and self._schedule.has_moved_on(self.track.box))
+        )
 
     def _awaits_second_view(self, rate: float) -> bool:
         """Its only view nearly names it, or may be a blend of the face whose spot it took."""

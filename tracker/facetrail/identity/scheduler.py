@@ -59,6 +59,7 @@ class Schedule:
     def __init__(self, time: float) -> None:
         self._asked_at = self._compared_at = time
         self._weight = 0.0
+        self._asked_box: Box | None = None
         self.still, self._path = True, deque[tuple[float, Box]]()
         self._checkpoints: deque[_Checkpoint] = deque(maxlen=round(2 * DISSOLVE / PAUSE))
 
@@ -87,7 +88,7 @@ class Schedule:
         if not self._weight:  # a poor first view is put off for a while, in the hope of a better
             return (quality / GOOD_QUALITY) ** 2 * (1 + waited / PAUSE)
         # A view tells more the better it is than those before, and the longer ago they were.
-        gain = 2 * stake * quality**2 / self._weight * waited / PAUSE
+        gain = 2 * stake * quality**2 / math.sqrt(self._weight) * waited / PAUSE
         return max(gain, quality * waited / CHECK) if waited >= PAUSE else 0.0
 
     def looks_new(self, time: float, patch: Patch) -> bool:
@@ -108,8 +109,12 @@ class Schedule:
         old = [each for each in self._checkpoints if time - each.time >= DISSOLVE]
         return next((each.appearance for each in (*old[-1:], *self._checkpoints)), Appearance())
 
-    def asked(self, time: float, quality: float) -> None:
-        self._asked_at, self._weight = time, self._weight + quality
+    def has_moved_on(self, box: Box) -> bool:
+        """Whether the face has left the spot, and so the light, of its last embedding."""
+        return bool(self._asked_box and box.iou(self._asked_box) < SAME_SPOT)
+
+    def asked(self, time: float, quality: float, box: Box) -> None:
+        self._asked_at, self._asked_box, self._weight = time, box, self._weight + quality
 
     def checked(
         self, time: float, patch: Patch | None, appearance: Appearance, support: float | None
