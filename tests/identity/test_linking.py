@@ -24,6 +24,7 @@ class Face:
 
     person: str
     weight: float = 1.0
+    count: int = 2
 
     @property
     def embedding(self):
@@ -74,11 +75,11 @@ def test_place_alone_carries_an_id_but_never_a_name(rate):
 
 
 def test_place_does_not_carry_an_id_against_a_good_view():
-    assert linked([tracklet("b", 1.04, 2, weight=0.6)], [gone(1, "a", 0, 1)]) == [None]
+    assert linked([tracklet("b", 1.04, 2, weight=0.8)], [gone(1, "a", 0, 1)]) == [None]
 
 
 def test_a_face_that_travels_may_look_less_like_itself_than_one_that_stays():
-    stayed, new = gone(1, "a", 0, 1), [tracklet("b", 1.04, 2, weight=0.6)]
+    stayed, new = gone(1, "a", 0, 1), [tracklet("b", 1.04, 2, weight=0.8)]
     travelled = replace(stayed, last=replace(stayed.last, still=False))
     assert (linked(new, [stayed]), linked(new, [travelled])) == ([None], [(1, False)])
 

@@ -90,7 +90,7 @@ class _Groups:
     def __init__(
         self, ordered: Sequence[Tracklet], identifier: Identifier, settings: Settings | None
     ) -> None:
-        self._identifier, self._settings = identifier, settings
+        self._ordered, self._identifier, self._settings = ordered, identifier, settings
         self._of = [
             _Group({index}, self._judged(replace(each.appearance, verdict=Verdict())))
             for index, each in enumerate(ordered)
@@ -129,10 +129,11 @@ class _Groups:
                 if not self._may_join(one, other, nameless=nameless):
                     continue
                 ratios = np.array(self._ratios(one, [other]))
-                good = np.array(one.appearance.good and other.appearance.good)
+                poor = np.array(max(one.appearance.poorness, other.appearance.poorness))
+                poor *= not self._ordered[later].first.abrupt
                 both_ways = motion * max(self._motion_back(other, one), 1.0)
                 odds = link_odds(
-                    ratios, np.array(both_ways), np.array(still), good, REMEMBERED
+                    ratios, np.array(both_ways), np.array(still), poor, REMEMBERED
                 ).item()
             if bar <= odds < -expected:  # its turn comes later, and it is judged again then
                 heapq.heappush(queue, (-odds, earlier, later, motion, still))

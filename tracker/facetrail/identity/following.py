@@ -42,7 +42,9 @@ class OpenTracklet:
         self._track_number, self._inherits = origin, before is not None
         self._schedule: Schedule = before._schedule if before else Schedule(frame.time)
         self._schedule.restart()
-        self.first = self.last = self._position(frame)
+        self.last = self._position(frame)
+        abrupt = before is not None and before._resemblance() < MOVING_RESEMBLANCE
+        self.first = replace(self.last, abrupt=abrupt)
         self.appearance = Appearance()
         self.link: Link | None = None
         self.own_id: int | None = None
@@ -75,11 +77,14 @@ class OpenTracklet:
         return self.link.identity.appearance.verdict.name if self.link else None
 
     @property
+    def in_doubt(self) -> bool:
+        return bool(self.link and not self.link.sure)
+
+    @property
     def is_stranger(self) -> bool:
         """One view is never enough: a hand or a blur can make anyone look like nobody."""
-        template = self.appearance.template
-        sure = self.verdict.stranger and template and template.count > 1
-        return bool(sure and self.track.clear and not self.claimed_name)
+        sure = self.verdict.stranger and self.appearance.count > 1
+        return sure and self.track.clear and not self.claimed_name
 
     def goes_on(self, shot: int) -> bool:
         """Whether the track has kept its face since the frame before."""
@@ -90,7 +95,7 @@ class OpenTracklet:
             return True
         # Flow has failed, but the pixels may vouch. A newcomer would seldom match a course as well.
         bar = RESEMBLANCE if self.last.still else MOVING_RESEMBLANCE
-        return bool(self._patch and track.patch and resemblance(self._patch, track.patch) >= bar)
+        return self._resemblance() >= bar
 
     def follow(self, frame: Frame) -> None:
         track = self.track
@@ -115,8 +120,8 @@ class OpenTracklet:
         patch = track.patch if quality >= GOOD_QUALITY and self._guarded else None
         if patch and (self._shaken or self._schedule.looks_new(self.end, patch)):
             return _AT_ONCE
-        if self._awaits_second_view(rate):
-            return self._schedule.urgency(self.end, quality, math.inf)
+        if self.appearance.count == 1 and self.in_doubt and self._took_spot:
+            return self._schedule.urgency(self.end, quality, math.inf)  # to settle the id
         rates = [verdict.false_match_rate]
         if self.link and not verdict.name:
             rates.append(self.link.identity.appearance.verdict.false_match_rate)
@@ -174,21 +179,13 @@ class OpenTracklet:
 
     def _is_unsettled(self) -> bool:
         """Whether one more view may well overturn what the scores now make look certain."""
-        verdict, template = self.verdict, self.appearance.template
-        alarming = verdict.stranger and template and template.count == 1
+        verdict = self.verdict
+        alarming = verdict.stranger and self.appearance.count == 1
         disowned = self._inherits and not self.link and self.end - self.first.time < DISSOLVE
         nameable = verdict.closest and not verdict.name
         return bool(
             alarming or disowned or (nameable and self._schedule.has_moved_on(self.track.box))
         )
-
-    def _awaits_second_view(self, rate: float) -> bool:
-        """Its only view nearly names it, or may be a blend of the face whose spot it took."""
-        own = self.appearance
-        if not own.template or own.template.count > 1 or self.verdict.name:
-            return False
-        unsure = bool(self.link and not self.link.sure and self._took_spot and own.good)
-        return unsure or own.verdict.false_match_rate <= rate
 
     @property
     def _guarded(self) -> bool:
@@ -199,6 +196,11 @@ class OpenTracklet:
         """It has lately begun where a still face ended, so perhaps in the middle of a dissolve."""
         last = self.link.identity.last if self.link else None
         return bool(last and last.still and self.last.still and self.end - last.time < DISSOLVE)
+
+    def _resemblance(self) -> float:
+        """Of the track's pixels now to those of its last frame. NaN if either is missing."""
+        patch = self.track.patch
+        return resemblance(self._patch, patch) if self._patch and patch else math.nan
 
     def _position(self, frame: Frame) -> Position:
         track, still = self.track, self._schedule.still

@@ -16,6 +16,7 @@ from facetrail_models.arrays import Floats
 
 REMEMBERED = 24  # absent faces that a tracklet is compared with, the latest
 RETURN_ODDS = 0.05  # that a face, wherever it turns up, is one of the absent ones and no newcomer
+LEEWAY = 8.0  # how far below 0 the ratio of one still face may fall, in the poorest views
 NEW_LIGHT = 1 / 3  # the share of a ratio against it that counts, for a face that travels
 SUPPORT = 2.0  # a log-likelihood ratio that speaks for one face, so that place may do the rest
 
@@ -55,8 +56,12 @@ def link(
         return [(None, -math.inf)] * len(tracklets)
     ratios = log_ratios([t.appearance for t in tracklets], [i.appearance for i in absent], scorer)
     motion = np.array([_motion(t.first, absent) for t in tracklets])
-    good = np.outer([t.appearance.good for t in tracklets], [i.appearance.good for i in absent])
-    odds = link_odds(ratios, motion, np.array([i.last.still for i in absent]), good, len(absent))
+    # One view may be spoilt by a hand or a blink, so it takes a second to cancel the place,
+    # unless the pixels have jumped too.
+    ours = [t.appearance.poorness if t.appearance.count > 1 else 1.0 for t in tracklets]
+    poor = np.maximum.outer(ours, [identity.appearance.poorness for identity in absent])
+    poor[[tracklet.first.abrupt for tracklet in tracklets]] = 0
+    odds = link_odds(ratios, motion, np.array([i.last.still for i in absent]), poor, len(absent))
     earlier = np.array([[i.end < t.first.time for i in absent] for t in tracklets])
     odds = np.where(earlier, odds, -np.inf)
     sure = (ratios >= SUPPORT) & (odds >= sure_odds(rate))
@@ -76,14 +81,17 @@ def link(
     return list(zip(links, odds.max(axis=1).tolist(), strict=True))
 
 
-def link_odds(ratios: Floats, motion: Floats, still: Mask, good: Mask, absent: int) -> Floats:
+def link_odds(ratios: Floats, motion: Floats, still: Mask, poor: Floats, absent: int) -> Floats:
     """The log-odds of one face: it has come back from anywhere, or gone on from where it was.
 
     A face that travels passes into other light, so unlike views say less against it. Where
-    one stays, an edit may put another in its place, so two `good` views must not speak against it.
+    one stays, an edit may put another in its place, so views may speak against it only as far
+    as they are `poor`.
     """
     tempered = np.where(still, ratios, np.maximum(ratios, ratios * NEW_LIGHT))
-    gone_on = np.where(still & good & (ratios < 0), -np.inf, tempered + np.log(motion + 1e-300))
+    gone_on = np.where(
+        still & (ratios < -LEEWAY * poor), -np.inf, tempered + np.log(motion + 1e-300)
+    )
     return np.asarray(np.logaddexp(ratios + math.log(RETURN_ODDS / absent), gone_on))
 
 

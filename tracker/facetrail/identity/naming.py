@@ -245,7 +245,7 @@ class Namer:
                     track.predicted,
                     track.patch.points if track.patch else None,
                     self._former_ids(entry),
-                    bool(entry.link and not entry.link.sure),
+                    entry.in_doubt,
                     entry.number,
                 )
             )

@@ -7,7 +7,7 @@ from facetrail.core.faces import FaceView
 from facetrail.core.geometry import Box
 from facetrail.core.results import FrameResult
 from facetrail.recognition.identifier import Verdict
-from facetrail.recognition.quality import GOOD_QUALITY
+from facetrail.recognition.quality import poorness
 from facetrail.recognition.template import Template
 
 KEPT_VIEWS = 5  # as many as a person is enrolled from
@@ -27,6 +27,8 @@ class Position:
     """The face has lately stayed at about this spot and size, and so in the same light."""
     track: int = 0
     """Tracklets of one track share it."""
+    abrupt: bool = False
+    """Since the frame before, the track's pixels have changed as they do for another face."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,9 +54,14 @@ class Appearance:
         return replace(self, template=template, verdict=verdict).with_views(*other.views)
 
     @property
-    def good(self) -> bool:
-        """Its views are good enough to show that another good one is someone else."""
-        return bool(self.template and self.template.embedding.quality >= GOOD_QUALITY)
+    def count(self) -> int:
+        """Of its embeddings."""
+        return self.template.count if self.template else 0
+
+    @property
+    def poorness(self) -> float:
+        """0 for views as good as an ordinary photo, up to 1 for the poorest, or for none."""
+        return poorness(self.template.embedding.quality) if self.template else 1.0
 
     def unjudged(self) -> Self:
         return replace(self, verdict=Verdict())

@@ -17,9 +17,7 @@ from facetrail.recognition.template import Template
 
 CONTRADICTION = -4.0  # a log-likelihood ratio that ends any tracklet, however poor the views
 
-# A video offers many views, and one may match by luck. So a name from one view alone must beat the
-# false-name rate by this factor, and a name that was given stays until it misses the rate by it.
-MARGIN = 10
+MARGIN = 10  # times the false-name rate: a near miss, and as far as a given name is kept
 
 
 @dataclass(frozen=True)
@@ -81,6 +79,4 @@ def judge(identifier: Identifier, appearance: Appearance, settings: Settings | N
     rate = (settings or identifier.settings).false_name_rate
     if held and verdict.closest == held and verdict.false_match_rate <= rate * MARGIN:
         return replace(verdict, name=held, stranger=False)
-    if appearance.template.count == 1 and verdict.false_match_rate > rate / MARGIN:
-        return replace(verdict, name=None)
     return verdict
