@@ -52,4 +52,5 @@ def test_the_singer_is_named_under_his_first_id_and_nobody_else_is(shared, cnn_m
             (result.frame.time, face) for result in results for face in result.faces if face.name
         ]
     assert {(face.id, face.name) for _, face in named} == {(1, "Lin-Manuel Miranda")}
-    assert sum(2.7 < time < 7 for time, _ in named) > 60
+    assert sum(2.7 < time < 7 for time, _ in named) > 100
+    assert named[0][0] < 0.7

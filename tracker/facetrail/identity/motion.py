@@ -33,7 +33,7 @@ def motion_features(last: Position, first: Position, crowd: float) -> tuple[floa
 
 def motion_odds(last: Position, first: Position, crowd: float) -> float:
     """The odds that the face at `first` is the one from `last` and no newcomer. 0 across a cut."""
-    if last.shot != first.shot:
+    if last.shot != first.shot or last.time > first.time:
         return 0.0
     features = motion_features(last, first, crowd)
     return math.exp(sum(w * x for w, x in zip(MOTION_WEIGHTS, features, strict=True)))

@@ -5,6 +5,7 @@ import math
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from facetrail.recognition.loading import PhotoSource, ReferenceLoader
 from facetrail.recognition.matching import Classifier
 from facetrail.recognition.quality import GOOD_QUALITY
 from facetrail.recognition.references import References
-from facetrail.recognition.scoring import Scorer, Scores
+from facetrail.recognition.scoring import Faces, Scorer, Scores
 from facetrail.recognition.template import Template
 from facetrail_models.arrays import Floats
 from facetrail_models.sets import ModelSet
@@ -56,6 +57,7 @@ class Identifier:
         self.settings = settings or Settings()
         self._gate = models.embedder.spec.threshold or -math.inf
         self._classifier = functools.lru_cache(maxsize=len(MatcherKind))(self._fit)
+        self._faces = WeakKeyDictionary[Template, Faces]()
         self._loading = threading.Lock()
         self._loader = None
         if gallery is not None:
@@ -110,12 +112,18 @@ class Identifier:
 
         A row for each of `a`. It is near 0 where either is too poor to tell.
         """
-        rows, columns = ([template.embedding for template in side] for side in (a, b))
-        return self._compare(rows, columns, one_camera=True).log_ratio
+        if not a or not b:
+            return np.zeros((len(a), len(b)))
+        rows, columns = (
+            Faces(*map(np.concatenate, zip(*map(self._normalised, side), strict=True)))
+            for side in (a, b)
+        )
+        return self.scorer.compare(rows, columns, one_camera=True).log_ratio
 
     def false_match_rates(self, a: Sequence[Embedding], b: Sequence[Embedding]) -> Floats:
         """How often two different people look as alike as each of `a`, by rows, and each of `b`."""
-        return self._compare(a, b).false_match_rate
+        rows, columns = (self.scorer.faces(self._rows(side)) for side in (a, b))
+        return self.scorer.compare(rows, columns).false_match_rate
 
     def likeness(self, a: Sequence[Embedding], b: Sequence[Embedding]) -> float:
         """The false-match rate of two sets of views, each of one face."""
@@ -125,11 +133,12 @@ class Identifier:
         """The fused similarity of each of `a`, by rows, to each of `b`."""
         return self.scorer.calibration.compare(self._rows(a), self._rows(b)).fused
 
-    def _compare(
-        self, a: Sequence[Embedding], b: Sequence[Embedding], *, one_camera: bool = False
-    ) -> Scores:
-        rows, columns = (self.scorer.faces(self._rows(side)) for side in (a, b))
-        return self.scorer.compare(rows, columns, one_camera=one_camera)
+    def _normalised(self, template: Template) -> Faces:
+        """Linking asks about the same templates many times, so their cohort scores are kept."""
+        faces = self._faces.get(template)
+        if faces is None:
+            faces = self._faces[template] = self.scorer.faces(template.embedding.values[None])
+        return faces
 
     def _rows(self, embeddings: Sequence[Embedding]) -> Floats:
         return stack(embeddings).reshape(-1, self.embedder.length)
