@@ -16,7 +16,7 @@ from facetrail.core.geometry import Box
 from facetrail.core.picture import resize
 from facetrail.core.results import FaceState
 from facetrail.identity.tracklets import Appearance, TrackedFrame, Tracklet
-from facetrail.storage.views import pack_view
+from facetrail.storage.views import pack_compactly
 
 FRAME = np.dtype([("number", "<i4"), ("time", "<f8")])
 BOX = np.dtype([("number", "<i4"), ("time", "<f8"), ("box", "<f4", 4), ("detected", "?")])
@@ -134,7 +134,7 @@ class Recorder:
             worth = count > 1 or quality >= self._to_beat(growing)
             small = _shrunk(view, PICTURE_SIDE if worth else THUMBNAIL_SIDE)
             when = max(growing.seen_at[view], growing.rows[0][1])
-            portraits.append(Portrait(when, quality * worth, pack_view(small, exact=False)))
+            portraits.append(Portrait(when, quality * worth, pack_compactly(small)))
         return Trajectory(_bare(tracklet), np.array(growing.rows, BOX), tuple(portraits))
 
 

@@ -166,6 +166,8 @@ class _Groups:
     def _motion_back(self, source: _Group, target: _Group) -> float:
         """A face that fills a gap in another's path is tied to it at both ends."""
         smaller = min(source.members, target.members, key=len)
+        if len(smaller) > REMEMBERED:  # no mere gap, and too costly to search at every edge
+            return 0.0
         return max(
             (
                 motion

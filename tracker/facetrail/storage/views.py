@@ -19,8 +19,18 @@ _JPEG = (
 def pack_view(view: FaceView, *, exact: bool = True) -> bytes:
     """The crop goes in as PNG, or unless `exact` as a fine JPEG of about a quarter the size."""
     _, image = cv2.imencode(".png", view.crop) if exact else cv2.imencode(".jpg", view.crop, _JPEG)
+    return _with_header(view, image.tobytes())
+
+
+def pack_compactly(view: FaceView) -> bytes:
+    """Half the size of a fine JPEG, for the thousands of views that a long video leaves."""
+    _, image = cv2.imencode(".jpg", view.crop, (cv2.IMWRITE_JPEG_QUALITY, 88))
+    return _with_header(view, image.tobytes())
+
+
+def _with_header(view: FaceView, image: bytes) -> bytes:
     face = view.face
-    return _HEADER.pack(*face.box, face.score, *face.landmarks.ravel()) + image.tobytes()
+    return _HEADER.pack(*face.box, face.score, *face.landmarks.ravel()) + image
 
 
 def unpack_view(packed: bytes) -> FaceView:
