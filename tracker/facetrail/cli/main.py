@@ -71,11 +71,11 @@ app.add_typer(experiment.app, name="experiment")
 
 def main() -> None:
     process.set_up_streams(sys.argv[1:])
-    process.unwind_on_signals()
     logging.basicConfig(format="%(message)s", level=logging.WARNING)
     remove_all_leftovers()
     try:
-        app()
+        with process.unwinding_on_signals():
+            app()
     except (FacetrailError, OSError) as error:
         print(f"facetrail: {error}", file=sys.stderr)
         sys.exit(1)

@@ -1,11 +1,12 @@
 """What holds for the process of every command: how it prints, and how a signal ends it."""
 
+import contextlib
 import io
 import json
 import re
 import signal
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -31,19 +32,27 @@ def set_up_streams(arguments: Iterable[str]) -> None:
         sys.stderr = _Rewriting(sys.stderr, safe)
 
 
-def unwind_on_signals() -> None:
+@contextlib.contextmanager
+def unwinding_on_signals() -> Iterator[None]:
     """Make SIGTERM and SIGHUP leave every `with` block, as Ctrl-C does. `nohup` is respected."""
     numbers = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
+    received: list[int] = []
 
     def unwind(number: int, _: object) -> None:
         # `timeout` and a closing terminal both signal twice, which would cut the clean-up short.
         for other in numbers:
             signal.signal(other, signal.SIG_IGN)
+        received.append(number)
         sys.exit(128 + number)
 
     for number in numbers:
         if signal.getsignal(number) is signal.SIG_DFL:
             signal.signal(number, unwind)
+    try:
+        yield
+    finally:
+        if received:  # an extension module that was loading turns the exit into an error of its own
+            sys.exit(128 + received[0])
 
 
 def _spellings(value: str) -> set[str]:
