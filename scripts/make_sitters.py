@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 
 from facetrail.core.picture import Photo
-from facetrail.detection.base import make_detector
+from facetrail.detection.choosing import make_detector
 from facetrail.recognition.cohort import SITTERS_FILE
 from facetrail_models.arrays import Image
 from facetrail_models.sets import load_models

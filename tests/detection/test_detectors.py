@@ -11,7 +11,7 @@ from facetrail.core.errors import InputError
 from facetrail.core.geometry import Box
 from facetrail.core.picture import Photo
 from facetrail.core.settings import DetectorKind, Settings
-from facetrail.detection.base import make_detector
+from facetrail.detection.choosing import make_detector
 from facetrail.detection.cuts import Cut
 from facetrail.detection.scene import Scene
 from facetrail.detection.viola_jones import CASCADE, load_cascade

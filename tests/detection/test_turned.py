@@ -14,7 +14,7 @@ from facetrail import Enroller, Gallery, PhotoIdentifier
 from facetrail.core.faces import FaceView
 from facetrail.core.geometry import Box
 from facetrail.core.picture import Photo, Turned
-from facetrail.detection.base import make_detector
+from facetrail.detection.choosing import make_detector
 from facetrail.media.photos import read_photo
 from facetrail.recognition.quality import promise
 

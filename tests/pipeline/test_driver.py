@@ -63,5 +63,5 @@ def test_new_settings_apply_and_tracks_carry_on(recogniser, frames):
     *_, before = driver.run(frames[:5])
     driver.settings = Settings(detect_every=1)
     after = list(driver.run(frames[5:]))
-    assert all(result.swept for result in after)
+    assert all(result.searched for result in after)
     assert [face.id for face in after[0].faces] == [face.id for face in before.faces] != []

@@ -11,7 +11,7 @@ from hypothesis.extra.numpy import arrays
 
 from facetrail.core.faces import Detection, FaceView
 from facetrail.core.geometry import Box
-from facetrail.detection.base import make_detector
+from facetrail.detection.choosing import make_detector
 from facetrail.media.photos import read_photo
 from facetrail.recognition.alignment import TEMPLATE, align, aligned_view, similarity
 from facetrail.recognition.fusion import SETTING, Embedding, FusedEmbedder, pool, stack

@@ -7,7 +7,7 @@ import pytest
 
 from facetrail import VideoFile
 from facetrail.core.faces import FaceView
-from facetrail.detection.base import make_detector
+from facetrail.detection.choosing import make_detector
 from facetrail.enrolment import enrol_folder
 from facetrail.evaluation.truth import read_truth
 from facetrail.identity.linking import SUPPORT

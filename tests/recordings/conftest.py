@@ -7,7 +7,7 @@ import pytest
 
 from facetrail import Gallery
 from facetrail.core.faces import FaceView
-from facetrail.detection.base import make_detector
+from facetrail.detection.choosing import make_detector
 from facetrail.history.enroller import Enroller
 from facetrail.indexing.indexer import Indexer
 from facetrail.indexing.parts import track_part

@@ -16,7 +16,7 @@ from PIL import Image, ImageCms
 from facetrail import Enroller, Gallery, VideoFile, save_timeline, timeline
 from facetrail.core.errors import InputError
 from facetrail.core.geometry import Box
-from facetrail.detection.base import make_detector
+from facetrail.detection.choosing import make_detector
 from facetrail.enrolment import enrol_folder
 from facetrail.evaluation.truth import read_truth
 from facetrail.media.photos import read_photo

@@ -50,7 +50,7 @@ def test_settings_apply_at_once_and_are_remembered(launch, doorbell):
         before = app.feed.position
         app.press(app.tile, Key.Key_Period)
         app.wait(lambda before=before: app.feed.position > before)
-        assert app.feed.shot.result.swept
+        assert app.feed.shot.result.searched
     app.window.resize(790, 640)
     app.close()
 

@@ -128,7 +128,7 @@ def _is_installed(package: str) -> bool:
 
 def check_models(choice: str | None, device: Device) -> Diagnosis:
     """Load the set that other commands would, if it is on this machine."""
-    from facetrail.detection.base import make_detector
+    from facetrail.detection.choosing import make_detector
     from facetrail_models import hub
     from facetrail_models.sets import load_models
 

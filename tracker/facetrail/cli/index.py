@@ -45,7 +45,7 @@ def index(
 ) -> None:
     """Track the faces in recordings and store them as sightings, for `search` and `visitors`."""
     from facetrail.core.threads import cores
-    from facetrail.detection.base import make_detector
+    from facetrail.detection.choosing import make_detector
     from facetrail.indexing.indexer import Indexer
     from facetrail.indexing.workers import LocalWorkers, Workers
     from facetrail.media.folders import find_files, is_video

@@ -37,7 +37,7 @@ DetectEvery = Annotated[
     typer.Option(
         min=1,
         metavar="N",
-        help="Sweep the whole picture every N frames. Default: by the clock, where it changed.",
+        help="Search the whole frame every N frames. Default: by the clock, where it changed.",
     ),
 ]
 MinFace = Annotated[

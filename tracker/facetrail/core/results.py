@@ -47,7 +47,7 @@ class TrackedFace:
 class FrameResult:
     frame: Frame
     faces: tuple[TrackedFace, ...]
-    swept: tuple[Box, ...] = ()
+    searched: tuple[Box, ...] = ()
     """The regions that were searched for new faces in this frame."""
     liveness: bool = field(default=False, kw_only=True)
     """Whether it was asked for."""

@@ -25,11 +25,11 @@ class Settings:
     detector: DetectorKind | None = None
     """None takes the model set's own."""
     detect_every: int | None = None
-    """Frames between full sweeps. None sweeps by the clock, and only where something changed."""
+    """Frames between full-frame detections. None goes by the clock, and by what has changed."""
     min_face: float | None = None
     """The smallest face to look for, in pixels. None follows the picture's size.
 
-    Halving it makes a sweep four times as costly.
+    Halving it makes a full-frame detection four times as costly.
     """
     flow: bool = True
     kalman: bool = True

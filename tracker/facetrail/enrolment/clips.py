@@ -7,7 +7,7 @@ from pathlib import Path
 
 from facetrail.core.faces import FaceView
 from facetrail.core.settings import Settings
-from facetrail.detection.base import Detector
+from facetrail.detection.detector import Detector
 from facetrail.enrolment.report import Place
 from facetrail.enrolment.subjects import Sample, Subject, varied
 from facetrail.media.files import VideoFile

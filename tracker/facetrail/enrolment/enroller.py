@@ -12,7 +12,7 @@ from facetrail.core.geometry import Box
 from facetrail.core.names import clean_name, name_key
 from facetrail.core.picture import Picture
 from facetrail.core.settings import Settings
-from facetrail.detection.base import make_detector
+from facetrail.detection.choosing import make_detector
 from facetrail.enrolment.clips import subjects_in_video
 from facetrail.enrolment.deciding import belonging, choose_subjects
 from facetrail.enrolment.folders import sources_by_person

@@ -7,7 +7,7 @@ from facetrail.core.errors import InputError
 from facetrail.core.faces import Detection
 from facetrail.core.geometry import Box
 from facetrail.core.picture import Picture
-from facetrail.detection.base import Detector
+from facetrail.detection.detector import Detector
 from facetrail.enrolment.report import Place
 from facetrail.media.files import VideoFile
 from facetrail.media.folders import is_video

@@ -12,7 +12,7 @@ from facetrail.core.errors import InputError
 from facetrail.core.faces import Detection, FaceView
 from facetrail.core.geometry import Box
 from facetrail.core.picture import Photo
-from facetrail.detection.base import Detector
+from facetrail.detection.detector import Detector
 from facetrail.detection.landmarks import LandmarkFinder, window_of
 from facetrail.experiments.cache import digest, files_digest
 from facetrail.experiments.progress import ShowProgress

@@ -10,7 +10,7 @@ from facetrail.core.faces import Detection, FaceView
 from facetrail.core.geometry import Box
 from facetrail.core.picture import Picture
 from facetrail.core.settings import Settings
-from facetrail.detection.base import make_detector
+from facetrail.detection.choosing import make_detector
 from facetrail.enrolment.picking import face_at, only_face
 from facetrail.enrolment.subjects import DOMINANCE
 from facetrail.history.matching import History, Match, Progress

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
 from facetrail.core.settings import Settings
-from facetrail.detection.base import make_detector
+from facetrail.detection.choosing import make_detector
 from facetrail.identity.naming import Namer
 from facetrail.identity.recogniser import Recogniser
 from facetrail.identity.tracklets import TrackedFrame

@@ -98,7 +98,7 @@ def _edges(box: Box) -> tuple[float, float, float, float]:
 
 
 def _effort(result: FrameResult) -> Effort:
-    if result.swept:
+    if result.searched:
         return Effort.SEARCHED
     if any(face.state is FaceState.DETECTED for face in result.faces):
         return Effort.DETECTED

@@ -156,7 +156,7 @@ def paint_inspection(painter: QPainter, placement: Placement, shot: Shot) -> Non
     """Searched regions, Kalman predictions, flow points, and a dot on faces detected just now."""
     painter.setBrush(Qt.BrushStyle.NoBrush)
     painter.setPen(QPen(_EFFORTS[Effort.SEARCHED][0], 1.5))
-    for region in shot.result.swept:
+    for region in shot.result.searched:
         painter.drawRect(placement.rect(region).adjusted(1, 1, -1, -1))
     for face in shot.result.faces:
         if face.predicted:

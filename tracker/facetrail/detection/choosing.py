@@ -7,8 +7,6 @@ from facetrail.detection.detector import Detector
 from facetrail.detection.viola_jones import ViolaJones
 from facetrail_models.sets import ModelSet
 
-__all__ = ["Detector", "make_detector"]
-
 
 def make_detector(models: ModelSet, kind: DetectorKind | None = None) -> Detector:
     if kind == DetectorKind.VIOLA_JONES or (kind is None and models.yunet is None):
