@@ -15,6 +15,7 @@ import numpy as np
 from facetrail.core.settings import Settings
 from facetrail.identity.linking import REMEMBERED, RETURN_ODDS, link_odds, log_ratios, sure_odds
 from facetrail.identity.motion import crowd, motion_odds
+from facetrail.identity.scheduler import DISSOLVE
 from facetrail.identity.tracklets import Appearance, Tracklet
 from facetrail.identity.verdicts import judge
 from facetrail.recognition.identifier import Identifier, Verdict
@@ -128,13 +129,7 @@ class _Groups:
             if one is not other:
                 if not self._may_join(one, other, nameless=nameless):
                     continue
-                ratios = np.array(self._ratios(one, [other]))
-                poor = np.array(max(one.appearance.poorness, other.appearance.poorness))
-                poor *= not self._ordered[later].first.abrupt
-                both_ways = motion * max(self._motion_back(other, one), 1.0)
-                odds = link_odds(
-                    ratios, np.array(both_ways), np.array(still), poor, REMEMBERED
-                ).item()
+                odds = self._odds((earlier, later, motion, still))
             if bar <= odds < -expected:  # its turn comes later, and it is judged again then
                 heapq.heappush(queue, (-odds, earlier, later, motion, still))
             elif odds >= bar:
@@ -158,6 +153,23 @@ class _Groups:
                 self._join(group, others[ratios.index(max(ratios))], judged=not nameless)
             elif len(leads) < LEADS:
                 leads.append(member)
+
+    def _odds(self, edge: _Edge) -> float:
+        """The log-odds that the groups at an edge's two ends are one face."""
+        earlier, later, motion, still = edge
+        one, other, ends = self._of[earlier], self._of[later], self._ordered
+        back = max(self._motion_back(other, one), 1.0)
+        poor = max(one.appearance.poorness, other.appearance.poorness)
+        if back > 1 and min(ends[n].end - ends[n].first.time for n in edge[:2]) < DISSOLVE:
+            poor = 1.0  # too short for a dissolve there and back: more likely a blurred moment
+        given = (
+            self._ratios(one, [other]),
+            motion * back,
+            still,
+            poor * (not ends[later].first.abrupt),
+        )
+        ratios, both_ways, stays, leeway = map(np.array, given)
+        return float(link_odds(ratios, both_ways, stays, leeway, REMEMBERED).item())
 
     def _is_open(self, earlier: int, later: int) -> bool:
         """Where a face was says nothing more once it has been seen again."""

@@ -118,7 +118,8 @@ class OpenTracklet:
         if fresh and (self.claimed_name or self._took_spot):
             return _AT_ONCE
         patch = track.patch if quality >= GOOD_QUALITY and self._guarded else None
-        if patch and (self._shaken or self._schedule.looks_new(self.end, patch)):
+        shaken = self._shaken and (patch or (verdict.name and self.last.still))
+        if shaken or (patch and self._schedule.looks_new(self.end, patch)):
             return _AT_ONCE
         if self.appearance.count == 1 and self.in_doubt and self._took_spot:
             return self._schedule.urgency(self.end, quality, math.inf)  # to settle the id
