@@ -58,9 +58,9 @@ def link(
     motion = np.array([_motion(t.first, absent) for t in tracklets])
     # One view may be spoilt by a hand or a blink, so it takes a second to cancel the place,
     # unless the pixels have jumped too.
-    ours = [t.appearance.poorness if t.appearance.count > 1 else 1.0 for t in tracklets]
-    poor = np.maximum.outer(ours, [identity.appearance.poorness for identity in absent])
-    poor[[tracklet.first.abrupt for tracklet in tracklets]] = 0
+    poor = np.array(
+        [[t.appearance.poorness if t.appearance.count > 1 else 1.0] for t in tracklets]
+    ) * [[not t.first.abrupt] for t in tracklets]
     odds = link_odds(ratios, motion, np.array([i.last.still for i in absent]), poor, len(absent))
     earlier = np.array([[i.end < t.first.time for i in absent] for t in tracklets])
     odds = np.where(earlier, odds, -np.inf)
