@@ -83,7 +83,11 @@ class Choice:
         face, theirs = subject.template, [each.template for each in rivals if each.template]
         if face is None or len(theirs) < len(rivals):
             return False
-        if theirs and identifier.log_ratios([face], theirs).max() > UNLIKE_LOG_RATIO:
+        # Where their photos rule the face out too, the video has only half of the work to do.
+        enrolled = all(each.name and not each.by_hand for each in rivals)
+        well = face.count > 1 and face.embedding.quality >= SEEN_WELL
+        share = 0.5 if enrolled and well and identifier.identify(face).stranger else 1.0
+        if theirs and identifier.log_ratios([face], theirs).max() > share * UNLIKE_LOG_RATIO:
             return False
         return self.all_found(chosen) or self._is_unlike(identifier.identify(face, SURE), face)
 
