@@ -81,7 +81,8 @@ def _print_csv(found: Iterable["Sighting"]) -> None:
     print(",".join(_COLUMNS))
     for sighting in found:
         values = sighting.to_json()
-        writer.writerow(as_text(values[column]) for column in _COLUMNS)
+        cells = (values[column] for column in _COLUMNS)
+        writer.writerow(as_text(cell) if isinstance(cell, str) else cell for cell in cells)
 
 
 def _print_table(found: list["Sighting"]) -> None:
