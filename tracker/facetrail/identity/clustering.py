@@ -159,7 +159,7 @@ class _Groups:
         earlier, later, motion, still = edge
         one, other, ends = self._of[earlier], self._of[later], self._ordered
         back = max(self._motion_back(other, one), 1.0)
-        poor = max(one.appearance.poorness, other.appearance.poorness)
+        poor = min(one.appearance.poorness, other.appearance.poorness)
         if back > 1 and min(ends[n].end - ends[n].first.time for n in edge[:2]) < DISSOLVE:
             poor = 1.0  # too short for a dissolve there and back: more likely a blurred moment
         given = (
