@@ -18,6 +18,9 @@ from facetrail_ui.display import check_qt
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
 hypothesis.settings.load_profile("seeded")
 limit_threads(1)
+# bfloat16 moves detections enough to change a clip's ids. Capped at AVX2, OpenVINO computes in 32
+# bits, so the bounds on real video mean the same on every x86 processor.
+os.environ.setdefault("ONEDNN_MAX_CPU_ISA", "AVX2")
 
 # pytest-qt stops the whole run where Qt cannot load, so it is switched on only where it can.
 pytest_plugins = []
