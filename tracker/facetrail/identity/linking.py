@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -129,8 +129,7 @@ def absorb(tracklet: Tracklet, link: Link | None, id: int) -> Identity:
     elif link:  # place alone may be wrong, so the two are not mixed
         appearance = max(link.identity.appearance, appearance, key=lambda each: each.strength)
     spans = [(tracklet.first.time, tracklet.end), *(span for i in members for span in i.spans)]
-    identity = Identity(id, tuple(sorted(spans)), tracklet.last, appearance)
-    return replace(identity, former_ids=former_ids(link, id))
+    return Identity(id, tuple(sorted(spans)), tracklet.last, appearance, former_ids(link, id))
 
 
 def former_ids(link: Link | None, id: int) -> tuple[int, ...]:

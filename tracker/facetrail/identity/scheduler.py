@@ -22,7 +22,7 @@ BEYOND_DOUBT = 12.0  # a log-likelihood ratio that a view with much of another f
 
 
 def doubt(log_odds: float) -> float:
-    """1 for a decision that hangs in the balance. It falls slowly, as new light may change much."""
+    """1 for a decision that hangs in the balance, and less the further it is from that."""
     return math.exp(-abs(log_odds) / SWING)
 
 
