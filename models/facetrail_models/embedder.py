@@ -1,6 +1,5 @@
 """A CNN that turns an aligned face into a unit vector."""
 
-import hashlib
 from pathlib import Path
 
 import cv2
@@ -20,7 +19,7 @@ class Embedder:
         self.path, self.spec = path, spec
         channels = 1 if spec.colour == "grey" else 3
         self._network = Network(path, (1, channels, spec.size, spec.size), device)
-        digest = hashlib.sha256(path.read_bytes())
+        digest = self._network.digest.copy()
         digest.update(spec.model_dump_json(exclude={"threshold"}).encode())
         self.tag = digest.hexdigest()[:16]
         """Differs between any two embedders whose vectors must not be compared."""

@@ -1,15 +1,17 @@
 """Runs ONNX files through ONNX Runtime's providers: the CPU, a GPU or a neural engine."""
 
+import contextlib
+import hashlib
+import threading
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 import numpy as np
-import onnx
 import onnxruntime
 
 from facetrail_models.arrays import Floats
+from facetrail_models.cache import cached
 from facetrail_models.devices import Device
-from facetrail_models.errors import DeviceError, ModelError
+from facetrail_models.errors import DeviceError
 
 _PROVIDERS = {
     Device.CPU: ("CPUExecutionProvider", "onnxruntime"),
@@ -30,48 +32,33 @@ def provider_for(device: Device) -> str:
 
 
 def provider_session(
-    path: Path, shape: Sequence[int], provider: str, content: bytes | None = None
+    content: bytes, shape: Sequence[int], provider: str
 ) -> Callable[[Floats], Floats]:
+    """Any number of threads may call it at once."""
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.enable_mem_pattern = False  # shapes vary, and DirectML does not support it
     options.log_severity_level = 3
-    # ONNX Runtime's and protobuf's errors share no base class below Exception.
-    try:
-        model = _reshaped(content or path.read_bytes(), shape)
-        session = onnxruntime.InferenceSession(model, options, [provider])
-    except Exception as error:
-        raise ModelError(
-            f"{path} is damaged, or is not an ONNX model that takes {list(shape)}"
-        ) from error
+    model = cached(lambda: _reshaped(content, shape), hashlib.sha256(content).digest(), shape)
+    session = onnxruntime.InferenceSession(bytes(model), options, [provider])
     # A provider that cannot start is replaced by the CPU with no more than a warning.
     if session.get_providers()[0] != provider:
         raise DeviceError(f"{provider} is installed but could not start; check its drivers")
     session.disable_fallback()
     source, result = session.get_inputs()[0].name, [session.get_outputs()[0].name]
+    # DirectML alone forbids calls that overlap.
+    turn = threading.Lock() if provider.startswith("Dml") else contextlib.nullcontext()
 
     def run(batch: Floats) -> Floats:
-        return np.asarray(session.run(result, {source: np.ascontiguousarray(batch, np.float32)})[0])
+        feed = {source: np.ascontiguousarray(batch, np.float32)}
+        with turn:
+            return np.asarray(session.run(result, feed)[0])
 
     return run
 
 
 def _reshaped(content: bytes, shape: Sequence[int]) -> bytes:
-    """The model with this input shape, and with all other shapes left to be inferred."""
-    model = onnx.load_from_string(content)
-    weights = {weight.name for weight in model.graph.initializer}
-    source = next(value for value in model.graph.input if value.name not in weights)
-    for dimension, size in zip(source.type.tensor_type.shape.dim, shape, strict=True):
-        dimension.Clear()
-        if size > 0:
-            dimension.dim_value = size
-    for output in model.graph.output:
-        output.type.tensor_type.ClearField("shape")
-    # Weights that are listed as inputs count as variable, which keeps layers from being fused.
-    inputs = [value for value in model.graph.input if value.name not in weights]
-    del model.graph.input[:]
-    model.graph.input.extend(inputs)
-    model.ir_version = max(model.ir_version, 4)
-    del model.graph.value_info[:]
-    return bytes(model.SerializeToString())
+    from facetrail_models.graphs import reshaped
+
+    return reshaped(content, shape)

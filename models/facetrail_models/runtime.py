@@ -6,8 +6,11 @@ pushed the network out of the processor's caches. Accelerators are reached throu
 it does all the work on platforms where OpenVINO is not installed.
 """
 
+import collections
 import functools
+import hashlib
 import importlib.util
+import os
 import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -16,8 +19,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from facetrail_models.arrays import Floats
+from facetrail_models.cache import cached
 from facetrail_models.devices import Device
-from facetrail_models.errors import ModelError
+from facetrail_models.errors import DeviceError, ModelError
 
 Session: TypeAlias = Callable[[Floats], Floats]
 
@@ -25,8 +29,10 @@ Session: TypeAlias = Callable[[Floats], Floats]
 class Network:
     """One ONNX file with one input, of whose outputs the first counts. Any thread may call it.
 
-    A call runs wholly on the calling thread: no worker threads spin, and callers that overlap
-    each get a session of their own.
+    A call runs wholly on the calling thread, so no worker threads spin. All callers share one
+    compiled network. In ONNX Runtime they run side by side. OpenVINO can do that only on threads
+    of its own, so there they take turns or, if it is `parallel`, each get a copy. That is for a
+    network whose weights are small beside the values that any running call needs.
 
     A `light` network runs in ONNX Runtime, and -1 in its shape leaves that side free. `content`
     stands in for the file's own.
@@ -39,28 +45,30 @@ class Network:
         device: Device = Device.CPU,
         *,
         light: bool = False,
+        parallel: bool = False,
         content: bytes | None = None,
     ) -> None:
-        self._open: Callable[[], Session]
-        if device == Device.CPU and not light and has_openvino():
-            self._open = functools.partial(_openvino_session, path, shape, content)
-        else:
-            from facetrail_models.providers import provider_for, provider_session
+        self._run: Session
+        # The runtimes' and protobuf's errors share no base class below Exception.
+        try:
+            content = content or path.read_bytes()
+            self.digest = hashlib.sha256(content)
+            if device == Device.CPU and not light and has_openvino():
+                model = _compiled(content, self.digest.digest(), shape)
+                self._run = _copies(model) if parallel else _openvino_session(model)
+            else:
+                from facetrail_models.providers import provider_for, provider_session
 
-            provider = provider_for(device)
-            self._open = functools.partial(provider_session, path, shape, provider, content)
-        self._lock = threading.Lock()
-        self._idle = [self._open()]
+                self._run = provider_session(content, shape, provider_for(device))
+        except (DeviceError, ImportError):
+            raise
+        except Exception as error:
+            raise ModelError(
+                f"{path} is damaged, or is not an ONNX model that takes {list(shape)}"
+            ) from error
 
     def __call__(self, batch: Floats) -> Floats:
-        with self._lock:
-            session = self._idle.pop() if self._idle else None
-        session = session or self._open()
-        try:
-            return session(batch)
-        finally:
-            with self._lock:
-                self._idle.append(session)
+        return self._run(batch)
 
 
 @functools.cache
@@ -79,28 +87,51 @@ def has_bfloat16() -> bool:
     return has_openvino() and "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
 
 
-def _openvino_session(path: Path, shape: Sequence[int], content: bytes | None) -> Session:
-    config = {
+def _config() -> dict[str, object]:
+    return {
         "INFERENCE_NUM_THREADS": 1,
         "NUM_STREAMS": 1,
         "ENABLE_CPU_PINNING": False,
         "INFERENCE_PRECISION_HINT": "bf16" if has_bfloat16() else "f32",
     }
-    try:
-        model = _core().read_model(content or path.read_bytes())
+
+
+def _compiled(content: bytes, digest: bytes, shape: Sequence[int]) -> memoryview:
+    """The network as OpenVINO exports it, which loads in a third of the time of compiling."""
+    import openvino
+
+    def compile_() -> bytes:
+        model = _core().read_model(content)
         model.reshape(list(shape))
-        request = _core().compile_model(model, "CPU", config).create_infer_request()
-        request.get_input_tensor().data[...] = 0
-        request.infer()
-    except (OSError, RuntimeError) as error:
-        raise ModelError(
-            f"{path} is damaged, or is not an ONNX model that takes {list(shape)}"
-        ) from error
-    source, result = request.get_input_tensor().data, request.get_output_tensor(0).data
+        return bytes(_core().compile_model(model, "CPU", _config()).export_model().getvalue())
+
+    processor = _core().get_property("CPU", "FULL_DEVICE_NAME"), os.getenv("ONEDNN_MAX_CPU_ISA")
+    return cached(compile_, digest, shape, openvino.get_version(), processor, _config())
+
+
+def _openvino_session(model: memoryview) -> Session:
+    request = _core().import_model(bytes(model), "CPU", _config()).create_infer_request()
+    source, turn = request.get_input_tensor().data, threading.Lock()
 
     def run(batch: Floats) -> Floats:
-        np.copyto(source, batch, casting="unsafe")
-        request.infer(share_outputs=True)
-        return np.array(result)
+        with turn:
+            np.copyto(source, batch, casting="unsafe")
+            return np.array(request.infer(share_outputs=True)[0])
+
+    return run
+
+
+def _copies(model: memoryview) -> Session:
+    idle = collections.deque([_openvino_session(model)])
+
+    def run(batch: Floats) -> Floats:
+        try:
+            session = idle.pop()
+        except IndexError:
+            session = _openvino_session(model)
+        try:
+            return session(batch)
+        finally:
+            idle.append(session)
 
     return run

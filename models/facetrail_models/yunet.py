@@ -1,18 +1,19 @@
 """The YuNet face detector's input and output format."""
 
 import functools
+import hashlib
 from pathlib import Path
 
 import cv2
 import numpy as np
-import onnx
 
 from facetrail_models.arrays import Floats, Image
+from facetrail_models.cache import cached
 from facetrail_models.devices import Device
 from facetrail_models.errors import DeviceError, ModelError
 from facetrail_models.runtime import Network, has_bfloat16
-from facetrail_models.yunet_graph import STRIDES, streamlined
 
+STRIDES = (8, 16, 32)
 MULTIPLE = 32  # px; both sides of the input are multiples of the largest stride
 HEAVY = 140_000  # px of input; below it, bfloat16 saves little and loses some faint faces
 COMPILED_SIZES = 4  # each holds tens of megabytes; any further size runs in ONNX Runtime
@@ -33,7 +34,9 @@ class YuNet:
         self._compiled: dict[tuple[int, int], Network] = {}
         # ONNX Runtime's and protobuf's errors share no base class below Exception.
         try:
-            self._graph = streamlined(onnx.load(path))
+            content = path.read_bytes()
+            digest = hashlib.sha256(content).digest()
+            self._graph = bytes(cached(lambda: _streamlined(content), "yunet", digest))
             self._any_size = Network(path, (1, 3, -1, -1), device, light=True, content=self._graph)
             self(np.zeros((64, 64, 3), np.uint8), 1.0)
         except DeviceError:
@@ -47,7 +50,7 @@ class YuNet:
         new = (width, height) not in self._compiled and len(self._compiled) < COMPILED_SIZES
         if worthwhile and new:
             self._compiled[width, height] = Network(
-                self.path, (1, 3, height, width), content=self._graph
+                self.path, (1, 3, height, width), parallel=True, content=self._graph
             )
 
     def __call__(self, picture: Image, min_score: float) -> Floats:
@@ -68,6 +71,12 @@ class YuNet:
         corner = origins[:, :2] + cells[:, 2:4] * stride - size / 2
         score = np.sqrt(squared[index, None])
         return np.concatenate([corner, size, score, origins + cells[:, 6:] * stride], axis=1)
+
+
+def _streamlined(content: bytes) -> bytes:
+    from facetrail_models.graphs import streamlined_yunet
+
+    return streamlined_yunet(content, STRIDES)
 
 
 @functools.lru_cache(128)

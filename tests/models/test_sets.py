@@ -73,5 +73,5 @@ def test_a_missing_device_is_an_error_and_not_the_cpu():
 def test_a_provider_that_does_not_start_is_an_error_and_not_the_cpu():
     with pytest.raises(DeviceError, match="could not start"):
         providers.provider_session(
-            WEIGHTS / "landmarks.onnx", (1, 1, 48, 48), "DmlExecutionProvider"
+            (WEIGHTS / "landmarks.onnx").read_bytes(), (1, 1, 48, 48), "DmlExecutionProvider"
         )

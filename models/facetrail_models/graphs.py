@@ -1,8 +1,4 @@
-"""Rewrites YuNet's graph into one that gives the same numbers in fewer, wider steps.
-
-The file ends in twelve heads of 1 to 10 channels. Each runs as five layers too narrow for the
-processor's vectors, which is a third of the cost of a small call.
-"""
+"""Rewrites ONNX graphs. Import it only to fill the cache: `onnx` takes most of a second to load."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,22 +7,47 @@ import numpy as np
 import onnx
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
-STRIDES = (8, 16, 32)
 HEADS = {"cls": 1, "obj": 1, "bbox": 4, "kps": 10}
-"""The columns of the one output, which has a row per cell, stride by stride."""
+"""The columns of YuNet's one output, which has a row per cell, stride by stride."""
 
 _WIDTH = sum(HEADS.values())
 _SCORES = np.arange(_WIDTH) < 2
 _RESHAPING = ("Sigmoid", "Reshape", "Transpose")
 
 
-def streamlined(model: onnx.ModelProto) -> bytes:
-    """The model with one output. A variant with other heads, such as an 8-bit one, keeps them."""
+def reshaped(content: bytes, shape: Sequence[int]) -> bytes:
+    """The model with this input shape, and with all other shapes left to be inferred."""
+    model = onnx.load_from_string(content)
+    weights = {weight.name for weight in model.graph.initializer}
+    source = next(value for value in model.graph.input if value.name not in weights)
+    for dimension, size in zip(source.type.tensor_type.shape.dim, shape, strict=True):
+        dimension.Clear()
+        if size > 0:
+            dimension.dim_value = size
+    for output in model.graph.output:
+        output.type.tensor_type.ClearField("shape")
+    # Weights that are listed as inputs count as variable, which keeps layers from being fused.
+    inputs = [value for value in model.graph.input if value.name not in weights]
+    del model.graph.input[:]
+    model.graph.input.extend(inputs)
+    model.ir_version = max(model.ir_version, 4)
+    del model.graph.value_info[:]
+    return bytes(model.SerializeToString())
+
+
+def streamlined_yunet(content: bytes, strides: Sequence[int]) -> bytes:
+    """YuNet with one output, which gives the same numbers in fewer, wider steps.
+
+    The file ends in twelve heads of 1 to 10 channels. Each runs as five layers too narrow for the
+    processor's vectors, which is a third of the cost of a small call. A variant with other heads,
+    such as an 8-bit one, keeps them.
+    """
+    model = onnx.load_from_string(content)
     graph = model.graph
     makers = {output: node for node in graph.node for output in node.output}
     weights = {weight.name: weight for weight in graph.initializer}
     heads = {
-        stride: [_head(f"{kind}_{stride}", makers, weights) for kind in HEADS] for stride in STRIDES
+        stride: [_head(f"{kind}_{stride}", makers, weights) for kind in HEADS] for stride in strides
     }
 
     def add(kind: str, *inputs: str | np.ndarray, **how: Any) -> str:
@@ -55,7 +76,7 @@ def streamlined(model: onnx.ModelProto) -> bytes:
         logits = add("Concat", *parts, axis=1)
         output = add("Where", _SCORES, add("Sigmoid", logits), logits)
     else:
-        parts = [add("Concat", *(f"{kind}_{s}" for kind in HEADS), axis=2) for s in STRIDES]
+        parts = [add("Concat", *(f"{kind}_{s}" for kind in HEADS), axis=2) for s in strides]
         output = add("Concat", *parts, axis=1)
     _keep_only(graph, output)
     return bytes(model.SerializeToString())
