@@ -16,7 +16,7 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from enrolment.scenes import EIGHT, EILEEN, FIVE, GRACE, scene, video
-from facetrail.cli.main import app
+from facetrail.cli.main import make_app
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -46,7 +46,7 @@ def test_every_command_shown_has_the_options_it_is_given():
     lines = commands_in("\n".join(page.read_text("utf-8") for page in PAGES))
     assert len(lines) > 20
     for line in lines:
-        command, words = typer.main.get_command(app), shlex.split(line, comments=True)
+        command, words = typer.main.get_command(make_app()), shlex.split(line, comments=True)
         while hasattr(command, "commands"):
             command = command.commands[words.pop(0)]
         known = {name for option in command.params for name in option.opts + option.secondary_opts}
@@ -167,7 +167,7 @@ def test_the_commands_of_a_section_run_as_written(
             words[1] = re.search(r"^Visitor .*\n(\d+)", printed, re.M)[1]
         if words[0] == "sweep":
             words += ["--seconds", "0.2"]
-        done = CliRunner().invoke(app, words, catch_exceptions=False)
+        done = CliRunner().invoke(make_app(), words, catch_exceptions=False)
         assert done.exit_code == 0, f"{line}\n{done.output}"
         written = re.findall(r"--(?:out|jsonl|report|plot|sheet|clips) (\S+)", line)
         assert all(Path(name).exists() for name in written), line

@@ -17,7 +17,7 @@ import pytest
 import typer
 
 from cluster.nodes import loopback_only
-from facetrail.cli.main import app
+from facetrail.cli.main import make_app
 from facetrail_models import hub
 from facetrail_ui.display import DisplayError, check_qt
 from hardening.launcher import Launcher
@@ -137,7 +137,9 @@ def test_every_command(watched, samples, shared, moment):
         ("doctor", *folder),
     ]
     below = {"serve", "gui", "train", "experiment"}
-    assert {command[0] for command in commands} | below == set(typer.main.get_command(app).commands)
+    assert {command[0] for command in commands} | below == set(
+        typer.main.get_command(make_app()).commands
+    )
     for command in commands:
         assert "Using the built-in models" not in watched.check(*command).errors
     watched.check("serve", moment, "--port", 0, until=lambda: "offline" in watched.launcher.output)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from facetrail.cli import options
+from facetrail.cli import options, process
 from facetrail.cli.console import print_table, progress_bar
 from facetrail.core.errors import InputError
 from facetrail.core.settings import MatcherKind, Settings
@@ -27,11 +27,11 @@ def identify(
     device: options.DeviceChoice = Device.CPU,
 ) -> None:
     """Name the faces in photos."""
-    from facetrail.detection.merging import MAX_FACES
-    from facetrail.enrolment.picking import spelled
-    from facetrail.media.folders import find_files
-    from facetrail.pipeline.photos import PhotoIdentifier
-    from facetrail.storage.gallery import Gallery
+    with process.importing():
+        from facetrail.detection.merging import MAX_FACES
+        from facetrail.media.folders import find_files
+        from facetrail.pipeline.photos import PhotoIdentifier
+        from facetrail.storage.gallery import Gallery
 
     settings = Settings(detector, false_name_rate=false_name_rate, matcher=matcher)
     photos = find_files(paths)
@@ -58,7 +58,8 @@ def identify(
             shown = typer.format_filename(path)
             for face in faces:
                 score = "" if face.score is None else f"{face.score:.2f}"
-                rows.append((shown, face.name or "unknown", score, spelled(face.box)))
+                box = ",".join(str(round(value)) for value in face.box)
+                rows.append((shown, face.name or "unknown", score, box))
             if not faces:
                 rows.append((shown, "no face", "", ""))
     if rows:

@@ -1,72 +1,65 @@
 """The `facetrail` command.
 
-Command modules import the engine inside their functions, so that `--help` answers at once.
+Only the command that was asked for is loaded. Command modules import the engine inside their
+functions, so that `--help` answers at once.
 """
 
+import importlib
 import logging
 import sys
+from collections.abc import Iterable
 
 import typer
 
-from facetrail.cli import (
-    backup,
-    blur,
-    demo,
-    doctor,
-    enroll,
-    evaluate,
-    experiment,
-    gui,
-    identify,
-    index,
-    people,
-    process,
-    replay,
-    search,
-    serve,
-    sightings,
-    sweep,
-    train,
-    trust,
-    undo,
-    visitors,
-)
+from facetrail.cli import process
 from facetrail.core.errors import FacetrailError
 from facetrail.media.outputs import remove_all_leftovers
 
-app = typer.Typer(
-    help="Find, follow and name faces in video.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-for command in (
-    demo.demo,
-    enroll.enroll,
-    people.people,
-    people.rename,
-    people.forget,
-    identify.identify,
-    replay.replay,
-    gui.gui,
-    serve.serve,
-    trust.trust,
-    sightings.sightings,
-    index.index,
-    search.search,
-    visitors.visitors,
-    undo.undo,
-    blur.blur,
-    evaluate.evaluate,
-    sweep.sweep,
-    train.train,
-    backup.backup,
-    backup.restore,
-    doctor.doctor,
-):
-    app.command()(command)
-app.add_typer(experiment.app, name="experiment")
+COMMANDS = {
+    "demo": "demo.demo",
+    "enroll": "enroll.enroll",
+    "people": "people.people",
+    "rename": "people.rename",
+    "forget": "people.forget",
+    "identify": "identify.identify",
+    "replay": "replay.replay",
+    "gui": "gui.gui",
+    "serve": "serve.serve",
+    "trust": "trust.trust",
+    "sightings": "sightings.sightings",
+    "index": "index.index",
+    "search": "search.search",
+    "visitors": "visitors.visitors",
+    "undo": "undo.undo",
+    "blur": "blur.blur",
+    "evaluate": "evaluate.evaluate",
+    "sweep": "sweep.sweep",
+    "train": "train.train",
+    "backup": "backup.backup",
+    "restore": "backup.restore",
+    "doctor": "doctor.doctor",
+    "experiment": "experiment.app",
+}
+"""Each one's module in this package, and its function or group of commands there."""
+
+
+def make_app(names: Iterable[str] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        help="Find, follow and name faces in video.",
+        callback=lambda: None,  # or a single command would become the whole program
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    for name in names:
+        module, attribute = COMMANDS[name].split(".")
+        command = getattr(importlib.import_module(f"facetrail.cli.{module}"), attribute)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
 
 
 def main() -> None:
@@ -75,6 +68,9 @@ def main() -> None:
     remove_all_leftovers()
     try:
         with process.unwinding_on_signals():
+            process.quicken()
+            with process.importing():
+                app = make_app(COMMANDS.keys() & sys.argv[1:2] or COMMANDS)
             app()
     except (FacetrailError, OSError) as error:
         print(f"facetrail: {error}", file=sys.stderr)

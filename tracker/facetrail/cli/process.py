@@ -1,6 +1,8 @@
-"""What holds for the process of every command: how it prints, and how a signal ends it."""
+"""What holds for the process of every command: how it starts and prints, and how it ends."""
 
+import atexit
 import contextlib
+import gc
 import io
 import json
 import re
@@ -11,6 +13,24 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from facetrail.media.address import without_login
+
+
+def quicken() -> None:
+    """Leave out work at the start and the end that no command needs."""
+    atexit.register(gc.freeze)  # the last collection would only free what the system is about to
+    # OpenVINO imports its model converter, and with it its telemetry, unless that is missing.
+    sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
+
+
+@contextlib.contextmanager
+def importing() -> Iterator[None]:
+    """What is imported stays, so the collector need not look at it, now or later."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def set_up_streams(arguments: Iterable[str]) -> None:

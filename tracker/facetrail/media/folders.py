@@ -9,7 +9,6 @@ from pathlib import Path
 from facetrail.core.errors import InputError, SourceError
 from facetrail.core.names import clean_name, name_key
 from facetrail.media.address import refuse_address
-from facetrail.media.files import VideoFile
 from facetrail.media.photos import holds_photo
 
 log = logging.getLogger(__name__)
@@ -47,6 +46,8 @@ def is_video(path: Path) -> bool:
     """Like `is_photo`. Recorders have suffixes of their own for common formats."""
     if not _is_unknown(path):
         return path.suffix.lower() in VIDEO_SUFFIXES
+    from facetrail.media.files import VideoFile  # commands on photos start sooner without FFmpeg
+
     try:
         with VideoFile(path) as video:
             return video.format not in _PLAYLISTS and len(list(islice(video, 2))) == 2
