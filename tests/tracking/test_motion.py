@@ -27,20 +27,20 @@ def test_flow_carries_a_box_at_any_size(shot, width):
         shot(300, 240, width),
         shot(300 + width / 6, 240 - width / 12, width),
     )
-    _, moved = flow.follow(flow.seed(first, box), second, box, box, still=0)
+    _, moved = flow.follow(second, [flow.Move(flow.seed(first, box), box, box)])[0]
     assert moved.iou(truth) > 0.88 > box.iou(truth) + 0.15
 
 
 def test_flow_follows_growth(shot):
     (first, box), (second, _) = shot(300, 240, 100), shot(300, 240, 105)
-    _, moved = flow.follow(flow.seed(first, box), second, box, box, still=0)
+    _, moved = flow.follow(second, [flow.Move(flow.seed(first, box), box, box)])[0]
     assert moved.width == pytest.approx(105, abs=2)
 
 
 def test_flow_gives_up_when_the_face_is_gone(shot):
     first, box = shot(300, 240, 70)
     noise = np.random.default_rng(0).integers(0, 255, first.shape, np.uint8)
-    assert flow.follow(flow.seed(first, box), noise, box, box, still=3) is None
+    assert flow.follow(noise, [flow.Move(flow.seed(first, box), box, box, still=3)]) == [None]
 
 
 def test_the_filter_steps_by_seconds_not_by_frames():
@@ -79,3 +79,13 @@ def test_the_reach_for_a_lost_face_grows_with_its_uncertainty_but_not_for_ever()
     assert [reaches(0.05, face) for face in (near, further, far)] == [True, False, False]
     assert [reaches(5.0, face) for face in (near, further, far)] == [True, True, False]
     assert not reaches(5.0, Box.around(20, 20, 100, 100))
+
+
+def test_faces_that_flow_carries_together_move_as_each_would_alone(shot):
+    (first, box), (second, _) = shot(300, 240, 120), shot(309, 236, 120)
+    parts = [box, box.grown(0.6), box._replace(left=20, top=20), box.grown(1.3)]
+    moves = [flow.Move(flow.seed(first, part), part, part, still=1) for part in parts]
+    together = flow.follow(second, moves)
+    assert together[2][1] is parts[2]  # the wall has not changed
+    for move, (_, moved) in zip(moves, together, strict=True):
+        assert moved == pytest.approx(flow.follow(second, [move])[0][1], abs=0.3)

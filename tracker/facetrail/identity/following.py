@@ -7,7 +7,7 @@ from dataclasses import replace
 from facetrail.core.faces import FaceView
 from facetrail.core.frame import Frame
 from facetrail.core.settings import Settings
-from facetrail.detection.detector import Detector
+from facetrail.detection.detector import LEVEL, Detector
 from facetrail.identity.fitted import MOVING_RESEMBLANCE, RESEMBLANCE
 from facetrail.identity.linking import Link
 from facetrail.identity.scheduler import DISSOLVE, Schedule, doubt, resemblance
@@ -138,6 +138,8 @@ class OpenTracklet:
 
     def take_view(self, frame: Frame, detector: Detector) -> FaceView | None:
         track, face = self.track, self.track.detection
+        if track.close_look and abs(track.roll - track.close_look.roll) < LEVEL:
+            face = track.close_look
         self._schedule.asked(frame.time, promise(track.last_detection), track.box)
         self._asked_patch, self._shaken = track.patch, False
         if not face or face.grain > max(1.0, face.box.size / EXACT_SIZE):

@@ -262,7 +262,7 @@ def _followed(frames: Iterable[Frame], box: Box) -> Iterator[tuple[int, float, B
     patch: flow.Patch | None = None
     cuts, held_at = Cuts(), None
     for frame in frames:
-        carried = patch and flow.follow(patch, frame.luma, box, box, still=0.0)
+        carried = patch and flow.follow(frame.luma, [flow.Move(patch, box, box)])[0]
         if carried or held_at is None:
             box, held_at = carried[1] if carried else box, frame.time
         lost = frame.time - held_at > PATIENCE or not box.shared(frame.bounds)

@@ -1,7 +1,9 @@
-"""KLT flow on a small patch around one face, so its cost is the same at any face or frame size."""
+"""KLT flow on a small patch around each face, so its cost is the same at any face or frame size."""
 
 import cmath
+import itertools
 import math
+from collections.abc import Sequence
 from statistics import median_low
 from typing import NamedTuple
 
@@ -62,51 +64,89 @@ def seed(luma: Image, box: Box) -> Patch:
     return Patch(pixels, origin, step, corners.reshape(-1, 2) + np.float32(_INNER.start))
 
 
-def follow(
-    patch: Patch, luma: Image, box: Box, expected: Box, still: float
-) -> tuple[Patch, Box] | None:
-    """Carry the patch and its `box` into a new frame; None if too few corners agree on how.
+class Move(NamedTuple):
+    """A patch, and its `box`, to be carried into a new frame."""
 
-    If the face at `expected` differs from the patch by less than `still` grey levels on average,
-    the prediction was right: flow is skipped, and that very box comes back.
-    """
-    before = patch.corners
-    if len(before) < MIN_CORNERS:
+    patch: Patch
+    box: Box
+    expected: Box
+    still: float = 0.0
+    """If the face at `expected` differs from the patch by fewer grey levels than this on average,
+    the prediction was right: flow is skipped, and that very box comes back."""
+
+
+Carried = tuple[Patch, Box] | None
+"""None if too few corners agree on the motion."""
+
+
+def follow(luma: Image, moves: Sequence[Move]) -> list[Carried]:
+    """Carry all of a frame's faces at once: their patches are stacked into one picture."""
+    carried: list[Carried] = [None] * len(moves)
+    changed: dict[int, Patch] = {}
+    for index, (patch, _, expected, still) in enumerate(moves):
+        if len(patch.corners) >= MIN_CORNERS:
+            pixels, origin = _sample(luma, expected.centre, patch.step)
+            change = cv2.norm(pixels[_INNER, _INNER], patch.pixels[_INNER, _INNER], cv2.NORM_L1)
+            if change < still * _INNER_PIXELS:
+                # The old pixels stay the reference, so that slow motion adds up until it is seen.
+                carried[index] = Patch(patch.pixels, origin, patch.step, patch.corners), expected
+            else:
+                changed[index] = Patch(pixels, origin, patch.step, patch.corners)
+    if changed:
+        flows = _flows([moves[index].patch for index in changed], list(changed.values()))
+        for (index, target), corners in zip(changed.items(), flows, strict=True):
+            carried[index] = _carry(moves[index], target, corners)
+    return carried
+
+
+class _Corner(NamedTuple):
+    """For a dozen points, Python's own complex numbers are faster than arrays."""
+
+    start: complex
+    end: complex
+    error: float
+
+
+def _flows(sources: Sequence[Patch], targets: Sequence[Patch]) -> list[list[_Corner]]:
+    """For each pair of patches, the corners that flow takes there and back again."""
+    source, target = (np.concatenate([p.pixels for p in side]) for side in (sources, targets))
+    rows = [row for row, patch in enumerate(sources) for _ in range(len(patch.corners))]
+    offsets = np.array(rows, np.complex64) * (PATCH * 1j)
+    starts = np.concatenate([patch.corners for patch in sources]).view(np.complex64).ravel()
+    ends, found, errors = _flow(source, target, starts + offsets)
+    back, returned, _ = _flow(target, source, ends)
+    good = found & returned & (abs(back - offsets - starts) < ROUND_TRIP)
+    corners = map(_Corner, starts.tolist(), (ends - offsets).tolist(), errors.tolist())
+    flows: list[list[_Corner]] = [[] for _ in sources]
+    for row, corner in itertools.compress(zip(rows, corners, strict=True), good.tolist()):
+        flows[row].append(corner)
+    return flows
+
+
+def _carry(move: Move, target: Patch, corners: list[_Corner]) -> Carried:
+    patch, box = move.patch, move.box
+    if len(corners) < max(MIN_CORNERS, len(patch.corners) // 2):
         return None
-    pixels, origin = _sample(luma, expected.centre, patch.step)
-    if (
-        cv2.norm(pixels[_INNER, _INNER], patch.pixels[_INNER, _INNER], cv2.NORM_L1)
-        < still * _INNER_PIXELS
-    ):
-        # The old pixels stay the reference, so that slow motion adds up until it is measured.
-        return Patch(patch.pixels, origin, patch.step, before), expected
-    after, found, errors = _flow(patch.pixels, pixels, before)
-    back, returned, _ = _flow(pixels, patch.pixels, after)
-    # For a dozen points, Python's own complex numbers are faster than arrays.
-    starts, ends, returns = (p.view(np.complex64).ravel().tolist() for p in (before, after, back))
-    good = [
-        index
-        for index, tracked in enumerate((found & returned).ravel().tolist())
-        if tracked and abs(returns[index] - starts[index]) < ROUND_TRIP
-    ]
-    if len(good) < max(MIN_CORNERS, len(starts) // 2):
-        return None
-    mismatch = sum(map(errors.item, good)) / len(good)
-    shifts = [ends[index] - starts[index] for index in good]
+    mismatch = sum([corner.error for corner in corners]) / len(corners)
+    shifts = [end - start for start, end, _ in corners]
     usual = complex(median_low([s.real for s in shifts]), median_low([s.imag for s in shifts]))
-    good = [i for i, shift in zip(good, shifts, strict=True) if abs(shift - usual) < CONSENSUS]
-    if len(good) < MIN_CORNERS:
+    corners = [
+        c for c, shift in zip(corners, shifts, strict=True) if abs(shift - usual) < CONSENSUS
+    ]
+    if len(corners) < MIN_CORNERS:
         return None
-    turn, offset = _fit([starts[index] for index in good], [ends[index] for index in good])
+    starts, ends, _ = zip(*corners, strict=True)
+    turn, offset = _fit(starts, ends)
     growth = min(max(abs(turn), 1 / MAX_GROWTH), MAX_GROWTH)
     centre = (complex(*box.centre) - complex(*patch.origin)) / patch.step
-    centre = (turn * centre + offset) * patch.step + complex(*origin)
+    centre = (turn * centre + offset) * patch.step + complex(*target.origin)
     moved = Box.around(centre.real, centre.imag, box.width * growth, box.height * growth)
+    points = np.array(ends, np.complex64).view(np.float32).reshape(-1, 2)
     spin = math.degrees(cmath.phase(turn))
-    return Patch(pixels, origin, patch.step, after[good], mismatch, spin), moved
+    return Patch(target.pixels, target.origin, patch.step, points, mismatch, spin), moved
 
 
-def _fit(starts: list[complex], ends: list[complex]) -> tuple[complex, complex]:
+def _fit(starts: Sequence[complex], ends: Sequence[complex]) -> tuple[complex, complex]:
     """The least-squares a and b of end = a·start + b: a turn and growth, and a shift."""
     start_mean, end_mean = sum(starts) / len(starts), sum(ends) / len(ends)
     spread = [start - start_mean for start in starts]
@@ -116,9 +156,12 @@ def _fit(starts: list[complex], ends: list[complex]) -> tuple[complex, complex]:
 
 
 def _flow(source: Image, target: Image, points: Floats) -> tuple[Floats, Floats, Floats]:
-    return cv2.calcOpticalFlowPyrLK(
-        source, target, points, None, None, None, _WINDOW, LEVELS, _STOP
+    """Where complex points go, whether each was found, and how much its surroundings changed."""
+    pairs = points.view(np.float32).reshape(-1, 2)
+    ends, found, errors = cv2.calcOpticalFlowPyrLK(
+        source, target, pairs, None, None, None, _WINDOW, LEVELS, _STOP
     )
+    return ends.view(np.complex64).ravel(), found.ravel(), errors.ravel()
 
 
 def _sample(

@@ -1,5 +1,6 @@
 """One face's path through consecutive frames, known by position alone."""
 
+import math
 from enum import Enum, auto
 
 from facetrail.core.faces import Detection
@@ -56,6 +57,8 @@ class Track:
         self.box = self.predicted = detection.box
         self.detection: Detection | None = None
         """This frame's, if there is one."""
+        self.close_look: Detection | None = None
+        """This frame's, if one was taken. It has exact landmarks."""
         self.patch: flow.Patch | None = None
         self.breaks = 0
         """Counts the times that flow could not vouch that this is still the same face."""
@@ -63,6 +66,7 @@ class Track:
         """Its greatest IoU with another visible track."""
         self.roll = detection.roll
         """Degrees clockwise from upright. Flow carries it from one detection to the next."""
+        self.roll_measured_at = -math.inf
         self.evidence = 0.0
         """The sum of what its scores exceed `FACE_SCORE` by: a sequential test of face or thing."""
         self.proven = False
@@ -113,34 +117,39 @@ class Track:
     def moving(self) -> bool:
         return abs(self.course) >= MOVING * min(self.box[2:])
 
-    def advance(self, frame: Frame) -> None:
-        """Move to a new frame by the Kalman filter's prediction and by flow."""
-        seconds, self._time = max(frame.time - self._time, 0.001), frame.time
-        self.detection = None
+    def predict(self, frame: Frame) -> flow.Move | None:
+        """Move to a new frame by the Kalman filter, and say what flow should measure there."""
+        self._seconds, self._time = max(frame.time - self._time, 0.001), frame.time
+        self.detection = self.close_look = None
         before = self.box
         if self.settings.kalman:
-            self._filter.predict(seconds)
+            self._filter.predict(self._seconds)
             self.box = self._filter.box
-        self.predicted = self.box
+        self.predicted, self._carried = self.box, False
+        if self.state is TrackState.HIDDEN:
+            self._filter.coast(self._seconds)
         still = NEARLY_STILL if frame.time - self._flowed_at < FLOW_INTERVAL else STILL
-        carried = self.patch and flow.follow(self.patch, frame.luma, before, self.predicted, still)
+        return flow.Move(self.patch, before, self.predicted, still) if self.patch else None
+
+    def carry(self, move: flow.Move, carried: flow.Carried) -> None:
+        """Take in what flow made of the move."""
         self._carried = bool(carried)
         self.patch, moved = carried or (None, None)
         if self.patch and moved and moved is not self.predicted:
-            self._flowed_at = frame.time
+            self._flowed_at = self._time
             self._check_look(self.patch.mismatch)
             self.roll += self.patch.spin
             if self.settings.kalman:
-                self._filter.correct_motion(before, moved, seconds)
+                self._filter.correct_motion(move.box, moved, self._seconds)
             self.box = self._filter.box if self.settings.kalman else moved
-        if self.state is TrackState.HIDDEN:
-            self._filter.coast(seconds)
 
     def see(self, frame: Frame, detection: Detection) -> None:
         """Take in this frame's detection of the face."""
         sure = detection.score >= self._sure_score
         broken = self.state is TrackState.HIDDEN or (self.settings.flow and not self._carried)
         self.breaks += broken
+        if broken or not self.settings.flow:
+            self.roll_measured_at = -math.inf
         if self.settings.kalman:
             self._filter.correct_position(detection.box, 1.0 if sure else 2.0)
             self.box = self._filter.box

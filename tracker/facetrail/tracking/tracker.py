@@ -11,6 +11,7 @@ from facetrail.detection.detector import Detector, in_steps
 from facetrail.detection.merging import CLEAR_SCORE, MAX_FACES, SURE_SCORE, distinct, same_face
 from facetrail.detection.orientation import Orientation
 from facetrail.detection.scene import DetectionPlan, Scene
+from facetrail.tracking import flow
 from facetrail.tracking.association import assign, assign_lost
 from facetrail.tracking.track import TOUCHING_IOU, Track, TrackState
 
@@ -19,6 +20,7 @@ CERTAIN_SCORE = 0.8  # a new candidate with this score needs no crop to start a 
 KNOWN_IOU = 0.5  # overlap at which a candidate needs no crop of its own
 FAIR_SCORE, FAIR_SIZE = 0.55, 24  # a known face found at this many px gains nothing by a crop
 NEARLY_DUE = 0.5  # share of its wait from which a track joins another's call
+ROLL_INTERVAL = 1.0  # s for which flow alone may carry the roll of a level face
 BUSY = 2  # moving faces
 BEHIND = 0.6  # a hidden face with this share of its box inside another's is not looked for
 COVERED_IOU = 0.45  # an undetected track that overlaps a detected one this much is behind it
@@ -87,8 +89,11 @@ class Tracker:
             track.settings = self._settings
             if before != self._bounds:
                 track.rescale(frame.width / before.width, frame.height / before.height)
-            track.advance(frame)
             track.breaks += cut
+        moves = {track: move for track in self.tracks if (move := track.predict(frame))}
+        flows = flow.follow(frame.luma, list(moves.values())) if moves else []
+        for (track, move), carried in zip(moves.items(), flows, strict=True):
+            track.carry(move, carried)
         if cut:
             self.tracks = [track for track in self.tracks if track.patch]
         for track in self.tracks:
@@ -132,16 +137,19 @@ class Tracker:
 
     def _measure_roll(self, frame: Frame, track: Track, face: Detection) -> None:
         """A clear face that flow has not seen turning is as the detector saw it."""
-        measured = None
-        if face.score < CLEAR_SCORE or face.roll % 90 or in_steps(track.roll) != face.roll:
+        level = not face.roll % 90 and in_steps(track.roll) == face.roll
+        if level and face.score >= CLEAR_SCORE:
+            track.roll = face.roll
+        elif not level or frame.time - track.roll_measured_at >= ROLL_INTERVAL:
             measured = self.detector.measure_roll(frame, face.box, face.roll)
-        track.roll = face.roll if measured is None else measured
+            track.roll = face.roll if measured is None else measured
+            track.roll_measured_at = frame.time
 
     def _judge(self, frame: Frame, track: Track, face: Detection) -> None:
         """Add a detection to the evidence on whether its track is a face at all."""
         scores = [face.score]
         if track.state is TrackState.TENTATIVE and SURE_SCORE <= face.score < CLEAR_SCORE:
-            close = self.detector.close_look(frame, face.box, track.roll)
+            close = track.close_look = self.detector.close_look(frame, face.box, track.roll)
             scores.append(close.score if close else 0.0)
         track.weigh(*scores)
         self._orientation.note(face)
