@@ -1,4 +1,4 @@
-"""Keeps rewritten and compiled networks in the user's cache folder, so that a start is quick.
+"""Keeps what is slow to make, such as compiled networks, in the user's cache folder.
 
 A file is named after all that it was made from, this package's source included, so none is stale.
 It appears whole or not at all, and ends in a checksum. One that fails the check is made again.
@@ -18,14 +18,16 @@ import platformdirs
 
 log = logging.getLogger(__name__)
 
-KEPT = 24  # files, the last used; a model set needs up to nine
+KEPT = 24  # files in a folder, the last used; a model set needs up to nine
 _CHECKSUM = 4  # bytes
 
 
-def cached(make: Callable[[], bytes], *inputs: object) -> memoryview:
+def cached(make: Callable[[], bytes], *inputs: object, folder: str = "networks") -> memoryview:
     """What `make` returns, which may depend only on the `repr` of the inputs."""
-    name = hashlib.sha256(repr((_source(), inputs)).encode()).hexdigest()[:32]
-    path = platformdirs.user_cache_path("facetrail") / "networks" / name
+    name = hashlib.sha256(repr((source_of(Path(__file__).parent), inputs)).encode()).hexdigest()[
+        :32
+    ]
+    path = platformdirs.user_cache_path("facetrail") / folder / name
     with contextlib.suppress(OSError):
         stored = memoryview(path.read_bytes())
         if stored[-_CHECKSUM:] == _checksum(name, stored[:-_CHECKSUM]):
@@ -36,7 +38,7 @@ def cached(make: Callable[[], bytes], *inputs: object) -> memoryview:
     try:
         _store(path, content)
     except OSError as error:
-        log.info("A network will be prepared again at the next start: %s", error)
+        log.info("Some work will be done again next time: %s", error)
     return content
 
 
@@ -58,5 +60,6 @@ def _checksum(name: str, content: memoryview) -> bytes:
 
 
 @functools.cache
-def _source() -> list[int]:
-    return [zlib.crc32(file.read_bytes()) for file in sorted(Path(__file__).parent.glob("*.py"))]
+def source_of(package: Path) -> list[int]:
+    """An input that changes with any of a package's code."""
+    return [zlib.crc32(file.read_bytes()) for file in sorted(package.rglob("*.py"))]

@@ -35,8 +35,8 @@ class YuNet:
         # ONNX Runtime's and protobuf's errors share no base class below Exception.
         try:
             content = path.read_bytes()
-            digest = hashlib.sha256(content).digest()
-            self._graph = bytes(cached(lambda: _streamlined(content), "yunet", digest))
+            self.digest = hashlib.sha256(content).digest()
+            self._graph = bytes(cached(lambda: _streamlined(content), "yunet", self.digest))
             self._any_size = Network(path, (1, 3, -1, -1), device, light=True, content=self._graph)
             self(np.zeros((64, 64, 3), np.uint8), 1.0)
         except DeviceError:

@@ -30,10 +30,11 @@ from facetrail.redaction import (
     Style,
     covered,
     survey,
+    survey_once,
     surveying,
 )
 from facetrail.redaction.covers import Path, Sample
-from facetrail.redaction.painting import GREY
+from facetrail.redaction.painting import GREY, covered_pixels, covered_planes
 from servers import ffmpeg
 
 needs_ffmpeg = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="ffmpeg is not installed")
@@ -126,15 +127,36 @@ def test_all_under_a_cover_is_replaced_and_nothing_far_from_it(covers):
     assert (frame.luma == before).all()
 
 
+@given(st.lists(st.builds(Cover, places, places, sides, sides, places), max_size=3), st.booleans())
+def test_nothing_under_a_cover_has_any_effect_on_the_output(covers, dull):
+    """A dull picture's covers fade to grey, which must not depend on the faces either."""
+    random, spread = np.random.default_rng(0), 2 if dull else 127
+
+    def pair(step, *channels):
+        shape = 72 // step, 96 // step
+        points = (((x + 0.5) * step, (y + 0.5) * step) for y, x in np.ndindex(shape))
+        under = np.reshape([any(c.contains(*p) for c in covers) for p in points], shape)
+        one = random.integers(128 - spread, 128 + spread, (*shape, *channels), np.uint8)
+        other = one.copy()
+        other[under] = random.integers(0, 256, other[under].shape)
+        return one, other
+
+    photos, videos = pair(1, 3), list(zip(pair(1), pair(2), pair(2), strict=True))
+    for style in Style:
+        assert np.array_equal(*(covered_pixels(each, covers, style) for each in photos))
+        assert all(map(np.array_equal, *(covered_planes(each, covers, style) for each in videos)))
+
+
 @pytest.mark.parametrize("style", Style)
-def test_a_cover_is_the_same_for_a_face_and_for_its_mirror_image(samples, style):
-    pixels = cv2.resize(read_photo(samples / "people/ORL 5/1.jpg").pixels, (120, 160))
-    cover, inside = Cover(60, 80, 100, 140), np.zeros((160, 120), np.uint8)
-    cv2.ellipse(inside, (60, 80), (46, 66), 0, 0, 360, 1, -1)
-    inside = (inside & inside[:, ::-1])[..., None]
-    mirrored = np.where(inside, pixels[:, ::-1], pixels)
-    one, other = (covered(frame_of(p, 1, 0), [cover], style).luma for p in (pixels, mirrored))
-    assert cv2.absdiff(pixels, mirrored).max() > 50 and cv2.absdiff(one, other).max() <= 1
+def test_a_cover_takes_nothing_from_its_surroundings_but_whether_they_have_colour(style):
+    middles = [
+        covered_pixels(np.full((90, 90, 3), colour, np.uint8), [Cover(45, 45, 60, 80)], style)[
+            18:72, 25:65
+        ]
+        for colour in ((200, 40, 0), (10, 90, 30), (70, 70, 70))
+    ]
+    assert np.array_equal(middles[0], middles[1])
+    assert not np.ptp(middles[2], axis=2).any()
 
 
 @pytest.fixture(scope="module")
@@ -300,6 +322,36 @@ def test_a_folder_of_photos_loses_its_faces_and_metadata(
         assert image.info["icc_profile"] == profile
     kept = read_photo(tmp_path / "out/kept.jpg").pixels
     assert cv2.absdiff(kept, read_photo(tmp_path / "in/kept.jpg").pixels).mean() < 2
+
+
+def test_a_cut_out_keeps_its_transparency_and_nothing_behind_it(samples, cnn_models, tmp_path):
+    head, pixels = Head.of(samples / "people/Grace Hopper/1.jpg", cnn_models), wall(320, 160)
+    shown, _ = (head.draw(pixels, x, 80, 48) for x in (80, 240))
+    rgba = cv2.cvtColor(pixels, cv2.COLOR_BGR2RGBA)
+    rgba[:, 160:, 3] = 0
+    Image.fromarray(rgba).save(tmp_path / "in.png")
+    PhotoRedactor(cnn_models).write(tmp_path / "in.png", tmp_path / "out.png", Style.SOLID)
+    with Image.open(tmp_path / "out.png") as image:
+        out = np.array(image)
+    assert grey_share(read_photo(tmp_path / "out.png"), shown) > 0.95
+    assert np.array_equal(out[:20, :160], rgba[:20, :160]) and not out[:, 160:].any()
+
+
+@needs_ffmpeg
+def test_a_file_is_surveyed_once_and_again_when_it_has_changed(samples, cnn_models, tmp_path):
+    def surveyed():
+        frames = []
+        with VideoFile(clip) as video:
+            footage = survey_once(video, cnn_models, watch=frames.append)
+        return len(frames), Redaction(footage).covers_at(0)
+
+    clip = tmp_path / "clip.mp4"
+    ffmpeg("-i", samples / "cut/video.mp4", "-frames:v", "3", clip)
+    count, covers = surveyed()
+    assert count == 3 and covers and surveyed() == (0, covers)
+    ffmpeg("-y", "-i", samples / "cut/video.mp4", "-frames:v", "3", "-vf", "hflip", clip)
+    count, mirrored = surveyed()
+    assert count == 3 and mirrored != covers
 
 
 @pytest.mark.slow

@@ -2,7 +2,6 @@
 
 import contextlib
 import logging
-from collections.abc import Iterator
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -49,7 +48,7 @@ def blur(
     ] = None,
     more: Annotated[list[str] | None, typer.Argument(metavar="WHO", hidden=True)] = None,
     style: Annotated[
-        StyleName, typer.Option(help="How a cover looks. Solid also hides skin and hair colour.")
+        StyleName, typer.Option(help="How a cover looks. None shows anything of the face.")
     ] = StyleName.BLUR,
     min_face: Annotated[
         float | None,
@@ -132,13 +131,14 @@ def _video(
     threads: int,
 ) -> None:
     from facetrail import VideoFile
+    from facetrail.core.times import clock_time
     from facetrail.detection.merging import MAX_FACES
     from facetrail.history.saved import saved_edits
     from facetrail.history.videos import timeline
     from facetrail.media.outputs import check_suffix
     from facetrail.media.writer import FORMATS
     from facetrail.recognition.identifier import Identifier
-    from facetrail.redaction import Redaction, survey, write_video
+    from facetrail.redaction import Redaction, survey_once, write_video
     from facetrail.redaction.surveying import thorough_detector
 
     with VideoFile(path, threads) as video, progress_bar() as progress:
@@ -150,18 +150,13 @@ def _video(
         def watch(frame: "Frame") -> None:
             progress.update(task, completed=frame.time)
 
-        def watched() -> Iterator["Frame"]:
-            for frame in video:
-                watch(frame)
-                yield frame
-
         people = None
         if gallery and (choice or saved_edits(gallery, path)):
             people = timeline(path, models, gallery, watch=lambda result: watch(result.frame))
             if choice:
                 choice.chosen(people)  # refuses an id that the video lacks
         progress.reset(task, description="Finding faces")
-        footage, problem = survey(watched(), models, min_face), video.problem
+        footage = survey_once(video, models, min_face, watch)
         redaction = (
             Redaction(footage, people, Identifier(models, gallery), choice)
             if people
@@ -169,13 +164,18 @@ def _video(
         )
         progress.reset(task, description="Covering them")
         write_video(out, video, redaction, style, threads, watch)
-    if problem:
-        log.warning("%s", problem)
-    if count := len(footage.crowded):
+    if video.problem:
+        log.warning("%s", video.problem)
+    if count := footage.crowded.any(axis=1).sum():
         log.warning("%d frames show %d faces or more, and are covered whole.", count, MAX_FACES)
     if choice and people:
         found = {s.name for s in choice.chosen(people) if choice.only or s.id in redaction.shown}
         result = "every face that may be theirs is covered" if choice.only else "is covered too"
         for name in sorted(choice.names - found):
             log.warning("%s was never recognised for sure, so %s.", name, result)
+        for id, person in redaction.resumed.items():
+            when = clock_time(people.subject(id).spans[0][0])
+            log.warning(
+                "The face at %s is taken for %s, by its place and clothes.", when, person.name
+            )
     print(f"Wrote {out}. Watch it {CHECK}")

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 
 import cv2
@@ -26,6 +27,14 @@ warnings.filterwarnings("ignore", module=r"PIL\.")
 
 def read_photo(source: str | Path | bytes) -> Photo:
     """A file, or a file's content, as an upright 8-bit picture. Transparent parts are white."""
+    with opened_photo(source) as image:
+        pixels = np.array(_as_rgb(image))
+    return Photo(cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR, dst=pixels))
+
+
+@contextlib.contextmanager
+def opened_photo(source: str | Path | bytes) -> Iterator[Image.Image]:
+    """Upright, and otherwise as it is stored. An error in the block counts as the photo's."""
     if not isinstance(source, bytes):
         refuse_address(source, InputError)
     label = "the photo" if isinstance(source, bytes) else str(source)
@@ -41,7 +50,7 @@ def read_photo(source: str | Path | bytes) -> Photo:
             # Pillow turns the pixels first, and then fails on any faulty tag as it rewrites them.
             with contextlib.suppress(Exception):
                 ImageOps.exif_transpose(image, in_place=True)
-            pixels = np.array(_as_rgb(image))
+            yield image
     except InputError:
         raise
     except Image.DecompressionBombError as error:
@@ -54,7 +63,6 @@ def read_photo(source: str | Path | bytes) -> Photo:
         if isinstance(error, OSError) and error.strerror:
             raise InputError(f"cannot read {label}: {error.strerror}") from error
         raise InputError(f"{label} is damaged: {' '.join(str(error).split())}") from error
-    return Photo(cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR, dst=pixels))
 
 
 def holds_photo(path: Path) -> bool:

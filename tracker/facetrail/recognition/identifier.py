@@ -64,6 +64,11 @@ class Identifier:
             self._loader = ReferenceLoader(gallery, self.embedder, self.scorer)
         self._references = self._loader.load() if self._loader else None
 
+    @property
+    def enrolled(self) -> int:
+        """How many people it can name."""
+        return len(self._references.names) if self._references else 0
+
     def embed(self, view: FaceView) -> Embedding:
         return self.embedder.embed(view)
 

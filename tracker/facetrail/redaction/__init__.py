@@ -9,7 +9,7 @@ from facetrail.redaction.covers import Cover, Footage
 from facetrail.redaction.painting import Style, covered
 from facetrail.redaction.photos import PhotoRedactor
 from facetrail.redaction.plan import Doubt, Redaction, write_video
-from facetrail.redaction.surveying import survey
+from facetrail.redaction.surveying import survey, survey_once
 
 __all__ = [
     "Choice",
@@ -21,5 +21,6 @@ __all__ = [
     "Style",
     "covered",
     "survey",
+    "survey_once",
     "write_video",
 ]

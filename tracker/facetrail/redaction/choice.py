@@ -1,5 +1,6 @@
 """Whom the user wants hidden, and which faces that means. A doubt is settled by hiding."""
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -49,7 +50,7 @@ class Choice:
         """The ids of the subjects that stay visible."""
         chosen = self.chosen(timeline)
         if not self.only:
-            return {s.id for s in chosen if s.id in self.ids or _is_sure(s, identifier)}
+            return {s.id for s in chosen if s.id in self.ids or self._is_kept(s, identifier)}
         others = (subject for subject in timeline.subjects if subject not in chosen)
         return {each.id for each in others if self._is_none_of(each, chosen, identifier)}
 
@@ -57,7 +58,8 @@ class Choice:
         self, faces: Sequence[Template | None], identifier: Identifier
     ) -> list[bool]:
         """Whether each face stays visible. None is one that is too poor to embed."""
-        verdicts = [identifier.identify(face, SURE) if face else Verdict() for face in faces]
+        sure = SURE if self.only else self._keeping(identifier)
+        verdicts = [identifier.identify(face, sure) if face else Verdict() for face in faces]
         names = [verdict.name for verdict in verdicts]
         if not self.only:
             return [name in self.names and names.count(name) == 1 for name in names]
@@ -71,6 +73,21 @@ class Choice:
     def check_for_photos(self) -> None:
         if self.ids:
             raise InputError(f"nobody called '{min(self.ids)}' is enrolled, and photos have no ids")
+
+    def _keeping(self, identifier: Identifier, tries: float = 1.0) -> Settings:
+        """A stranger who is taken for anyone else in the gallery stays covered."""
+        share = len(self.names) / max(identifier.enrolled, len(self.names), 1) or 1.0
+        rate = min(SURE.false_name_rate / share, Settings.false_name_rate)
+        return Settings(false_name_rate=rate / tries)
+
+    def _is_kept(self, subject: Subject, identifier: Identifier) -> bool:
+        """A long time in profile or behind a hand does not undo a clear view."""
+        parts = [t for each in subject.trajectories if (t := each.tracklet.appearance.template)]
+        tries = 1 + math.log(max(len(parts), 1))
+        pooled, single = self._keeping(identifier), self._keeping(identifier, tries)
+        return _is_sure(subject, identifier, pooled) or any(
+            identifier.identify(part, single).name == subject.name for part in parts
+        )
 
     def _is_none_of(
         self, subject: Subject, chosen: Sequence[Subject], identifier: Identifier
@@ -98,6 +115,6 @@ class Choice:
         return face.embedding.quality >= SEEN_WELL and verdict.false_match_rate > UNLIKE
 
 
-def _is_sure(subject: Subject, identifier: Identifier) -> bool:
+def _is_sure(subject: Subject, identifier: Identifier, sure: Settings = SURE) -> bool:
     face = subject.template
-    return subject.by_hand or bool(face and identifier.identify(face, SURE).name == subject.name)
+    return subject.by_hand or bool(face and identifier.identify(face, sure).name == subject.name)

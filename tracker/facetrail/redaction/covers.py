@@ -1,10 +1,11 @@
 """Turns tracks into covers, in hindsight: which are faces, and where each is in every frame."""
 
+import io
 import itertools
 import math
 from array import array
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -41,6 +42,8 @@ ROW = np.dtype(
         ("seen", "?"),  # False in a gap, and on the way in and out
     ]
 )
+CELLS = 4  # across and down the grid of colours around a face
+SURROUNDINGS = np.dtype([("time", "<f8"), ("box", "<f4", 4), ("colours", "u1", (CELLS, CELLS, 3))])
 
 
 class Cover(NamedTuple):
@@ -125,8 +128,12 @@ class Footage:
     """A `ROW` for each face in each frame, path by path."""
     margins: Floats
     """Of each path: `Path.margin`. One below 0 is no face, and is kept only to be reviewed."""
-    crowded: dict[int, Box]
-    """The bounds of each frame, by its number, that has more faces than can be followed."""
+    crowded: Floats
+    """For each frame, its width and height if it has more faces than can be followed, or 0."""
+    cuts: Floats
+    """The time at which each shot but the first begins."""
+    surroundings: Rows
+    """The `SURROUNDINGS` of each face a few times a second, in order of time."""
 
     @classmethod
     def of(
@@ -135,6 +142,7 @@ class Footage:
         shots: Sequence[int],
         paths: Sequence[Path],
         crowded: Sequence[tuple[int, Box]] = (),
+        surroundings: bytes = b"",
     ) -> Self:
         """`shots` are the frames, counted from 0, at which each shot begins."""
         runs = [(run, p.margin) for p in paths if p.is_worth_keeping for run in p.runs(times)]
@@ -145,7 +153,21 @@ class Footage:
             parts.append(rows)
             stretches = rows["stretch"].max() + 1
         margins = np.array([margin for _, margin in runs])
-        return cls(times, np.concatenate(parts), margins, {n + 1: box for n, box in crowded})
+        sizes = np.zeros((len(times), 2), np.float32)
+        for frame, bounds in crowded:
+            sizes[frame] = bounds[2:]
+        cuts, looks = times[list(shots[1:])], np.frombuffer(surroundings, SURROUNDINGS)
+        return cls(times, np.concatenate(parts), margins, sizes, cuts, looks)
+
+    def to_bytes(self) -> bytes:
+        file = io.BytesIO()
+        np.savez(file, *(getattr(self, field.name) for field in fields(self)))
+        return file.getvalue()
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> Self:
+        with np.load(io.BytesIO(content)) as arrays:
+            return cls(*arrays.values())
 
 
 def _needed(table: Floats) -> Floats:

@@ -1,7 +1,8 @@
 """Paints covers.
 
-Blurred or pixelated faces can be recognised, so no style is made from the face's pixels. Each
-cover is first filled with two flat colours, and only then blurred or pixelated, for the look of it.
+Blurred or pixelated faces can be recognised, so no style is made from the face's pixels. Even two
+colours of a face, or its surroundings blurred inwards, let a recogniser match one covered view
+with another. So every cover shows the same featureless head, as if blurred or pixelated.
 """
 
 import math
@@ -16,16 +17,6 @@ from facetrail.core.frame import Frame, plane_pixels
 from facetrail.redaction.covers import Cover
 from facetrail_models.arrays import Floats, Image
 
-FEATHER = 0.12  # of a cover's radius; the width of its soft edge
-SOFTNESS = 0.16  # of its radius; the standard deviation of the blur
-HAIRLINE, SKIN = -0.55, 0.45  # radii: hair lies above the one, and skin within the other
-TILES = 9  # across a mosaic
-TILE_CONTRAST = 0.07  # of a tile's brightness; one fixed pattern, the same for every face
-GREY = 110  # the solid fill
-NEUTRAL = 128  # the same in a colour plane
-
-_PATTERN = np.random.default_rng(0).uniform(1 - TILE_CONTRAST, 1 + TILE_CONTRAST, (TILES, TILES))
-
 
 class Style(StrEnum):
     BLUR = "blur"
@@ -33,83 +24,104 @@ class Style(StrEnum):
     MOSAIC = "mosaic"
 
 
-def covered_planes(frame: Frame, covers: Sequence[Cover], style: Style) -> list[Image]:
-    """Copies of the frame's Y, U and V planes, with the covers painted on."""
-    halved = [Cover(c.x / 2, c.y / 2, c.width / 2 + 1, c.height / 2 + 1, c.roll) for c in covers]
-    chroma = (painted(plane, halved, style, chroma=True) for plane in frame.chroma)
-    return [painted(frame.luma, covers, style), *chroma]
+FEATHER = {Style.BLUR: 0.1, Style.MOSAIC: 0.1, Style.SOLID: 0.04}  # radii; the soft edge's width
+GREY = 110  # the solid fill
+NEUTRAL = 128  # the same in a colour plane
+HAIR, SKIN = (52, 125, 134), (108, 114, 148)  # Y, Cb and Cr; midway between dark and fair
+FACE_RADII, FACE_DROP, SOFTNESS = (0.8, 0.85), 0.2, 0.16  # of the lighter oval, in a cover's radii
+TILES = 8  # across a mosaic
+TILE_CONTRAST = 0.12  # of the way from hair to skin; one fixed pattern, the same for every face
+COLOURLESS = 1.5  # levels of mean chroma, below which covers fade to grey with the picture
+SAMPLING = 8  # px between the samples that this is measured on
+
+_PATTERN = np.random.default_rng(0).uniform(-TILE_CONTRAST, TILE_CONTRAST, (TILES, TILES))
+
+
+def covered_planes(planes: Sequence[Image], covers: Sequence[Cover], style: Style) -> list[Image]:
+    """Copies of 4:2:0 Y, U and V planes, of 8 or 10 bits, with the covers painted on."""
+    gain, halved = 1 if planes[0].dtype == np.uint8 else 4, _scaled(covers, 2)
+    samples = cv2.merge([plane[::SAMPLING, ::SAMPLING] // gain for plane in planes[1:]])
+    tones = gain * _tones(style, samples, _scaled(halved, SAMPLING))
+    parts = zip(planes, (covers, halved, halved), tones.T, strict=True)
+    return [_painted(plane, own, style, *pair) for plane, own, pair in parts]
 
 
 def covered(frame: Frame, covers: Sequence[Cover], style: Style = Style.BLUR) -> Frame:
     """The frame as it will be written."""
     picture = av.VideoFrame(frame.width, frame.height, "yuv420p")
     picture.colorspace, picture.color_range = frame.planar.colorspace, frame.planar.color_range
-    for index, plane in enumerate(covered_planes(frame, covers, style)):
+    for index, plane in enumerate(covered_planes([frame.luma, *frame.chroma], covers, style)):
         plane_pixels(picture, index)[...] = plane
     return Frame(picture, frame.number, frame.time)
 
 
-def painted(pixels: Image, covers: Sequence[Cover], style: Style, *, chroma: bool = False) -> Image:
-    """A copy of a plane, or of a BGR picture, with the covers painted on."""
-    result = pixels.copy()
-    stencils = [s for cover in covers if (s := _Stencil(cover, pixels)).radius.size]
-    # All are flattened before any is blurred, or one's blur would take in the face beside it.
-    for stencil in stencils:
-        part, inside = result[stencil.part], stencil.radius <= 1
-        if style is Style.SOLID:
-            part[inside] = NEUTRAL if chroma else GREY
-        else:
-            source, hair = pixels[stencil.part], inside & (stencil.down < HAIRLINE)
-            part[inside] = _colour(source, stencil.radius < SKIN, inside)
-            part[hair] = _colour(source, hair, inside)
-    for stencil in stencils:
-        part = result[stencil.part]
-        if style is Style.SOLID:
-            fill = np.full_like(part, NEUTRAL if chroma else GREY)
-        elif style is Style.MOSAIC:
-            tiles = cv2.resize(part, (TILES, TILES), interpolation=cv2.INTER_AREA)
-            shade = 1 if chroma else _PATTERN.reshape(TILES, TILES, *[1] * (part.ndim - 2))
-            tiles = (tiles * shade).clip(0, 255).astype(np.uint8)
-            fill = cv2.resize(tiles, part.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-        else:
-            fill = _blurred(part, SOFTNESS * stencil.size)
-        edge = ((1 + FEATHER - stencil.radius) / FEATHER).clip(0, 1)
-        part[...] = cv2.blendLinear(fill, part, edge, 1 - edge)
+def covered_pixels(pixels: Image, covers: Sequence[Cover], style: Style) -> Image:
+    """A copy of a BGR or BGRA picture with the covers painted on, which are opaque."""
+    samples = cv2.cvtColor(pixels[::SAMPLING, ::SAMPLING, :3], cv2.COLOR_BGR2YCrCb)[..., 1:]
+    tones = _tones(style, samples, _scaled(covers, SAMPLING)).round().astype(np.uint8)
+    bgr = cv2.cvtColor(tones[None, :, [0, 2, 1]], cv2.COLOR_YCrCb2BGR)
+    colours = cv2.cvtColor(bgr, cv2.COLOR_BGR2BGRA)[0, :, : pixels.shape[2]]
+    return _painted(pixels, covers, style, *colours.astype(np.float32))
+
+
+def _scaled(covers: Sequence[Cover], step: int) -> list[Cover]:
+    """For a picture with a sample every `step` pixels. They reach each sample that they touch."""
+    return [
+        Cover(c.x / step, c.y / step, c.width / step + 1.5, c.height / step + 1.5, c.roll)
+        for c in covers
+    ]
+
+
+def _tones(style: Style, chroma: Image, covers: Sequence[Cover]) -> Floats:
+    """A row of Y, Cb and Cr for the hair, and one for the skin."""
+    if style is Style.SOLID:
+        return np.array([(GREY, NEUTRAL, NEUTRAL)] * 2, np.float32)
+    tint = _painted(abs(chroma - np.float32(NEUTRAL)), covers, Style.SOLID, 0, 0)
+    tones = np.array([HAIR, SKIN], np.float32)
+    tones[:, 1:] = NEUTRAL + (tones[:, 1:] - NEUTRAL) * min(tint.mean() / COLOURLESS, 1)
+    return tones
+
+
+def _painted(
+    pixels: Image, covers: Sequence[Cover], style: Style, hair: Floats | float, skin: Floats | float
+) -> Image:
+    """The nearest head, which is the largest, is painted last."""
+    result, feather = pixels.copy(), FEATHER[style]
+    channels = (..., None) if pixels.ndim == 3 else (...,)
+    for cover in sorted(covers, key=lambda cover: cover.width * cover.height):
+        part, x, y = _part(result, cover, 1 + feather)
+        edge = ((1 + feather - np.hypot(*_in_radii(cover, x, y))) / feather).clip(0, 1)[channels]
+        fill = hair + (skin - hair) * _shade(cover, x, y, style)[channels]
+        part[...] = np.rint(fill * edge + part * (1 - edge))
     return result
 
 
-class _Stencil:
-    """A cover's part of a picture, with each pixel's place in the cover, in radii."""
-
-    def __init__(self, cover: Cover, pixels: Image) -> None:
-        cos, sin = math.cos(math.radians(cover.roll)), math.sin(math.radians(cover.roll))
-        a, b = cover.width / 2, cover.height / 2
-        self.size = math.sqrt(a * b)
-        reach = math.hypot(a * cos, b * sin), math.hypot(a * sin, b * cos)
-        columns, rows = (
-            slice(
-                *np.clip([at - far * (1 + FEATHER), at + far * (1 + FEATHER) + 1], 0, end).astype(
-                    int
-                )
-            )
-            for at, far, end in zip(cover[:2], reach, pixels.shape[1::-1], strict=True)
-        )
-        self.part = rows, columns
-        x = np.arange(columns.start, columns.stop, dtype=np.float32)[None] + (0.5 - cover.x)
-        y = np.arange(rows.start, rows.stop, dtype=np.float32)[:, None] + (0.5 - cover.y)
-        self.down: Floats = y * (cos / b) - x * (sin / b)
-        self.radius: Floats = np.sqrt((x * (cos / a) + y * (sin / a)) ** 2 + self.down**2)
+def _shade(cover: Cover, x: Floats, y: Floats, style: Style) -> Floats:
+    """From 0 for hair to 1 for skin."""
+    if style is Style.MOSAIC:
+        side = math.sqrt(cover.width * cover.height) / TILES
+        columns, rows = np.floor(x / side), np.floor(y / side)
+        mottle = _PATTERN[rows.astype(int) % TILES, columns.astype(int) % TILES]
+        return _shade(cover, (columns + 0.5) * side, (rows + 0.5) * side, Style.BLUR) + mottle
+    across, down = _in_radii(cover, x, y)
+    distance = np.hypot(across / FACE_RADII[0], (down - FACE_DROP) / FACE_RADII[1])
+    return np.asarray(0.5 - 0.5 * np.tanh((distance - 1) / (2 * SOFTNESS)))
 
 
-def _colour(pixels: Image, where: Image, otherwise: Image) -> Image:
-    """The picture's edge may cut off all of `where`."""
-    mean = cv2.mean(pixels, (where if where.any() else otherwise).view(np.uint8))
-    return np.round(mean[: 1 if pixels.ndim == 2 else 3]).astype(np.uint8)
+def _part(pixels: Image, cover: Cover, reach: float) -> tuple[Image, Floats, Floats]:
+    """A view of all within `reach` radii, and its columns' and rows' offsets from the centre."""
+    cos, sin = math.cos(math.radians(cover.roll)), math.sin(math.radians(cover.roll))
+    a, b = reach * cover.width / 2, reach * cover.height / 2
+    far = np.array([math.hypot(a * cos, b * sin), math.hypot(a * sin, b * cos)])
+    corners = np.clip([cover[:2] - far, cover[:2] + far + 1], 0, pixels.shape[1::-1])
+    (left, top), (right, bottom) = corners.astype(int)
+    x = np.arange(left, right, dtype=np.float32)[None] + (0.5 - cover.x)
+    y = np.arange(top, bottom, dtype=np.float32)[:, None] + (0.5 - cover.y)
+    return pixels[top:bottom, left:right], x, y
 
 
-def _blurred(pixels: Image, sigma: float) -> Image:
-    """At a reduced size, where it costs the same for any face."""
-    zoom = min(1.0, 3 / sigma)
-    size = [max(1, round(side * zoom)) for side in pixels.shape[1::-1]]
-    small = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
-    return cv2.resize(cv2.GaussianBlur(small, (0, 0), sigma * zoom), pixels.shape[1::-1])
+def _in_radii(cover: Cover, x: Floats, y: Floats) -> tuple[Floats, Floats]:
+    """Offsets from its centre, across and down the head."""
+    cos, sin = math.cos(math.radians(cover.roll)), math.sin(math.radians(cover.roll))
+    a, b = cover.width / 2, cover.height / 2
+    return x * (cos / a) + y * (sin / a), y * (cos / b) - x * (sin / b)

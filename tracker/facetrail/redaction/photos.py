@@ -12,12 +12,12 @@ from facetrail.detection.cnn import LEAST_FACE
 from facetrail.detection.detector import TURNS
 from facetrail.detection.merging import same_face, surest_first
 from facetrail.media.outputs import check_suffix, replacing
-from facetrail.media.photos import read_photo
+from facetrail.media.photos import opened_photo, read_photo
 from facetrail.recognition.identifier import Identifier
 from facetrail.recognition.template import Template
 from facetrail.redaction.choice import Choice
 from facetrail.redaction.covers import Cover
-from facetrail.redaction.painting import Style, painted
+from facetrail.redaction.painting import Style, covered_pixels
 from facetrail.redaction.surveying import detect_all, thorough_detector, turns_in
 from facetrail_models.sets import ModelSet
 
@@ -28,6 +28,12 @@ FORMATS = {
     **{f".{name}": name.upper() for name in ("png", "webp", "avif", "bmp")},
 }
 QUALITY = 95  # of the lossy formats; one more generation at this does not show
+OPTIONS: dict[str, dict[str, int]] = {
+    **{kind: {"quality": QUALITY} for kind in ("HEIF", "WEBP", "AVIF")},
+    "JPEG": {"quality": QUALITY, "subsampling": 0},  # colour at full size
+}
+CLEAR = "PNG", "WEBP", "AVIF", "HEIF", "TIFF"  # the formats that keep transparency
+FAINT = 64  # of 255; a face that is less opaque may go unfound, so such pixels get one colour
 MOST_ZOOM = 2.0  # a small photo is searched enlarged, since YuNet is weak on faces under 20 px
 MOST_PIXELS = 12e6  # at the network's input, which then takes about a gigabyte
 SIZES, NEEDED = (24, 64), (0.2, 0.55)  # px, and the score needed: a real small face scores less
@@ -73,14 +79,22 @@ class PhotoRedactor:
         check_suffix(out, FORMATS)
         photo = read_photo(source)
         covers = self.covers(photo)
-        pixels = cv2.cvtColor(painted(photo.pixels, covers, style), cv2.COLOR_BGR2RGB)
-        with Image.open(source) as original:
+        kind, pixels = FORMATS[out.suffix.lower()], photo.pixels
+        with opened_photo(source) as original:
             rgb = original.mode in ("RGB", "RGBA", "P")
             profile = original.info.get("icc_profile") if rgb else None
-        kind = FORMATS[out.suffix.lower()]
-        options = {"quality": QUALITY} if kind in ("JPEG", "HEIF", "WEBP", "AVIF") else {}
+            if original.has_transparency_data and (rgb or original.mode == "LA") and kind in CLEAR:
+                pixels = cv2.cvtColor(np.array(original.convert("RGBA")), cv2.COLOR_RGBA2BGRA)
+                # A cut-out can hold the whole photo where nobody looks, the detector included.
+                faint = pixels[..., 3] < FAINT
+                weights = pixels[faint, 3].astype(np.float32)
+                pixels[faint, :3] = weights @ pixels[faint, :3] / max(weights.sum(), 1)
+        pixels = covered_pixels(pixels, covers, style)
+        pixels[..., :3] = pixels[..., 2::-1]
         with replacing(out) as scratch:
-            Image.fromarray(pixels).save(scratch, kind, icc_profile=profile, **options)
+            Image.fromarray(pixels).save(
+                scratch, kind, icc_profile=profile, **OPTIONS.get(kind, {})
+            )
         return len(covers)
 
     def _is_face(self, photo: Photo, face: Detection) -> bool:

@@ -1,6 +1,5 @@
 """Decides which covers are painted, takes the user's edits of that, and writes the video."""
 
-import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,7 +12,8 @@ from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
 from facetrail.detection.cuts import Cut, Cuts
 from facetrail.history.analysis import BOX, FRAME, Analysis, Rows
-from facetrail.history.edits import SAME_TIME, Edit, EditKind, Indices, hits
+from facetrail.history.edits import BLUR_KINDS, SAME_TIME, Edit, EditKind, Indices, hits
+from facetrail.history.subjects import Subject
 from facetrail.history.timeline import Timeline
 from facetrail.media.files import VideoFile
 from facetrail.media.writer import VideoWriter
@@ -21,6 +21,7 @@ from facetrail.recognition.identifier import Identifier
 from facetrail.redaction.choice import Choice
 from facetrail.redaction.covers import DOUBT, Cover, Footage
 from facetrail.redaction.painting import Style, covered_planes
+from facetrail.redaction.resuming import resumes
 from facetrail.tracking import flow
 
 CRF = 16  # x264's quality; at this, one more generation of coding does not show
@@ -63,6 +64,9 @@ class Redaction:
         self._pieces = np.cumsum(np.append(0, changes))[: len(rows)]
         self.shown = self._choice.shown(timeline, identifier) if identifier else set[int]()
         """The ids that the choice leaves visible, before any edit."""
+        self.resumed = self._resumed(identifier) if identifier else {}
+        """Those of them that have no name, each with the kept person whom it is taken for."""
+        self.shown |= self.resumed.keys()
         self._hidden = self._decide()
         drawn = _drawn(timeline.edits)
         self._drawn = drawn[np.argsort(drawn["time"], kind="stable")]
@@ -71,8 +75,8 @@ class Redaction:
     def covers_at(self, time: float) -> list[Cover]:
         """Of the frame that is on screen at this time."""
         number, time = self._frame_at(time)
-        if whole := self.footage.crowded.get(number):
-            return [Cover.over(whole)]
+        if (size := self.footage.crowded[number - 1 : number]).any():
+            return [Cover.over(Box(0, 0, *size[0].tolist()))]
         rows = self._by_time[_at(self._times, time)]
         found = self._rows["cover"][rows[self._hidden[rows]]].tolist()
         drawn = self._drawn["box"][_at(self._drawn_times, time)].tolist()
@@ -131,6 +135,20 @@ class Redaction:
 
     def _under(self, anchors: Rows) -> Indices:
         return self._by_time[hits(anchors, self._sorted)]
+
+    def _resumed(self, identifier: Identifier) -> dict[int, Subject]:
+        subjects, choice = self.timeline.subjects, self._choice
+        kept = [s for s in subjects if s.id in self.shown and s.name in choice.names]
+        # What the user has said of a face counts for more than a guess.
+        corrections = [each for each in self.timeline.edits if each.kind not in BLUR_KINDS]
+        return {
+            subject.id: person
+            for person in ([] if choice.only else kept)
+            for subject in subjects
+            if subject.id not in self.shown
+            and not any(len(hits(each.anchors, subject.boxes)) for each in corrections)
+            and resumes(subject, person, self.footage, identifier)
+        }
 
     def _attribute(self) -> Indices:
         """Each row's subject, or 0. A subject reaches on through a stretch that it was seen in."""
@@ -211,9 +229,9 @@ def write_video(
     source.seek(0)
     with VideoWriter(out, source, threads, crf=CRF) as writer:
         # A file that is still being recorded has frames by now that nobody has looked at.
-        for frame in itertools.islice(source, len(redaction.footage.times)):
+        for frame, _ in zip(source, redaction.footage.times, strict=False):
             covers = redaction.covers_at(frame.time)
-            writer.write_planes(frame, covered_planes(frame, covers, style))
+            writer.write_planes(frame, covered_planes([frame.luma, *frame.chroma], covers, style))
             watch(frame)
 
 

@@ -1,9 +1,11 @@
 """The pass that finds everything that may be a face. A miss is a leak, so it spares no effort."""
 
+import hashlib
 import itertools
 import math
+import pathlib
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -17,9 +19,12 @@ from facetrail.detection.cnn import LARGEST_FACE, LEAST_FACE, CnnDetector
 from facetrail.detection.cuts import Cut, Cuts
 from facetrail.detection.detector import TURNS, Detector
 from facetrail.detection.merging import MAX_FACES, SURE_SCORE, distinct, same_face, surest_first
-from facetrail.redaction.covers import Footage, Path, Sample
+from facetrail.media.files import VideoFile
+from facetrail.redaction.covers import SURROUNDINGS, Footage, Path, Sample
+from facetrail.redaction.resuming import colours_around
 from facetrail.tracking.track import Track
 from facetrail.tracking.tracker import Tracker
+from facetrail_models.cache import cached, source_of
 from facetrail_models.sets import ModelSet
 
 LEAST_SCORE = 0.3  # enough to continue a track; below it, detections are mostly not faces at all
@@ -32,6 +37,7 @@ PROBE_INTERVAL = 0.2  # s between searches at the turns that have shown no face
 PROBE_COARSENESS = 1.6  # times the smallest face
 TURNED_SCORE = 0.85  # of a face at another turn, for that turn to be searched in every frame
 TURN_MEMORY = 20.0  # s for which it then is
+SURROUNDINGS_EVERY = 5  # frames
 
 
 def thorough_detector(models: ModelSet, least_score: float = LEAST_SCORE) -> Detector:
@@ -80,6 +86,30 @@ def turns_in(
     return False
 
 
+def survey_once(
+    video: VideoFile,
+    models: ModelSet,
+    min_face: float | None = None,
+    watch: Callable[[Frame], object] = lambda frame: None,
+) -> Footage:
+    """`survey` of a whole file, from the user's cache if all that it depends on is the same."""
+
+    def watched() -> Iterator[Frame]:
+        video.seek(0)
+        for frame in video:
+            watch(frame)
+            yield frame
+
+    def make() -> bytes:
+        return survey(watched(), models, min_face).to_bytes()
+
+    with video.path.open("rb") as file:  # all of it: a survey of another cut would miss faces
+        content = hashlib.file_digest(file, "sha256").digest()
+    code = source_of(pathlib.Path(__file__).parents[1])
+    inputs = content, models.yunet and models.yunet.digest, min_face, code
+    return Footage.from_bytes(bytes(cached(make, *inputs, folder="surveys")))
+
+
 def survey(frames: Iterable[Frame], models: ModelSet, min_face: float | None = None) -> Footage:
     """Follow all that may be a face, of `min_face` pixels or more and any way up."""
     detector, cuts = thorough_detector(models), Cuts()
@@ -88,6 +118,7 @@ def survey(frames: Iterable[Frame], models: ModelSet, min_face: float | None = N
     times, shots, crowded = array("d"), [0], []
     paths: dict[Track, Path] = {}
     ended: list[Path] = []
+    surroundings = bytearray()
     for index, frame in enumerate(frames):
         times.append(frame.time)
         if (cut := cuts.before(frame)) is Cut.SHOT:
@@ -102,9 +133,13 @@ def survey(frames: Iterable[Frame], models: ModelSet, min_face: float | None = N
             at_edge = not frame.bounds.holds(box.grown(EDGE))
             sample = Sample(index, *box, track.roll, score, track.breaks, at_edge)
             paths.setdefault(track, Path()).add(sample)
+            if found and index % SURROUNDINGS_EVERY == 0:
+                row = frame.time, box, colours_around(frame, box)
+                surroundings += np.array(row, SURROUNDINGS).tobytes()
         gone = [paths.pop(track) for track in list(paths) if track not in tracker.tracks]
         ended += [path for path in gone if path.is_worth_keeping]
-    return Footage.of(np.array(times), shots, [*ended, *paths.values()], crowded)
+    ended += paths.values()
+    return Footage.of(np.array(times), shots, ended, crowded, bytes(surroundings))
 
 
 class _Search:

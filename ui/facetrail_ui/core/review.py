@@ -9,7 +9,7 @@ from facetrail.core.geometry import Box
 from facetrail.history.timeline import Timeline
 from facetrail.identity.recogniser import Recogniser
 from facetrail.media.files import VideoFile
-from facetrail.redaction import Doubt, Footage, Redaction, Style, covered, survey, write_video
+from facetrail.redaction import Doubt, Footage, Redaction, Style, covered, survey_once, write_video
 from facetrail_ui.core.cast import Cast, subject_at
 from facetrail_ui.core.feed import Host
 from facetrail_ui.core.seen import ROUNDING
@@ -100,7 +100,7 @@ class Review:
             with VideoFile(self._path, self._host.threads) as video:
                 video.seek(moment)
                 frames = (frame for frame in video if frame.time >= moment - ROUNDING)
-                timeline = redaction.with_cover(_stepping(frames, job, None), box)
+                timeline = redaction.with_cover(_stepping(frames, job), box)
             seconds = timeline.edits[-1].anchors["time"][-1] - moment
             outcome = f"The new cover follows for {seconds:.1f} s."
             self._host.post(partial(self._edit, lambda: timeline, outcome))
@@ -150,7 +150,9 @@ class Review:
 
         try:
             with VideoFile(self._path, self._host.threads) as video:
-                footage = survey(_stepping(video, job, video.duration), recogniser.models)
+                footage = survey_once(
+                    video, recogniser.models, watch=lambda f: job.step(f.time, video.duration)
+                )
         except BaseException:
             self._host.post(give_up)
             raise
@@ -185,7 +187,7 @@ class Review:
         self._host.worker.run(plan, take, failed)
 
 
-def _stepping(frames: Iterable[Frame], job: Job, duration: float | None) -> Iterator[Frame]:
+def _stepping(frames: Iterable[Frame], job: Job) -> Iterator[Frame]:
     for frame in frames:
-        job.step(frame.time, duration)
+        job.step(frame.time, None)
         yield frame
