@@ -18,6 +18,7 @@ from facetrail.core.picture import Picture, cut, interpolate
 from facetrail_models.arrays import Floats, Image
 
 _ARRAY_FORMATS: dict[tuple[int, ...], str] = {(): "gray", (1,): "gray", (3,): "bgr24", (4,): "bgra"}
+DEEP = "yuv420p10le"
 _PLANAR_420 = ("yuv420p", "yuvj420p")
 # The red and blue shares of luma, by FFmpeg's AVColorSpace: BT.709 and BT.2020. Others are BT.601.
 _LUMA_SHARES = {1: (0.2126, 0.0722), 9: (0.2627, 0.0593), 10: (0.2627, 0.0593)}
@@ -74,12 +75,24 @@ class Frame(Picture):
 
     @functools.cached_property
     def luma(self) -> Image:
-        return self._plane(0)
+        return self._plane(self.planar, 0)
 
     @functools.cached_property
     def chroma(self) -> tuple[Image, Image]:
         """The half-size U and V planes."""
-        return self._plane(1), self._plane(2)
+        return self._plane(self.planar, 1), self._plane(self.planar, 2)
+
+    @property
+    def is_deep(self) -> bool:
+        """It was decoded with more than 8 bits a sample."""
+        return self._decoded.format.components[0].bits > 8
+
+    def planes(self, *, deep: bool = False) -> list[Image]:
+        """Y, U and V. If `deep` they have 10 bits, in uint16 and always in limited range."""
+        if not deep:
+            return [self.luma, *self.chroma]
+        picture = self._decoded.reformat(*self._unturned, DEEP, dst_color_range=ColorRange.MPEG)
+        return [self._plane(picture, index) for index in range(3)]
 
     @functools.cached_property
     def to_bgr(self) -> Floats:
@@ -98,8 +111,8 @@ class Frame(Picture):
     def grey(self, region: Box | None = None, size: tuple[int, int] | None = None) -> Image:
         return cut(self.luma, region or self.bounds, size)
 
-    def _plane(self, index: int) -> Image:
-        pixels = plane_pixels(self.planar, index)
+    def _plane(self, picture: av.VideoFrame, index: int) -> Image:
+        pixels = plane_pixels(picture, index)
         if self._transposed:
             pixels = cv2.transpose(pixels)
         return pixels if self._flip is None else cv2.flip(pixels, self._flip)
@@ -117,10 +130,12 @@ def _orientation(frame: av.VideoFrame) -> tuple[bool, int | None]:
 
 
 def plane_pixels(frame: av.VideoFrame, index: int) -> Image:
-    """An 8-bit plane as an array over the frame's own memory."""
+    """A plane as an array over the frame's own memory."""
     plane = frame.planes[index]
     buffer = cast(bytes, plane)  # PyAV's stubs do not declare its buffer
-    return np.ndarray((plane.height, plane.width), np.uint8, buffer, 0, (plane.line_size, 1))
+    kind = np.dtype("<u2" if frame.format.name == DEEP else "u1")
+    shape, strides = (plane.height, plane.width), (plane.line_size, kind.itemsize)
+    return np.ndarray(shape, kind, buffer, 0, strides)
 
 
 @functools.cache
