@@ -78,6 +78,24 @@ def test_place_does_not_carry_an_id_against_a_good_view():
     assert linked([tracklet("b", 1.04, 2, weight=0.8)], [gone(1, "a", 0, 1)]) == [None]
 
 
+def test_after_a_contradiction_place_carries_an_id_only_with_support():
+    def neutral(a, b):
+        return np.ones((len(a), len(b)))
+
+    new, absent = tracklet("b", 1.04, 2), [gone(1, "a", 0, 1)]
+    contradicted = replace(new, first=replace(new.first, contradicted=True))
+    assert link([new], absent, neutral, RATE)[0][0].identity.id == 1
+    assert link([contradicted], absent, neutral, RATE)[0][0] is None
+
+
+def test_an_id_that_has_been_shown_changes_only_for_clear_odds():
+    absent = [gone(1, "a", 0, 1)]
+    faint, clear = (tracklet("a", 9, 10, weight=weight, shot=1) for weight in (0.3, 0.6))
+    assert linked([faint], absent) == [(1, False)]
+    assert link([faint], absent, scorer, RATE, {faint.number})[0][0] is None
+    assert link([clear], absent, scorer, RATE, {clear.number})[0][0].identity.id == 1
+
+
 def test_a_face_that_travels_may_look_less_like_itself_than_one_that_stays():
     stayed, new = gone(1, "a", 0, 1), [tracklet("b", 1.04, 2, weight=0.8)]
     travelled = replace(stayed, last=replace(stayed.last, still=False))
@@ -103,8 +121,8 @@ def test_a_tracklet_that_is_like_two_identities_joins_them_under_the_older_id():
     absent = [gone(1, "a", 0, 1), gone(2, "a", 2, 3), gone(3, "a", 2.5, 3, 300)]
     new = tracklet("a", 3.04, 4)
     ((each, _),) = link([new], absent, scorer, RATE)
-    identity = absorb(new, each, each.identity.id)
-    assert (identity.id, identity.former_ids) == (1, (2,))
+    identity = absorb(new, each, 4)
+    assert (identity.id, identity.former_ids) == (1, (2, 4))
     assert identity.spans == ((0, 1), (2, 3), (3.04, 4))
 
 

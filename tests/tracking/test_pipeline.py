@@ -112,6 +112,15 @@ def test_a_name_does_not_pass_to_a_face_that_takes_the_same_place(play, first, s
     assert played[-1][1].faces[0].name == (second if second in ENROLLED else None)
 
 
+@pytest.mark.parametrize("second", STRANGERS)
+def test_a_name_does_not_pass_on_between_frames_that_are_seconds_apart(play, second):
+    played = play(
+        [[("Grace Hopper" if i < 4 else second, 240, 160, 70)] for i in range(7)], rate=0.5
+    )
+    assert played[3][1].faces[0].name == "Grace Hopper"
+    assert wrong_names(played) == []
+
+
 def test_faces_get_their_ids_back_after_a_cut(play):
     before = [("Eileen Collins", 120, 160, 70), ("ORL 5", 360, 160, 70)]
     after = [("Eileen Collins", 360, 150, 80), ("ORL 5", 120, 170, 80)]

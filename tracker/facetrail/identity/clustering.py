@@ -13,7 +13,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from facetrail.core.settings import Settings
-from facetrail.identity.linking import REMEMBERED, RETURN_ODDS, link_odds, log_ratios, sure_odds
+from facetrail.identity.linking import (
+    REMEMBERED,
+    RETURN_ODDS,
+    least_ratio,
+    link_odds,
+    log_ratios,
+    sure_odds,
+)
 from facetrail.identity.motion import crowd, motion_odds
 from facetrail.identity.scheduler import DISSOLVE
 from facetrail.identity.tracklets import Appearance, Tracklet
@@ -166,10 +173,10 @@ class _Groups:
             self._ratios(one, [other]),
             motion * back,
             still,
-            poor * (not ends[later].first.abrupt),
+            least_ratio(ends[later].first, poor),
         )
-        ratios, both_ways, stays, leeway = map(np.array, given)
-        return float(link_odds(ratios, both_ways, stays, leeway, REMEMBERED).item())
+        ratios, both_ways, stays, least = map(np.array, given)
+        return float(link_odds(ratios, both_ways, stays, least, REMEMBERED).item())
 
     def _is_open(self, earlier: int, later: int) -> bool:
         """Where a face was says nothing more once it has been seen again."""

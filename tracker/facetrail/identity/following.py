@@ -44,7 +44,8 @@ class OpenTracklet:
         self._schedule.restart()
         self.last = self._position(frame)
         abrupt = before is not None and before._resemblance() < MOVING_RESEMBLANCE
-        self.first = replace(self.last, abrupt=abrupt)
+        contradicted = before is not None and before._contradicted
+        self.first = replace(self.last, abrupt=abrupt, contradicted=contradicted)
         self.appearance = Appearance()
         self.link: Link | None = None
         self.own_id: int | None = None
@@ -54,7 +55,7 @@ class OpenTracklet:
         """Its verdicts are due again, since the link, the gallery or the settings have changed."""
         self._pooled, self._link_odds = Verdict(), -math.inf
         self._asked_patch, self._shaken = track.patch, False
-        self._breaks = track.breaks
+        self._breaks, self._contradicted = track.breaks, False
         self.follow(frame)
 
     @property
@@ -94,7 +95,7 @@ class OpenTracklet:
         if track.breaks == self._breaks:
             return True
         # Flow has failed, but the pixels may vouch. A newcomer would seldom match a course as well.
-        bar = RESEMBLANCE if self.last.still else MOVING_RESEMBLANCE
+        bar = RESEMBLANCE if self.last.still or track.leapt else MOVING_RESEMBLANCE
         return self._resemblance() >= bar
 
     def follow(self, frame: Frame) -> None:
@@ -164,6 +165,7 @@ class OpenTracklet:
 
     def roll_back(self) -> None:
         """Drop the views that may have had some of the face that has just contradicted it."""
+        self._contradicted = True
         if self.link and self.link.sure and self._took_spot:
             self.appearance = Appearance(views=tuple((0.0, v) for _, v in self.appearance.views))
         elif self._guarded and (clean := self._schedule.before_dissolve(self.end)).template:
@@ -185,10 +187,12 @@ class OpenTracklet:
         verdict = self.verdict
         alarming = verdict.stranger and self.appearance.count == 1
         disowned = self._inherits and not self.link and self.end - self.first.time < DISSOLVE
-        nameable = verdict.closest and not verdict.name
-        return bool(
-            alarming or disowned or (nameable and self._schedule.has_moved_on(self.track.box))
+        box, nameable = self.track.box, verdict.closest and not verdict.name
+        # Other light may name a face that resembles someone. Any other needs a far better view.
+        promising = (
+            self._schedule.has_moved_on if verdict.log_ratio > 0 else self._schedule.is_nearer
         )
+        return bool(alarming or disowned or (nameable and promising(box)))
 
     @property
     def _guarded(self) -> bool:

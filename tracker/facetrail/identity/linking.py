@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +18,7 @@ REMEMBERED = 24  # absent faces that a tracklet is compared with, the latest
 RETURN_ODDS = 0.05  # that a face, wherever it turns up, is one of the absent ones and no newcomer
 LEEWAY = 8.0  # how far below 0 the ratio of one still face may fall, in the poorest views
 NEW_LIGHT = 1 / 3  # the share of a ratio against it that counts, for a face that travels
+NEW_ID = 1.5  # log-odds from which a face that is shown as someone new changes its id
 SUPPORT = 2.0  # a log-likelihood ratio that speaks for one face, so that place may do the rest
 
 _CERTAIN = 1e3  # outweighs any ratio, and still lets ratios decide between two such claims
@@ -44,30 +45,37 @@ class Link:
 
 
 def link(
-    tracklets: Sequence[Tracklet], absent: Sequence[Identity], scorer: Scorer, rate: float
+    tracklets: Sequence[Tracklet],
+    absent: Sequence[Identity],
+    scorer: Scorer,
+    rate: float,
+    shown_as_new: Collection[int] = (),
 ) -> list[tuple[Link | None, float]]:
     """For each tracklet a link, or None for someone new, and the log-odds of its best candidate.
 
     No two get the same identity. `rate` is the share of strangers whose link may be sure, and so
-    pass a name on.
+    pass a name on. `shown_as_new` holds the numbers of tracklets that have an id of their own.
     """
     links: list[Link | None] = [None] * len(tracklets)
     if not tracklets or not absent:
         return [(None, -math.inf)] * len(tracklets)
     ratios = log_ratios([t.appearance for t in tracklets], [i.appearance for i in absent], scorer)
     motion = np.array([_motion(t.first, absent) for t in tracklets])
-    # One view may be spoilt by a hand or a blink, so it takes a second to cancel the place,
-    # unless the pixels have jumped too.
-    poor = np.array(
-        [[t.appearance.poorness if t.appearance.count > 1 else 1.0] for t in tracklets]
-    ) * [[not t.first.abrupt] for t in tracklets]
-    odds = link_odds(ratios, motion, np.array([i.last.still for i in absent]), poor, len(absent))
+    # One view may be spoilt by a hand or a blink, so it takes a second to cancel the place.
+    least = np.array(
+        [
+            [least_ratio(t.first, t.appearance.poorness if t.appearance.count > 1 else 1.0)]
+            for t in tracklets
+        ]
+    )
+    odds = link_odds(ratios, motion, np.array([i.last.still for i in absent]), least, len(absent))
     earlier = np.array([[i.end < t.first.time for i in absent] for t in tracklets])
     odds = np.where(earlier, odds, -np.inf)
     sure = (ratios >= SUPPORT) & (odds >= sure_odds(rate))
     # A gain of 0 stands for "someone new", which is open to every tracklet.
-    pairs = linear_sum_assignment(np.maximum(odds, 0), maximize=True)
-    chosen = {row: column for row, column in zip(*pairs, strict=True) if odds[row, column] > 0}
+    gains = odds - [[NEW_ID * (t.number in shown_as_new)] for t in tracklets]
+    pairs = linear_sum_assignment(np.maximum(gains, 0), maximize=True)
+    chosen = {row: column for row, column in zip(*pairs, strict=True) if gains[row, column] > 0}
     free = set(range(len(absent))) - set(chosen.values())
     for row, column in chosen.items():
         # A face may have had two ids, until a tracklet that is like both shows that it is one.
@@ -81,18 +89,24 @@ def link(
     return list(zip(links, odds.max(axis=1).tolist(), strict=True))
 
 
-def link_odds(ratios: Floats, motion: Floats, still: Mask, poor: Floats, absent: int) -> Floats:
+def link_odds(ratios: Floats, motion: Floats, still: Mask, least: Floats, absent: int) -> Floats:
     """The log-odds of one face: it has come back from anywhere, or gone on from where it was.
 
     A face that travels passes into other light, so unlike views say less against it. Where
-    one stays, an edit may put another in its place, so views may speak against it only as far
-    as they are `poor`.
+    one stays, an edit may put another in its place, so its place counts from the `least` ratio on.
     """
     tempered = np.where(still, ratios, np.maximum(ratios, ratios * NEW_LIGHT))
-    gone_on = np.where(
-        still & (ratios < -LEEWAY * poor), -np.inf, tempered + np.log(motion + 1e-300)
-    )
+    gone_on = np.where(still & (ratios < least), -np.inf, tempered + np.log(motion + 1e-300))
     return np.asarray(np.logaddexp(ratios + math.log(RETURN_ODDS / absent), gone_on))
+
+
+def least_ratio(first: Position, poor: float) -> float:
+    """What a tracklet that begins here needs, to have the id of a still face that it follows.
+
+    Good views must not speak against it, and after a contradiction they must support it. They are
+    given leeway as far as they are `poor`, unless the pixels have jumped too.
+    """
+    return 0.0 if first.abrupt else SUPPORT * first.contradicted * (1 - poor) - LEEWAY * poor
 
 
 def sure_odds(rate: float) -> float:
@@ -120,8 +134,8 @@ def log_ratios(a: Sequence[Appearance], b: Sequence[Appearance], scorer: Scorer)
     return ratios
 
 
-def absorb(tracklet: Tracklet, link: Link | None, id: int) -> Identity:
-    """The identity that a tracklet leaves when it ends. `id` is the one that it was shown with."""
+def absorb(tracklet: Tracklet, link: Link | None, own_id: int | None) -> Identity:
+    """The identity that a tracklet leaves when it ends. `own_id` is its id without the link."""
     members = link.members if link else set()
     appearance = tracklet.appearance
     if link and link.sure:
@@ -129,12 +143,17 @@ def absorb(tracklet: Tracklet, link: Link | None, id: int) -> Identity:
     elif link:  # place alone may be wrong, so the two are not mixed
         appearance = max(link.identity.appearance, appearance, key=lambda each: each.strength)
     spans = [(tracklet.first.time, tracklet.end), *(span for i in members for span in i.spans)]
-    return Identity(id, tuple(sorted(spans)), tracklet.last, appearance, former_ids(link, id))
+    id = link.identity.id if link else own_id
+    assert id is not None
+    return Identity(id, tuple(sorted(spans)), tracklet.last, appearance, former_ids(link, own_id))
 
 
-def former_ids(link: Link | None, id: int) -> tuple[int, ...]:
-    members = link.members if link else set()
-    return tuple(sorted({n for i in members for n in (i.id, *i.former_ids)} - {id}))
+def former_ids(link: Link | None, own_id: int | None) -> tuple[int, ...]:
+    """The latest ids that a link replaces."""
+    if link is None:
+        return ()
+    ids = {id for each in link.members for id in (each.id, *each.former_ids, own_id) if id}
+    return tuple(sorted(ids - {link.identity.id}))[-REMEMBERED:]
 
 
 def _motion(first: Position, absent: Sequence[Identity]) -> list[float]:

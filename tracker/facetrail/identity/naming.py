@@ -129,25 +129,20 @@ class Namer:
             self._changed = True
 
     def _identity(self, entry: OpenTracklet) -> Identity:
-        identity = absorb(entry.tracklet, entry.link, self._id(entry))
+        identity = absorb(entry.tracklet, entry.link, entry.own_id)
         spans = tuple(span for span in identity.spans if entry.end - span[1] < MEMORY)
         appearance = identity.appearance
         if self._is_outbid(entry):
             appearance = appearance.unjudged()
         elif entry.verdict.name:
             appearance = replace(appearance, verdict=entry.verdict)
-        former = self._former_ids(entry)
-        return replace(identity, spans=spans, appearance=appearance, former_ids=former)
+        return replace(identity, spans=spans, appearance=appearance)
 
     def _id(self, entry: OpenTracklet) -> int:
         if entry.link:
             return entry.link.identity.id
         entry.own_id = entry.own_id or next(self._ids)
         return entry.own_id
-
-    def _former_ids(self, entry: OpenTracklet) -> tuple[int, ...]:
-        own = (entry.own_id,) if entry.link and entry.own_id else ()
-        return (*former_ids(entry.link, self._id(entry)), *own)[-REMEMBERED:]
 
     def _embed(self, frame: Frame, detector: Detector, *, hurried: bool) -> list[OpenTracklet]:
         """Spend the budget, and return the tracklets whose id or name may hang on the answer."""
@@ -209,7 +204,8 @@ class Namer:
     def _link(self) -> None:
         if self._changed:
             scorer, entries = self._recogniser.identifier.log_ratios, self._open.values()
-            links = link([e.tracklet for e in entries], self._absent, scorer, self._rate)
+            new = {entry.number for entry in entries if entry.own_id and not entry.link}
+            links = link([e.tracklet for e in entries], self._absent, scorer, self._rate, new)
             for entry, each in zip(entries, links, strict=True):
                 entry.relink(*each)
             self._changed = False
@@ -244,7 +240,7 @@ class Namer:
                     tuple(view for _, view in views),
                     track.predicted,
                     track.patch.points if track.patch else None,
-                    self._former_ids(entry),
+                    former_ids(entry.link, entry.own_id),
                     entry.in_doubt,
                     entry.number,
                 )

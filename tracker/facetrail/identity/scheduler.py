@@ -113,6 +113,10 @@ class Schedule:
         """Whether the face has left the spot, and so the light, of its last embedding."""
         return bool(self._asked_box and box.iou(self._asked_box) < SAME_SPOT)
 
+    def is_nearer(self, box: Box) -> bool:
+        """Whether the face has more than doubled its pixels since its last embedding."""
+        return bool(self._asked_box and box.area > 2 * self._asked_box.area)
+
     def asked(self, time: float, quality: float, box: Box) -> None:
         self._asked_at, self._asked_box, self._weight = time, box, self._weight + quality
 

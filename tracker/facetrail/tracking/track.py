@@ -32,6 +32,7 @@ UNSEEN_LIKENESS = 0.7  # correlation with the last detected look below which flo
 STILL = 3.0  # grey levels of change in a face that are only noise
 NEARLY_STILL, FLOW_INTERVAL = 9.0, 0.05  # this much change may wait until flow is this many s old
 JUMP = 6.0  # grey levels above a face's usual change from frame to frame
+LEAP = 1.0  # s between two frames, in which another face may have come to the same place
 FAINT_LIMIT = 4.0  # s that a track may live on faint detections alone
 HIDDEN_LIFE = 1.5  # s for which a hidden face is expected back near its path
 COURSE_TIME = 0.4  # s over which a face's course is averaged
@@ -80,7 +81,7 @@ class Track:
         self._sure_at = self._flowed_at = frame.time
         self._sure_box, self.course = detection.box, 0j
         """Pixels a second between sure detections: x is the real part, y the imaginary."""
-        self._hits = 0
+        self._hits, self._seconds = 0, 0.0
         self._usual_mismatch = JUMP
         self._carried = True
         self._unsure = False
@@ -107,6 +108,11 @@ class Track:
     @property
     def is_thing(self) -> bool:
         return not self.proven and self.evidence <= -PROOF
+
+    @property
+    def leapt(self) -> bool:
+        """The frame before was long ago, as after an outage or where only key frames are read."""
+        return self._seconds > LEAP
 
     @property
     def deviation(self) -> float:
@@ -138,6 +144,7 @@ class Track:
         if self.patch and moved and moved is not self.predicted:
             self._flowed_at = self._time
             self._check_look(self.patch.mismatch)
+            self.breaks += self.leapt
             self.roll += self.patch.spin
             if self.settings.kalman:
                 self._filter.correct_motion(move.box, moved, self._seconds)
