@@ -10,7 +10,7 @@ import pytest
 from facetrail.media import clips
 from facetrail.media.clips import PacketBuffer
 from facetrail.media.clock import FrameClock
-from facetrail.media.decoding import decode_frames
+from facetrail.media.decoding import Decoder
 from facetrail.media.live import LiveSource
 from facetrail.media.sources import parse_source
 from servers import encode, wait_for
@@ -33,7 +33,7 @@ def buffer_of(monkeypatch):
         monkeypatch.setattr(clips, "time", type("", (), {"monotonic": lambda: next(arrivals)}))
         for path in paths:
             with av.open(str(path)) as video:
-                list(decode_frames(video, video.streams.video[0], FrameClock(), buffer))
+                list(Decoder(video, video.streams.video[0], FrameClock(), buffer))
         return buffer
 
     return fill

@@ -10,7 +10,7 @@ from facetrail.core.faces import FaceView
 from facetrail.detection.choosing import make_detector
 from facetrail.history.enroller import Enroller
 from facetrail.indexing.indexer import Indexer
-from facetrail.indexing.parts import track_part
+from facetrail.indexing.parts import Reading, track_part
 from facetrail.media.photos import read_photo
 from facetrail.storage.sightings import put_sighting
 from servers import encode
@@ -48,8 +48,9 @@ def gallery(home):
 def index(cnn_models):
     """`before` is called with each part as it is about to be tracked."""
 
-    def run(gallery, *files, before=lambda part: None, models=cnn_models):
-        return list(Indexer(models, gallery, InlineWorkers(models, before)).run(files))
+    def run(gallery, *files, before=lambda part: None, models=cnn_models, reading=Reading.ACTIVE):
+        workers = InlineWorkers(models, before)
+        return list(Indexer(models, gallery, workers, reading=reading).run(files))
 
     return run
 

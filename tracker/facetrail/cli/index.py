@@ -26,6 +26,17 @@ def index(
         bool,
         typer.Option("--remove", help="Erase their sightings instead. The videos are not touched."),
     ] = False,
+    key_frames: Annotated[
+        bool,
+        typer.Option(
+            "--key-frames",
+            help="Read nothing else: quick, but it misses visits between them. "
+            "A later run without it reads those files in full.",
+        ),
+    ] = False,
+    skim: Annotated[
+        bool, typer.Option(help="Leave the stretches in which nothing happens undecoded.")
+    ] = True,
     ray: options.Ray = None,
     models: options.Models = None,
     detector: options.Detector = None,
@@ -47,6 +58,7 @@ def index(
     from facetrail.core.threads import cores
     from facetrail.detection.choosing import make_detector
     from facetrail.indexing.indexer import Indexer
+    from facetrail.indexing.parts import Reading
     from facetrail.indexing.workers import LocalWorkers, Workers
     from facetrail.media.folders import find_files, is_video
     from facetrail.storage.gallery import Gallery
@@ -55,6 +67,9 @@ def index(
     if remove:
         _remove(paths)
         return
+    if key_frames and not skim:
+        raise InputError("--key-frames skips frames and --no-skim reads them all: give one of them")
+    reading = Reading.KEY if key_frames else Reading.ACTIVE if skim else Reading.ALL
     settings = Settings(detector, min_face=min_face, false_name_rate=false_name_rate)
     files = list({file.resolve(): file for file in find_files(paths, is_video)}.values())
     if not files:
@@ -77,7 +92,7 @@ def index(
         stack.callback(workers.close)
         bar = stack.enter_context(progress_bar())
         task = bar.add_task("Indexing", total=len(files))
-        indexer = Indexer(model_set, gallery, workers, settings)
+        indexer = Indexer(model_set, gallery, workers, settings, reading)
         for outcome in indexer.run(files, lambda done: bar.update(task, completed=done)):
             outcomes.append(outcome)
             if outcome.indexed:

@@ -10,7 +10,7 @@ from facetrail.core.errors import SourceError
 from facetrail.core.settings import Settings
 from facetrail.history.archive import Archive
 from facetrail.history.grades import grade
-from facetrail.indexing.parts import Part, count_parts
+from facetrail.indexing.parts import Part, Reading, count_parts
 from facetrail.indexing.workers import Job, Workers
 from facetrail.recognition.snapshot import Snapshot
 from facetrail.storage.gallery import Gallery
@@ -18,6 +18,7 @@ from facetrail.storage.recordings import Recording
 from facetrail_models.sets import ModelSet
 
 PROGRESS_INTERVAL = 0.25  # s
+KEYS_ONLY = " key-frames"  # ends the recipe, so that nothing takes the analysis for a full one
 
 
 @dataclass
@@ -41,8 +42,14 @@ class Indexer:
     """Only this writes the store, a whole part at a time, so a kill loses and repeats nothing."""
 
     def __init__(
-        self, models: ModelSet, gallery: Gallery, workers: Workers, settings: Settings | None = None
+        self,
+        models: ModelSet,
+        gallery: Gallery,
+        workers: Workers,
+        settings: Settings | None = None,
+        reading: Reading = Reading.ACTIVE,
     ) -> None:
+        self._reading = reading
         self._models, self._gallery, self._workers = models, gallery, workers
         self._settings = settings or Settings()
         self.grade = grade(models, self._settings.detector)
@@ -90,18 +97,26 @@ class Indexer:
         self._files_done += 1 - len(left) / known.parts
         if not left:
             self._finish(known, outcome)
-        return [(Part(known.path, known.fingerprint, n, known.parts), known, outcome) for n in left]
+        reading = Reading.ALL if self._reading is Reading.ALL else Reading.ACTIVE
+        reading = Reading.KEY if _is_rough(known) else reading
+        parts = (Part(known.path, known.fingerprint, n, known.parts, reading) for n in left)
+        return [(part, known, outcome) for part in parts]
 
     def _recording(self, file: Path) -> Recording:
-        """A file is begun anew if weaker models made it, or if its parts could not be joined."""
+        """A file is begun anew if weaker models made it, or if its parts could not be joined.
+
+        Its key frames give way to all its frames, and never the other way round.
+        """
         archive = self._archive
         known = archive.register(file, count_parts)
         whole = len(known.done) == known.parts
         if known.grade > self.grade and not whole:
             raise SourceError(f"{file} was begun with better models, and is left for those")
-        if known.grade < self.grade or (not whole and known.recipe != archive.recipe):
-            parts = count_parts(known.path)
-            return archive.recordings.restart(known.id, parts, self.grade, archive.recipe)
+        rough = self._reading is Reading.KEY and (_is_rough(known) or not known.done)
+        recipe = archive.recipe + KEYS_ONLY * rough
+        refined = _is_rough(known) and not rough and known.grade == self.grade
+        if known.grade < self.grade or refined or (not whole and known.recipe != recipe):
+            return archive.recordings.restart(known.id, count_parts(known.path), self.grade, recipe)
         return known
 
     def _store(self, job: Job, part: Part, recording: Recording, outcome: Outcome) -> None:
@@ -123,3 +138,7 @@ class Indexer:
             self._archive.refresh(recording.id, only_if_stale=True)
         outcome.sightings = self._archive.recordings.count_sightings(recording.id)
         self._finished.append(outcome)
+
+
+def _is_rough(recording: Recording) -> bool:
+    return (recording.recipe or "").endswith(KEYS_ONLY)

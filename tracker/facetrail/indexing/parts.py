@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from facetrail.core.errors import SourceError
 from facetrail.core.settings import Settings
-from facetrail.history.analysis import Analysis, Recorder
+from facetrail.history.analysis import FRAME, Analysis, Recorder
 from facetrail.identity.recogniser import Recogniser
 from facetrail.media.files import VideoFile
 from facetrail.media.fingerprints import fingerprint
@@ -20,6 +23,15 @@ PART_LENGTH = 300.0  # s; a minute or two of work, which is the most that a kill
 LEAST_PART_SIZE = 4096  # bytes; keeps a damaged header from declaring millions of parts
 
 
+class Reading(StrEnum):
+    """Which of a video's frames are analysed."""
+
+    ALL = "all"
+    ACTIVE = "active"
+    """All but those in which nothing happens, which gives the same sightings."""
+    KEY = "key"
+
+
 @dataclass(frozen=True)
 class Part:
     path: Path
@@ -27,6 +39,7 @@ class Part:
     number: int
     count: int
     """Of the file's parts. The last runs to the end, wherever that is."""
+    reading: Reading = Reading.ACTIVE
 
     @property
     def span(self) -> tuple[float, float]:
@@ -60,7 +73,17 @@ def track_part(
     (start, end), recorder = part.span, Recorder()
     with VideoFile(part.path) as video, Recogniser(models, gallery, settings) as recogniser:
         length = max(min(end, video.duration or math.inf) - start, 1.0)
-        for result in Driver(recogniser, settings).run(video, start, end):
+        driver, skipped = Driver(recogniser, settings), list[tuple[int, float]]()
+        if part.reading is Reading.ACTIVE:
+            results = driver.skim(video, start, end, lambda *frame: skipped.append(frame))
+        elif part.reading is Reading.KEY:
+            results = driver.run_key_frames(video, start, end)
+        else:
+            results = driver.run(video, start, end)
+        for result in results:
             recorder.add(result)
             progress(min((result.frame.time - start) / length, 1.0))
-    return PartResult(recorder.analysis(), video.problem)
+    # The timeline knows every frame, so that the window and the exports can use it.
+    analysis = recorder.analysis()
+    frames = np.sort(np.concatenate([analysis.frames, np.array(skipped, FRAME)]), order="number")
+    return PartResult(replace(analysis, frames=frames), video.problem)

@@ -2,10 +2,10 @@
 
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
-from urllib.parse import quote, unquote_to_bytes
+from urllib.parse import quote, unquote_to_bytes, urlsplit
 
 from facetrail.core.errors import InputError, SourceError
 
@@ -53,6 +53,13 @@ class Address:
         shown = f"{scheme}://{server}{_PARAMETERS.sub(_hide, tail, count=1)}"
         url = f"{scheme}://{login}{server}{quote(tail, safe=_KEPT_IN_TAIL)}"
         return cls(scheme, location["host"], shown, url)
+
+    def with_login_of(self, other: "Address") -> Self:
+        """Only if it has none of its own, and is on the same server by the same protocol."""
+        ours, theirs = urlsplit(self.secret_url), urlsplit(other.secret_url)
+        if (ours.scheme, ours.netloc) != (theirs.scheme, theirs.netloc.rpartition("@")[2]):
+            return self
+        return replace(self, secret_url=self.secret_url.replace(ours.netloc, theirs.netloc, 1))
 
     def __str__(self) -> str:
         return self.shown

@@ -1,13 +1,14 @@
 """Finds a container's moving picture, and decodes it into numbered frames."""
 
 import contextlib
-import itertools
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import av
 from av.container import InputContainer
 from av.stream import Disposition
+from av.video.frame import PictureType
 
 from facetrail.core.errors import SourceError
 from facetrail.core.frame import Frame
@@ -18,6 +19,11 @@ MAX_PIXELS = 8192 * 4352  # 8K, the largest picture that H.264 and H.265 define
 STILLS = 1 / 3  # a track with a smaller share of another's frames holds stills or thumbnails
 BURST = 16  # frames
 SMALL_PICTURE = 600_000  # px; a burst of larger frames would push itself out of the cache
+
+if TYPE_CHECKING:
+    Packet = av.Packet[Any]
+else:  # it is generic only in the stubs
+    Packet = av.Packet
 
 
 def video_stream(container: InputContainer) -> av.VideoStream | None:
@@ -48,43 +54,93 @@ def declared_length(stream: av.VideoStream) -> float | None:
     return container.duration / av.time_base if container.duration else None
 
 
-def decode_frames(
-    container: InputContainer,
-    stream: av.VideoStream,
-    clock: FrameClock,
-    packets_to: PacketBuffer | None = None,
-) -> Iterator[Frame]:
-    """Decode past broken packets; frames from there to the next key frame are `damaged`.
+class Held(NamedTuple):
+    """In place of a frame: its packet has come, and is not decoded, or not yet."""
 
-    Errors of the container itself, such as a lost connection, are the caller's.
+    time: float
+
+
+class Decoder:
+    """Iterate over it. It decodes past broken packets, and up to the next key frame the frames
+    are then `damaged`. Errors of the container itself, such as a lost connection, are the caller's.
     """
-    _check_size(stream.width, stream.height)
-    if stream.guessed_rate and 1 <= stream.guessed_rate <= 240:
-        clock.step = float(1 / stream.guessed_rate)
-    # AVI stores no display times: what FFmpeg calls pts there is in the order of decoding.
-    by_dts = container.format.name == "avi"
-    tick = float(stream.time_base or 0)
-    aspect = float(stream.sample_aspect_ratio or 1)
-    damaged = False
-    packets = (p for p in timed_packets(container, stream) if p.stream_index == stream.index)
-    for packet in itertools.chain(packets, [None]):
+
+    def __init__(
+        self,
+        container: InputContainer,
+        stream: av.VideoStream,
+        clock: FrameClock,
+        packets_to: PacketBuffer | None = None,
+    ) -> None:
+        _check_size(stream.width, stream.height)
+        if stream.guessed_rate and 1 <= stream.guessed_rate <= 240:
+            clock.step = float(1 / stream.guessed_rate)
+        self.packets = 0
+        """Of the picture, so far."""
+        self.late = False
+        """The frame that was given last had to wait, and `decoded_at` is when its packet came."""
+        self._container, self._stream, self._clock = container, stream, clock
+        self._packets_to = packets_to
+        # AVI stores no display times: what FFmpeg calls pts there is in the order of decoding.
+        self._by_dts = container.format.name == "avi"
+        self._tick = float(stream.time_base or 0)
+        self._aspect = float(stream.sample_aspect_ratio or 1)
+        self._damaged = False
+        self._broken: Packet | None = None
+
+    def __iter__(self) -> Iterator[Frame | Held]:
+        for packet in timed_packets(self._container, self._stream):
+            if packet.stream_index == self._stream.index:
+                self.packets += 1
+                frames = self._feed(packet)
+                if self._packets_to and packet is not self._broken:
+                    self._packets_to.add(packet, self._stream)
+                yield from frames
+        yield from self._feed(None)
+
+    def _feed(self, packet: Packet | None) -> Iterable[Frame | Held]:
+        """None ends the stream."""
+        return map(self._frame, self._decode(packet))
+
+    def _decode(self, packet: Packet | None) -> list[av.VideoFrame]:
         try:
-            pictures = stream.decode(packet)
+            return self._stream.decode(packet)
         except (av.InvalidDataError, av.ArgumentError):  # the second is a raw frame cut short
-            damaged = True
-            continue
-        if packets_to and packet:
-            packets_to.add(packet, stream)
-        for picture in pictures:
-            _check_size(round(picture.width * aspect), picture.height)
-            picture.time_base = stream.time_base
-            stamp = picture.dts if by_dts else picture.pts
-            time = clock.advance(None if stamp is None else stamp * tick)
-            damaged = picture.is_corrupt or (damaged and not picture.key_frame)
-            yield Frame(picture, clock.number, time, aspect, damaged=damaged)
+            self._damaged, self._broken = True, packet
+            return []
+
+    def _decode_alone(self, key: Packet) -> tuple[av.VideoFrame | None, bool]:
+        """A key frame's picture, if it is whole, and whether the decoder can go on from it."""
+        decoder = self._stream.codec_context
+        decoder.flush_buffers()
+        pictures = self._decode(key)
+        if not (goes_on := bool(pictures)):  # it keeps pictures back, to put them in order
+            pictures = self._decode(None)
+            decoder.flush_buffers()
+        return pictures[0] if len(pictures) == 1 and is_whole(pictures[0]) else None, goes_on
+
+    def _frame(self, picture: av.VideoFrame) -> Frame:
+        _check_size(round(picture.width * self._aspect), picture.height)
+        picture.time_base = self._stream.time_base
+        stamp = picture.dts if self._by_dts else picture.pts
+        time = self._clock.advance(None if stamp is None else stamp * self._tick)
+        self._damaged = picture.is_corrupt or (self._damaged and not picture.key_frame)
+        return Frame(picture, self._clock.number, time, self._aspect, damaged=self._damaged)
+
+    def _time_of(self, packet: Packet) -> float:
+        """About that of the frame which decoding it would give."""
+        stamp, offset = packet.pts if packet.dts is None else packet.dts, self._clock.offset
+        return self._clock.time if stamp is None or offset is None else stamp * self._tick + offset
 
 
-def in_bursts(frames: Iterable[Frame]) -> Iterator[Frame]:
+def is_whole(picture: av.VideoFrame) -> bool:
+    """Whether decoding can start here. Intra refresh marks key frames at which it cannot."""
+    return picture.key_frame and picture.pict_type == PictureType.I and not picture.is_corrupt
+
+
+def in_bursts(
+    frames: Iterable[Frame], wanted: Callable[[], bool] = lambda: True
+) -> Iterator[Frame]:
     """Decode several frames, then hand them over, where nobody waits for each one.
 
     The decoder and the pipeline then evict each other from the processor's caches less often.
@@ -95,9 +151,9 @@ def in_bursts(frames: Iterable[Frame]) -> Iterator[Frame]:
         burst.append(frame)
         if len(burst) >= length:
             pixels = frame.width * frame.height
-            length = BURST if pixels <= SMALL_PICTURE else 1
             while burst:
                 yield burst.popleft()
+            length = BURST if pixels <= SMALL_PICTURE and wanted() else 1
     yield from burst
 
 

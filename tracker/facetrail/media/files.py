@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Self
 
@@ -14,13 +14,15 @@ from facetrail.core.errors import SourceError
 from facetrail.core.frame import Frame
 from facetrail.media.address import refuse_address, without_login
 from facetrail.media.clock import FrameClock, has_flags, timed_packets
-from facetrail.media.decoding import declared_length, decode_frames, video_stream
+from facetrail.media.decoding import Decoder, Held, declared_length, video_stream
 
 END_SLACK = 0.5  # s; a whole video may end this much before its declared length
 SAMPLE = 16 << 20  # bytes of a transport stream whose bit rate is held against its length
 PLAUSIBLE = 1.25  # times; two estimates of a length that are closer than this agree
 # In these formats, and in AVI, a seek does not tell where it landed.
 _NO_INDEX = Flags.ts_discont | Flags.no_timestamps
+
+MakeDecoder = Callable[[InputContainer, av.VideoStream, FrameClock], Decoder]
 
 
 def open_container(path: Path) -> InputContainer:
@@ -94,10 +96,17 @@ class VideoFile:
         return length or self._declared
 
     def __iter__(self) -> Iterator[Frame]:
-        last, damaged = None, 0
+        return self.frames(Decoder)
+
+    def frames(self, decoder: MakeDecoder) -> Iterator[Frame]:
+        """Those that this kind of decoder gives."""
+        last, end, damaged = None, 0.0, 0
         try:
-            for last in decode_frames(self._container, self._stream, self._clock):
-                damaged += last.damaged
+            for frame in decoder(self._container, self._stream, self._clock):
+                end = frame.time
+                if isinstance(frame, Held):
+                    continue
+                last, damaged = frame, damaged + frame.damaged
                 if self._seeking:
                     last.number = self._clock.number = round(last.time * self.rate) + 1
                     self._seeking = False
@@ -109,8 +118,8 @@ class VideoFile:
         if last is None:
             if not self._skip_to:
                 raise SourceError(f"{self.path} has no frame that can be decoded")
-        elif broken or self._ends_early(last):
-            self.problem = f"{self.path} is cut short: only its first {last.time:.1f} s were read"
+        elif broken or self._ends_early(end + max(last.duration, 1 / self.rate)):
+            self.problem = f"{self.path} is cut short: only its first {end:.1f} s were read"
         elif damaged:
             self.problem = f"{self.path} is damaged: nobody was named from {damaged} of its frames"
 
@@ -137,8 +146,7 @@ class VideoFile:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _ends_early(self, last: Frame) -> bool:
+    def _ends_early(self, end: float) -> bool:
         if self._declared is None or self._clock.offset is None or self._may_jump:
             return False
-        stamp = last.time + self.start - self._start
-        return stamp + max(last.duration, 1 / self.rate) + END_SLACK < self._declared
+        return end + self.start - self._start + END_SLACK < self._declared

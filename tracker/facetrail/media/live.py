@@ -9,7 +9,6 @@ from enum import StrEnum
 from typing import Self
 
 import av
-from av.container import InputContainer
 
 from facetrail.core.errors import SourceError
 from facetrail.core.frame import Frame
@@ -18,9 +17,10 @@ from facetrail.media.address import Address
 from facetrail.media.certificates import Certificates, KnownCertificates
 from facetrail.media.clips import PacketBuffer
 from facetrail.media.clock import LEAST_STEP, FrameClock, live_time
-from facetrail.media.decoding import decode_frames, video_stream
+from facetrail.media.decoding import Decoder, Held, video_stream
 from facetrail.media.logins import LOCK_TIME
 from facetrail.media.pacing import Backlog
+from facetrail.media.skimming import Gate, Skimmer
 from facetrail.media.sources import Clip, Fault, Source, explain, open_source
 
 FROZEN_AFTER = 5.0  # s without a frame; the slowest cameras send one a second
@@ -31,6 +31,7 @@ LOGIN_RETRIES = 30.0, 300.0, LOCK_TIME  # s after each refusal in a row; cameras
 STEADY = 5.0  # s; a connection that lasted this long starts the back-off afresh
 MAX_STUCK = 3  # connections that hang inside FFmpeg, before no more are opened
 MAX_WAITING = 5  # frames
+TAKE_WAIT = 0.25  # s that catching up waits for each frame to be taken
 CLOSE_WAIT = 0.3  # s
 _REFUSALS = Fault.WRONG_PASSWORD, Fault.FORBIDDEN  # a locked account may get either
 
@@ -70,7 +71,8 @@ class LiveSource:
     """Starts at once. Any thread may call it; the callbacks run on the source's own threads.
 
     Frame numbers and times go on across reconnects, and an outage shows as a gap in time. A frame
-    is dropped once a newer one is there and it has waited for `patience` seconds.
+    is dropped once a newer one is there and it has waited for `patience` seconds. With a
+    `gate`, the frames of an idle stream are not decoded, and take no numbers.
     """
 
     def __init__(
@@ -82,14 +84,17 @@ class LiveSource:
         patience: float = 0.0,
         certificates: Certificates | None = None,
         packets: PacketBuffer | None = None,
+        gate: Gate | None = None,
     ) -> None:
         self.source = source
         self.status = Status(State.CONNECTING)
         self.received = 0
         """Frames decoded so far, taken or not."""
+        self.arrived = 0
+        """Frames that have come, decoded or not."""
         self._on_frame, self._on_status, self._threads = on_frame, on_status, threads
         self._changed = threading.Condition()
-        self._patience, self._packets = patience, packets
+        self._patience, self._packets, self._gate = patience, packets, gate
         self._certificates = certificates or KnownCertificates()
         self._waiting: deque[Frame] = deque(maxlen=MAX_WAITING if patience else 1)
         self._origin = self._last_time = self._last_at = 0.0
@@ -114,6 +119,7 @@ class LiveSource:
             oldest = time.monotonic() - self._patience
             while len(self._waiting) > 1 and self._waiting[0].decoded_at < oldest:
                 self._waiting.popleft()
+            self._changed.notify_all()
             return self._waiting.popleft() if self._waiting else None
 
     def stop(self) -> None:
@@ -212,21 +218,33 @@ class LiveSource:
             if stream is None or stream.codec_context is None:
                 raise SourceError("there is no video in it that can be decoded")
             stream.thread_count, stream.thread_type = self._threads, "AUTO"
-            backlog, start, first = Backlog(), None, True
-            for frame in _frames(container, stream, self._packets):
+            reading = container, stream, FrameClock()
+            decoder = (
+                Skimmer(*reading, self._gate, self._packets, live=True)
+                if self._gate
+                else Decoder(*reading, self._packets)
+            )
+            backlog, start, first, counted = Backlog(), None, True, 0
+            for frame in _patiently(decoder):
                 logs.clear()
                 if isinstance(self.source, Clip):
                     start = start or time.monotonic()
                     connection.deadline = start + frame.time + FROZEN_AFTER
                     connection.over.wait(max(0.0, start + frame.time - time.monotonic()))
-                    frame.decoded_at = time.monotonic()
-                skipping = backlog.note(frame.time, frame.decoded_at)
-                stream.codec_context.skip_frame = "NONKEY" if skipping else "DEFAULT"
-                connection.deadline = frame.decoded_at + (
-                    KEY_FRAME_WAIT if skipping else FROZEN_AFTER
-                )
+                now, late = time.monotonic(), isinstance(frame, Frame) and decoder.late
+                if not late:
+                    skipping = backlog.note(frame.time, now)
+                    stream.codec_context.skip_frame = "NONKEY" if skipping else "DEFAULT"
+                connection.deadline = now + (KEY_FRAME_WAIT if backlog.skipping else FROZEN_AFTER)
+                self.arrived, counted = self.arrived + decoder.packets - counted, decoder.packets
+                if isinstance(frame, Held):
+                    if connection.over.is_set():
+                        return
+                    continue
+                if not late:
+                    frame.decoded_at = now
                 try:
-                    if not self._offer(connection, frame, first):
+                    if not self._offer(connection, frame, first, late):
                         return
                 except Exception as error:  # a callback's, which is no fault of the camera
                     self._failure = error
@@ -235,9 +253,11 @@ class LiveSource:
             if first and isinstance(self.source, Clip):
                 raise SourceError(f"{self.source} has no frame that can be decoded")
 
-    def _offer(self, connection: _Connection, frame: Frame, first: bool) -> bool:
+    def _offer(self, connection: _Connection, frame: Frame, first: bool, late: bool) -> bool:
         """Make this the newest frame, unless the connection has been given up."""
         with self._changed:
+            if late:  # a whole visit may be among such frames, so they do not push each other out
+                self._changed.wait_for(lambda: not self._waiting, TAKE_WAIT)
             if connection.over.is_set():
                 return False
             if not self.received:
@@ -258,14 +278,12 @@ class LiveSource:
         return True
 
 
-def _frames(
-    container: InputContainer, stream: av.VideoStream, packets: PacketBuffer | None
-) -> Iterator[Frame]:
+def _patiently(decoder: Decoder) -> Iterator[Frame | Held]:
     """AVFoundation does not wait for the next frame, but says to try again."""
-    clock, pause, idle = FrameClock(), 0.005, 0
+    pause, idle = 0.005, 0
     while idle < KEY_FRAME_WAIT / pause:
         try:
-            for frame in decode_frames(container, stream, clock, packets):
+            for frame in decoder:
                 idle = 0
                 yield frame
             return

@@ -1,5 +1,6 @@
 """Feeds a pipeline from a source: for replay, enrolment, indexing, the window and the service."""
 
+import functools
 import itertools
 import math
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -10,11 +11,13 @@ from facetrail.core.errors import SourceError
 from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
 from facetrail.core.settings import Settings
+from facetrail.detection.scene import default_min_face
 from facetrail.identity.recogniser import Recogniser
 from facetrail.identity.tracklets import TrackedFrame
 from facetrail.media.decoding import in_bursts
 from facetrail.media.files import VideoFile
 from facetrail.media.inputs import Input, camera_of, open_input
+from facetrail.media.skimming import Gate, KeyFrames, Skimmer
 from facetrail.pipeline.loop import Pipeline
 from facetrail.storage.gallery import Gallery
 from facetrail_models.sets import ModelSet
@@ -50,15 +53,36 @@ class Driver:
         when it is due, so it may be a camera, or reuse its memory.
         """
         if isinstance(frames, VideoFile):
-            try:
-                if start:
-                    frames.seek(start)
-            except av.FFmpegError as error:
-                raise SourceError(f"{frames.path} cannot be read from {start:.0f} s on") from error
-            frames = in_bursts(frames)
-        for frame in itertools.takewhile(lambda frame: frame.time < end, frames):
-            if frame.time >= start:
-                yield self.step(frame)
+            frames = in_bursts(_entered(frames, start))
+        return map(self.step, _between(frames, start, end))
+
+    def skim(
+        self,
+        video: VideoFile,
+        start: float = 0.0,
+        end: float = math.inf,
+        on_skip: Callable[[int, float], object] = lambda number, time: None,
+    ) -> Iterator[TrackedFrame]:
+        """Like `run`, without the frames in which nothing happens. `on_skip` is told of those."""
+        gate = Gate(self.min_face, lambda n, time: start <= time < end and on_skip(n, time))
+        frames = _entered(video, start).frames(functools.partial(Skimmer, gate=gate))
+        for frame in _between(in_bursts(frames, lambda: gate.busy), start, end):
+            yield self.step(frame)
+            gate.busy = self.following > 0
+
+    def run_key_frames(
+        self, video: VideoFile, start: float = 0.0, end: float = math.inf
+    ) -> Iterator[TrackedFrame]:
+        return map(self.step, _between(_entered(video, start).frames(KeyFrames), start, end))
+
+    @property
+    def following(self) -> int:
+        """How many tracks may be faces, shown or not. While there is one, every frame matters."""
+        return self._pipeline.following if self._pipeline else 0
+
+    def min_face(self, frame: Frame) -> float:
+        """Any thread may ask."""
+        return self.settings.min_face or default_min_face(frame)
 
     def step(self, frame: Frame) -> TrackedFrame:
         """Tracking starts afresh if time has run back, or if the last step raised.
@@ -74,6 +98,20 @@ class Driver:
         result = pipeline.process(frame)
         self._pipeline, self._applied, self._time = pipeline, settings, frame.time
         return result
+
+
+def _entered(video: VideoFile, start: float) -> VideoFile:
+    try:
+        if start:
+            video.seek(start)
+    except av.FFmpegError as error:
+        raise SourceError(f"{video.path} cannot be read from {start:.0f} s on") from error
+    return video
+
+
+def _between(frames: Iterable[Frame], start: float, end: float) -> Iterator[Frame]:
+    before_end = itertools.takewhile(lambda frame: frame.time < end, frames)
+    return (frame for frame in before_end if frame.time >= start)
 
 
 def replay(

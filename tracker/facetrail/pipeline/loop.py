@@ -49,6 +49,11 @@ class Pipeline:
         if settings.liveness != bool(self._liveness):
             self._liveness = Liveness(self._models.liveness) if settings.liveness else None
 
+    @property
+    def following(self) -> int:
+        """How many tracks may be faces, shown or not."""
+        return sum(not track.is_thing for track in self._tracker.tracks)
+
     def process(self, frame: Frame) -> TrackedFrame:
         tracker, detector = self._tracker, self._tracker.detector
         hurried = self._live and self._is_hurried(frame)

@@ -23,6 +23,8 @@ from facetrail.media.certificates import Certificates
 from facetrail.media.clips import PacketBuffer
 from facetrail.media.drawing import annotate
 from facetrail.media.live import LiveSource, State, Status
+from facetrail.media.lookout import Lookout
+from facetrail.media.skimming import Gate
 from facetrail.pipeline.driver import Driver
 from facetrail.recognition.template import Template
 from facetrail.service.config import CameraConfig
@@ -45,7 +47,9 @@ FAILURES = 3  # or raises this often within it
 MAX_UNFETCHED = 1000  # reports, and delays, held while nobody asks; the oldest go first
 REMEMBERED_STRANGERS = 100  # for each camera, so that a cooldown knows one who returns
 MIN_WORKERS = 4  # threads, where the host may have so many, for cameras that are added later
+WATCHED = 3.0  # s for which a camera stays awake after its picture has been asked for
 CLOSE_WAIT = 1.0  # s for all sources together; each frozen one takes its time
+_CONNECTION = "source", "substream", "skim", "clips"
 
 
 @dataclass(frozen=True)
@@ -76,6 +80,9 @@ class Figures:
     failing: bool = False
     still: tuple[Box, ...] | None = None
     """Where it has learnt of a face that never moves. None is not known."""
+    asleep: bool = False
+    """Nothing happens, so only its key frames are decoded."""
+    substream: Status | None = None
 
 
 @dataclass(frozen=True)
@@ -131,11 +138,11 @@ class CameraGroup:
         self.obey(orders)
 
     def obey(self, orders: Orders) -> None:
-        """A camera keeps its connection unless its source, or whether it keeps clips, changes."""
+        """A camera keeps its connection unless its streams, or how it reads them, change."""
         cameras = {}
         for name, camera in self._cameras.items():
             old, new = camera.config, orders.cameras.get(name)
-            if new and (new.source, new.clips) == (old.source, old.clips):
+            if new and all(getattr(new, key) == getattr(old, key) for key in _CONNECTION):
                 camera.obey(orders)
                 cameras[name] = camera
             else:
@@ -159,19 +166,22 @@ class CameraGroup:
 
     def picture(self, name: str, width: int) -> bytes | None:
         """The latest frame that was analysed, with its faces drawn, as a JPEG at most this wide."""
-        result = (camera := self._cameras.get(name)) and camera.result
+        if camera := self._cameras.get(name):
+            camera.gate.watched_until = time.monotonic() + WATCHED
+        result = camera and camera.result
         return to_jpeg(annotate(result), width) if result else None
 
     def stop(self) -> News:
         """The last news, in which every visit ends."""
         for camera in self._cameras.values():
-            camera.source.stop()
+            camera.stop()
         self.scheduler.close()
         deadline = time.monotonic() + CLOSE_WAIT
         for camera in self._cameras.values():
             camera.end_visits()
-            if time.monotonic() < deadline:
-                camera.source.close()
+            for source in camera.sources:
+                if time.monotonic() < deadline:
+                    source.close()
         self._reported.close()
         return self._news()
 
@@ -207,15 +217,20 @@ class _Camera:
         self._connected = self._ended = self._retired = False
         self._analysed, self._stepped_at = 0, time.monotonic()
         self._inbox: collections.deque[Status | Orders] = collections.deque()
-        self._counts: collections.deque[tuple[float, int, int]] = collections.deque()
+        self._counts: collections.deque[tuple[float, int, int, int]] = collections.deque()
         self._failures = collections.deque([-math.inf] * FAILURES, maxlen=FAILURES)
         self._track(orders)
+        self.gate = Gate(lambda frame: self._driver.min_face(frame))
 
     def connect(self, threads: int, certificates: Certificates | None) -> None:
-        callbacks = self._wake, self._post
+        config, callbacks = self.config, (self._wake, self._post)
+        gate = self.gate if config.skim else None
         self.source = LiveSource(
-            self.config.source, *callbacks, threads, PATIENCE, certificates, self._packets
+            config.source, *callbacks, threads, PATIENCE, certificates, self._packets, gate
         )
+        self.sources = [self.source]
+        if config.substream:
+            self.sources.append(Lookout(config.substream, self.gate, certificates).source)
         self._connected = True
 
     def obey(self, orders: Orders) -> None:
@@ -225,26 +240,38 @@ class _Camera:
 
     def retire(self) -> None:
         self._retired = True
-        self.source.stop()
+        self.stop()
         self._wake()
+
+    def stop(self) -> None:
+        for source in self.sources:
+            source.stop()
 
     def tick(self) -> None:
         self._wake()
-        now, received, analysed = time.monotonic(), self.source.received, self._analysed
-        self._counts.append((now, received, analysed))
+        now, counts = time.monotonic(), (self.source.arrived, self.source.received, self._analysed)
+        self._counts.append((now, *counts))
         while now - self._counts[0][0] > RATE_WINDOW:
             self._counts.popleft()
-        since, received_then, analysed_then = self._counts[0]
+        since, *then = self._counts[0]
         span, overloaded = max(now - since, TICK), self.figures.overloaded
-        rate_in, rate_out = (received - received_then) / span, (analysed - analysed_then) / span
+        rate_in, rate_due, rate_out = ((a - b) / span for a, b in zip(counts, then, strict=True))
         if span > RATE_WINDOW / 2:
-            enough = (RECOVERED if overloaded else OVERLOADED) * rate_in
-            overloaded = rate_in > 1 and rate_out < enough
+            enough = (RECOVERED if overloaded else OVERLOADED) * rate_due
+            overloaded = rate_due > 1 and rate_out < enough
         failing = (
             self._stepped_at < now - FAILURE_WINDOW or self._failures[0] > now - FAILURE_WINDOW
         )
         self.figures = Figures(
-            received, analysed, rate_in, rate_out, overloaded, failing, self._stills.spots
+            counts[0],
+            counts[2],
+            rate_in,
+            rate_out,
+            overloaded,
+            failing,
+            self._stills.spots,
+            self.gate.asleep and self.source.status.state is State.LIVE,
+            self.sources[1].status if self.sources[1:] else None,
         )
 
     def end_visits(self) -> None:
@@ -265,6 +292,8 @@ class _Camera:
         self._visits = Visits(liveness=config.liveness)
         self._driver = Driver(self._recogniser, settings, live=True, zones=zones)
         self._stills = StillFaces(orders.still.get(self._name, ()))
+        self._following = True
+        """A face other than a poster's, or none has been looked for yet."""
 
     def _step(self) -> None:
         self._stepped_at = time.monotonic()
@@ -287,7 +316,9 @@ class _Camera:
     def _analyse(self, frame: Frame) -> None:
         now = frame.decoded_at
         try:
-            self.result = result = self._stills.without(self._driver.step(frame), now)
+            found = self._driver.step(frame)
+            self.result = result = self._stills.without(found, now)
+            self._following = self._driver.following > len(found.faces) - len(result.faces)
             self._analysed += 1
             self._group.on_result(self._name, result)
             self._tell(self._visits.update(result, now), now, result)
@@ -300,7 +331,9 @@ class _Camera:
     def _tell(
         self, changes: list[VisitChange], now: float, result: TrackedFrame | None = None
     ) -> None:
-        self._filming.follow(self._visits.going_on, result, now)
+        going_on = self._visits.going_on
+        self.gate.busy = self._following or bool(going_on)
+        self._filming.follow(going_on, result, now)
         epoch = time.time() - time.monotonic()
         for change in changes:
             footage, stranger = self._filming.footage(change), self._stranger(change, result)

@@ -183,6 +183,8 @@ class CameraConfig(_Table):
     password: SecretStr | None = None
     loop: bool = False
     source: InstanceOf[Address] | InstanceOf[Webcam] | InstanceOf[Clip]
+    substream: InstanceOf[Address] | None = None
+    skim: bool = True
     min_face: Annotated[float, Field(ge=10, le=4000)] | None = None
     watch: ZoneList = []
     ignore: ZoneList = []
@@ -199,6 +201,27 @@ class CameraConfig(_Table):
         if isinstance(source, Clip):
             return Clip(_beside_file(source.path, info), info.data.get("loop", False))
         return source
+
+    @field_validator("substream", mode="plain")
+    @classmethod
+    def _parse_substream(cls, typed: Any, info: ValidationInfo) -> Address | None:
+        if typed is None or (isinstance(typed, str) and not typed.strip()):
+            return None
+        if not isinstance(typed, str):
+            raise ValueError("give the address of the camera's small stream, in quotes")
+        login = (reveal(info.data.get(key)) for key in ("username", "password"))
+        address, source = Address.parse(typed, *login), info.data.get("source")
+        if not isinstance(source, Address):
+            raise ValueError("only a camera whose source is an address has a second stream")
+        if (address := address.with_login_of(source)) == source:
+            raise ValueError("it is the same as source; give the camera's small stream")
+        return address
+
+    @model_validator(mode="after")
+    def _check_skim(self) -> Self:
+        if self.substream and not self.skim:
+            raise KeyProblemError("substream", "it serves only to skim, which is turned off")
+        return self
 
 
 class HttpConfig(_Table):

@@ -127,6 +127,8 @@ class Service:
                 delivery.thread.start()
             for camera in self.cameras:
                 log.info("Camera %s reads %s.", camera.name, camera.config.source)
+                if camera.config.substream:
+                    log.info("Camera %s watches %s.", camera.name, camera.config.substream)
             if not self.cameras:
                 log.warning("There is no camera yet. Add one on the page, or see --help.")
             stack.callback(self._supervisor.stop)
@@ -157,6 +159,12 @@ class Service:
             f"{camera.name} is offline: {camera.status.message}"
             for camera in self.cameras
             if camera.status.fault in NEEDS_USER
+        ]
+        found += [
+            f"the substream of {camera.name} is offline: {small.message}"
+            for camera in self.cameras
+            if (small := camera.figures.substream) and small.state is State.OFFLINE
+            if camera.status.state is State.LIVE
         ]
         if any(camera.figures.overloaded for camera in self.cameras):
             found.append("the machine is overloaded, so fewer frames are analysed")

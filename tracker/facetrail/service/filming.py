@@ -9,6 +9,7 @@ from facetrail.core.picture import resize
 from facetrail.core.results import FrameResult
 from facetrail.history.visits import EventKind, Visit, VisitChange
 from facetrail.media.clips import MAX_BYTES, PacketBuffer
+from facetrail.media.skimming import MOST_HELD
 from facetrail.storage.footage import LONGEST, Footage, Kind
 from facetrail_models.arrays import Image
 
@@ -64,7 +65,8 @@ class Filming:
             for visit in uncut:
                 if now - visit.started > MAX_CLIP or packets.size > 1.5 * MAX_BYTES:
                     self._early_clips[visit.id] = self._clip(visit)
-            packets.keep_from(min((visit.started for visit in uncut), default=now) - BEFORE)
+            # A visit may yet be found among packets that have not been decoded.
+            packets.keep_from(min([now - MOST_HELD, *(visit.started for visit in uncut)]) - BEFORE)
 
     def footage(self, change: VisitChange) -> tuple[Footage, ...]:
         visit, made = change.visit, list[Footage | None]()

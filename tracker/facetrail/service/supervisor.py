@@ -53,6 +53,9 @@ class Camera:
         self.analysed += max(figures.analysed - before.analysed, 0)
         if figures.still is not None and before.still not in (None, figures.still):
             self.still = figures.still
+        small = figures.substream
+        if small and small != self.figures.substream and small.state is State.OFFLINE:
+            log.warning("Camera %s: its substream is offline: %s.", self.name, small.message)
         self.figures, self._host = figures, host
 
     def relay(self, report: Report) -> None:

@@ -43,6 +43,8 @@ class _Changes(_Keys):
 class _NewCamera(_Changes):
     name: str | None = None
     source: str
+    substream: str | None = None
+    skim: bool = True
 
 
 def routes(service: Service) -> APIRouter:
@@ -119,6 +121,8 @@ def _to_json(camera: Camera) -> Json:
         "received_rate": round(figures.received_rate, 1),
         "analysed_rate": round(figures.analysed_rate, 1),
         "overloaded": figures.overloaded,
+        "asleep": figures.asleep,
+        "substream": config.substream and str(config.substream),
         "source": str(config.source) if isinstance(config.source, Address) else None,
         **{key: getattr(config, key) for key in ("min_face", "watch", "ignore", "clips")},
         "still": [[round(v, 4) for v in box] for box in camera.still if zones.count(*box.centre)],

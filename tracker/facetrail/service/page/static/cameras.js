@@ -17,12 +17,14 @@ function loginInputs() {
 function addCamera() {
   const name = text({ name: "name", maxLength: 100, required: true, autofocus: true });
   const source = text({ name: "source", required: true, inputMode: "url", placeholder: "rtsp://192.168.1.20/stream1" });
+  const substream = text({ name: "substream", inputMode: "url", placeholder: "rtsp://192.168.1.20/stream2" });
+  const small = field("Address of its small stream", substream, "Optional. The large one is then decoded only when something moves.");
   const login = loginInputs();
   const screen = frame("scene", "What the camera sees", "Test it to see its picture");
   const test = h("button", { formNoValidate: true }, "Test");
-  const body = [field("Name", name), field("Address", source), login.element, screen];
+  const body = [field("Name", name), field("Address", source), small, login.element, screen];
   dialog("Add a camera", body, [h("button.primary", {}, "Add"), test], async (used) => {
-    const table = { source: "", ...filled([name, source, ...login.inputs]) };
+    const table = { source: "", ...filled([name, source, substream, ...login.inputs]) };
     if (used !== test) return void (location.hash = `#/cameras/${(await send("POST", "api/cameras", table)).id}`);
     sayIn(screen, "Connecting…");
     const shot = await send("POST", "api/cameras/test", table).finally(() => sayIn(screen, "No picture"));

@@ -11,7 +11,7 @@ const LATEST = 14;
 export function stateOf(camera) {
   const [analysed, received] = [camera.analysed_rate, camera.received_rate].map(Math.round);
   const rate = `${camera.overloaded ? `${analysed} of ${received}` : analysed} frames a second`;
-  return camera.state === "live" ? rate : camera.state;
+  return camera.state !== "live" ? camera.state : camera.asleep ? `idle, at ${received} frames a second` : rate;
 }
 
 /** Keep a frame showing what a camera sees, or why it sees nothing. */

@@ -1,0 +1,255 @@
+"""Leaving idle video undecoded, held against decoding all of it. The video is synthetic."""
+
+import functools
+import zlib
+from dataclasses import replace
+from types import SimpleNamespace
+
+import av
+import cv2
+import numpy as np
+import pytest
+from benchmarks.idle_scenes import HEAVY, Call, Camera, encode, join, pictures, scenery
+from benchmarks.synthetic import Head, frame_of
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from facetrail.core.geometry import Box
+from facetrail.media import skimming
+from facetrail.media.activity import PacketSizes, PictureChanges
+from facetrail.media.files import VideoFile
+from facetrail.media.skimming import Gate, KeyFrames, Skimmer
+from servers import ffmpeg
+
+FACE = 40
+CAMERA = Camera(size=(256, 144), rate=10, noise=1.0, quality=26)
+SCENE = scenery(CAMERA.size, 0)
+BLOTCHES = np.random.default_rng(0).integers(0, 255, (12, 12, 3), np.uint8)
+HEAD = Head(cv2.resize(BLOTCHES, (64, 64)), Box(12, 12, 40, 40))
+BETWEEN_KEYS = Call(14.6, 0.7, 0, FACE, (0.5, 0.5), "cut")
+B_FRAMES = "bframes=2:b-adapt=0:rc-lookahead=3"
+OPEN_GROUPS = "bframes=3:b-adapt=0:rc-lookahead=4:open-gop=1"
+
+
+def film(path, calls=(BETWEEN_KEYS,), seconds=22, seed=0, **camera):
+    camera = replace(CAMERA, **camera)
+    return encode(path, camera, pictures(camera, SCENE, seconds, calls, [HEAD], seed))
+
+
+def marks(frame):
+    return frame.number, frame.time, zlib.crc32(frame.luma.copy()), frame.damaged
+
+
+def skim(path, busy=lambda frame: False, stirring=None, threads=1):
+    """Whatever else holds, each frame is either passed over or just as decoding all gives it."""
+    skipped, shown = [], []
+    gate = Gate(lambda _: FACE, lambda *frame: skipped.append(frame))
+    gate.stirring = stirring or gate.stirring
+    with VideoFile(path, threads) as video:
+        for frame in video.frames(functools.partial(Skimmer, gate=gate)):
+            shown.append(marks(frame))
+            gate.busy = busy(frame)
+        problem = video.problem
+    with VideoFile(path, threads) as video:
+        every = [marks(frame) for frame in video]
+        assert problem == video.problem
+    assert sorted(skipped + [each[:2] for each in shown]) == [each[:2] for each in every]
+    assert shown == [every[each[0] - 1] for each in shown]
+    times = [each[1] for each in shown]
+
+    def saw(start, end):
+        return all(each[1] in times for each in every if start <= each[1] < end)
+
+    return SimpleNamespace(skipped=[time for _, time in skipped], saw=saw, gate=gate)
+
+
+@pytest.fixture(scope="module")
+def plain(tmp_path_factory):
+    return film(tmp_path_factory.mktemp("plain") / "plain.mp4")
+
+
+def assert_sleeps_and_wakes(result):
+    assert sum(10 < time < 14.5 for time in result.skipped) > 20
+    assert result.saw(14.6, 15.3)
+    assert sum(time > 18 for time in result.skipped) > 20
+
+
+def test_a_visit_between_two_key_frames_wakes_a_sleeping_stream(plain):
+    assert_sleeps_and_wakes(skim(plain))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("codec", ["h264", "hevc"])
+@pytest.mark.parametrize("tuning", ["", B_FRAMES, OPEN_GROUPS, "ref=3"])
+@pytest.mark.parametrize("threads", [1, 2])
+def test_so_it_does_however_the_frames_refer_to_each_other(tmp_path, codec, tuning, threads):
+    video = film(tmp_path / "a.mp4", codec=codec, tuning=tuning)
+    assert_sleeps_and_wakes(skim(video, threads=threads))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("suffix", ["ts", "mkv", "avi", "flv"])
+def test_and_in_other_containers(plain, tmp_path, suffix):
+    annex_b = ["-bsf:v", "h264_mp4toannexb"] * (suffix == "avi")
+    ffmpeg("-i", plain, "-c", "copy", *annex_b, tmp_path / f"a.{suffix}")
+    assert_sleeps_and_wakes(skim(tmp_path / f"a.{suffix}"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "camera",
+    [
+        {"noise": HEAVY, "quality": 20},
+        {"kbits": 300},
+        {"kbits": 100, "tuning": "nal-hrd=cbr:vbv-bufsize=20"},
+        {"kbits": 100, "tuning": "vbv-bufsize=10"},
+        {"tuning": "intra-refresh=1"},
+        {"key_interval": 60},
+        {"key_interval": 0.1},
+    ],
+    ids=str,
+)
+def test_a_stream_that_gives_no_sign_is_decoded_whole(tmp_path, camera):
+    assert not skim(film(tmp_path / "a.mp4", **camera)).skipped
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("a.h264", "-c copy"), ("a.mkv", "-c:v mjpeg"), ("a.avi", "-preset veryfast -g 20 -bf 2")],
+)
+def test_so_is_one_without_times_or_of_another_codec(plain, tmp_path, name, options):
+    ffmpeg("-i", plain, *options.split(), tmp_path / name)
+    assert not skim(tmp_path / name).skipped
+
+
+def test_a_face_that_is_followed_keeps_it_awake_however_still(plain):
+    result = skim(plain, busy=lambda frame: 11.9 < frame.time < 20)
+    assert result.saw(12, 20)
+    assert {11.5, 21.5} <= {round(time, 1) for time in result.skipped}
+
+
+@pytest.mark.parametrize("camera", [{}, {"tuning": OPEN_GROUPS, "codec": "hevc"}], ids=str)
+def test_a_face_that_came_without_a_sign_is_seen_from_its_start_and_ends_the_trust(
+    tmp_path, camera, monkeypatch
+):
+    monkeypatch.setattr(PacketSizes, "departs", lambda *_: False)
+    video = film(tmp_path / "a.mp4", [replace(BETWEEN_KEYS, seconds=2)], **camera)
+    result = skim(video, busy=lambda frame: 14.6 <= frame.time < 16.6)
+    assert 14 < max(result.skipped) < 14.6
+
+
+def test_what_is_held_when_the_video_ends_is_decoded(tmp_path, monkeypatch):
+    monkeypatch.setattr(PacketSizes, "departs", lambda *_: False)
+    result = skim(film(tmp_path / "a.mp4", seconds=15.9))
+    assert result.skipped and result.saw(14.6, 15.3)
+
+
+@pytest.mark.slow
+def test_a_slow_entry_and_a_clock_in_the_picture(tmp_path):
+    creeping = Call(22, 18, 0, FACE, (0.2, 0.7), "fade")
+    result = skim(film(tmp_path / "a.mp4", [creeping], 30, clock=True, size=(512, 288)))
+    assert sum(time < 22 for time in result.skipped) > 50
+    assert not any(24 < time < 28 for time in result.skipped)
+
+
+@pytest.mark.slow
+def test_a_second_stream_lets_any_bit_rate_sleep(tmp_path):
+    calm = skim(video := film(tmp_path / "a.mp4", [], kbits=300), stirring=lambda: False)
+    assert len(calm.skipped) > 180
+    assert not skim(video, stirring=lambda: True).skipped
+
+
+@pytest.mark.slow
+def test_no_more_is_kept_than_the_limit(plain, monkeypatch):
+    with av.open(plain) as video:
+        sizes = [packet.size for packet in video.demux()]
+    monkeypatch.setattr(skimming, "MOST_KEPT", sum(sizes[41:50]))
+    result = skim(plain, stirring=lambda: False)
+    assert not any(round(time * 10) % 20 > 15 for time in result.skipped)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("lost", [123, 140, 145, 147])
+def test_a_visit_outlasts_a_lost_packet(plain, tmp_path, lost):
+    drop = f"noise=drop=eq(n\\,{lost})"
+    ffmpeg("-i", plain, "-c", "copy", "-bsf:v", drop, tmp_path / "a.mkv")
+    result = skim(tmp_path / "a.mkv")
+    assert result.skipped and result.saw(14.7, 15.3)
+
+
+@pytest.fixture(scope="module")
+def pieces(tmp_path_factory):
+    """Groups of pictures of several lengths, each with the span of its visit if it has one."""
+    folder, random, made = tmp_path_factory.mktemp("pieces"), np.random.default_rng(0), []
+    for number, seconds in enumerate([2, 2, 2, 2, 1, 3.5, 2, 2, 2, 3]):
+        call = Call(random.integers(13) / 10 - 0.01, 0.7, 0, FACE, random.random(2), "cut")
+        calls = [call] * (number > 5)
+        path = film(folder / f"{number}.mp4", calls, seconds, number, key_interval=10)
+        made.append((path, seconds, calls))
+    return made
+
+
+@settings(max_examples=12)
+@given(
+    order=st.lists(st.integers(0, 9), min_size=1, max_size=8),
+    busy=st.sets(st.integers(100, 250), max_size=8),
+)
+def test_no_visit_is_lost_in_any_order_of_groups_and_demands(pieces, order, busy):
+    chosen = [pieces[number] for number in [0, 1, 2, 3, 0, 1, *order]]
+    video = join(pieces[0][0].with_name("joined.mp4"), [path for path, _, _ in chosen])
+    result, start = skim(video, busy=lambda frame: frame.number in busy), 0
+    assert result.skipped
+    for _, seconds, calls in chosen:
+        assert all(result.saw(start + call.start, start + call.start + 0.7) for call in calls)
+        start += seconds
+
+
+@given(
+    level=st.floats(10, 30_000),
+    spread=st.floats(0, 0.5),
+    place=st.integers(0, 48),
+    seed=st.integers(0, 1000),
+)
+def test_sizes_are_trusted_only_if_a_heads_bytes_trip_them(level, spread, place, seed):
+    random, sizes = np.random.default_rng(seed), PacketSizes()
+    for _ in range(8):
+        group = random.normal(level, spread * level**0.75, 49).clip(1).round().tolist()
+        sizes.learn(150_000, group, 1920 * 1080, FACE)
+    signs = [sizes.departs(n, round(level) + 500 * (n == place)) for n in range(49)]
+    assert signs[place] == sizes.telling
+
+
+@pytest.mark.parametrize(
+    ("level", "deviation", "telling"),
+    [(20, 0, True), (780, 50, True), (780, 200, False), (780, 2, False), (20_000, 20, False)],
+)
+def test_which_sizes_tell(level, deviation, telling):
+    random, sizes = np.random.default_rng(0), PacketSizes()
+    for _ in range(8):
+        sizes.learn(150_000, random.normal(level, deviation, 49).tolist(), 1920 * 1080, FACE)
+    assert sizes.telling is telling
+
+
+@pytest.mark.parametrize(("row", "ignored"), [(10, True), (170, False)])
+def test_only_a_flicker_where_clocks_are_printed_is_no_change(row, ignored):
+    changes, changed = PictureChanges(), []
+    for second in range(6):
+        pixels = np.full((360, 1280, 3), 100, np.uint8)
+        pixels[row : row + 30, 500:530] = 200 * (second % 2)
+        changed.append(changes.changed(frame_of(pixels, second, second), FACE))
+    assert changed == [True] * 3 + [not ignored] * 3
+
+
+@pytest.mark.parametrize("tuning", ["", pytest.param(OPEN_GROUPS, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("name", ["a.mp4", pytest.param("a.ts", marks=pytest.mark.slow)])
+def test_key_frames_alone_have_their_true_times(tmp_path, tuning, name):
+    with VideoFile(film(tmp_path / name, seconds=7.9, tuning=tuning)) as video:
+        assert [frame.time for frame in video.frames(KeyFrames)] == pytest.approx([0, 2, 4, 6])
+        assert video.problem is None
+
+
+@pytest.mark.slow
+def test_without_whole_key_frames_the_others_are_read_after_all(tmp_path):
+    with VideoFile(film(tmp_path / "a.mp4", seconds=8, tuning="intra-refresh=1")) as video:
+        assert sum(frame.time > 4 for frame in video.frames(KeyFrames)) == 39

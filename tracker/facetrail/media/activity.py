@@ -1,0 +1,150 @@
+"""Two signs that something has come into view: in a stream's packets, and in its pictures."""
+
+import math
+from collections import deque
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from facetrail.core.frame import Frame
+from facetrail.core.picture import resize
+from facetrail_models.arrays import Image
+
+# `benchmarks/idle_signs.py` tests these against heads, noise and encoders of many kinds.
+GROUPS, LEAST_GROUPS = 8, 4  # idle groups of pictures that are remembered, and that are needed
+HEAD_BYTES = 350.0  # that a plain head with a face of 40 px adds, where noise is coded at all
+HEAD_SHARE = 4.0  # or, if less, this many times the bytes that a key frame spends on such an area
+SLACK, LIMIT = 1.0, 3.5  # standard deviations: Page's k and h, for a false sign in 2,500 packets
+PEAK_MARGIN = 1.5  # times the peak that an idle group usually reaches, as at the tick of a clock
+SHOT_NOISE = 1.5  # times the root of the mean size: the standard deviation that noise gives
+STEERED = 0.25  # of that; steadier sizes are a rate control's work
+ROOM = 4.0  # heads' bytes; in larger packets a rate control can make room for one unseen
+KEY_RATIO = (
+    10  # times the mean size; a smaller key frame shows a rate control with no time to spare
+)
+LEAST_LIMIT = 0.25  # of a head's bytes; a stream that could be held to less gains nothing by it
+
+SAMPLES_PER_FACE = 4  # thumbnail pixels across the smallest face
+CHANGE = 8  # grey levels; less than the tracker needs before it searches a region
+CLOCK_BAND = 0.15  # of the height, at the top and the bottom: where cameras print the time
+CLOCK_SHARE = 0.02  # of the picture, at most
+TICKS = 3  # looks in a row, a second or more apart, in which a clock's last digit has changed
+
+_SPECK = np.ones((2, 2), np.uint8)
+_DIGITS = np.ones((5, 11), np.uint8)
+
+
+class _Usual(NamedTuple):
+    sizes: list[float]
+    """By the place after the key frame: the first packets refine it, and B-frames are smaller."""
+    slack: float
+    limit: float
+
+
+class PacketSizes:
+    """Learns a stream's packet sizes while nothing moves, and tells when they depart from that.
+
+    The test is a two-sided CUSUM (Page, 1954), which sums a slow entry up as well. It is `telling`
+    only if the smallest head would trip it: heavy noise or a constant bit rate can hide one.
+    """
+
+    def __init__(self) -> None:
+        self._groups: deque[tuple[int, Sequence[int]]] = deque(maxlen=GROUPS)
+        self._usual: _Usual | None = None
+        self._sums = 0.0, 0.0
+
+    @property
+    def telling(self) -> bool:
+        return self._usual is not None
+
+    def departs(self, place: int, size: int) -> bool:
+        """Call it for each packet but key frames. `place` is 0 for the one after a key frame."""
+        if (usual := self._usual) is None:
+            return False
+        excess = size - usual.sizes[min(place, len(usual.sizes) - 1)]
+        self._sums = _summed(self._sums if place else (0.0, 0.0), excess, usual.slack)
+        if departs := max(self._sums) > usual.limit:
+            self._sums = 0.0, 0.0
+        return departs
+
+    def learn(self, key: int, sizes: Sequence[int], pixels: int, min_face: float) -> None:
+        """From a key frame and the packets up to the next, during which nothing moved."""
+        self._groups.append((key, sizes))
+        self._usual = None
+        key, mean = min(key for key, _ in self._groups), sum(sizes) / len(sizes)
+        head = min(HEAD_BYTES * (min_face / 40) ** 1.5, HEAD_SHARE * key * min_face**2 / pixels)
+        if len(self._groups) < LEAST_GROUPS or mean > min(ROOM * head, key / KEY_RATIO):
+            return
+        groups = [group for _, group in self._groups]
+        table = np.empty((len(groups), max(map(len, groups))))
+        for row, group in zip(table, groups, strict=True):
+            row[:], row[: len(group)] = sorted(group)[len(group) // 2], group
+        # Each group is held against the others, as the next will be.
+        misses = [
+            (table[n] - np.median(np.delete(table, n, 0), 0))[: len(group)]
+            for n, group in enumerate(groups)
+        ]
+        usual = float(np.median(table))
+        deviation = 1.48 * float(np.median(np.abs(np.concatenate(misses))))
+        natural = SHOT_NOISE * math.sqrt(usual)
+        if usual > head / 2 and deviation < STEERED * natural:
+            return
+        deviation = max(deviation, natural)
+        slack = SLACK * deviation
+        peak = float(np.median([_peak(each.tolist(), slack) for each in misses]))
+        limit = max(LIMIT * deviation, PEAK_MARGIN * peak, LEAST_LIMIT * head)
+        if slack + limit <= head:
+            self._usual = _Usual(np.median(table, 0).tolist(), slack, limit)
+
+
+def _summed(sums: tuple[float, float], excess: float, slack: float) -> tuple[float, float]:
+    return max(sums[0] + excess - slack, 0.0), max(sums[1] - excess - slack, 0.0)
+
+
+def _peak(excesses: Sequence[float], slack: float) -> float:
+    sums, peak = (0.0, 0.0), 0.0
+    for excess in excesses:
+        sums = _summed(sums, excess, slack)
+        peak = max(peak, *sums)
+    return peak
+
+
+class PictureChanges:
+    """Holds each picture against the last that had changed, so that slow change adds up too.
+
+    A clock that is printed near the top or the bottom is learnt, and then is no change.
+    """
+
+    def __init__(self) -> None:
+        self._reference: Image | None = None
+
+    def changed(self, frame: Frame, min_face: float, *, adopt: bool = True) -> bool:
+        """Unless it may `adopt` this picture, the next is held against the same as before."""
+        step = max(min_face / SAMPLES_PER_FACE, 1.0)
+        size = max(2, round(frame.width / step)), max(2, round(frame.height / step))
+        thumbnail = resize(frame.luma, size).copy()
+        if self._reference is None or self._reference.shape != thumbnail.shape:
+            self._reference, self._ticked = thumbnail, (frame.time, thumbnail)
+            self._ticks = self._clock = np.zeros_like(thumbnail)
+            return True
+        if abs(frame.time - self._ticked[0]) >= 1:
+            self._find_clock(_differences(thumbnail, self._ticked[1]))
+            self._ticked = frame.time, thumbnail
+        differences = cv2.subtract(_differences(thumbnail, self._reference), self._clock)
+        changed = cv2.hasNonZero(cv2.erode(differences, _SPECK, borderValue=0))
+        if changed and adopt:
+            self._reference = thumbnail
+        return changed
+
+    def _find_clock(self, differences: Image) -> None:
+        band = round(CLOCK_BAND * len(differences))
+        differences[band : len(differences) - band] = 0
+        self._ticks = np.minimum(self._ticks + 1, TICKS) * cv2.dilate(differences, _DIGITS)
+        clock = (self._ticks == TICKS).astype(np.uint8)
+        self._clock = clock * (cv2.countNonZero(clock) <= CLOCK_SHARE * clock.size)
+
+
+def _differences(one: Image, other: Image) -> Image:
+    return cv2.threshold(cv2.absdiff(one, other), CHANGE, 1, cv2.THRESH_BINARY)[1]
