@@ -16,11 +16,11 @@ import cv2
 import numpy as np
 
 from common import data_folder, print_markdown
-from facetrail import Gallery, VideoFile, load_models, timeline
+from facetrail import Gallery, Timeline, VideoFile, load_models, timeline
 from facetrail.core.faces import FaceView
 from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
-from facetrail.core.picture import Picture, cut
+from facetrail.core.picture import Photo, Picture, cut
 from facetrail.core.threads import limit_threads
 from facetrail.detection.choosing import make_detector
 from facetrail.enrolment import enrol_folder
@@ -37,13 +37,15 @@ from facetrail.redaction import (
     survey,
     write_video,
 )
-from facetrail.redaction.painting import GREY
+from facetrail.redaction.painting import GREY, covered_pixels
 from facetrail_models.arrays import Image
 from peers import prepare_deface
 
 HIDDEN = 0.95  # of a true box's pixels must have the solid fill's colour
 CODING_NOISE, CHANGE = 6, 12  # grey levels by which coding may miss a colour, and that are a change
 TURNS = {"upright": None, "sideways": "transpose=1", "upside down": "hflip,vflip"}
+DEFACE_STEP = 8  # frames
+FOLDS = 4  # of the views; each is tried against one other
 PARTS = ("clips", "turned", "keep", "recognition", "wider", "time", "deface")
 
 Row = Sequence[object]
@@ -78,65 +80,102 @@ class Bench:
             write_video(out, video, redaction or Redaction(self.footage(path)), style)
         return out
 
-    def ours(self, name: str, turn: str = "upright") -> tuple[float, float]:
-        """The share of the true faces that are hidden, and the changed area over theirs."""
+    def ours(self, name: str, turn: str = "upright") -> Iterator[float]:
+        """The share of the true faces that are hidden, and the changed area over theirs.
+
+        The area is the solid fill's and then, for an upright clip, the default style's.
+        """
         path, truth = self.clip(name, turn)
-        hidden = _hidden(self.write(path, Style.SOLID), truth, _is_grey)
-        return _share(hidden, HIDDEN), _changed(path, self.write(path, Style.BLUR), truth)
+        solid = self.write(path, Style.SOLID)
+        yield _share(_hidden(solid, truth, _is_grey), HIDDEN)
+        yield _changed(path, solid, truth)
+        if turn == "upright":
+            yield _changed(path, self.write(path, Style.BLUR), truth)
 
     def deface(self, name: str, turn: str = "upright") -> tuple[float, float]:
-        """Its solid covers are rectangles, which hide more than its usual ellipses."""
-        (path, truth), out = self.clip(name, turn), self.scratch / "deface.mp4"
-        _run(prepare_deface(), path, "-o", out, "--replacewith", "solid")
-        return _share(_hidden(out, truth, _is_black), HIDDEN), _changed(path, out, truth)
+        """It judges each frame alone, so a sample of them serves.
+
+        Its solid covers are rectangles, which hide more than its usual ellipses.
+        """
+        (path, truth), step = self.clip(name, turn), DEFACE_STEP
+        sample, out = self.scratch / "sample.mp4", self.scratch / "deface.mp4"
+        _ffmpeg("-i", path, "-vf", f"framestep={step}", "-qp", 0, "-preset", "ultrafast", sample)
+        truth = Truth({n // step + 1: row for n, row in truth.frames.items() if n % step == 1})
+        _run(*prepare_deface(), sample, "-o", out, "--replacewith", "solid")
+        return _share(_hidden(out, truth, _is_black), HIDDEN), _changed(sample, out, truth)
+
+    @functools.cached_property
+    def cast(self) -> tuple[Timeline, Identifier]:
+        path, _ = self.clip("sofa")
+        with Gallery(self.scratch / "sofa") as gallery:
+            enrol_folder(path.with_name("people"), self.models, gallery)
+            return timeline(path, self.models, gallery), Identifier(self.models, gallery)
 
     def keep(self, ids: Sequence[int] = range(1, 7)) -> Iterator[tuple[str, int, float, float]]:
         """For each of `sofa`'s people: their boxes, the share left visible, and others' hidden."""
         path, truth = self.clip("sofa")
-        with Gallery(self.scratch / "sofa") as gallery:
-            enrol_folder(path.with_name("people"), self.models, gallery)
-            people, judge = timeline(path, self.models, gallery), Identifier(self.models, gallery)
         for id in ids:
             choice = Choice(frozenset([f"cast-{id}"]))
-            redaction = Redaction(self.footage(path), people, judge, choice)
+            redaction = Redaction(self.footage(path), *self.cast, choice)
             others = _hidden(self.write(path, Style.SOLID, redaction), truth, _is_grey)
             own = others.pop(id)
             yield f"cast-{id}", len(own), 1 - _share({id: own}, 0.5), _share(others, HIDDEN)
 
-    def recognition(self) -> Iterator[tuple[str, float, float, float]]:
-        """For each style, the share of `chokepoint`'s views that are named, and matched best.
-
-        The attacker knows where the faces are, and enrols each person from every other view:
-        first from the source, and then from the covered video itself.
-        """
+    def recognition(self) -> Iterator[Row]:
+        """An attacker who knows where `chokepoint`'s faces are tries views 0.4 s apart."""
         (path, truth), detector = self.clip("chokepoint"), make_detector(self.models)
         with VideoFile(path) as video:
             places = {
-                frame.number: [(str(t.id), detector.examine(frame, t.box, 0)) for t in true]
+                frame.number: [(t.id, detector.examine(frame, t.box, 0)) for t in true]
                 for frame in video
-                if frame.number % 12 == 0 and (true := truth.frames.get(frame.number))
+                if frame.number % 6 == 0 and (true := truth.frames.get(frame.number))
             }
 
-        def views(source: Path) -> list[tuple[str, FaceView]]:
-            with VideoFile(source) as video:
-                found = ((f, *place) for f in video for place in places.get(f.number, ()))
-                each = [(name, FaceView.of(frame, face)) for frame, name, face in found if face]
-            return sorted(each, key=lambda pair: pair[0])
+        def views(style: Style | None) -> Iterator[tuple[int, object, FaceView]]:
+            with VideoFile(self.write(path, style) if style else path) as video:
+                for frame in video:
+                    for who, face in places.get(frame.number, ()):
+                        if face:
+                            yield frame.number // 6 % FOLDS, who, FaceView.of(frame, face)
 
-        def attack(label: str, known: list, probes: list) -> tuple[float, float]:
-            with Gallery(self.scratch / label) as gallery:
-                for name in dict(known[::2]):
-                    gallery.add(name, [view for who, view in known[::2] if who == name])
-                judge = Identifier(self.models, gallery)
-                found = [(name, judge.identify(judge.embed(view))) for name, view in probes[1::2]]
-            named, closest = np.mean([(v.name == n, v.closest == n) for n, v in found], axis=0)
-            return named, closest
+        return self._attacks(views)
 
-        clear = views(path)
+    def recognition_in_photos(self, people: int = 60) -> Iterator[Row]:
+        """The same with one known photo of each of some of LFW's people, and one to try."""
+        detector, redactor, faces = make_detector(self.models), PhotoRedactor(self.models), []
+        with zipfile.ZipFile(self.data / "faces/lfw.zip") as archive:
+            files = defaultdict(list)
+            for name in sorted(archive.namelist()):
+                files[Path(name).parent.name] += [name] * name.endswith(".webp")
+            for who in [who for who in files if len(files[who]) >= FOLDS][:people]:
+                for fold, name in enumerate(files[who][:FOLDS]):
+                    photo = read_photo(archive.read(name))
+                    if face := detector.examine(photo, photo.bounds.grown(0.45), 0):
+                        faces.append((fold, who, photo, face, redactor.covers(photo)))
+
+        def views(style: Style | None) -> Iterator[tuple[int, object, FaceView]]:
+            for fold, who, photo, face, covers in faces:
+                shown = Photo(covered_pixels(photo.pixels, covers, style)) if style else photo
+                yield fold, who, FaceView.of(shown, face)
+
+        return self._attacks(views)
+
+    def _attacks(self, views: Callable[[Style | None], Iterator[tuple]]) -> Iterator[Row]:
+        """The share of views whose closest known one is of the right person.
+
+        The known views are clear ones, and then ones that were covered in the same style.
+        """
+        judge, clear = Identifier(self.models), []
         for style in None, *Style:
-            covered = views(self.write(path, style)) if style else clear
-            named, _ = attack(f"clear {style}", clear, covered)
-            yield style or "no cover", named, *attack(f"covered {style}", covered, covered)
+            folds, people, faces = zip(*views(style), strict=True)
+            embeddings = list(map(judge.embed, faces))
+            clear = clear or embeddings
+            known = (np.subtract.outer(folds, folds) % FOLDS) == FOLDS // 2
+            closest = (
+                np.where(known, judge.similarities(embeddings, each), -np.inf).argmax(axis=1)
+                for each in (clear, embeddings)
+            )
+            yield style or "no cover", *(np.mean(np.take(people, c) == people) for c in closest)
 
     def wider(self, *, deface: bool) -> list[float]:
         """The share of the faces of 12, 20 and 40 px and up of which the middle is hidden."""
@@ -151,7 +190,7 @@ class Bench:
             cv2.imwrite(str(path.with_suffix(".png")), read_photo(path).pixels)
             truth[path.with_suffix(".png")] = truth.pop(path)
         if deface:
-            _run(prepare_deface(), *truth, "--replacewith", "solid")
+            _run(*prepare_deface(), *truth, "--replacewith", "solid")
         redactor, faces = PhotoRedactor(self.models), []
         for path, boxes in truth.items():
             out = path.with_stem(f"{path.stem}_anonymized")
@@ -167,7 +206,7 @@ class Bench:
         _ffmpeg("-i", self.clip("sofa")[0], "-frames:v", frames, "-c", "copy", clip)
         options = "--out", out, "--models", self.data / "models", "--threads", 1
         ours = _run(sys.executable, "-m", "facetrail", "blur", clip, *options)
-        return [1000 * spent / frames for spent in (ours, _run(prepare_deface(), clip, "-o", out))]
+        return [1000 * spent / frames for spent in (ours, _run(*prepare_deface(), clip, "-o", out))]
 
     def _survey(self, path: Path) -> Footage:
         with VideoFile(path) as video:
@@ -246,6 +285,7 @@ def main() -> None:
     limit_threads(1)
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["FACETRAIL_HOME"] = str(Path(scratch, "home"))
+        os.environ["XDG_CACHE_HOME"] = str(Path(scratch, "cache"))
         bench = Bench(Path(scratch), data_folder())
         for part, tool, turns in (
             ("clips", bench.ours, [*TURNS][:1]),
@@ -254,12 +294,14 @@ def main() -> None:
         ):
             if part in parts:
                 rows = ([f"{c}, {turn}", *tool(c, turn)] for turn in turns for c in clips)
-                _table([tool.__name__, "Hidden", "Changed area"], rows)
+                headings = [tool.__name__, "Hidden", "Solid's area", "Blur's area"]
+                _table(headings[: 3 + (part == "clips")], rows)
         if "keep" in parts:
             _table(["Kept", "Boxes", "Visible", "Others hidden"], bench.keep())
         if "recognition" in parts:
-            headings = ["Style", "Named", "Named, enrolled covered", "Closest, enrolled covered"]
-            _table(headings, bench.recognition())
+            headings = ["Enrolled clear", "Enrolled covered"]
+            _table(["chokepoint", *headings], bench.recognition())
+            _table(["LFW", *headings], bench.recognition_in_photos())
         if "wider" in parts:
             rows = ([t, *bench.wider(deface=t == "deface")] for t in ("ours", "deface"))
             _table(["wider", "12 px", "20 px", "40 px"], rows)

@@ -80,7 +80,7 @@ def prepare() -> Path:
     return python
 
 
-def prepare_deface() -> Path:
+def prepare_deface() -> list[Path]:
     """The `deface` command, in an environment of its own, with its fastest runtime."""
     environment = _HERE / ".venv-deface"
     programs = environment / ("Scripts" if os.name == "nt" else "bin")
@@ -89,4 +89,4 @@ def prepare_deface() -> Path:
         venv.create(environment, clear=True, with_pip=True)
         install = [programs / "python", "-m", "pip", "install", "--quiet", "--no-compile"]
         subprocess.run([*install, "deface==1.5.0", "onnx", "onnxruntime"], check=True)
-    return programs / "deface"
+    return [programs / "python", _HERE / "run_deface.py"]

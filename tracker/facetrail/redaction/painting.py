@@ -29,6 +29,9 @@ GREY = 110  # the solid fill
 NEUTRAL = 128  # the same in a colour plane
 HAIR, SKIN = (52, 125, 134), (108, 114, 148)  # Y, Cb and Cr; midway between dark and fair
 FACE_RADII, FACE_DROP, SOFTNESS = (0.8, 0.85), 0.2, 0.16  # of the lighter oval, in a cover's radii
+# Of the way from hair to skin. Once video is coded, a recogniser matches smooth covers of one
+# head with each other more often than solid ones. With this grain, which does not show, less often.
+GRAIN = 0.05
 TILES = 8  # across a mosaic
 TILE_CONTRAST = 0.12  # of the way from hair to skin; one fixed pattern, the same for every face
 COLOURLESS = 1.5  # levels of mean chroma, below which covers fade to grey with the picture
@@ -91,7 +94,8 @@ def _painted(
     for cover in sorted(covers, key=lambda cover: cover.width * cover.height):
         part, x, y = _part(result, cover, 1 + feather)
         edge = ((1 + feather - np.hypot(*_in_radii(cover, x, y))) / feather).clip(0, 1)[channels]
-        fill = hair + (skin - hair) * _shade(cover, x, y, style)[channels]
+        shade = _shade(cover, x, y, style) + _grain(cover, edge.shape[:2])
+        fill = hair + (skin - hair) * shade[channels]
         part[...] = np.rint(fill * edge + part * (1 - edge))
     return result
 
@@ -106,6 +110,11 @@ def _shade(cover: Cover, x: Floats, y: Floats, style: Style) -> Floats:
     across, down = _in_radii(cover, x, y)
     distance = np.hypot(across / FACE_RADII[0], (down - FACE_DROP) / FACE_RADII[1])
     return np.asarray(0.5 - 0.5 * np.tanh((distance - 1) / (2 * SOFTNESS)))
+
+
+def _grain(cover: Cover, shape: tuple[int, ...]) -> Floats:
+    """New wherever the cover has moved, and the same in each run."""
+    return GRAIN * np.random.default_rng(abs(hash(cover))).standard_normal(shape, np.float32)
 
 
 def _part(pixels: Image, cover: Cover, reach: float) -> tuple[Image, Floats, Floats]:
