@@ -15,6 +15,7 @@ from PIL import Image, ImageCms
 
 from facetrail import Enroller, Gallery, VideoFile, save_timeline, timeline
 from facetrail.core.errors import InputError
+from facetrail.core.frame import plane_pixels
 from facetrail.core.geometry import Box
 from facetrail.detection.choosing import make_detector
 from facetrail.enrolment import enrol_folder
@@ -32,6 +33,7 @@ from facetrail.redaction import (
     survey,
     survey_once,
     surveying,
+    write_video,
 )
 from facetrail.redaction.covers import Path, Sample
 from facetrail.redaction.painting import GREY, covered_pixels, covered_planes
@@ -335,6 +337,45 @@ def test_a_cut_out_keeps_its_transparency_and_nothing_behind_it(samples, cnn_mod
         out = np.array(image)
     assert grey_share(read_photo(tmp_path / "out.png"), shown) > 0.95
     assert np.array_equal(out[:20, :160], rgba[:20, :160]) and not out[:, 160:].any()
+
+
+@needs_ffmpeg
+@pytest.mark.parametrize("name", ["out.mp4", "out.mkv"])
+def test_hdr_keeps_its_ten_bits_and_its_tags(tmp_path, name):
+    source, out = tmp_path / "hdr.mp4", tmp_path / name
+    tags = "setparams=colorspace=bt2020nc:color_primaries=bt2020:color_trc=smpte2084"
+    display = "G(13250,34500)B(7500,3000)R(34000,16000)WP(15635,16450)L(10000000,50)"
+    ffmpeg(
+        *("-f", "lavfi", "-i", f"color=s=128x96:d=0.2,format=yuv420p10le,geq=402:510:514,{tags}"),
+        *("-c:v", "libx265", "-x265-params", f"master-display={display}:max-cll=1000,400", source),
+    )
+    with VideoFile(source) as video:
+        path = Path()
+        path.add(Sample(0, 84, 40, 30, 36, 0, 0.95, 0))
+        write_video(out, video, Redaction(Footage.of(TIMES[:5], [0], [path])), Style.SOLID)
+
+    def decoded(path):
+        with av.open(str(path)) as container:
+            frame = next(container.decode(video=0))
+        kinds = "MASTERING_DISPLAY_METADATA", "CONTENT_LIGHT_LEVEL"
+        tags = frame.colorspace, frame.color_primaries, frame.color_trc, frame.color_range
+        described = frame.format.name, tags, [bytes(frame.side_data[kind]) for kind in kinds]
+        return described, plane_pixels(frame, 0).astype(int)
+
+    (before, picture), (after, luma) = decoded(source), decoded(out)
+    assert after == before and times_of(out) == pytest.approx(times_of(source), abs=1e-3)
+    assert abs(luma - picture)[:, :32].max() <= 1 and abs(luma[58, 99] - 4 * GREY) <= 4
+
+
+@needs_ffmpeg
+def test_a_picture_with_odd_sides_is_not_softened(tmp_path):
+    source, out = tmp_path / "odd.mkv", tmp_path / "out.mp4"
+    stripes = "color=s=66x50:d=0.04,scale=65:49,format=yuv420p,geq=40+160*mod(X\\,2):128:128"
+    ffmpeg("-f", "lavfi", "-i", stripes, "-c:v", "ffv1", source)
+    with VideoFile(source) as video:
+        write_video(out, video, Redaction(Footage.of(TIMES[:1], [0], [])))
+    with VideoFile(source) as before, VideoFile(out) as after:
+        assert cv2.absdiff(next(iter(before)).luma, next(iter(after)).luma[:49, :65]).mean() < 3
 
 
 @needs_ffmpeg

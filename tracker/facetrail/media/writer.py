@@ -1,18 +1,19 @@
 """Writes annotated video that keeps its source's timing and sound."""
 
 import contextlib
+import struct
 from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
 from types import TracebackType
-from typing import Self
+from typing import Self, cast
 
 import av
 import cv2
 import numpy as np
 
 from facetrail.core.errors import OutputError
-from facetrail.core.frame import Frame, plane_pixels
+from facetrail.core.frame import DEEP, Frame, plane_pixels
 from facetrail.core.results import FrameResult
 from facetrail.media.drawing import Palette, colour_of, marks, paste
 from facetrail.media.files import VideoFile
@@ -31,6 +32,8 @@ class VideoWriter:
 
     The file appears once the block ends without an error. With a `source`, its sound comes
     along, in step: all of it, or for an `excerpt` only that of the frames written.
+
+    A `deep` one takes 10-bit planes and writes H.265, since few players take them in H.264.
     """
 
     def __init__(
@@ -42,17 +45,24 @@ class VideoWriter:
         excerpt: bool = False,
         palette: Palette = colour_of,
         crf: int = 20,
+        deep: bool = False,
     ) -> None:
         path = Path(path)
         check_suffix(path, FORMATS)
         kind = FORMATS[path.suffix.lower()]
-        self._path, self._palette = path, palette
+        self._path, self._palette, self._deep = path, palette, deep
         with self._reporting(), contextlib.ExitStack() as stack:
             scratch = stack.enter_context(replacing(path))
             self._container = stack.enter_context(av.open(f"file:{scratch}", "w", kind))
             rate = Fraction(source.rate if source else 30).limit_denominator(1001)
             options = {"preset": "veryfast", "crf": str(crf)}
-            self._stream = self._container.add_stream("libx264", rate, options)
+            if deep:
+                options["x265-params"] = f"log-level=none:pools={threads}"
+                self._stream = self._container.add_stream("libx265", rate, options)
+                if kind != "matroska":
+                    self._stream.codec_context.codec_tag = "hvc1"  # Apple's players take no other
+            else:
+                self._stream = self._container.add_stream("libx264", rate, options)
             self._stream.time_base = self._stream.codec_context.time_base = TICK
             self._stream.thread_count = threads
             self._sound = None
@@ -85,13 +95,13 @@ class VideoWriter:
             self._zero = self._sound.begin(frame.time) if self._sound else frame.time
             self._set_format(frame)
         self._time = frame.time - self._zero
-        if not np.array_equal(frame.to_bgr, self._to_bgr):  # as in recordings that were joined
+        # As in recordings that were joined. Deep planes come in one range.
+        if not self._deep and not np.array_equal(frame.to_bgr, self._to_bgr):
             planes = _recoded(planes, _square(frame.to_bgr), _square(self._to_bgr))
-        picture = av.VideoFrame(self._stream.width, self._stream.height, "yuv420p")
+        picture = av.VideoFrame(self._stream.width, self._stream.height, self._format)
         for index, plane in enumerate(planes):
             target = plane_pixels(picture, index)
-            same = plane.shape == target.shape
-            target[...] = plane if same else cv2.resize(plane, target.shape[::-1])
+            target[...] = _fitted(plane, target.shape)
         picture.pts, picture.time_base = round(self._time / TICK), TICK
         self._step = frame.duration or self._step
         with self._reporting():
@@ -122,7 +132,9 @@ class VideoWriter:
     def _set_format(self, frame: Frame) -> None:
         codec, planar = self._stream.codec_context, frame.planar
         codec.width, codec.height = (side + side % 2 for side in (frame.width, frame.height))
-        codec.pix_fmt = "yuv420p"
+        codec.pix_fmt = self._format = DEEP if self._deep else "yuv420p"
+        if self._deep:
+            codec.options["x265-params"] += _mastering(planar)
         codec.color_range, self._to_bgr = planar.color_range, frame.to_bgr
         codec.colorspace = BT601 if planar.colorspace == RGB else planar.colorspace
         codec.color_primaries, codec.color_trc = planar.color_primaries, planar.color_trc
@@ -138,6 +150,29 @@ class VideoWriter:
             yield
         except av.FFmpegError as error:
             raise OutputError(f"cannot write {self._path}: {error.strerror}") from error
+
+
+def _fitted(plane: Image, shape: tuple[int, ...]) -> Image:
+    """An odd side is repeated once. Scaling by a pixel would soften the whole picture."""
+    rows, columns = shape[0] - plane.shape[0], shape[1] - plane.shape[1]
+    if {rows, columns} <= {0, 1}:
+        return np.pad(plane, ((0, rows), (0, columns)), "edge") if rows or columns else plane
+    return cv2.resize(plane, shape[::-1])
+
+
+def _mastering(picture: av.VideoFrame) -> str:
+    """HDR10's description of the display and the content, as parameters of x265."""
+    found = ""
+    if display := picture.side_data.get("MASTERING_DISPLAY_METADATA"):
+        # Ten fractions: x and y of red, green, blue and white; least and most cd/m². Two flags.
+        *parts, has_primaries, has_luminance = struct.unpack_from("22i", cast(bytes, display))
+        if has_primaries and has_luminance:
+            values = np.divide(parts[::2], parts[1::2]) * ([50_000] * 8 + [10_000] * 2)
+            form = ":master-display=G({2},{3})B({4},{5})R({0},{1})WP({6},{7})L({9},{8})"
+            found += form.format(*map(round, values))
+    if light := picture.side_data.get("CONTENT_LIGHT_LEVEL"):
+        found += ":max-cll={},{}".format(*struct.unpack_from("2I", cast(bytes, light)))
+    return found
 
 
 def _square(to_bgr: Floats) -> Floats:

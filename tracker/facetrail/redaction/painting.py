@@ -53,7 +53,7 @@ def covered(frame: Frame, covers: Sequence[Cover], style: Style = Style.BLUR) ->
     """The frame as it will be written."""
     picture = av.VideoFrame(frame.width, frame.height, "yuv420p")
     picture.colorspace, picture.color_range = frame.planar.colorspace, frame.planar.color_range
-    for index, plane in enumerate(covered_planes([frame.luma, *frame.chroma], covers, style)):
+    for index, plane in enumerate(covered_planes(frame.planes(), covers, style)):
         plane_pixels(picture, index)[...] = plane
     return Frame(picture, frame.number, frame.time)
 
@@ -106,7 +106,8 @@ def _shade(cover: Cover, x: Floats, y: Floats, style: Style) -> Floats:
         side = math.sqrt(cover.width * cover.height) / TILES
         columns, rows = np.floor(x / side), np.floor(y / side)
         mottle = _PATTERN[rows.astype(int) % TILES, columns.astype(int) % TILES]
-        return _shade(cover, (columns + 0.5) * side, (rows + 0.5) * side, Style.BLUR) + mottle
+        x, y = (columns + 0.5) * side, (rows + 0.5) * side
+        return np.asarray(_shade(cover, x, y, Style.BLUR) + mottle)
     across, down = _in_radii(cover, x, y)
     distance = np.hypot(across / FACE_RADII[0], (down - FACE_DROP) / FACE_RADII[1])
     return np.asarray(0.5 - 0.5 * np.tanh((distance - 1) / (2 * SOFTNESS)))

@@ -227,11 +227,13 @@ def write_video(
 ) -> None:
     """`watch` gets each frame once it is written."""
     source.seek(0)
-    with VideoWriter(out, source, threads, crf=CRF) as writer:
+    deep = next(iter(source)).is_deep
+    source.seek(0)
+    with VideoWriter(out, source, threads, crf=CRF, deep=deep) as writer:
         # A file that is still being recorded has frames by now that nobody has looked at.
         for frame, _ in zip(source, redaction.footage.times, strict=False):
             covers = redaction.covers_at(frame.time)
-            writer.write_planes(frame, covered_planes([frame.luma, *frame.chroma], covers, style))
+            writer.write_planes(frame, covered_planes(frame.planes(deep=deep), covers, style))
             watch(frame)
 
 
