@@ -21,6 +21,7 @@ EXACT_SIZE = 48  # px of face that a detector must have seen for its landmarks t
 UNSETTLED = 1 / 3  # a stake at which the next view comes after about half a second
 
 _AT_ONCE = 2.0  # an urgency that is surely due
+_NOBODY = Appearance()
 
 
 class OpenTracklet:
@@ -39,7 +40,7 @@ class OpenTracklet:
         before: "OpenTracklet | None",
     ) -> None:
         self.number, self.track, self._shot = number, track, shot
-        self._track_number, self._inherits = origin, before is not None
+        self._track_number = origin
         self._schedule: Schedule = before._schedule if before else Schedule(frame.time)
         self._schedule.restart()
         self.last = self._position(frame)
@@ -64,7 +65,7 @@ class OpenTracklet:
 
     @property
     def linked(self) -> Appearance:
-        return self.link.appearance if self.link else Appearance()
+        return self.link.appearance if self.link else _NOBODY
 
     @property
     def verdict(self) -> Verdict:
@@ -158,7 +159,7 @@ class OpenTracklet:
 
     def learn(self, answer: Answer) -> None:
         if answer.own.template is not self.appearance.template:
-            self._schedule.checked(self.end, self._asked_patch, answer.own, answer.support)
+            self._schedule.checked(self.end, self._asked_patch, answer.own)
         self.appearance = answer.own
         if not self.stale:
             self._pooled = answer.verdict
@@ -186,13 +187,12 @@ class OpenTracklet:
         """Whether one more view may well overturn what the scores now make look certain."""
         verdict = self.verdict
         alarming = verdict.stranger and self.appearance.count == 1
-        disowned = self._inherits and not self.link and self.end - self.first.time < DISSOLVE
         box, nameable = self.track.box, verdict.closest and not verdict.name
         # Other light may name a face that resembles someone. Any other needs a far better view.
         promising = (
             self._schedule.has_moved_on if verdict.log_ratio > 0 else self._schedule.is_nearer
         )
-        return bool(alarming or disowned or (nameable and promising(box)))
+        return bool(alarming or (nameable and promising(box)))
 
     @property
     def _guarded(self) -> bool:

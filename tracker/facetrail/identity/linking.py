@@ -18,7 +18,7 @@ REMEMBERED = 24  # absent faces that a tracklet is compared with, the latest
 RETURN_ODDS = 0.05  # that a face, wherever it turns up, is one of the absent ones and no newcomer
 LEEWAY = 8.0  # how far below 0 the ratio of one still face may fall, in the poorest views
 NEW_LIGHT = 1 / 3  # the share of a ratio against it that counts, for a face that travels
-NEW_ID = 1.5  # log-odds from which a face that is shown as someone new changes its id
+SWING = 1.5  # log-odds by which one more view typically moves a decision
 SUPPORT = 2.0  # a log-likelihood ratio that speaks for one face, so that place may do the rest
 
 _CERTAIN = 1e3  # outweighs any ratio, and still lets ratios decide between two such claims
@@ -73,7 +73,8 @@ def link(
     odds = np.where(earlier, odds, -np.inf)
     sure = (ratios >= SUPPORT) & (odds >= sure_odds(rate))
     # A gain of 0 stands for "someone new", which is open to every tracklet.
-    gains = odds - [[NEW_ID * (t.number in shown_as_new)] for t in tracklets]
+    # An id that has been shown changes only for odds that the next view is unlikely to overturn.
+    gains = odds - [[SWING * (t.number in shown_as_new)] for t in tracklets]
     pairs = linear_sum_assignment(np.maximum(gains, 0), maximize=True)
     chosen = {row: column for row, column in zip(*pairs, strict=True) if gains[row, column] > 0}
     free = set(range(len(absent))) - set(chosen.values())

@@ -6,19 +6,18 @@ from dataclasses import dataclass
 
 from facetrail.core.geometry import Box
 from facetrail.identity.fitted import RESEMBLANCE
+from facetrail.identity.linking import SWING
 from facetrail.identity.tracklets import Appearance
 from facetrail.recognition.quality import GOOD_QUALITY, MIN_QUALITY
 from facetrail.tracking.flow import Patch
 
 BUDGET = 40.0  # embeddings a second for one source; a tenth of a second's may be spent at once
 PAUSE = 0.16  # s between two embeddings of one face, at least
-SWING = 1.5  # log-odds by which one more view typically moves a decision
 CHECK = 4.0  # s between checks of a perfect view; a poorer one could refute less, and waits longer
 RECHECK = 0.23  # s between checks of a face that keeps changing; a swap is then undone in 0.3 s
 DISSOLVE = 2.0  # s that one face may take to fade into another
 SAME_SPOT = 0.3  # IoU of the boxes before and after that long, if the head only sways
 STEP = 0.5  # of distance; a face that keeps changing is checked again after this much more
-BEYOND_DOUBT = 12.0  # a log-likelihood ratio that a view with much of another face in it misses
 
 
 def doubt(log_odds: float) -> float:
@@ -37,8 +36,6 @@ class _Checkpoint:
     patch: Patch
     appearance: Appearance
     """The tracklet's at that time."""
-    reach: float
-    """The `_distance` up to which it vouches for other patches while it is recent."""
     novelty: float
     """Its own distance from the checkpoints that were trusted then."""
 
@@ -74,7 +71,7 @@ class Schedule:
         if not (self.still or named):
             self._checkpoints.clear()
         elif not self._checkpoints:
-            self.checked(time, patch, appearance, None)
+            self.checked(time, patch, appearance)
 
     def urgency(self, time: float, quality: float, stake: float) -> float:
         """An embedding is due from 1 on, and the most urgent come first.
@@ -99,7 +96,7 @@ class Schedule:
         novelty = self._novelty(time, patch)
         # A recent checkpoint may be halfway to another face, so it excuses no further change.
         return novelty >= 1 and not any(
-            novelty < each.novelty + STEP and _distance(each.patch, patch) < each.reach
+            novelty < each.novelty + STEP and _distance(each.patch, patch) < 1
             for each in reversed(self._checkpoints)
             if time - each.time < DISSOLVE
         )
@@ -120,13 +117,10 @@ class Schedule:
     def asked(self, time: float, quality: float, box: Box) -> None:
         self._asked_at, self._asked_box, self._weight = time, box, self._weight + quality
 
-    def checked(
-        self, time: float, patch: Patch | None, appearance: Appearance, support: float | None
-    ) -> None:
+    def checked(self, time: float, patch: Patch | None, appearance: Appearance) -> None:
         if patch and appearance.template:
-            reach = 1.0 if support is None else min(max(support / BEYOND_DOUBT, STEP / 2), 1.0)
             novelty = self._novelty(time, patch) if self._checkpoints else 0.0
-            self._checkpoints.append(_Checkpoint(time, patch, appearance, reach, novelty))
+            self._checkpoints.append(_Checkpoint(time, patch, appearance, novelty))
 
     def restart(self) -> None:
         """A new tracklet begins on the track. It most likely shows the same face."""
@@ -139,4 +133,4 @@ class Schedule:
         for each in reversed(self._checkpoints):
             if least >= 1 and time - each.time >= DISSOLVE:
                 least = min(least, _distance(each.patch, patch))
-        return _distance(first.patch, patch) / first.reach if least == math.inf else least
+        return _distance(first.patch, patch) if least == math.inf else least

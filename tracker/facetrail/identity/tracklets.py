@@ -44,6 +44,8 @@ class Appearance:
     """The best views with their quality, best first."""
 
     def with_views(self, *views: tuple[float, FaceView]) -> Self:
+        if not views:
+            return self
         ranked = sorted([*self.views, *views], key=lambda pair: -pair[0])
         return replace(self, views=tuple(ranked[:KEPT_VIEWS]))
 

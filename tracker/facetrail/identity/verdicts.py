@@ -40,14 +40,12 @@ class Answer:
     own: Appearance
     verdict: Verdict
     """On the tracklet and the linked identities together."""
-    support: float | None = None
-    """The view's log-likelihood ratio with the reference, or else with the tracklet."""
     contradicts: bool = False
     """The view may show another face. `own` then holds it alone, for a new tracklet."""
 
 
 def answer(identifier: Identifier, question: Question) -> Answer:
-    own, linked, support, contradicts = question.own, question.linked, None, False
+    own, linked, contradicts = question.own, question.linked, False
     if question.view:
         embedding = identifier.embed(question.view)
         template = Template.of(embedding)
@@ -59,7 +57,6 @@ def answer(identifier: Identifier, question: Question) -> Answer:
             contradicts = bool(
                 own.template and any(ratios < np.where(good, SUPPORT, CONTRADICTION))
             )
-            support = float(ratios[0])
         if contradicts:
             own, linked = seen, Appearance()
         else:
@@ -68,7 +65,7 @@ def answer(identifier: Identifier, question: Question) -> Answer:
     verdict = own.verdict
     if linked.template and not verdict.name:
         verdict = judge(identifier, own.merged(linked), question.settings)
-    return Answer(own, verdict, support, contradicts)
+    return Answer(own, verdict, contradicts)
 
 
 def judge(identifier: Identifier, appearance: Appearance, settings: Settings | None) -> Verdict:
