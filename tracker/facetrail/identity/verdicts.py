@@ -76,6 +76,8 @@ def judge(identifier: Identifier, appearance: Appearance, settings: Settings | N
     rate = (settings or identifier.settings).false_name_rate
     if held and verdict.closest == held and verdict.false_match_rate <= rate * MARGIN:
         return replace(verdict, name=held, stranger=False)
-    if appearance.count == 1 and appearance.template.embedding.quality < GOOD_QUALITY:
-        return replace(verdict, name=None)  # one poor view is mostly noise; the next is due soon
+    # The score of one poor view is noisy, so short of an overwhelming match it waits for the next.
+    noisy = appearance.count == 1 and appearance.template.embedding.quality < GOOD_QUALITY
+    if noisy and verdict.false_match_rate > rate / MARGIN**2:
+        return replace(verdict, name=None)
     return verdict
