@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -65,14 +64,14 @@ class Call:
             cv2.addWeighted(canvas, there, behind, 1 - there, 0, canvas)
 
 
-def random_calls(count: int, people: int, seed: int, first: float, pause: float) -> list[Call]:
-    """Of 0.7 to 5 s and 40 to 300 px. Short and small ones, which are hardest, are the most."""
+def random_calls(count: int, people: int, seed: int, first: float, group: float) -> list[Call]:
+    """Of 0.7 to 5 s and 40 to 300 px, most of them short and small. No two share a `group`."""
     random, calls = np.random.default_rng(seed), []
     for number in range(count):
         seconds, width = (a * (b / a) ** random.random() ** 1.5 for a, b in ((0.7, 5), (40, 300)))
-        start, place = first + 2 * random.random(), (random.random(), random.random())
+        start, place = first + group * random.random(), (random.random(), random.random())
         calls.append(Call(start, seconds, number % people, width, place, ENTRIES[number % 3]))
-        first = start + seconds + pause
+        first = group * math.ceil((start + seconds + 0.1) / group)
     return calls
 
 
@@ -146,19 +145,21 @@ def encode(path: Path, camera: Camera, frames: Iterable[Image]) -> Path:
     return path
 
 
-def join(path: Path, pieces: Iterable[Path]) -> Path:
-    """Copy the packets of videos of one format into one, which costs no encoding."""
+def join(path: Path, pieces: Iterable[tuple[Path, float, float]]) -> Path:
+    """Copy stretches of videos of one format, from key frame to key frame, without encoding."""
     with av.open(str(path), "w") as joined:
-        stream, start = None, Fraction(0)
-        for piece in pieces:
+        stream, time = None, 0.0
+        for piece, start, end in pieces:
             with av.open(str(piece)) as part:
                 video = part.streams.video[0]
                 stream = stream or joined.add_stream_from_template(video)
-                shift = round(start / video.time_base)
-                start += video.duration * video.time_base
+                first, last, now = (round(t / video.time_base) for t in (start, end, time))
+                part.seek(first, stream=video)
                 for packet in part.demux(video):
-                    if packet.size:
-                        packet.pts, packet.dts = packet.pts + shift, packet.dts + shift
-                        packet.stream = stream
-                        joined.mux(packet)
+                    if not packet.size or packet.pts >= last:
+                        break
+                    packet.pts = packet.dts = packet.pts - first + now
+                    packet.stream = stream
+                    joined.mux(packet)
+            time += end - start
     return path

@@ -197,7 +197,7 @@ def pieces(tmp_path_factory):
 )
 def test_no_visit_is_lost_in_any_order_of_groups_and_demands(pieces, order, busy):
     chosen = [pieces[number] for number in [0, 1, 2, 3, 0, 1, *order]]
-    video = join(pieces[0][0].with_name("joined.mp4"), [path for path, _, _ in chosen])
+    video = join(pieces[0][0].with_name("joined.mp4"), [(path, 0, end) for path, end, _ in chosen])
     result, start = skim(video, busy=lambda frame: frame.number in busy), 0
     assert result.skipped
     for _, seconds, calls in chosen:
@@ -216,7 +216,7 @@ def test_sizes_are_trusted_only_if_a_heads_bytes_trip_them(level, spread, place,
     for _ in range(8):
         group = random.normal(level, spread * level**0.75, 49).clip(1).round().tolist()
         sizes.learn(150_000, group, 1920 * 1080, FACE)
-    signs = [sizes.departs(n, round(level) + 500 * (n == place)) for n in range(49)]
+    signs = [sizes.departs(n, round(level) + 600 * (n == place)) for n in range(49)]
     assert signs[place] == sizes.telling
 
 

@@ -14,17 +14,17 @@ from facetrail_models.arrays import Image
 
 # `benchmarks/idle_signs.py` tests these against heads, noise and encoders of many kinds.
 GROUPS, LEAST_GROUPS = 8, 4  # idle groups of pictures that are remembered, and that are needed
-HEAD_BYTES = 350.0  # that a plain head with a face of 40 px adds, where noise is coded at all
-HEAD_SHARE = 4.0  # or, if less, this many times the bytes that a key frame spends on such an area
+HEAD_BYTES = 400.0  # 2/3 of what the plainest head with a face of 40 px adds where noise is coded
+HEAD_SHARE = 5.0  # or, if less, this many times the bytes that a key frame spends on such an area
 SLACK, LIMIT = 1.0, 3.5  # standard deviations: Page's k and h, for a false sign in 2,500 packets
-PEAK_MARGIN = 1.5  # times the peak that an idle group usually reaches, as at the tick of a clock
+PEAK_MARGIN = 2.0  # times the peak that an idle group usually reaches, as at the tick of a clock
 SHOT_NOISE = 1.5  # times the root of the mean size: the standard deviation that noise gives
 STEERED = 0.25  # of that; steadier sizes are a rate control's work
-ROOM = 4.0  # heads' bytes; in larger packets a rate control can make room for one unseen
+ROOM = 3.5  # heads' bytes; in larger packets a rate control can make room for one unseen
 KEY_RATIO = (
     10  # times the mean size; a smaller key frame shows a rate control with no time to spare
 )
-LEAST_LIMIT = 0.25  # of a head's bytes; a stream that could be held to less gains nothing by it
+LEAST_LIMIT = 0.2  # of a head's bytes; a stream that could be held to less gains nothing by it
 
 SAMPLES_PER_FACE = 4  # thumbnail pixels across the smallest face
 CHANGE = 8  # grey levels; less than the tracker needs before it searches a region
@@ -94,8 +94,9 @@ class PacketSizes:
         deviation = max(deviation, natural)
         slack = SLACK * deviation
         peak = float(np.median([_peak(each.tolist(), slack) for each in misses]))
-        limit = max(LIMIT * deviation, PEAK_MARGIN * peak, LEAST_LIMIT * head)
-        if slack + limit <= head:
+        if slack + max(LIMIT * deviation, peak) <= head:
+            limit = max(LIMIT * deviation, PEAK_MARGIN * peak, LEAST_LIMIT * head)
+            limit = min(limit, head - slack)
             self._usual = _Usual(np.median(table, 0).tolist(), slack, limit)
 
 

@@ -22,7 +22,7 @@ from facetrail.media.clock import FrameClock
 from facetrail.media.decoding import Decoder, Held, Packet, is_whole
 
 CODECS = ("h264", "hevc")  # others pad their packets, or hide frames, in ways of their own
-SETTLE = 1.0  # s for which a stream stays awake after the last sign
+SETTLE = 1.0  # s for which a stream stays awake after the last change, or the last face
 LOOK_INTERVAL = 0.4  # s between looks at the picture while it is awake
 OVERDUE = 0.5  # s; a face that is found this far back in a catch-up has come without a sign,
 DISTRUST = 600.0  # and the stream then stays awake for this many seconds
@@ -97,6 +97,8 @@ class Skimmer(Decoder):
         """The decoder has started again, and gives pictures that have been shown."""
         self._key_picture: av.VideoFrame | None = None
         """It waits for the packets of an open group that are shown before it."""
+        self._suspect: int | None = None
+        """The timestamp of a packet of an unusual size, until its picture has been looked at."""
         self._regular = False
         """Since a whole key frame, each packet has given one sound picture."""
         self._calm = self._stirred = False
@@ -151,7 +153,7 @@ class Skimmer(Decoder):
             self._group = []
         if self._group:
             if self._gate.sizes.departs(len(self._group) - 1, kept.size):
-                self._stay_awake()
+                self._suspect = kept.packet.pts
             self._group.append(kept)
 
     def _begin_group(self, key: _Kept) -> None:
@@ -168,6 +170,7 @@ class Skimmer(Decoder):
             self._stay_awake()
         return (
             bool(self._regular and self._group)
+            and self._suspect is None
             and self._time >= self._awake_until
             and (stirring is not None or gate.sizes.telling)
             and gate.distrust <= 0
@@ -245,6 +248,8 @@ class Skimmer(Decoder):
             frame.decoded_at = kept.arrived
         thin &= not self._stirred
         due = thin or picture.key_frame or frame.time >= self._looked_at + LOOK_INTERVAL
+        if self._suspect is not None and self._suspect not in self._unshown:
+            self._suspect, due = None, True
         if due and (thin or not self._gate.busy) and self._has_changed(frame):
             self._calm, self._stirred, thin = False, True, False
             self._stay_awake()

@@ -17,7 +17,7 @@ from typing import Protocol, TypeVar
 from facetrail.core.children import Children
 from facetrail.core.threads import cores
 from facetrail.identity.recogniser import Recogniser
-from facetrail.service.cameras import CameraGroup, News, Orders
+from facetrail.service.cameras import TICK, CameraGroup, News, Orders
 from facetrail.service.config import Config
 from facetrail.service.heap import share_one_heap
 from facetrail.storage.gallery import Gallery
@@ -25,7 +25,7 @@ from facetrail_models.devices import Device
 from facetrail_models.sets import ModelSet, load_models
 
 CAMERAS_PER_PROCESS = 4  # about as many crowded ones as one core follows at their full rate
-POLL = 0.1  # s that a call for news waits for some; a child's pictures queue behind it
+POLL = 0.1  # s that a child waits for news, while its pictures queue behind the call
 PICTURE_WAIT = 3.0  # s
 NEWS_WAIT = 60.0  # s; a host that is silent for longer hangs, and counts as lost
 
@@ -91,7 +91,7 @@ class ThreadHost:
         self._group.obey(orders)
 
     def news(self) -> News:
-        return self._group.news(POLL)
+        return self._group.news(TICK)
 
     def picture(self, name: str, width: int) -> bytes | None:
         return self._group.picture(name, width)

@@ -1,5 +1,6 @@
 """Runs the whole service until a signal comes: with HTTP, and events on standard output."""
 
+import asyncio
 import contextlib
 import functools
 import ipaddress
@@ -111,11 +112,18 @@ def listen(config: HttpConfig) -> socket.socket:
         ) from error
 
 
+class _Server(uvicorn.Server):
+    async def main_loop(self) -> None:
+        """uvicorn's own wakes ten times a second, for a tenth of what an idle camera costs."""
+        while not await self.on_tick(0):
+            await asyncio.sleep(TICK)
+
+
 @contextlib.contextmanager
 def http_server(service: Service, listener: socket.socket, token: str) -> Iterator[None]:
     config, teacher, stream = service.config.http, Teacher(service), EventStream()
     service.event_listeners.append(stream.publish)
-    server = uvicorn.Server(
+    server = _Server(
         uvicorn.Config(
             Guard(make_app(service, teacher, stream), token),
             ws="none",
