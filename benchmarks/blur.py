@@ -70,7 +70,8 @@ class Bench:
             return Box(width - box.right, height - box.bottom, *box[2:])
 
         turned = self.scratch / f"{name} {turn}.mp4"
-        _ffmpeg("-i", path, "-vf", filters, "-crf", 16, "-preset", "ultrafast", turned)
+        if not turned.exists():
+            _filter(path, filters, turned)
         rows = truth.frames.items()
         return turned, Truth({n: [replace(b, box=move(b.box)) for b in row] for n, row in rows})
 
@@ -99,7 +100,7 @@ class Bench:
         """
         (path, truth), step = self.clip(name, turn), DEFACE_STEP
         sample, out = self.scratch / "sample.mp4", self.scratch / "deface.mp4"
-        _ffmpeg("-i", path, "-vf", f"framestep={step}", "-qp", 0, "-preset", "ultrafast", sample)
+        _filter(path, f"framestep={step}", sample)
         truth = Truth({n // step + 1: row for n, row in truth.frames.items() if n % step == 1})
         _run(*prepare_deface(), sample, "-o", out, "--replacewith", "solid")
         return _share(_hidden(out, truth, _is_black), HIDDEN), _changed(sample, out, truth)
@@ -256,6 +257,12 @@ def _changed(source: Path, out: Path, truth: Truth) -> float:
                     cut(mask, true.box.intersection(one.bounds), None)[...] = 1
             faces += cv2.countNonZero(mask)
     return changed / faces
+
+
+def _filter(source: Path, filters: str, out: Path) -> None:
+    """Without the sound, which may start first: FFmpeg would fill that time with frames."""
+    quality = "-crf", 12, "-preset", "ultrafast"
+    _ffmpeg("-i", source, "-an", "-vf", f"setpts=PTS-STARTPTS,{filters}", *quality, out)
 
 
 def _ffmpeg(*arguments: object) -> None:

@@ -101,6 +101,18 @@ def test_a_faint_track_paints_nothing_and_a_nearly_good_one_is_up_for_review():
     assert redaction_of([30], 0.9).covers_at(TIMES[30])
 
 
+@pytest.mark.parametrize(
+    ("roll", "score", "hidden"), [(0, 0.84, True), (180, 0.84, False), (180, 0.92, True)]
+)
+def test_an_upright_face_must_be_clear_only_in_a_turned_shot(roll, score, hidden):
+    face, other = Path(), Path()
+    for frame in range(60):
+        face.add(Sample(frame, 300, 300, 80, 100, roll, 0.94, 0))
+        other.add(Sample(frame, *walker(frame), 0, score if frame == 5 else 0.8, 0))
+    covers = Redaction(Footage.of(TIMES, [0], [face, other])).covers_at(TIMES[20])
+    assert hides(covers, walker(20)) == hidden and hides(covers, Box(300, 300, 80, 100))
+
+
 def test_a_cover_tilts_with_the_head():
     (cover,) = redaction_of(range(25, 35), roll=-30).covers_at(TIMES[30])
     assert cover.roll == pytest.approx(-30) and cover.height > cover.width

@@ -4,7 +4,7 @@ import io
 import itertools
 import math
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from typing import NamedTuple, Self
 
@@ -26,6 +26,8 @@ MISSING_SCORE = 0.55  # what stands in for the best that a track is too short to
 LUCK = 0.1  # the best score of a hand or a cushion seldom exceeds what a face needs by more
 SIZES, NEEDED = (16, 48), (0.58, 0.76)  # px, and the score needed: a real small face scores less
 NEEDED_AT_EDGE = 0.66  # ...and so does one that the picture's edge cuts
+CLEAR = 0.88  # the score of a plain face, which a large upright one in a turned shot must reach
+TURNED_ODDS = 20  # clear turned faces to each upright one, from which a shot counts as turned
 FAIR = 0.8  # of the score needed; a fainter detection does not show that a face is still there
 LINGER = 0.5  # s for which a track is believed before and after a fair detection
 MAX_GAP = 2.0  # s for which a face may be missing and still be covered all along its way
@@ -145,7 +147,8 @@ class Footage:
         surroundings: bytes = b"",
     ) -> Self:
         """`shots` are the frames, counted from 0, at which each shot begins."""
-        runs = [(run, p.margin) for p in paths if p.is_worth_keeping for run in p.runs(times)]
+        judged = zip(paths, _margins(paths, shots), strict=True)
+        runs = [(run, margin) for p, margin in judged if margin > -DOUBT for run in p.runs(times)]
         starts, parts, stretches = np.array([*shots, len(times)]), [np.empty(0, ROW)], 0
         for number, (table, _) in enumerate(runs):
             rows = _rows(table, times, starts)
@@ -168,6 +171,21 @@ class Footage:
     def from_bytes(cls, content: bytes) -> Self:
         with np.load(io.BytesIO(content)) as arrays:
             return cls(*arrays.values())
+
+
+def _margins(paths: Sequence[Path], shots: Sequence[int]) -> Iterator[float]:
+    """In a shot that is sideways or upside down, the upright search takes bodies for faces."""
+    detections = [table[table[:, 6] > 0] for table in (path.table for path in paths)]
+    places = [np.searchsorted(shots, found[:, 0], "right") - 1 for found in detections]
+    uprights = [np.cos(np.radians(found[:, 5])) > 0.5**0.5 for found in detections]
+    clear = np.zeros((len(shots), 2))  # for each shot: turned, and upright
+    for found, shot, upright in zip(detections, places, uprights, strict=True):
+        np.add.at(clear, (shot, upright.astype(int)), found[:, 6] >= CLEAR)
+    turned = clear[:, 0] > TURNED_ODDS * (clear[:, 1] + 1)
+    for path, found, shot, upright in zip(paths, detections, places, uprights, strict=True):
+        large = np.median(np.sqrt(found[:, 3] * found[:, 4])) > SIZES[-1]
+        suspect = large and turned[shot].all() and upright.mean() > 0.5
+        yield min(path.margin, found[:, 6].max() - CLEAR) if suspect else path.margin
 
 
 def _needed(table: Floats) -> Floats:
