@@ -83,7 +83,7 @@ def test_after_a_contradiction_place_carries_an_id_only_with_support():
         return np.ones((len(a), len(b)))
 
     new, absent = tracklet("b", 1.04, 2), [gone(1, "a", 0, 1)]
-    contradicted = replace(new, first=replace(new.first, contradicted=True))
+    contradicted = replace(new, first=replace(new.first, burden=2.0))
     assert link([new], absent, neutral, RATE)[0][0].identity.id == 1
     assert link([contradicted], absent, neutral, RATE)[0][0] is None
 

@@ -9,7 +9,7 @@ from facetrail.core.frame import Frame
 from facetrail.core.settings import Settings
 from facetrail.detection.detector import LEVEL, Detector
 from facetrail.identity.fitted import MOVING_RESEMBLANCE, RESEMBLANCE
-from facetrail.identity.linking import Link
+from facetrail.identity.linking import SUPPORT, Link
 from facetrail.identity.scheduler import DISSOLVE, Schedule, doubt, resemblance
 from facetrail.identity.tracklets import Appearance, Position, Tracklet
 from facetrail.identity.verdicts import MARGIN, Answer, Question
@@ -45,8 +45,7 @@ class OpenTracklet:
         self._schedule.restart()
         self.last = self._position(frame)
         abrupt = before is not None and before._resemblance() < MOVING_RESEMBLANCE
-        contradicted = before is not None and before._contradicted
-        self.first = replace(self.last, abrupt=abrupt, contradicted=contradicted)
+        self.first = replace(self.last, abrupt=abrupt, burden=before._burden if before else 0.0)
         self.appearance = Appearance()
         self.link: Link | None = None
         self.own_id: int | None = None
@@ -56,7 +55,7 @@ class OpenTracklet:
         """Its verdicts are due again, since the link, the gallery or the settings have changed."""
         self._pooled, self._link_odds = Verdict(), -math.inf
         self._asked_patch, self._shaken = track.patch, False
-        self._breaks, self._contradicted = track.breaks, False
+        self._breaks, self._burden = track.breaks, 0.0
         self.follow(frame)
 
     @property
@@ -164,9 +163,13 @@ class OpenTracklet:
         if not self.stale:
             self._pooled = answer.verdict
 
-    def roll_back(self) -> None:
-        """Drop the views that may have had some of the face that has just contradicted it."""
-        self._contradicted = True
+    def roll_back(self, strength: float) -> None:
+        """Drop the views that may have had some of the face that has just contradicted it.
+
+        To keep the id, later views must support the old face. A weak embedder often fails to do
+        that for one face, so its views need only not speak against it as strongly.
+        """
+        self._burden = SUPPORT * (2 * strength - 1)
         if self.link and self.link.sure and self._took_spot:
             self.appearance = Appearance(views=tuple((0.0, v) for _, v in self.appearance.views))
         elif self._guarded and (clean := self._schedule.before_dissolve(self.end)).template:

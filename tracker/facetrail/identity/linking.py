@@ -104,10 +104,10 @@ def link_odds(ratios: Floats, motion: Floats, still: Mask, least: Floats, absent
 def least_ratio(first: Position, poor: float) -> float:
     """What a tracklet that begins here needs, to have the id of a still face that it follows.
 
-    Good views must not speak against it, and after a contradiction they must support it. They are
+    Good views must not speak against it, or after a contradiction must meet its burden. They are
     given leeway as far as they are `poor`, unless the pixels have jumped too.
     """
-    return 0.0 if first.abrupt else SUPPORT * first.contradicted * (1 - poor) - LEEWAY * poor
+    return 0.0 if first.abrupt else first.burden * (1 - poor) - LEEWAY * poor
 
 
 def sure_odds(rate: float) -> float:

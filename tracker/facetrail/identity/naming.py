@@ -171,7 +171,7 @@ class Namer:
             if answer := self._answer(entry):
                 if answer.contradicts:
                     self._link()
-                    entry.roll_back()
+                    entry.roll_back(self._recogniser.identifier.scorer.strength)
                     self._end([entry])
                     entry = self._begin(frame, entry.track, entry)
                 entry.learn(answer)

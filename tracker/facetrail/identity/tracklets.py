@@ -29,8 +29,8 @@ class Position:
     """Tracklets of one track share it."""
     abrupt: bool = False
     """Since the frame before, the track's pixels have changed as they do for another face."""
-    contradicted: bool = False
-    """A view has just spoken against the face that the track showed before."""
+    burden: float = 0.0
+    """After a view has contradicted the track's earlier face: the ratio that would clear it."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -44,13 +44,6 @@ class Model(NamedTuple):
     one_camera: Floats
     """The weights of `ratio_terms`, for faces from anywhere and for those of one video."""
 
-    @classmethod
-    def at(cls, separation: float) -> "Model":
-        """Between the model of a weak embedder and that of a strong one."""
-        weak, strong = json.loads(MODEL_FILE.read_bytes())
-        share = np.interp(separation, (weak["separation"], strong["separation"]), (0, 1))
-        return cls(*(np.dot((1 - share, share), (weak[key], strong[key])) for key in cls._fields))
-
 
 class Scores(NamedTuple):
     """Each is a matrix of probes × references."""
@@ -66,7 +59,12 @@ class Scorer:
 
     def __init__(self, calibration: Calibration) -> None:
         self.calibration = calibration
-        self.model = Model.at(float(calibration.separation))
+        weak, strong = json.loads(MODEL_FILE.read_bytes())
+        ends = weak["separation"], strong["separation"]
+        self.strength = float(np.interp(calibration.separation, ends, (0, 1)))
+        """0 for an embedder as weak as the built-in one, up to 1 for a strong one."""
+        shares = 1 - self.strength, self.strength
+        self.model = Model(*(np.dot(shares, (weak[key], strong[key])) for key in Model._fields))
 
     def faces(self, values: Floats) -> Faces:
         return faces_of(values, self.calibration)
