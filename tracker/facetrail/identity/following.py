@@ -158,7 +158,7 @@ class OpenTracklet:
 
     def learn(self, answer: Answer) -> None:
         if answer.own.template is not self.appearance.template:
-            self._schedule.checked(self.end, self._asked_patch, answer.own)
+            self._schedule.checked(self.end, self._asked_patch, answer.own, answer.support)
         self.appearance = answer.own
         if not self.stale:
             self._pooled = answer.verdict

@@ -18,6 +18,7 @@ RECHECK = 0.23  # s between checks of a face that keeps changing; a swap is then
 DISSOLVE = 2.0  # s that one face may take to fade into another
 SAME_SPOT = 0.3  # IoU of the boxes before and after that long, if the head only sways
 STEP = 0.5  # of distance; a face that keeps changing is checked again after this much more
+BEYOND_DOUBT = 12.0  # a log-likelihood ratio that a view with much of another face in it misses
 
 
 def doubt(log_odds: float) -> float:
@@ -36,6 +37,8 @@ class _Checkpoint:
     patch: Patch
     appearance: Appearance
     """The tracklet's at that time."""
+    reach: float
+    """The `_distance` up to which it vouches for other patches while it is recent."""
     novelty: float
     """Its own distance from the checkpoints that were trusted then."""
 
@@ -71,7 +74,7 @@ class Schedule:
         if not (self.still or named):
             self._checkpoints.clear()
         elif not self._checkpoints:
-            self.checked(time, patch, appearance)
+            self.checked(time, patch, appearance, None)
 
     def urgency(self, time: float, quality: float, stake: float) -> float:
         """An embedding is due from 1 on, and the most urgent come first.
@@ -96,7 +99,7 @@ class Schedule:
         novelty = self._novelty(time, patch)
         # A recent checkpoint may be halfway to another face, so it excuses no further change.
         return novelty >= 1 and not any(
-            novelty < each.novelty + STEP and _distance(each.patch, patch) < 1
+            novelty < each.novelty + STEP and _distance(each.patch, patch) < each.reach
             for each in reversed(self._checkpoints)
             if time - each.time < DISSOLVE
         )
@@ -117,10 +120,13 @@ class Schedule:
     def asked(self, time: float, quality: float, box: Box) -> None:
         self._asked_at, self._asked_box, self._weight = time, box, self._weight + quality
 
-    def checked(self, time: float, patch: Patch | None, appearance: Appearance) -> None:
+    def checked(
+        self, time: float, patch: Patch | None, appearance: Appearance, support: float | None
+    ) -> None:
         if patch and appearance.template:
+            reach = 1.0 if support is None else min(max(support / BEYOND_DOUBT, STEP / 2), 1.0)
             novelty = self._novelty(time, patch) if self._checkpoints else 0.0
-            self._checkpoints.append(_Checkpoint(time, patch, appearance, novelty))
+            self._checkpoints.append(_Checkpoint(time, patch, appearance, reach, novelty))
 
     def restart(self) -> None:
         """A new tracklet begins on the track. It most likely shows the same face."""
@@ -133,4 +139,4 @@ class Schedule:
         for each in reversed(self._checkpoints):
             if least >= 1 and time - each.time >= DISSOLVE:
                 least = min(least, _distance(each.patch, patch))
-        return _distance(first.patch, patch) if least == math.inf else least
+        return _distance(first.patch, patch) / first.reach if least == math.inf else least

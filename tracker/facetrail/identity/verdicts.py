@@ -40,12 +40,14 @@ class Answer:
     own: Appearance
     verdict: Verdict
     """On the tracklet and the linked identities together."""
+    support: float | None = None
+    """The view's log-likelihood ratio with the reference, or else with the tracklet."""
     contradicts: bool = False
     """The view may show another face. `own` then holds it alone, for a new tracklet."""
 
 
 def answer(identifier: Identifier, question: Question) -> Answer:
-    own, linked, contradicts = question.own, question.linked, False
+    own, linked, support, contradicts = question.own, question.linked, None, False
     if question.view:
         embedding = identifier.embed(question.view)
         template = Template.of(embedding)
@@ -57,6 +59,7 @@ def answer(identifier: Identifier, question: Question) -> Answer:
             contradicts = bool(
                 own.template and any(ratios < np.where(good, SUPPORT, CONTRADICTION))
             )
+            support = float(ratios[0])
         if contradicts:
             own, linked = seen, Appearance()
         else:
@@ -65,7 +68,7 @@ def answer(identifier: Identifier, question: Question) -> Answer:
     verdict = own.verdict
     if linked.template and not verdict.name:
         verdict = judge(identifier, own.merged(linked), question.settings)
-    return Answer(own, verdict, contradicts)
+    return Answer(own, verdict, support, contradicts)
 
 
 def judge(identifier: Identifier, appearance: Appearance, settings: Settings | None) -> Verdict:
