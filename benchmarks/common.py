@@ -17,7 +17,7 @@ def data_folder() -> Path:
 
 
 def video_of(clip: str) -> Path:
-    return next((data_folder() / "video" / clip).glob("video.*"))
+    return next(data_folder().glob(f"*/{clip}/video.*"))
 
 
 def enrol_six(home: Path, models: str) -> str:

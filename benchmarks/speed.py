@@ -11,7 +11,7 @@ from common import data_folder, enrol_six, print_markdown, video_of
 from contenders import Job, measure
 from peers import PEERS, run_peer
 
-CLIPS = ("chokepoint", "street", "closeup", "stage", "room")
+CLIPS = ("chokepoint", "street", "closeup", "stage", "room", "sofa")
 ROUNDS = 3  # the one with the median ratio to the loop is reported
 SLOW_FRAMES = {"face_recognition": 8, "viola-jones": 60}  # these cost the same on every frame
 
