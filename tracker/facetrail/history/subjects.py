@@ -107,7 +107,7 @@ class Layout:
         groups = [
             (key, rows, labels[max(key - count + 1, 0)]) for key, rows in _grouped(keys).items()
         ]
-        people: dict[str | int, tuple[Indices, Label, int]] = {}
+        people: dict[str | int, tuple[Indices, Label, int, str | None]] = {}
         for key, rows, label in sorted(groups, key=lambda g: (not g[2].name, -g[0])):
             name = label.name or self._recognised(rows, label)
             held = people.get(name_key(name)) if name else None
@@ -116,11 +116,8 @@ class Layout:
             if held and name:
                 people[name_key(name)] = np.union1d(rows, held[0]), *held[1:]
             elif not label.hidden:
-                people[name_key(name) if name else key] = rows, label, key
-        subjects = [
-            self._subject(rows, label, key, named=isinstance(who, str))
-            for who, (rows, label, key) in people.items()
-        ]
+                people[name_key(name) if name else key] = rows, label, key, name
+        subjects = [self._subject(*person) for person in people.values()]
         return {subject.id: subject for subject in sorted(subjects, key=lambda each: each.id)}
 
     def _main(self, rows: Indices) -> list[Cluster]:
@@ -133,13 +130,12 @@ class Layout:
         names = (each.name for each in self._main(rows) if not label.hidden)
         return next((name for name in names if name and name_key(name) not in refused), None)
 
-    def _subject(self, rows: Indices, label: Label, key: int, *, named: bool) -> Subject:
+    def _subject(self, rows: Indices, label: Label, key: int, name: str | None) -> Subject:
         # An id stays with the first box that had it, so that edits move as few ids as they can.
         starts = self._firsts.intersection(rows.tolist())
         spare = len(self._clusters) + key
         id = 1 + min((int(self._computed[row]) for row in starts), default=spare)
         self._ids[rows] = id
-        name = (label.name or self._recognised(rows, label)) if named else None
         main = self._main(rows)
         score = next((each.score for each in main if each.name == name), None)
         frames = self._times.searchsorted(self._box_times[rows])

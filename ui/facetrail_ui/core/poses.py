@@ -78,7 +78,7 @@ class PoseGuide:
         self._told: tuple[str, int] | None = None
         self._viewed_at = -math.inf
         self._tracklet: int | None = None
-        self._held: list[tuple[Pose, FaceView]] = []
+        self._held: list[tuple[Pose, float, FaceView]] = []
         feed.observer = self._observe
 
     @property
@@ -131,11 +131,12 @@ class PoseGuide:
         pose = pose_of(found, front.view.face if front else None)
         if pose is None or pose in self._taken:
             return None
-        if view_quality(view) < (SIDE_QUALITY if front else GOOD_QUALITY):
+        quality = view_quality(view)
+        if quality < (SIDE_QUALITY if front else GOOD_QUALITY):
             return None if front else "Hold still, with more light on your face"
-        self._held = [*(entry for entry in held if entry[0] is pose), (pose, view)]
+        self._held = [*(entry for entry in held if entry[0] is pose), (pose, quality, view)]
         if len(self._held) >= HOLD:
-            best = max((view for _, view in self._held), key=view_quality)
+            *_, best = max(self._held, key=lambda entry: entry[1])
             embedding = self._enroller.identifier.embed(best)
             self._taken[pose] = Capture(best, portrait(best), embedding)
         return None
