@@ -27,13 +27,13 @@ class Style(StrEnum):
 FEATHER = {Style.BLUR: 0.1, Style.MOSAIC: 0.1, Style.SOLID: 0.04}  # radii; the soft edge's width
 GREY = 110  # the solid fill
 NEUTRAL = 128  # the same in a colour plane
-HAIR, SKIN = (52, 125, 134), (108, 114, 148)  # Y, Cb and Cr; midway between dark and fair
+HAIR, SKIN = (52, 126, 133), (128, 117, 145)  # Y, Cb and Cr; muted, between dark and fair
 FACE_RADII, FACE_DROP, SOFTNESS = (0.8, 0.85), 0.2, 0.16  # of the lighter oval, in a cover's radii
 # Of the way from hair to skin. Once video is coded, a recogniser matches smooth covers of one
 # head with each other more often than solid ones. With this grain, which does not show, less often.
-GRAIN = 0.05
+GRAIN = 0.037
 TILES = 8  # across a mosaic
-TILE_CONTRAST = 0.12  # of the way from hair to skin; one fixed pattern, the same for every face
+TILE_CONTRAST = 0.1  # of the way from hair to skin; one fixed pattern, the same for every face
 COLOURLESS = 1.5  # levels of mean chroma, below which covers fade to grey with the picture
 SAMPLING = 8  # px between the samples that this is measured on
 
