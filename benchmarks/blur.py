@@ -141,7 +141,7 @@ class Bench:
 
         return self._attacks(views)
 
-    def recognition_in_photos(self, people: int = 60) -> Iterator[Row]:
+    def recognition_in_photos(self, people: int = 100) -> Iterator[Row]:
         """The same with one known photo of each of some of LFW's people, and one to try."""
         detector, redactor, faces = make_detector(self.models), PhotoRedactor(self.models), []
         with zipfile.ZipFile(self.data / "faces/lfw.zip") as archive:
