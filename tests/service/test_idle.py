@@ -81,6 +81,9 @@ def test_a_small_stream_lets_a_constant_bit_rate_sleep_until_it_drops(
     site = run_service()
     substream = f"rtsp://127.0.0.1:{rtsp_server.port}/small"  # it takes the login of the other
     door = {"name": "door", "source": rtsp_server.url(), "substream": substream}
+    wait_for(lambda: site.client.post("/api/cameras/test", json=door).is_success)
+    wrong = site.client.post("/api/cameras/test", json=door | {"substream": f"{substream}er"})
+    assert wrong.json()["detail"] == "substream: the camera has no stream at this path"
     assert site.client.post("/api/cameras", json=door).json()["substream"] == substream
     wait_until(site, asleep=True)
     visit = site.event("identified", len(site.events), name="ORL 8")

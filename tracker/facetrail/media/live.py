@@ -1,5 +1,6 @@
 """A live source: decodes on its own thread, keeps only the newest frames, and reconnects."""
 
+import math
 import threading
 import time
 from collections import deque
@@ -240,6 +241,8 @@ class LiveSource:
                 if isinstance(frame, Held):
                     if connection.over.is_set():
                         return
+                    if isinstance(decoder, Skimmer) and not isinstance(self.source, Clip):
+                        decoder.nap()
                     continue
                 if not late:
                     frame.decoded_at = now
@@ -262,6 +265,7 @@ class LiveSource:
                 return False
             if not self.received:
                 self._origin = self._last_at = frame.decoded_at
+            frame.decoded_at = max(frame.decoded_at, math.nextafter(self._last_at, math.inf))
             step, connection.stream_time = frame.time - connection.stream_time, frame.time
             if first:
                 step = max(frame.decoded_at - self._last_at, frame.duration, LEAST_STEP)

@@ -18,7 +18,7 @@ from av.container import InputContainer
 from facetrail.core.frame import Frame
 from facetrail.media.activity import PacketSizes, PictureChanges
 from facetrail.media.clips import PacketBuffer
-from facetrail.media.clock import FrameClock
+from facetrail.media.clock import LEAST_STEP, FrameClock
 from facetrail.media.decoding import Decoder, Held, Packet, is_whole
 
 CODECS = ("h264", "hevc")  # others pad their packets, or hide frames, in ways of their own
@@ -27,7 +27,8 @@ LOOK_INTERVAL = 0.4  # s between looks at the picture while it is awake
 OVERDUE = 0.5  # s; a face that is found this far back in a catch-up has come without a sign,
 DISTRUST = 600.0  # and the stream then stays awake for this many seconds
 MOST_KEPT = 8_000_000  # bytes since a key frame
-MOST_WORK = 0.35  # s of decoding that a live stream may owe: the most that an alert is delayed
+MOST_WORK = 0.3  # s of decoding that a live stream may owe; with a nap, the longest delay
+NAP = 0.15  # s between reads of a sleeping camera; waking for each packet costs a key frame
 MOST_HELD = 5.0  # s for which a live stream's packet may wait
 
 
@@ -104,7 +105,7 @@ class Skimmer(Decoder):
         self._calm = self._stirred = False
         """Nothing has happened since that frame; the picture has changed since the last sleep."""
         self._time, self._awake_until, self._looked_at = 0.0, -math.inf, -math.inf
-        self._arrived = self._caught_up_at = -math.inf
+        self._arrived = self._caught_up_at = self._asked_at = -math.inf
         self._spacing = self._work = 0.0
         """Seconds from one packet's arrival to the next, and that decoding one takes."""
 
@@ -114,6 +115,13 @@ class Skimmer(Decoder):
         except (av.FFmpegError, OSError):  # no key frame will come to clear what is owed
             yield from self._catch_up()
             raise
+
+    def nap(self) -> None:
+        """Let some packets gather, if the last one had to be waited for."""
+        if self._arrived > max(self._caught_up_at, self._asked_at + self._spacing / 10):
+            time.sleep(NAP)
+            self._caught_up_at = time.monotonic()
+        self._asked_at = time.monotonic()
 
     def _feed(self, packet: Packet | None) -> Iterable[Frame | Held]:
         if not self._known:
@@ -134,7 +142,7 @@ class Skimmer(Decoder):
         return self._catch_up() if len(self._owed) > 1 else self._decode_next()
 
     def _receive(self, packet: Packet) -> _Kept:
-        # A packet that had to wait behind a catch-up is dated to when it was due.
+        # A packet that had to wait behind a nap or a catch-up is dated to when it was due.
         due = self._arrived + self._spacing
         self._arrived = due if self._arrived < due < self._caught_up_at else time.monotonic()
         if self._by_dts:
@@ -247,7 +255,8 @@ class Skimmer(Decoder):
         if kept and self.late:
             frame.decoded_at = kept.arrived
         thin &= not self._stirred
-        due = thin or picture.key_frame or frame.time >= self._looked_at + LOOK_INTERVAL
+        unseen = frame.time - self._looked_at
+        due = thin or (picture.key_frame and abs(unseen) > LEAST_STEP) or unseen >= LOOK_INTERVAL
         if self._suspect is not None and self._suspect not in self._unshown:
             self._suspect, due = None, True
         if due and (thin or not self._gate.busy) and self._has_changed(frame):

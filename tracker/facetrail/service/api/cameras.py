@@ -1,17 +1,19 @@
 """Routes that show, add and change cameras. Each takes a camera's id or its name."""
 
-import contextlib
 import threading
 import time
+from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Response
 from pydantic import BaseModel, ConfigDict
 
 from facetrail.core.errors import InputError
+from facetrail.core.frame import Frame
 from facetrail.media.address import Address
 from facetrail.media.certificates import KnownCertificates
 from facetrail.media.live import LiveSource, State
+from facetrail.media.sources import Source
 from facetrail.service.api.common import Json, jpeg
 from facetrail.service.camera_list import network_camera
 from facetrail.service.core import Service
@@ -64,19 +66,16 @@ def routes(service: Service) -> APIRouter:
     @router.post("/test")
     def test_camera(new: _NewCamera) -> Response:
         """One picture from an address, or why there is none. Nothing is added."""
-        source, certificates = network_camera(new.table()).source, service.gallery.folder
-        with contextlib.ExitStack() as stack:
-            if not testing.acquire(blocking=False):
-                raise HTTPException(429, "another camera is being tested")
-            stack.callback(testing.release)
-            live = stack.enter_context(
-                LiveSource(source, certificates=KnownCertificates(certificates))
-            )
-            deadline = time.monotonic() + TEST_WAIT
-            while live.status.state is not State.OFFLINE and time.monotonic() < deadline:
-                if frame := live.take(0.1):
-                    return jpeg(to_jpeg(frame.bgr(), 1280))
-            raise InputError(live.status.message or "no picture arrives")
+        camera, certificates = network_camera(new.table()), service.gallery.folder
+        if not testing.acquire(blocking=False):
+            raise HTTPException(429, "another camera is being tested")
+        try:
+            frame = _first_frame(camera.source, certificates)
+            if camera.substream:
+                _first_frame(camera.substream, certificates, "substream: ")
+        finally:
+            testing.release()
+        return jpeg(to_jpeg(frame.bgr(), 1280))
 
     @router.get("/{camera:path}/picture")
     def camera_picture(camera: str, width: Annotated[int, Query(ge=16)] = 1920) -> Response:
@@ -107,6 +106,15 @@ def routes(service: Service) -> APIRouter:
         listed.remove(listed.named(camera))
 
     return router
+
+
+def _first_frame(source: Source, certificates: Path, label: str = "") -> Frame:
+    with LiveSource(source, certificates=KnownCertificates(certificates)) as live:
+        deadline = time.monotonic() + TEST_WAIT
+        while live.status.state is not State.OFFLINE and time.monotonic() < deadline:
+            if frame := live.take(0.1):
+                return frame
+        raise InputError(label + (live.status.message or "no picture arrives"))
 
 
 def _to_json(camera: Camera) -> Json:
