@@ -311,12 +311,15 @@ def many(bench: Bench, arguments: argparse.Namespace) -> None:
             first = calls[number % len(calls)]
             second = next(c for c in [*calls[number % 7 + 1 :], *calls] if c.person != first.person)
             script = [(lead + number // 2 * turn, first), ((count // 2 - 1) * turn, second)]
-            reel.staged(bench.scratch / f"{number}.mp4", [*script, (length, None)])
+            reel.staged(
+                bench.scratch / f"{number}.mp4",
+                [*script, (length + 30 - sum(pause for pause, _ in script), None)],
+            )
             expected |= {(str(number), bench.names[call.person]) for call in (first, second)}
+        wait_for(lambda: len({event["camera"] for event in served.events}) == count)
         for number in range(count):
             server.publish(bench.scratch / f"{number}.mp4", f"c{number}")
         process, began, memory, delays = psutil.Process(served.process.pid), time.time(), 0, []
-        wait_for(lambda: len({event["camera"] for event in served.events}) == count)
         used = seen = 0
         while (now := time.time()) < began + length + 6:
             if now < began + lead:
@@ -331,7 +334,7 @@ def many(bench: Bench, arguments: argparse.Namespace) -> None:
         named = {(event["camera"], event.get("name")) for event in served.events} & expected
     row = [count, len(expected), len(delays), len(named), f"{memory / 1e6:.0f}", f"{cores:.2f}"]
     headings = ["Cameras", "Visits", "Announced", "Named", "Peak MB", "Cores used", "Worst delay"]
-    print_markdown(headings, [[*row, f"{max(delays):.1f} s"]])
+    print_markdown(headings, [[*row, f"{max(delays, default=math.nan):.1f} s"]])
 
 
 def main() -> None:

@@ -1,5 +1,7 @@
 """Synthetic fixed cameras: a still, noisy scene into which heads come, encoded as cameras do."""
 
+import contextlib
+import functools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -147,19 +149,19 @@ def encode(path: Path, camera: Camera, frames: Iterable[Image]) -> Path:
 
 def join(path: Path, pieces: Iterable[tuple[Path, float, float]]) -> Path:
     """Copy stretches of videos of one format, from key frame to key frame, without encoding."""
-    with av.open(str(path), "w") as joined:
-        stream, time = None, 0.0
+    with contextlib.ExitStack() as stack:
+        joined, stream, time = stack.enter_context(av.open(str(path), "w")), None, 0.0
+        opened = functools.cache(lambda piece: stack.enter_context(av.open(str(piece))))
         for piece, start, end in pieces:
-            with av.open(str(piece)) as part:
-                video = part.streams.video[0]
-                stream = stream or joined.add_stream_from_template(video)
-                first, last, now = (round(t / video.time_base) for t in (start, end, time))
-                part.seek(first, stream=video)
-                for packet in part.demux(video):
-                    if not packet.size or packet.pts >= last:
-                        break
-                    packet.pts = packet.dts = packet.pts - first + now
-                    packet.stream = stream
-                    joined.mux(packet)
+            video = (part := opened(piece)).streams.video[0]
+            stream = stream or joined.add_stream_from_template(video)
+            first, last, now = (round(t / video.time_base) for t in (start, end, time))
+            part.seek(first, stream=video)
+            for packet in part.demux(video):
+                if not packet.size or packet.pts >= last:
+                    break
+                packet.pts = packet.dts = packet.pts - first + now
+                packet.stream = stream
+                joined.mux(packet)
             time += end - start
     return path

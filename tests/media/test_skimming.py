@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 from facetrail.core.geometry import Box
 from facetrail.media import skimming
 from facetrail.media.activity import PacketSizes, PictureChanges
+from facetrail.media.clock import FrameClock
 from facetrail.media.files import VideoFile
 from facetrail.media.skimming import Gate, KeyFrames, Skimmer
 from servers import ffmpeg
@@ -137,6 +138,14 @@ def test_a_face_that_came_without_a_sign_is_seen_from_its_start_and_ends_the_tru
     video = film(tmp_path / "a.mp4", [replace(BETWEEN_KEYS, seconds=2)], **camera)
     result = skim(video, busy=lambda frame: 14.6 <= frame.time < 16.6)
     assert 14 < max(result.skipped) < 14.6
+
+
+def test_sizes_are_learnt_also_while_overload_leaves_only_key_frames(plain):
+    gate = Gate(lambda _: FACE)
+    with av.open(plain) as video:
+        video.streams.video[0].codec_context.skip_frame = "NONKEY"
+        frames = Skimmer(video, video.streams.video[0], FrameClock(), gate)
+        assert any(gate.asleep for _ in frames)
 
 
 def test_what_is_held_when_the_video_ends_is_decoded(tmp_path, monkeypatch):

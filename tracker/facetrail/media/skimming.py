@@ -284,7 +284,9 @@ class Skimmer(Decoder):
                 seconds = self._clock.advance(stamp * self._tick)
                 self._gate.on_skip(self._clock.number, seconds)
             else:
-                self._regular = self._calm = False
+                # An overloaded machine decodes only key frames, and has most need to learn.
+                self._calm &= self._stream.codec_context.skip_frame == "NONKEY"
+                self._regular = False
         del self._unshown[: place + 1]
         self._repeating = bool(self._owed) and self._owed[0].packet.pts == picture.pts
         return True
