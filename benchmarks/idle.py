@@ -33,6 +33,7 @@ from facetrail.history.visits import EventKind, Visits
 from facetrail.media.activity import PictureChanges
 from facetrail.media.address import Address
 from facetrail.media.decoding import Decoder
+from facetrail.media.holding import NAP
 from facetrail.media.skimming import Gate, Skimmer
 from facetrail.pipeline.driver import Driver
 from facetrail.storage.sightings import Sightings
@@ -137,7 +138,10 @@ class Bench:
 
 
 def visits(bench: Bench, _: argparse.Namespace) -> None:
-    """Each visit follows 10 empty seconds, so that it can find its camera asleep."""
+    """Each visit follows 10 empty seconds, so that it can find its camera asleep.
+
+    A camera's nap between reads is added to the delay in full.
+    """
 
     def row(name: str, camera: Camera, *, two: bool = False) -> list[object]:
         reel, video, small = bench.reel(camera), bench.scratch / "a.mp4", bench.scratch / "b.mp4"
@@ -155,7 +159,7 @@ def visits(bench: Bench, _: argparse.Namespace) -> None:
             f"{len(whole)}, {len(named[0])}",
             f"{len(whole.keys() - both)}, {len(named[0] - named[1])}",
             f"{len(skimmed.keys() - both)}, {len(named[1] - named[0])}",
-            f"{max(skimmed[k][0] - whole[k][0] for k in both):.2f} s",
+            f"{max(skimmed[k][0] - whole[k][0] for k in both) + NAP * bool(skipped):.2f} s",
         ]
 
     hardest = CAMERAS["H.264, constant, heavy noise"]

@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from facetrail.core.geometry import Box
-from facetrail.media import skimming
+from facetrail.media import holding
 from facetrail.media.activity import PacketSizes, PictureChanges
 from facetrail.media.clock import FrameClock
 from facetrail.media.files import VideoFile
@@ -173,7 +173,7 @@ def test_a_second_stream_lets_any_bit_rate_sleep(tmp_path):
 def test_no_more_is_kept_than_the_limit(plain, monkeypatch):
     with av.open(plain) as video:
         sizes = [packet.size for packet in video.demux()]
-    monkeypatch.setattr(skimming, "MOST_KEPT", sum(sizes[41:50]))
+    monkeypatch.setattr(holding, "MOST_KEPT", sum(sizes[41:50]))
     result = skim(plain, stirring=lambda: False)
     assert not any(round(time * 10) % 20 > 15 for time in result.skipped)
 
@@ -212,6 +212,21 @@ def test_no_visit_is_lost_in_any_order_of_groups_and_demands(pieces, order, busy
     for _, seconds, calls in chosen:
         assert all(result.saw(start + call.start, start + call.start + 0.7) for call in calls)
         start += seconds
+
+
+@given(st.permutations(range(12)), st.integers(0, 12), st.sets(st.integers(0, 10)))
+def test_each_timestamp_is_shown_spared_or_lost_once_and_in_order(stamps, spared, missing):
+    unshown, passed, losses = holding.Unshown(), [], []
+    unshown.spared = spared
+    for stamp in stamps:
+        unshown.add(stamp)
+    for stamp in sorted(set(stamps) - missing):
+        before, lost = unshown.show(stamp)
+        passed += [*before, stamp]
+        losses.append(lost)
+    assert passed == [each for each in range(12) if each < spared or each not in missing]
+    assert any(losses) == any(each >= spared for each in missing)
+    assert not any(stamp in unshown for stamp in stamps)
 
 
 @given(

@@ -242,7 +242,7 @@ class LiveSource:
                     if connection.over.is_set():
                         return
                     if isinstance(decoder, Skimmer) and not isinstance(self.source, Clip):
-                        decoder.nap()
+                        decoder.arrivals.nap()
                     continue
                 if not late:
                     frame.decoded_at = now
