@@ -55,9 +55,9 @@ def test_each_kept_person_is_shown_in_all_their_shots_and_nobody_else_is(bench, 
 
 
 def test_a_nameless_face_is_not_kept_in_other_clothes_or_without_a_cut_away(bench):
-    """One woman's face is taken for nameless in her last shot."""
+    """One person is taken for nameless in their last shot."""
     footage, (people, judge) = bench.footage(bench.clip("sofa")[0]), bench.cast
-    kept = next(subject for subject in people.subjects if subject.name == "cast-5")
+    kept = next(subject for subject in people.subjects if subject.name == "cast-6")
     start = kept.spans[-1][0]
     late = kept.boxes["time"] >= start
     kept, again = (
