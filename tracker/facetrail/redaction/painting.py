@@ -24,7 +24,7 @@ class Style(StrEnum):
     MOSAIC = "mosaic"
 
 
-FEATHER = {Style.BLUR: 0.08, Style.MOSAIC: 0.08, Style.SOLID: 0.04}  # radii; the soft edge's width
+FEATHER = {Style.BLUR: 0.08, Style.MOSAIC: 0.1, Style.SOLID: 0.04}  # radii; the soft edge's width
 GREY = 110  # the solid fill
 NEUTRAL = 128  # the same in a colour plane
 HAIR, SKIN = (52, 126, 133), (128, 117, 145)  # Y, Cb and Cr; muted, between dark and fair
