@@ -230,8 +230,9 @@ class LiveSource:
                 logs.clear()
                 if isinstance(self.source, Clip):
                     start = start or time.monotonic()
-                    connection.deadline = start + frame.time + FROZEN_AFTER
-                    connection.over.wait(max(0.0, start + frame.time - time.monotonic()))
+                    wait = max(0.0, start + frame.time - time.monotonic())
+                    connection.deadline = time.monotonic() + wait + FROZEN_AFTER
+                    connection.over.wait(wait)
                 now, late = time.monotonic(), isinstance(frame, Frame) and decoder.late
                 if not late:
                     skipping = backlog.note(frame.time, now)
