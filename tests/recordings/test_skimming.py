@@ -5,6 +5,7 @@ import pytest
 from benchmarks.idle_scenes import Call, Camera, encode, pictures, scenery
 from benchmarks.synthetic import Head
 
+from facetrail.detection.orientation import Orientation
 from facetrail.history.archive import Archive
 from facetrail.history.saved import SavedTimelines
 from facetrail.indexing import parts
@@ -66,6 +67,27 @@ def test_skimming_gives_the_same_sightings_and_a_timeline_of_every_frame(
         assert (found.started, found.ended) == pytest.approx(
             (wanted.started, wanted.ended), abs=0.31
         )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("reading", [Reading.ALL, Reading.ACTIVE])
+def test_a_still_face_that_is_missed_at_first_gets_its_second_search(
+    samples, cnn_models, gallery, index, enrol, tmp_path, monkeypatch, reading
+):
+    """That search falls between two key frames, and the face is gone by the second."""
+    heads = [Head.of(samples / "people/ORL 8/1.jpg", cnn_models)]
+    calls = [Call(18.1, 3.4, 0, 80, (0.5, 0.5), "cut")]
+    frames = pictures(CAMERA, scenery(CAMERA.size, 0), 24, calls, heads)
+    detect = Orientation.detect
+    monkeypatch.setattr(
+        Orientation,
+        "detect",
+        lambda self, frame, *a, **k: detect(self, frame, *a, **k) if frame.time > 20.05 else [],
+    )
+    enrol()
+    index(gallery, encode(tmp_path / "a.mp4", CAMERA, frames), reading=reading)
+    (found,) = sightings(gallery)
+    assert found.name == "ORL 8" and found.started < 20.7
 
 
 @pytest.mark.slow

@@ -21,7 +21,7 @@ from facetrail.media.decoding import Decoder, Held, Packet, is_whole
 from facetrail.media.holding import Arrivals, Kept, KeptPackets, Unshown
 
 CODECS = ("h264", "hevc")  # others pad their packets, or hide frames, in ways of their own
-SETTLE = 1.0  # s for which a stream stays awake after the last change, or the last face
+SETTLE = 2.5  # s awake after the last change; by then the tracker has searched it a second time
 LOOK_INTERVAL = 0.4  # s between looks at the picture while it is awake
 OVERDUE = 0.5  # s; a face that is found this far back in a catch-up has come without a sign,
 DISTRUST = 600.0  # and the stream then stays awake for this many seconds
@@ -134,10 +134,11 @@ class Skimmer(Decoder):
     def _may_sleep(self) -> bool:
         gate, stirring = self._gate, self._gate.stirring()
         self._calm &= not gate.busy
-        if gate.busy or stirring:
+        if stirring:
             self._stay_awake()
         return (
             bool(self._regular and self._kept.group)
+            and not gate.busy
             and self._suspect is None
             and self._time >= self._awake_until
             and (stirring is not None or gate.sizes.telling)
@@ -218,7 +219,7 @@ class Skimmer(Decoder):
         due = (picture.key_frame and abs(unseen) > LEAST_STEP) or unseen >= LOOK_INTERVAL
         if self._suspect is not None and self._suspect not in self._unshown:
             self._suspect, due = None, True
-        if (thin or (due and not self._gate.busy)) and self._has_changed(frame):
+        if (thin or due) and self._has_changed(frame):
             self._calm, self._stirred, thin = False, True, False
             self._stay_awake()
         if picture.key_frame:
