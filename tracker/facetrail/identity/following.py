@@ -55,7 +55,8 @@ class OpenTracklet:
         """Its verdicts are due again, since the link, the gallery or the settings have changed."""
         self._pooled, self._link_odds = Verdict(), -math.inf
         self._asked_patch, self._shaken = track.patch, False
-        self._breaks, self._burden = track.breaks, 0.0
+        self._breaks = track.breaks
+        self._burden: float = 0.0
         self.follow(frame)
 
     @property
