@@ -91,12 +91,15 @@ class Identifier:
         A template may be asked about again after each new view. It changes less and less, so those
         tries add up to the logarithm of their number, and the false-name rate holds over them all.
         """
-        embedding, count = (face.embedding, face.count) if isinstance(face, Template) else (face, 1)
+        if isinstance(face, Template):
+            embedding, count, probe = face.embedding, face.count, self._normalised(face)
+        else:
+            embedding, count, probe = face, 1, self.scorer.faces(face.values[None])
         references, settings = self._references, settings or self.settings
         good = embedding.quality >= GOOD_QUALITY
         if not references or not references.names:
             return Verdict(stranger=good)
-        people, scores = references.match(embedding.values)
+        people, scores = references.match(probe)
         refused, stranger = None, good
         for place in self._ranking(references, people, scores, embedding, settings.matcher):
             similarity, cnn, rate, ratio = (float(each[place]) for each in scores)
@@ -139,7 +142,7 @@ class Identifier:
         return self.scorer.calibration.compare(self._rows(a), self._rows(b)).fused
 
     def _normalised(self, template: Template) -> Faces:
-        """Linking asks about the same templates many times, so their cohort scores are kept."""
+        """Naming and linking ask about a template many times, so its cohort scores are kept."""
         faces = self._faces.get(template)
         if faces is None:
             faces = self._faces[template] = self.scorer.faces(template.embedding.values[None])

@@ -53,15 +53,15 @@ class References:
         self._everyone = self._group(np.arange(len(people))) if few else None
         self._tries = self._effective_size()
 
-    def match(self, probe: Floats) -> tuple[Floats, Scores]:
-        """Everyone, or the closest of very many, and an item of the scores for each.
+    def match(self, probe: Faces) -> tuple[Floats, Scores]:
+        """For one face: everyone, or the closest of very many, and an item of the scores for each.
 
         The false-match rate is that of a stranger against anyone in the gallery.
         """
-        group = self._everyone or self._group(self._shortlist(probe))
-        scores = self._scorer.compare(self._scorer.faces(probe[None]), group.faces)
+        group = self._everyone or self._group(self._shortlist(probe.values[0]))
+        scores = self._scorer.compare(probe, group.faces)
         (similarity,), (cnn,), (rate,), (ratio,) = scores
-        (near,) = nearness(probe[None], group.faces.values)
+        (near,) = nearness(probe.values, group.faces.values)
         rate *= np.maximum(self._tries, ONE_CAMERA_TRIES**near)
         split = len(rate) - len(group.people)
         nearest = np.minimum.reduceat(rate[:split], group.starts) * group.counts
