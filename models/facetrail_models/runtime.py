@@ -23,6 +23,8 @@ from facetrail_models.cache import cached
 from facetrail_models.devices import Device
 from facetrail_models.errors import DeviceError, ModelError
 
+ONEDNN_CAP, OPENVINO_CAP = "ONEDNN_MAX_CPU_ISA", "OV_CPU_MAX_ISA"  # on the instructions used
+
 Session: TypeAlias = Callable[[Floats], Floats]
 
 
@@ -75,6 +77,9 @@ class Network:
 def _core() -> Any:
     import openvino
 
+    # OpenVINO reads only its own cap, and then asks oneDNN for kernels that oneDNN's cap forbids.
+    if cap := os.getenv(ONEDNN_CAP):
+        os.environ.setdefault(OPENVINO_CAP, cap)
     return openvino.Core()
 
 
@@ -105,7 +110,8 @@ def _compiled(content: bytes, digest: bytes, shape: Sequence[int]) -> memoryview
         model.reshape(list(shape))
         return bytes(_core().compile_model(model, "CPU", _config()).export_model().getvalue())
 
-    processor = _core().get_property("CPU", "FULL_DEVICE_NAME"), os.getenv("ONEDNN_MAX_CPU_ISA")
+    name = _core().get_property("CPU", "FULL_DEVICE_NAME")
+    processor = name, os.getenv(ONEDNN_CAP), os.getenv(OPENVINO_CAP)
     return cached(compile_, digest, shape, openvino.get_version(), processor, _config())
 
 
