@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 from facetrail import FacetrailError, Gallery, Pipeline, Recogniser, Settings
 from facetrail.history.enroller import Enroller
+from facetrail.recognition.fusion import QUALITY, TEXTURE, Embedding
 
 ENROLLED = ["Eileen Collins", "Grace Hopper"]
 STRANGERS = ["ORL 5", "ORL 8"]
@@ -343,3 +344,22 @@ def test_a_name_does_not_outlast_a_dissolve(recogniser, heads, second, length):
     ]
     assert names[9] == {"Grace Hopper"}
     assert "Grace Hopper" not in set().union(*names[-34:])
+
+
+def test_a_still_face_whose_first_view_was_spoilt_is_soon_named(recogniser, heads, monkeypatch):
+    identifier, pixels = recogniser.identifier, WALL.copy()
+    heads["Grace Hopper"].draw(pixels, 240, 160, 70)
+    embed, spoilt = identifier.embed, [0.3]
+
+    def first_one_poorly(view):
+        values = embed(view).values
+        if spoilt:
+            values[QUALITY], values[TEXTURE.start :] = (
+                spoilt.pop(),
+                np.roll(values, 1)[TEXTURE.start :],
+            )
+        return Embedding(values)
+
+    monkeypatch.setattr(identifier, "embed", first_one_poorly)
+    results = list(map(Pipeline(recogniser).process, frames_of([pixels] * 25)))
+    assert [[face.name for face in results[n].faces] for n in (3, -1)] == [[None], ["Grace Hopper"]]

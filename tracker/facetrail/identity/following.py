@@ -190,13 +190,14 @@ class OpenTracklet:
     def _is_unsettled(self) -> bool:
         """Whether one more view may well overturn what the scores now make look certain."""
         verdict = self.verdict
-        alarming = verdict.stranger and self.appearance.count == 1
-        box, nameable = self.track.box, verdict.closest and not verdict.name
+        nameable = verdict.closest and not verdict.name
+        if self.appearance.count == 1 and (nameable or verdict.stranger):
+            return True  # the one view may have been of a face half faded in, or half covered
         # Other light may name a face that resembles someone. Any other needs a far better view.
         promising = (
             self._schedule.has_moved_on if verdict.log_ratio > 0 else self._schedule.is_nearer
         )
-        return bool(alarming or (nameable and promising(box)))
+        return bool(nameable and promising(self.track.box))
 
     @property
     def _guarded(self) -> bool:
