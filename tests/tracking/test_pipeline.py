@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from facetrail import FacetrailError, Gallery, Pipeline, Recogniser, Settings
 from facetrail.history.enroller import Enroller
 from facetrail.recognition.fusion import QUALITY, TEXTURE, Embedding
+from facetrail.tracking import flow
 
 ENROLLED = ["Eileen Collins", "Grace Hopper"]
 STRANGERS = ["ORL 5", "ORL 8"]
@@ -363,3 +364,16 @@ def test_a_still_face_whose_first_view_was_spoilt_is_soon_named(recogniser, head
     monkeypatch.setattr(identifier, "embed", first_one_poorly)
     results = list(map(Pipeline(recogniser).process, frames_of([pixels] * 25)))
     assert [[face.name for face in results[n].faces] for n in (3, -1)] == [[None], ["Grace Hopper"]]
+
+
+def test_a_face_that_flow_loses_goes_on_though_it_is_found_at_another_size(
+    recogniser, heads, monkeypatch
+):
+    pixels, pipeline, seed = WALL.copy(), Pipeline(recogniser), flow.seed
+    heads["Grace Hopper"].draw(pixels, 240, 160, 70)
+    *frames, last = frames_of([pixels] * 10)
+    (before,) = [pipeline.process(frame) for frame in frames][-1].faces
+    monkeypatch.setattr(flow, "follow", lambda luma, moves: [None] * len(moves))
+    monkeypatch.setattr(flow, "seed", lambda luma, box: seed(luma, box.grown(1.5)))
+    (after,) = pipeline.process(last).faces
+    assert (after.tracklet, after.name) == (before.tracklet, "Grace Hopper")

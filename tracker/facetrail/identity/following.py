@@ -44,7 +44,7 @@ class OpenTracklet:
         self._schedule: Schedule = before._schedule if before else Schedule(frame.time)
         self._schedule.restart()
         self.last = self._position(frame)
-        abrupt = before is not None and before._resemblance() < MOVING_RESEMBLANCE
+        abrupt = before is not None and before._resemblance(frame) < MOVING_RESEMBLANCE
         self.first = replace(self.last, abrupt=abrupt, burden=before._burden if before else 0.0)
         self.appearance = Appearance()
         self.link: Link | None = None
@@ -88,7 +88,7 @@ class OpenTracklet:
         sure = self.verdict.stranger and self.appearance.count > 1
         return sure and self.track.clear and not self.claimed_name
 
-    def goes_on(self, shot: int) -> bool:
+    def goes_on(self, frame: Frame, shot: int) -> bool:
         """Whether the track has kept its face since the frame before."""
         track = self.track
         if shot != self._shot or (self._touching and track.overlap <= TOUCHING_IOU):
@@ -97,7 +97,7 @@ class OpenTracklet:
             return True
         # Flow has failed, but the pixels may vouch. A newcomer would seldom match a course as well.
         bar = RESEMBLANCE if self.last.still or track.leapt else MOVING_RESEMBLANCE
-        return self._resemblance() >= bar
+        return self._resemblance(frame) >= bar
 
     def follow(self, frame: Frame) -> None:
         track = self.track
@@ -209,10 +209,16 @@ class OpenTracklet:
         last = self.link.identity.last if self.link else None
         return bool(last and last.still and self.last.still and self.end - last.time < DISSOLVE)
 
-    def _resemblance(self) -> float:
-        """Of the track's pixels now to those of its last frame. NaN if either is missing."""
-        patch = self.track.patch
-        return resemblance(self._patch, patch) if self._patch and patch else math.nan
+    def _resemblance(self, frame: Frame) -> float:
+        """Of the track's pixels now to those of its last frame. NaN if either is missing.
+
+        A new detection may frame the face at another size, so the old framing is tried too.
+        """
+        before, now = self._patch, self.track.patch
+        if not (before and now):
+            return math.nan
+        as_before = before.retaken(frame.luma, self.track.predicted.centre)
+        return max(resemblance(before, now), resemblance(before, as_before))
 
     def _position(self, frame: Frame) -> Position:
         track, still = self.track, self._schedule.still

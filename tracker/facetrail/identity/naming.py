@@ -90,7 +90,7 @@ class Namer:
         ended = {
             track: entry
             for track, entry in self._open.items()
-            if track not in visible or not entry.goes_on(self._shot)
+            if track not in visible or not entry.goes_on(frame, self._shot)
         }
         self._end(list(ended.values()))
         ended = {track: entry for track, entry in ended.items() if entry.last.shot == self._shot}

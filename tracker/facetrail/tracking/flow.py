@@ -53,6 +53,10 @@ class Patch(NamedTuple):
         scores = cv2.matchTemplate(other.pixels[around, around], middle, cv2.TM_CCOEFF_NORMED)
         return float(scores.max())
 
+    def retaken(self, luma: Image, centre: tuple[float, float]) -> "Patch":
+        """At the same scale, around a point of another frame."""
+        return Patch(*_sample(luma, centre, self.step), self.step, self.corners)
+
 
 def seed(luma: Image, box: Box) -> Patch:
     """Pick Shi-Tomasi corners inside the face, away from the background at its edges."""
@@ -85,13 +89,13 @@ def follow(luma: Image, moves: Sequence[Move]) -> list[Carried]:
     changed: dict[int, Patch] = {}
     for index, (patch, _, expected, still) in enumerate(moves):
         if len(patch.corners) >= MIN_CORNERS:
-            pixels, origin = _sample(luma, expected.centre, patch.step)
-            change = cv2.norm(pixels[_INNER, _INNER], patch.pixels[_INNER, _INNER], cv2.NORM_L1)
-            if change < still * _INNER_PIXELS:
+            target = patch.retaken(luma, expected.centre)
+            middles = target.pixels[_INNER, _INNER], patch.pixels[_INNER, _INNER]
+            if cv2.norm(*middles, cv2.NORM_L1) < still * _INNER_PIXELS:
                 # The old pixels stay the reference, so that slow motion adds up until it is seen.
-                carried[index] = Patch(patch.pixels, origin, patch.step, patch.corners), expected
+                carried[index] = target._replace(pixels=patch.pixels), expected
             else:
-                changed[index] = Patch(pixels, origin, patch.step, patch.corners)
+                changed[index] = target
     if changed:
         flows = _flows([moves[index].patch for index in changed], list(changed.values()))
         for (index, target), corners in zip(changed.items(), flows, strict=True):
