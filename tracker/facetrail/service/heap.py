@@ -8,7 +8,7 @@ import ctypes
 import platform
 import time
 
-RELEASE_INTERVAL = 15.0  # s; seldom, since memory that is used again must be mapped again
+RELEASE_INTERVAL = 120.0  # s; what is used again must be mapped again, a burden on idle cameras
 
 _M_ARENA_MAX = -8  # from malloc.h
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
