@@ -15,6 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from facetrail.core.geometry import Box
+from facetrail.detection import scene
 from facetrail.media import holding
 from facetrail.media.activity import PacketSizes, PictureChanges
 from facetrail.media.clock import FrameClock
@@ -122,6 +123,18 @@ def test_a_stream_that_gives_no_sign_is_decoded_whole(tmp_path, camera):
 def test_so_is_one_without_times_or_of_another_codec(plain, tmp_path, name, options):
     ffmpeg("-i", plain, *options.split(), tmp_path / name)
     assert not skim(tmp_path / name).skipped
+
+
+def test_it_sleeps_at_once_if_a_visit_leaves_the_picture_as_it_was(plain):
+    result = skim(plain)
+    assert 15.3 <= result.gate.restored_at < 15.8
+    assert 16.5 in [round(time, 1) for time in result.skipped]
+
+
+def test_what_stays_is_shown_until_the_tracker_has_searched_it_twice(tmp_path):
+    result = skim(film(tmp_path / "a.mp4", [replace(BETWEEN_KEYS, seconds=99)]))
+    assert result.saw(14.6, 14.6 + scene.SECOND_CHANCE + 2 * scene.INTERVAL)
+    assert max(result.skipped) > 19
 
 
 def test_a_face_that_is_followed_keeps_it_awake_however_still(plain):

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import gc
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from typing import Protocol
@@ -89,7 +90,13 @@ class _LocalJob:
 
 
 _share = ctypes.c_double()
-_load_models = functools.cache(load_models)
+
+
+@functools.cache
+def _load_models(name: str, device: Device) -> ModelSet:
+    models = load_models(name, device)
+    gc.freeze()  # each part begins with a full collection, which need not visit the libraries
+    return models
 
 
 def _report_into(share: ctypes.c_double) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from facetrail.core.frame import Frame
 from facetrail.core.picture import resize
-from facetrail_models.arrays import Image
+from facetrail_models.arrays import Floats, Image
 
 # `benchmarks/idle_signs.py` tests these against heads, noise and encoders of many kinds.
 GROUPS, LEAST_GROUPS = 8, 4  # idle groups of pictures that are remembered, and that are needed
@@ -64,7 +64,8 @@ class PacketSizes:
         if (usual := self._usual) is None:
             return False
         excess = size - usual.sizes[min(place, len(usual.sizes) - 1)]
-        self._sums = _summed(self._sums if place else (0.0, 0.0), excess, usual.slack)
+        above, below = self._sums if place else (0.0, 0.0)
+        self._sums = max(above + excess - usual.slack, 0.0), max(below - excess - usual.slack, 0.0)
         if departs := max(self._sums) > usual.limit:
             self._sums = 0.0, 0.0
         return departs
@@ -82,34 +83,35 @@ class PacketSizes:
         for row, group in zip(table, groups, strict=True):
             row[:], row[: len(group)] = sorted(group)[len(group) // 2], group
         # Each group is held against the others, as the next will be.
-        misses = [
-            (table[n] - np.median(np.delete(table, n, 0), 0))[: len(group)]
-            for n, group in enumerate(groups)
-        ]
-        usual = float(np.median(table))
-        deviation = 1.48 * float(np.median(np.abs(np.concatenate(misses))))
+        others = [[m for m in range(len(table)) if m != n] for n in range(len(table))]
+        filled = np.arange(table.shape[1]) < [[len(group)] for group in groups]
+        misses = (table - _median(table[others], 1)) * filled
+        usual = float(_median(table.ravel()))
+        deviation = 1.48 * float(_median(np.abs(misses[filled])))
         natural = SHOT_NOISE * math.sqrt(usual)
         if usual > head / 2 and deviation < STEERED * natural:
             return
         deviation = max(deviation, natural)
         slack = SLACK * deviation
-        peak = float(np.median([_peak(each.tolist(), slack) for each in misses]))
+        peak = float(_median(_peaks(misses, slack)))
         if slack + max(LIMIT * deviation, peak) <= head:
             limit = max(LIMIT * deviation, PEAK_MARGIN * peak, LEAST_LIMIT * head)
             limit = min(limit, head - slack)
-            self._usual = _Usual(np.median(table, 0).tolist(), slack, limit)
+            self._usual = _Usual(_median(table).tolist(), slack, limit)
 
 
-def _summed(sums: tuple[float, float], excess: float, slack: float) -> tuple[float, float]:
-    return max(sums[0] + excess - slack, 0.0), max(sums[1] - excess - slack, 0.0)
+def _median(values: Floats, axis: int = 0) -> Floats:
+    """NumPy's own takes several times as long over so few values."""
+    ordered, count = np.sort(values, axis), values.shape[axis]
+    middle: Floats = ordered.take((count - 1) // 2, axis) + ordered.take(count // 2, axis)
+    return middle / 2
 
 
-def _peak(excesses: Sequence[float], slack: float) -> float:
-    sums, peak = (0.0, 0.0), 0.0
-    for excess in excesses:
-        sums = _summed(sums, excess, slack)
-        peak = max(peak, *sums)
-    return peak
+def _peaks(excesses: Floats, slack: float) -> Floats:
+    """The most that either of the two sums reaches in each row."""
+    walks = np.cumsum(np.array([excesses, -excesses]) - slack, -1)
+    peaks: Floats = (walks - np.minimum.accumulate(np.minimum(walks, 0), -1)).max((0, 2))
+    return peaks
 
 
 class PictureChanges:
@@ -120,6 +122,16 @@ class PictureChanges:
 
     def __init__(self) -> None:
         self._reference: Image | None = None
+        self._rest: Image | None = None
+
+    @property
+    def restored(self) -> bool:
+        """Whether the last change has brought back the picture that was at `rest`."""
+        rest, reference = self._rest, self._reference
+        return rest is not None and reference is not None and not self._differ(rest, reference)
+
+    def rest(self) -> None:
+        self._rest = self._reference
 
     def changed(self, frame: Frame, min_face: float, *, adopt: bool = True) -> bool:
         """Unless it may `adopt` this picture, the next is held against the same as before."""
@@ -129,15 +141,19 @@ class PictureChanges:
         if self._reference is None or self._reference.shape != thumbnail.shape:
             self._reference, self._ticked = thumbnail, (frame.time, thumbnail)
             self._ticks = self._clock = np.zeros_like(thumbnail)
+            self._rest = None
             return True
         if abs(frame.time - self._ticked[0]) >= 1:
             self._find_clock(_differences(thumbnail, self._ticked[1]))
             self._ticked = frame.time, thumbnail
-        differences = cv2.subtract(_differences(thumbnail, self._reference), self._clock)
-        changed = cv2.hasNonZero(cv2.erode(differences, _SPECK, borderValue=0))
+        changed = self._differ(thumbnail, self._reference)
         if changed and adopt:
             self._reference = thumbnail
         return changed
+
+    def _differ(self, one: Image, other: Image) -> bool:
+        differences = cv2.subtract(_differences(one, other), self._clock)
+        return cv2.hasNonZero(cv2.erode(differences, _SPECK, borderValue=0))
 
     def _find_clock(self, differences: Image) -> None:
         band = round(CLOCK_BAND * len(differences))

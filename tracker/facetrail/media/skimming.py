@@ -46,6 +46,8 @@ class Gate:
         self.stirring: Callable[[], bool | None] = lambda: None
         """Whether a second stream of the same view shows motion. None if there is none just now."""
         self.asleep = False
+        self.restored_at = -math.inf
+        """The time of the last frame that brought back the picture on which it had slept."""
         self.face_share: float | None = None
         """Of the picture's shorter side: the smallest face that matters."""
         self.sizes = PacketSizes()
@@ -151,6 +153,7 @@ class Skimmer(Decoder):
 
     def _hold(self, kept: Kept) -> Iterator[Frame | Held]:
         self._stirred, owed = False, self._kept.owed
+        self._changes.rest()
         if (picture := self._key_picture) and (kept.packet.pts or 0) > (picture.pts or 0):
             self._key_picture, self.late = None, False
             yield from self._show(picture, kept)
@@ -222,6 +225,8 @@ class Skimmer(Decoder):
         if (thin or due) and self._has_changed(frame):
             self._calm, self._stirred, thin = False, True, False
             self._stay_awake()
+            if self._changes.restored:  # whatever came has gone, and left nothing to search
+                self._awake_until, self._gate.restored_at = -math.inf, frame.time
         if picture.key_frame:
             self._learn(frame)
             group = self._kept.group
