@@ -173,6 +173,16 @@ def test_a_few_frames_wait_in_order_for_as_long_as_allowed(clip, patience, kept)
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(("size", "kept"), [("1920x1080", 3), ("3840x2160", 2)])
+def test_fewer_large_frames_wait(tmp_path, size, kept):
+    video = encode(f"color=s={size}:d=0.3", tmp_path / "large.mp4")
+    with LiveSource(Clip(video), patience=600) as source:
+        wait_for(lambda: source.status.state is State.ENDED)
+        numbers = [frame.number for frame in iter(source.take, None)]
+        assert numbers == list(range(source.received - kept + 1, source.received + 1))
+
+
+@pytest.mark.slow
 def test_a_missing_or_broken_file_plays_once_it_is_there_and_can_loop(clip, tmp_path):
     path = tmp_path / "late.mp4"
     with LiveSource(Clip(path, loop=True)) as source:

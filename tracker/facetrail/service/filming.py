@@ -46,11 +46,13 @@ class Filming:
         self._early_clips: dict[str, Footage | None] = {}
         """Of open visits that have outlasted their clip, until the next change carries it."""
         self._scene: tuple[FrameResult, bytes] | None = None
+        """The last that was made in this step, for the visits that share it."""
         self._warned = False
 
     def follow(self, visits: list[Visit], result: FrameResult | None, now: float) -> None:
         """`visits` are those that are open, and `result` is the frame of `now`, if there is one."""
         before, self._open = self._open, {visit.id for visit in visits}
+        self._scene = None
         # Those that have just ended still get their footage.
         self._last_seen = {k: v for k, v in self._last_seen.items() if k in before}
         self._early_clips = {k: v for k, v in self._early_clips.items() if k in before}
