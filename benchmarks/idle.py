@@ -61,6 +61,9 @@ CAMERAS = {
     "H.265, constant, heavy noise": replace(_SMALL, codec="hevc", noise=HEAVY, kbits=300),
 }
 
+Found = dict[int, tuple[float, bool]]
+"""By a visit's number: when it is announced, and whether it gets its name."""
+
 
 @dataclass(frozen=True)
 class Reel:
@@ -143,38 +146,41 @@ def visits(bench: Bench, _: argparse.Namespace) -> None:
     A camera's nap between reads is added to the delay in full.
     """
 
-    def row(name: str, camera: Camera, *, two: bool = False) -> list[object]:
+    def rows(name: str, camera: Camera) -> Iterator[list[object]]:
         reel, video, small = bench.reel(camera), bench.scratch / "a.mp4", bench.scratch / "b.mp4"
         script = [(LEARNING, None), *((10, call) for call in reel.calls), (6, None)]
         calls = reel.staged(video, script)
-        if two:
-            bench.reel(camera, small=True).staged(small, script)
         whole, _ = _watch(bench, video, camera.rate, calls, skim=False)
-        skimmed, skipped = _watch(bench, video, camera.rate, calls, small if two else None)
-        both = whole.keys() & skimmed.keys()
-        named = [{k for k, (_, name) in each.items() if name} for each in (whole, skimmed)]
-        return [
-            name,
-            sum(any(0 < call.start - time < 0.3 for time in skipped) for call in calls),
-            f"{len(whole)}, {len(named[0])}",
-            f"{len(whole.keys() - both)}, {len(named[0] - named[1])}",
-            f"{len(skimmed.keys() - both)}, {len(named[1] - named[0])}",
-            f"{max(skimmed[k][0] - whole[k][0] for k in both) + NAP * bool(skipped):.2f} s",
-        ]
+        skimmed, skipped = _watch(bench, video, camera.rate, calls)
+        yield [name, *_compare(calls, whole, skimmed, skipped)]
+        if not skipped:
+            bench.reel(camera, small=True).staged(small, script)
+            skimmed, skipped = _watch(bench, video, camera.rate, calls, small)
+            yield ["… with a substream", *_compare(calls, whole, skimmed, skipped)]
 
-    hardest = CAMERAS["H.264, constant, heavy noise"]
-    rows = itertools.chain(
-        itertools.starmap(row, CAMERAS.items()),
-        (row("The same H.264, with a substream", each, two=True) for each in [hardest]),
-    )
     headings = ["Stream", "Found it asleep", "Decoding all: visits, names", "Lost", "Gained"]
-    print_markdown([*headings, "`appeared` later, at most"], rows)
+    print_markdown(
+        [*headings, "`appeared` later, at most"],
+        (row for name, camera in CAMERAS.items() for row in rows(name, camera)),
+    )
+
+
+def _compare(calls: list[Call], whole: Found, skimmed: Found, skipped: list[float]) -> list[object]:
+    both = whole.keys() & skimmed.keys()
+    named = [{k for k, (_, name) in each.items() if name} for each in (whole, skimmed)]
+    return [
+        sum(any(0 < call.start - time < 0.3 for time in skipped) for call in calls),
+        f"{len(whole)}, {len(named[0])}",
+        f"{len(whole.keys() - both)}, {len(named[0] - named[1])}",
+        f"{len(skimmed.keys() - both)}, {len(named[1] - named[0])}",
+        f"{max(skimmed[k][0] - whole[k][0] for k in both) + NAP * bool(skipped):.2f} s",
+    ]
 
 
 def _watch(
     bench: Bench, path: Path, rate: int, calls: list[Call], small: Path | None = None, *, skim=True
-) -> tuple[dict[int, tuple[float, bool]], list[float]]:
-    """When each visit is announced and whether it gets its name, and the frames passed over.
+) -> tuple[Found, list[float]]:
+    """What is found, and the times of the frames that are passed over.
 
     The clock is that of a camera with a core to itself: work takes its CPU time, and starts no
     sooner than its packet has come.
