@@ -59,6 +59,7 @@ def test_skimming_gives_the_same_sightings_and_a_timeline_of_every_frame(
     steps.clear()
     (outcome,) = index(gallery, porch)
     assert len(steps) < 600 and not outcome.problems
+    assert not any(20.2 < time < 21.9 for time in steps)  # the second face is not waited for
     assert np.array_equal(
         timeline_of(porch, gallery, cnn_models).analysis.frames, whole.analysis.frames
     )

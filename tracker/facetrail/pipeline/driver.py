@@ -68,7 +68,9 @@ class Driver:
         frames = _entered(video, start).frames(functools.partial(Skimmer, gate=gate))
         for frame in _between(in_bursts(frames, lambda: gate.busy), start, end):
             yield self.step(frame)
-            gate.busy = self.following > 0
+            # A face is not waited for once the picture is as it was before it came.
+            gone = self._pipeline.lost_before(gate.restored_at) if self._pipeline else 0
+            gate.busy = self.following > gone
 
     def run_key_frames(
         self, video: VideoFile, start: float = 0.0, end: float = math.inf
