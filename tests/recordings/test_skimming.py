@@ -10,6 +10,7 @@ from facetrail.history.archive import Archive
 from facetrail.history.saved import SavedTimelines
 from facetrail.indexing import parts
 from facetrail.indexing.parts import Reading
+from facetrail.media import decoding
 from facetrail.pipeline.driver import Driver
 from facetrail.storage.sightings import Sightings
 
@@ -59,7 +60,6 @@ def test_skimming_gives_the_same_sightings_and_a_timeline_of_every_frame(
     steps.clear()
     (outcome,) = index(gallery, porch)
     assert len(steps) < 600 and not outcome.problems
-    assert not any(20.2 < time < 21.9 for time in steps)  # the second face is not waited for
     assert np.array_equal(
         timeline_of(porch, gallery, cnn_models).analysis.frames, whole.analysis.frames
     )
@@ -68,6 +68,16 @@ def test_skimming_gives_the_same_sightings_and_a_timeline_of_every_frame(
         assert (found.started, found.ended) == pytest.approx(
             (wanted.started, wanted.ended), abs=0.31
         )
+
+
+@pytest.mark.slow
+def test_a_face_is_not_waited_for_once_the_picture_is_empty_again(
+    porch, gallery, index, steps, monkeypatch
+):
+    monkeypatch.setattr(decoding, "BURST", 1)  # or this small picture is decoded 1.6 s ahead
+    index(gallery, porch)
+    assert any(19 < time < 19.4 for time in steps)
+    assert sum(19.7 < time < 20.8 for time in steps) < 5  # of 11, while its track is hidden
 
 
 @pytest.mark.slow
