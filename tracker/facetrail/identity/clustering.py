@@ -100,7 +100,7 @@ class _Groups:
     ) -> None:
         self._ordered, self._identifier, self._settings = ordered, identifier, settings
         self._of = [
-            _Group({index}, self._judged(replace(each.appearance, verdict=Verdict())))
+            _Group({index}, self._judged(each.appearance.unjudged()))
             for index, each in enumerate(ordered)
         ]
         on_screen: list[int] = []
@@ -139,9 +139,8 @@ class _Groups:
                 odds = self._odds((earlier, later, motion, still))
             if bar <= odds < -expected:  # its turn comes later, and it is judged again then
                 heapq.heappush(queue, (-odds, earlier, later, motion, still))
-            elif odds >= bar:
+            elif odds >= bar and self._join(one, other, judged=not nameless):
                 self._next[earlier], self._previous[later] = later, earlier
-                self._join(one, other, judged=not nameless)
 
     def link_returns(self, bar: float, *, nameless: bool) -> None:
         """By appearance alone, across any cut or gap."""
@@ -156,9 +155,10 @@ class _Groups:
                 if other is not group and self._may_join(group, other, nameless=nameless)
             ]
             ratios = self._ratios(group, others)
-            if others and max(ratios) + math.log(RETURN_ODDS / len(others)) >= bar:
-                self._join(group, others[ratios.index(max(ratios))], judged=not nameless)
-            elif len(leads) < LEADS:
+            likely = others and max(ratios) + math.log(RETURN_ODDS / len(others)) >= bar
+            if likely and self._join(group, others[ratios.index(max(ratios))], judged=not nameless):
+                continue
+            if len(leads) < LEADS:
                 leads.append(member)
 
     def _odds(self, edge: _Edge) -> float:
@@ -206,19 +206,26 @@ class _Groups:
         theirs = [other.appearance for other in others]
         return list(log_ratios([group.appearance], theirs, self._identifier.log_ratios)[0])
 
-    def _join(self, one: _Group, other: _Group, *, judged: bool) -> None:
+    def _join(self, one: _Group, other: _Group, *, judged: bool) -> bool:
+        """They stay apart if one's views would wash out the other's name without refuting it."""
         if one is other:
-            return
+            return True
         kept, gone = sorted((one, other), key=lambda group: -len(group.members))
+        both = kept.appearance.merged(gone.appearance)
+        if judged:
+            name, both = both.verdict.name, self._judged(both)
+            pooled = both.verdict
+            if name and not pooled.name and pooled.closest == name and pooled.log_ratio > 0:
+                return False
         for index in gone.members:
             self._of[index] = kept
         kept.members |= gone.members
         kept.beside |= gone.beside
-        kept.appearance = kept.appearance.merged(gone.appearance)
+        kept.appearance = both
         if judged:
-            self._named.pop(kept.name, None)
-            kept.appearance = self._judged(kept.appearance)
+            self._named.pop(name, None)
             self._claim_name(kept)
+        return True
 
     def _claim_name(self, group: _Group) -> None:
         """A group joins whoever has its name, or loses the name if the two are seen together."""
