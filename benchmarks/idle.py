@@ -143,7 +143,7 @@ class Bench:
 def visits(bench: Bench, _: argparse.Namespace) -> None:
     """Each visit follows 10 empty seconds, so that it can find its camera asleep.
 
-    A camera's nap between reads is added to the delay in full.
+    A camera's nap between reads is added to the delay in full, unless a substream ends it.
     """
 
     def rows(name: str, camera: Camera) -> Iterator[list[object]]:
@@ -152,11 +152,11 @@ def visits(bench: Bench, _: argparse.Namespace) -> None:
         calls = reel.staged(video, script)
         whole, _ = _watch(bench, video, camera.rate, calls, skim=False)
         skimmed, skipped = _watch(bench, video, camera.rate, calls)
-        yield [name, *_compare(calls, whole, skimmed, skipped)]
+        yield [name, *_compare(calls, whole, skimmed, skipped, NAP * bool(skipped))]
         if not skipped:
             bench.reel(camera, small=True).staged(small, script)
             skimmed, skipped = _watch(bench, video, camera.rate, calls, small)
-            yield ["… with a substream", *_compare(calls, whole, skimmed, skipped)]
+            yield ["… with a substream", *_compare(calls, whole, skimmed, skipped, 0.0)]
 
     headings = ["Stream", "Found it asleep", "Decoding all: visits, names", "Lost", "Gained"]
     print_markdown(
@@ -165,7 +165,9 @@ def visits(bench: Bench, _: argparse.Namespace) -> None:
     )
 
 
-def _compare(calls: list[Call], whole: Found, skimmed: Found, skipped: list[float]) -> list[object]:
+def _compare(
+    calls: list[Call], whole: Found, skimmed: Found, skipped: list[float], nap: float
+) -> list[object]:
     both = whole.keys() & skimmed.keys()
     named = [{k for k, (_, name) in each.items() if name} for each in (whole, skimmed)]
     return [
@@ -173,7 +175,7 @@ def _compare(calls: list[Call], whole: Found, skimmed: Found, skipped: list[floa
         f"{len(whole)}, {len(named[0])}",
         f"{len(whole.keys() - both)}, {len(named[0] - named[1])}",
         f"{len(skimmed.keys() - both)}, {len(named[1] - named[0])}",
-        f"{max(skimmed[k][0] - whole[k][0] for k in both) + NAP * bool(skipped):.2f} s",
+        f"{max(skimmed[k][0] - whole[k][0] for k in both) + nap:.2f} s",
     ]
 
 

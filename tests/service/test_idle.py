@@ -9,9 +9,10 @@ from benchmarks.idle_scenes import Call, Camera, encode, pictures, scenery
 from benchmarks.synthetic import Head
 
 from facetrail.core.errors import InputError
-from facetrail.media import live
+from facetrail.media import holding, live
 from facetrail.media.activity import PacketSizes
 from facetrail.media.live import LiveSource
+from facetrail.media.lookout import Lookout
 from facetrail.media.skimming import Gate
 from facetrail.media.sources import Clip, parse_source
 from facetrail.service import stills
@@ -151,6 +152,24 @@ def test_a_long_wait_for_a_key_frame_is_no_stall_and_owes_little(film, monkeypat
         wait_for(lambda: len(states) > 1)
     assert states == ["live", "ended"]
     assert source.received < source.arrived == 7 * CAMERA.rate
+
+
+@pytest.mark.slow
+def test_motion_in_the_small_stream_ends_the_large_ones_nap(rtsp_server, film, monkeypatch):
+    monkeypatch.setattr(holding, "NAP", 3600)
+    monkeypatch.setattr(live, "FROZEN_AFTER", 3600)
+    rtsp_server.publish(film("large.mp4", [], 6))
+    small = Clip(film("small.mp4", [replace(BETWEEN_KEYS, start=0.5)], 2), loop=True)
+    gate = Gate(lambda _: 40)
+    gate.stirring = lambda: False
+    with LiveSource(parse_source(rtsp_server.url()), gate=gate) as source:
+        wait_for(lambda: gate.asleep)
+        time.sleep(1)
+        arrived = source.arrived
+        time.sleep(0.5)
+        assert source.arrived == arrived
+        with Lookout(small, gate, None).source:
+            wait_for(lambda: source.arrived > arrived and not gate.asleep)
 
 
 def camera_with(substream, source="rtsp://10.0.0.2/main", **keys):

@@ -2,6 +2,7 @@
 
 import bisect
 import math
+import threading
 import time
 from collections import deque
 from typing import NamedTuple
@@ -84,9 +85,10 @@ class Arrivals:
     def has_waited(self, kept: Kept) -> bool:
         return kept.arrived <= self._back_at
 
-    def nap(self) -> None:
+    def nap(self, alarm: threading.Event) -> None:
         """Let some packets gather, if we had to wait for the last one."""
         if self.latest > max(self._back_at, self._asked_at + self.spacing / 10):
-            time.sleep(NAP)
+            alarm.wait(NAP)
+            alarm.clear()
             self.note_absence()
         self._asked_at = time.monotonic()

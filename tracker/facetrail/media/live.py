@@ -246,7 +246,7 @@ class LiveSource:
                     if connection.over.is_set():
                         return
                     if isinstance(decoder, Skimmer) and not isinstance(self.source, Clip):
-                        decoder.arrivals.nap()
+                        decoder.nap()
                     continue
                 if not late:
                     frame.decoded_at = now

@@ -37,4 +37,5 @@ class Lookout:
             min_face = gate.face_share * min(frame.width, frame.height)
             if not gate.busy and self._changes.changed(frame, min_face):
                 self._moved_at = frame.decoded_at
+                gate.alarm.set()
             self._seen_at = frame.decoded_at

@@ -6,6 +6,7 @@ between two key frames without a sign, and a stream sleeps only while its signs 
 """
 
 import math
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -45,6 +46,8 @@ class Gate:
         """The same for someone who looks on, by the monotonic clock."""
         self.stirring: Callable[[], bool | None] = lambda: None
         """Whether a second stream of the same view shows motion. None if there is none just now."""
+        self.alarm = threading.Event()
+        """Set at such motion, to end a nap between two reads."""
         self.asleep = False
         self.restored_at = -math.inf
         """The time of the last frame that brought back the picture on which it had slept."""
@@ -75,7 +78,7 @@ class Skimmer(Decoder):
         self._gate, self._live, self._changes = gate, live, PictureChanges()
         self._known = stream.codec_context.codec.canonical_name in CODECS
         gate.asleep = False
-        self.arrivals, self._kept, self._unshown = Arrivals(), KeptPackets(), Unshown()
+        self._arrivals, self._kept, self._unshown = Arrivals(), KeptPackets(), Unshown()
         self._repeating = False
         """The decoder has started again, and gives pictures that have been shown."""
         self._key_picture: av.VideoFrame | None = None
@@ -96,6 +99,9 @@ class Skimmer(Decoder):
         except (av.FFmpegError, OSError):  # no key frame will come to clear what is owed
             yield from self._catch_up()
             raise
+
+    def nap(self) -> None:
+        self._arrivals.nap(self._gate.alarm)
 
     def _feed(self, packet: Packet | None) -> Iterable[Frame | Held]:
         if not self._known:
@@ -121,7 +127,9 @@ class Skimmer(Decoder):
             self._regular = self._calm = False
         self._time = self._time_of(packet)
         filler = bytes(packet).count(0xFF)  # with which a constant bit rate is made up
-        self._kept.add(kept := Kept(packet, packet.size - filler, self._time, self.arrivals.date()))
+        self._kept.add(
+            kept := Kept(packet, packet.size - filler, self._time, self._arrivals.date())
+        )
         place = len(self._kept.group) - 2
         if place >= 0 and self._gate.sizes.departs(place, kept.size):
             self._suspect = packet.pts
@@ -129,7 +137,7 @@ class Skimmer(Decoder):
 
     def _begin_group(self, key: Kept) -> None:
         if ended := self._kept.ended:
-            self.arrivals.spacing = (key.arrived - ended[0].arrived) / len(ended)
+            self._arrivals.spacing = (key.arrived - ended[0].arrived) / len(ended)
             self._gate.distrust -= max(key.time - ended[0].time, 0.0)
         self._regular, self._key_picture = False, None
 
@@ -160,7 +168,7 @@ class Skimmer(Decoder):
         while self._live and owed:
             if len(owed) * self._work <= MOST_WORK and kept.arrived - owed[0].arrived <= MOST_HELD:
                 break
-            self.arrivals.note_absence()
+            self._arrivals.note_absence()
             yield from self._decode_next(thin=True)
         yield Held(kept.time)
 
@@ -185,14 +193,14 @@ class Skimmer(Decoder):
 
     def _catch_up(self) -> Iterator[Frame]:
         """Frames from before the picture changed are decoded, and passed over."""
-        self.arrivals.note_absence()
+        self._arrivals.note_absence()
         self._key_picture, owed = None, self._kept.owed
         while owed:
             overdue = self._time - owed[0].time > OVERDUE
             yield from self._decode_next(thin=len(owed) > 1)
             if overdue and self._stirred and self._gate.busy:
                 self._gate.distrust = DISTRUST
-        self.arrivals.note_absence()
+        self._arrivals.note_absence()
 
     def _finish(self) -> Iterator[Frame]:
         yield from self._catch_up()
@@ -205,7 +213,7 @@ class Skimmer(Decoder):
         pictures = self._decode(kept.packet)
         if not kept.packet.is_keyframe:
             self._work += 0.05 * (time.thread_time() - started - self._work)
-        self.late = self.arrivals.has_waited(kept)
+        self.late = self._arrivals.has_waited(kept)
         return [frame for picture in pictures for frame in self._show(picture, kept, thin=thin)]
 
     def _show(
