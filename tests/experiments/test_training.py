@@ -1,5 +1,6 @@
 """`facetrail train`, and the built-in weights that it made."""
 
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -31,17 +32,25 @@ def rank_one(models, folders):
     return np.delete(right, firsts).mean()
 
 
-def test_training_learns_and_repeats_itself(facetrail, face_set, tmp_path):
+def test_training_learns_and_ends_the_same_after_a_kill(facetrail, face_set, tmp_path):
     pytest.importorskip("torch", reason="needs the train extra")
     command = "train", face_set("orl"), "--people", 8, "--epochs", 60, "--out", "model"
+    model = tmp_path / "model"
     done = facetrail(*command)
     assert done.returncode == 0, done.stderr
-    assert rank_one(load_models(tmp_path / "model"), sorted(face_set("orl").iterdir())[:8]) >= 0.97
-    first = (tmp_path / "model" / "embedder.onnx").read_bytes()
+    assert rank_one(load_models(model), sorted(face_set("orl").iterdir())[:8]) >= 0.97
+    first = (model / "embedder.onnx").read_bytes()
     assert str(Path(sys.prefix)).encode() not in first
     assert "--replace" in facetrail(*command).stderr
-    assert facetrail(*command, "--replace").returncode == 0
-    assert (tmp_path / "model" / "embedder.onnx").read_bytes() == first
+
+    shutil.rmtree(model)
+    line = [sys.executable, "-m", "facetrail", *map(str, command)]
+    with subprocess.Popen(line, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as training:
+        assert training.stdout.readline().startswith("Epoch")
+        training.kill()
+    assert "Resuming at step" in facetrail(*command).stdout
+    assert (model / "embedder.onnx").read_bytes() == first
+    assert sorted(path.name for path in model.iterdir()) == ["embedder.onnx", "models.toml"]
 
 
 def test_a_trained_lightened_cnn_runs_in_the_pipeline(facetrail, samples):
@@ -51,6 +60,20 @@ def test_a_trained_lightened_cnn_runs_in_the_pipeline(facetrail, samples):
     assert done.returncode == 0, done.stderr
     done = facetrail("replay", samples / "doorbell" / "video.mp4", "--models", "model")
     assert done.returncode == 0 and "unknown (id 1)" in done.stdout, done.stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--device mps" if sys.platform == "linux" else "--device cuda", "PyTorch finds no"),
+        ("--network mobilenet", "give a FOLDER"),
+    ],
+)
+def test_what_cannot_be_done_is_said_at_once(facetrail, tmp_path, options, message):
+    pytest.importorskip("torch", reason="needs the train extra")
+    done = facetrail("train", "--weights", "any", "--out", "model", *options.split())
+    assert done.returncode == 1 and message in done.stderr and done.stderr.count("\n") == 1
+    assert not (tmp_path / "model").exists()
 
 
 def test_without_torch_the_message_says_what_to_install(tmp_path, samples):

@@ -9,14 +9,23 @@ import sqlite3
 
 import pytest
 
-from facetrail import Gallery, PhotoIdentifier
+from facetrail import Enroller, Gallery, PhotoIdentifier, Settings
 from facetrail.core.errors import InputError, StoreError
+from facetrail.history.saved import SavedTimelines
 from facetrail.history.search import Search
+from facetrail.history.timeline import Timeline
+from facetrail.history.visitors import Visitors
+from facetrail.indexing.parts import Part, track_part
+from facetrail.media.fingerprints import fingerprint
 from facetrail.media.photos import read_photo
+from facetrail.recognition.identifier import Identifier
+from facetrail.recognition.snapshot import Snapshot
 from facetrail.storage.backup import restore
 from facetrail.storage.folder import STORE_FILE
 from facetrail.storage.formats import FORMAT_VERSION
 from facetrail.storage.recordings import Recordings
+from facetrail.storage.sightings import Sightings
+from facetrail.storage.vectors import SightingVectors
 from storage.inspection import alter, tables
 from storage.made_up import view
 
@@ -44,6 +53,46 @@ def test_it_opens_whole_and_works(version, bring, home, builtin_models, samples)
         gallery.forget("ORL 8")
         assert gallery.people()[0].corrections == 0  # it showed ORL 8
     assert len(tables(home)["people"]) == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("version", [1, 2])
+def test_what_earlier_built_in_weights_stored_is_embedded_again(
+    version, home, builtin_models, samples
+):
+    shutil.unpack_archive(FORMATS / f"{version}.zip", home)
+    tag, stored = Identifier(builtin_models).tag, (FORMATS / f"{version}.json").read_text()
+    with Gallery() as gallery:
+        ids = [row[0] for row in tables(home)["sightings"]]
+        vectors = SightingVectors(gallery.database, tag)
+        assert not vectors.of(ids) and not any(entry.vector for entry in gallery.entries(tag))
+
+        photo = read_photo(samples / "people" / "ORL 8" / "2.jpg")
+        found = {hit.sighting.id for hit in Search(builtin_models, gallery).by_photo(photo)}
+        assert found == {s["id"] for s in json.loads(stored)["sightings"] if s["name"] == "ORL 8"}
+        visitors = Visitors(Enroller(builtin_models, gallery)).find()
+        assert [visitor.number for visitor in visitors] == [2]
+        assert sorted(vectors.of(ids)) == sorted(ids)
+        assert all(entry.vector for entry in gallery.entries(tag))  # the correction's too
+        assert read_out(gallery) == json.loads(stored)
+
+
+@pytest.mark.slow
+def test_a_timeline_of_earlier_built_in_weights_keeps_its_edits(home, builtin_models, samples):
+    shutil.unpack_archive(FORMATS / "2.zip", home)
+    clip = samples / "doorbell" / "video.mp4"
+    with Gallery() as gallery:
+        for photo in gallery.photo_ids("ORL 8"):  # so that only the edit can give the name
+            gallery.remove_photo(photo)
+        identifier = Identifier(builtin_models, gallery)
+        saved = SavedTimelines(builtin_models, gallery, identifier)
+        assert saved.open(clip) is None
+        part, people = Part(clip, fingerprint(clip), 0, 1), Snapshot.of(gallery, builtin_models)
+        analysis = track_part(part, builtin_models, people, Settings()).analysis
+        saved.save(clip, saved.with_edits(clip, Timeline.of(analysis, identifier)))
+        assert [each.name for each in saved.open(clip).subjects] == ["ORL 8", None]
+        recorded = Sightings(gallery.database).recorded()
+        assert [(each.id, each.name) for each in recorded] == [(1, "ORL 8"), (2, None)]
 
 
 @pytest.fixture

@@ -2,13 +2,30 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from torch import nn
 
 from facetrail_models.embedder_spec import EmbedderSpec
-from facetrail_models.networks import fusion_cnn, lightened, vgg_face
+from facetrail_models.hub import HubFile
+from facetrail_models.networks import fusion_cnn, growing, lightened, mobilenet, vgg_face
+from facetrail_models.networks.caffe import load_caffe_weights
 from facetrail_models.networks.kinds import NetworkKind
+
+
+def _unchanged(network: nn.Module) -> nn.Module:
+    return network
+
+
+@dataclass(frozen=True)
+class Stage:
+    rate: float
+    """AdamW's peak learning rate."""
+    share: float = 1.0
+    """Of the epochs."""
+    prepare: Callable[[nn.Module], nn.Module] = _unchanged
+    """Makes this stage's network from the one before."""
 
 
 @dataclass(frozen=True)
@@ -17,13 +34,23 @@ class Recipe:
     spec: EmbedderSpec
     dimensions: int
     batch: int
-    rate: float
-    """AdamW's peak learning rate."""
     epochs: int
-    published: bool
-    """Its authors publish Caffe weights."""
+    stages: tuple[Stage, ...]
+    finish: Callable[[nn.Module], nn.Module] = _unchanged
+    load: Callable[[nn.Module, Path], None] | None = None
+    """Reads published weights."""
+    start: HubFile | None = None
+    """The weights to start from if none are given. They are not yet an embedder's."""
+    fitted_first: bool = False
+    fitted_last: bool = False
+    """Whether the layer `fc1` is fitted in closed form before training, and after it."""
+    compact: bool = False
+    """Whether the file holds its weights in 16 and 8 bits."""
 
 
+_MOBILENET_INPUT = EmbedderSpec(
+    size=mobilenet.SIZE, mean=(123.675, 116.28, 103.53), scale=0.0174, margin=-0.05
+)
 _FUSION_INPUT = EmbedderSpec(size=fusion_cnn.SIZE, colour="grey", margin=-0.06)
 # Its authors put the eyes 40 px from the top, and the mouth 48 px below them.
 _LIGHTENED_INPUT = EmbedderSpec(size=128, colour="grey", scale=1 / 256, margin=-0.015, drop=0.143)
@@ -33,27 +60,59 @@ _VGG_INPUT = EmbedderSpec(
 )
 
 
-def _lightened(build: Callable[[], nn.Module]) -> Recipe:
-    return Recipe(build, _LIGHTENED_INPUT, lightened.FEATURES, 32, 3e-4, 30, published=True)
+def _lightened(build: Callable[[], nn.Sequential]) -> Recipe:
+    stages = (Stage(3e-4),)
+    return Recipe(
+        build, _LIGHTENED_INPUT, lightened.FEATURES, 32, 30, stages, load=load_caffe_weights
+    )
+
+
+def _grown(build: Callable[[], nn.Sequential]) -> Recipe:
+    def widen(narrower: int) -> Callable[[nn.Module], nn.Module]:
+        return lambda last: growing.widened(last, growing.draft(build, narrower))
+
+    # An epoch at half width costs about 4 times one at a quarter, and at full width 13 times.
+    stages = Stage(2e-3, 0.925), Stage(4e-4, 0.06, widen(2)), Stage(1e-4, 0.015, widen(1))
+    return replace(
+        _lightened(build),
+        build=functools.partial(growing.draft, build, 4),
+        stages=stages,
+        finish=functools.partial(growing.finished, build=build),
+        load=None,
+        fitted_last=True,
+    )
 
 
 def _vgg_face(*, fc7: bool) -> Recipe:
-    build = functools.partial(vgg_face.vgg_face, fc7=fc7)
-    return Recipe(build, _VGG_INPUT, vgg_face.FEATURES, 8, 3e-5, 30, published=True)
+    build, stages = functools.partial(vgg_face.vgg_face, fc7=fc7), (Stage(3e-5),)
+    return Recipe(build, _VGG_INPUT, vgg_face.FEATURES, 8, 30, stages, load=load_caffe_weights)
 
 
 RECIPES = {
     NetworkKind.FUSION_CNN: Recipe(
-        fusion_cnn.FusionEmbedder,
-        _FUSION_INPUT,
-        fusion_cnn.FEATURES,
-        128,
-        4e-3,
-        120,
-        published=False,
+        fusion_cnn.FusionEmbedder, _FUSION_INPUT, fusion_cnn.FEATURES, 128, 120, (Stage(4e-3),)
+    ),
+    NetworkKind.MOBILENET: Recipe(
+        mobilenet.MobileEmbedder,
+        _MOBILENET_INPUT,
+        mobilenet.FEATURES,
+        32,
+        45,
+        (Stage(3e-3),),
+        load=mobilenet.load_timm_weights,
+        start=mobilenet.IMAGENET,
+        fitted_first=True,
+        fitted_last=True,
+        compact=True,
     ),
     NetworkKind.LIGHTENED_A: _lightened(lightened.lightened_a),
     NetworkKind.LIGHTENED_B: _lightened(lightened.lightened_b),
     NetworkKind.VGG_FACE_FC6: _vgg_face(fc7=False),
     NetworkKind.VGG_FACE_FC7: _vgg_face(fc7=True),
 }
+
+FROM_NOTHING = RECIPES | {
+    NetworkKind.LIGHTENED_A: _grown(lightened.lightened_a),
+    NetworkKind.LIGHTENED_B: _grown(lightened.lightened_b),
+}
+"""The recipes for when no weights are given."""

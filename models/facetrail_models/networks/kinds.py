@@ -5,6 +5,7 @@ from enum import StrEnum
 
 class NetworkKind(StrEnum):
     FUSION_CNN = "fusion-cnn"
+    MOBILENET = "mobilenet"
     LIGHTENED_A = "lightened-a"
     LIGHTENED_B = "lightened-b"
     VGG_FACE_FC6 = "vgg-face-fc6"

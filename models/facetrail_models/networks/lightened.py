@@ -16,6 +16,8 @@ class MaxFeatureMap(nn.Module):
 
     def forward(self, maps: Tensor) -> Tensor:
         first, second = maps.chunk(2, dim=1)
+        if self.training:  # the same, with a gradient that takes a fraction of the time
+            return first + (second - first).relu_()
         return torch.maximum(first, second)
 
 

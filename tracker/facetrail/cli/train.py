@@ -1,5 +1,6 @@
 """`facetrail train`"""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +9,7 @@ import typer
 from facetrail.cli import options, study_options
 from facetrail.cli.console import progress_bar
 from facetrail.core.errors import InputError
+from facetrail.experiments.choices import TrainingDevice
 from facetrail.media.outputs import make_folder
 from facetrail_models.networks.kinds import NetworkKind
 
@@ -20,32 +22,47 @@ def train(
     network: Annotated[NetworkKind, typer.Option(help="What to train.")] = NetworkKind.FUSION_CNN,
     weights: Annotated[
         Path | None,
-        typer.Option(help="Start from this .caffemodel file. With no FOLDER, only convert it."),
+        typer.Option(help="Start from this file. With no FOLDER, only convert a .caffemodel."),
     ] = None,
     epochs: Annotated[
-        int | None, typer.Option(min=1, help="Default: 120 for fusion-cnn, 30 for the others.")
+        int | None, typer.Option(min=1, help="Default: 30 to 120, by the network.")
     ] = None,
     half: study_options.HalfChoice = None,
     people: study_options.People = None,
     photos: study_options.Photos = None,
     cropped: study_options.Cropped = None,
-    replace: Annotated[bool, typer.Option("--replace", help="Overwrite a model in --out.")] = False,
+    validate: Annotated[
+        bool, typer.Option("--validate", help="Hold out one person in eight, and test on them.")
+    ] = False,
+    device: Annotated[
+        TrainingDevice, typer.Option(help="Where to train: cuda and mps are GPUs.")
+    ] = TrainingDevice.CPU,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Overwrite a model, or another run, in --out.")
+    ] = False,
     seed: study_options.Seed = 0,
     threads: study_options.Threads = options.DEFAULT_THREADS,
 ) -> None:
-    """Train a CNN on a folder of people, and write a model folder for --models."""
+    """Train a CNN on a folder of people, and write a model folder for --models.
+
+    After an interruption, the same command goes on from its last checkpoint.
+    """
     if not folder and not weights:
         raise InputError("give a FOLDER of people to train on, or --weights to convert")
     if not replace and (out / "embedder.onnx").exists():
         raise InputError(f"{out} already has an embedder.onnx; pass --replace to overwrite it")
-    study_options.start_torch("train", threads, "onnx", "onnxscript")
-    from facetrail.experiments import model_folder
+    study_options.start_torch("train", threads, "onnx", "onnxscript", "safetensors")
+    from facetrail.experiments import checkpoint, model_folder
     from facetrail.experiments.face_sets import open_set
     from facetrail.experiments.progress import progress_in
     from facetrail.experiments.samples import Selection, read_samples
-    from facetrail_models.networks.catalogue import RECIPES
+    from facetrail.experiments.training import Run
+    from facetrail_models.networks.catalogue import FROM_NOTHING, RECIPES
 
-    recipe = RECIPES[network]
+    recipe = (RECIPES if weights else FROM_NOTHING)[network]
+    target = model_folder.torch_device(device)
+    if not folder and recipe.start:
+        raise InputError(f"{network} is no embedder until it is trained: give a FOLDER of people")
     samples = read_samples(folder, Selection(half, people, photos), 1) if folder else []
     model = model_folder.new_network(recipe, weights, seed)
     make_folder(out)
@@ -54,10 +71,13 @@ def train(
             progress = progress_in(bar)
             faces = open_set(folder, samples, cropped, 1, progress)
             cut = model_folder.cut_faces(faces, recipe.spec, progress)
+            run = Run(epochs or recipe.epochs, seed, target, progress, partial(print, flush=True))
             model = model_folder.trained(
-                model, recipe, cut, epochs or recipe.epochs, seed, progress
+                model, recipe, cut, run, out / checkpoint.NAME, validate=validate, replace=replace
             )
         owners = {sample.person for sample in cut.samples}
         print(f"Trained {network} on {len(cut.samples)} faces of {len(owners)} people.")
-    model_folder.write_folder(model, recipe.spec, out)
+    model_folder.write_folder(model, recipe, out)
+    if folder:
+        (out / checkpoint.NAME).unlink()
     print(f"Use it with --models {out}")

@@ -21,7 +21,7 @@ MOTION_BLUR = 0.1
 class Augmenter:
     def __init__(self, seed: int) -> None:
         rng = np.random.default_rng(seed)
-        self._random = random.Random(seed)  # ten times as fast as NumPy's for single numbers
+        self.random = random.Random(seed)  # ten times as fast as NumPy's for single numbers
         self._lights = [lighting.light_map(rng) for _ in range(LIGHT_MAPS)]
         self._noise = rng.standard_normal(1 << 20, np.float32)
 
@@ -31,7 +31,7 @@ class Augmenter:
         `standard` is the 2 × 3 map from shares of the standard aligned crop to its pixels.
         `fewest_pixels` is the lowest resolution that its side is reduced to.
         """
-        draw, uniform = self._random.random, self._random.uniform
+        draw, uniform = self.random.random, self.random.uniform
         side = len(sample)
         values: Floats = cv2.pow(sample.astype(np.float32) / 255, uniform(0.7, 1.4))
         if draw() < OCCLUDED:
@@ -42,7 +42,7 @@ class Augmenter:
             streak = max(2, round(side * uniform(0.03, 0.08)))
             values = cv2.blur(values, (streak | 1, 1) if draw() < 0.7 else (1, streak | 1))
         values *= 255 * uniform(0.4, 1.25)
-        start = self._random.randrange(len(self._noise) - values.size)
+        start = self.random.randrange(len(self._noise) - values.size)
         values += self._noise[start : start + values.size].reshape(values.shape) * 3 * draw() ** 2
         if draw() < LOW_RESOLUTION:
             small = round(uniform(fewest_pixels, 0.8 * side))
@@ -53,11 +53,11 @@ class Augmenter:
 
     def _light(self, standard: Floats, side: int) -> Floats:
         matrix = standard / (lighting.SIDE, lighting.SIDE, 1)
-        light = self._random.choice(self._lights)
+        light = self.random.choice(self._lights)
         return cv2.warpAffine(light, matrix, (side, side), borderMode=cv2.BORDER_REPLICATE)
 
     def _occlude(self, values: Floats) -> None:
-        side, uniform = len(values), self._random.uniform
+        side, uniform = len(values), self.random.uniform
         centre = side * uniform(0, 1), side * uniform(0, 1)
         extent = side * uniform(0.1, 0.6), side * uniform(0.1, 0.45)
         corners = cv2.boxPoints((centre, extent, uniform(0, 180))).astype(np.int32)

@@ -10,6 +10,14 @@ class Half(StrEnum):
     ODD = "odd"
 
 
+class TrainingDevice(StrEnum):
+    """As PyTorch names them."""
+
+    CPU = "cpu"
+    CUDA = "cuda"
+    MPS = "mps"
+
+
 class Experiment(StrEnum):
     ILLUMINATION = "illumination"
     POSE = "pose"

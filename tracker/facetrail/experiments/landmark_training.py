@@ -5,12 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from torch import Tensor
 from torch.nn import functional
 
 from facetrail.experiments.landmark_labels import LabelledPhoto
 from facetrail.experiments.landmark_samples import WindowSampler
-from facetrail.experiments.optimising import fast_arithmetic, optimise
+from facetrail.experiments.optimising import Optimiser, fast_arithmetic
 from facetrail.experiments.progress import ShowProgress
 from facetrail_models.networks.landmark_net import LandmarkNet
 
@@ -27,8 +26,8 @@ def train_landmarks(
     network = LandmarkNet()
     network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     is_face = (torch.arange(FACES + BACKGROUNDS) < FACES).float()
-
-    def next_loss() -> Tensor:
+    optimiser = Optimiser(network.parameters(), steps, rate=4e-3, decay=0.05)
+    for step in progress(range(steps), "Training"):
         faces, targets = zip(*(sampler.face() for _ in range(FACES)), strict=True)
         decoys = [sampler.decoy() for _ in range(BACKGROUNDS)]
         patches = np.stack([*faces, *map(sampler.background, decoys)])
@@ -38,7 +37,5 @@ def train_landmarks(
         wanted = torch.from_numpy(np.stack(targets)).float()
         misplaced = functional.smooth_l1_loss(outputs[:FACES, 1:], wanted, beta=SMALL_ERROR)
         mistaken = functional.binary_cross_entropy_with_logits(outputs[:, 0], is_face)
-        return mistaken + PLACE_WEIGHT * misplaced
-
-    optimise(network.parameters(), next_loss, steps, progress, rate=4e-3, decay=0.05)
+        optimiser.lower(mistaken + PLACE_WEIGHT * misplaced, step)
     return network.eval()

@@ -1,5 +1,6 @@
 """Makes a model folder: from a folder of people, from published weights, or from both."""
 
+import hashlib
 import logging
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,21 +14,25 @@ from facetrail.core.faces import Detection
 from facetrail.core.picture import Photo
 from facetrail.detection.merging import SURE_SCORE
 from facetrail.detection.viola_jones import ViolaJones
+from facetrail.experiments.checkpoint import Checkpoint
+from facetrail.experiments.choices import TrainingDevice
 from facetrail.experiments.face_sets import FaceSet, subject, view_of
 from facetrail.experiments.progress import ShowProgress
 from facetrail.experiments.samples import Sample, listed, person_numbers, with_enough
-from facetrail.experiments.training import train_embedder, training_crop
+from facetrail.experiments.training import Run, Trainer
+from facetrail.experiments.variations import training_crop
 from facetrail.media.outputs import replacing
+from facetrail_models import hub
 from facetrail_models.arrays import Image
 from facetrail_models.embedder import Embedder
 from facetrail_models.embedder_spec import EmbedderSpec
-from facetrail_models.networks.caffe import load_caffe_weights
 from facetrail_models.networks.catalogue import Recipe
 from facetrail_models.networks.export import export_onnx
 
 log = logging.getLogger(__name__)
 
 MAX_CROP_BYTES = 8 * 10**9  # training holds every crop in memory
+HELD_OUT = 8  # one person in so many, where training is validated
 PORTRAIT_FACE = 0.25  # of a photo's shorter side
 
 
@@ -38,13 +43,22 @@ class TrainingFaces:
 
 
 def new_network(recipe: Recipe, weights: Path | None, seed: int) -> nn.Module:
-    if weights and not recipe.published:
-        raise InputError("--weights needs a --network that is published for Caffe")
+    if weights and not recipe.load:
+        raise InputError("--weights needs a --network whose weights are published")
     torch.manual_seed(seed)
     network = recipe.build()
-    if weights:
-        load_caffe_weights(network, weights)
+    if recipe.load and (path := weights or (recipe.start and hub.fetch(recipe.start))):
+        recipe.load(network, path)
     return network
+
+
+def torch_device(device: TrainingDevice) -> torch.device:
+    if not torch.get_device_module(device.value).is_available():
+        raise InputError(
+            f"PyTorch finds no {device} device: install its build for your GPU, as pytorch.org "
+            "says, or leave out --device"
+        )
+    return torch.device(device.value)
 
 
 def cut_faces(faces: FaceSet, spec: EmbedderSpec, progress: ShowProgress) -> TrainingFaces:
@@ -80,22 +94,32 @@ def trained(
     network: nn.Module,
     recipe: Recipe,
     faces: TrainingFaces,
-    epochs: int,
-    seed: int,
-    progress: ShowProgress,
+    run: Run,
+    checkpoint: Path,
+    *,
+    validate: bool,
+    replace: bool,
 ) -> nn.Module:
-    if recipe.published:
-        # Their features share a large mean, which leaves all cosines near 1 and nothing to learn.
-        network = nn.Sequential(network, nn.BatchNorm1d(recipe.dimensions, affine=False))
-    train_embedder(
-        network, recipe, faces.crops, person_numbers(faces.samples), epochs, seed, progress
-    )
-    return network
+    people = person_numbers(faces.samples)
+    held_out = (people % HELD_OUT == 1) & validate
+    counts = np.unique(people[held_out], return_counts=True)[1]
+    if validate and (len(counts) < 2 or counts.max() < 2):
+        raise InputError(
+            f"--validate holds out one person in {HELD_OUT}, and needs two such people, one of "
+            "them with two photos"
+        )
+    options = people.tolist(), validate, run.epochs, run.seed, recipe.spec
+    key = hashlib.sha256(ascii(options).encode())
+    for values in faces.crops, *(tensor.numpy() for tensor in network.state_dict().values()):
+        key.update(np.ascontiguousarray(values))
+    trainer = Trainer(recipe, faces.crops, people, held_out, run)
+    return trainer.train(network, Checkpoint(checkpoint, key.hexdigest(), replace=replace))
 
 
-def write_folder(network: nn.Module, spec: EmbedderSpec, folder: Path) -> None:
+def write_folder(network: nn.Module, recipe: Recipe, folder: Path) -> None:
+    spec = recipe.spec
     shape = 1, 1 if spec.colour == "grey" else 3, spec.size, spec.size
     with replacing(folder / "models.toml") as table, replacing(folder / "embedder.onnx") as file:
-        export_onnx(network, shape, file)
+        export_onnx(network, shape, file, compact=recipe.compact)
         Embedder(file, spec)  # refuses a network that training has ruined
         table.write_text(spec.to_toml(), encoding="utf-8")

@@ -1,33 +1,27 @@
-"""The training loop that the embedders and the landmark network share."""
+"""The optimiser that the embedders and the landmark network share."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 import torch
 from torch import Tensor, nn
 
-from facetrail.experiments.progress import ShowProgress
 
+class Optimiser:
+    """AdamW, at a rate that rises to `rate` in a tenth of the steps and then falls to nothing."""
 
-def optimise(
-    parameters: Iterable[nn.Parameter],
-    next_loss: Callable[[], Tensor],
-    steps: int,
-    progress: ShowProgress,
-    *,
-    rate: float,
-    decay: float,
-) -> None:
-    """Lower `next_loss`, which draws a new batch each time, by AdamW with a triangular rate."""
-    optimiser = torch.optim.AdamW(parameters, rate, weight_decay=decay, fused=True)
-    warm_up = max(1, steps // 10)
-    schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimiser, lambda step: min((step + 1) / warm_up, (steps - step) / max(1, steps - warm_up))
-    )
-    for _ in progress(range(steps), "Training"):
-        optimiser.zero_grad()
-        torch.autograd.backward(next_loss())
-        optimiser.step()
-        schedule.step()
+    def __init__(
+        self, parameters: Iterable[nn.Parameter], steps: int, *, rate: float, decay: float
+    ) -> None:
+        self.adam = torch.optim.AdamW(parameters, rate, weight_decay=decay, fused=True)
+        self._steps, self._rate = steps, rate
+
+    def lower(self, loss: Tensor, step: int) -> None:
+        warm_up = max(1, self._steps // 10)
+        share = min((step + 1) / warm_up, (self._steps - step) / max(1, self._steps - warm_up))
+        self.adam.param_groups[0]["lr"] = self._rate * share
+        self.adam.zero_grad()
+        torch.autograd.backward(loss)
+        self.adam.step()
 
 
 def fast_arithmetic() -> torch.autocast:

@@ -1,122 +1,200 @@
 """Trains an embedder on aligned faces, with a cosine-margin loss (CosFace, Wang et al. 2018)."""
 
+import itertools
 import math
-import random
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
 
-import cv2
 import numpy as np
 import torch
+from sklearn.metrics import roc_curve
 from torch import Tensor, nn
 from torch.nn import functional
 
-from facetrail.core.faces import FaceView
-from facetrail.experiments.augmentation import Augmenter
-from facetrail.experiments.optimising import fast_arithmetic, optimise
+from facetrail.experiments.checkpoint import Checkpoint
+from facetrail.experiments.discriminant import fit_layer
+from facetrail.experiments.optimising import Optimiser, fast_arithmetic
 from facetrail.experiments.progress import ShowProgress
-from facetrail.recognition.alignment import align
-from facetrail.recognition.illumination import local_contrast
+from facetrail.experiments.variations import Variations, as_input
 from facetrail_models.arrays import Floats, Image
-from facetrail_models.embedder_spec import EmbedderSpec
-from facetrail_models.networks.catalogue import Recipe
+from facetrail_models.networks.catalogue import Recipe, Stage
 
-SLACK = 0.125  # of the input's side, kept all round a training crop so that it can be moved
 SHARPNESS = 24.0  # multiplies cosines into logits
 MARGIN = 0.2  # cosine by which the right person must lead
-WEIGHT_DECAY = 0.1
-CUT_OFF = 0.2  # share of samples that end at the face's edge, as in cropped photos
-RELIT = 0.15  # share of samples whose light is evened out, as the recogniser does in hard light
-SMALLEST_CROP = 22  # px; a face of about 18 px
+WEIGHT_DECAY = 0.05
+BLENDED = 0.35  # share of samples that are made of two people, and count as a third
+LONE_PHOTO = 0.5  # how often a person's only photo is drawn: it teaches its pose as their face
+REPORTS = 10  # at most, in each stage
+SAVE_EVERY = 120.0  # s, and at each report
+
+MOST_PHOTOS = 15  # of a person, in a fit or a test
+FITTED_FACES = 3000  # that a last layer is fitted on; a smaller set is filled up with variations
+TESTED_FACES = 1000
+# The strongest discriminants are shared by look-alikes. Damping them matches 3% more of the
+# held-out pairs at a false-match rate of 0.001.
+EVENNESS = 0.15
 
 
-def training_crop(view: FaceView, spec: EmbedderSpec) -> Image:
-    """The embedder's input, in its own colours, with `SLACK` around it."""
-    pad = round(spec.size * SLACK)
-    margin = spec.margin + pad / spec.size * (1 + 2 * spec.margin)
-    eyes_only = spec.alignment == "eyes"
-    crop = align(view, spec.size + 2 * pad, eyes_only=eyes_only, margin=margin, drop=spec.drop)
-    if spec.colour == "bgr":
-        return crop
-    return cv2.cvtColor(crop, cv2.COLOR_BGR2GRAY if spec.colour == "grey" else cv2.COLOR_BGR2RGB)
+@dataclass(frozen=True)
+class Run:
+    """How to train."""
+
+    epochs: int
+    seed: int
+    device: torch.device
+    progress: ShowProgress
+    report: Callable[[str], None]
 
 
-def train_embedder(
-    network: nn.Module,
-    recipe: Recipe,
-    crops: Image,
-    people: Floats,
-    epochs: int,
-    seed: int,
-    progress: ShowProgress,
-) -> None:
-    """Train in place on a stack of training crops; `people` numbers their owners from 0."""
-    rng = np.random.default_rng(seed)
-    vary = _Variations(recipe.spec, seed)
-    # A person with 500 photos must not fill the batches, nor count as little as one with 2.
-    weights = np.bincount(people)[people] ** -0.4
-    weights /= weights.sum()
-    generator = torch.Generator().manual_seed(seed)
-    shape = int(people.max()) + 1, recipe.dimensions
-    centres = nn.Parameter(0.05 * torch.randn(shape, generator=generator))
-    network.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+class Trainer:
+    """`people` numbers the owners of the training crops from 0, in order.
 
-    def next_loss() -> Tensor:
-        chosen = rng.choice(len(crops), recipe.batch, p=weights)
-        owners = torch.from_numpy(people[chosen]).long()
-        batch = _as_input(np.stack([vary(crops[index]) for index in chosen]), recipe.spec)
+    No gradient comes from the crops that are `held_out`. Each step seeds its own chance, so a run
+    that is resumed ends with the same weights as one that was never interrupted.
+    """
+
+    def __init__(
+        self, recipe: Recipe, crops: Image, people: Floats, held_out: Floats, run: Run
+    ) -> None:
+        self._recipe, self._crops, self._people, self._run = recipe, crops, people, run
+        self._held_out, self._vary = held_out, Variations(recipe.spec, run.seed)
+        self._photos = np.bincount(people)[people]
+        self._early = np.arange(len(people)) - np.searchsorted(people, people) < MOST_PHOTOS
+        # A person with 500 photos must not fill the batches, nor count as little as one with 2.
+        weights = np.where(self._photos == 1, LONE_PHOTO, self._photos**-0.4) * ~held_out
+        self._shares = list(itertools.accumulate(weights.tolist()))
+
+    def train(self, network: nn.Module, checkpoint: Checkpoint) -> nn.Module:
+        saved, run = checkpoint.load(), self._run
+        torch.manual_seed(run.seed)
+        shape = int(self._people.max()) + 1, self._recipe.dimensions
+        centres = nn.Parameter(0.05 * torch.randn(shape).to(run.device))
+        for number, stage in enumerate(self._recipe.stages):
+            self._seed(number)
+            network = stage.prepare(network).to(run.device)
+            network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            if not saved and not number and self._recipe.fitted_first:
+                self._start_fitted(network, centres)
+            if number >= saved.get("stage", 0):
+                resumed = saved if number == saved.get("stage") else {}
+                centred = self._train_stage(network, centres, stage, resumed, checkpoint)
+        if not self._recipe.fitted_last:
+            return centred.cpu().eval()
+        network = self._recipe.finish(network.eval()).to(run.device)
+        self._fit(network, np.ones_like(self._held_out), EVENNESS)
+        return network.cpu()
+
+    def _train_stage(
+        self,
+        network: nn.Module,
+        centres: nn.Parameter,
+        stage: Stage,
+        saved: dict[str, Any],
+        checkpoint: Checkpoint,
+    ) -> nn.Module:
+        run, stages, batch = self._run, self._recipe.stages, self._recipe.batch
+        number, epochs = stages.index(stage), run.epochs * stage.share
+        steps = math.ceil(epochs * np.count_nonzero(~self._held_out) / batch)
+        # Features that share a large mean leave all cosines near 1, and nothing to learn.
+        centred = nn.Sequential(network, nn.BatchNorm1d(centres.shape[1], affine=False))
+        learnt = nn.ParameterDict({"centres": centres})
+        state = nn.ModuleList([centred.to(run.device), learnt]).train()
+        optimiser = Optimiser(state.parameters(), steps, rate=stage.rate, decay=WEIGHT_DECAY)
+        if saved:
+            state.load_state_dict(saved["weights"])
+            optimiser.adam.load_state_dict(saved["optimiser"])
+            run.report(f"Resuming at step {saved['step']} of {steps}.")
+        before = run.epochs * sum(earlier.share for earlier in stages[:number])
+        every, saved_at = math.ceil(steps / min(REPORTS, math.ceil(epochs))), time.monotonic()
+        losses: list[Tensor] = []
+        for step in run.progress(range(saved.get("step", 0), steps), "Training"):
+            self._seed(number, step)
+            loss = self._loss(centred, centres)
+            optimiser.lower(loss, step)
+            losses.append(loss.detach())
+            due = (step + 1) % every == 0 or step + 1 == steps
+            if due or time.monotonic() > saved_at + SAVE_EVERY:
+                weights, adam = state.state_dict(), optimiser.adam.state_dict()
+                checkpoint.save(
+                    {"stage": number, "step": step + 1, "weights": weights, "optimiser": adam}
+                )
+                saved_at = time.monotonic()
+            if due:
+                epoch, mean = before + epochs * (step + 1) / steps, torch.stack(losses).mean()
+                run.report(f"Epoch {epoch:.1f}: loss {mean:.2f}{self._tested(centred)}")
+                state.train()
+                losses.clear()
+        return centred
+
+    def _seed(self, *place: object) -> None:
+        self._vary.random.seed(f"{self._run.seed} {place}")
+        torch.manual_seed(self._vary.random.getrandbits(63))
+
+    def _loss(self, network: nn.Module, centres: Tensor) -> Tensor:
+        chance, crops, device = self._vary.random, self._crops, self._run.device
+        pairs = []
+        for _ in range(self._recipe.batch):
+            first, second = chance.choices(range(len(crops)), cum_weights=self._shares, k=2)
+            pairs.append((first, second if chance.random() < BLENDED else first))
+        faces = (crops[a] if a == b else self._vary.blend(crops[a], crops[b]) for a, b in pairs)
         with fast_arithmetic():
-            cosines = functional.normalize(network(batch)) @ functional.normalize(centres).T
-        handicap = torch.zeros(cosines.shape).scatter_(1, owners[:, None], MARGIN)
-        return functional.cross_entropy(SHARPNESS * (cosines - handicap), owners)
+            outputs = network(self._batch(map(self._vary.varied, faces)))
+        vectors, centres = functional.normalize(outputs.float()), functional.normalize(centres)
+        owners = torch.from_numpy(self._people[np.array(pairs)]).long().to(device)
+        own = (vectors * functional.normalize(centres[owners].sum(1))).sum(1, keepdim=True)
+        others = (vectors @ centres.T).scatter(1, owners, -1.0)
+        return -torch.log_softmax(SHARPNESS * torch.cat([own - MARGIN, others], 1), 1)[:, 0].mean()
 
-    steps = math.ceil(epochs * len(crops) / recipe.batch)
-    parameters = [*network.parameters(), centres]
-    optimise(parameters, next_loss, steps, progress, rate=recipe.rate, decay=WEIGHT_DECAY)
-    network.eval()
+    def _batch(self, faces: Iterable[Image]) -> Tensor:
+        values = as_input(np.stack(list(faces)), self._recipe.spec)
+        return torch.from_numpy(values).to(self._run.device)
+
+    @torch.no_grad()
+    def _outputs(self, network: nn.Module, faces: list[Image], doing: str) -> Tensor:
+        size = self._recipe.batch
+        starts = self._run.progress(range(0, len(faces), size), doing)
+        return torch.cat([network(self._batch(faces[at : at + size])).cpu() for at in starts])
+
+    def _plain(self, chosen: Floats) -> list[Image]:
+        return [self._vary.plain(self._crops[index]) for index in chosen]
+
+    def _start_fitted(self, network: nn.Module, centres: Tensor) -> None:
+        """Fit the last layer and the centres, so that the first steps do not undo good features."""
+        self._seed("start")
+        known = np.flatnonzero(~self._held_out & self._early)
+        some = self._vary.random.choices(known.tolist(), k=min(len(known), FITTED_FACES // 3))
+        varied = [self._vary.varied(self._crops[index]) for index in some]
+        self._outputs(network.train(), varied, "Measuring features")  # for batch normalisation
+        self._fit(network.eval(), ~self._held_out)
+        vectors = functional.normalize(self._outputs(network, self._plain(known), "Placing people"))
+        owners = torch.from_numpy(self._people[known]).long()
+        sums = torch.randn(centres.shape).mul(1e-3).index_add(0, owners, vectors)
+        centres.detach().copy_(functional.normalize(sums) / 2)
+
+    def _fit(self, network: nn.Module, allowed: Floats, evenness: float = 0.0) -> None:
+        self._seed("fit")
+        plain = np.flatnonzero(allowed & self._early)
+        plain = plain[np.argsort(self._photos[plain] == 1, kind="stable")][:FITTED_FACES]
+        varied = np.resize(plain, min(FITTED_FACES - len(plain), 4 * len(plain)))
+        faces = self._plain(plain) + [self._vary.varied(self._crops[index]) for index in varied]
+        layer, network.fc1 = network.fc1, nn.Identity()
+        assert isinstance(layer, nn.Linear)
+        inputs = self._outputs(network, faces, "Fitting the last layer")
+        fit_layer(layer, inputs, self._people[np.concatenate([plain, varied])], evenness)
+        network.fc1 = layer
+
+    def _tested(self, network: nn.Module) -> str:
+        chosen = np.flatnonzero(self._held_out & self._early)[:TESTED_FACES]
+        if not len(chosen):
+            return ""
+        vectors = self._outputs(network.eval(), self._plain(chosen), "Testing")
+        return f", held-out pairs {pair_accuracy(vectors, self._people[chosen]):.1%}"
 
 
-def _as_input(faces: Floats, spec: EmbedderSpec) -> Tensor:
-    values = (faces.reshape(*faces.shape[:3], -1) - np.asarray(spec.mean, np.float32)) * spec.scale
-    return torch.from_numpy(values).permute(0, 3, 1, 2)
-
-
-class _Variations:
-    """Mirrors a training crop, moves it as a landmark's error would, and degrades it."""
-
-    def __init__(self, spec: EmbedderSpec, seed: int) -> None:
-        self._size = spec.size
-        self._random = random.Random(seed + 1)
-        self._augment = Augmenter(seed)
-        self._span = spec.size / (1 + 2 * spec.margin)
-        self._drop = spec.drop
-        self._standard = self._span * np.array(
-            [[1, 0, spec.margin], [0, 1, spec.margin - spec.drop]]
-        )
-
-    def __call__(self, crop: Image) -> Floats:
-        gauss, size = self._random.gauss, self._size
-        if self._random.random() < CUT_OFF:
-            crop = self._cut_off(crop)
-        zoom, turn, mirror = gauss(1, 0.035), gauss(0, 0.04), self._random.choice((-1, 1))
-        a, b = mirror * zoom * gauss(1, 0.02), gauss(turn, 0.02)
-        c, d = -mirror * turn, zoom
-        source, target = len(crop) / 2, size / 2
-        x, y = gauss(target, 0.015 * size), gauss(target, 0.015 * size)
-        matrix = np.array([[a, b, x - (a + b) * source], [c, d, y - (c + d) * source]])
-        moved = cv2.warpAffine(crop, matrix, (size, size), borderMode=cv2.BORDER_REPLICATE)
-        face = self._augment(moved, self._standard, SMALLEST_CROP)
-        if self._random.random() < RELIT:
-            relit = local_contrast(face.astype(np.uint8), self._random.uniform(0.5, 1))
-            face = relit.astype(np.float32)
-        return face
-
-    def _cut_off(self, crop: Image) -> Image:
-        """Repeat edge pixels outwards, as alignment does where a picture ends."""
-        outside = (len(crop) - self._span) / 2
-        uniform = self._random.uniform
-        vertical = uniform(0.1, 0.35) - self._drop, uniform(0, 0.08) + self._drop
-        top, bottom, left, right = (
-            max(0, round(outside + self._span * share))
-            for share in (*vertical, uniform(0.1, 0.25), uniform(0.1, 0.25))
-        )
-        kept = crop[top : len(crop) - bottom, left : len(crop) - right]
-        return cv2.copyMakeBorder(kept, top, bottom, left, right, cv2.BORDER_REPLICATE)
+def pair_accuracy(vectors: Tensor, people: Floats) -> float:
+    """Over all pairs, at the best threshold, with pairs of one person and of two counting alike."""
+    units, pairs = functional.normalize(vectors).numpy(), np.triu_indices(len(people), 1)
+    false, true, _ = roc_curve((people[:, None] == people)[pairs], (units @ units.T)[pairs])
+    return float((1 + true - false).max() / 2)
