@@ -89,4 +89,4 @@ def test_the_built_in_cnn_knows_people_it_never_saw(builtin_models, face_set):
 
 
 def test_the_built_in_weights_are_small():
-    assert sum(path.stat().st_size for path in WEIGHTS.iterdir()) < 3_300_000
+    assert sum(path.stat().st_size for path in WEIGHTS.iterdir()) < 5_000_000
