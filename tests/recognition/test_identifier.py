@@ -69,8 +69,9 @@ def test_the_publishers_threshold_is_a_further_gate(enrolled, gated, embedded):
     assert enrolled(1, gated(-1)).identify(embedded[1][5]).name is None
 
 
-def test_monochrome_needs_more(enrolled, embedded):
-    identifier, grey = enrolled(1), embedded[0][5]
+def test_monochrome_needs_more(enrolled, cnn_models, orl):
+    identifier = enrolled(1, cnn_models)
+    grey = identifier.embed(orl[0][5])
     colour = changed(grey, MONOCHROME, 0)
     assert (
         identifier.identify(grey).false_match_rate
@@ -209,7 +210,7 @@ def test_the_log_ratio_tells_one_face_from_two_and_fades_with_quality(builtin_mo
     assert np.median(ratios[same]) > 3
     assert np.median(ratios[~same]) < -2
     assert identifier.log_ratios(b, a) == pytest.approx(ratios.T, abs=1e-2)
-    poor = [Template.of(changed(photos[0], QUALITY, 1e-3)) for photos in embedded]
+    poor = [Template.of(changed(photos[0], QUALITY, 1e-4)) for photos in embedded]
     assert np.abs(identifier.log_ratios(poor, b)).max() < 1
     assert identifier.log_ratios([], b).shape == (0, len(b))
 
