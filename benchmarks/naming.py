@@ -31,7 +31,7 @@ SETS = "test", "builtin", "skewed", "untrained"
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sets", nargs="+", choices=SETS, default=["test"])
+    parser.add_argument("--sets", nargs="+", default=["test"], help=f"of {SETS}, or folders")
     parser.add_argument("--tests", nargs="+", choices=TESTS, default=["groups", "galleries"])
     parser.add_argument("--cache", type=Path, help="keeps detections and embeddings for a rerun")
     arguments = parser.parse_args()

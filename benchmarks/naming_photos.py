@@ -40,6 +40,9 @@ class Trials:
     ) -> None:
         identifier = Identifier(bench.models, bench.gallery(enrolled, None), settings)
         known = [(name, photo) for name, photos in enrolled.items() for photo in photos if photo]
+        if not known:  # no face was found to enrol, so nothing can be tried
+            self.right += [(False, False)] * sum(map(len, probes.values()))
+            return
         vectors = stack([photo for _, photo in known])[:, CNN]
 
         def loop(face: Embedding) -> str | None:
@@ -140,7 +143,7 @@ def pairs(bench: Bench) -> Results:
     """LFW's ten folds: each is scored at the best threshold of the other nine."""
     yield "Test", "Balanced accuracy"
     folders = bench.folders("lfw")
-    unseen_only = bench.models.name == "builtin"  # which was trained on the other half
+    unseen_only = bench.models.yunet is None  # our own networks, which learnt the other half
     root, wanted = folders[0].parent, set(folders[1::2] if unseen_only else folders)
     trials = []
     for place, line in enumerate((root / "pairs.txt").read_text().splitlines()[1:]):
@@ -149,27 +152,26 @@ def pairs(bench: Bench) -> Results:
         if all(root / name in wanted for name, _ in sides):
             photos = [sorted((root / name).iterdir())[int(number) - 1] for name, number in sides]
             trials.append((place // 600, len(words) == 3, photos))
-    known = {
-        path: embedding
-        for folder in folders[1::2]
-        for path, embedding in zip(
-            sorted(folder.iterdir()), bench.unseen[folder.name], strict=False
-        )
-    }
-    rest = sorted({path for *_, photos in trials for path in photos} - set(known))
-    known |= zip(rest, bench.embed(rest), strict=True)
+    paths = sorted({path for *_, photos in trials for path in photos})
+    known = dict(zip(paths, bench.embed(paths), strict=True))
     folds, same = (np.array([trial[column] for trial in trials]) for column in (0, 1))
-    embedded = ([known[path] for path in photos] for *_, photos in trials)
-    scores = np.array(
-        [bench.identifier.similarities([a], [b]).item() if a and b else -1 for a, b in embedded]
-    )
+    embedded = [[known[path] for path in photos] for *_, photos in trials]
+    measures = {
+        "LFW pairs": lambda a, b: bench.identifier.similarities([a], [b]).item(),
+        "LFW pairs, CNN alone": lambda a, b: a.cnn @ b.cnn,
+    }
+    for label, measure in measures.items():
+        scores = np.array([measure(a, b) if a and b else -1 for a, b in embedded])
+        yield label, f"{_ten_folds(scores, same, folds):.2%} of {len(trials):,}"
+
+
+def _ten_folds(scores: np.ndarray, same: np.ndarray, folds: np.ndarray) -> float:
     right = (scores >= np.unique(scores)[:, None]) == same  # thresholds × pairs
 
     def balanced(chosen: np.ndarray) -> np.ndarray:
         return (right[:, chosen & same].mean(axis=1) + right[:, chosen & ~same].mean(axis=1)) / 2
 
-    accuracy = np.mean([balanced(folds == k)[balanced(folds != k).argmax()] for k in range(10)])
-    yield "LFW pairs", f"{accuracy:.2%} of {len(trials):,}"
+    return np.mean([balanced(folds == k)[balanced(folds != k).argmax()] for k in range(10)])
 
 
 def hard_light(bench: Bench) -> Results:

@@ -14,19 +14,23 @@ import psutil
 import sface_shape
 from common import data_folder, print_markdown
 from facetrail_models.runtime import Network
+from facetrail_models.sets import WEIGHTS
 
-CROP = 3, 112, 112
+CROP, BUILTIN_CROP = (3, 112, 112), (3, 96, 96)
 BATCHES, CALLERS, ROUNDS = (1, 2, 4, 8), 8, 15
 
 
-def crops(count: int) -> np.ndarray:
-    return np.random.default_rng(0).uniform(0, 255, (count, *CROP)).astype(np.float32)
+def crops(path: Path, count: int) -> np.ndarray:
+    shape = BUILTIN_CROP if path.parent == WEIGHTS else CROP
+    return np.random.default_rng(0).uniform(0, 255, (count, *shape)).astype(np.float32)
 
 
 def milliseconds(path: Path) -> list[str]:
     """Of CPU for one crop: in ONNX Runtime, then in OpenVINO by batch. They are timed in turn."""
-    ways = [(Network(path, (1, *CROP), light=True), crops(1))]
-    ways += [(Network(path, (count, *CROP)), crops(count)) for count in BATCHES]
+    counts = (1,) if path.parent == WEIGHTS else BATCHES  # its graph takes one face
+    batches = [crops(path, count) for count in counts]
+    ways = [(Network(path, batches[0].shape, light=True), batches[0])]
+    ways += [(Network(path, batch.shape), batch) for batch in batches]
 
     def spent(network: Network, batch: np.ndarray) -> float:
         before = time.process_time()
@@ -34,14 +38,15 @@ def milliseconds(path: Path) -> list[str]:
         return 1000 * (time.process_time() - before) / len(batch)
 
     rounds = [[spent(*way) for way in ways] for _ in range(ROUNDS)]
-    return [f"{statistics.median(each):.1f}" for each in zip(*rounds, strict=True)]
+    medians = [f"{statistics.median(each):.1f}" for each in zip(*rounds, strict=True)]
+    return medians + ["–"] * (len(BATCHES) - len(counts))
 
 
 def overlapping(path: Path, copies: bool) -> str:
     """The memory that the network adds to a new process, and the CPU time of a crop."""
     import openvino  # noqa: F401
 
-    memory, batch = psutil.Process().memory_info().rss, crops(1)
+    memory, batch = psutil.Process().memory_info().rss, crops(path, 1)
     network = Network(path, batch.shape, parallel=copies)
     with ThreadPoolExecutor(CALLERS) as pool:
         list(pool.map(network, [batch] * 2 * CALLERS))
@@ -57,6 +62,7 @@ def main() -> None:
         paths = {
             "Test": data_folder() / "models" / "embedder.onnx",
             "SFace's shape": sface_shape.write(Path(scratch, "shaped.onnx")),
+            "Built-in": WEIGHTS / "embedder.onnx",
         }
         print_markdown(
             ["ms a crop", "ONNX Runtime", *(f"OpenVINO, batch of {count}" for count in BATCHES)],

@@ -1,10 +1,10 @@
 """Fit the model that turns similarity, quality and cohort scores into rates and ratios.
 
-    PYTHONPATH=benchmarks python scripts/fit_scores.py CACHE_FOLDER STRONG_MODELS
+    PYTHONPATH=benchmarks python scripts/fit_scores.py CACHE_FOLDER [STRONG_MODELS]
 
 It reads the research data that FACETRAIL_TEST_DATA names, and of each set every second person;
 of FG-NET and of the profiles, everyone. One model is fitted for the built-in set and one
-for a strong embedder; the recogniser takes what lies between them.
+for a strong embedder, which is kept if none is given. The recogniser takes what lies between them.
 """
 
 import json
@@ -24,6 +24,7 @@ from facetrail.recognition.fusion import FusedEmbedder, pool, stack
 from facetrail.recognition.scoring import (
     MODEL_FILE,
     RATES,
+    WEAK_TERMS,
     Faces,
     bar_terms,
     faces_of,
@@ -34,13 +35,21 @@ from facetrail_models.arrays import Floats
 from naming_sets import FITTED, Bench, People, colourless, far_away
 
 TEMPLATES, MOST_PAIRS = 500, 20_000  # drawn from each set
+MOST_STRANGER_PAIRS = 60_000
 BAR_RATE = 1e-3
 SOFTNESS = 0.2  # z-scores; impostors just under the bar count too, since so few lie above it
 MISS_SOFTNESS = 0.7  # z-scores; naming asks for rates on both sides of the bar's
 MISS_PRICE, HEIGHT_PRICE = 6.0, 0.2  # of a genuine pair under the bar, and of a z-score of bar
-RIDGE = 0.03  # keeps a trait that few sets show from explaining their chance
+RIDGE, WEAK_RIDGE = 0.03, 0.01  # keep a trait that few sets show from explaining their chance
 CAUTION = 1.6  # other people pass the bar more often than those whom it was fitted on
 ROUNDS = 5  # of weighting up the sets whose impostors still pass the bar too often
+
+# For the built-in embedder. These were chosen on people whom its training held out.
+LEARNT = 0.7  # one person's z-score, as a share of what it is for the people of LFW whom it learnt
+PLAIN_WEIGHT = 30  # it can name few faces in hard sets, which must not cost the names in plain ones
+# Its rare false matches thin out more slowly than its common ones. The held-out people asked for
+# 1.6, at which 0.29% of strangers were named with 100 of LFW's odd half enrolled.
+WEAK_TAIL = 2.4
 
 
 class Pairs(NamedTuple):
@@ -86,7 +95,23 @@ def sets(bench: Bench) -> Iterator[tuple[str, bool, People, People]]:
         yield label, False, clip[0], others
 
 
-def paired(label: str, one_camera: bool, a: People, b: People, calibration: Calibration) -> Pairs:
+def passers_by(bench: Bench) -> Iterator[tuple[str, bool, People, People]]:
+    """People of LFW with one photo, whom the built-in embedder has hardly learnt to tell apart."""
+    lone = [f for f in bench.folders("lfw")[FITTED] if len(list(f.iterdir())) == 1]
+    strangers, press = bench.people(lone[::2]), bench.press(FITTED, count=200)
+    for label, people in ("strangers", strangers), ("strangers and others", press):
+        names = dict.fromkeys([*press, *strangers], ())
+        yield f"LFW, {label}", False, names | people, names | strangers
+
+
+def paired(
+    label: str,
+    one_camera: bool,
+    a: People,
+    b: People,
+    calibration: Calibration,
+    most: int = MOST_PAIRS,
+) -> Pairs:
     """Templates of one to ten neighbouring photos, all against all that share no photo."""
     random, sides = np.random.default_rng(0), []
     for people in a, b:
@@ -102,16 +127,19 @@ def paired(label: str, one_camera: bool, a: People, b: People, calibration: Cali
     same = person[:, None] == other
     apart = (start[:, None] >= other_stop) | (stop[:, None] <= other_start)
     z = calibration.compare(first.values, second.values).z
-    kinds = (random.permutation(np.flatnonzero(k))[:MOST_PAIRS] for k in (same & apart, ~same))
+    kinds = (random.permutation(np.flatnonzero(k))[:most] for k in (same & apart, ~same))
     return Pairs(label, one_camera, first, second, z, *kinds)
 
 
-def fit_bar(everything: list[Pairs]) -> tuple[Floats, Floats]:
+def fit_bar(everything: list[Pairs], *, weak: bool) -> tuple[Floats, Floats]:
     """The bar that the most genuine pairs clear, while few impostors of any set do.
 
     Also gives how far impostors reach beyond it, at each of `RATES`.
     """
     terms = [bar_terms(p.a, p.b) for p in everything]
+    if not weak:
+        for each in terms:
+            each[..., -WEAK_TERMS:] = 0
     shares = np.sqrt([len(p.impostor) for p in everything])
     shares /= shares.sum()
 
@@ -122,8 +150,11 @@ def fit_bar(everything: list[Pairs]) -> tuple[Floats, Floats]:
         x = np.vstack(list(map(_rows, terms, chosen)))
         return x, np.concatenate(z), owner, shares[owner] / np.bincount(owner)[owner]
 
-    (x, z, owner, weights), (own_x, own_z, _, own_weights) = rows("impostor"), rows("genuine")
-    mean, ridge = weights @ x, RIDGE * x.var(axis=0).clip(0.1) * (x.std(axis=0) > 0)
+    (x, z, owner, weights), (own_x, own_z, own, own_weights) = rows("impostor"), rows("genuine")
+    if weak:
+        own_weights *= np.where([p.label == "LFW" for p in everything], PLAIN_WEIGHT, 1)[own]
+    mean, varying = weights @ x, x.std(axis=0) > 0
+    ridge = (WEAK_RIDGE if weak else RIDGE) * x.var(axis=0).clip(0.1) * varying
 
     def loss(bar: Floats, prices: Floats) -> tuple[float, Floats]:
         over = (z - x @ bar) / SOFTNESS
@@ -145,6 +176,7 @@ def fit_bar(everything: list[Pairs]) -> tuple[Floats, Floats]:
     margins = np.quantile(reached, 1 - rates, weights=weights, method="inverted_cdf")
     # The last decade alone rests on few pairs.
     slope = (margins[-1] - margins[-3]) / np.log(RATES[-4] / RATES[-2])
+    slope *= WEAK_TAIL if weak else 1
     return bar, np.append(margins, margins[-1] + slope * np.log(RATES[-2] / RATES[-1]))
 
 
@@ -167,7 +199,12 @@ def fit(models: str, cache: Path) -> dict[str, object]:
     bench = Bench(open_models(models, threads=1), cache)
     calibration = calibration_for(FusedEmbedder(bench.models))
     everything = [paired(*each, calibration) for each in sets(bench)]
-    bar, margins = fit_bar(everything)
+    if weak := models == "builtin":
+        for p in everything:
+            if p.label.startswith("LFW") and "glasses" not in p.label:  # those hide what it learnt
+                p.z.flat[p.genuine] *= LEARNT
+        everything += [paired(*s, calibration, MOST_STRANGER_PAIRS) for s in passers_by(bench)]
+    bar, margins = fit_bar(everything, weak=weak)
     model = {"separation": calibration.separation, "bar": bar, "margins": margins}
     for key, wanted in ("any_camera", False), ("one_camera", True):
         model[key] = fit_ratio([p for p in everything if p.one_camera == wanted], bar)
@@ -181,5 +218,6 @@ def _rows(terms: Floats, pairs: Floats) -> Floats:
 if __name__ == "__main__":
     cache = Path(sys.argv[1])
     cache.mkdir(parents=True, exist_ok=True)
-    fitted = [fit(models, cache) for models in ("builtin", sys.argv[2])]
+    strong = fit(sys.argv[2], cache) if sys.argv[2:] else json.loads(MODEL_FILE.read_bytes())[1]
+    fitted = fit("builtin", cache), strong
     MODEL_FILE.write_text("[\n" + ",\n".join(map(json.dumps, fitted)) + "\n]\n")

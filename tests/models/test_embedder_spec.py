@@ -10,17 +10,24 @@ from facetrail_models.errors import ModelError
 from facetrail_models.sets import WEIGHTS, load_models
 
 NUMBERS = st.floats(1e-9, 255)
+TABLE = """[embedder]
+size = 48
+colour = "grey"
+mean = 0.0
+scale = 1.0
+alignment = "five-points"
+"""
 
 
 @pytest.fixture
 def load(tmp_path):
-    """The built-in set, with one change to its `models.toml`."""
+    """A small network for grey pictures, with one change to its `models.toml`."""
 
     def changed(old, new):
-        table = shutil.copytree(WEIGHTS, tmp_path / "models") / "models.toml"
-        assert old in table.read_text()
-        table.write_text(table.read_text().replace(old, new))
-        return load_models(table.parent)
+        assert old in TABLE
+        shutil.copyfile(WEIGHTS / "landmarks.onnx", tmp_path / "embedder.onnx")
+        (tmp_path / "models.toml").write_text(TABLE.replace(old, new))
+        return load_models(tmp_path)
 
     return changed
 
@@ -28,8 +35,8 @@ def load(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new"), [("grey", "GREY"), ("grey", "gray"), ("colour", "color"), ("five", "Five")]
 )
-def test_other_spellings_give_the_same_embedder(load, builtin_models, old, new):
-    assert load(old, new).embedder.tag == builtin_models.embedder.tag
+def test_other_spellings_give_the_same_embedder(load, old, new):
+    assert load(old, new).embedder.tag == load(old, old).embedder.tag
 
 
 @pytest.mark.parametrize(

@@ -56,7 +56,7 @@ def test_both_runtimes_agree_on_a_face(builtin_models, samples, gain):
     """One of them computes in bfloat16 where the processor can."""
     spec = builtin_models.embedder.spec
     grey = read_photo(samples / "people" / "ORL 5" / "1.jpg").grey(None, (spec.size, spec.size))
-    batch = (np.round(grey * gain)[None, None] - spec.mean) * spec.scale
+    batch = (np.round(grey * gain) - np.reshape(spec.mean, (1, 3, 1, 1))) * spec.scale
     a, b = (
         Network(WEIGHTS / "embedder.onnx", batch.shape, light=light)(batch)[0]
         for light in (False, True)

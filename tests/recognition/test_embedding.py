@@ -1,6 +1,7 @@
 import zipfile
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -139,6 +140,9 @@ def test_the_tag_follows_what_changes_an_embedding(builtin_models, cnn_models, g
     )
 
 
-def test_embeddings_stored_in_format_1_are_still_used(embedder):
+def test_embeddings_stored_in_format_1_are_still_used(builtin_models):
+    """If the network is the same. That store's was the built-in one of its day."""
+    network = SimpleNamespace(tag="4bcbd7f1a0c3be9f", dimensions=120)
+    embedder = FusedEmbedder(replace(builtin_models, embedder=network))
     with zipfile.ZipFile(Path(__file__).parents[1] / "storage" / "formats" / "1.zip") as store:
         assert embedder.tag.encode() in store.read("facetrail.db")

@@ -99,6 +99,7 @@ RECIPES = {
         32,
         45,
         (Stage(3e-3),),
+        finish=mobilenet.finished,
         load=mobilenet.load_timm_weights,
         start=mobilenet.IMAGENET,
         fitted_first=True,

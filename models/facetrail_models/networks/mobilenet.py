@@ -13,7 +13,8 @@ from facetrail_models.errors import ModelError
 from facetrail_models.hub import HubFile
 
 SIZE = 96  # px; 64 loses a point on held-out pairs, and 128 gains none
-FEATURES = 256
+FEATURES = 256  # while it trains
+KEPT_FEATURES = 128  # the other discriminants add nothing on held-out pairs, and tell rooms apart
 IMAGENET = HubFile(
     "timm/mobilenetv2_100.ra_in1k",
     "model.safetensors",
@@ -102,6 +103,12 @@ class MobileEmbedder(nn.Module):
             kept = functional.dropout(faces.new_ones(len(faces), 1, 3, 3), REGION_DROPOUT)
             read = [maps * functional.interpolate(kept, maps.shape[2:]) for maps in read]
         return torch.cat([maps.flatten(1) for maps in read], 1)
+
+
+def finished(network: nn.Module) -> nn.Module:
+    """With a last layer of its final width, which is yet to be fitted."""
+    network.fc1 = nn.Linear(_MAPS, KEPT_FEATURES)
+    return network
 
 
 def load_timm_weights(network: nn.Module, path: Path) -> None:

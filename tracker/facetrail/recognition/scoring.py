@@ -19,6 +19,7 @@ from facetrail_models.arrays import Floats
 
 MODEL_FILE = Path(__file__).parent / "data" / "scores.json"
 CLOSEST = 8  # cohort scores, whose mean says how crowded a face's neighbourhood is
+WEAK_TERMS = 7  # the last of `bar_terms`, which only a weak embedder needs
 RATES = np.array([0.999, 0.9, 0.5, 0.1, 0.01, 1e-3, 1e-4, 1e-30])
 """The false-match rates whose margins the model holds. Between them the tail is exponential."""
 
@@ -31,6 +32,8 @@ class Faces(NamedTuple):
     """What predicts its impostor scores: how it scores against the cohort, and its quality."""
     textures: Floats
     """Its texture's z-scores against the cohort, which tell its pose, light and expression."""
+    moments: Floats
+    """The mean and the standard deviation of its z-scores against the cohort."""
 
 
 class Model(NamedTuple):
@@ -87,18 +90,26 @@ def faces_of(values: Floats, calibration: Calibration) -> Faces:
         *values.T[[QUALITY, POOR, HARD_LIGHT, MONOCHROME]],
         np.log(values[:, GAINS.start]),
     )
-    return Faces(values, np.array(traits).T, scores.texture / calibration.deviations[1])
+    moments = np.column_stack([scores.z.mean(axis=1), scores.z.std(axis=1)])
+    return Faces(values, np.array(traits).T, scores.texture / calibration.deviations[1], moments)
 
 
 def bar_terms(a: Faces, b: Faces) -> Floats:
     """For each pair: 1, how alike their settings and textures are, and each trait's two values.
 
     Those are ordered, since two infants look alike but an infant and an adult do not.
+
+    A weak embedder also takes a room and its light for part of a face. Pooling strengthens what
+    such views share, so its gain counts the more, the nearer the settings and the denser the crowd.
     """
     near = nearness(a.values, b.values)
     shared = np.ones_like(near), near, a.textures @ b.textures.T / a.textures.shape[1]
-    pair = a.traits[:, None], b.traits
-    return np.dstack([*shared, np.minimum(*pair), np.maximum(*pair)])
+    traits, moments = (a.traits[:, None], b.traits), (a.moments[:, None], b.moments)
+    low, high = np.minimum(*traits), np.maximum(*traits)
+    gain, crowding = low[..., -1] + high[..., -1], np.log(np.maximum(low[..., 0], 1) / 2)
+    same_room = np.exp(-_setting_distances(a.values, b.values) / 2)
+    weak = np.minimum(*moments), np.maximum(*moments), same_room, gain * near, gain * crowding
+    return np.dstack([*shared, low, high, *weak])
 
 
 def nearness(a: Floats, b: Floats) -> Floats:
@@ -106,9 +117,13 @@ def nearness(a: Floats, b: Floats) -> Floats:
 
     Colours cannot rule that out in a tiny face at the far end of a view.
     """
-    offsets = (a[:, None, SETTING] - b[:, SETTING]) * SETTING_WEIGHTS
-    near = np.interp(np.linalg.norm(offsets, axis=-1), SETTING_DISTANCES, (1, 0))
+    near = np.interp(_setting_distances(a, b), SETTING_DISTANCES, (1, 0))
     return np.asarray(np.maximum(near, np.maximum(a[:, POOR, None], b[:, POOR]) ** 2))
+
+
+def _setting_distances(a: Floats, b: Floats) -> Floats:
+    offsets = (a[:, None, SETTING] - b[:, SETTING]) * SETTING_WEIGHTS
+    return np.asarray(np.linalg.norm(offsets, axis=-1))
 
 
 def margin(z: Floats, bar: Floats) -> Floats:
