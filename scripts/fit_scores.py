@@ -50,6 +50,7 @@ PLAIN_WEIGHT = 30  # it can name few faces in hard sets, which must not cost the
 # Its rare false matches thin out more slowly than its common ones. The held-out people asked for
 # 1.6, at which 0.29% of strangers were named with 100 of LFW's odd half enrolled.
 WEAK_TAIL = 2.4
+WEAK_CAUTION = 2.5  # at `CAUTION`, it named 0.4% of FG-NET's adults and 0.3% of Pointing'04
 
 
 class Pairs(NamedTuple):
@@ -172,7 +173,7 @@ def fit_bar(everything: list[Pairs], *, weak: bool) -> tuple[Floats, Floats]:
         passing = np.bincount(owner, expit((z - x @ bar) / SOFTNESS)) / np.bincount(owner)
         weights *= np.clip(passing / max(BAR_RATE, shares @ passing), 1, 4)[owner] ** 0.5
     reached = margin(z, x @ bar)
-    rates = RATES[:-1] / np.where(RATES[:-1] <= BAR_RATE, CAUTION, 1)
+    rates = RATES[:-1] / np.where(RATES[:-1] <= BAR_RATE, WEAK_CAUTION if weak else CAUTION, 1)
     margins = np.quantile(reached, 1 - rates, weights=weights, method="inverted_cdf")
     # The last decade alone rests on few pairs.
     slope = (margins[-1] - margins[-3]) / np.log(RATES[-4] / RATES[-2])
