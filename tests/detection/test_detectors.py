@@ -116,6 +116,21 @@ def test_a_still_picture_is_searched_again_after_two_seconds_and_then_every_ten(
     assert searched == [0, 56, 252]
 
 
+@pytest.mark.parametrize(
+    ("event", "seconds"), [(None, [10, 70]), ("faint change", [10, 40]), ("face", [10, 40])]
+)
+def test_an_empty_picture_that_stays_the_same_is_searched_once_a_minute(
+    builtin_models, event, seconds
+):
+    scene, pixels, searched = Scene(Settings(), make_detector(builtin_models)), wall(320, 240), []
+    for second in range(80):
+        if (second, event) == (35, "faint change"):
+            pixels[100:130, 100:130] -= 9
+        faces = [Box(9, 9, 40, 40)] * ((second, event) == (35, "face"))
+        searched += [second] * bool(scene.plan(frame_of(pixels, second + 1, second), faces).regions)
+    assert searched == [0, 2, *seconds]
+
+
 def test_only_what_changed_is_searched_and_then_once_more(builtin_models, head):
     changed = wall(640, 480)
     box = head.draw(changed, 500, 100, 40)

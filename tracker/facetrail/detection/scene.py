@@ -21,6 +21,7 @@ BUSY_INTERVAL = 0.2  # s, where new faces come often
 FACE_ROOM = 1.4  # of a face's box; a detector needs the outline of the head
 SECOND_CHANCE = 2.0  # s; a face that was missed and then kept still is looked for again this soon
 FULL_FRAME_INTERVAL = 10.0  # s; ...and after that this often
+EMPTY_INTERVAL = 60.0  # s; the same, while a picture has had no face and not half of that change
 ROUNDING = 0.005  # s; keeps rounded timestamps from moving a search by a whole frame
 
 _SPECK = np.ones((2, 2), np.uint8)
@@ -49,6 +50,8 @@ class Scene:
         self._frames_waited = 0
         self._searched_at = self._full_frame_at = self._repeat_at = 0.0
         self._lately: Box | None = None
+        self._empty: tuple[float, Image] | None = None
+        """The time and the thumbnail of the last routine search, if no face has been seen since."""
 
     def plan(self, frame: Frame, faces: Sequence[Box], *, busy: bool = False) -> DetectionPlan:
         """Call once for every frame, with the faces that were in the one before."""
@@ -56,12 +59,14 @@ class Scene:
             return self._start(frame)
         cut = self._cuts.before(frame)
         self._frames_waited += 1
+        if faces or cut:
+            self._empty = None
         if self._settings.detect_every:
             due = whole = self._frames_waited >= self._settings.detect_every
         else:
             interval = BUSY_INTERVAL if busy else INTERVAL
             due = frame.time - self._searched_at > interval + ROUNDING
-            whole = frame.time - self._full_frame_at >= FULL_FRAME_INTERVAL
+            whole = due and self._is_routine_due(frame)
         if cut or (due and whole):
             changed = bool(cut or self._take_changes(frame))
             return replace(self._full_frame(frame, cut), changed=changed)
@@ -76,6 +81,18 @@ class Scene:
             self._owe(region, frame.time + SECOND_CHANCE)
         return DetectionPlan(self._min_face, changes + repeats, changed=bool(changes))
 
+    def _is_routine_due(self, frame: Frame) -> bool:
+        if frame.time - self._full_frame_at < FULL_FRAME_INTERVAL:
+            return False
+        self._full_frame_at, thumbnail = frame.time, self._thumbnail(frame)
+        if self._empty:
+            since, before = self._empty
+            same = not cv2.hasNonZero(_changes(thumbnail, before, CHANGE // 2))
+            if same and frame.time - since < EMPTY_INTERVAL:
+                return False
+        self._empty = frame.time, thumbnail
+        return True
+
     def _owe(self, region: Box, time: float) -> None:
         """Search the region once more by that time."""
         self._repeat_at = min(self._repeat_at, time) if self._lately else time
@@ -87,7 +104,7 @@ class Scene:
         self._detector.prepare(frame, self._min_face)
         self._cuts = Cuts()
         self._cuts.before(frame)
-        self._lately = None
+        self._lately = self._empty = None
         self._owe(frame.bounds, frame.time + SECOND_CHANCE)
         return self._full_frame(frame, None)
 
@@ -107,10 +124,7 @@ class Scene:
     def _take_changes(self, frame: Frame) -> tuple[Box, ...]:
         """The regions that differ from when they were last searched, so slow change adds up too."""
         thumbnail = self._thumbnail(frame)
-        _, changed = cv2.threshold(
-            cv2.absdiff(thumbnail, self._reference), CHANGE, 1, cv2.THRESH_BINARY
-        )
-        changed = cv2.erode(changed, _SPECK, borderValue=0)
+        changed = _changes(thumbnail, self._reference, CHANGE)
         if not cv2.hasNonZero(changed):
             return ()
         outlines, _ = cv2.findContours(
@@ -123,6 +137,11 @@ class Scene:
             self._reference[part] = thumbnail[part]
             regions.append(Box(left * x, top * y, width * x, height * y))
         return tuple(regions)
+
+
+def _changes(one: Image, other: Image, levels: int) -> Image:
+    _, changed = cv2.threshold(cv2.absdiff(one, other), levels, 1, cv2.THRESH_BINARY)
+    return cv2.erode(changed, _SPECK, borderValue=0)
 
 
 def _with_faces(region: Box, faces: Sequence[Box], frame: Frame) -> Box:
