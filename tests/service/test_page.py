@@ -206,7 +206,7 @@ def test_a_camera_is_added_zoned_and_its_clip_played(run_service, rtsp_server, d
         page.get_by_label(label, exact=True).fill(text)
     click(page, "Test")
     expect(page.get_by_role("dialog")).to_contain_text("only in the configuration file")
-    page.get_by_label("Address").fill(f"rtsp://127.0.0.1:{rtsp_server.port}/door")
+    page.get_by_label("Address", exact=True).fill(f"rtsp://127.0.0.1:{rtsp_server.port}/door")
     wait_for(lambda: "path door" in (rtsp_server.folder / "log.txt").read_text())
     click(page, "Test")
     expect(page.get_by_role("dialog").get_by_role("img")).to_be_visible()
