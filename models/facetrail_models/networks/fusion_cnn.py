@@ -51,7 +51,7 @@ class LocalContrast(nn.Module):
 
 
 class FusionEmbedder(nn.Module):
-    """The paper's CNN as the built-in set runs it, on grey levels of 0 to 255.
+    """The paper's CNN as an embedder, on grey levels of 0 to 255.
 
     Once trained, it adds the vectors of the face and of its mirror image.
     """
