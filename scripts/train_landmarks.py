@@ -32,7 +32,7 @@ def main(lfw: Path, yunet: Path, out: Path, steps: int = 14_000, seed: int = 0) 
         photos = [label(read_photo(path)) for path in progress(paths, "Labelling")]
         network = train_landmarks(photos, steps, seed, progress)
     with replacing(out / "landmarks.onnx") as scratch:
-        export_onnx(network, (1, 1, SIDE, SIDE), scratch)
+        export_onnx(network, (1, 1, SIDE, SIDE), scratch, bits=16)
 
 
 if __name__ == "__main__":
