@@ -8,6 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from facetrail.core.settings import MatcherKind, Settings
+from facetrail.identity.tracklets import Appearance
+from facetrail.identity.verdicts import judge
 from facetrail.recognition import references
 from facetrail.recognition.fusion import MONOCHROME, QUALITY, Embedding, pool
 from facetrail.recognition.identifier import EMBEDDED_PER_REFRESH, Identifier, Verdict
@@ -189,7 +191,10 @@ def test_a_near_miss_is_neither_named_nor_a_stranger(enrolled, embedded, rate):
 
 def test_a_poor_view_neither_withdraws_a_name_nor_makes_a_stranger(enrolled, embedded):
     identifier, poor = enrolled(1), changed(embedded[9][0], QUALITY, 0.2)
-    assert identifier.identify(track([*embedded[0][4:], poor, poor])).name == "0"
+    before, after = (track([*embedded[0][4:], *more]) for more in ([], [poor, poor]))
+    named = Appearance(after, identifier.identify(before))
+    assert judge(identifier, named, None).name == "0"
+    assert identifier.identify(after).false_match_rate < 1.5 * named.verdict.false_match_rate
     assert not identifier.identify(track([poor] * 9)).stranger
 
 
