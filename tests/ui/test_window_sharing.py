@@ -30,6 +30,8 @@ def test_each_sees_what_the_others_do(launch, facetrail, doorbell, samples, home
 
             assert facetrail("forget", "Five").returncode == 0
             ui.wait(lambda: set(ui.people) == {"ORL 8"})
+            assert facetrail("forget", "ORL 8").returncode == 0
+            service.event("name_changed", name=None)
             seen = len(service.events)
             assert facetrail("restore", "backup.zip", "--replace").returncode == 0
             ui.wait(lambda: set(ui.people) == {"Five", "Eight"} and "Eight" in ui.names())
