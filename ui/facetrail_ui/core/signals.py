@@ -18,7 +18,7 @@ class Signal(Generic[*Values]):
         self._slots.append(slot)
 
     def disconnect(self, slot: Callable[[*Values], object]) -> None:
-        self._slots.remove(slot)
+        self._slots = [each for each in self._slots if each != slot]
 
     def emit(self, *values: *Values) -> None:
         for slot in tuple(self._slots):

@@ -4,6 +4,7 @@ import html
 from collections.abc import Callable, Iterable
 from typing import TypeVar, TypeVarTuple
 
+from PyQt6 import sip
 from PyQt6.QtCore import QObject, QRectF, QSize, Qt
 from PyQt6.QtGui import (
     QBrush,
@@ -47,9 +48,18 @@ STRETCH = None
 
 
 def watch(owner: QObject, signal: Signal[*Values], slot: Callable[[*Values], object]) -> None:
-    """Follow a model's signal for as long as `owner` exists."""
-    signal.connect(slot)
-    owner.destroyed.connect(lambda: signal.disconnect(slot))
+    """Follow a model's signal for as long as `owner` exists.
+
+    Qt's `destroyed` will not do: it can come from the garbage collector, with the model half gone.
+    """
+
+    def forward(*values: *Values) -> None:
+        if sip.isdeleted(owner):
+            signal.disconnect(forward)
+        else:
+            slot(*values)
+
+    signal.connect(forward)
 
 
 def scaled_font(font: QFont, scale: float = 1.0, *, bold: bool = False) -> QFont:
