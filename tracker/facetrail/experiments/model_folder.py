@@ -111,7 +111,7 @@ def trained(
     options = people.tolist(), validate, run.epochs, run.seed, recipe.spec
     key = hashlib.sha256(ascii(options).encode())
     for values in faces.crops, *(tensor.numpy() for tensor in network.state_dict().values()):
-        key.update(np.ascontiguousarray(values))
+        key.update(np.ascontiguousarray(values).data)
     trainer = Trainer(recipe, faces.crops, people, held_out, run)
     return trainer.train(network, Checkpoint(checkpoint, key.hexdigest(), replace=replace))
 
