@@ -69,7 +69,8 @@ def test_a_model_that_is_replaced_in_its_place_is_not_taken_from_the_cache(tmp_p
     path = shutil.copy(WEIGHTS / "landmarks.onnx", tmp_path / "model.onnx")
     before = Network(path, SHAPE, light=light)(BATCHES[0])
     content = bytearray(path.read_bytes())
-    content[500_000:504_000] = bytes(4000)
+    place = len(content) * 2 // 3  # among the weights of the largest layer
+    content[place : place + 4000] = bytes(4000)
     path.write_bytes(content)
     assert not np.array_equal(Network(path, SHAPE, light=light)(BATCHES[0]), before)
 
