@@ -52,11 +52,11 @@ def frame_costs(models: str) -> Iterator[tuple[object, ...]]:
         cores = (time.process_time() - started) / seconds
         stays = Stays(Timeline.of(analysis, identifier)).all
         found = [[portrait.packed for portrait in stay.portraits] for stay in stays]
-        size = sum(len(view) for views in found for view in views) / len(found)
+        size = sum(len(view) for views in found for view in views) / max(len(found), 1)
         started = time.process_time()
         for views in found:
             vector_of(identifier, views)
-        embedding = (time.process_time() - started) / len(found)
+        embedding = (time.process_time() - started) / max(len(found), 1)
         rounded = len(found) / seconds * 3600, size / 1000, embedding * 1000
         yield clip, f"{cores:.3f}", *(f"{value:.0f}" for value in rounded)
 
