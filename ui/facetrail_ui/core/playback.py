@@ -265,9 +265,9 @@ class FileFeed(Feed):
     def _present(self, result: FrameResult, *, fresh: bool) -> None:
         self._result = result
         result = self._covered(result)
-        self._show(result, fresh=fresh)
-        if recording := self.recording:
+        if recording := self.recording:  # first, so that stopping never loses a frame on show
             recording.add(result, wait=True)
+        self._show(result, fresh=fresh)
 
     def _covered(self, result: FrameResult) -> FrameResult:
         """What is snapped or recorded during a review has its covers, and no names."""
