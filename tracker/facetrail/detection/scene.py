@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
+from facetrail.core.changes import differences, without_specks
 from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
 from facetrail.core.picture import interpolate
@@ -24,7 +25,6 @@ FULL_FRAME_INTERVAL = 10.0  # s; ...and after that this often
 EMPTY_INTERVAL = 60.0  # s; the same, while a picture has had no face and not half of that change
 ROUNDING = 0.005  # s; keeps rounded timestamps from moving a search by a whole frame
 
-_SPECK = np.ones((2, 2), np.uint8)
 _MARGIN = np.ones((SAMPLES_PER_FACE + 1,) * 2, np.uint8)
 
 
@@ -67,7 +67,7 @@ class Scene:
             interval = BUSY_INTERVAL if busy else INTERVAL
             due = frame.time - self._searched_at > interval + ROUNDING
             whole = due and self._is_routine_due(frame)
-        if cut or (due and whole):
+        if cut or whole:
             changed = bool(cut or self._take_changes(frame))
             return replace(self._full_frame(frame, cut), changed=changed)
         if not due:
@@ -87,7 +87,7 @@ class Scene:
         self._full_frame_at, thumbnail = frame.time, self._thumbnail(frame)
         if self._empty:
             since, before = self._empty
-            same = not cv2.hasNonZero(_changes(thumbnail, before, CHANGE // 2))
+            same = not cv2.hasNonZero(without_specks(differences(thumbnail, before, CHANGE // 2)))
             if same and frame.time - since < EMPTY_INTERVAL:
                 return False
         self._empty = frame.time, thumbnail
@@ -124,7 +124,7 @@ class Scene:
     def _take_changes(self, frame: Frame) -> tuple[Box, ...]:
         """The regions that differ from when they were last searched, so slow change adds up too."""
         thumbnail = self._thumbnail(frame)
-        changed = _changes(thumbnail, self._reference, CHANGE)
+        changed = without_specks(differences(thumbnail, self._reference, CHANGE))
         if not cv2.hasNonZero(changed):
             return ()
         outlines, _ = cv2.findContours(
@@ -137,11 +137,6 @@ class Scene:
             self._reference[part] = thumbnail[part]
             regions.append(Box(left * x, top * y, width * x, height * y))
         return tuple(regions)
-
-
-def _changes(one: Image, other: Image, levels: int) -> Image:
-    _, changed = cv2.threshold(cv2.absdiff(one, other), levels, 1, cv2.THRESH_BINARY)
-    return cv2.erode(changed, _SPECK, borderValue=0)
 
 
 def _with_faces(region: Box, faces: Sequence[Box], frame: Frame) -> Box:

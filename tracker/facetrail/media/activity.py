@@ -8,6 +8,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from facetrail.core.changes import differences, without_specks
 from facetrail.core.frame import Frame
 from facetrail.core.picture import resize
 from facetrail_models.arrays import Floats, Image
@@ -32,7 +33,6 @@ CLOCK_BAND = 0.15  # of the height, at the top and the bottom: where cameras pri
 CLOCK_SHARE = 0.02  # of the picture, at most
 TICKS = 3  # looks in a row, a second or more apart, in which a clock's last digit has changed
 
-_SPECK = np.ones((2, 2), np.uint8)
 _DIGITS = np.ones((5, 11), np.uint8)
 
 
@@ -144,7 +144,7 @@ class PictureChanges:
             self._rest = None
             return True
         if abs(frame.time - self._ticked[0]) >= 1:
-            self._find_clock(_differences(thumbnail, self._ticked[1]))
+            self._find_clock(differences(thumbnail, self._ticked[1], CHANGE))
             self._ticked = frame.time, thumbnail
         changed = self._differ(thumbnail, self._reference)
         if changed and adopt:
@@ -152,16 +152,12 @@ class PictureChanges:
         return changed
 
     def _differ(self, one: Image, other: Image) -> bool:
-        differences = cv2.subtract(_differences(one, other), self._clock)
-        return cv2.hasNonZero(cv2.erode(differences, _SPECK, borderValue=0))
+        changed = cv2.subtract(differences(one, other, CHANGE), self._clock)
+        return cv2.hasNonZero(without_specks(changed))
 
-    def _find_clock(self, differences: Image) -> None:
-        band = round(CLOCK_BAND * len(differences))
-        differences[band : len(differences) - band] = 0
-        self._ticks = np.minimum(self._ticks + 1, TICKS) * cv2.dilate(differences, _DIGITS)
+    def _find_clock(self, changed: Image) -> None:
+        band = round(CLOCK_BAND * len(changed))
+        changed[band : len(changed) - band] = 0
+        self._ticks = np.minimum(self._ticks + 1, TICKS) * cv2.dilate(changed, _DIGITS)
         clock = (self._ticks == TICKS).astype(np.uint8)
         self._clock = clock * (cv2.countNonZero(clock) <= CLOCK_SHARE * clock.size)
-
-
-def _differences(one: Image, other: Image) -> Image:
-    return cv2.threshold(cv2.absdiff(one, other), CHANGE, 1, cv2.THRESH_BINARY)[1]

@@ -32,9 +32,7 @@ LOGIN_RETRIES = 30.0, 300.0, LOCK_TIME  # s after each refusal in a row; cameras
 STEADY = 5.0  # s; a connection that lasted this long starts the back-off afresh
 MAX_STUCK = 3  # connections that hang inside FFmpeg, before no more are opened
 MAX_WAITING = 5  # frames
-WAITING_PIXELS = (
-    3 * 1920 * 1088
-)  # of those together; a decoder keeps all the buffers it ever needed
+WAITING_PIXELS = 3 * 1920 * 1088  # of those together; a decoder keeps every buffer it has needed
 TAKE_WAIT = 0.25  # s that catching up waits for each frame to be taken
 CLOSE_WAIT = 0.3  # s
 _REFUSALS = Fault.WRONG_PASSWORD, Fault.FORBIDDEN  # a locked account may get either
