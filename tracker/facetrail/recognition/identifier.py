@@ -91,14 +91,15 @@ class Identifier:
         A template may be asked about again after each new view. It changes less and less, so those
         tries add up to the logarithm of their number, and the false-name rate holds over them all.
         """
-        if isinstance(face, Template):
-            embedding, count, probe = face.embedding, face.count, self._normalised(face)
-        else:
-            embedding, count, probe = face, 1, self.scorer.faces(face.values[None])
+        embedding, count = (face.embedding, face.count) if isinstance(face, Template) else (face, 1)
         references, settings = self._references, settings or self.settings
         good = embedding.quality >= GOOD_QUALITY
         if not references or not references.names:
             return Verdict(stranger=good)
+        if isinstance(face, Template):
+            probe = self._normalised(face)
+        else:
+            probe = self.scorer.faces(face.values[None])
         people, scores = references.match(probe)
         refused, stranger = None, good
         for place in self._ranking(references, people, scores, embedding, settings.matcher):

@@ -102,22 +102,25 @@ def bar_terms(a: Faces, b: Faces) -> Floats:
     A weak embedder also takes a room and its light for part of a face. Pooling strengthens what
     such views share, so its gain counts the more, the nearer the settings and the denser the crowd.
     """
-    near = nearness(a.values, b.values)
+    distances = _setting_distances(a.values, b.values)
+    near = nearness(a.values, b.values, distances)
     shared = np.ones_like(near), near, a.textures @ b.textures.T / a.textures.shape[1]
     traits, moments = (a.traits[:, None], b.traits), (a.moments[:, None], b.moments)
     low, high = np.minimum(*traits), np.maximum(*traits)
     gain, crowding = low[..., -1] + high[..., -1], np.log(np.maximum(low[..., 0], 1) / 2)
-    same_room = np.exp(-_setting_distances(a.values, b.values) / 2)
+    same_room = np.exp(-distances / 2)
     weak = np.minimum(*moments), np.maximum(*moments), same_room, gain * near, gain * crowding
     return np.dstack([*shared, low, high, *weak])
 
 
-def nearness(a: Floats, b: Floats) -> Floats:
+def nearness(a: Floats, b: Floats, distances: Floats | None = None) -> Floats:
     """For each pair of embeddings' values: 1 if they may share a camera, down to 0 if not.
 
-    Colours cannot rule that out in a tiny face at the far end of a view.
+    Colours cannot rule that out in a tiny face at the far end of a view. `distances` are those of
+    their settings, if they are at hand.
     """
-    near = np.interp(_setting_distances(a, b), SETTING_DISTANCES, (1, 0))
+    distances = _setting_distances(a, b) if distances is None else distances
+    near = np.interp(distances, SETTING_DISTANCES, (1, 0))
     return np.asarray(np.maximum(near, np.maximum(a[:, POOR, None], b[:, POOR]) ** 2))
 
 
