@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 from torch import nn
 
@@ -44,8 +45,8 @@ class Recipe:
     fitted_first: bool = False
     fitted_last: bool = False
     """Whether the layer `fc1` is fitted in closed form before training, and after it."""
-    compact: bool = False
-    """Whether the file holds its weights in 16 and 8 bits."""
+    bits: Literal[8, 16, 32] = 32
+    """In which the file holds its largest layers."""
 
 
 _MOBILENET_INPUT = EmbedderSpec(
@@ -104,7 +105,7 @@ RECIPES = {
         start=mobilenet.IMAGENET,
         fitted_first=True,
         fitted_last=True,
-        compact=True,
+        bits=8,
     ),
     NetworkKind.LIGHTENED_A: _lightened(lightened.lightened_a),
     NetworkKind.LIGHTENED_B: _lightened(lightened.lightened_b),

@@ -120,6 +120,6 @@ def write_folder(network: nn.Module, recipe: Recipe, folder: Path) -> None:
     spec = recipe.spec
     shape = 1, 1 if spec.colour == "grey" else 3, spec.size, spec.size
     with replacing(folder / "models.toml") as table, replacing(folder / "embedder.onnx") as file:
-        export_onnx(network, shape, file, bits=8 if recipe.compact else 32)
+        export_onnx(network, shape, file, bits=recipe.bits)
         Embedder(file, spec)  # refuses a network that training has ruined
         table.write_text(spec.to_toml(), encoding="utf-8")
