@@ -11,8 +11,8 @@ from facetrail.experiments.samples import GALLERY, Selection, read_samples
 from facetrail.recognition.fusion import CNN, Embedding, stack
 from facetrail.recognition.identifier import Identifier
 from facetrail.recognition.template import Template
-from facetrail_models.sets import SFACE_THRESHOLD
 from naming_sets import ENROLLED_FROM, EVERYONE, MOST_PHOTOS, UNSEEN, Bench, People
+from naming_video import LOOP_COSINE
 
 Results = Iterator[Sequence[str]]
 
@@ -47,7 +47,7 @@ class Trials:
 
         def loop(face: Embedding) -> str | None:
             cosines = vectors @ face.cnn
-            return known[cosines.argmax()][0] if cosines.max() >= SFACE_THRESHOLD else None
+            return known[cosines.argmax()][0] if cosines.max() >= LOOP_COSINE else None
 
         for name, face in ((name, face) for name, faces in probes.items() for face in faces):
             verdict = face and identifier.identify(face)

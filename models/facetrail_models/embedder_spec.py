@@ -28,7 +28,7 @@ class EmbedderSpec(BaseModel):
     drop: float = Field(0.0, ge=-0.25, le=0.25)
     """Moves the crop down the face, in the same unit."""
     threshold: float | None = Field(None, ge=-1, le=1)
-    """The publisher's cosine threshold for two photos. No name is given below it."""
+    """A cosine below which no name is given, besides the false-name rate. No set of ours has one."""
 
     @field_validator("colour", "alignment", mode="before")
     @classmethod

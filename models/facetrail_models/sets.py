@@ -22,8 +22,6 @@ log = logging.getLogger(__name__)
 WEIGHTS = Path(__file__).parent / "weights"
 """The built-in set: a model folder inside the package."""
 
-SFACE_THRESHOLD = 0.363  # cosine, as OpenCV publishes it for comparing two photos
-
 
 @dataclass(frozen=True)
 class ModelSet:
@@ -80,7 +78,7 @@ def load_models(choice: str | Path | None = None, device: Device = Device.CPU) -
 
 def _pretrained(device: Device) -> ModelSet:
     detector, embedder = hub.fetch(hub.YUNET), hub.fetch(hub.SFACE)
-    spec = EmbedderSpec(threshold=SFACE_THRESHOLD)
+    spec = EmbedderSpec()
     return ModelSet("pretrained", YuNet(detector, device), Embedder(embedder, spec, device), device)
 
 

@@ -200,7 +200,9 @@ def test_the_default_set_is_downloaded(server, shared, monkeypatch):
     monkeypatch.setattr(hub, "SFACE", sface)
     server.files[hub.YUNET.name] = (shared / "models" / "detector.onnx").read_bytes()
     server.files[sface.name] = embedder
-    assert load_models().name == "pretrained"
+    models = load_models()
+    assert models.name == "pretrained"
+    assert models.embedder.spec == load_models(shared / "models").embedder.spec  # no floor
     server.behaviour = "refuse"
     assert load_models().name == "pretrained"
 
