@@ -28,7 +28,7 @@ class EmbedderSpec(BaseModel):
     drop: float = Field(0.0, ge=-0.25, le=0.25)
     """Moves the crop down the face, in the same unit."""
     threshold: float | None = Field(None, ge=-1, le=1)
-    """A cosine below which no name is given, besides the false-name rate. No set of ours has one."""
+    """A cosine below which no name is given, besides the false-name rate."""
 
     @field_validator("colour", "alignment", mode="before")
     @classmethod
