@@ -1,4 +1,4 @@
-"""Alerts that show who: pictures, clips, cooldowns and faces that never move."""
+"""Alerts that show who: pictures, clips and cooldowns."""
 
 import base64
 import io
@@ -13,11 +13,9 @@ import pytest
 
 from facetrail import Enroller, PhotoIdentifier, VideoFile
 from facetrail.core.geometry import Box
-from facetrail.core.results import FaceState, FrameResult, TrackedFace
 from facetrail.history.visits import EventKind
-from facetrail.service import journal, stills
+from facetrail.service import journal
 from facetrail.service.journal import Journal
-from facetrail.service.stills import StillFaces
 from facetrail.storage.outbox import Outbox
 from servers import PASSWORD, USER, encode, ffmpeg, wait_for
 from serving import made_up_view, report, retained
@@ -86,6 +84,30 @@ def test_pictures_are_there_with_the_event_and_go_only_where_asked_for(
 
 
 @pytest.mark.slow
+def test_a_face_under_the_smallest_size_makes_no_event_and_is_hidden_like_any_stranger(
+    run_service, samples, cnn_models, tmp_path
+):
+    known, other = (min((samples / "people" / name).iterdir()) for name in ("ORL 8", "ORL 5"))
+    layout = "[0]scale=-2:260,pad=640:360:40:50[a];[1]scale=-2:150[b];[a][b]overlay=420:100"
+    inputs = [part for photo in (known, other) for part in ("-loop", 1, "-r", 8, "-i", photo)]
+    ffmpeg(*inputs, "-filter_complex", layout, "-t", 3, "-g", 4, pair := tmp_path / "pair.mp4")
+    cameras = [
+        {"name": "near", "source": str(pair), "min_face": 150, "clips": True},
+        {"name": "all", "source": str(pair)},
+    ]
+    site = run_service(cameras=cameras, store_strangers=False)
+    left = site.event("left", camera="near", name="ORL 8")
+    site.event("left", camera="all", name=None)
+    boxes = [event["box"] for event in site.events if event["camera"] == "near" and "box" in event]
+    assert min(Box(*box).size for box in boxes) >= 150
+    faces = PhotoIdentifier(cnn_models, site.gallery).identify(fetch(site, left, "scene").content)
+    assert ([face.name for face in faces], fetch(site, left, "clip").status_code) == (
+        ["ORL 8"],
+        404,
+    )
+
+
+@pytest.mark.slow
 def test_without_strangers_a_scene_hides_them_and_their_clip_is_not_kept(
     run_service, doorbell, cnn_models, tmp_path
 ):
@@ -129,69 +151,6 @@ def test_a_stranger_who_comes_and_goes_rings_once(run_service, doorbell, receive
     wait_for(lambda: [event["event"] for event in site.events].count("stranger") == 2)
     wait_for(lambda: not site.service.outbox.waiting())
     assert sorted(event["event"] for event in receiver.events) == ["identified", "stranger"]
-
-
-def watch(faces, *scenes):
-    """Each scene is its seconds, a face's id and its left edge by time. Gives the share shown."""
-    shares, frame = [], SimpleNamespace(width=1000, height=500)
-    for start, seconds, id, left in scenes:
-        results = [
-            faces.without(
-                FrameResult(
-                    frame, (TrackedFace(id, Box(left(t), 99, 80, 80), FaceState.DETECTED),)
-                ),
-                start + t,
-            )
-            for t in np.arange(0, seconds, 0.2)
-        ]
-        shares.append(np.mean([len(result.faces) for result in results]))
-    return shares
-
-
-def poster(seconds):
-    return 500 + 3 * np.sin(9 * seconds)
-
-
-def test_a_poster_is_learnt_over_several_visits_and_then_hidden():
-    faces = StillFaces()
-    assert watch(faces, (0, 20, 1, poster), (99, 20, 2, poster), (999, 99, 3, poster)) == [1, 1, 0]
-    assert watch(StillFaces(faces.spots), (0, 5, 1, poster)) == [0]
-
-
-def test_someone_who_walks_in_is_never_hidden_however_long_they_stand():
-    def walker(seconds):
-        return min(100 * seconds, 500)
-
-    faces = StillFaces()
-    assert watch(faces, (0, 300, 1, walker), (400, 300, 1, walker)) == [1, 1] and not faces.spots
-    watch(faces, (800, 40, 2, poster))
-    assert watch(faces, (900, 60, 3, walker)) == [1] and faces.spots
-
-
-def test_someone_who_sat_still_is_reported_when_they_move_and_unlearnt_when_they_go():
-    faces = StillFaces()
-    shares = watch(faces, (0, 40, 1, poster), (50, 4, 1, lambda seconds: 500 + 50 * seconds))
-    assert 0.7 < shares[1] < 1 and not faces.spots
-
-
-@pytest.mark.slow
-def test_a_poster_stops_alerting_is_offered_and_stays_known_after_a_restart(
-    run_service, samples, tmp_path, monkeypatch
-):
-    monkeypatch.setattr(stills, "LEARN_AFTER", 1.0)
-    photo, wall = samples / "people/Grace Hopper/1.jpg", tmp_path / "wall.mp4"
-    ffmpeg("-loop", 1, "-r", 8, "-t", 3, "-i", photo, "-vf", "scale=-2:240,pad=640:360", wall)
-    cameras = [{"source": str(wall), "loop": True}]
-    site = run_service(cameras=cameras)
-    site.event("appeared")
-    assert len(wait_for(lambda: site.client.get("/api/cameras/wall").json()["still"])) == 1
-    site.service.tick()
-
-    site = run_service(cameras=cameras)
-    wait_for(lambda: site.service.cameras[0].analysed > 30)
-    assert [event["event"] for event in site.events] == ["camera_online"]
-    site.client.delete("/api/cameras/wall/still").raise_for_status()
-    site.event("appeared")
 
 
 @pytest.mark.slow

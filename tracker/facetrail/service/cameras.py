@@ -11,7 +11,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from facetrail.core.frame import Frame
-from facetrail.core.geometry import Box
 from facetrail.core.results import FrameResult
 from facetrail.core.settings import Settings
 from facetrail.core.threads import Bell
@@ -31,7 +30,7 @@ from facetrail.service.config import CameraConfig
 from facetrail.service.filming import Filming, to_jpeg
 from facetrail.service.heap import release_freed_memory
 from facetrail.service.scheduler import Scheduler
-from facetrail.service.stills import StillFaces
+from facetrail.service.stills import Spot, StillFaces
 from facetrail.service.zones import Zones
 from facetrail.storage.footage import Footage
 
@@ -78,8 +77,8 @@ class Figures:
     analysed_rate: float = 0.0
     overloaded: bool = False
     failing: bool = False
-    still: tuple[Box, ...] | None = None
-    """Where it has learnt of a face that never moves. None is not known."""
+    still: tuple[Spot, ...] | None = None
+    """The posters that it has learnt. None is not known."""
     asleep: bool = False
     """Nothing happens, so only its key frames are decoded."""
     substream: Status | None = None
@@ -102,7 +101,7 @@ class Orders:
     workers: int
     decoder_threads: int
     store_strangers: bool = True
-    still: Mapping[str, tuple[Box, ...]] = field(default_factory=dict)
+    still: Mapping[str, tuple[Spot, ...]] = field(default_factory=dict)
     """By camera: what it has learnt so far."""
 
 
@@ -317,11 +316,16 @@ class _Camera:
         now = frame.decoded_at
         try:
             found = self._driver.step(frame)
-            self.result = result = self._stills.without(found, now)
-            self._following = self._driver.following > len(found.faces) - len(result.faces)
+            people = self._stills.without(found, now)
+            self._following = self._driver.following > len(found.faces) - len(people.faces)
+            # The detector is only spared the search for smaller faces, and finds some all the same.
+            least = self.config.min_face or 0
+            large = tuple(face for face in people.faces if face.box.size >= least)
+            self.result = result = replace(people, faces=large)
+            self._filming.note_small(people.faces, least, now)
             self._analysed += 1
             self._group.on_result(self._name, result)
-            self._tell(self._visits.update(result, now), now, result)
+            self._tell(self._visits.update(result, now), now, people)
         except Exception:  # one camera's odd frame must not end the watch of all
             if now - self._failures[-1] > FAILURE_WINDOW:
                 log.exception("Camera %s: a frame could not be analysed.", self._name)

@@ -1,7 +1,6 @@
 """The service without its HTTP side: starts and stops cameras, recorder and deliveries."""
 
 import contextlib
-import json
 import logging
 import time
 from collections import Counter
@@ -10,7 +9,6 @@ from collections.abc import Callable, Iterator
 import filelock
 
 from facetrail.core.errors import FacetrailError, InputError, StoreError
-from facetrail.core.geometry import Box
 from facetrail.core.threads import Thread
 from facetrail.identity.recogniser import Recogniser
 from facetrail.media.live import State
@@ -26,6 +24,7 @@ from facetrail.service.hosts import MakeHosts, local_hosts
 from facetrail.service.journal import Journal
 from facetrail.service.recorder import Recorder
 from facetrail.service.retention import Retention
+from facetrail.service.stills import spots_from_json, spots_to_json
 from facetrail.service.supervisor import NEEDS_USER, Camera, Supervisor
 from facetrail.storage.gallery import Gallery
 from facetrail.storage.outbox import Event, Outbox
@@ -34,7 +33,7 @@ from facetrail.storage.sightings import Sightings
 log = logging.getLogger(__name__)
 
 STOP_WAIT = 3.0  # s each for saving and for delivering; Docker kills after 10
-STILL_SETTING = "still faces"
+STILL_SETTING = "posters"
 OVERLOAD_PAUSE = 600.0  # s between warnings, for a load that comes and goes
 
 
@@ -97,8 +96,9 @@ class Service:
         self._supervisor.watch(named)
         self.camera_list.on_change = self._supervisor.watch
         self._still = gallery.database.setting(STILL_SETTING) or "{}"
+        spots = spots_from_json(self._still)
         for camera in self.cameras:
-            camera.still = tuple(Box(*box) for box in json.loads(self._still).get(camera.name, ()))
+            camera.still = spots.get(camera.name, ())
         self._overload_told = False
         self._overload_told_at = -OVERLOAD_PAUSE
 
@@ -174,7 +174,7 @@ class Service:
         """Raises if a thread has died, so that systemd or Docker restarts the whole service."""
         self._check()
         release_freed_memory()
-        still = json.dumps({camera.name: camera.still for camera in self.cameras if camera.still})
+        still = spots_to_json({camera.name: camera.still for camera in self.cameras})
         if still != self._still and not self.recorder.problem:
             with contextlib.suppress(StoreError):  # they would only have to be learnt again
                 self.gallery.database.set_setting(STILL_SETTING, still)

@@ -1,12 +1,13 @@
 """Makes the scenes and clips of one camera's visits."""
 
 import logging
+from collections.abc import Iterable
 
 import av
 import cv2
 
 from facetrail.core.picture import resize
-from facetrail.core.results import FrameResult
+from facetrail.core.results import FrameResult, TrackedFace
 from facetrail.history.visits import EventKind, Visit, VisitChange
 from facetrail.media.clips import MAX_BYTES, PacketBuffer
 from facetrail.media.skimming import MOST_HELD
@@ -47,7 +48,23 @@ class Filming:
         """Of open visits that have outlasted their clip, until the next change carries it."""
         self._scene: tuple[FrameResult, bytes] | None = None
         """The last that was made in this step, for the visits that share it."""
+        self._small: dict[int, tuple[float, float]] = {}
+        """By id: from when until when a face was in view that is too small to have a visit."""
+        self._named: dict[int, float] = {}
+        """By id: when a face that has had a name was last seen."""
         self._warned = False
+
+    def note_small(self, faces: Iterable[TrackedFace], least: float, now: float) -> None:
+        """A stranger under `least` pixels has no visit, but shows in other people's clips."""
+        if self._strangers or not self._packets:
+            return
+        self._small = {k: v for k, v in self._small.items() if now - v[1] < LONGEST}
+        self._named = {k: v for k, v in self._named.items() if now - v < LONGEST}
+        for face in faces:
+            if face.name or face.id in self._named:
+                self._named |= dict.fromkeys((face.id, *face.former_ids), now)
+            if face.box.size < least:
+                self._small[face.id] = self._small.get(face.id, (now, now))[0], now
 
     def follow(self, visits: list[Visit], result: FrameResult | None, now: float) -> None:
         """`visits` are those that are open, and `result` is the frame of `now`, if there is one."""
@@ -116,6 +133,9 @@ class Filming:
                 cause = cause or "its key frames are too far apart"
                 log.warning("Camera %s: a visit has no clip, as %s.", self._camera, cause)
             self._warned = True
+            return None
+        nameless = (span for face, span in self._small.items() if face not in self._named)
+        if any(first <= clip.ended and last >= clip.started for first, last in nameless):
             return None
         shows = self._seen_during(clip.started, clip.ended)
         # A glimpse never gets a sighting, and must not keep the clip from being stored.

@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from facetrail.core.geometry import Box
 from facetrail.core.threads import Thread
 from facetrail.history.visits import EventKind, VisitChange
 from facetrail.media.live import State, Status
@@ -15,6 +14,7 @@ from facetrail.media.sources import Fault
 from facetrail.service.cameras import Figures, News, Orders, Report, ascii_id
 from facetrail.service.config import CameraConfig
 from facetrail.service.hosts import Host, HostLostError
+from facetrail.service.stills import Spot
 
 log = logging.getLogger(__name__)
 
@@ -36,8 +36,8 @@ class Camera:
         self.figures = Figures()
         self.received = self.analysed = self.outages = 0
         """They go on rising when another host takes over."""
-        self.still: tuple[Box, ...] = ()
-        """Where it sees a face that never moves, in shares of the picture."""
+        self.still: tuple[Spot, ...] = ()
+        """The posters that it sees."""
         self._report = report
         self._host: Host | None = None
         self._open: dict[str, tuple[Report, VisitChange]] = {}

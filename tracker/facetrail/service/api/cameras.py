@@ -120,6 +120,7 @@ def _first_frame(source: Source, certificates: Path, label: str = "") -> Frame:
 def _to_json(camera: Camera) -> Json:
     status, figures, config = camera.status, camera.figures, camera.config
     zones = Zones(config.watch, config.ignore)
+    still = [spot.box for spot in camera.still if zones.count(*spot.box.centre)]
     return {
         "id": camera.id,
         "name": camera.name,
@@ -133,5 +134,5 @@ def _to_json(camera: Camera) -> Json:
         "substream": config.substream and str(config.substream),
         "source": str(config.source) if isinstance(config.source, Address) else None,
         **{key: getattr(config, key) for key in ("min_face", "watch", "ignore", "clips")},
-        "still": [[round(v, 4) for v in box] for box in camera.still if zones.count(*box.centre)],
+        "still": [[round(v, 4) for v in box] for box in still],
     }
