@@ -10,6 +10,7 @@ from facetrail.core.errors import InputError, SourceError
 from facetrail.core.names import clean_name, name_key
 from facetrail.media.address import refuse_address
 from facetrail.media.photos import holds_photo
+from facetrail.media.store_files import is_store_file
 
 log = logging.getLogger(__name__)
 
@@ -119,7 +120,7 @@ def files_in(folder: Path, left_out: LeftOut = log.warning) -> Iterator[Path]:
 
 
 def entries_of(folder: Path, left_out: LeftOut = log.warning) -> list[Path]:
-    """The files and subfolders in order of name, without litter and hidden ones."""
+    """The files and subfolders in order of name, without litter, hidden ones and the store."""
     refuse_address(folder, InputError)
     try:
         entries = [entry for entry in sorted(folder.iterdir()) if not _LITTER.fullmatch(entry.name)]
@@ -132,11 +133,12 @@ def entries_of(folder: Path, left_out: LeftOut = log.warning) -> list[Path]:
     for entry in entries:
         if entry.name.startswith("."):
             left_out(f"Left out {entry}: it is hidden")
-    return [entry for entry in entries if not entry.name.startswith(".")]
+    return [entry for entry in entries if not (entry.name[0] == "." or is_store_file(entry))]
 
 
 def _is_unknown(path: Path) -> bool:
-    return path.suffix.lower() not in PHOTO_SUFFIXES | VIDEO_SUFFIXES and path.is_file()
+    known = path.suffix.lower() in PHOTO_SUFFIXES | VIDEO_SUFFIXES
+    return not known and path.is_file() and not is_store_file(path)
 
 
 def _sift(files: Iterable[Path], wanted: Callable[[Path], bool], left_out: LeftOut) -> list[Path]:

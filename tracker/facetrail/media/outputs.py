@@ -9,18 +9,20 @@ import os
 import re
 import secrets
 import shutil
+import sys
 import tempfile
 import time
 import weakref
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
-from typing import TextIO
+from typing import IO, TextIO
 
 import platformdirs
 from filelock import FileLock
 
 from facetrail.core.errors import InputError, OutputError
 from facetrail.media.address import refuse_address
+from facetrail.media.store_files import refuse_store
 
 SCRATCH_PREFIX = ".facetrail-copy-"
 _SCRATCH_NAME = re.compile(re.escape(SCRATCH_PREFIX) + r"\w{8}")
@@ -62,6 +64,7 @@ def make_folder(folder: Path) -> None:
 def replacing(path: Path) -> Iterator[Path]:
     """Give a scratch path that takes the place of `path` once the block ends without error."""
     refuse_address(path, OutputError)
+    refuse_store(path, OutputError)
     if path.is_dir():
         raise OutputError(f"cannot write {path}: it is a folder")
     if path.exists() and not path.is_file():
@@ -77,7 +80,21 @@ def replacing(path: Path) -> Iterator[Path]:
         if target.exists():
             scratch.chmod(target.stat().st_mode)
         yield scratch
+        if target.exists():  # or a power cut could leave neither the old content nor the new
+            with scratch.open("r+b") as file:
+                sync(file)
         scratch.replace(target)
+
+
+def sync(file: IO[bytes]) -> None:
+    """Return once what was written is on the disk. On macOS `fsync` stops at the drive's cache."""
+    file.flush()
+    os.fsync(file.fileno())
+    if sys.platform == "darwin":
+        import fcntl
+
+        with contextlib.suppress(OSError):  # network shares do not have it
+            fcntl.fcntl(file.fileno(), fcntl.F_FULLFSYNC)
 
 
 @contextlib.contextmanager

@@ -16,6 +16,7 @@ from pathlib import Path
 
 from facetrail.core.errors import InputError
 from facetrail.media.address import refuse_address
+from facetrail.media.store_files import refuse_store
 
 MAX_BYTES = 50_000_000  # over a million boxes: an hour of video with ten faces in every frame
 MAX_TITLE_LINES = 50
@@ -138,6 +139,7 @@ class _Layout:
 
 def _read_text(path: Path) -> str:
     refuse_address(path, InputError)
+    refuse_store(path)
     try:
         with path.open(encoding="utf-8-sig") as file:
             text = file.read(MAX_BYTES + 1)

@@ -1,4 +1,12 @@
-"""Connections to a store's file, set up alike, and SQLite's errors in plain words."""
+"""Connections to a store's file, their checkpoints, and SQLite's errors in plain words.
+
+In SQLite up to 3.51.2, which most systems have, a checkpoint goes wrong if a writer starts the log
+afresh just after the checkpoint has read the log's header: later commits are lost ("The WAL-Reset
+Bug" in sqlite.org/wal.html). Any mode can, since those that wait for writers go on as a passive one
+when they time out. So SQLite's own checkpoints are off, and ours run while a second connection is
+in a transaction. If that reads from the log, no writer can start it afresh. If it reads from the
+file alone, the checkpoint can move nothing.
+"""
 
 import contextlib
 import io
@@ -10,11 +18,13 @@ from collections.abc import Iterator
 from pathlib import Path, PurePath
 
 from facetrail.core.errors import StoreError
+from facetrail.media.store_files import LOG_FILE
 
 OLDEST_SQLITE = 3, 35  # for RETURNING
 BUSY_TIMEOUT = 60.0  # s; outlasts another process's restore of several gigabytes
-WAL_KEPT = 16 << 20  # bytes; the log shrinks back to this after a large transaction
+WAL_KEPT = 4 << 20  # bytes; a longer log is moved into the file, and shrinks back to this
 RETRY = 0.05  # s
+_READ = "BEGIN; PRAGMA user_version"
 
 CAUSES = {
     sqlite3.SQLITE_BUSY: "another program keeps it locked",
@@ -82,9 +92,11 @@ def connect(path: Path, *, alone: bool = False) -> sqlite3.Connection:
         if alone:
             db.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT;")
         # Without temp_store, sorts and statement journals spill faces into the system's /tmp.
+        # Without fullfsync, macOS leaves a commit in the drive's cache.
         db.executescript(
             "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA synchronous = FULL;"
             f"PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = {WAL_KEPT};"
+            "PRAGMA fullfsync = ON; PRAGMA wal_autocheckpoint = 0;"
         )
     except sqlite3.Error:
         db.close()
@@ -102,19 +114,54 @@ def tries(path: Path) -> Iterator[None]:
         time.sleep(RETRY)
 
 
-def checkpoint(db: sqlite3.Connection) -> bool:
+def catch_up(db: sqlite3.Connection) -> bool:
+    """Move what no reader needs, and say whether that was all. Another of ours must be reading."""
+    busy, logged, moved = db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
+    return bool(not busy and logged == moved)
+
+
+def keep_log_short(db: sqlite3.Connection, path: Path) -> None:
+    """For after a commit, which stands whatever happens here. It holds nobody up."""
+    with contextlib.suppress(OSError, sqlite3.OperationalError):
+        if path.with_name(LOG_FILE).stat().st_size > WAL_KEPT:
+            with contextlib.closing(connect(path)) as guard:
+                guard.executescript(_READ)
+                catch_up(db)
+
+
+def checkpoint(db: sqlite3.Connection, path: Path) -> bool:
     """Move the log into the file and empty it, unless others use it for longer than a moment."""
-    db.execute(f"PRAGMA busy_timeout = {RETRY * 1000:.0f}")  # writers are held up while it waits
-    try:
+    with contextlib.closing(connect(path)) as guard, _hurried(guard), _hurried(db):
+        try:
+            guard.execute("BEGIN IMMEDIATE")  # or writers could keep ahead of us for ever
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
+                raise
+            return False
+        deadline = time.monotonic() + RETRY
+        while not catch_up(db):
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(RETRY / 10)
+        guard.executescript(_READ)  # which first ends the transaction that kept writers out
         return not db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
-    finally:
-        db.execute(f"PRAGMA busy_timeout = {BUSY_TIMEOUT * 1000:.0f}")
 
 
 def empty_log(db: sqlite3.Connection, path: Path) -> None:
     """Wait until `checkpoint` succeeds."""
     with explained(path):
-        any(checkpoint(db) for _ in tries(path))
+        any(checkpoint(db, path) for _ in tries(path))
+
+
+@contextlib.contextmanager
+def _hurried(db: sqlite3.Connection) -> Iterator[None]:
+    """Writers are held up while a checkpoint waits."""
+    (usual,) = db.execute("PRAGMA busy_timeout").fetchone()
+    db.execute(f"PRAGMA busy_timeout = {RETRY * 1000:.0f}")
+    try:
+        yield
+    finally:
+        db.execute(f"PRAGMA busy_timeout = {usual}")
 
 
 def use_write_ahead_log(db: sqlite3.Connection, path: Path) -> None:

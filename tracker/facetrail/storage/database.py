@@ -12,18 +12,21 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from facetrail.media.outputs import remove_leftovers
+from facetrail.media.store_files import LOG_FILE, STORE_FILE, note_store_in
 from facetrail.storage.connections import (
     UnusableStoreError,
+    catch_up,
     check_sqlite,
     checkpoint,
     connect,
     empty_log,
     explained,
+    keep_log_short,
     sqlite_uri,
     tries,
     use_write_ahead_log,
 )
-from facetrail.storage.folder import LOG_FILE, STORE_FILE, create_file, keep_private
+from facetrail.storage.folder import create_file, keep_private
 from facetrail.storage.formats import FORMAT_VERSION, format_of, upgrade
 from facetrail.storage.reserve import Reserve
 from facetrail.storage.scrubbing import STRETCH, scrub_stretch
@@ -68,6 +71,7 @@ class Database:
         self._writing, self._reserve = _Writing(), Reserve(self.path.parent)
         self._opened = self._closed = False
         check_sqlite()
+        note_store_in(self.path.parent)
         create_file(self.path)
         remove_leftovers(self.path.parent)
         try:
@@ -164,7 +168,7 @@ class Database:
             # From its first read through the log on, a connection holds a lock that `restore` sees.
             if format_of(db, self.path) < FORMAT_VERSION:
                 upgrade(db, self.path)
-                checkpoint(db)
+                checkpoint(db, self.path)
         self._opened = True
         self._reserve.take()
         if self.setting(_SCRUB_OWED):
@@ -184,7 +188,7 @@ class Database:
         if borrows := erasing or self._reserve.disk_is_short():
             self._reserve.release()
             with contextlib.suppress(sqlite3.OperationalError):
-                checkpoint(db)
+                checkpoint(db, self.path)
         try:
             # The reserve is taken under the write lock only, so never from under another writer.
             db.execute("BEGIN IMMEDIATE")
@@ -197,12 +201,14 @@ class Database:
             if not borrows:
                 self._reserve.take()
             db.commit()
+            if not borrows:
+                keep_log_short(db, self.path)
         finally:
             db.rollback()
             if borrows:
                 with contextlib.suppress(sqlite3.DatabaseError):
                     db.execute(f"PRAGMA max_page_count = {most_pages}")
-                    checkpoint(db)
+                    checkpoint(db, self.path)
                     db.execute("BEGIN IMMEDIATE")
                     self._reserve.take()
                 db.rollback()
@@ -229,8 +235,7 @@ class Database:
     def _scrub_from(self, start: int, db: sqlite3.Connection, other: sqlite3.Connection) -> bool:
         for _ in tries(self.path):
             with self._transaction(db, erasing=True):
-                busy, logged, moved = other.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
-                if not busy and logged == moved:  # or else someone still reads an older state
+                if catch_up(other):  # or else someone still reads an older state
                     return scrub_stretch(db, self.path, start)
         raise AssertionError("the tries end with an error")
 

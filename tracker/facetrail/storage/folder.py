@@ -7,10 +7,10 @@ from pathlib import Path
 
 from facetrail.core.errors import StoreError
 from facetrail.media.certificates import CERTIFICATES_FILE
+from facetrail.media.store_files import LOG_FILE as LOG_FILE
+from facetrail.media.store_files import STORE_FILE as STORE_FILE
+from facetrail.media.store_files import STORE_FILES as STORE_FILES
 
-STORE_FILE = "facetrail.db"
-LOG_FILE = f"{STORE_FILE}-wal"
-STORE_FILES = STORE_FILE, LOG_FILE, f"{STORE_FILE}-shm"
 RESERVE_FILE = "reserve"
 TOKEN_FILE = "serve-token"
 PREFERENCES_FILE = "window.json"

@@ -7,12 +7,12 @@ here is that of sqlite.org/fileformat.html, "B-tree Pages". No byte that SQLite 
 readers may go on, and an interrupted write harms nothing.
 """
 
-import os
 import sqlite3
 import struct
 from collections.abc import Iterator
 from pathlib import Path
 
+from facetrail.media.outputs import sync
 from facetrail.storage.connections import UnusableStoreError, raw_file
 
 STRETCH = 16 << 20  # bytes scrubbed under one write lock: some tens of milliseconds
@@ -46,7 +46,7 @@ def scrub_stretch(db: sqlite3.Connection, path: Path, start: int) -> bool:
                 file.write(bytes(last - first))
                 changed = True
     if changed:
-        os.fsync(file.fileno())
+        sync(file)
         # Any commit makes the other connections drop their cached pages, which hold the old bytes.
         db.execute(f"PRAGMA user_version = {version}")
     return bool(end < size * count)
