@@ -4,25 +4,35 @@ import contextlib
 import gc
 import json
 import re
+import select
+import signal
+import socket
+import socketserver
 import ssl
 import subprocess
+import threading
 import time
 from base64 import b64encode
+from types import SimpleNamespace
 
 import jinja2
+import numpy as np
 import psutil
 import pytest
 
 from facetrail.core.errors import StoreError
+from facetrail.service.cameras import ascii_id
 from facetrail.service.config_file import make_config
 from facetrail.service.delivery import base, mqtt_session
 from facetrail.service.delivery import webhook as webhooks
 from facetrail.service.delivery.mqtt import Mqtt
 from facetrail.service.delivery.webhook import Webhook
+from facetrail.service.filming import to_jpeg
 from facetrail.service.journal import Journal
+from facetrail.storage.footage import Footage, Kind
 from facetrail.storage.outbox import Outbox
 from servers import PASSWORD, USER, Broker, program, shows_password, wait_for
-from serving import AWKWARD, made_up_view, report, retained
+from serving import AWKWARD, Subscriber, made_up_view, report, retained
 
 pytest_plugins = ["servers"]
 
@@ -265,6 +275,133 @@ def test_a_connection_that_is_given_up_leaves_no_socket_open(broker):
         assert process.num_fds() <= before
     finally:
         gc.enable()
+
+
+@pytest.fixture
+def strict_broker(tmp_path):
+    """Starts a broker with more lines of configuration, and a subscriber."""
+    with contextlib.ExitStack() as stack:
+
+        def start(*lines):
+            broker = Broker(tmp_path, lines)
+            broker.start()
+            stack.callback(broker.kill)
+            return broker, stack.enter_context(contextlib.closing(Subscriber(broker.port)))
+
+        yield start
+
+
+class OldBroker(socketserver.BaseRequestHandler):
+    """Stands before a real broker, and turns MQTT 5 away as one that knows only 3.1.1 does."""
+
+    def handle(self):
+        first = self.request.recv(4096)
+        if b"MQTT\x05" in first:
+            self.request.sendall(self.server.refusal)
+            return
+        with socket.create_connection(("127.0.0.1", self.server.behind)) as behind:
+            behind.sendall(first)
+            other = {behind: self.request, self.request: behind}
+            with contextlib.suppress(ConnectionError):
+                while data := (ready := select.select(list(other), [], [])[0][0]).recv(65536):
+                    other[ready].sendall(data)
+
+
+@contextlib.contextmanager
+def only_311(broker, refusal):
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), OldBroker) as server:
+        server.behind, server.refusal = broker.port, refusal
+        threading.Thread(target=server.serve_forever, args=[0.05]).start()
+        try:
+            yield SimpleNamespace(port=server.server_address[1])
+        finally:
+            server.shutdown()
+
+
+@pytest.mark.parametrize(
+    ("limit", "old_answer", "fits"),
+    [
+        ("max_packet_size 60000", None, True),
+        ("max_packet_size 900", None, False),
+        ("message_size_limit 60000", None, True),
+        ("max_packet_size 60000", b"\x20\x02\x00\x01", True),
+        ("max_packet_size 60000", b"", True),
+    ],
+    ids=["stated", "tiny", "not stated", "3.1.1", "3.1.1 that hangs up"],
+)
+def test_a_picture_that_is_too_large_holds_up_no_event(
+    gallery, strict_broker, limit, old_answer, fits, monkeypatch
+):
+    monkeypatch.setattr(base, "FIRST_RETRY", 0.01)
+    monkeypatch.setattr(base, "IDLE_CHECK", 0.05)
+    broker, subscriber = strict_broker(limit)
+    scene = to_jpeg(np.random.default_rng(0).integers(0, 255, (480, 640, 3), np.uint8))
+    footage = (Footage(Kind.SCENE, 0, 0, frozenset("v"), scene),)
+    picture = f"facetrail/cameras/{ascii_id(CAMERA)}/picture"
+    way = contextlib.nullcontext(broker) if old_answer is None else only_311(broker, old_answer)
+    with way as door, running(mqtt(gallery, door, pictures=True)) as delivery:
+        events = Journal(gallery.database, {"mqtt": delivery.kinds}, True).write(
+            [report("appeared", camera=CAMERA, time=time.time(), footage=footage)]
+        )
+        wait_for(lambda: subscriber.events() == events)
+        if fits:
+            assert "JFIF" in wait_for(lambda: subscriber.latest(picture))
+            wait_for(lambda: not delivery.problem and not delivery.shortfall)
+        else:
+            assert f"{picture} (too large)" in wait_for(lambda: delivery.shortfall)
+    assert subscriber.events() == events
+
+
+def allow(broker_folder, *topics):
+    lines = [f"user {USER}", "topic read #", *(f"topic write {topic}" for topic in topics)]
+    (broker_folder / "acl").write_text("\n".join(lines) + "\n")
+
+
+def test_what_an_acl_denies_is_named_and_arrives_once_it_is_allowed(
+    gallery, strict_broker, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(base, "LONGEST_RETRY", 0.1)
+    monkeypatch.setattr("facetrail.service.delivery.mqtt.ASK_AGAIN", 0.1)
+    allow(tmp_path, "facetrail/status", "facetrail/cameras/#", "facetrail/people/#")
+    broker, subscriber = strict_broker("acl_file acl")
+    delivery = mqtt(gallery, broker)
+    events = arrive(gallery, delivery)
+    with running(delivery):
+        assert "facetrail/events (not authorized)" in wait_for(lambda: delivery.problem)
+        assert Outbox(gallery.database).waiting() == {"mqtt": 2}
+
+        allow(tmp_path, "facetrail/#")
+        broker.process.send_signal(signal.SIGHUP)
+        wait_for(lambda: subscriber.events() == events and not delivery.problem)
+        assert "homeassistant/" in delivery.shortfall
+
+        allow(tmp_path, "#")
+        broker.process.send_signal(signal.SIGHUP)
+        wait_for(lambda: not delivery.shortfall)
+        assert any(topic.endswith("/config") for topic in retained(broker.port))
+    assert len(subscriber.events(f"facetrail/cameras/{ascii_id(CAMERA)}/event")) == 2
+
+
+def test_a_forgotten_name_that_the_broker_would_not_clear_is_cleared_later(
+    gallery, strict_broker, tmp_path
+):
+    allow(tmp_path, "#")
+    broker, _ = strict_broker("acl_file acl")
+    gallery.add("Ann", [made_up_view()])
+    with running(mqtt(gallery, broker)):
+        wait_for(lambda: "Ann" in str(retained(broker.port)))
+    gallery.forget("Ann")
+    allow(tmp_path, "end")
+    broker.stop()
+    broker.start()
+    with running(mqtt(gallery, broker)) as delivery:
+        wait_for(lambda: delivery.shortfall)
+    assert "Ann" in str(retained(broker.port))
+    allow(tmp_path, "#")
+    broker.stop()
+    broker.start()
+    with running(mqtt(gallery, broker)):
+        wait_for(lambda: "Ann" not in str(retained(broker.port)))
 
 
 def test_a_wrong_password_is_named_and_events_wait(gallery, broker):

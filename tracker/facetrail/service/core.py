@@ -155,6 +155,7 @@ class Service:
         """The failures, and what else the user should see to."""
         found = self.failures()
         found += [f"events for {d.label} wait: {d.problem}" for d in self.deliveries if d.problem]
+        found += filter(None, (delivery.shortfall for delivery in self.deliveries))
         found += [
             f"{camera.name} is offline: {camera.status.message}"
             for camera in self.cameras

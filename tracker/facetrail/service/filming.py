@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import av
 import cv2
+import numpy as np
 
 from facetrail.core.picture import resize
 from facetrail.core.results import FrameResult, TrackedFace
@@ -17,6 +18,7 @@ from facetrail_models.arrays import Image
 log = logging.getLogger(__name__)
 
 SCENE_SIDE = 1920  # px at most
+LEAST_SIDE = 160  # px; a smaller scene tells nothing
 BEFORE, AFTER = 3.0, 2.0  # s that a clip shows around its visit
 MAX_CLIP = 60.0  # s of a visit
 COVER = 1.8  # times a face's box, so that a cover takes in the whole head
@@ -27,6 +29,18 @@ def to_jpeg(picture: Image, width: int | None = None) -> bytes:
     if width and columns > width:
         picture = resize(picture, (width, max(1, round(rows * width / columns))))
     return cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
+
+
+def shrunk(jpeg: bytes, most: float) -> bytes:
+    """Scaled down to at most this many bytes, or empty if it cannot be."""
+    if len(jpeg) <= most or not jpeg:
+        return jpeg
+    picture = cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR)
+    width = 0 if picture is None else picture.shape[1]
+    while picture is not None and (width := width * 3 // 4) >= LEAST_SIDE:
+        if len(smaller := to_jpeg(picture, width)) <= most:
+            return smaller
+    return b""
 
 
 class Filming:

@@ -64,6 +64,11 @@ class Delivery(ABC):
         slow = sent_at is not None and time.monotonic() - sent_at > SLOW
         return self._failure or ("it is slow to answer" if slow else None)
 
+    @property
+    def shortfall(self) -> str | None:
+        """What the destination does not take, though no event waits for that."""
+        return None
+
     def wake(self) -> None:
         self._wake.set()
 
