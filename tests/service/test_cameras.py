@@ -2,12 +2,16 @@
 
 import pytest
 
+from facetrail import FacetrailError
 from facetrail.service.camera_list import CameraList
 from facetrail.service.config_file import make_config
+from facetrail.storage.backup import back_up, restore
 from servers import RTSP_PASSWORD, USER, free_port, shows_password, wait_for
 
 pytest_plugins = ["servers"]
 LEFT_HALF = [[0, 0], [0.5, 0], [0.5, 1], [0, 1]]
+CORNER = [[0.9, 0], [1, 0], [1, 0.1]]
+FILE = make_config({"cameras": [{"source": "a.mp4"}]})
 
 
 @pytest.mark.slow
@@ -93,3 +97,69 @@ def test_the_later_word_stands_of_the_page_and_the_file(tmp_path):
     assert listed(min_face=30).cameras["a"].min_face == 50
     edited = listed(min_face=40).cameras["a"]
     assert (edited.min_face, edited.watch) == (40, [tuple(map(tuple, LEFT_HALF))])
+
+
+def test_single_zones_are_added_and_removed(run_service):
+    site = run_service(cameras=[{"name": "a", "source": f"rtsp://127.0.0.1:{free_port()}/x"}])
+
+    def patch(**body):
+        return site.client.patch("/api/cameras/a", json=body)
+
+    patch(ignore=[LEFT_HALF], watch=[LEFT_HALF])
+    for _ in range(2):
+        assert patch(add={"ignore": [CORNER]}).json()["ignore"] == [LEFT_HALF, CORNER]
+    camera = patch(remove={"ignore": [LEFT_HALF], "watch": [CORNER]}).json()
+    assert (camera["ignore"], camera["watch"]) == ([CORNER], [LEFT_HALF])
+    for wrong in {"source": []}, {"ignore": [[0, 0, 640, 80]]}, {"ignore": None}:
+        assert patch(add=wrong).status_code == patch(remove=wrong).status_code == 422
+
+
+@pytest.fixture
+def backed_up(gallery, home, tmp_path):
+    """A list whose backup, b.zip, has an added camera, and a zone of a configured one."""
+    listed = CameraList(FILE, home)
+    listed.add({"name": "Door", "source": "rtsp://door.test", "password": "old", "clips": True})
+    listed.change("Door", {"watch": [LEFT_HALF]})
+    listed.change("a", {"ignore": [CORNER]})
+    back_up(home, tmp_path / "b.zip")
+    return listed
+
+
+def test_a_backup_brings_the_pages_cameras_and_zones_to_a_running_service(backed_up, tmp_path):
+    running = CameraList(FILE, folder := tmp_path / "new")
+    running.on_change = (told := []).append
+    assert restore(tmp_path / "b.zip", folder).cameras == 2
+    running.refresh()
+    assert told == [backed_up.cameras]
+    assert (folder / "cameras.json").stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("replace", [False, True])
+def test_a_restore_loses_no_camera_and_brings_no_old_password_back(
+    backed_up, home, tmp_path, replace
+):
+    backed_up.change("Door", {"watch": [], "password": "new"})
+    backed_up.add({"name": "Yard", "source": "rtsp://yard.test"})
+    kept = restore(tmp_path / "b.zip", home, replace=replace).kept
+    backed_up.change("Yard", {"clips": True})  # before the service has looked at the file again
+    cameras = CameraList(FILE, home).cameras
+    assert (list(cameras), cameras["Door"].password.get_secret_value()) == (
+        ["a", "Door", "Yard"],
+        "new",
+    )
+    assert (bool(cameras["Door"].watch), kept) == (replace, [] if replace else ["cameras.json"])
+
+
+@pytest.mark.parametrize("text", ["{", "[]", '{"added": {"a": 1}}'])
+def test_a_damaged_file_stops_no_camera_and_no_backup_and_gives_way_to_one(
+    backed_up, home, tmp_path, text
+):
+    before = backed_up.cameras
+    (home / "cameras.json").write_text(text)
+    backed_up.refresh()
+    with pytest.raises(FacetrailError, match="is damaged"):
+        CameraList(FILE, home)
+    back_up(home, tmp_path / "later.zip")
+    assert restore(tmp_path / "later.zip", tmp_path / "new").cameras == 0
+    restore(tmp_path / "b.zip", home, replace=True)
+    assert CameraList(FILE, home).cameras == backed_up.cameras == before

@@ -14,9 +14,10 @@ def backup(
         bool, typer.Option("--replace", help="Write over the file if it exists.")
     ] = False,
 ) -> None:
-    """Save people, history and settings in one file. The service may go on running."""
+    """Save people, history, cameras and settings in one file. The service may go on running."""
     from facetrail.core.home import data_folder
     from facetrail.storage.backup import back_up
+    from facetrail.storage.folder import CAMERAS_FILE
     from facetrail.storage.overwriting import WouldReplaceError
 
     try:
@@ -24,6 +25,8 @@ def backup(
     except WouldReplaceError as error:
         raise InputError(f"{error}; add --replace to write over it") from error
     print(f"Backed up {contents} to {file}")
+    if (data_folder() / CAMERAS_FILE).exists():
+        print("It has the cameras that were added on the page, with their passwords")
 
 
 def restore(
@@ -35,6 +38,7 @@ def restore(
     """Bring back a backup. The service and the window may go on running."""
     from facetrail.core.home import data_folder
     from facetrail.storage import backup
+    from facetrail.storage.folder import CAMERAS_FILE
     from facetrail.storage.overwriting import WouldReplaceError
 
     folder = data_folder()
@@ -43,5 +47,8 @@ def restore(
     except WouldReplaceError as error:
         raise InputError(f"{error}; add --replace to erase that and restore {file}") from error
     print(f"Restored {restored.contents} to {folder}")
+    if restored.cameras:
+        print(f"Cameras that were set up on the page: {restored.cameras}")
     for name in restored.kept:
-        print(f"Kept the {name} that was there")
+        what = "camera settings that were" if name == CAMERAS_FILE else f"{name} that was"
+        print(f"Kept the {what} there")

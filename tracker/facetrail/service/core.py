@@ -175,6 +175,7 @@ class Service:
         """Raises if a thread has died, so that systemd or Docker restarts the whole service."""
         self._check()
         release_freed_memory()
+        self.camera_list.refresh()
         still = spots_to_json({camera.name: camera.still for camera in self.cameras})
         if still != self._still and not self.recorder.problem:
             with contextlib.suppress(StoreError):  # they would only have to be learnt again

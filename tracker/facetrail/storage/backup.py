@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import logging
 import os
 import shutil
 import zipfile
@@ -11,9 +12,11 @@ from pathlib import Path
 from facetrail.core.errors import InputError, OutputError, StoreError
 from facetrail.media.certificates import CERTIFICATES_FILE
 from facetrail.media.outputs import check_outputs, replacing, scratch_folder
+from facetrail.storage.cameras import DamagedCamerasError, SavedCameras
 from facetrail.storage.connections import UnusableStoreError, connect, explained
 from facetrail.storage.database import Contents, Database, count_contents
 from facetrail.storage.folder import (
+    CAMERAS_FILE,
     OWN_FILES,
     PREFERENCES_FILE,
     STORE_FILE,
@@ -23,6 +26,8 @@ from facetrail.storage.folder import (
 from facetrail.storage.formats import format_of, upgrade, verify
 from facetrail.storage.overwriting import WouldReplaceError, overwrite
 
+log = logging.getLogger(__name__)
+
 _SIDE_FILES = TOKEN_FILE, PREFERENCES_FILE, CERTIFICATES_FILE
 
 
@@ -31,6 +36,8 @@ class Restored:
     contents: Contents
     kept: list[str]
     """The folder's own files that stay, though the backup has others of their names."""
+    cameras: int
+    """How many cameras the backup has, or has settings of."""
 
 
 def back_up(folder: Path, target: Path, *, replace: bool = False) -> Contents:
@@ -43,6 +50,12 @@ def back_up(folder: Path, target: Path, *, replace: bool = False) -> Contents:
         check_outputs([target], map(folder.joinpath, OWN_FILES))
         if target.exists() and not replace:
             raise WouldReplaceError(f"{target} exists")
+        files = [folder / name for name in _SIDE_FILES]
+        try:
+            SavedCameras.read(folder / CAMERAS_FILE)
+            files.append(folder / CAMERAS_FILE)
+        except DamagedCamerasError as error:
+            log.warning("The page's cameras are left out: %s.", error)
         with replacing(target) as scratch:
             try:
                 (copy := scratch.with_name(STORE_FILE)).touch(0o600)
@@ -51,7 +64,7 @@ def back_up(folder: Path, target: Path, *, replace: bool = False) -> Contents:
                     verify(db, database.path)
                     contents = count_contents(db)
                 # The store goes last: damage that cuts the list of members short then shows.
-                _pack([*map(folder.joinpath, _SIDE_FILES), copy], scratch)
+                _pack([*files, copy], scratch)
             except OSError as error:
                 if isinstance(error, UnusableStoreError) and error.damaged:
                     raise
@@ -69,6 +82,10 @@ def restore(source: Path, folder: Path, *, replace: bool = False) -> Restored:
         copy = scratch / STORE_FILE
         _unpack(source, scratch)
         contents = _check(copy, source)
+        try:
+            cameras = SavedCameras.read(scratch / CAMERAS_FILE)
+        except DamagedCamerasError as error:
+            raise InputError(f"cannot restore {source}: it is damaged") from error
         overwrite(folder / STORE_FILE, copy, replace=replace)
         kept = []
         for file in filter(Path.exists, map(copy.with_name, _SIDE_FILES)):
@@ -78,7 +95,22 @@ def restore(source: Path, folder: Path, *, replace: bool = False) -> Restored:
                 file.replace(own)
             elif own.read_bytes() != file.read_bytes():
                 kept.append(file.name)
-    return Restored(contents, kept)
+        count = len(cameras.added.keys() | cameras.changed.keys())
+        if count and not _restore_cameras(cameras, folder / CAMERAS_FILE, replace):
+            kept.append(CAMERAS_FILE)
+    return Restored(contents, kept, count)
+
+
+def _restore_cameras(cameras: SavedCameras, path: Path, replace: bool) -> bool:
+    """False if something that is there stands in their way. A running service reads them soon."""
+    try:
+        own = SavedCameras.read(path)
+    except DamagedCamerasError:
+        if not replace:
+            return False
+        own = SavedCameras()
+    (merged := own.with_backup(cameras, replace=replace)).write(path)
+    return merged == own.with_backup(cameras, replace=True)
 
 
 def _pack(files: list[Path], path: Path) -> None:
@@ -98,7 +130,11 @@ def _unpack(source: Path, folder: Path) -> None:
         raise InputError(f"cannot read {source}: {error.strerror}") from error
     try:
         with file, zipfile.ZipFile(file) as archive:
-            if not {STORE_FILE} <= set(archive.namelist()) <= {STORE_FILE, *_SIDE_FILES}:
+            if (
+                not {STORE_FILE}
+                <= set(archive.namelist())
+                <= {STORE_FILE, CAMERAS_FILE, *_SIDE_FILES}
+            ):
                 raise InputError(f"{source} is not a backup that this facetrail has made")
             if sum(one.file_size for one in archive.infolist()) > shutil.disk_usage(folder).free:
                 raise StoreError(f"{source} holds more than {folder.parent} has room for")

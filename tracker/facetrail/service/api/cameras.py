@@ -3,7 +3,7 @@
 import threading
 import time
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, HTTPException, Query, Response
 from pydantic import BaseModel, ConfigDict
@@ -40,6 +40,11 @@ class _Changes(_Keys):
     watch: list[Any] = []
     ignore: list[Any] = []
     clips: bool = False
+
+
+class _Edits(_Changes):
+    add: dict[Literal["watch", "ignore"], list[Any]] = {}
+    remove: dict[Literal["watch", "ignore"], list[Any]] = {}
 
 
 class _NewCamera(_Changes):
@@ -96,8 +101,11 @@ def routes(service: Service) -> APIRouter:
         return described(service.camera(camera))
 
     @router.patch("/{camera:path}")
-    def change_camera(camera: str, changes: _Changes) -> Json:
-        listed.change(listed.named(camera), changes.table())
+    def change_camera(camera: str, edits: _Edits) -> Json:
+        """`add` and `remove` change single zones, and so undo nobody else's work."""
+        table = edits.table()
+        add, remove = table.pop("add", None), table.pop("remove", None)
+        listed.change(listed.named(camera), table, add, remove)
         return described(service.camera(camera))
 
     @router.delete("/{camera:path}", status_code=204)
