@@ -5,7 +5,9 @@ from dataclasses import replace
 
 import pytest
 
+from facetrail.core.geometry import Box
 from facetrail.service.journal import Journal
+from facetrail.service.stills import Spot
 from servers import RTSP_PASSWORD, USER, program, shows_password, wait_for
 from serving import AWKWARD, report
 
@@ -236,6 +238,112 @@ def test_a_camera_is_added_zoned_and_its_clip_played(run_service, rtsp_server, d
     click(page, "Play the clip")
     wait_for(lambda: page.locator("video").evaluate("video => video.currentTime") > 0.3)
     assert_whole(page)
+
+
+LEFT, RIGHT = ([[x, 0.1], [x + 0.25, 0.1], [x + 0.25, 0.5], [x, 0.5]] for x in (0.125, 0.625))
+
+
+@pytest.fixture
+def hall_site(run_service, hall):
+    site = run_service(cameras=[{"source": str(hall), "loop": True, "ignore": [LEFT]}])
+    site.camera = lambda: site.client.get("/api/cameras/hall").json()
+    site.patch = lambda **keys: site.client.patch("/api/cameras/hall", json=keys).raise_for_status()
+    wait_for(
+        lambda: site.service.cameras[0].analysed and site.service.cameras[0].figures.still == ()
+    )
+    return site
+
+
+def open_hall(page, site, *, stale=False):
+    """A stale page hears no more news of the camera."""
+    enter(page, site, "cameras/hall")
+    expect(page.locator(".zones img")).to_be_visible()
+    if stale:
+        page.route(
+            "**/api/cameras/hall",
+            lambda route: route.abort() if route.request.method == "GET" else route.continue_(),
+        )
+
+
+def save(page):
+    with page.expect_response(lambda response: response.request.method == "PATCH") as answer:
+        click(page, "Save")
+    assert answer.value.ok
+
+
+def swipe(page, start, end):
+    """A real touch, between two points in shares of the picture. The browser may scroll by it."""
+    page.evaluate("scrollTo(0, 0)")
+    box, session = page.locator(".zones").bounding_box(), page.context.new_cdp_session(page)
+    for step in range(11):
+        x, y = (a + (b - a) * step / 10 for a, b in zip(start, end, strict=True))
+        point = {"x": box["x"] + x * box["width"], "y": box["y"] + y * box["height"]}
+        kind = "touchMove" if step else "touchStart"
+        session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [point]})
+    page.wait_for_timeout(200)  # so that it is no fling
+    session.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+
+
+@both_sizes
+@pytest.mark.parametrize("stale", [False, True])
+def test_saving_undoes_nothing_that_another_device_has_saved(hall_site, page, stale):
+    open_hall(page, hall_site, stale=stale)
+    click(page, "Add a zone")
+    hall_site.patch(ignore=[RIGHT], watch=[LEFT], clips=True)
+    page.get_by_label("Smallest face").fill("50")
+    if not stale:
+        expect(page.get_by_label("Keep a clip")).to_be_checked()
+    save(page)
+    expect(page.locator(".zones polygon")).to_have_count(3)
+    expect(page.get_by_label("Keep a clip")).to_be_checked()
+    now = hall_site.camera()
+    assert (now["ignore"][0], len(now["ignore"]), now["watch"]) == (RIGHT, 2, [LEFT])
+    assert (now["min_face"], now["clips"]) == (50, True)
+
+    hall_site.patch(min_face=60)
+    page.get_by_label("Corner 1 of watched zone").press("Shift+ArrowLeft")
+    page.get_by_label("Corner 1 of ignored zone 1").press("Delete")
+    save(page)
+    now = hall_site.camera()
+    assert (now["ignore"], now["watch"]) == ([RIGHT], [[[0.075, 0.1], *LEFT[1:]]])
+    assert now["min_face"] == 60
+    assert_whole(page)
+
+
+@both_sizes
+def test_ignoring_a_posters_place_loses_no_zone_saved_or_not(hall_site, page):
+    hall_site.service.cameras[0].still = (Spot(Box(0.45, 0.8, 0.1, 0.1), (0.0,) * 144, True),)
+    open_hall(page, hall_site, stale=True)
+    hall_site.patch(ignore=[LEFT, RIGHT])
+    click(page, "Add a zone")
+    click(page, "Ignore that place")
+    expect(page.get_by_role("button", name="Ignore that place")).to_be_hidden()
+    assert hall_site.camera()["ignore"][:2] == [LEFT, RIGHT]
+    save(page)
+    assert len(hall_site.camera()["ignore"]) == 4
+
+
+@pytest.mark.parametrize("page", ["phone"], indirect=True)
+def test_a_swipe_scrolls_and_a_finger_draws_only_when_told_to(hall_site, page):
+    page.set_viewport_size({"width": 360, "height": 560})
+    open_hall(page, hall_site)
+    for start, end in ((0.6, 0.9), (0.7, 0.1)), (LEFT[2], (0.4, 0)):
+        swipe(page, start, end)
+        wait_for(lambda: page.evaluate("scrollY"))
+    swipe(page, (0.9, 0.7), (0.5, 0.6))
+    save(page)
+    assert hall_site.camera()["ignore"] == [LEFT]
+
+    click(page, "Draw a zone")
+    swipe(page, RIGHT[0], RIGHT[2])
+    swipe(page, (0.6, 0.9), (0.7, 0.6))
+    page.evaluate("scrollTo(0, 0)")
+    page.locator(".zones polygon").first.tap()
+    swipe(page, LEFT[2], (0.4, 0.9))
+    save(page)
+    moved, drawn = hall_site.camera()["ignore"]
+    assert moved[2] == pytest.approx([0.4, 0.9], abs=0.01)
+    assert drawn == [pytest.approx(corner, abs=0.01) for corner in RIGHT]
 
 
 def clip_of(site, rtsp_server, doorbell):

@@ -3,7 +3,7 @@
 import { attempt, button, confirm, dialog, field, h, heading, notice } from "./dom.js";
 import { cameraGrid, showCamera, stateOf } from "./live.js";
 import { frame, sayIn, showIn } from "./pictures.js";
-import { changed, get, repeat, send } from "./session.js";
+import { get, repeat, send } from "./session.js";
 import { rectangle, zoneEditor } from "./zones.js";
 
 const text = (options) => h("input", { autocomplete: "off", autocapitalize: "off", spellcheck: false, ...options });
@@ -49,18 +49,22 @@ function changeLogin(path) {
   });
 }
 
-function stillFaces(camera, path) {
+/** `apply` shows the camera that a request answers with. */
+function stillFaces(path, shown, apply) {
   const margin = ([left, top, width, height]) => rectangle([left - width / 3, top - height / 3], [left + width * 1.33, top + height * 1.33]);
-  const then = (work) => attempt(async () => changed(await work()));
-  return h(".card.offer", {},
-    h("p", {}, "A face that never moves, such as a poster's, is marked in yellow. It raises no alert any more."),
+  const ignore = () => send("PATCH", path, { add: { ignore: shown().still.map(margin) } });
+  const report = () => send("DELETE", `${path}/still`).then(() => get(path));
+  return h(".card.offer", { hidden: !shown().still.length },
+    h("p", {}, "A face that never changes, such as a poster's, is marked in yellow. It raises no alert any more."),
     h(".actions", {},
-      button("Ignore that place", then(() => send("PATCH", path, { ignore: [...camera.ignore, ...camera.still.map(margin)] })), ".primary"),
-      button("It is a person", then(() => send("DELETE", `${path}/still`))),
+      button("Ignore that place", attempt(() => apply(ignore)), ".primary"),
+      button("It is a person", attempt(() => apply(report))),
     ),
   );
 }
 
+// Other devices may change the camera while this page is open. So it follows them in all that the
+// user has not touched, and saves only what the user has.
 export async function camera({ id, signal }) {
   const path = `api/cameras/${id}`;
   const first = await get(path);
@@ -68,15 +72,41 @@ export async function camera({ id, signal }) {
   await showCamera(screen, first).catch(() => {}); // its shape decides where the rest goes
   const zones = zoneEditor(screen, first);
   const state = h("span.quiet", {}, stateOf(first));
-  repeat(signal, 1000, async () => {
-    const now = await get(path);
-    state.textContent = stateOf(now);
-    await showCamera(screen, now);
-  });
   const minFace = h("input", { type: "number", min: 10, max: 4000, step: "any", placeholder: "automatic", value: first.min_face ?? "" });
   const clips = h("input", { type: "checkbox", checked: first.clips });
+  const touched = new Set();
+  minFace.oninput = () => touched.add("min_face");
+  clips.oninput = () => touched.add("clips");
+  const typed = () => ({ min_face: minFace.value ? Number(minFace.value) : null, clips: clips.checked });
+  let [shown, writes, writing] = [first, 0, 0];
+  const offer = stillFaces(path, () => shown, apply);
+
+  function follow(now) {
+    zones.follow((shown = now));
+    state.textContent = stateOf(now);
+    offer.hidden = !now.still.length || (offer.hidden && zones.canvas.matches(":hover, :focus-within")); // it moves the picture
+    if (!touched.has("min_face") && typed().min_face !== now.min_face) minFace.value = now.min_face ?? "";
+    if (!touched.has("clips")) clips.checked = now.clips;
+  }
+
+  async function apply(request) {
+    writing++;
+    follow(await request().finally(() => (writing--, writes++)));
+  }
+
+  repeat(signal, 1000, async () => {
+    const before = writes;
+    const now = await get(path);
+    if (!writing && writes === before) follow(now); // else it may date from before a change
+    await showCamera(screen, now);
+  });
   const save = attempt(async () => {
-    await send("PATCH", path, { ...zones.value(), min_face: minFace.value ? Number(minFace.value) : null, clips: clips.checked });
+    const values = Object.entries(typed()).filter(([key]) => touched.has(key));
+    await apply(async () => {
+      const now = await zones.save((edits) => send("PATCH", path, { ...edits, ...Object.fromEntries(values) }));
+      for (const [key, value] of values) if (typed()[key] === value) touched.delete(key);
+      return now;
+    });
     notice("Saved. It applies at once.");
   });
   const remove = () => confirm(`Remove ${first.name}?`, "Its sightings stay in the history.", "Remove", async () => {
@@ -85,7 +115,7 @@ export async function camera({ id, signal }) {
   });
   return [
     heading(first.name, state),
-    first.still.length && stillFaces(first, path),
+    offer,
     h(".detail", {}, zones.canvas, h("form.side.wide", { onsubmit: (event) => (event.preventDefault(), save()) },
       zones.controls,
       field("Smallest face, in pixels", minFace, "Halving it costs four times the work."),

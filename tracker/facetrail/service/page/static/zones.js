@@ -1,13 +1,20 @@
 // Draws and edits zones over a camera's picture, by pointer or keyboard. A zone is a list of
 // corners, in shares of the picture.
+//
+// A finger on the picture scrolls the page. It draws only after "Draw a zone", and moves the
+// corners only of a zone that has been tapped or has just been made.
 
 import { button, field, h } from "./dom.js";
 
+const KINDS = ["watch", "ignore"];
 const SMALLEST = 0.02;
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 const inside = (point) => point.map((value) => Math.round(Math.min(1, Math.max(0, value)) * 1000) / 1000);
 export const rectangle = ([x, y], [u, v]) => [[x, y], [u, y], [u, v], [x, v]].map(inside);
+
+const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
+const begins = (event, meant) => event.isPrimary && event.button === 0 && (meant || event.pointerType === "mouse");
 
 function svg(tag, attributes) {
   const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
@@ -16,7 +23,11 @@ function svg(tag, attributes) {
 }
 
 export function zoneEditor(screen, camera) {
-  const zones = ["watch", "ignore"].flatMap((kind) => camera[kind].map((corners) => ({ kind, corners: structuredClone(corners) })));
+  // A zone's `saved` are its corners as the service has them, if it does.
+  let zones = [];
+  let deleted = [];
+  let posters = [];
+  let chosen, tapped;
   const drawing = svg("svg", { viewBox: "0 0 1 1", preserveAspectRatio: "none" });
   const handles = h("");
   const canvas = h(".zones", {}, screen, drawing, handles);
@@ -30,22 +41,33 @@ export function zoneEditor(screen, camera) {
     rebuild();
   });
   const remove = button("Delete the zone", () => discard(chosen));
-  let chosen = zones.at(-1);
+  const draw = button("Draw a zone", () => arm(draw.ariaPressed !== "true"), ".for-touch");
+
+  function arm(on) {
+    draw.ariaPressed = String(on);
+    canvas.classList.toggle("armed", on);
+    if (on) canvas.scrollIntoView({ block: "center" });
+  }
 
   function pointOf({ clientX, clientY }) {
     const { left, top, width, height } = canvas.getBoundingClientRect();
     return inside([(clientX - left) / width, (clientY - top) / height]);
   }
 
-  function drag(event, move, end = () => {}) {
+  /** `end` is told whether the browser has taken the gesture for itself. */
+  function drag(event, move, end) {
     event.preventDefault();
     canvas.setPointerCapture(event.pointerId);
     canvas.onpointermove = (moved) => (move(pointOf(moved)), paint());
-    canvas.onlostpointercapture = () => ((canvas.onpointermove = null), end());
+    canvas.onpointerup = canvas.onpointercancel = ({ type }) => {
+      canvas.onpointermove = canvas.onpointerup = canvas.onpointercancel = null;
+      end(type === "pointercancel");
+      paint();
+    };
   }
 
   function paint() {
-    const still = camera.still.map(([x, y, w, t]) => ({ kind: "still", corners: rectangle([x, y], [x + w, y + t]) }));
+    const still = posters.map(([x, y, w, t]) => ({ kind: "still", corners: rectangle([x, y], [x + w, y + t]) }));
     drawing.replaceChildren(...[...still, ...zones].map((zone) => {
       const shape = svg("polygon", { points: zone.corners.join(" "), class: `${zone.kind} ${zone === chosen ? "chosen" : ""}` });
       shape.zone = zone.kind === "still" ? null : zone;
@@ -54,6 +76,7 @@ export function zoneEditor(screen, camera) {
     for (const handle of handles.children) {
       const [x, y] = handle.zone.corners[handle.corner];
       Object.assign(handle.style, { left: `${x * 100}%`, top: `${y * 100}%` });
+      handle.classList.toggle("loose", handle.zone === tapped);
     }
     addCorner.disabled = remove.disabled = !chosen;
   }
@@ -62,7 +85,13 @@ export function zoneEditor(screen, camera) {
     const ariaLabel = `Corner ${corner + 1} of ${zone.kind === "watch" ? "watched" : "ignored"} zone ${zones.indexOf(zone) + 1}`;
     const handle = h(`button.handle.${zone.kind}`, { type: "button", ariaLabel, zone, corner });
     handle.onfocus = () => ((chosen = zone), paint());
-    handle.onpointerdown = (event) => (handle.focus(), drag(event, (point) => (zone.corners[corner] = point)));
+    handle.onclick = () => ((chosen = tapped = zone), paint());
+    handle.onpointerdown = (event) => {
+      if (!begins(event, zone === tapped)) return;
+      const before = zone.corners[corner];
+      handle.focus();
+      drag(event, (point) => (zone.corners[corner] = point), (cancelled) => cancelled && (zone.corners[corner] = before));
+    };
     handle.onkeydown = (event) => {
       if (event.key === "Delete") return discard(zone);
       if (!ARROWS[event.key]) return;
@@ -80,38 +109,84 @@ export function zoneEditor(screen, camera) {
   }
 
   function add(corners) {
-    zones.push((chosen = { kind: kind.value, corners }));
+    zones.push((chosen = tapped = { kind: kind.value, corners }));
     rebuild();
     return chosen;
   }
 
   function discard(zone) {
-    zones.splice(zones.indexOf(zone), 1);
+    zones = zones.filter((other) => other !== zone);
+    deleted.push(zone);
     chosen = zones.at(-1);
     rebuild();
   }
 
-  // A drag draws a new zone, and a tap chooses the one under it.
+  /** Take in the camera as the service has it now. What the user has not saved yet stays. */
+  function follow(now) {
+    if (canvas.onpointermove) return;
+    const before = zones;
+    const exists = ({ kind, saved }) => now[kind].some((corners) => same(corners, saved));
+    zones = zones.filter((zone) => exists(zone) || !same(zone.corners, zone.saved));
+    deleted = deleted.filter(exists);
+    for (const kind of KINDS) {
+      for (const saved of now[kind]) {
+        const known = [...zones, ...deleted].some((zone) => zone.kind === kind && same(zone.saved, saved));
+        if (!known) zones.push({ kind, saved, corners: structuredClone(saved) });
+      }
+    }
+    if (!zones.includes(chosen)) chosen = zones.at(-1);
+    const moved = !same(posters, now.still);
+    posters = now.still;
+    if (zones.length !== before.length || zones.some((zone, n) => zone !== before[n])) rebuild();
+    else if (moved) paint();
+  }
+
+  /** Hand `send` the zones to add and to remove. Once it has ended, they count as saved. */
+  async function save(send) {
+    const edited = zones.filter((zone) => !same(zone.corners, zone.saved));
+    const sent = structuredClone(edited);
+    const byKind = (some, key) => Object.fromEntries(KINDS.flatMap((kind) => {
+      const found = some.filter((zone) => zone.kind === kind && zone[key]).map((zone) => zone[key]);
+      return found.length ? [[kind, found]] : [];
+    }));
+    const answer = await send({ add: byKind(sent, "corners"), remove: byKind([...sent, ...deleted], "saved") });
+    edited.forEach((zone, n) => (zone.saved = sent[n].corners));
+    tapped = null;
+    paint();
+    return answer;
+  }
+
+  // A drag draws a new zone, and a tap or a click chooses the one under it.
+  drawing.onclick = (event) => {
+    chosen = (tapped = event.target.zone) ?? chosen;
+    paint();
+  };
   drawing.onpointerdown = (event) => {
+    if (!begins(event, draw.ariaPressed === "true")) return;
     const [start, under] = [pointOf(event), event.target.zone];
-    const zone = add(rectangle(start, start));
-    drag(event, (point) => (zone.corners = rectangle(start, point)), () => {
-      if (zone.corners[2].every((value, axis) => Math.abs(value - start[axis]) >= SMALLEST)) return;
+    const zone = { kind: kind.value, corners: rectangle(start, start) };
+    drag(event, (point) => (zone.corners = rectangle(start, point)), (cancelled) => {
+      if (!cancelled && zone.corners[2].every((value, axis) => Math.abs(value - start[axis]) >= SMALLEST)) {
+        tapped = zone;
+        arm(false);
+        return rebuild();
+      }
       discard(zone);
       chosen = under ?? chosen;
-      paint();
     });
+    zones.push((chosen = zone));
   };
   const addOne = button("Add a zone", () => {
     add(rectangle([0.35, 0.35], [0.65, 0.65]));
     handles.children[handles.children.length - 4].focus();
   });
-  rebuild();
-  const hint = "Drag over the picture to draw one. Move a corner by dragging, or with the arrow keys.";
-  const of = (wanted) => zones.filter((zone) => zone.kind === wanted).map((zone) => zone.corners);
-  return {
-    canvas,
-    controls: h("", {}, field("A new zone", kind, hint), h(".actions", {}, addOne, addCorner, remove)),
-    value: () => ({ watch: of("watch"), ignore: of("ignore") }),
-  };
+  arm(false);
+  follow(camera);
+  paint();
+  const hint = [
+    h("span.for-mouse", {}, "Drag over the picture to draw one. Move a corner by dragging, or with the arrow keys."),
+    h("span.for-touch", {}, " With a finger, press “Draw a zone” first, and tap a zone before you move its corners."),
+  ];
+  const controls = h("", {}, field("A new zone", kind, hint), h(".actions", {}, draw, addOne, addCorner, remove));
+  return { canvas, controls, follow, save };
 }
