@@ -99,6 +99,7 @@ def test_sign_in_name_a_stranger_correct_a_name_and_undo(site, page):
     expect(page.locator(".camera b")).to_have_text([AWKWARD, "Yard"])
     expect(page.get_by_text("refuses the connection")).to_be_visible()
     expect(page.locator(".camera img").first).to_have_js_property("naturalWidth", 320)
+    expect(page.get_by_role("contentinfo")).to_contain_text(site.service.recogniser.models.name)
     names = page.locator(".sighting b")
     expect(names).to_have_text(["Unknown", "ORL 8"])
 

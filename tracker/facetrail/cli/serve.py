@@ -1,6 +1,7 @@
 """`facetrail serve`"""
 
 import contextlib
+import functools
 import importlib.util
 import logging
 from collections.abc import Iterator
@@ -94,7 +95,8 @@ def serve(
         models = settings.models or models
     logging.getLogger("facetrail.service").setLevel(logging.INFO)
     with _hosts(ray) as make_hosts:
-        run(settings, lambda: options.open_models(models, threads, device), threads, make_hosts)
+        load = functools.partial(options.open_models, models, threads, device)
+        run(settings, load, threads, make_hosts, models_chosen=bool(models))
 
 
 @contextlib.contextmanager

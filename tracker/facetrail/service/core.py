@@ -4,7 +4,7 @@ import contextlib
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import filelock
 
@@ -20,12 +20,13 @@ from facetrail.service.delivery.base import Delivery
 from facetrail.service.delivery.mqtt import Mqtt
 from facetrail.service.delivery.webhook import Webhook
 from facetrail.service.heap import release_freed_memory
-from facetrail.service.hosts import MakeHosts, local_hosts
+from facetrail.service.hosts import Host, MakeHosts, local_hosts
 from facetrail.service.journal import Journal
 from facetrail.service.recorder import Recorder
 from facetrail.service.retention import Retention
 from facetrail.service.stills import spots_from_json, spots_to_json
 from facetrail.service.supervisor import NEEDS_USER, Camera, Supervisor
+from facetrail.service.upgrade import Upgrade
 from facetrail.storage.gallery import Gallery
 from facetrail.storage.outbox import Event, Outbox
 from facetrail.storage.sightings import Sightings
@@ -63,7 +64,9 @@ class Service:
         gallery: Gallery,
         recogniser: Recogniser,
         make_hosts: MakeHosts = local_hosts,
+        upgrade: Upgrade | None = None,
     ) -> None:
+        self._make_hosts, self._upgrade = make_hosts, upgrade
         self.config, self.gallery, self.recogniser = config, gallery, recogniser
         if config.liveness:
             _ = recogniser.models.liveness  # a missing model stops the start, and not each frame
@@ -89,11 +92,8 @@ class Service:
         """Those whose death ends the service, beside the cameras' own."""
         self.event_counts: Counter[tuple[str, str]] = Counter()
         self.camera_list = CameraList(config, gallery.folder)
-        named = self.camera_list.cameras
-        cameras = [camera.model_copy(update={"name": name}) for name, camera in named.items()]
-        hosts = make_hosts(config.model_copy(update={"cameras": cameras}), gallery, recogniser)
-        self._supervisor = Supervisor(hosts, self.recorder.add, self._on_delay)
-        self._supervisor.watch(named)
+        self._supervisor = Supervisor(self._hosts(recogniser), self.recorder.add, self._on_delay)
+        self._supervisor.watch(self.camera_list.cameras)
         self.camera_list.on_change = self._supervisor.watch
         self._still = gallery.database.setting(STILL_SETTING) or "{}"
         spots = spots_from_json(self._still)
@@ -154,6 +154,8 @@ class Service:
     def problems(self) -> list[str]:
         """The failures, and what else the user should see to."""
         found = self.failures()
+        if upgrade := self._upgrade:
+            found.append(upgrade.problem)
         found += [f"events for {d.label} wait: {d.problem}" for d in self.deliveries if d.problem]
         found += filter(None, (delivery.shortfall for delivery in self.deliveries))
         found += [
@@ -176,6 +178,8 @@ class Service:
         self._check()
         release_freed_memory()
         self.camera_list.refresh()
+        if self._upgrade and (better := self._upgrade.ready):
+            self._change_models(better)
         still = spots_to_json({camera.name: camera.still for camera in self.cameras})
         if still != self._still and not self.recorder.problem:
             with contextlib.suppress(StoreError):  # they would only have to be learnt again
@@ -194,6 +198,19 @@ class Service:
         elif self._overload_told and not slow:
             self._overload_told = False
             log.info("The overload is over.")
+
+    def _hosts(self, recogniser: Recogniser) -> Sequence[Host]:
+        named = self.camera_list.cameras.items()
+        cameras = [camera.model_copy(update={"name": name}) for name, camera in named]
+        config = self.config.model_copy(update={"cameras": cameras})
+        return self._make_hosts(config, self.gallery, recogniser)
+
+    def _change_models(self, recogniser: Recogniser) -> None:
+        self._supervisor.move_to(self._hosts(recogniser))
+        self.recorder.identifier = recogniser.identifier
+        before, self.recogniser, self._upgrade = self.recogniser, recogniser, None
+        before.close()
+        log.info("The %s models have been downloaded, and are in use.", recogniser.models.name)
 
     def _check(self) -> None:
         self._supervisor.check()

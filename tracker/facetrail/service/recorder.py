@@ -47,9 +47,10 @@ class Recorder:
         self.dropped = 0
         """Reports given up because too many were waiting."""
         self.thread = Thread("recorder", self._work)
-        self._journal, self._vectors = journal, SightingVectors(database, identifier.tag)
+        self.identifier = identifier
+        """It embeds the sightings. Any thread may replace it."""
+        self._journal, self._database, self._announce = journal, database, announce
         self._sightings, self._retention = Sightings(database), retention
-        self._identifier, self._announce = identifier, announce
         self._reports: collections.deque[Report] = collections.deque()
         self._open_visits: set[str] = set()
         self._wake, self._closing = threading.Event(), threading.Event()
@@ -144,8 +145,9 @@ class Recorder:
                 self._retention.make_room()
         elif self._unembedded and time.monotonic() >= self._spare_at:
             # Embedding a visit once it has ended spares a later search the work.
-            embed = functools.partial(vector_of, self._identifier)
-            self._vectors.embed([self._unembedded.popleft()], embed)
+            identifier = self.identifier
+            vectors = SightingVectors(self._database, identifier.tag)
+            vectors.embed([self._unembedded.popleft()], functools.partial(vector_of, identifier))
 
     def _publish(self, events: list[Event]) -> None:
         for event in events:

@@ -30,6 +30,7 @@ from facetrail.service.core import Service, only_service
 from facetrail.service.heap import share_one_heap
 from facetrail.service.hosts import MakeHosts
 from facetrail.service.tls import load_certificate
+from facetrail.service.upgrade import Upgrade
 from facetrail.storage.folder import TOKEN_FILE
 from facetrail.storage.gallery import Gallery
 from facetrail.storage.outbox import Event
@@ -46,8 +47,13 @@ def serve(
     load_models: Callable[[], ModelSet],
     decoder_threads: int,
     make_hosts: MakeHosts,
+    *,
+    models_chosen: bool = True,
 ) -> None:
-    """Call it on the main thread. It returns after SIGTERM, SIGHUP or Ctrl-C."""
+    """Call it on the main thread. It returns after SIGTERM, SIGHUP or Ctrl-C.
+
+    Unless the user has chosen the models, the built-in ones serve only until the download works.
+    """
     share_one_heap()
     with contextlib.ExitStack() as stack:
         gallery = stack.enter_context(Gallery())
@@ -57,7 +63,11 @@ def serve(
         with gallery.database.writing(erasing=True):  # it lends the reserve, on a full disk
             token = given or stored_token(gallery.folder)
         recogniser = stack.enter_context(Recogniser(load_models(), gallery, config.settings))
-        service = Service(config, gallery, recogniser, make_hosts)
+        models, upgrade = recogniser.models, None
+        if models.name == "builtin" and not models_chosen:
+            upgrade = stack.enter_context(Upgrade(gallery, config.settings, models.device))
+            log.info("The download will be tried again while the service runs.")
+        service = Service(config, gallery, recogniser, make_hosts, upgrade)
         service.event_listeners.append(_print_event)
         stop = stack.enter_context(_stop_signals())
         stack.enter_context(http_server(service, listener, token))
@@ -147,7 +157,7 @@ def http_server(service: Service, listener: socket.socket, token: str) -> Iterat
     finally:
         stream.close()
         server.should_exit = True
-        teacher.visitors.close()
+        teacher.close()
         thread.join(HTTP_STOP_WAIT + 1)
 
 

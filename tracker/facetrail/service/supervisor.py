@@ -110,24 +110,37 @@ class Supervisor:
         """Each host's cameras. A change replaces the dictionary, by which its relay notices."""
         self._stopping = threading.Event()
         self._relays: list[Thread] = []
+        self._dealing = threading.RLock()
 
     def watch(self, cameras: Mapping[str, CameraConfig]) -> None:
-        """These, from now on. A new one goes to the host that has fewest. One thread may call."""
-        known = {camera.name: camera for camera in self.cameras}
-        groups = [{n: c for n, c in group.items() if n in cameras} for group in self._groups]
-        for name, config in cameras.items():
-            if name not in known:
-                known[name] = min(groups, key=len)[name] = Camera(name, config, self._report)
-            known[name].config = config
-        self.cameras, self._groups = [known[name] for name in cameras], groups
+        """These, from now on. A new one goes to the host that has fewest. Any thread may call."""
+        with self._dealing:
+            known = {camera.name: camera for camera in self.cameras}
+            groups = [{n: c for n, c in group.items() if n in cameras} for group in self._groups]
+            for name, config in cameras.items():
+                camera = known.setdefault(name, Camera(name, config, self._report))
+                camera.config = config
+                if not any(name in group for group in groups):
+                    min(groups, key=len)[name] = camera
+            self.cameras, self._groups = [known[name] for name in cameras], groups
 
     def start(self, orders: Orders) -> None:
         """`orders` hold what all hosts share. Their cameras and workers are filled in."""
-        for number in range(len(self._hosts)):
-            self._relays.append(
-                Thread("camera relay", functools.partial(self._keep, number, orders))
-            )
-            self._relays[-1].start()
+        self._orders, self._stopping = orders, threading.Event()
+        self._relays = [
+            Thread("camera relay", functools.partial(self._keep, number, orders, self._stopping))
+            for number in range(len(self._hosts))
+        ]
+        for relay in self._relays:
+            relay.start()
+
+    def move_to(self, hosts: Sequence[Host]) -> None:
+        """End every visit, and go on with the same cameras on these hosts."""
+        self.stop()
+        with self._dealing:
+            self._hosts, self._groups = hosts, [{} for _ in hosts]
+            self.watch({camera.name: camera.config for camera in self.cameras})
+        self.start(self._orders)
 
     def check(self) -> None:
         for relay in self._relays:
@@ -148,7 +161,7 @@ class Supervisor:
         for relay in self._relays:
             relay.join_by(deadline)
 
-    def _keep(self, number: int, shared: Orders) -> None:
+    def _keep(self, number: int, shared: Orders, stopping: threading.Event) -> None:
         host, pause = self._hosts[number], FIRST_RESTART
         cameras: dict[str, Camera] = {}
         """All that the host has had, since one that is removed still has visits to end."""
@@ -164,20 +177,20 @@ class Supervisor:
             ended = [camera for camera in group.values() if camera.status.state is State.ENDED]
             try:
                 host.start(orders(group))
-                while not self._stopping.is_set():
+                while not stopping.is_set():
                     if group is not self._groups[number]:
                         host.obey(orders(group := self._groups[number]))
                     self._take(host.news(), host, cameras)
                 self._take(host.stop(), host, cameras)
             except HostLostError as error:
                 for name, camera in cameras.items():
-                    told = name in group and not self._stopping.is_set()
+                    told = name in group and not stopping.is_set()
                     camera.lose_host(str(error) if told else None)
             finally:
                 host.close()  # also one that is only out of reach, so no camera is watched twice
             if time.monotonic() - began > STEADY:
                 pause = FIRST_RESTART
-            if self._stopping.wait(pause):
+            if stopping.wait(pause):
                 return
             pause = min(2 * pause, LONGEST_RESTART)
 

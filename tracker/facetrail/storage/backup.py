@@ -3,7 +3,6 @@
 import contextlib
 import errno
 import logging
-import os
 import shutil
 import zipfile
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from pathlib import Path
 
 from facetrail.core.errors import InputError, OutputError, StoreError
 from facetrail.media.certificates import CERTIFICATES_FILE
-from facetrail.media.outputs import check_outputs, replacing, scratch_folder
+from facetrail.media.outputs import check_outputs, replacing, scratch_folder, sync
 from facetrail.storage.cameras import DamagedCamerasError, SavedCameras
 from facetrail.storage.connections import UnusableStoreError, connect, explained
 from facetrail.storage.database import Contents, Database, count_contents
@@ -119,8 +118,7 @@ def _pack(files: list[Path], path: Path) -> None:
         with zipfile.ZipFile(output, "w", strict_timestamps=False) as archive:
             for file in filter(Path.exists, files):
                 archive.write(file, file.name)
-        output.flush()
-        os.fsync(output.fileno())
+        sync(output)
 
 
 def _unpack(source: Path, folder: Path) -> None:

@@ -16,26 +16,42 @@ from facetrail.service.api.common import Json
 from facetrail.service.core import Service
 
 
+class _Tools:
+    """What works with one model set."""
+
+    def __init__(self, service: Service) -> None:
+        self.recogniser = recogniser = service.recogniser
+        self._gallery, self._settings = gallery, settings = service.gallery, service.config.settings
+        self.enroller = Enroller(recogniser.models, gallery, settings, recogniser.identifier)
+        self.visitors = Visitors(self.enroller, settings)
+
+    @functools.cached_property
+    def photos(self) -> PhotoIdentifier:
+        return PhotoIdentifier(self.recogniser.models, self._gallery, self._settings)
+
+
 class Teacher:
     """Any thread may call. One call runs at a time, which bounds the memory that photos take."""
 
     def __init__(self, service: Service) -> None:
-        self._service = service
-        recogniser, settings = service.recogniser, service.config.settings
-        self._enroller = Enroller(
-            recogniser.models, service.gallery, settings, recogniser.identifier
-        )
-        self.visitors = Visitors(self._enroller, settings)
-        self._lock = threading.Lock()
+        self._service, self._made = service, _Tools(service)
+        self._lock, self._making = threading.Lock(), threading.Lock()
+
+    @property
+    def visitors(self) -> Visitors:
+        return self._tools.visitors
+
+    def close(self) -> None:
+        self._made.visitors.close()
 
     def identify(self, photo: bytes) -> Json:
         with self._lock:
-            return {"faces": [face.to_json() for face in self._photos.identify(photo)]}
+            return {"faces": [face.to_json() for face in self._tools.photos.identify(photo)]}
 
     def enrol(self, name: str, photo: bytes, label: str) -> Json:
         name = clean_name(name)
         with self._lock:
-            report = self._enroller.enrol_photos(name, {label: read_photo(photo)})
+            report = self._tools.enroller.enrol_photos(name, {label: read_photo(photo)})
         if not report.enrolled:
             raise InputError("; ".join(note.text for note in report.notes))
         return {"name": report.name, "added": len(report.added), **_outcome(report)}
@@ -44,7 +60,9 @@ class Teacher:
         """Its view joins the right person, and counts against the wrong one."""
         keep = self._service.config.store_strangers
         with self._lock:
-            return _outcome(self._enroller.name_sighting(sighting_id, name, keep_unknown=keep))
+            return _outcome(
+                self._tools.enroller.name_sighting(sighting_id, name, keep_unknown=keep)
+            )
 
     def name_visitor(
         self, number: int, name: str, without: Collection[int], shown: Collection[int] | None
@@ -54,22 +72,26 @@ class Teacher:
 
     def remove_photo(self, photo_id: int) -> None:
         with self._lock:
-            self._enroller.remove_photos([photo_id])
+            self._tools.enroller.remove_photos([photo_id])
 
     def lessons(self) -> list[Json]:
         return [
             lesson._asdict() | {"time": iso_time(lesson.time)}
-            for lesson in self._enroller.lessons()
+            for lesson in self._tools.enroller.lessons()
         ]
 
     def undo(self, lesson: str) -> None:
         with self._lock:
-            self._enroller.undo(lesson)
+            self._tools.enroller.undo(lesson)
 
-    @functools.cached_property
-    def _photos(self) -> PhotoIdentifier:
-        service = self._service
-        return PhotoIdentifier(service.recogniser.models, service.gallery, service.config.settings)
+    @property
+    def _tools(self) -> _Tools:
+        """Made anew once the service has changed its models."""
+        with self._making:
+            if self._made.recogniser is not self._service.recogniser:
+                self.close()
+                self._made = _Tools(self._service)
+            return self._made
 
 
 def _outcome(report: Report) -> Json:

@@ -22,10 +22,12 @@ const VIEWS = {
   cameras,
   "cameras/": camera,
 };
+const SETS = { pretrained: "the pretrained set", builtin: "the built-in set" };
 const STATUS_MS = 2000;
 
 let leaving = new AbortController();
 let problems = [];
+let models = "";
 let failed = false;
 
 function clear() {
@@ -88,12 +90,14 @@ async function checkStatus() {
     const status = await get("api/status");
     const unexplained = (line) => !status.problems.some((problem) => problem.startsWith(line));
     problems = [...status.problems, ...status.offline.map((name) => `${name} is offline`).filter(unexplained)];
+    models = `Models in use: ${SETS[status.models] ?? `the folder ${status.models}`}`;
     if (failed) show();
   } catch (error) {
     silent = !error.status || error.status > 500;
     problems = [silent ? "The service does not answer. The page shows how it last looked" : error.message];
   }
   if (!hasToken()) return;
+  if ($("#models").textContent !== models) $("#models").textContent = models;
   document.body.classList.toggle("silent", silent);
   $("#health").classList.toggle("bad", problems.length > 0);
   const text = silent ? "Not answering" : problems.length ? count(problems.length, "problem") : "All is well";
@@ -106,9 +110,9 @@ session.addEventListener("signout", ({ detail }) => {
   $("main").replaceChildren();
   releasePictures();
   notice("");
-  [problems, failed] = [[], false];
+  [problems, models, failed] = [[], "", false];
   document.body.classList.remove("silent");
-  $("#health").textContent = $("#sign-in input").value = "";
+  $("#health").textContent = $("#models").textContent = $("#sign-in input").value = "";
   $("#sign-in .error").textContent = detail;
   showSignedIn(false);
 });
@@ -122,7 +126,7 @@ $("#sign-out").onclick = () => {
 };
 $("#health").onclick = () => {
   const lines = problems.length ? problems : ["The service has no problem to report"];
-  dialog("Status", lines.map((line) => h("p", {}, sentence(line))));
+  dialog("Status", [...lines, models].map((line) => h("p", {}, sentence(line))));
 };
 addEventListener("hashchange", () => show({ moved: true }));
 
