@@ -2,6 +2,8 @@
 
 import errno
 import os
+import random
+import string
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
 
@@ -12,10 +14,11 @@ from hypothesis import strategies as st
 
 from facetrail.core.errors import InputError
 from facetrail.media import webcams
-from facetrail.media.address import Address
+from facetrail.media.address import Address, without_login
 from facetrail.media.pacing import Backlog
 from facetrail.media.sources import Clip, Fault, explain, parse_source
 from facetrail.media.webcams import Webcam, list_webcams
+from media.cameras import KEY
 from servers import PASSWORD, shows_password
 
 
@@ -80,6 +83,44 @@ def test_a_mistyped_address_is_refused_without_being_repeated(typed):
         parse_source(typed)
     assert not shows_password(repr(caught.value))
     assert caught.value.__context__ is None
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        f"rtsps://nvr:7441/{KEY}?enableSrtp",
+        f"rtsp://nvr:7447/{KEY}",
+        f"rtsp://admin:word@nvr:7447/{KEY}",
+        f"rtspx://nvr:7441/{KEY}",
+        f"rtsps:/nvr:7441/{KEY}",
+        f"nvr:7441/{KEY}?enableSrtp",
+        f"https://nvr/api/{KEY.lower()}/snapshot.jpg",
+        f"http://nvr/{KEY[:8]}/video",
+        f"rtsp://nvr/live/{KEY[:4]}-{KEY[4:8]}-{KEY[8:]}",
+    ],
+)
+def test_a_key_in_the_path_is_not_shown(typed):
+    try:
+        address = parse_source(typed)
+        assert address.secret_url == typed
+    except InputError as error:
+        address = error
+    assert KEY[:4].lower() not in f"{address} {address!r} {without_login(typed)}".lower()
+
+
+def test_random_keys_are_hidden_also_beside_a_login():
+    draw = random.Random(0)
+    keys = ("".join(draw.choices(string.ascii_letters + string.digits, k=15)) for _ in range(5000))
+    assert {str(Address.parse(f"rtsp://a:b@nvr/{key}")) for key in keys} == {"rtsp://nvr/…"}
+
+
+@pytest.mark.parametrize(
+    "path",
+    "stream1 door Streaming/Channels/101 h264Preview_01_main axis-cgi/mjpg/video.cgi "
+    "ISAPI/Streaming/channels/101/picture cam/realmonitor capture".split(),
+)
+def test_a_usual_path_is_shown(path):
+    assert str(parse_source(f"http://cam/{path}")) == f"http://cam/{path}"
 
 
 def test_webcams_and_files():

@@ -13,11 +13,12 @@ from itertools import repeat
 import pytest
 
 from facetrail.media import live
+from facetrail.media.authentication import Challenge, challenges_in, strongest
 from facetrail.media.certificates import KnownCertificates
 from facetrail.media.live import LiveSource, State
 from facetrail.media.sources import Fault, parse_source
-from media.cameras import COLOUR, Camera, certificate
-from servers import ffmpeg, shows_password, wait_for
+from media.cameras import COLOUR, Camera, certificate, outcome
+from servers import ffmpeg, wait_for
 
 SCHEMES = pytest.mark.parametrize("scheme", ["rtsp", "rtsps", "http", "https"])
 TLS = pytest.mark.parametrize("scheme", ["rtsps", "https"])
@@ -36,20 +37,11 @@ def start(scheme, pems):
         yield lambda **habits: stack.enter_context(Camera(**shown | habits))
 
 
-def outcome(url):
-    """The first status of a source. If that is live, the picture must be right."""
-    statuses = []
-    with LiveSource(parse_source(url), on_status=statuses.append) as source:
-        status = wait_for(lambda: statuses)[0]
-        if status.state is State.LIVE:
-            frame = wait_for(lambda: source.take(1))
-            assert frame.bgr()[20, 20].tolist() == pytest.approx(COLOUR, abs=5)
-    assert not shows_password(repr(status))
-    return status
-
-
 @SCHEMES
-@pytest.mark.parametrize("offers", ["", "Basic", "MD5", "SHA-256", "MD5 SHA-256 Basic"])
+@pytest.mark.parametrize(
+    "offers",
+    ["", "Basic", "Digest", "MD5", "MD5-sess", "SHA-256", "SHA-512-256", "MD5 SHA-256 Basic"],
+)
 @pytest.mark.slow
 def test_every_kind_of_login_works_and_a_wrong_one_is_sent_once(scheme, offers, start):
     assert outcome(start(offers=offers.split()).url(scheme)).fault is None
@@ -59,6 +51,47 @@ def test_every_kind_of_login_works_and_a_wrong_one_is_sent_once(scheme, offers, 
         assert [login.split()[0] for login in camera.logins] == [
             "Basic" if offers == "Basic" else "Digest"
         ]
+
+
+@pytest.mark.parametrize("scheme", ["rtsp", "http"])
+@pytest.mark.parametrize("one_header", [True, False])
+@pytest.mark.parametrize(
+    "offers", ["Basic MD5", "MD5 Basic", "NTLM Basic SHA-256", "NTLM Digest", "NTLM Basic"]
+)
+def test_the_password_goes_as_basic_only_if_there_is_no_digest(scheme, one_header, offers, start):
+    camera = start(offers=offers.split(), one_header=one_header)
+    assert outcome(camera.url(scheme)).fault is None
+    expected = "Basic" if offers == "NTLM Basic" else "Digest"
+    assert {login.split()[0] for login in camera.logins} == {expected}
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        'Negotiate YII/x+z==, Basic realm="Digest", DIGEST Realm="a b",qop="auth",nonce="n"',
+        'Digest realm="a b" qop="auth" nonce="n" Basic realm="other"',
+        "Digest realm = a b, qop=auth,auth-int, nonce=n",
+    ],
+)
+def test_a_digest_is_found_however_the_header_is_written(header):
+    fields = {"realm": "a b", "qop": "auth", "nonce": "n"}
+    assert strongest(challenges_in([header])) == Challenge("digest", fields)
+
+
+@SCHEMES
+@pytest.mark.parametrize(("offers", "cause"), [("NTLM", "NTLM"), ("Basic SHA-3", "kind of Digest")])
+def test_a_login_that_we_lack_is_sent_nothing(scheme, offers, cause, start):
+    camera = start(offers=offers.split(), one_header=True)
+    assert cause in outcome(camera.url(scheme)).message
+    assert not camera.logins
+
+
+@pytest.mark.parametrize("scheme", ["http", "rtsps"])
+@pytest.mark.parametrize("realm", ["Küche", "Küche".encode().decode("latin-1"), '7" screen', ""])
+def test_a_realm_is_given_back_byte_for_byte(scheme, realm, start):
+    camera = start(offers=["Digest"], realm=realm)
+    assert outcome(camera.url(scheme)).fault is None
+    assert 'opaque=""' in camera.logins[0]
 
 
 @pytest.mark.parametrize("scheme", ["rtsp", "https"])
@@ -84,8 +117,9 @@ def test_a_refusal_names_its_cause(scheme, method, status, cause, start):
     assert cause in outcome(start(answers={method: status}).url(scheme)).message
 
 
-def test_a_camera_without_tcp_is_read_over_udp():
-    with Camera(tcp=False) as camera:
+@pytest.mark.parametrize("offers", ["Basic", "Basic MD5"])
+def test_a_camera_without_tcp_is_read_over_udp(offers):
+    with Camera(tcp=False, offers=offers.split(), one_header=True) as camera:
         assert outcome(camera.url("rtsp")).fault is None
 
 

@@ -1,4 +1,4 @@
-"""The address of a network camera, which never shows its password."""
+"""The address of a network camera, which never shows its password or key."""
 
 import os
 import re
@@ -19,13 +19,23 @@ _LOCATION = re.compile(
 _PARAMETERS = re.compile(r"\?.*|[^/?]*=.*")
 # `Path` folds the two slashes into one, and turns it on Windows. One letter is a drive.
 _SCHEME = re.compile(r"\b((?:rt[smp]{2}|http|ftp)s?):[/\\]+|\b([a-z][a-z0-9+]+)://", re.I)
-_BARE_LOGIN = re.compile(r"(?<!^\w(?=:[/\\])):.*@|[?&]\w+=", re.S)
+_BARE_LOGIN = re.compile(r"(?<!^\w(?=:[/\\])):.*@|[?&]\w+=|^[\w.-]{2,}:\d{1,5}[/\\]", re.S)
+# Some cameras, such as UniFi's, have no login, and a random key in the path stands for one. So a
+# path is shown only while it has few letters and digits besides these words of cameras' paths.
+_USUAL_WORDS = re.compile(
+    r"action|api|axis|camera|cam|capture|cgi|channels?|current|frame|h26[45]|hevc|high|image|index"
+    r"|isapi|jpe?g|live|low|m3u8|main|media|mjpe?g|monitor|mpeg4?|onvif|picture|preview|profile"
+    r"|real|rtsp|sdp|shot|snap|still|streaming|stream|sub|tracks?|unicast|video|web|bin|[\W_]",
+    re.I,
+)
+SHORTEST_KEY = 6  # such letters and digits
+SHORTEST_KEY_BESIDE_LOGIN = 10  # a path is then mostly a name; UniFi's keys have 15 or 16
 _KEPT_IN_TAIL = "/?&=%:@;,+$!*'()[]"
 
 
 @dataclass(frozen=True)
 class Address:
-    """`str` and `repr` leave out the user, the password and every parameter."""
+    """`str` and `repr` leave out the login, every parameter, and a path that may be a key."""
 
     scheme: str
     host: str
@@ -50,7 +60,7 @@ class Address:
         secret = unquote_to_bytes(typed_password) if password is None else password.encode()
         login = f"{quote(user, safe='')}:{quote(secret, safe='')}@" if user or secret else ""
         server, tail = location["host"] + (location["port"] or ""), location["tail"] or ""
-        shown = f"{scheme}://{server}{_PARAMETERS.sub(_hide, tail, count=1)}"
+        shown = f"{scheme}://{server}{_shown_tail(tail, bool(login))}"
         url = f"{scheme}://{login}{server}{quote(tail, safe=_KEPT_IN_TAIL)}"
         return cls(scheme, location["host"], shown, url)
 
@@ -80,6 +90,12 @@ def refuse_address(path: str | Path, error: type[Exception] = SourceError) -> No
     """For a path from the user, before any message can repeat it."""
     if _SCHEME.match(str(path)) and not os.path.lexists(path):
         raise error(f"{without_login(str(path))} is a network address, not a file or a folder")
+
+
+def _shown_tail(tail: str, has_login: bool) -> str:
+    shown = _PARAMETERS.sub(_hide, tail, count=1)
+    shortest = SHORTEST_KEY_BESIDE_LOGIN if has_login else SHORTEST_KEY
+    return shown if len(_USUAL_WORDS.sub("", shown)) < shortest else "/…"
 
 
 def _hide(parameters: re.Match[str]) -> str:

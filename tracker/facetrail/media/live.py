@@ -68,6 +68,10 @@ class _Connection:
         self.outcome: tuple[Fault, str] | None = (Fault.FROZEN, "no picture arrives")
         self.thread = Thread("decode", lambda: read(self))
 
+    def expect(self, seconds: float) -> None:
+        """The next frame may take this long."""
+        self.deadline = max(self.deadline, time.monotonic() + seconds)
+
 
 class LiveSource:
     """Starts at once. Any thread may call it; the callbacks run on the source's own threads.
@@ -214,7 +218,7 @@ class LiveSource:
         # FFmpeg's log, if a program has turned it on, holds the address and the login.
         with (
             av.logging.Capture() as logs,
-            open_source(self.source, self._certificates) as container,
+            open_source(self.source, self._certificates, connection.expect) as container,
         ):
             stream = video_stream(container)
             if stream is None or stream.codec_context is None:

@@ -1,15 +1,11 @@
-"""Answers a camera's demand for a login, seldom enough that the camera does not lock it."""
+"""Where a camera's login may go, and how often, so that the camera does not lock it."""
 
-import base64
 import contextlib
-import hashlib
-import secrets
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from urllib.parse import SplitResult, unquote_to_bytes, urljoin, urlsplit
-from urllib.request import parse_http_list
+from collections.abc import Iterator
+from urllib.parse import SplitResult, urljoin, urlsplit
 
 import av
 
@@ -19,7 +15,7 @@ from facetrail.media.certificates import PORTS, is_tls, server_of
 # Recorders commonly lock an account after five to seven failures, for half an hour.
 MAX_REFUSALS = 3
 LOCK_TIME = 1800.0  # s
-_HASHES = {"MD5": "md5", "SHA-256": "sha256", "SHA-512-256": "sha512_256"}  # weakest first
+MAX_REQUESTS = 8  # for one answer, through challenges and redirects
 
 
 class StatusError(Exception):
@@ -41,70 +37,6 @@ def status_of(error: Exception | None) -> int | None:
         av.HTTPNotFoundError: 404,
     }
     return next((status for kind, status in kinds.items() if isinstance(error, kind)), None)
-
-
-class Login:
-    """Basic, or Digest as in RFC 7616, with the login in an address."""
-
-    def __init__(self, url: SplitResult) -> None:
-        self._user, self._password = (
-            unquote_to_bytes(part or "").decode("latin-1") for part in (url.username, url.password)
-        )
-        self._challenge: dict[str, str] | None = None
-        """Empty for Basic, and None until the camera has asked."""
-        self._count = 0
-
-    def challenged(self, headers: Iterable[str]) -> bool:
-        """Take in a 401's WWW-Authenticate headers, and say whether to ask again."""
-        digests = [fields for fields in map(digest_fields, headers) if fields is not None]
-        known = [fields for fields in digests if _algorithm(fields) in _HASHES]
-        if digests and not known:
-            raise SourceError("the camera asks for a kind of Digest login that facetrail lacks")
-        best = max(known, key=lambda fields: list(_HASHES).index(_algorithm(fields)), default={})
-        again = self._challenge is None or best.get("stale", "").lower() == "true"
-        self._challenge, self._count = best, 0
-        return again and bool(self._user or self._password)
-
-    def headers(self, method: str, uri: str) -> dict[str, str]:
-        if self._challenge is None:
-            return {}
-        if not (asked := self._challenge):
-            pair = f"{self._user}:{self._password}".encode("latin-1")
-            return {"Authorization": f"Basic {base64.b64encode(pair).decode()}"}
-
-        def digest(*parts: str) -> str:
-            name = _HASHES[_algorithm(asked)]
-            return hashlib.new(name, ":".join(parts).encode("latin-1")).hexdigest()
-
-        self._count += 1
-        realm, nonce, cnonce = asked.get("realm", ""), asked.get("nonce", ""), secrets.token_hex(8)
-        secret = digest(self._user, realm, self._password)
-        if asked.get("algorithm", "").lower().endswith("-sess"):
-            secret = digest(secret, nonce, cnonce)
-        quoted = {"username": self._user, "realm": realm, "nonce": nonce, "uri": uri}
-        quoted |= {"opaque": asked["opaque"]} if "opaque" in asked else {}
-        bare = {"algorithm": asked["algorithm"]} if "algorithm" in asked else {}
-        if "qop" in asked:
-            bare |= {"qop": "auth", "nc": f"{self._count:08x}"}
-            quoted["cnonce"] = cnonce
-            nonce = f"{nonce}:{bare['nc']}:{cnonce}:auth"
-        quoted["response"] = digest(secret, nonce, digest(method, uri))
-        escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "\r": "", "\n": ""})
-        fields = [f'{name}="{value.translate(escapes)}"' for name, value in quoted.items()]
-        fields += [f"{name}={value}" for name, value in bare.items()]
-        return {"Authorization": f"Digest {', '.join(fields)}"}
-
-
-def digest_fields(header: str) -> dict[str, str] | None:
-    """None for another scheme than Digest."""
-    scheme, _, rest = header.strip().partition(" ")
-    pairs = (field.partition("=") for field in parse_http_list(rest))
-    fields = {name.strip().lower(): value.strip().strip('"') for name, _, value in pairs}
-    return fields if scheme.lower() == "digest" else None
-
-
-def _algorithm(fields: dict[str, str]) -> str:
-    return fields.get("algorithm", "MD5").upper().removesuffix("-SESS")
 
 
 def redirected(url: SplitResult, location: str) -> SplitResult:

@@ -1,8 +1,10 @@
 """What can be watched live, how each kind opens, and why it may not."""
 
 import errno
+import os
 import re
 import ssl
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from enum import StrEnum
@@ -12,7 +14,7 @@ import av
 from av.container import InputContainer
 
 from facetrail.core.errors import InputError, SourceError
-from facetrail.media.address import Address
+from facetrail.media.address import Address, without_login
 from facetrail.media.certificates import CertificateError, Certificates
 from facetrail.media.files import VideoFile, open_container
 from facetrail.media.logins import status_of
@@ -77,21 +79,24 @@ def parse_source(text: str, username: str | None = None, password: str | None = 
         return Webcam(text)
     path = Path(text).expanduser()
     # An address with a slip in its scheme must not be echoed as the name of a missing file.
-    if re.search(r"(?<!^\w):.*@|[?&]\w+=", text) and not path.exists():
+    if without_login(text) != text and not os.path.lexists(path):
         raise InputError("not a file, nor an address such as rtsp://user:password@host:554/path")
     return Clip(path)
 
 
 def open_source(
-    source: Source, certificates: Certificates
+    source: Source, certificates: Certificates, expect: Callable[[float], None]
 ) -> AbstractContextManager[InputContainer]:
-    """Errors from here may hold the password: show only what `explain` makes of them."""
+    """Errors from here may hold the password: show only what `explain` makes of them.
+
+    `expect` is told when the next frame may take some seconds without the camera being frozen.
+    """
     if isinstance(source, Webcam):
         return source.open()
     if isinstance(source, Clip):
         VideoFile(source.path).close()  # says why a file is not a video
         return open_container(source.path)
-    return open_address(source, certificates)
+    return open_address(source, certificates, expect)
 
 
 def explain(source: Source, error: Exception | None, was_live: bool) -> tuple[Fault, str]:

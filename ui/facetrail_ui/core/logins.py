@@ -21,6 +21,14 @@ def typed_address(address: str, user: str, password: str) -> Address:
     return Address.parse(whole, user.strip() or None, password or None)
 
 
+def holds_secret(address: str) -> bool:
+    """Whether it would show one even with a login in fields of its own."""
+    try:
+        return "…" in typed_address(address, "user", "").shown
+    except InputError:
+        return True
+
+
 def split_login(typed: str) -> Login | None:
     """None unless this is an address with a login in it."""
     try:

@@ -6,7 +6,7 @@ from PyQt6.QtWidgets import QCompleter, QLineEdit, QVBoxLayout, QWidget
 
 from facetrail.core.errors import InputError
 from facetrail.media.address import Address
-from facetrail_ui.core.logins import split_login, typed_address
+from facetrail_ui.core.logins import holds_secret, split_login, typed_address
 from facetrail_ui.core.wording import sentence
 from facetrail_ui.widgets import parts
 from facetrail_ui.widgets.dialogs import Dialog
@@ -24,6 +24,7 @@ class AddressDialog(Dialog):
         super().__init__(parent, "Network camera")
         self._then = then
         self._length = 0
+        recent = [address for address in recent if not holds_secret(address)]
         self.address, self.user, self.password = QLineEdit(), QLineEdit(), QLineEdit()
         self.address.setPlaceholderText("rtsp://192.168.1.20:554/stream")
         self.address.setCompleter(QCompleter(recent, self))
@@ -43,7 +44,7 @@ class AddressDialog(Dialog):
         self.address.textChanged.connect(self._on_typing)
         self.address.editingFinished.connect(self._hide_login)
         self.address.setFocus()
-        if refused and "…" not in refused.shown:
+        if refused and not holds_secret(refused.secret_url):
             self.address.setText(refused.secret_url)
             self.password.clear()
             (self.password if self.user.text() else self.user).setFocus()
