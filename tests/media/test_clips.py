@@ -1,7 +1,9 @@
 """Clips that are copied from a live source's packets."""
 
+import base64
 import io
 import math
+import re
 import time
 
 import av
@@ -13,7 +15,8 @@ from facetrail.media.clock import FrameClock
 from facetrail.media.decoding import Decoder
 from facetrail.media.live import LiveSource
 from facetrail.media.sources import parse_source
-from servers import encode, wait_for
+from media.cameras import Camera
+from servers import encode, ffmpeg, wait_for
 
 pytest_plugins = ["servers"]
 PATTERN = "testsrc=160x120:10:4"
@@ -91,3 +94,71 @@ def test_from_rtsp(rtsp_server, tmp_path, codec):
         wait_for(lambda: camera.received > 30)
     clip = pictures(buffer.cut(0, time.monotonic(), math.inf).mp4)
     assert len(clip) > 15 and {pixels for _, pixels in clip} <= {p for _, p in pictures(source)}
+
+
+def raw_stream(folder, codec, size="64x48", options=""):
+    """Its file, and the NAL units of each frame. Every fifth is a key frame, behind its sets."""
+    encoder = {"h264": "x264", "hevc": "x265"}[codec]
+    path = folder / f"{size}{len(options)}.{codec}"
+    settings = f"log-level=0:open-gop=0:scenecut=0:info=0:keyint=5:qp=30{options}"
+    encode(f"testsrc={size}:25:0.4", path, "-c:v", f"lib{encoder}", f"-{encoder}-params", settings)
+    with av.open(str(path)) as video:
+        packets = [bytes(packet) for packet in video.demux() if packet.size]
+    return path, [[u.rstrip(b"\0") for u in re.split(b"\0\0\1", p)[1:]] for p in packets]
+
+
+def is_set(codec, unit):
+    return unit[0] & 31 in (7, 8) if codec == "h264" else unit[0] >> 1 in (32, 33, 34)
+
+
+def clip_from(codec, announced, frames):
+    """The last ten frames or more that a camera has sent, as a clip."""
+    sets = [base64.b64encode(unit).decode() for unit in announced if is_set(codec, unit)]
+    names = ["sprop-pps", "sprop-sps", "sprop-vps"]
+    fmtp = "; ".join(map("=".join, zip(names, reversed(sets), strict=False)))
+    if codec == "h264":
+        fmtp = "packetization-mode=1; sprop-parameter-sets=" + ",".join(sets)
+    buffer, name = PacketBuffer(), codec.upper().replace("HEVC", "H265")
+    with (
+        Camera(codec=name, fmtp=fmtp, frames=frames) as camera,
+        LiveSource(parse_source(camera.url("rtsp")), packets=buffer) as source,
+    ):
+        wait_for(lambda: source.received > 7)
+        start, count = time.monotonic(), source.received
+        wait_for(lambda: source.received > count + 10)
+    return buffer.cut(start, start, math.inf).mp4
+
+
+@pytest.mark.parametrize("codec", ["h264", "hevc"])
+@pytest.mark.parametrize("sdp", ["none", "incomplete", "stale", "stale, sets sent once", "alone"])
+@pytest.mark.slow
+def test_a_clips_header_has_the_sets_of_its_pictures_whatever_the_sdp_says(tmp_path, codec, sdp):
+    path, frames = raw_stream(tmp_path, codec)
+    right = [unit for unit in frames[0] if is_set(codec, unit)]
+    bare = [[unit for unit in units if not is_set(codec, unit)] for units in frames]
+    stale = raw_stream(tmp_path, codec, "128x96")[1][0]
+    announced, sent = {
+        "none": ([], frames),
+        "incomplete": (right[1:], frames),
+        "stale": (stale, frames),
+        "stale, sets sent once": (stale, frames[:1] + bare[1:] + bare * 100),
+        "alone": (right, bare),
+    }[sdp]
+    mp4 = clip_from(codec, announced, sent)
+    clip = pictures(mp4)
+    assert len(clip) >= 10 and {pixels for _, pixels in clip} == {p for _, p in pictures(path)}
+    with av.open(io.BytesIO(mp4)) as video:
+        header = video.streams.video[0].codec_context
+        assert all(unit in header.extradata for unit in right)
+        assert (header.codec_tag, header.width) == ({"h264": "avc1", "hevc": "hvc1"}[codec], 64)
+
+
+@pytest.mark.parametrize("change", [{"size": "96x64"}, {"options": ":cbqpoffs=6"}])
+@pytest.mark.parametrize("container", ["ts", "mp4"])
+def test_sets_that_change_within_a_clip_stay_in_it(buffer_of, tmp_path, change, container):
+    parts = raw_stream(tmp_path, "hevc")[0], raw_stream(tmp_path, "hevc", **change)[0]
+    (joined := tmp_path / "joined.hevc").write_bytes(b"".join(p.read_bytes() for p in parts))
+    stamps = "-bsf:v", "setts=ts=N/10/TB"
+    ffmpeg("-i", joined, "-c", "copy", *stamps, source := tmp_path / f"source.{container}")
+    clip = pictures(buffer_of(source).cut(100, 100, math.inf).mp4)
+    assert [pixels for _, pixels in clip] == [pixels for _, pixels in pictures(joined)]

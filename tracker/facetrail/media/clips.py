@@ -1,14 +1,18 @@
 """Keeps a live source's latest packets, and copies stretches of them into MP4 without encoding."""
 
+import contextlib
 import io
 import threading
 import time
 from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, NamedTuple
 
 import av
+
+from facetrail.media.parameter_sets import START_CODE, SYNTAX, ParameterSets
 
 MAX_BYTES = 24_000_000  # of one clip; twice this is held
 CODECS = ("h264", "hevc", "av1", "vp9", "mpeg4", "mjpeg")  # that MP4 takes
@@ -38,6 +42,10 @@ class _Packet(NamedTuple):
     time: float | None
     """When it is shown, in the camera's seconds, which run on across a reconnect."""
     content: bytes
+    sets: tuple[bytes, ...]
+    """The parameter sets in force, if the stream is H.264 or H.265 in Annex B."""
+    own_sets: tuple[bytes, ...]
+    """Those in `content`."""
 
 
 class PacketBuffer:
@@ -52,6 +60,7 @@ class PacketBuffer:
         """Each begins with a key frame."""
         self._format: _Format | None = None
         self._stream: av.VideoStream | None = None
+        self._sets: tuple[av.VideoStream, ParameterSets | None] | None = None
         self._offset: float | None = None
         self._latest = 0.0, 0.0
         """The greatest time so far, and when its packet arrived."""
@@ -59,6 +68,7 @@ class PacketBuffer:
 
     def add(self, packet: "av.Packet[Any]", stream: av.VideoStream) -> None:
         """Call it after decoding the packet, from when on the picture's size is known."""
+        sets, own_sets = self._read_sets(packet, stream)
         if stream is not self._stream:
             if not (packet.is_keyframe and stream.width):
                 return
@@ -74,7 +84,9 @@ class PacketBuffer:
                     self._offset = self._latest[0] + now - self._latest[1] - stamp
                 shown = stamp + self._offset
                 self._latest = max(self._latest, (shown, now))
-            kept = _Packet(now, self._format, packet.is_keyframe, shown, bytes(packet))
+            kept = _Packet(
+                now, self._format, packet.is_keyframe, shown, bytes(packet), sets, own_sets
+            )
             with self._lock:
                 if kept.key:
                     self._groups.append([])
@@ -106,12 +118,24 @@ class PacketBuffer:
             packets.append(packet)
         return Excerpt(packets[0].arrived, packets[-1].arrived, _mp4(packets)) if packets else None
 
+    def _read_sets(
+        self, packet: "av.Packet[Any]", stream: av.VideoStream
+    ) -> tuple[tuple[bytes, ...], tuple[bytes, ...]]:
+        """Every packet counts: a camera may send its sets once, before any that is kept."""
+        if self._sets is None or self._sets[0] is not stream:
+            codec, extradata = _codec(stream), stream.codec_context.extradata or b""
+            self._sets = stream, ParameterSets(codec, extradata) if codec in SYNTAX else None
+        if (sets := self._sets[1]) is None:
+            return (), ()
+        own = sets.read(bytes(packet))
+        return sets.current if sets.annex_b else (), own
+
     def _drop_oldest(self) -> None:
         self.size -= sum(len(packet.content) for packet in self._groups.popleft())
 
     def _hold(self, stream: av.VideoStream) -> av.container.OutputContainer | None:
         decoder = stream.codec_context
-        self.refused = None if decoder.codec.canonical_name in CODECS else decoder.name
+        self.refused = None if _codec(stream) in CODECS else decoder.name
         if self.refused:
             return None
         holder = av.open(io.BytesIO(), "w", "mp4")
@@ -121,18 +145,37 @@ class PacketBuffer:
         return holder
 
 
+def _codec(stream: av.VideoStream) -> str:
+    return stream.codec_context.codec.canonical_name
+
+
+@contextlib.contextmanager
+def _description(key: _Packet) -> Iterator[av.VideoStream]:
+    """Of a stream that begins with this key frame. A camera's own may be stale, or lack a set."""
+    assert key.format.holder
+    announced = key.format.holder.streams.video[0]
+    if not key.sets:
+        yield announced
+        return
+    codec, sets = _codec(announced), b"".join(START_CODE + unit for unit in key.sets)
+    alone = io.BytesIO(sets + ParameterSets(codec, b"").picture_of(key.content))
+    with av.open(alone, "r", codec) as container:
+        yield container.streams.video[0]
+
+
 def _mp4(packets: list[_Packet]) -> bytes:
-    holder, output = packets[0].format.holder, io.BytesIO()
-    assert holder
-    template, shown = holder.streams.video[0], _ticks(packets)
+    output, shown = io.BytesIO(), _ticks(packets)
     # Frames are decoded in the order in which they came, and each no later than it is shown.
     lead = max(due - tick for due, tick in zip(sorted(shown), shown, strict=True))
-    with av.open(output, "w", "mp4") as file:
+    with _description(packets[0]) as template, av.open(output, "w", "mp4") as file:
         stream = file.add_stream_from_template(template, opaque=True)
         stream.width, stream.height = template.width, template.height
         stream.time_base = Fraction(1, _TICKS)
-        if template.codec_context.codec.canonical_name == "hevc":
-            stream.codec_tag = "hvc1"  # Safari plays no other
+        if _codec(template) == "hevc":
+            # Safari plays only hvc1. But that has no sets besides the header's: FFmpeg drops them.
+            header = template.codec_context.extradata or b""
+            changes = any(unit not in header for kept in packets for unit in kept.own_sets)
+            stream.codec_tag = "hev1" if changes else "hvc1"
         for kept, tick, due in zip(packets, shown, sorted(shown), strict=True):
             packet: av.Packet[Any] = av.Packet(kept.content)
             packet.stream, packet.is_keyframe = stream, kept.key
