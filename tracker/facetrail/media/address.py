@@ -19,7 +19,7 @@ _LOCATION = re.compile(
 _PARAMETERS = re.compile(r"\?.*|[^/?]*=.*")
 # `Path` folds the two slashes into one, and turns it on Windows. One letter is a drive.
 _SCHEME = re.compile(r"\b((?:rt[smp]{2}|http|ftp)s?):[/\\]+|\b([a-z][a-z0-9+]+)://", re.I)
-_BARE_LOGIN = re.compile(r"(?<!^\w(?=:[/\\])):.*@|[?&]\w+=|^[\w.-]{2,}:\d{1,5}[/\\]", re.S)
+_BARE_LOGIN = re.compile(r"(?<!^\w(?=:[/\\])):.*@|[?&]\w+=|^(?!\d+:)[\w.-]{2,}:\d{1,5}[/\\]", re.S)
 # Some cameras, such as UniFi's, have no login, and a random key in the path stands for one. So a
 # path is shown only while it has few letters and digits besides these words of cameras' paths.
 _USUAL_WORDS = re.compile(
