@@ -1,7 +1,9 @@
 """The download, against a hub on loopback."""
 
+import dataclasses
 import hashlib
 import http.server
+import json
 import os
 import socket
 import subprocess
@@ -28,23 +30,56 @@ class Handler(http.server.BaseHTTPRequestHandler):
         server = self.server
         server.requests.append((f"{self.command} {self.path}", self.headers))
         name = self.path.rsplit("/", 1)[1]
+        revision = self.path.split("/")[-2]
         if server.behaviour == "refuse":
             self.send_error(403)
         elif server.behaviour == "silent":
             server.ended.wait()
+        elif server.answers:
+            self.send_empty(*server.answers.pop(0))
+        elif self.headers["authorization"] == "Bearer hf_stale":
+            self.send_empty(401, {"X-Error-Message": "Invalid credentials in Authorization header"})
+        elif "/api/" in self.path:
+            self.send_history(name)
+        elif "/resolve/" in self.path and revision != "main" and revision not in server.commits:
+            self.send_empty(404, {"X-Error-Code": "RevisionNotFound"})
+        elif "/resolve/" in self.path and revision != "main":
+            server.files[revision] = server.commits[revision]
+            self.redirect(revision)
+        elif "/resolve/" in self.path and name not in server.files:
+            self.send_empty(404, {"X-Error-Code": "EntryNotFound"})
         elif "/resolve/" in self.path:
-            self.send_response(302)
-            self.send_header("Location", f"/files/{name}")
-            self.send_header("X-Repo-Commit", "a" * 40)
-            self.send_header("X-Linked-Etag", hashlib.sha256(server.files[name]).hexdigest())
-            self.send_header("X-Linked-Size", str(len(server.files[name])))
-            self.end_headers()
+            self.redirect(name)
         elif server.behaviour == "silent file server":
             server.ended.wait()
         else:
             self.send_file(server.files[name])
 
-    do_HEAD = do_GET
+    do_HEAD = do_POST = do_GET
+
+    def send_empty(self, status, headers):
+        self.send_response(status)
+        for header in headers.items():
+            self.send_header(*map(str, header))
+        self.end_headers()
+
+    def redirect(self, name):
+        content = self.server.files[name]
+        headers = {"Location": f"/files/{name}", "X-Repo-Commit": "a" * 40}
+        digest = hashlib.sha256(content).hexdigest()
+        self.send_empty(302, headers | {"X-Linked-Etag": digest, "X-Linked-Size": len(content)})
+
+    def send_history(self, revision):
+        commits = self.server.commits
+        if "/commits/" in self.path:
+            told = {"authors": [], "date": "2026-01-01T00:00:00.000Z", "title": "", "message": ""}
+            rows = [told | {"id": commit} for commit in commits]
+        else:
+            self.rfile.read(int(self.headers["Content-Length"]))
+            digest = hashlib.sha256(commits[revision]).hexdigest()
+            lfs = {"oid": digest, "size": 1, "pointerSize": 1}
+            rows = [{"type": "file", "path": FILE.name, "size": 1, "oid": "", "lfs": lfs}]
+        self.send_file(json.dumps(rows).encode())
 
     def send_file(self, content):
         behaviour = self.server.behaviour
@@ -63,6 +98,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
 def server(tmp_path, monkeypatch):
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.behaviour, server.files = "serve", {FILE.name: CONTENT}
+        server.answers, server.commits = [], {}
         server.requests, server.ended = [], threading.Event()
         server.cache = tmp_path / "assets" / "facetrail"
         point_at(server.server_port, tmp_path, monkeypatch)
@@ -118,6 +154,68 @@ def test_the_users_token_reaches_the_hub(server, monkeypatch):
     monkeypatch.setenv("HF_TOKEN", "hf_example")
     hub.fetch(FILE)
     assert server.requests[0][1]["authorization"] == "Bearer hf_example"
+
+
+@pytest.mark.parametrize("place", ["variable", "file"])
+def test_a_stale_token_is_left_out(server, monkeypatch, tmp_path, place):
+    if place == "variable":
+        monkeypatch.setenv("HF_TOKEN", "hf_stale")
+    else:
+        (tmp_path / "token").write_text("hf_stale")
+        monkeypatch.setattr(constants, "HF_TOKEN_PATH", str(tmp_path / "token"))
+    assert hub.fetch(FILE).read_bytes() == CONTENT
+    sent = [headers["authorization"] for _, headers in server.requests]
+    assert sent == ["Bearer hf_stale", None, None]
+
+
+def test_a_mirror_that_wants_a_login_is_said_to(server, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", "hf_stale")
+    server.answers = [(401, {})] * 2
+    with pytest.raises(DownloadError, match="valid token in HF_TOKEN"):
+        hub.fetch(FILE)
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    waits = []
+    monkeypatch.setattr(hub, "time", types.SimpleNamespace(sleep=waits.append))
+    return waits
+
+
+@pytest.mark.parametrize(
+    ("status", "headers", "seconds"),
+    [
+        (429, {"Retry-After": 7}, 7),
+        (503, {"Retry-After": 2}, 2),
+        (429, {"RateLimit": '"resolvers";r=0;t=9'}, 9),
+        (429, {"Retry-After": "soon"}, hub.USUAL_WAIT),
+    ],
+)
+def test_a_busy_hub_is_waited_for(server, waits, status, headers, seconds):
+    server.answers = [(status, headers)] * 2
+    assert hub.fetch(FILE).read_bytes() == CONTENT
+    assert waits == [seconds] * 2
+
+
+@pytest.mark.parametrize(("seconds", "tries"), [(0, 4), (25, 2), (300, 0)])
+def test_but_not_for_long(server, waits, seconds, tries):
+    server.answers = [(429, {"Retry-After": seconds})] * 9
+    with pytest.raises(DownloadError, match=f"limits requests, and asks to wait {seconds} s$"):
+        hub.fetch(FILE)
+    assert waits == [seconds] * tries
+
+
+@pytest.mark.parametrize("pin", ["b" * 40, "d" * 40, None], ids=["pinned", "pin gone", "no pin"])
+@pytest.mark.parametrize("upload", [{FILE.name: b"a newer model"}, {}], ids=["changed", "removed"])
+def test_a_new_upload_breaks_nothing(server, pin, upload):
+    server.files, server.commits = dict(upload), {"c" * 40: b"a newer model", "b" * 40: CONTENT}
+    assert hub.fetch(dataclasses.replace(FILE, revision=pin)).read_bytes() == CONTENT
+    assert (len(server.requests) == 2) == (pin in server.commits)
+    assert {headers["user-agent"] for _, headers in server.requests} == {"facetrail"}
+
+
+def test_a_mirror_that_has_only_the_newest_revision_serves(server):
+    assert hub.fetch(dataclasses.replace(FILE, revision="b" * 40)).read_bytes() == CONTENT
 
 
 def test_a_damaged_copy_is_replaced_and_never_used(server):
