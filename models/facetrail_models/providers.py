@@ -39,7 +39,7 @@ def provider_session(
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.enable_mem_pattern = False  # shapes vary, and DirectML does not support it
-    options.log_severity_level = 3
+    options.log_severity_level = 4  # errors are raised, and need not be printed too
     model = cached(lambda: _reshaped(content, shape), hashlib.sha256(content).digest(), shape)
     session = onnxruntime.InferenceSession(bytes(model), options, [provider])
     # A provider that cannot start is replaced by the CPU with no more than a warning.

@@ -3,13 +3,15 @@
 OpenVINO compiles for one shape and can use bfloat16, which makes it several times faster on heavy
 work. ONNX Runtime takes any shape, and a light call costs half as much there once decoding has
 pushed the network out of the processor's caches. Accelerators are reached through it too, and
-it does all the work on platforms where OpenVINO is not installed.
+it does all the work on platforms where OpenVINO is not installed, and for a network that OpenVINO
+cannot run.
 """
 
 import collections
 import functools
 import hashlib
 import importlib.util
+import logging
 import os
 import threading
 from collections.abc import Callable, Sequence
@@ -22,6 +24,8 @@ from facetrail_models.arrays import Floats
 from facetrail_models.cache import cached
 from facetrail_models.devices import Device
 from facetrail_models.errors import DeviceError, ModelError
+
+log = logging.getLogger(__name__)
 
 ONEDNN_CAP, OPENVINO_CAP = "ONEDNN_MAX_CPU_ISA", "OV_CPU_MAX_ISA"  # on the instructions used
 
@@ -55,13 +59,15 @@ class Network:
         try:
             content = content or path.read_bytes()
             self.digest = hashlib.sha256(content)
-            if device == Device.CPU and not light and has_openvino():
-                model = _compiled(content, self.digest.digest(), shape)
-                self._run = _copies(model) if parallel else _openvino_session(model)
+            heavy = device == Device.CPU and not light and has_openvino()
+            if heavy and (run := _in_openvino(content, self.digest.digest(), shape, parallel)):
+                self._run = run
             else:
                 from facetrail_models.providers import provider_for, provider_session
 
                 self._run = provider_session(content, shape, provider_for(device))
+                if -1 not in shape:  # a wrong shape shows only in use
+                    self._run(np.zeros(shape, np.float32))
         except (DeviceError, ImportError):
             raise
         except Exception as error:
@@ -99,6 +105,20 @@ def _config() -> dict[str, object]:
         "ENABLE_CPU_PINNING": False,
         "INFERENCE_PRECISION_HINT": "bf16" if has_bfloat16() else "f32",
     }
+
+
+def _in_openvino(
+    content: bytes, digest: bytes, shape: Sequence[int], parallel: bool
+) -> Session | None:
+    """None if it fails, which says nothing of the file: OpenVINO lacks some of ONNX's operators."""
+    try:
+        model = _compiled(content, digest, shape)
+        run = _copies(model) if parallel else _openvino_session(model)
+        run(np.zeros(shape, np.float32))  # some kernels are made only when they are first needed
+    except RuntimeError as error:
+        log.info("ONNX Runtime is tried for a network that OpenVINO cannot run: %s", error)
+        return None
+    return run
 
 
 def _compiled(content: bytes, digest: bytes, shape: Sequence[int]) -> memoryview:
