@@ -32,13 +32,15 @@ class ModelSet:
     """None where the set detects with Viola-Jones."""
     embedder: Embedder
     device: Device = Device.CPU
+    folder: Path = WEIGHTS
+    """Where `liveness.onnx` would be, for any set but `pretrained`."""
 
     @functools.cached_property
     def liveness(self) -> LivenessNet:
         """Loaded, and for `pretrained` downloaded, only when it is first wanted."""
         if self.name == "pretrained":
             return LivenessNet(hub.fetch(hub.LIVENESS), self.device)
-        if not (path := self.embedder.path.with_name("liveness.onnx")).is_file():
+        if not (path := self.folder / "liveness.onnx").is_file():
             raise ModelError(
                 f"liveness needs a model that {self.name} lacks: use --models pretrained, "
                 "or a model folder with liveness.onnx"
@@ -64,8 +66,8 @@ def load_models(choice: str | Path | None = None, device: Device = Device.CPU) -
             return _pretrained(device)
         except DownloadError as error:
             log.warning(
-                "Using the built-in models (%s). For the better set, run once with "
-                "--models pretrained while huggingface.co can be reached.",
+                "Using the built-in models until the better set can be downloaded (%s). "
+                "With --models pretrained, this is an error.",
                 error,
             )
             choice = "builtin"
@@ -83,15 +85,33 @@ def _pretrained(device: Device) -> ModelSet:
 
 
 def _from_folder(name: str, folder: Path, device: Device) -> ModelSet:
-    """A folder without `detector.onnx`, as `facetrail train` writes it, uses Viola-Jones."""
+    """A folder without `detector.onnx`, as `facetrail train` writes it, uses Viola-Jones.
+
+    One without `embedder.onnx` uses the built-in embedder.
+    """
     if not folder.is_dir():
         raise ModelError(f"{folder} is not a model folder, nor 'pretrained' or 'builtin'")
     detector, embedder = folder / "detector.onnx", folder / "embedder.onnx"
-    if not embedder.is_file():
-        raise ModelError(f"{folder} has no embedder.onnx")
-    spec = _read_spec(folder / "models.toml")
+    if not os.path.lexists(embedder):
+        _check_none_is_meant(folder)
+        embedder = WEIGHTS / embedder.name
+    elif not embedder.is_file():
+        raise ModelError(f"{embedder} is not a file")
+    spec = _read_spec(embedder.with_name("models.toml"))
     yunet = YuNet(detector, device) if detector.exists() else None
-    return ModelSet(name, yunet, Embedder(embedder, spec, device), device)
+    return ModelSet(name, yunet, Embedder(embedder, spec, device), device, folder)
+
+
+def _check_none_is_meant(folder: Path) -> None:
+    """The weaker built-in embedder must not quietly stand in for one that is lost or misnamed."""
+    lacking = f"{folder} has no embedder.onnx"
+    names = {path.name for path in folder.glob("[!.]*.onnx")}
+    if "detector.onnx" not in names:
+        raise ModelError(f"{lacking} and no detector.onnx")
+    if others := sorted(names - {"detector.onnx", "liveness.onnx"}):
+        raise ModelError(f"{lacking}: give {others[0]} that name, or move it away")
+    if _read_spec(folder / "models.toml").model_fields_set:
+        raise ModelError(f"{lacking}, though its models.toml describes one")
 
 
 def _read_spec(path: Path) -> EmbedderSpec:

@@ -1,13 +1,15 @@
 import shutil
+from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
 from facetrail.media.photos import read_photo
 from facetrail_models import providers
 from facetrail_models.devices import Device
 from facetrail_models.errors import DeviceError, ModelError
-from facetrail_models.runtime import Network
+from facetrail_models.runtime import Network, _compiled
 from facetrail_models.sets import WEIGHTS, load_models
 
 
@@ -62,6 +64,59 @@ def test_both_runtimes_agree_on_a_face(builtin_models, samples, gain):
         for light in (False, True)
     )
     assert a @ b / np.linalg.norm(a) / np.linalg.norm(b) > 0.998
+
+
+def test_a_sound_file_that_openvino_cannot_compile_runs_in_onnx_runtime(folder, builtin_models):
+    pytest.importorskip("openvino")
+    model = onnx.load(folder / "embedder.onnx")
+    (output,) = model.graph.output
+    vector, output.name = output.name, "multiplied"
+    model.graph.node.extend(
+        [
+            onnx.helper.make_node("Slice", [vector, "zero", "one", "one"], ["first"]),
+            onnx.helper.make_node("Det", ["first"], ["determinant"]),
+            onnx.helper.make_node("Abs", ["determinant"], ["factor"]),
+            onnx.helper.make_node("Mul", [vector, "factor"], [output.name]),
+        ]
+    )
+    for value, name in enumerate(("zero", "one")):
+        model.graph.initializer.append(onnx.numpy_helper.from_array(np.int64([value]), name))
+    onnx.save(model, folder / "embedder.onnx")
+    with pytest.raises(Exception, match="Det"):
+        _compiled(model.SerializeToString(), b"", (1, 3, 96, 96))
+    face = np.random.default_rng(0).integers(256, size=(96, 96, 3), dtype=np.uint8)
+    assert load_models(folder).embedder(face) @ builtin_models.embedder(face) > 0.99
+
+
+@pytest.fixture
+def only_a_detector(shared, tmp_path):
+    return Path(shutil.copy(shared / "models" / "detector.onnx", tmp_path)).parent
+
+
+def test_a_folder_with_only_a_detector(only_a_detector, builtin_models, shared):
+    models = load_models(only_a_detector)
+    assert models.yunet and models.embedder.tag == builtin_models.embedder.tag
+    shutil.copy(shared / "models" / "liveness.onnx", only_a_detector)
+    assert load_models(only_a_detector).liveness.path.parent == only_a_detector
+
+
+@pytest.mark.slow
+def test_a_folder_with_only_a_detector_names_people(only_a_detector, facetrail, samples):
+    chosen = "--models", only_a_detector
+    assert "with the built-in embedder" in facetrail("doctor", *chosen).stdout
+    photos = sorted((samples / "people" / "ORL 5").iterdir())
+    assert not facetrail("enroll", "--name", "Five", *photos[1:], *chosen).returncode
+    assert "Five" in facetrail("identify", photos[0], *chosen).stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("arcface.onnx", "give arcface.onnx that name"), ("models.toml", "describes one")],
+)
+def test_the_builtin_embedder_does_not_stand_in_for_a_lost_one(only_a_detector, name, message):
+    (only_a_detector / name).write_text("[embedder]\nsize = 128")
+    with pytest.raises(ModelError, match=message):
+        load_models(only_a_detector)
 
 
 def test_a_missing_device_is_an_error_and_not_the_cpu():

@@ -24,7 +24,7 @@ from facetrail.storage.database import Database, count_contents
 from facetrail.storage.folder import STORE_FILE
 from facetrail.storage.formats import verify
 from facetrail_models.devices import Device
-from facetrail_models.errors import ModelError
+from facetrail_models.errors import InputScaleError, ModelError
 
 OPENCV = "opencv-contrib-python-headless"
 OPENCV_WHEELS = OPENCV, "opencv-contrib-python", "opencv-python", "opencv-python-headless"
@@ -127,20 +127,30 @@ def _is_installed(package: str) -> bool:
 
 
 def check_models(choice: str | None, device: Device) -> Diagnosis:
-    """Load the set that other commands would, if it is on this machine."""
+    """Load and calibrate the set that other commands would, if it is on this machine."""
+    from facetrail.cli.options import DEFAULT_THREADS, open_models
     from facetrail.detection.choosing import make_detector
+    from facetrail.recognition.calibration import calibration_for
+    from facetrail.recognition.fusion import FusedEmbedder
     from facetrail_models import hub
-    from facetrail_models.sets import load_models
+    from facetrail_models.sets import WEIGHTS
 
     absent = choice in (None, "pretrained") and not all(map(hub.cached, (hub.YUNET, hub.SFACE)))
     try:
-        models = load_models("builtin" if absent else choice or "pretrained", device)
+        models = open_models(
+            "builtin" if absent else choice or "pretrained", DEFAULT_THREADS, device
+        )
         make_detector(models)
+        calibration_for(FusedEmbedder(models))
+    except InputScaleError as error:
+        return Diagnosis(State.PROBLEM, error.problem, error.fix)
     except ModelError as error:
         fix = "get the files again, or name another set in --models or FACETRAIL_MODELS"
         return Diagnosis(State.PROBLEM, str(error), fix)
     if not absent:
-        return Diagnosis(State.OK, f"{models.name}, on {device}")
+        borrowed = models.yunet and models.embedder.path.parent == WEIGHTS
+        name = f"{models.name} with the built-in embedder" if borrowed else models.name
+        return Diagnosis(State.OK, f"{name}, on {device}")
     return Diagnosis(
         State.PROBLEM if choice else State.NOTE,
         "the pretrained set has not been downloaded; the weaker built-in set works",

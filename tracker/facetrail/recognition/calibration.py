@@ -11,6 +11,7 @@ import platformdirs
 from facetrail.media.outputs import replacing
 from facetrail.recognition import cohort
 from facetrail.recognition.fusion import CNN, CONDITIONS, TEXTURE, FusedEmbedder, stack
+from facetrail.recognition.input_scale import SEPARATION_GAIN, check_input_scale
 from facetrail_models.arrays import Floats
 
 log = logging.getLogger(__name__)
@@ -56,14 +57,18 @@ class Calibration(NamedTuple):
 
 
 def calibration_for(embedder: FusedEmbedder) -> Calibration:
-    """Calibrate, or read the result of having done so from the user's cache folder."""
-    trust = f"{TEXTURE_TRUST} {TEXTURE_TRUST_IN_HARD_LIGHT}".encode()
+    """Calibrate, or read the result of having done so from the user's cache folder.
+
+    An embedder whose input is scaled wrongly is refused, and so has no result there.
+    """
+    trust = f"{TEXTURE_TRUST} {TEXTURE_TRUST_IN_HARD_LIGHT} {SEPARATION_GAIN}".encode()
     recipe = zlib.crc32(cohort.COHORT_FILE.read_bytes() + trust)
     path = platformdirs.user_cache_path("facetrail") / f"cohort-{recipe:x}-{embedder.tag}.npz"
     try:
         with path.open("rb") as file, np.load(file) as arrays:
             return Calibration(*(arrays[name] for name in Calibration._fields))
     except (OSError, ValueError, EOFError, KeyError, zipfile.BadZipFile):
+        check_input_scale(embedder._embedder)
         calibration = calibrate(embedder)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
