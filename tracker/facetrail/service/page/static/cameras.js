@@ -118,7 +118,7 @@ export async function camera({ id, signal }) {
     offer,
     h(".detail", {}, zones.canvas, h("form.side.wide", { onsubmit: (event) => (event.preventDefault(), save()) },
       zones.controls,
-      field("Smallest face, in pixels", minFace, "Halving it costs four times the work."),
+      field("Smallest face, in pixels", minFace, "Smaller faces are not reported. Halving it costs four times the work."),
       h("label.tick", {}, clips, "Keep a clip of each visit"),
       h(".stack", {},
         h("button.primary", {}, "Save"),
