@@ -31,6 +31,8 @@ SOURCES = {
         "facetrail.service.config": "MAX_CAMERAS, MAX_WEBHOOKS, MAX_CORNERS",
     },
     "A camera's address": {"facetrail.media.address": "MAX_LENGTH"},
+    "A picture from an HTTP camera": {"facetrail.media.jpegs": "MAX_BYTES / 1e6"},
+    "A snapshot camera's answer": {"facetrail.media.certificates": "SOCKET_TIMEOUT"},
     "A camera's silence": {"facetrail.media.live": "FROZEN_AFTER, KEY_FRAME_WAIT"},
     "An uploaded photo": {"facetrail.service.api.common": "MAX_PHOTO / 1e6, UPLOAD_TIMEOUT"},
     "Uploads at once": {"facetrail.service.api.common": "MAX_UPLOADS"},
