@@ -2,6 +2,7 @@
 
 import csv
 import io
+import types
 import unicodedata
 
 import av
@@ -14,7 +15,7 @@ from hypothesis import strategies as st
 from facetrail import Subject, VideoFile
 from facetrail.history.analysis import BOX
 from facetrail.history.cast_picture import MAX_LANES, cast_picture
-from facetrail.history.exports import csv_text, subtitles
+from facetrail.history.exports import csv_text, export, subtitles
 from servers import ffmpeg
 
 
@@ -23,6 +24,14 @@ def subject(id, name, *spans):
 
 
 CAST = [subject(1, None, (0.0, 2.0)), subject(2, "Zoë", (1.0, 3.0), (3600.5, 3601.0))]
+
+
+def test_csv_has_a_byte_order_mark_only_if_excel_needs_it(tmp_path):
+    path = tmp_path / "times.csv"
+    export(types.SimpleNamespace(subjects=CAST), path)
+    assert path.read_bytes() == csv_text(CAST).encode("utf-8-sig")
+    export(types.SimpleNamespace(subjects=CAST[:1]), path)
+    assert path.read_bytes() == csv_text(CAST[:1]).encode("ascii")
 
 
 def cues(text, suffix):

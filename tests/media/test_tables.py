@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import io
+import os
 import unicodedata
 
 import pytest
@@ -145,3 +146,16 @@ def test_whatever_a_spreadsheet_writes_comes_back(saved, rows, separator, end):
 def test_any_text_gives_finite_numbers_or_an_input_error(saved, text):
     with contextlib.suppress(InputError):
         assert all(abs(value) < float("inf") for row in numbers(saved(text)) for value in row)
+
+
+def test_a_csv_file_gets_one_byte_order_mark_at_its_start_and_a_pipe_none(tmp_path):
+    lines, path = CLEAN.splitlines(keepends=True), tmp_path / "a.csv"
+    for _ in range(2):
+        with path.open("a", encoding="utf-8") as file:
+            tables.write_csv(file, lines)
+    assert path.read_bytes() == (2 * CLEAN).encode("utf-8-sig")
+    source, sink = os.pipe()
+    with os.fdopen(sink, "w", encoding="utf-8") as file:
+        tables.write_csv(file, lines)
+    with os.fdopen(source, "rb") as file:
+        assert file.read() == CLEAN.encode()

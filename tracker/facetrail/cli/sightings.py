@@ -1,6 +1,7 @@
 """`facetrail sightings`"""
 
 import csv
+import io
 import itertools
 import json
 import logging
@@ -75,14 +76,15 @@ def sightings(
 
 
 def _print_csv(found: Iterable["Sighting"]) -> None:
-    from facetrail.media.tables import as_text
+    from facetrail.media.tables import as_text, write_csv
 
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    print(",".join(_COLUMNS))
-    for sighting in found:
-        values = sighting.to_json()
-        cells = (values[column] for column in _COLUMNS)
+    def line(cells: Iterable[object]) -> str:
+        writer = csv.writer(text := io.StringIO(), lineterminator="\n")
         writer.writerow(as_text(cell) if isinstance(cell, str) else cell for cell in cells)
+        return text.getvalue()
+
+    rows = (map(sighting.to_json().get, _COLUMNS) for sighting in found)
+    write_csv(sys.stdout, map(line, itertools.chain([_COLUMNS], rows)))
 
 
 def _print_table(found: list["Sighting"]) -> None:

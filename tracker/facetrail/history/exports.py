@@ -22,7 +22,7 @@ from facetrail.media.exports import json_line, mot_rows
 from facetrail.media.images import Video, open_video
 from facetrail.media.outputs import check_outputs, check_suffix, replacing, text_output
 from facetrail.media.sound import IN_STEP
-from facetrail.media.tables import as_text
+from facetrail.media.tables import as_text, write_csv
 from facetrail.media.writer import VideoWriter
 
 SUBTITLE_SUFFIXES = ".srt", ".vtt"
@@ -53,7 +53,7 @@ def export(
         return
     with text_output(path) as file:
         if suffix == ".csv":
-            file.write(csv_text(timeline.subjects))
+            write_csv(file, [csv_text(timeline.subjects)])
         elif suffix in SUBTITLE_SUFFIXES:
             with open_video(video) if video else contextlib.nullcontext() as source:
                 file.write(subtitles(timeline.subjects, suffix, source.delay if source else 0.0))

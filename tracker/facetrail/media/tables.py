@@ -4,15 +4,19 @@ Any line ends, a byte-order mark, tabs, semicolons, commas or spaces between cel
 rows, titles above the table, and column names in any order and letter case read as the clean file.
 """
 
+import contextlib
 import csv
 import io
 import itertools
 import math
+import os
 import re
+import stat
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TextIO
 
 from facetrail.core.errors import InputError
 from facetrail.media.address import refuse_address
@@ -125,6 +129,31 @@ def as_text(cell: str) -> str:
     One that splits lines at semicolons also starts a cell after each of those.
     """
     return re.sub(r"(^|;)(?= *[-=+@])", r"\1'", cell)
+
+
+def write_csv(file: TextIO, parts: Iterable[str]) -> None:
+    """Without a byte-order mark, Excel reads a file in the system's code page.
+
+    Some programs take the mark for part of the first column's name. So only a file that needs it
+    gets one: not plain ASCII, nor a pipe, nor what is added to a file.
+    """
+    parts = iter(parts)
+    if _is_empty_file(file):
+        plain = []
+        for part in parts:
+            plain.append(part)
+            if not part.isascii():
+                file.write("\N{BYTE ORDER MARK}")
+                break
+        file.writelines(plain)
+    file.writelines(parts)
+
+
+def _is_empty_file(file: TextIO) -> bool:
+    with contextlib.suppress(io.UnsupportedOperation):
+        status = os.fstat(file.fileno())
+        return stat.S_ISREG(status.st_mode) and not status.st_size
+    return False
 
 
 @dataclass(frozen=True)
