@@ -11,6 +11,7 @@ from facetrail.core.picture import resize
 from facetrail.core.times import clock_time
 from facetrail.history.subjects import Subject
 from facetrail.media.drawing import Palette, paste
+from facetrail.media.text import fitted, put_text, text_width
 from facetrail.storage.views import unpack_view
 from facetrail_models.arrays import Image
 
@@ -19,8 +20,6 @@ MAX_LANES = 100
 SIDE, GAP, LABEL, LANE, AXIS = 64, 12, 240, 900, 28  # px
 PAPER, TROUGH, INK, FAINT_INK = (36, 32, 30), (56, 51, 48), (240, 240, 240), (175, 170, 165)
 TICKS = 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21_600, 86_400  # s apart
-
-_FONT = cv2.FontFace("uni")
 
 
 def cast_picture(subjects: Sequence[Subject], end: float, suffix: str, palette: Palette) -> bytes:
@@ -36,7 +35,7 @@ def cast_picture(subjects: Sequence[Subject], end: float, suffix: str, palette: 
         x = left + round(time * scale)
         canvas[AXIS - 6 : bottom - GAP, x] = TROUGH
         label = clock_time(time).removesuffix(".0")
-        _write(canvas, label, x - _width(label, 12) // 2, AXIS - 10, 12, FAINT_INK)
+        _write(canvas, label, x - text_width(label, 12) // 2, AXIS - 10, 12, FAINT_INK)
     for top, subject in zip(itertools.count(AXIS, SIDE + GAP), shown):
         paste(canvas, GAP, top, _portrait(subject))
         _write(canvas, subject.label, SIDE + 2 * GAP, top + 28, 17, INK)
@@ -63,11 +62,5 @@ def _portrait(subject: Subject) -> Image:
     return np.rot90(resize(square, (SIDE, SIDE)), round(math.atan2(-across, down) * 2 / math.pi))
 
 
-def _width(text: str, size: int) -> int:
-    return cv2.getTextSize((0, 0), text, (0, 0), _FONT, size)[2]
-
-
 def _write(canvas: Image, text: str, x: int, y: int, size: int, ink: tuple[int, int, int]) -> None:
-    while text and _width(text, size) > LABEL:
-        text = text[:-2] + "…"
-    cv2.putText(canvas, text, (x, y), ink, _FONT, size)
+    put_text(canvas, fitted(text, size, LABEL), x, y, size, ink)

@@ -12,6 +12,7 @@ from facetrail.core.errors import StoreError
 from facetrail.core.picture import resize
 from facetrail.history.wording import short_source, span
 from facetrail.media.outputs import check_suffix, replacing
+from facetrail.media.text import fitted, put_text
 from facetrail.storage.sightings import NoSightingError, Sighting, Sightings
 from facetrail_models.arrays import Image
 
@@ -20,8 +21,6 @@ COLUMNS = 8
 MAX_ROWS = 50
 SIDE, GAP, LINE, TEXT = 160, 10, 18, 13  # px: a picture, around it, a line of text, its letters
 PAPER, INK, FAINT_INK = (36, 32, 30), (240, 240, 240), (175, 170, 165)
-
-_FONT = cv2.FontFace("uni")
 
 
 @dataclass(frozen=True)
@@ -58,12 +57,6 @@ def _draw(tile: Tile, sightings: Sightings) -> Image:
         canvas[top : top + height, left : left + width] = resize(crop, (width, height))
     lines = tile.title, short_source(tile.sighting), span(tile.sighting)[0]
     for number, text in enumerate(lines, 1):
-        origin = 0, SIDE + number * LINE - 3
-        cv2.putText(canvas, _fitted(text), origin, FAINT_INK if number > 1 else INK, _FONT, TEXT)
+        shown, ink = fitted(text, TEXT, SIDE, keep_end=True), FAINT_INK if number > 1 else INK
+        put_text(canvas, shown, 0, SIDE + number * LINE - 3, TEXT, ink)
     return canvas
-
-
-def _fitted(text: str) -> str:
-    while cv2.getTextSize((0, 0), text, (0, 0), _FONT, TEXT)[2] > SIDE:
-        text = "…" + text[2:]
-    return text

@@ -6,10 +6,10 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import Protocol
 
-import cv2
 import numpy as np
 
 from facetrail.core.results import FrameResult, TrackedFace
+from facetrail.media.text import put_text, text_width
 from facetrail_models.arrays import Image
 
 Colour = tuple[int, int, int]
@@ -20,8 +20,6 @@ HUE_STEP = 0.381966  # turns; the golden angle keeps each new hue far from all b
 UNKNOWN_COLOUR = (200, 204, 212)
 TEXT_COLOUR = (16, 18, 24)
 LONGEST_LABEL = 32  # characters; more would cover the faces nearby
-
-_FONT = cv2.FontFace("uni")  # OpenCV's own Unicode font, which includes CJK
 
 
 class Numbered(Protocol):
@@ -96,8 +94,8 @@ def _label(name: str | None, colour: Colour, size: int) -> Image:
     text = name or "unknown"
     if len(text) > LONGEST_LABEL:
         text = text[: LONGEST_LABEL - 1] + "…"
-    width = cv2.getTextSize((0, 0), text, (0, 0), _FONT, size)[2]
+    width = text_width(text, size)
     label = np.empty((round(size * 0.72) * 2, (width + size * 2 // 3) // 2 * 2, 3), np.uint8)
     label[...] = colour[::-1]
-    cv2.putText(label, text, (size // 3, round(size * 1.08)), TEXT_COLOUR[::-1], _FONT, size)
+    put_text(label, text, size // 3, round(size * 1.08), size, TEXT_COLOUR[::-1])
     return label
