@@ -5,14 +5,14 @@ import cv2
 import numpy as np
 import onnx
 import pytest
-from benchmarks.synthetic import Head, frame_of, wall
+from benchmarks.synthetic import Head, frame_of, frames_of, wall
 
 from facetrail.core.errors import InputError
 from facetrail.core.geometry import Box
 from facetrail.core.picture import Photo
 from facetrail.core.settings import DetectorKind, Settings
 from facetrail.detection.choosing import make_detector
-from facetrail.detection.cuts import Cut
+from facetrail.detection.cuts import Cut, Cuts
 from facetrail.detection.scene import Scene
 from facetrail.detection.viola_jones import CASCADE, load_cascade
 from facetrail.media.photos import read_photo
@@ -105,8 +105,8 @@ def test_the_cascade_is_read_from_a_path_in_any_script(head, tmp_path):
 
 
 def plans(models, pictures, **settings):
-    scene = Scene(Settings(**settings), make_detector(models))
-    return [scene.plan(frame_of(pixels, i + 1, i / 25), []) for i, pixels in enumerate(pictures)]
+    scene, cuts = Scene(Settings(**settings), make_detector(models)), Cuts()
+    return [scene.plan(frame, [], cuts.before(frame)) for frame in frames_of(pictures)]
 
 
 def test_a_still_picture_is_searched_again_after_two_seconds_and_then_every_ten(builtin_models):

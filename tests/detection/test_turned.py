@@ -11,9 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from facetrail import Enroller, Gallery, PhotoIdentifier
+from facetrail.core.exposure import UNCHANGED
 from facetrail.core.faces import FaceView
 from facetrail.core.geometry import Box
-from facetrail.core.picture import Photo, Turned
+from facetrail.core.picture import Corrected, Photo
 from facetrail.detection.choosing import make_detector
 from facetrail.media.photos import read_photo
 from facetrail.recognition.quality import promise
@@ -38,14 +39,16 @@ def clockwise(pixels, turn):
 @given(st.sampled_from([90, 180, 270]), st.integers(1, 40), st.integers(1, 40))
 def test_a_quarter_turn_is_undone_exactly(turn, width, height):
     pixels = np.random.default_rng(0).integers(0, 256, (height, width, 3), np.uint8)
-    assert np.array_equal(Turned(Photo(clockwise(pixels, turn)), turn).bgr(), pixels)
+    photo = Photo(clockwise(pixels, turn))
+    photo.levels = UNCHANGED
+    assert np.array_equal(Corrected(photo, turn).bgr(), pixels)
 
 
 @given(st.floats(-400, 400), st.integers(10, 110), st.integers(10, 70))
 def test_a_point_is_seen_where_the_turned_view_says(degrees, x, y):
     pixels = np.zeros((80, 120, 3), np.uint8)
     pixels[y - 3 : y + 3, x - 3 : x + 3] = 255
-    view = Turned(frame_of(pixels, 1, 0), degrees)
+    view = Corrected(frame_of(pixels, 1, 0), degrees)
     (point,) = view.points_in_view(np.array([[x, y]]))
     region = view.snap(Box.around(*point, 30, 30))
     rows, columns = np.nonzero(view.grey(region) > 128)
@@ -57,7 +60,7 @@ def test_a_point_is_seen_where_the_turned_view_says(degrees, x, y):
 def test_a_turned_photo_gives_the_upright_one_s_face(models, portrait, turn):
     detector, photo = make_detector(models), Photo(clockwise(portrait, turn))
     (upright,), (face,) = detector.find_all(Photo(portrait)), detector.find_all(photo)
-    view = Turned(photo, turn)
+    view = Corrected(photo, turn)
     assert (upright.turn, face.turn) == (0, turn)
     assert view.box_in_view(face.box).iou(upright.box) > 0.85
     assert view.points_in_view(face.landmarks) == pytest.approx(upright.landmarks, abs=3)

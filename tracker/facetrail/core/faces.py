@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from facetrail.core.geometry import Box
-from facetrail.core.picture import Picture, Turned
+from facetrail.core.picture import Picture, corrected
 from facetrail_models.arrays import Floats, Image
 
 VIEW_SPAN = 2.0  # face sizes; room for any embedder's crop, the whole head included
@@ -44,12 +44,11 @@ class FaceView:
     def of(cls, picture: Picture, face: Detection) -> Self:
         """Cut the view out of a picture. It is never enlarged, so its size tells its detail.
 
-        A face that is sideways or upside down is stood up by quarter turns, which lose nothing.
+        It is `Corrected`, but stood up only by quarter turns, which lose nothing.
         """
-        if face.turn:
-            picture = turned = Turned(picture, face.turn)
-            box, points = turned.box_in_view(face.box), turned.points_in_view(face.landmarks)
-            face = Detection(box, face.score, points)
+        if view := corrected(picture, face.turn):
+            box, points = view.box_in_view(face.box), view.points_in_view(face.landmarks)
+            picture, face = view, Detection(box, face.score, points)
         side = VIEW_SPAN * max(face.box.width, face.box.height)
         region = picture.snap(Box.around(*face.box.centre, side, side))
         zoom = min(1.0, VIEW_MAX_SIDE / side)

@@ -14,7 +14,8 @@ from av.video.reformatter import ColorRange
 
 from facetrail.core.errors import InputError
 from facetrail.core.geometry import Box
-from facetrail.core.picture import Picture, cut, interpolate
+from facetrail.core.interlacing import deinterlaced
+from facetrail.core.picture import GLIMPSE, Picture, cut, interpolate
 from facetrail_models.arrays import Floats, Image
 
 _ARRAY_FORMATS: dict[tuple[int, ...], str] = {(): "gray", (1,): "gray", (3,): "bgr24", (4,): "bgra"}
@@ -25,7 +26,7 @@ _LUMA_SHARES = {1: (0.2126, 0.0722), 9: (0.2627, 0.0593), 10: (0.2627, 0.0593)}
 
 
 class Frame(Picture):
-    """One upright picture of a video. Colour is converted only for the regions that are read."""
+    """One upright, progressive picture of a video. Colour is converted only where it is read."""
 
     def __init__(
         self,
@@ -35,14 +36,18 @@ class Frame(Picture):
         pixel_aspect: float = 1.0,
         *,
         damaged: bool = False,
+        combed: bool = False,
     ) -> None:
+        """`combed` says that it is interlaced, though it is not tagged so."""
         self.number = number
         """Counted from 1."""
         self.time = time
         """Seconds since the first frame, from timestamps."""
         self.decoded_at = clock.monotonic()
         self.damaged = damaged
-        """The decoder had to guess at parts of it, so nobody is named or enrolled from it."""
+        """The decoder had to guess at parts of it, or a flash has washed it out. Nobody is named
+        or enrolled from it."""
+        self._interlaced = combed or decoded.interlaced_frame
         self._decoded = decoded
         self._transposed, self._flip = _orientation(decoded)
         self._unturned = round(decoded.width * pixel_aspect), decoded.height
@@ -67,7 +72,7 @@ class Frame(Picture):
 
     @functools.cached_property
     def planar(self) -> av.VideoFrame:
-        """8-bit 4:2:0 with square pixels, not yet upright. Usually the decoded frame itself."""
+        """8-bit 4:2:0 with square pixels, as it is stored. Usually the decoded frame itself."""
         decoded = self._decoded
         if decoded.format.name in _PLANAR_420 and decoded.width == self._unturned[0]:
             return decoded
@@ -76,6 +81,10 @@ class Frame(Picture):
     @functools.cached_property
     def luma(self) -> Image:
         return self._plane(self.planar, 0)
+
+    @functools.cached_property
+    def glimpse(self) -> Image:
+        return cv2.resize(self.luma, GLIMPSE, interpolation=cv2.INTER_NEAREST)
 
     @functools.cached_property
     def chroma(self) -> tuple[Image, Image]:
@@ -113,6 +122,8 @@ class Frame(Picture):
 
     def _plane(self, picture: av.VideoFrame, index: int) -> Image:
         pixels = plane_pixels(picture, index)
+        if self._interlaced:
+            pixels = deinterlaced(pixels, picture.format.components[0].bits)
         if self._transposed:
             pixels = cv2.transpose(pixels)
         return pixels if self._flip is None else cv2.flip(pixels, self._flip)

@@ -9,22 +9,41 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
+from facetrail.core.exposure import UNCHANGED, Levels, is_ample, levels_for
 from facetrail.core.geometry import Box
 from facetrail_models.arrays import Floats, Image
 
+GLIMPSE = (24, 16)  # scattered pixels: enough to see a cut or the exposure, at next to no cost
+THUMBNAIL = 120  # px on the short side; the smallest face that is looked for then spans four
+
 _INVERSE_LINEAR = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 _UNDO = {90: cv2.ROTATE_90_COUNTERCLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_CLOCKWISE}
+_Matrix = tuple[float, float, float, float]
 
 
 class Picture(ABC):
-    """A picture with square pixels, the way up that a player or viewer shows it."""
+    """A picture as a player or viewer shows it. `Corrected` shows it as networks need it."""
 
     width: int
     height: int
+    stretch: float = 1.0
+    """How many times as wide it should be. Whoever finds its faces squeezed sets this."""
 
     @functools.cached_property
     def bounds(self) -> Box:
         return Box(0, 0, self.width, self.height)
+
+    @functools.cached_property
+    def glimpse(self) -> Image:
+        return self.grey(None, GLIMPSE)
+
+    @functools.cached_property
+    def levels(self) -> Levels:
+        """The contrast stretch that it needs."""
+        if is_ample(self.glimpse):
+            return UNCHANGED
+        zoom = min(1.0, THUMBNAIL / min(self.width, self.height))
+        return levels_for(self.bgr(None, (round(self.width * zoom), round(self.height * zoom))))
 
     def snap(self, region: Box) -> Box:
         """The nearest region inside the picture that `bgr` and `grey` can cut out exactly.
@@ -60,40 +79,57 @@ class Photo(Picture):
         return cv2.cvtColor(cut(self.pixels, region or self.bounds, size), cv2.COLOR_BGR2GRAY)
 
 
-class Turned(Picture):
-    """A view of a picture in which a face that is rolled clockwise by `degrees` stands upright.
+class Corrected(Picture):
+    """A view of a picture that is well exposed and not squeezed, and in which a face that is
+    rolled clockwise by `degrees` stands upright. All that detects or embeds a face reads this.
 
-    Only the regions that are read get turned. The view is large enough for the whole picture.
+    Only the regions that are read get corrected. The view is large enough for the whole picture.
+    `stretch` is tried in place of the picture's own.
     """
 
-    def __init__(self, picture: Picture, degrees: float) -> None:
+    levels = UNCHANGED
+
+    def __init__(self, picture: Picture, degrees: float = 0, stretch: float | None = None) -> None:
         self.degrees = round(degrees, 3) % 360
-        self._picture = picture
-        # With points as complex numbers, the picture's point is spin · the view's point + shift.
-        self._spin = cmath.rect(1, math.radians(degrees))
-        self.width, self.height = map(round, self._extent(picture.bounds))
-        self._shift = complex(*picture.bounds.centre) - self._spin * complex(*self.bounds.centre)
+        self._picture, stretch = picture, stretch or picture.stretch
+        self._scale = x, y = max(stretch, 1.0), max(1 / stretch, 1.0)  # so that no detail is lost
+        spin = cmath.rect(1, math.radians(degrees))
+        cos, sin = spin.real, spin.imag
+        # The 2 × 2 maps from the view's centre to the picture's, and back, by rows.
+        self._out = cos / x, -sin / x, sin / y, cos / y
+        self._back = cos * x, sin * y, -sin * x, cos * y
+        self.width, self.height = map(round, _extent(self._back, picture.bounds))
 
     def box_in_view(self, box: Box) -> Box:
         """A face's box, or at a quarter turn any box, from the picture's pixels to the view's."""
-        return self._upright_box((complex(*box.centre) - self._shift) / self._spin, box)
+        return _mapped(self._back, box, self._picture, self)
+
+    def region_in_view(self, region: Box) -> Box:
+        """The part of the view that holds all of a region of the picture."""
+        return Box.around(*self.box_in_view(region).centre, *_extent(self._back, region))
 
     def box_in_picture(self, box: Box) -> Box:
-        return self._upright_box(complex(*box.centre) * self._spin + self._shift, box)
+        return _mapped(self._out, box, self, self._picture)
 
     def points_in_view(self, points: Floats) -> Floats:
-        moved = (points @ (1, 1j) - self._shift) / self._spin
-        return np.column_stack([moved.real, moved.imag])
+        matrix = np.reshape(self._back, (2, 2))
+        return np.asarray((points - self._picture.bounds.centre) @ matrix.T + self.bounds.centre)
 
     def points_in_picture(self, points: Floats) -> Floats:
-        moved = points @ (1, 1j) * self._spin + self._shift
-        return np.column_stack([moved.real, moved.imag])
+        matrix = np.reshape(self._out, (2, 2))
+        return np.asarray((points - self.bounds.centre) @ matrix.T + self._picture.bounds.centre)
 
     def bgr(self, region: Box | None = None, size: tuple[int, int] | None = None) -> Image:
-        return self._read(self._picture.bgr, region or self.bounds, size)
+        return self._read(self._exposed, region or self.bounds, size)
 
     def grey(self, region: Box | None = None, size: tuple[int, int] | None = None) -> Image:
-        return self._read(self._picture.grey, region or self.bounds, size)
+        if self._picture.levels == UNCHANGED:
+            return self._read(self._picture.grey, region or self.bounds, size)
+        return cv2.cvtColor(self.bgr(region, size), cv2.COLOR_BGR2GRAY)
+
+    def _exposed(self, region: Box, size: tuple[int, int]) -> Image:
+        pixels, levels = self._picture.bgr(region, size), self._picture.levels
+        return pixels if levels == UNCHANGED else levels.applied(pixels)
 
     def _read(
         self,
@@ -102,13 +138,16 @@ class Turned(Picture):
         size: tuple[int, int] | None,
     ) -> Image:
         width, height = size or (round(region.width), round(region.height))
-        source = Box.around(*self.box_in_picture(region).centre, *self._extent(region))
-        if self.degrees % 90 == 0:
+        source = Box.around(*self.box_in_picture(region).centre, *_extent(self._out, region))
+        if self.degrees % 90 == 0 and self._scale == (1, 1):
             whole = Box(*map(round, source))
             pixels = read(whole, (height, width) if self.degrees % 180 else (width, height))
             return cv2.rotate(pixels, _UNDO[int(self.degrees)]) if self.degrees else pixels
-        source, zoom = self._picture.snap(source), min(1.0, width / region.width)
-        columns, rows = (max(1, round(side * zoom)) for side in source[2:])
+        source, zoom = self._picture.snap(source), width / region.width
+        columns, rows = (
+            max(1, round(side * min(1.0, zoom * scale)))
+            for side, scale in zip(source[2:], self._scale, strict=True)
+        )
         # Three points fix the map. OpenCV counts from a pixel's centre, and boxes from its corner.
         corners = np.array([[0, 0], [1, 0], [0, 1]])
         places = self.points_in_picture(corners * region[2:] + region[:2]) - source[:2]
@@ -116,18 +155,29 @@ class Turned(Picture):
             (places * (columns / source.width, rows / source.height) - 0.5).astype(np.float32),
             (corners * (width, height) - 0.5).astype(np.float32),
         )
-        return cv2.warpAffine(read(source, (columns, rows)), matrix, (width, height))
+        border = cv2.BORDER_CONSTANT if self.degrees % 90 else cv2.BORDER_REPLICATE
+        pixels = read(source, (columns, rows))
+        return cv2.warpAffine(pixels, matrix, (width, height), borderMode=border)
 
-    def _extent(self, box: Box) -> tuple[float, float]:
-        """The sides of the upright box around a turned one."""
-        cos, sin = abs(self._spin.real), abs(self._spin.imag)
-        return box.width * cos + box.height * sin, box.width * sin + box.height * cos
 
-    def _upright_box(self, centre: complex, box: Box) -> Box:
-        """The box around the turned ellipse in `box`: a face has no corners to grow its box."""
-        cos, sin, (width, height) = self._spin.real, self._spin.imag, box[2:]
-        sides = math.hypot(width * cos, height * sin), math.hypot(width * sin, height * cos)
-        return Box.around(centre.real, centre.imag, *sides)
+def corrected(picture: Picture, roll: float = 0) -> Corrected | None:
+    """None where the view would be the picture as it is, as it mostly would."""
+    plain = not roll and picture.stretch == 1 and picture.levels == UNCHANGED
+    return None if plain else Corrected(picture, roll)
+
+
+def _extent(matrix: _Matrix, box: Box) -> tuple[float, float]:
+    """The sides of the upright box around a mapped one."""
+    a, b, c, d = map(abs, matrix)
+    return a * box.width + b * box.height, c * box.width + d * box.height
+
+
+def _mapped(matrix: _Matrix, box: Box, source: Picture, target: Picture) -> Box:
+    """The box around the mapped ellipse in `box`: a face has no corners to grow its box."""
+    (a, b, c, d), (x, y), (width, height) = matrix, box.centre, box[2:]
+    x, y = x - source.width / 2, y - source.height / 2
+    centre = a * x + b * y + target.width / 2, c * x + d * y + target.height / 2
+    return Box.around(*centre, math.hypot(a * width, b * height), math.hypot(c * width, d * height))
 
 
 def cut(pixels: Image, region: Box, size: tuple[int, int] | None) -> Image:

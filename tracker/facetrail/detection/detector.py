@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from facetrail.core.faces import Detection
 from facetrail.core.geometry import Box
-from facetrail.core.picture import Picture, Turned
+from facetrail.core.picture import Corrected, Picture, corrected
 from facetrail.detection.landmarks import LandmarkFinder, window_of
 from facetrail.detection.merging import (
     CLEAR_SCORE,
@@ -18,7 +18,8 @@ from facetrail.detection.merging import (
     surest_first,
 )
 
-TURNS = (0, 90, 180, 270)
+QUARTER_TURNS = (0, 90, 180, 270)
+TURNS = (*QUARTER_TURNS, 45, 315, 135, 225)  # a search finds the faces within about 25° of its own
 ROLL_STEP = 30  # degrees; crops are turned in such steps, since half a step costs no score
 LEVEL = 10  # degrees; a face that tilts less is aligned well enough by level landmarks
 UPRIGHT_SCORE = 0.91  # no face that is the wrong way up scores as much
@@ -44,9 +45,10 @@ class Detector(ABC):
     def detect(
         self, picture: Picture, regions: Sequence[Box], min_face: float, turn: int = 0
     ) -> list[Detection]:
-        """Search regions cheaply for candidates of `min_face` pixels or more, at one of `TURNS`."""
-        view = _view(picture, turn)
-        faces = self._detect(view, [_box_in(view, region) for region in regions], min_face)
+        """Search regions cheaply for candidates of `min_face` pixels or more, near this roll."""
+        view = corrected(picture, turn)
+        regions = [*map(view.region_in_view, regions)] if view else regions
+        faces = self._detect(view or picture, regions, min_face)
         return [_from_view(view, face) for face in faces]
 
     def redetect(
@@ -58,7 +60,7 @@ class Detector(ABC):
     def examine(self, picture: Picture, box: Box, roll: float | None = None) -> Detection | None:
         """The face at this box, with landmarks good enough to align it by.
 
-        Without a `roll` to expect, the face may be any way up, which can take three more crops.
+        Without a `roll` to expect, the face may be any way up, which can take seven more crops.
         """
         face = self.close_look(picture, box, roll or 0)
         if roll is None and not (face and face.score >= UPRIGHT_SCORE):
@@ -79,9 +81,11 @@ class Detector(ABC):
         """The face at this box in a larger crop. It is a second opinion: things score less here."""
         return self._closely(picture, box, in_steps(roll))
 
-    def other_turn(self, picture: Picture, box: Box, turn: int) -> Detection | None:
-        """The surest face at this box at any other quarter turn, by a quick look."""
-        turns = [other for other in TURNS if other != turn]
+    def other_turn(
+        self, picture: Picture, box: Box, roll: float, turns: Sequence[int] = TURNS
+    ) -> Detection | None:
+        """The surest face at this box at any of the turns but this roll, by a quick look."""
+        turns = [turn for turn in turns if apart(turn, roll) >= ROLL_STEP]
         found = surest_first(self._look(picture, [box] * len(turns), turns))
         there = (face for face in found if face.box.iou(box) > SAME_FACE_IOU)
         return next((face for face in there if face.score >= SURE_SCORE), None)
@@ -90,8 +94,8 @@ class Detector(ABC):
         """The roll of a face that is within 45° of the expected one. None for a poor view."""
         roll: float = in_steps(expected)
         for _ in range(2):  # the network falls short of a large angle
-            view = _view(picture, roll)
-            face = self._landmarks.refine(view, window_of(_box_in(view, box)))
+            view = corrected(picture, roll)
+            face = self._landmarks.refine(view or picture, window_of(_box_in(view, box)))
             if face.score < LEGIBLE_SCORE:
                 return None
             left, right, _nose, corner, other_corner = face.landmarks @ (1, 1j)
@@ -110,15 +114,16 @@ class Detector(ABC):
         faces = self._find_at(picture, 0)
         upright = any(face.score >= CLEAR_SCORE and not face.turn for face in faces)
         for turn in TURNS[1:]:
-            if not upright or any(face.turn == turn for face in faces):
+            rolls = (face.roll for face in faces if face.turn)
+            if not upright or any(apart(roll, turn) <= 45 for roll in rolls):
                 faces += self._find_at(picture, turn)
         believed = {0, *(face.turn for face in faces if face.score >= CLEAR_SCORE)}
         faces = distinct(surest_first(face for face in faces if face.turn in believed))
         return sorted(faces, key=lambda face: -face.box.area)
 
     def _find_at(self, picture: Picture, turn: int) -> list[Detection]:
-        view, faces = _view(picture, turn), []
-        for candidate in self._candidates(view):
+        view, faces = corrected(picture, turn), []
+        for candidate in self._candidates(view or picture):
             box = _from_view(view, candidate).box
             face = self.examine(picture, box, turn or None)
             if face and _is_face(face, candidate, tight=box.area > picture.bounds.area / 2):
@@ -133,8 +138,10 @@ class Detector(ABC):
     def _look(
         self, picture: Picture, boxes: Sequence[Box], rolls: Sequence[float], *, close: bool = False
     ) -> list[Detection]:
-        views = [_view(picture, roll) for roll in rolls]
-        crops = [(view, _box_in(view, box)) for view, box in zip(views, boxes, strict=True)]
+        views = [corrected(picture, roll) for roll in rolls]
+        crops = [
+            (view or picture, _box_in(view, box)) for view, box in zip(views, boxes, strict=True)
+        ]
         return [
             _from_view(views[index], face) for index, face in self._in_crops(crops, close=close)
         ]
@@ -157,21 +164,27 @@ def in_steps(roll: float) -> int:
     return round(roll / ROLL_STEP) * ROLL_STEP % 360
 
 
+def apart(roll: float, other: float) -> float:
+    """Degrees, from 0 to 180."""
+    return abs((roll - other + 180) % 360 - 180)
+
+
+def slant_cost(picture: Picture, roll: float) -> float:
+    """How many times as much it costs to search the picture at this roll as upright."""
+    return Corrected(picture, roll).bounds.area / Corrected(picture).bounds.area
+
+
 def _is_face(close: Detection, candidate: Detection, *, tight: bool) -> bool:
     score = max(close.score, candidate.score - 0.1)
     return score >= (TIGHT_SCORE if tight else SURE_SCORE)
 
 
-def _view(picture: Picture, roll: float) -> Picture:
-    return Turned(picture, roll) if roll else picture
+def _box_in(view: Corrected | None, box: Box) -> Box:
+    return view.box_in_view(box) if view else box
 
 
-def _box_in(view: Picture, box: Box) -> Box:
-    return view.box_in_view(box) if isinstance(view, Turned) else box
-
-
-def _from_view(view: Picture, face: Detection) -> Detection:
-    if not isinstance(view, Turned):
+def _from_view(view: Corrected | None, face: Detection) -> Detection:
+    if not view:
         return face
     box, points = view.box_in_picture(face.box), view.points_in_picture(face.landmarks)
     return replace(face, box=box, landmarks=points, roll=view.degrees)

@@ -1,49 +1,87 @@
-"""Finds out which way up the faces of a video are, and searches its frames that way too.
+"""Finds out how the faces of a video are turned and squeezed, and searches its frames that way.
 
-Upright is always searched, and so is every quarter turn at which a clear face was lately seen.
-Other turns come to light in two ways, both rationed, so that an upright camera pays very little:
+Upright is always searched. So is every quarter turn at which a clear face was lately seen, and a
+slant between them for as long as it finds faces that those miss. Other rolls come to light in two
+ways, both rationed, so that an upright camera pays very little:
 
-- A *hint*. YuNet gives a turned face a middling score, so such a candidate is tried at every turn.
-- A *probe*. While no face is in view, what has changed is searched at one more turn.
+- A *hint*. YuNet gives a turned face a middling score, so such a candidate is tried at other turns.
+- A *probe*. What has changed is searched at one more turn: while no face is in view, or at any time
+  if most faces lean, as under a ceiling camera.
 """
 
 import itertools
 import math
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from facetrail.core.faces import Detection
 from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
-from facetrail.detection.detector import TURNS, Detector
+from facetrail.core.picture import Corrected
+from facetrail.detection.detector import (
+    QUARTER_TURNS,
+    ROLL_STEP,
+    TURNS,
+    Detector,
+    apart,
+    in_steps,
+    slant_cost,
+)
 from facetrail.detection.merging import CLEAR_SCORE, SURE_SCORE, distinct, same_face, surest_first
+from facetrail.detection.squeeze import Squeeze
 
 MEMORY = 60  # clear detections; a turn is searched for as long as one of the latest was at it
+SLANT_MEMORY = 2.0  # s for which a slant is searched after it was of use, unless most faces lean
 HINT_SCORE = 0.45  # a candidate that scores less is seldom a face at any turn
 HINT_INTERVAL = 2.0  # s between hints once a clear face has been seen; before, there is no pause
 TRIED = 8  # places of the latest hints, which are not tried again: clutter stays where it is
+SAME_PLACE = 0.5  # IoU; a face that has come nearer is worth another try
 PROBES = 6.0  # whole pictures; the allowance for probes at the start, and at most
 LEAST_PROBE = 0.15  # of a picture; the cost of a call on however small a region
+FIRST_SLANTS = 0.4  # of a picture; what each slant may cost in the first frame
 PROBE_SHARE = 1 / 16  # of the area that is searched upright; what it adds to the allowance
 SETTLED_PROBE_SHARE = 1 / 50  # the same, once a clear face has been seen
+ASKEW_PROBE_SHARE = 1.0  # the same, where faces are at many angles
+ASKEW = 1 / 3  # of the latest faces; if so many are far from the commonest quarter turn, they are
+LEAN_PAUSES = 0.2, 6.0  # s between probes at the slant of most faces: at first, and if all fail
+
+_HINTED_TURNS = (45, 180, 315), (90, 135, 225, 270)  # taken in turns, once a face has been seen
 
 
 class Orientation:
-    """One for each video."""
+    """One for each video. Every frame goes to `prepare` first."""
 
     def __init__(self, detector: Detector) -> None:
         self._detector = detector
         self._seen: deque[int] = deque(maxlen=MEMORY)
+        """The rolls of the latest clear faces, in steps."""
+        self._slants: dict[int, float] = {}
+        """When each last found a face that the other turns had missed."""
         self._tried: deque[Box] = deque(maxlen=TRIED)
-        self._next_probe = itertools.cycle(TURNS[1:])
-        self._allowance = PROBES
-        self._hinted_at = -math.inf
+        self._hinted_turns, self._next_probe = itertools.cycle(_HINTED_TURNS), _probes()
+        self._allowance, self._lean_pause = PROBES, LEAN_PAUSES[0]
+        self._hinted_at = self._leant_at = self._time = -math.inf
+        self._bounds: Box | None = None
         self._fresh = True
 
     @property
     def turns(self) -> list[int]:
-        """The quarter turns that are being searched."""
-        return sorted({0, *self._seen})
+        """The rolls that are being searched, quarter turns first."""
+        seen = set(self._seen)
+        slants = (
+            slant
+            for slant, time in self._slants.items()
+            if self._time - time < SLANT_MEMORY or (slant in seen and self._leans())
+        )
+        return [0, *(turn for turn in QUARTER_TURNS[1:] if turn in seen), *slants]
+
+    def prepare(self, frame: Frame) -> None:
+        """Give the frame the `stretch` that those before it have shown."""
+        if frame.bounds != self._bounds:
+            self._bounds, self._squeeze = frame.bounds, Squeeze(self._detector, frame)
+            self._next_stretch = itertools.cycle(self._squeeze.stretches[1:3])
+        frame.stretch, self._time = self._squeeze.stretch, frame.time
 
     def detect(
         self,
@@ -61,50 +99,139 @@ class Orientation:
         """
         searched = self.turns
         faces = self._search(frame, regions, min_face, searched)
+        if self._squeeze.learn(frame, faces, frame.time):
+            faces = self._search(frame, regions := [frame.bounds], min_face, searched)
+        stretch = frame.stretch
         self._follow_hint(frame, faces, known)
-        share = min(1.0, sum(region.area for region in regions) / frame.bounds.area)
-        earned = share * (SETTLED_PROBE_SHARE if self._seen else PROBE_SHARE)
-        self._allowance = min(PROBES, self._allowance + earned)
-        cost = max(share, LEAST_PROBE)
-        for _ in range(len(TURNS) - 1 if self._fresh else changed):
-            if not known and self._allowance >= cost and not any(map(_is_clear, faces)):
-                self._allowance -= cost
-                self._probe(frame, regions, min_face)
+        self._probe_lean(frame, min_face, faces)
+        for turn, thrift in self._due_probes(frame, regions, faces, known, changed=changed):
+            if turn == TURNS[1]:
+                self._probe_stretch(frame, regions, min_face)
+            self._probe(frame, regions, min_face / thrift**0.5, turn, faces)
         self._fresh = False
-        if new := [turn for turn in self.turns if turn not in searched]:
-            faces += self._search(frame, [frame.bounds], min_face, new)
-            faces = distinct(surest_first(faces))
-        return faces
+        if frame.stretch != stretch:
+            faces, searched = [], []
+        new = [turn for turn in self.turns if turn not in searched]
+        return self._search(frame, [frame.bounds], min_face, new, faces) if new else faces
 
-    def note(self, face: Detection | None) -> None:
+    def note(self, face: Detection) -> None:
         """Learn from a face that was found in a crop, such as one that lay down while followed."""
-        if face and _is_clear(face):
-            self._seen.append(face.turn)
+        if _is_clear(face):
+            self._seen.append(in_steps(face.roll))
 
     def _search(
-        self, frame: Frame, regions: Sequence[Box], min_face: float, turns: Sequence[int]
+        self,
+        frame: Frame,
+        regions: Sequence[Box],
+        min_face: float,
+        turns: Sequence[int],
+        faces: Sequence[Detection] = (),
     ) -> list[Detection]:
-        found = (self._detector.detect(frame, regions, min_face, turn) for turn in turns)
-        return distinct(surest_first(itertools.chain.from_iterable(found)))
+        for turn in turns:
+            found = self._detector.detect(frame, regions, min_face, turn)
+            if turn % 90 and any(_is_clear(face) and _is_new(face, faces) for face in found):
+                self._slants[turn] = frame.time
+            faces = [*faces, *found]
+        return distinct(surest_first(faces))
+
+    def _examine(self, frame: Frame, box: Box, faces: Sequence[Detection]) -> None:
+        """Learn from what may be a face that the search, which found `faces`, had the wrong way."""
+        if (face := self._detector.examine(frame, box)) and _is_clear(face):
+            self.note(face)
+            if (turn := in_steps(face.roll)) % 90 and _is_new(face, faces):
+                self._slants[turn], self._lean_pause = frame.time, LEAN_PAUSES[0]
 
     def _follow_hint(self, frame: Frame, faces: Sequence[Detection], known: Sequence[Box]) -> None:
         if self._seen and frame.time - self._hinted_at < HINT_INTERVAL:
             return
         for face in faces:
-            explained = any(same_face(face.box, box) for box in (*known, *self._tried))
+            explained = any(same_face(face.box, box) for box in known)
+            explained |= any(face.box.iou(box) > SAME_PLACE for box in self._tried)
             if not explained and face.score >= HINT_SCORE and not (self._seen and _is_clear(face)):
                 self._hinted_at = frame.time
                 self._tried.append(face.box)
-                turned = self._detector.other_turn(frame, face.box, face.turn)
+                turns = next(self._hinted_turns) if self._seen or _is_clear(face) else TURNS
+                turned = self._detector.other_turn(frame, face.box, face.roll, turns)
                 if turned and turned.score > face.score:
-                    self.note(self._detector.examine(frame, face.box))
+                    self._examine(frame, face.box, faces)
                 return
 
-    def _probe(self, frame: Frame, regions: Sequence[Box], min_face: float) -> None:
-        if (turn := next(self._next_probe)) not in self._seen:
-            faces = self._detector.detect(frame, regions, min_face, turn)
-            if faces and faces[0].score >= SURE_SCORE:
-                self.note(self._detector.examine(frame, faces[0].box))
+    def _leans(self) -> bool:
+        """Most faces are at a slant."""
+        return 2 * sum(roll % 90 > 0 for roll in self._seen) > len(self._seen)
+
+    def _is_askew(self) -> bool:
+        """Faces are at many angles."""
+        if len(self.turns) == 1:
+            return False
+        near = (sum(apart(r, turn) <= ROLL_STEP for r in self._seen) for turn in QUARTER_TURNS)
+        return max(near) < (1 - ASKEW) * len(self._seen)
+
+    def _probe_lean(self, frame: Frame, min_face: float, faces: Sequence[Detection]) -> None:
+        """Where one face has been found at a slant by luck, the others lean as it does."""
+        slant = self._seen[-1] if self._seen else 0
+        if slant % 90 and frame.time - self._leant_at >= self._lean_pause and self._leans():
+            self._leant_at, self._lean_pause = frame.time, min(2 * self._lean_pause, LEAN_PAUSES[1])
+            self._probe(frame, [frame.bounds], min_face, slant, faces)
+
+    def _due_probes(
+        self,
+        frame: Frame,
+        regions: Sequence[Box],
+        faces: Sequence[Detection],
+        known: Sequence[Box],
+        *,
+        changed: bool,
+    ) -> Iterator[tuple[int, float]]:
+        """The turns that the allowance pays for, each with the share of a search it may cost."""
+        askew = self._is_askew()
+        rate = ASKEW_PROBE_SHARE if askew else SETTLED_PROBE_SHARE if self._seen else PROBE_SHARE
+        share = min(1.0, sum(region.area for region in regions) / frame.bounds.area)
+        self._allowance = min(PROBES, self._allowance + share * rate)
+        cost = max(share, LEAST_PROBE)
+        if askew or not (known or any(map(_is_clear, faces))):
+            for _ in range(len(TURNS) - 1 if self._fresh or askew else changed):
+                if self._allowance >= cost:
+                    turn = next(self._next_probe)
+                    thrift = FIRST_SLANTS if self._fresh and turn % 90 else 1.0
+                    self._allowance -= cost * thrift
+                    yield turn, thrift
+
+    def _probe(
+        self,
+        frame: Frame,
+        regions: Sequence[Box],
+        min_face: float,
+        turn: int,
+        faces: Sequence[Detection],
+    ) -> None:
+        if all(apart(turn, other) >= ROLL_STEP for other in self.turns):
+            size = min_face * slant_cost(frame, turn) ** 0.5  # a slant's canvas is larger
+            found = self._detector.detect(frame, regions, size, turn)
+            face = next((face for face in found if _is_new(face, faces)), None)
+            if face and face.score >= SURE_SCORE:
+                self._examine(frame, face.box, faces)
+
+    def _probe_stretch(self, frame: Frame, regions: Sequence[Box], min_face: float) -> None:
+        """A picture of an odd shape may be so squeezed that no face is found in it as it is."""
+        if self._squeeze.is_odd and not self._seen:
+            view = Corrected(frame, 0, next(self._next_stretch))
+            found = self._detector.detect(view, [*map(view.region_in_view, regions)], min_face)
+            self._squeeze.try_on(
+                frame, [replace(f, box=view.box_in_picture(f.box)) for f in found[:1]]
+            )
+
+
+def _probes() -> Iterator[int]:
+    """Every turn once. From then on the quarter turns, at which most cameras hang, come oftener."""
+    yield from TURNS[1:]
+    for slant in itertools.cycle(TURNS[len(QUARTER_TURNS) :]):
+        yield from (*QUARTER_TURNS[1:], slant)
+
+
+def _is_new(face: Detection, faces: Sequence[Detection]) -> bool:
+    """None of the others would have started a track on it."""
+    return not any(f.score >= SURE_SCORE and same_face(face.box, f.box) for f in faces)
 
 
 def _is_clear(face: Detection) -> bool:

@@ -11,12 +11,13 @@ from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
 from facetrail.core.picture import interpolate
 from facetrail.core.settings import Settings
-from facetrail.detection.cuts import Cut, Cuts
+from facetrail.detection.cuts import Cut
 from facetrail.detection.detector import Detector
 from facetrail_models.arrays import Image
 
 SAMPLES_PER_FACE = 4  # thumbnail pixels across the smallest face
 CHANGE = 12  # grey levels; above a camera's noise, below a face against any background
+FAINT_CHANGE = 6  # the same in a picture with little contrast
 INTERVAL = 0.24  # s; with a frame to reach it and one to confirm, a new face waits 0.3 s
 BUSY_INTERVAL = 0.2  # s, where new faces come often
 FACE_ROOM = 1.4  # of a face's box; a detector needs the outline of the head
@@ -53,11 +54,21 @@ class Scene:
         self._empty: tuple[float, Image] | None = None
         """The time and the thumbnail of the last routine search, if no face has been seen since."""
 
-    def plan(self, frame: Frame, faces: Sequence[Box], *, busy: bool = False) -> DetectionPlan:
-        """Call once for every frame, with the faces that were in the one before."""
+    def plan(
+        self,
+        frame: Frame,
+        faces: Sequence[Box],
+        cut: Cut | None = None,
+        *,
+        busy: bool = False,
+        eager: bool = False,
+    ) -> DetectionPlan:
+        """Call once for every frame, with the faces that were in the one before.
+
+        If `eager`, what has changed is searched now, however lately it last was.
+        """
         if frame.bounds != self._bounds:
             return self._start(frame)
-        cut = self._cuts.before(frame)
         self._frames_waited += 1
         if faces or cut:
             self._empty = None
@@ -65,7 +76,7 @@ class Scene:
             due = whole = self._frames_waited >= self._settings.detect_every
         else:
             interval = BUSY_INTERVAL if busy else INTERVAL
-            due = frame.time - self._searched_at > interval + ROUNDING
+            due = eager or frame.time - self._searched_at > interval + ROUNDING
             whole = due and self._is_routine_due(frame)
         if cut or whole:
             changed = bool(cut or self._take_changes(frame))
@@ -87,7 +98,7 @@ class Scene:
         self._full_frame_at, thumbnail = frame.time, self._thumbnail(frame)
         if self._empty:
             since, before = self._empty
-            same = not cv2.hasNonZero(without_specks(differences(thumbnail, before, CHANGE // 2)))
+            same = not cv2.hasNonZero(without_specks(differences(thumbnail, before, FAINT_CHANGE)))
             if same and frame.time - since < EMPTY_INTERVAL:
                 return False
         self._empty = frame.time, thumbnail
@@ -102,8 +113,6 @@ class Scene:
         self._bounds = frame.bounds
         self._min_face = self._settings.min_face or default_min_face(frame)
         self._detector.prepare(frame, self._min_face)
-        self._cuts = Cuts()
-        self._cuts.before(frame)
         self._lately = self._empty = None
         self._owe(frame.bounds, frame.time + SECOND_CHANCE)
         return self._full_frame(frame, None)
@@ -124,7 +133,8 @@ class Scene:
     def _take_changes(self, frame: Frame) -> tuple[Box, ...]:
         """The regions that differ from when they were last searched, so slow change adds up too."""
         thumbnail = self._thumbnail(frame)
-        changed = without_specks(differences(thumbnail, self._reference, CHANGE))
+        change = max(round(CHANGE / frame.levels.gain), FAINT_CHANGE)
+        changed = without_specks(differences(thumbnail, self._reference, change))
         if not cv2.hasNonZero(changed):
             return ()
         outlines, _ = cv2.findContours(

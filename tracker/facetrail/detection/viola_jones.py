@@ -5,7 +5,8 @@ The cascade proposes windows. A tiny network then rejects the false ones and fin
 
 import itertools
 import threading
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import cv2
@@ -13,8 +14,8 @@ import numpy as np
 
 from facetrail.core.faces import Detection
 from facetrail.core.geometry import Box
-from facetrail.core.picture import Picture, Turned
-from facetrail.detection.detector import TURNS, Crop, Detector
+from facetrail.core.picture import Corrected, Picture
+from facetrail.detection.detector import Crop, Detector
 from facetrail.detection.landmarks import window_of
 from facetrail.detection.merging import distinct, surest_first
 
@@ -40,14 +41,16 @@ class ViolaJones(Detector):
         self._cascade = load_cascade()
         self._lock = threading.Lock()  # a cascade keeps the picture that it is working on
         # A face that falls between two window sizes in one search is met by the next.
-        self._phases = {turn: itertools.cycle((1.0, VIDEO_STEP**-0.5)) for turn in TURNS}
+        self._phases = defaultdict[tuple[int, int], Iterator[float]](
+            lambda: itertools.cycle((1.0, VIDEO_STEP**-0.5))
+        )
 
     def prepare(self, picture: Picture, min_face: float) -> None:
         """The cascade needs no preparation."""
 
     def _detect(self, picture: Picture, regions: Sequence[Box], min_face: float) -> list[Detection]:
-        turn = round(picture.degrees) if isinstance(picture, Turned) else 0
-        zoom = min(1.0, WINDOW / min_face) * next(self._phases[turn])
+        turn = round(picture.degrees) if isinstance(picture, Corrected) else 0
+        zoom = min(1.0, WINDOW / min_face) * next(self._phases[turn, picture.width])
         if sum(region.area for region in regions) > picture.bounds.area:
             regions = [picture.bounds]
         return self._check(

@@ -11,7 +11,8 @@ from av.stream import Disposition
 from av.video.frame import PictureType
 
 from facetrail.core.errors import SourceError
-from facetrail.core.frame import Frame
+from facetrail.core.frame import Frame, plane_pixels
+from facetrail.core.interlacing import Combs
 from facetrail.media.clips import PacketBuffer
 from facetrail.media.clock import FrameClock, timed_packets
 
@@ -19,6 +20,8 @@ MAX_PIXELS = 8192 * 4352  # 8K, the largest picture that H.264 and H.265 define
 STILLS = 1 / 3  # a track with a smaller share of another's frames holds stills or thumbnails
 BURST = 16  # frames
 SMALL_PICTURE = 600_000  # px; a burst of larger frames would push itself out of the cache
+
+_PLANAR = {f"yuv{j}{chroma}p" for j in ("", "j") for chroma in (411, 420, 422, 444)}
 
 if TYPE_CHECKING:
     Packet = av.Packet[Any]
@@ -87,6 +90,7 @@ class Decoder:
         self._aspect = float(stream.sample_aspect_ratio or 1)
         self._damaged = False
         self._broken: Packet | None = None
+        self._combs = Combs()
 
     def __iter__(self) -> Iterator[Frame | Held]:
         for packet in timed_packets(self._container, self._stream):
@@ -125,7 +129,10 @@ class Decoder:
         stamp = picture.dts if self._by_dts else picture.pts
         time = self._clock.advance(None if stamp is None else stamp * self._tick)
         self._damaged = picture.is_corrupt or (self._damaged and not picture.key_frame)
-        return Frame(picture, self._clock.number, time, self._aspect, damaged=self._damaged)
+        if self._combs.is_due(time) and picture.format.name in _PLANAR:
+            self._combs.look(plane_pixels(picture, 0), time)
+        number, combed = self._clock.number, self._combs.at(time)
+        return Frame(picture, number, time, self._aspect, damaged=self._damaged, combed=combed)
 
     def _time_of(self, packet: Packet) -> float:
         """About that of the frame which decoding it would give."""

@@ -15,6 +15,7 @@ from facetrail.core.frame import Frame
 from facetrail.media.address import refuse_address, without_login
 from facetrail.media.clock import FrameClock, has_flags, timed_packets
 from facetrail.media.decoding import Decoder, Held, declared_length, video_stream
+from facetrail.media.store_files import refuse_store
 
 END_SLACK = 0.5  # s; a whole video may end this much before its declared length
 SAMPLE = 16 << 20  # bytes of a transport stream whose bit rate is held against its length
@@ -28,6 +29,7 @@ MakeDecoder = Callable[[InputContainer, av.VideoStream, FrameClock], Decoder]
 def open_container(path: Path) -> InputContainer:
     """Open a local file. The prefix keeps FFmpeg from reading a name as a network address."""
     refuse_address(path)
+    refuse_store(path, SourceError)
     if path.is_dir():
         raise SourceError(f"{path} is a folder, not a video")
     if not path.exists():

@@ -32,7 +32,8 @@ UNSEEN_LIKENESS = 0.7  # correlation with the last detected look below which flo
 STILL = 3.0  # grey levels of change in a face that are only noise
 NEARLY_STILL, FLOW_INTERVAL = 9.0, 0.05  # this much change may wait until flow is this many s old
 JUMP = 6.0  # grey levels above a face's usual change from frame to frame
-LEAP = 1.0  # s between two frames, in which another face may have come to the same place
+LEAP = 0.45  # s between two frames, in which another face may have come to the same place
+LEAP_LIKENESS = 0.9  # correlation at which a face is still the same one after that
 FAINT_LIMIT = 4.0  # s that a track may live on faint detections alone
 HIDDEN_LIFE = 1.5  # s for which a hidden face is expected back near its path
 COURSE_TIME = 0.4  # s over which a face's course is averaged
@@ -63,6 +64,8 @@ class Track:
         self.patch: flow.Patch | None = None
         self.breaks = 0
         """Counts the times that flow could not vouch that this is still the same face."""
+        self.leapt = False
+        """The frame before was long ago, as in a time-lapse or where only key frames are read."""
         self.overlap = 0.0
         """Its greatest IoU with another visible track."""
         self.roll = detection.roll
@@ -96,7 +99,7 @@ class Track:
         if self.is_thing:
             return 0.0
         fresh = self.state is TrackState.TENTATIVE and self._sought_at == self._sure_at
-        if fresh or (self.settings.flow and not self._carried):
+        if fresh or self.leapt or (self.settings.flow and not self._carried):
             return 1.0
         if self._unsure or self.state is TrackState.TENTATIVE:
             return waited / URGENT_INTERVAL
@@ -108,11 +111,6 @@ class Track:
     @property
     def is_thing(self) -> bool:
         return not self.proven and self.evidence <= -PROOF
-
-    @property
-    def leapt(self) -> bool:
-        """The frame before was long ago, as after an outage or where only key frames are read."""
-        return self._seconds > LEAP
 
     @property
     def deviation(self) -> float:
@@ -127,7 +125,7 @@ class Track:
         """Move to a new frame by the Kalman filter, and say what flow should measure there."""
         self._seconds, self._time = max(frame.time - self._time, 0.001), frame.time
         self.detection = self.close_look = None
-        before = self.box
+        before, self.leapt = self.box, self._seconds > LEAP
         if self.settings.kalman:
             self._filter.predict(self._seconds)
             self.box = self._filter.box
@@ -135,6 +133,7 @@ class Track:
         if self.state is TrackState.HIDDEN:
             self._filter.coast(self._seconds)
         still = NEARLY_STILL if frame.time - self._flowed_at < FLOW_INTERVAL else STILL
+        still /= frame.levels.gain
         return flow.Move(self.patch, before, self.predicted, still) if self.patch else None
 
     def carry(self, move: flow.Move, carried: flow.Carried) -> None:
@@ -149,6 +148,18 @@ class Track:
             if self.settings.kalman:
                 self._filter.correct_motion(move.box, moved, self._seconds)
             self.box = self._filter.box if self.settings.kalman else moved
+
+    def leap(self, before: flow.Patch | None) -> None:
+        """Long after the frame before, only the face's own pixels can say that it is still it."""
+        if before and self.patch and before.likeness(self.patch, 6) >= LEAP_LIKENESS:
+            self.leapt, self.course = True, 0j
+            self._filter = BoxFilter(self.box)
+        else:
+            self.state = TrackState.ENDED
+
+    def pause(self) -> None:
+        """Stay as it is through a frame that shows nothing."""
+        self.detection = self.close_look = None
 
     def see(self, frame: Frame, detection: Detection) -> None:
         """Take in this frame's detection of the face."""
@@ -178,13 +189,13 @@ class Track:
         if self.state is TrackState.HIDDEN:
             self.state = TrackState.VISIBLE
 
-    def weigh(self, *scores: float) -> None:
-        """Judge by all the scores so far whether this is a face."""
+    def weigh(self, *scores: float, last: bool = False) -> None:
+        """Judge by all the scores so far whether this is a face. With `last`, no more will come."""
         self.clear |= max(scores) >= HUMAN_SCORE
         self.proven |= sum(scores) >= CLEAR_SCORE * len(scores)
         evidence = self.evidence + sum(max(score, LEAST_SCORE) - FACE_SCORE for score in scores)
         self.evidence = min(max(evidence, -MOST_EVIDENCE), MOST_EVIDENCE)
-        if self.proven or self.evidence >= PROOF:
+        if self.proven or self.evidence >= (0 if last else PROOF):
             self.state = TrackState.VISIBLE
         elif self.is_thing:
             self.state = TrackState.TENTATIVE

@@ -1,18 +1,23 @@
 """Keeps the set of tracks: follows them, finds them again, starts and ends them."""
 
 import itertools
+import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
+from facetrail.core.exposure import UNCHANGED
 from facetrail.core.faces import Detection
 from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
 from facetrail.core.settings import Settings
+from facetrail.detection.cuts import Cut, Cuts
 from facetrail.detection.detector import Detector, in_steps
 from facetrail.detection.merging import CLEAR_SCORE, MAX_FACES, SURE_SCORE, distinct, same_face
 from facetrail.detection.orientation import Orientation
-from facetrail.detection.scene import DetectionPlan, Scene
+from facetrail.detection.scene import DetectionPlan, Scene, default_min_face
 from facetrail.tracking import flow
 from facetrail.tracking.association import assign, assign_lost
+from facetrail.tracking.pace import Pace
 from facetrail.tracking.track import TOUCHING_IOU, Track, TrackState
 
 MATCH_IOU = 0.3  # overlap at which a detection continues a track
@@ -21,6 +26,7 @@ KNOWN_IOU = 0.5  # overlap at which a candidate needs no crop of its own
 FAIR_SCORE, FAIR_SIZE = 0.55, 24  # a known face found at this many px gains nothing by a crop
 NEARLY_DUE = 0.5  # share of its wait from which a track joins another's call
 ROLL_INTERVAL = 1.0  # s for which flow alone may carry the roll of a level face
+EXPOSURE_INTERVAL = 0.5  # s between looks at the levels of a video that needs no stretch
 BUSY = 2  # moving faces
 BEHIND = 0.6  # a hidden face with this share of its box inside another's is not looked for
 COVERED_IOU = 0.45  # an undetected track that overlaps a detected one this much is behind it
@@ -43,6 +49,8 @@ class Tracker:
         self.tracks: list[Track] = []
         self._zones = zones
         self._bounds: Box | None = None
+        self._cuts, self._pace = Cuts(), Pace()
+        self._well_exposed_until = -math.inf
         self.configure(detector, settings)
 
     @property
@@ -57,17 +65,37 @@ class Tracker:
 
     def update(self, frame: Frame, *, hurried: bool = False) -> DetectionPlan:
         """Bring the tracks up to this frame. The plan says what was searched, and any cut."""
+        self._orientation.prepare(frame)
+        if (cut := self._cut_before(frame)) is Cut.FLASH:
+            frame.damaged = True
+            for track in self.tracks:
+                track.pause()
+            return DetectionPlan(self._settings.min_face or default_min_face(frame), cut=cut)
         # Where several faces move, more come out from behind them.
         busy = not hurried and sum(track.moving for track in self.tracks) >= BUSY
-        plan = self._scene.plan(frame, [track.box for track in self.visible], busy=busy)
-        self._follow(frame, cut=plan.cut is not None)
+        faces, patches = [t.box for t in self.visible], {t: t.patch for t in self.tracks}
+        held = [track for track in self.visible if track.patch]
+        self._follow(frame, cut=cut is not None)
+        lost = [] if cut else [not track.patch for track in held]
+        self._pace.update(frame.time, lost, self._cuts.is_choppy)
+        if leap := self._pace.leaps:
+            for track in self.tracks:
+                track.leap(patches[track])
+            self.tracks = [track for track in self.tracks if track.state is not TrackState.ENDED]
+        eager = leap or (self._pace.may_leap and not hurried)
+        plan = self._scene.plan(frame, faces, cut, busy=busy, eager=eager)
+        if leap:
+            # A face that has just lost its track need not have changed its place.
+            regions = plan.regions + tuple(box.grown(2).intersection(frame.bounds) for box in faces)
+            cut = cut if cut is Cut.SHOT else Cut.LEAP
+            plan = replace(plan, regions=tuple(r for r in regions if r.area), cut=cut)
         candidates = []
         if plan.regions:
             known = [track.box for track in self.visible if track.proven]
             candidates = self._orientation.detect(
                 frame, plan.regions, plan.min_face, known, changed=plan.changed
             )
-        self._detect(frame, candidates, hurried=hurried)
+        self._detect(frame, candidates, hurried=hurried and not leap, leap=leap)
         return plan
 
     def feed(self, frame: Frame, faces: Sequence[Detection], *, cut: bool) -> None:
@@ -81,6 +109,19 @@ class Tracker:
             if track.detection:
                 track.state = TrackState.VISIBLE
                 self._measure_roll(frame, track, track.detection)
+
+    def _cut_before(self, frame: Frame) -> Cut | None:
+        """A well-exposed video is taken to stay so for a while, or up to a cut."""
+        if frame.bounds != self._bounds:
+            self._cuts = Cuts()
+        if assumed := frame.time < self._well_exposed_until:
+            frame.levels = UNCHANGED
+        cut = self._cuts.before(frame)
+        if assumed and cut:
+            del frame.levels
+        if cut or not assumed:
+            self._well_exposed_until = frame.time + EXPOSURE_INTERVAL * (frame.levels == UNCHANGED)
+        return cut
 
     def _follow(self, frame: Frame, *, cut: bool) -> None:
         """Move every track into this frame. Only a face that flow holds outlasts a cut."""
@@ -102,7 +143,9 @@ class Tracker:
             if overlap := one.box.iou(other.box):
                 one.overlap, other.overlap = max(one.overlap, overlap), max(other.overlap, overlap)
 
-    def _detect(self, frame: Frame, candidates: Sequence[Detection], *, hurried: bool) -> None:
+    def _detect(
+        self, frame: Frame, candidates: Sequence[Detection], *, hurried: bool, leap: bool
+    ) -> None:
         """Update the tracks from a full-frame detection's candidates and from small crops.
 
         In a hurry, hidden faces are left to full-frame detection, and no crop is taken early.
@@ -133,7 +176,7 @@ class Tracker:
         for track in self.tracks:
             if track.detection:
                 self._measure_roll(frame, track, track.detection)
-                self._judge(frame, track, track.detection)
+                self._judge(frame, track, track.detection, last=leap)
 
     def _measure_roll(self, frame: Frame, track: Track, face: Detection) -> None:
         """A clear face that flow has not seen turning is as the detector saw it."""
@@ -145,13 +188,13 @@ class Tracker:
             track.roll = face.roll if measured is None else measured
             track.roll_measured_at = frame.time
 
-    def _judge(self, frame: Frame, track: Track, face: Detection) -> None:
+    def _judge(self, frame: Frame, track: Track, face: Detection, *, last: bool) -> None:
         """Add a detection to the evidence on whether its track is a face at all."""
         scores = [face.score]
         if track.state is TrackState.TENTATIVE and SURE_SCORE <= face.score < CLEAR_SCORE:
             close = track.close_look = self.detector.close_look(frame, face.box, track.roll)
             scores.append(close.score if close else 0.0)
-        track.weigh(*scores)
+        track.weigh(*scores, last=last)
         self._orientation.note(face)
 
     def _associate(self, frame: Frame, faces: Sequence[Detection], sought: Sequence[Track]) -> None:
