@@ -19,7 +19,8 @@ from facetrail.detection.merging import (
 )
 
 QUARTER_TURNS = (0, 90, 180, 270)
-TURNS = (*QUARTER_TURNS, 45, 315, 135, 225)  # a search finds the faces within about 25° of its own
+SLANTS = (45, 315, 135, 225)
+TURNS = QUARTER_TURNS + SLANTS  # a search finds the faces within about 25° of its own
 ROLL_STEP = 30  # degrees; crops are turned in such steps, since half a step costs no score
 LEVEL = 10  # degrees; a face that tilts less is aligned well enough by level landmarks
 UPRIGHT_SCORE = 0.91  # no face that is the wrong way up scores as much

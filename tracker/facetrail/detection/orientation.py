@@ -22,6 +22,7 @@ from facetrail.core.picture import Corrected
 from facetrail.detection.detector import (
     QUARTER_TURNS,
     ROLL_STEP,
+    SLANTS,
     TURNS,
     Detector,
     apart,
@@ -225,7 +226,7 @@ class Orientation:
 def _probes() -> Iterator[int]:
     """Every turn once. From then on the quarter turns, at which most cameras hang, come oftener."""
     yield from TURNS[1:]
-    for slant in itertools.cycle(TURNS[len(QUARTER_TURNS) :]):
+    for slant in itertools.cycle(SLANTS):
         yield from (*QUARTER_TURNS[1:], slant)
 
 
