@@ -98,13 +98,21 @@ class Tracker:
         self._detect(frame, candidates, hurried=hurried and not leap, leap=leap)
         return plan
 
-    def feed(self, frame: Frame, faces: Sequence[Detection], *, cut: bool) -> None:
+    def feed(
+        self, frame: Frame, faces: Sequence[Detection], *, cut: bool, flash: bool = False
+    ) -> None:
         """Like `update`, from the caller's own detections in all of the frame.
 
         Every track is visible from its start: it is for the caller to judge which are faces.
+        Through a `flash`, tracks stay as they are.
         """
-        self._follow(frame, cut=cut)
-        self._associate(frame, faces, list(self.tracks))
+        if flash:
+            for track in self.tracks:
+                track.pause()
+            self._start(frame, [face for face in faces if face.score >= self._sure_score])
+        else:
+            self._follow(frame, cut=cut)
+            self._associate(frame, faces, list(self.tracks))
         for track in self.tracks:
             if track.detection:
                 track.state = TrackState.VISIBLE
@@ -219,7 +227,10 @@ class Tracker:
                 if track in sought:
                     track.miss(frame)
         self._expire(frame)
-        for face in free:
+        self._start(frame, free)
+
+    def _start(self, frame: Frame, faces: Sequence[Detection]) -> None:
+        for face in faces:
             taken = any(same_face(face.box, track.box) for track in self.visible)
             counts = self._zones is None or self._zones(face.box, frame)
             if counts and not taken and len(self.tracks) < MAX_FACES:
