@@ -11,6 +11,8 @@ BLACK, WHITE = 6, 249  # grey levels; bars, lamps and printed text lie beyond, a
 FLAT, AMPLE = 70, 110  # grey levels from darkest to brightest; between them the stretch fades out
 DARKEST, BRIGHTEST = 5, 235  # what the ends of a flat picture become
 MOST_GAIN = 10.0  # more would show only noise and the codec's blocks
+GRAINY = 2.5  # a gain from which noise costs an embedder more than smoothing does
+GRAIN, COLOUR_GRAIN = 6.0, 3.0  # levels summed over three colours, and px, that are taken for noise
 STRAYS = 4  # samples at either end of a glimpse that may lie on text or on the edge of a bar
 
 _PATCH, _HALO = np.ones((2, 2), np.uint8), np.ones((3, 3), np.uint8)
@@ -24,6 +26,15 @@ class Levels(NamedTuple):
 
     def applied(self, pixels: Image) -> Image:
         return cv2.addWeighted(pixels, self.gain, pixels, 0, self.offset)
+
+    def denoised(self, pixels: Image) -> Image:
+        """Colour pixels that it was applied to, without the grain that it has brought out."""
+        if self.gain < GRAINY:
+            return pixels
+        planes = cv2.cvtColor(pixels, cv2.COLOR_BGR2YCrCb)
+        planes[..., 1:] = cv2.GaussianBlur(planes[..., 1:], (0, 0), COLOUR_GRAIN)
+        pixels = cv2.cvtColor(planes, cv2.COLOR_YCrCb2BGR)
+        return cv2.bilateralFilter(pixels, 7, GRAIN * self.gain, 2)
 
 
 UNCHANGED = Levels()

@@ -46,6 +46,7 @@ class FaceView:
 
         It is `Corrected`, but stood up only by quarter turns, which lose nothing.
         """
+        levels = picture.levels
         if view := corrected(picture, face.turn):
             box, points = view.box_in_view(face.box), view.points_in_view(face.landmarks)
             picture, face = view, Detection(box, face.score, points)
@@ -57,4 +58,6 @@ class FaceView:
         left, top, width, height = face.box
         box = Box((left - region.left) * x, (top - region.top) * y, width * x, height * y)
         landmarks = ((face.landmarks - region[:2]) * (x, y)).astype(np.float32)
-        return cls(picture.bgr(region, size), Detection(box, face.score, landmarks))
+        return cls(
+            levels.denoised(picture.bgr(region, size)), Detection(box, face.score, landmarks)
+        )

@@ -14,7 +14,7 @@ from av.video.reformatter import ColorRange
 
 from facetrail.core.errors import InputError
 from facetrail.core.geometry import Box
-from facetrail.core.interlacing import deinterlaced
+from facetrail.core.interlacing import Fields, deinterlaced
 from facetrail.core.picture import GLIMPSE, Picture, cut, interpolate
 from facetrail_models.arrays import Floats, Image
 
@@ -36,9 +36,9 @@ class Frame(Picture):
         pixel_aspect: float = 1.0,
         *,
         damaged: bool = False,
-        combed: bool = False,
+        fields: Fields | None = None,
     ) -> None:
-        """`combed` says that it is interlaced, though it is not tagged so."""
+        """It is deinterlaced if it has `fields`, or is tagged as interlaced."""
         self.number = number
         """Counted from 1."""
         self.time = time
@@ -47,7 +47,7 @@ class Frame(Picture):
         self.damaged = damaged
         """The decoder had to guess at parts of it, or a flash has washed it out. Nobody is named
         or enrolled from it."""
-        self._interlaced = combed or decoded.interlaced_frame
+        self._fields = fields or (Fields() if decoded.interlaced_frame else None)
         self._decoded = decoded
         self._transposed, self._flip = _orientation(decoded)
         self._unturned = round(decoded.width * pixel_aspect), decoded.height
@@ -71,9 +71,13 @@ class Frame(Picture):
         return float((self._decoded.duration or 0) * (self._decoded.time_base or 0))
 
     @functools.cached_property
+    def _progressive(self) -> av.VideoFrame:
+        return deinterlaced(self._decoded, self._fields) if self._fields else self._decoded
+
+    @functools.cached_property
     def planar(self) -> av.VideoFrame:
-        """8-bit 4:2:0 with square pixels, as it is stored. Usually the decoded frame itself."""
-        decoded = self._decoded
+        """8-bit 4:2:0 with square pixels, not yet upright. Usually the decoded frame itself."""
+        decoded = self._progressive
         if decoded.format.name in _PLANAR_420 and decoded.width == self._unturned[0]:
             return decoded
         return decoded.reformat(*self._unturned, "yuv420p", dst_color_range=ColorRange.MPEG)
@@ -100,7 +104,7 @@ class Frame(Picture):
         """Y, U and V. If `deep` they have 10 bits, in uint16 and always in limited range."""
         if not deep:
             return [self.luma, *self.chroma]
-        picture = self._decoded.reformat(*self._unturned, DEEP, dst_color_range=ColorRange.MPEG)
+        picture = self._progressive.reformat(*self._unturned, DEEP, dst_color_range=ColorRange.MPEG)
         return [self._plane(picture, index) for index in range(3)]
 
     @functools.cached_property
@@ -122,8 +126,6 @@ class Frame(Picture):
 
     def _plane(self, picture: av.VideoFrame, index: int) -> Image:
         pixels = plane_pixels(picture, index)
-        if self._interlaced:
-            pixels = deinterlaced(pixels, picture.format.components[0].bits)
         if self._transposed:
             pixels = cv2.transpose(pixels)
         return pixels if self._flip is None else cv2.flip(pixels, self._flip)

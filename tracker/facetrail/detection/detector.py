@@ -21,7 +21,7 @@ from facetrail.detection.merging import (
 QUARTER_TURNS = (0, 90, 180, 270)
 SLANTS = (45, 315, 135, 225)
 TURNS = QUARTER_TURNS + SLANTS  # a search finds the faces within about 25° of its own
-ROLL_STEP = 30  # degrees; crops are turned in such steps, since half a step costs no score
+ROLL_STEP = 30  # degrees; crops are turned in such steps or to a slant: half a step costs no score
 LEVEL = 10  # degrees; a face that tilts less is aligned well enough by level landmarks
 UPRIGHT_SCORE = 0.91  # no face that is the wrong way up scores as much
 LEGIBLE_SCORE = 0.86  # from here on, the landmark network reads a face's roll
@@ -162,7 +162,8 @@ class Detector(ABC):
 
 def in_steps(roll: float) -> int:
     """The roll, from 0 to 330, at which a face with this one is looked at."""
-    return round(roll / ROLL_STEP) * ROLL_STEP % 360
+    step = ROLL_STEP if abs(roll % 90 - 45) > ROLL_STEP / 4 else 45
+    return round(roll / step) * step % 360
 
 
 def apart(roll: float, other: float) -> float:

@@ -12,7 +12,7 @@ from av.video.frame import PictureType
 
 from facetrail.core.errors import SourceError
 from facetrail.core.frame import Frame, plane_pixels
-from facetrail.core.interlacing import Combs
+from facetrail.core.interlacing import Combs, Fields
 from facetrail.media.clips import PacketBuffer
 from facetrail.media.clock import FrameClock, timed_packets
 
@@ -91,6 +91,8 @@ class Decoder:
         self._damaged = False
         self._broken: Packet | None = None
         self._combs = Combs()
+        self._last: tuple[int, av.VideoFrame] | None = None
+        """The number and the picture of the last interlaced frame."""
 
     def __iter__(self) -> Iterator[Frame | Held]:
         for packet in timed_packets(self._container, self._stream):
@@ -129,10 +131,17 @@ class Decoder:
         stamp = picture.dts if self._by_dts else picture.pts
         time = self._clock.advance(None if stamp is None else stamp * self._tick)
         self._damaged = picture.is_corrupt or (self._damaged and not picture.key_frame)
-        if self._combs.is_due(time) and picture.format.name in _PLANAR:
-            self._combs.look(plane_pixels(picture, 0), time)
-        number, combed = self._clock.number, self._combs.at(time)
-        return Frame(picture, number, time, self._aspect, damaged=self._damaged, combed=combed)
+        number, fields = self._clock.number, self._fields(picture, time)
+        return Frame(picture, number, time, self._aspect, damaged=self._damaged, fields=fields)
+
+    def _fields(self, picture: av.VideoFrame, time: float) -> Fields | None:
+        tagged, combs = picture.interlaced_frame, self._combs
+        if not tagged and combs.is_due(time) and picture.format.name in _PLANAR:
+            combs.look(plane_pixels(picture, 0), time)
+        if not (order := "auto" if tagged else combs.order_at(time)):
+            return None
+        last, self._last = self._last, (self._clock.number, picture)
+        return Fields(order, last[1] if last and last[0] + 1 == self._clock.number else None)
 
     def _time_of(self, packet: Packet) -> float:
         """About that of the frame which decoding it would give."""

@@ -175,9 +175,7 @@ class Skimmer(Decoder):
     def _check_key_frame(self, key: Kept) -> Iterator[Frame | Held]:
         """Drop what is owed if the key frame shows no change. Or else decode it after all."""
         picture, goes_on = self._decode_alone(key.packet)
-        frame = picture and Frame(
-            picture, 0, key.time, self._aspect, combed=self._combs.at(key.time)
-        )
+        frame = picture and Frame(picture, 0, key.time, self._aspect)
         if picture and frame and not self._has_changed(frame, adopt=False):
             self._kept.owed, self._repeating = deque([] if goes_on else [key]), False
             self._unshown.spared, self._regular, self.late = picture.pts or 0, True, False
