@@ -15,8 +15,10 @@ from facetrail.detection.merging import (
     SAME_FACE_IOU,
     SURE_SCORE,
     distinct,
+    same_face,
     surest_first,
 )
+from facetrail.detection.squeeze import AT_ONCE, RECORDER_SIZES, Squeeze
 
 QUARTER_TURNS = (0, 90, 180, 270)
 SLANTS = (45, 315, 135, 225)
@@ -26,6 +28,7 @@ LEVEL = 10  # degrees; a face that tilts less is aligned well enough by level la
 UPRIGHT_SCORE = 0.91  # no face that is the wrong way up scores as much
 LEGIBLE_SCORE = 0.86  # from here on, the landmark network reads a face's roll
 TIGHT_SCORE = 0.5  # enough for a face that fills a photo: it lacks the outline of a head
+SLANT_FACE, SLANT_SHARE = 28, 1 / 30  # px, and of a photo: the least face that gives a slant away
 
 Crop = tuple[Picture, Box]
 
@@ -111,16 +114,36 @@ class Detector(ABC):
 
         The picture is searched again at another turn only if no clear face is upright in it, or
         if a face has been found at that turn.
+
+        Photos are cropped to any shape, so only one of a recorder's size may be found squeezed.
         """
         faces = self._find_at(picture, 0)
+        if (picture.width, picture.height) in RECORDER_SIZES and picture.stretch == 1:
+            squeeze = Squeeze(self.close_look, picture)
+            squeeze.try_on(picture, surest_first(faces)[:AT_ONCE])
+            picture.stretch = squeeze.stretch
+            faces = faces if picture.stretch == 1 else self._find_at(picture, 0)
         upright = any(face.score >= CLEAR_SCORE and not face.turn for face in faces)
         for turn in TURNS[1:]:
-            rolls = (face.roll for face in faces if face.turn)
-            if not upright or any(apart(roll, turn) <= 45 for roll in rolls):
-                faces += self._find_at(picture, turn)
+            near = any(face.turn and apart(face.roll, turn) <= 45 for face in faces)
+            if near or not upright:
+                faces += self._find_more(picture, turn, faces)
         believed = {0, *(face.turn for face in faces if face.score >= CLEAR_SCORE)}
         faces = distinct(surest_first(face for face in faces if face.turn in believed))
         return sorted(faces, key=lambda face: -face.box.area)
+
+    def _find_more(
+        self, picture: Picture, turn: int, known: Sequence[Detection]
+    ) -> list[Detection]:
+        """A slant costs twice as much as a quarter turn, so a quick search has to show the need."""
+        if turn not in SLANTS:
+            return self._find_at(picture, turn)
+        size = max(SLANT_FACE, max(picture.width, picture.height) * SLANT_SHARE)
+        for face in self.detect(picture, [picture.bounds], size, turn):
+            if face.score >= SURE_SCORE and not any(same_face(face.box, f.box) for f in known):
+                faces = self._find_at(picture, turn)
+                return faces if any(face.score >= CLEAR_SCORE for face in faces) else []
+        return []
 
     def _find_at(self, picture: Picture, turn: int) -> list[Detection]:
         view, faces = corrected(picture, turn), []

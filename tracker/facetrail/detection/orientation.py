@@ -35,6 +35,7 @@ from facetrail.detection.squeeze import Squeeze
 MEMORY = 60  # clear detections; a turn is searched for as long as one of the latest was at it
 SLANT_MEMORY = 2.0  # s for which a slant is searched after it was of use, unless most faces lean
 HINT_SCORE = 0.45  # a candidate that scores less is seldom a face at any turn
+LIKELY_SCORE = 0.82  # enough for a slant to be searched for a while; a profile is never clear
 HINT_INTERVAL = 2.0  # s between hints once a clear face has been seen; before, there is no pause
 TRIED = 8  # places of the latest hints, which are not tried again: clutter stays where it is
 SAME_PLACE = 0.5  # IoU; a face that has come nearer is worth another try
@@ -69,18 +70,19 @@ class Orientation:
     @property
     def turns(self) -> list[int]:
         """The rolls that are being searched, quarter turns first."""
-        seen = set(self._seen)
-        slants = (
-            slant
-            for slant, time in self._slants.items()
-            if self._time - time < SLANT_MEMORY or (slant in seen and self._leans())
-        )
+        seen, slants = set(self._seen), []
+        if self._slants or not seen <= {0}:
+            slants = [s for s, time in self._slants.items() if self._time - time < SLANT_MEMORY]
+            # A camera that hangs at a slant is searched so for good. Upright copes with one step.
+            usual = max(seen, key=self._seen.count, default=0)
+            if usual % 90 and (usual in self._slants or apart(usual, 0) > ROLL_STEP):
+                slants = [usual, *(slant for slant in slants if slant != usual)]
         return [0, *(turn for turn in QUARTER_TURNS[1:] if turn in seen), *slants]
 
     def prepare(self, frame: Frame) -> None:
         """Give the frame the `stretch` that those before it have shown."""
         if frame.bounds != self._bounds:
-            self._bounds, self._squeeze = frame.bounds, Squeeze(self._detector, frame)
+            self._bounds, self._squeeze = frame.bounds, Squeeze(self._detector.close_look, frame)
             self._next_stretch = itertools.cycle(self._squeeze.stretches[1:3])
         frame.stretch, self._time = self._squeeze.stretch, frame.time
 
@@ -130,14 +132,16 @@ class Orientation:
     ) -> list[Detection]:
         for turn in turns:
             found = self._detector.detect(frame, regions, min_face, turn)
-            if turn % 90 and any(_is_clear(face) and _is_new(face, faces) for face in found):
+            if turn % 90 and any(f.score >= LIKELY_SCORE and _is_new(f, faces) for f in found):
                 self._slants[turn] = frame.time
             faces = [*faces, *found]
         return distinct(surest_first(faces))
 
-    def _examine(self, frame: Frame, box: Box, faces: Sequence[Detection]) -> None:
+    def _examine(
+        self, frame: Frame, box: Box, roll: float | None, faces: Sequence[Detection]
+    ) -> None:
         """Learn from what may be a face that the search, which found `faces`, had the wrong way."""
-        if (face := self._detector.examine(frame, box)) and _is_clear(face):
+        if (face := self._detector.examine(frame, box, roll)) and face.score >= LIKELY_SCORE:
             self.note(face)
             if (turn := in_steps(face.roll)) % 90 and _is_new(face, faces):
                 self._slants[turn], self._lean_pause = frame.time, LEAN_PAUSES[0]
@@ -154,7 +158,7 @@ class Orientation:
                 turns = next(self._hinted_turns) if self._seen or _is_clear(face) else TURNS
                 turned = self._detector.other_turn(frame, face.box, face.roll, turns)
                 if turned and turned.score > face.score:
-                    self._examine(frame, face.box, faces)
+                    self._examine(frame, face.box, None, faces)
                 return
 
     def _leans(self) -> bool:
@@ -211,7 +215,7 @@ class Orientation:
             found = self._detector.detect(frame, regions, size, turn)
             face = next((face for face in found if _is_new(face, faces)), None)
             if face and face.score >= SURE_SCORE:
-                self._examine(frame, face.box, faces)
+                self._examine(frame, face.box, turn if turn % 90 else None, faces)
 
     def _probe_stretch(self, frame: Frame, regions: Sequence[Box], min_face: float) -> None:
         """A picture of an odd shape may be so squeezed that no face is found in it as it is."""

@@ -6,13 +6,13 @@ the one wins under which it scores best and has a face's proportions.
 
 import math
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from facetrail.core.faces import Detection
+from facetrail.core.geometry import Box
 from facetrail.core.picture import Corrected, Picture
-from facetrail.detection.detector import Detector
 from facetrail.detection.merging import SURE_SCORE
 
 SHOWN_SHAPES = 16 / 9, 4 / 3  # what a squeezed picture is meant to be shown as
@@ -43,12 +43,15 @@ TRIALS, AT_ONCE = 8, 3  # faces whose trials are remembered, and that are tried 
 INDEPENDENT = 2  # trials; more add no certainty, since they may all be of one face
 PAUSES = 0.2, 20.0  # s between trials: at first, and at most once they keep changing nothing
 
+Look = Callable[[Picture, Box, float], Detection | None]
+"""A detector's `close_look`."""
+
 
 class Squeeze:
     """One for each video or photo, of one size."""
 
-    def __init__(self, detector: Detector, picture: Picture) -> None:
-        self._detector, size = detector, (picture.width, picture.height)
+    def __init__(self, look: Look, picture: Picture) -> None:
+        self._look, size = look, (picture.width, picture.height)
         shape = picture.width / picture.height
         usual = any(math.isclose(shape, other, rel_tol=0.03) for other in USUAL_SHAPES)
         self.is_odd = not usual or size in RECORDER_SIZES | DOUBTFUL_SIZES
@@ -100,7 +103,7 @@ class Squeeze:
     def _trial(self, picture: Picture, face: Detection) -> list[float] | None:
         """The log-likelihood of each stretch. None unless one of them shows a face well."""
         views = (Corrected(picture, face.roll, stretch) for stretch in self.stretches)
-        looks = [self._detector.close_look(view, view.box_in_view(face.box), 0) for view in views]
+        looks = [self._look(view, view.box_in_view(face.box), 0) for view in views]
         best = max(filter(None, looks), key=lambda look: look.score, default=None)
         if not best or best.score < TELLING_SCORE:
             return None

@@ -87,7 +87,7 @@ class ThoroughSearch:
         size = self._min_face or LEAST_FACE * max(1.0, side / FULL_DETAIL)
         detector.prepare(frame, size)
         if fresh := frame.bounds != self._bounds:
-            self._bounds, self._squeeze = frame.bounds, Squeeze(detector, frame)
+            self._bounds, self._squeeze = frame.bounds, Squeeze(detector.close_look, frame)
         frame.stretch = self._squeeze.stretch
         found = list(detect_all(detector, frame, size, 0))
         if self._squeeze.learn(frame, distinct(surest_first(found)), frame.time):
