@@ -41,6 +41,12 @@ def test_no_platform_needs_a_runtime_that_has_no_wheel(
     }
 
 
+def test_every_dependency_has_a_lower_bound():
+    extras = PROJECT["optional-dependencies"].values()
+    lines = [line for group in (PROJECT["dependencies"], *extras) for line in group]
+    assert not [line for line in lines if ">=" not in str(Requirement(line).specifier)]
+
+
 def test_embeddings_are_the_same_without_openvino(shared, cnn_models, samples, monkeypatch):
     """So a store moves between platforms with its embeddings."""
     monkeypatch.setitem(sys.modules, "openvino", None)

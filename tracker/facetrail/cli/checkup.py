@@ -106,7 +106,7 @@ def check_libraries() -> Diagnosis:
 def check_opencv() -> Diagnosis:
     """All of OpenCV's wheels write the same files, so removing only the second breaks the first."""
     wheels = [wheel for wheel in OPENCV_WHEELS if _is_installed(wheel)]
-    fix = f'pip install --force-reinstall --no-deps "{OPENCV}>=5,<6"'
+    fix = f'pip install --force-reinstall --no-deps "{OPENCV}>=5.1,<6"'
     if others := [wheel for wheel in wheels if wheel != OPENCV]:
         fix = f"pip uninstall -y {' '.join(others)} && {fix}"
         text = f"{' and '.join(others)} must not be installed: it overwrites {OPENCV}"
