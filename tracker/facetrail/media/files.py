@@ -13,8 +13,10 @@ from av.format import Flags
 from facetrail.core.errors import SourceError
 from facetrail.core.frame import Frame
 from facetrail.media.address import refuse_address, without_login
+from facetrail.media.animations import open_animation
 from facetrail.media.clock import FrameClock, has_flags, timed_packets
 from facetrail.media.decoding import Decoder, Held, declared_length, video_stream
+from facetrail.media.photos import is_animation
 from facetrail.media.store_files import refuse_store
 
 END_SLACK = 0.5  # s; a whole video may end this much before its declared length
@@ -37,6 +39,8 @@ def open_container(path: Path) -> InputContainer:
     if path.is_file() and not path.stat().st_size:
         raise SourceError(f"{path} is empty")
     try:
+        if is_animation(path):
+            return open_animation(path)
         return av.open(f"file:{path}", metadata_errors="replace")
     except PermissionError as error:
         raise SourceError(f"{path} cannot be read: {error.strerror}") from error
@@ -67,7 +71,8 @@ class VideoFile:
         self.rate = float(stream.average_rate or stream.guessed_rate or 25)
         """Frames a second, on average. Use each frame's own time for anything exact."""
         self._start = float((stream.start_time or 0) * (stream.time_base or 0))
-        self.seekable = not has_flags(self._container, _NO_INDEX) and kind != "avi"
+        in_order = kind == "avi" or is_animation(self.path)
+        self.seekable = not has_flags(self._container, _NO_INDEX) and not in_order
         """If not, `seek` has to decode from the start."""
         self.delay = max(0.0, self._start - (self._container.start_time or 0) / av.time_base)
         """Seconds for which a player plays sound before the first frame."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from facetrail.core.errors import InputError, SourceError
 from facetrail.core.names import clean_name, name_key
 from facetrail.media.address import refuse_address
-from facetrail.media.photos import holds_photo
+from facetrail.media.photos import holds_photo, is_animation
 from facetrail.media.store_files import is_store_file
 
 log = logging.getLogger(__name__)
@@ -39,14 +39,21 @@ LeftOut = Callable[[str], None]
 
 
 def is_photo(path: Path) -> bool:
-    """By its name or, if that says neither photo nor video, by what it holds."""
-    return path.suffix.lower() in PHOTO_SUFFIXES or (_is_unknown(path) and holds_photo(path))
+    """By its name or, if that says neither photo nor video, by what it holds. No animation is."""
+    if path.suffix.lower() in PHOTO_SUFFIXES:
+        return not is_animation(path)
+    return _is_unknown(path) and holds_photo(path)
+
+
+def is_picture(path: Path) -> bool:
+    """A photo or an animation."""
+    return is_photo(path) or is_animation(path)
 
 
 def is_video(path: Path) -> bool:
     """Like `is_photo`. Recorders have suffixes of their own for common formats."""
     if not _is_unknown(path):
-        return path.suffix.lower() in VIDEO_SUFFIXES
+        return path.suffix.lower() in VIDEO_SUFFIXES or is_animation(path)
     from facetrail.media.files import VideoFile  # commands on photos start sooner without FFmpeg
 
     try:
@@ -142,7 +149,7 @@ def _is_unknown(path: Path) -> bool:
 
 
 def _sift(files: Iterable[Path], wanted: Callable[[Path], bool], left_out: LeftOut) -> list[Path]:
-    kinds: dict[object, str] = {is_photo: "a photo", is_video: "a video"}
+    kinds: dict[object, str] = {is_photo: "a photo", is_picture: "a photo", is_video: "a video"}
     kind = kinds.get(wanted, "a photo or a video")
     kept = []
     for file in files:

@@ -5,20 +5,24 @@ import io
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 import cv2
 import numpy as np
 import pillow_heif
-from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageCms, ImageOps, TiffImagePlugin, UnidentifiedImageError
 
 from facetrail.core.errors import InputError
 from facetrail.core.picture import Photo
 from facetrail.media.address import refuse_address
+from facetrail.media.store_files import is_store_file, refuse_store
+from facetrail.media.tiff import opened_tiff
 
 MAX_PIXELS = 128_000_000  # above a 108-megapixel phone and a medium-format camera
 
 # Pillow knows many more, and hands some of them to outside programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIF", "BMP", "GIF", "PPM")
+ANIMATED_FORMATS = ("GIF", "WEBP", "PNG", "AVIF")  # in the others, further pictures are no motion
 
 pillow_heif.register_heif_opener()
 # Its warnings are about faulty metadata, which does no harm, and sizes below MAX_PIXELS.
@@ -28,7 +32,7 @@ warnings.filterwarnings("ignore", module=r"PIL\.")
 def read_photo(source: str | Path | bytes) -> Photo:
     """A file, or a file's content, as an upright 8-bit picture. Transparent parts are white."""
     with opened_photo(source) as image:
-        pixels = np.array(_as_rgb(image))
+        pixels = np.array(as_rgb(image))
     return Photo(cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR, dst=pixels))
 
 
@@ -37,13 +41,16 @@ def opened_photo(source: str | Path | bytes) -> Iterator[Image.Image]:
     """Upright, and otherwise as it is stored. An error in the block counts as the photo's."""
     if not isinstance(source, bytes):
         refuse_address(source, InputError)
+        refuse_store(source)
     label = "the photo" if isinstance(source, bytes) else str(source)
     too_large = f"{label} is larger than {MAX_PIXELS // 10**6} megapixels"
     try:
         with io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as file:
             if not file.read(1):
                 raise InputError(f"{label} is empty")
-            image = Image.open(file, formats=_FORMATS)
+            image = _opened(file, label)
+            if _is_animated(image):
+                raise InputError(f"{label} is an animation, which counts as a video, not a photo")
             if image.width * image.height > MAX_PIXELS:
                 raise InputError(too_large)
             image.load()
@@ -66,15 +73,38 @@ def opened_photo(source: str | Path | bytes) -> Iterator[Image.Image]:
 
 
 def holds_photo(path: Path) -> bool:
-    """By its first bytes, whatever its name."""
+    """By its first bytes, whatever its name. A raw file does if its full picture can be read."""
     try:
-        with Image.open(path, formats=_FORMATS) as image:
-            return image.format != "TIFF"  # as are raw files, of which Pillow reads the thumbnail
+        with path.open("rb") as file:
+            return not _is_animated(_opened(file, str(path)))
     except Exception:  # as in `read_photo`
         return False
 
 
-def _as_rgb(image: Image.Image) -> Image.Image:
+def is_animation(path: Path) -> bool:
+    """A GIF, WebP, PNG or AVIF of several frames, whatever its name."""
+    try:
+        if not path.is_file() or is_store_file(path):
+            return False
+        with Image.open(path, formats=ANIMATED_FORMATS) as image:
+            return _is_animated(image)
+    except Exception:  # as in `read_photo`
+        return False
+
+
+def _opened(file: IO[bytes], label: str) -> Image.Image:
+    file.seek(0)
+    if file.read(4) in TiffImagePlugin.PREFIXES:
+        return opened_tiff(file, label)
+    return Image.open(file, formats=_FORMATS)
+
+
+def _is_animated(image: Image.Image) -> bool:
+    return image.format in ANIMATED_FORMATS and getattr(image, "is_animated", False)
+
+
+def as_rgb(image: Image.Image) -> Image.Image:
+    """With 8 bits, and white where it is transparent."""
     if image.mode.startswith("I") or image.mode == "F":
         # Pillow would clip deep grey to 255, which leaves a white picture.
         values = np.asarray(image, np.float32)

@@ -9,6 +9,7 @@ from PyQt6.QtCore import QStandardPaths
 from PyQt6.QtWidgets import QWidget
 
 from facetrail.core.errors import InputError
+from facetrail.media import animations
 from facetrail.media.address import Address
 from facetrail.media.folders import PHOTO_SUFFIXES, VIDEO_SUFFIXES
 from facetrail.media.sources import Clip
@@ -49,7 +50,8 @@ class Flows:
             for path in paths:
                 self._session.open(Clip(path))
 
-        ask_files(self._window, "Open a video", _kinds("Videos", VIDEO_SUFFIXES), play)
+        kinds = _kinds("Videos", VIDEO_SUFFIXES | set(animations.FORMATS))
+        ask_files(self._window, "Open a video", kinds, play)
 
     def open_address(self, refused: Feed | None = None) -> None:
         """`refused` is a camera that did not take its login, and is to be replaced."""
