@@ -1,12 +1,16 @@
 """Reviewing the blur: what is on screen is what is written, by the window and by the command."""
 
+import shutil
+
 import numpy as np
 import pytest
 from PyQt6.QtCore import Qt
 
-from facetrail import VideoFile
+from facetrail import Gallery, VideoFile
 from facetrail.core.geometry import Box
+from facetrail.history.saved import saved_edits
 from facetrail.redaction import Doubt, Style
+from servers import encode
 from ui.driver import LEFT
 
 pytestmark = pytest.mark.slow
@@ -127,3 +131,18 @@ def test_models_that_cannot_find_every_face_are_refused(launch, doorbell):
     app.commands.review.trigger()
     app.wait(lambda: any(notice.problem for notice in app.notices))
     assert not app.commands.review.isChecked() and not app.window.stage.review.isVisible()
+
+
+def test_a_file_that_is_replaced_while_it_is_open_gets_none_of_the_old_one_s_edits(
+    launch, doorbell, cnn_models, tmp_path
+):
+    path = shutil.copy(doorbell, tmp_path / "door.mp4")
+    app = launch(path, models=cnn_models)
+    app.pause_at(MOMENT, faces=2)
+    cast, old = app.feed.cast, app.feed.cast.timeline
+    encode(doorbell, tmp_path / "new.mp4", "-vf", "hflip", "-t", "2").replace(path)
+    cast.edit(old, lambda timeline: timeline.named(1, "Ann"), "")
+    app.wait(lambda: cast.settled and cast.timeline.end < 2.5)
+    assert not cast.timeline.edits
+    with Gallery() as gallery:
+        assert not saved_edits(gallery, path)

@@ -72,7 +72,9 @@ def replay(
     from facetrail.history.videos import check_savable, save_timeline
     from facetrail.media.drawing import palette_of
     from facetrail.media.exports import json_line, mot_rows
+    from facetrail.media.fingerprints import check_unchanged, fingerprint
     from facetrail.media.images import ImageFolder, open_video
+    from facetrail.media.tables import write_csv
     from facetrail.recognition.liveness import FinalVerdicts
 
     settings = Settings(
@@ -94,6 +96,7 @@ def replay(
                 check_suffix(path, suffixes)
         if save:
             check_savable(video)
+        contents = fingerprint(video) if save else None
         if out and not (as_live or video.is_file() or video.is_dir()):
             raise InputError(f"{video} cannot be read twice, as --out needs; add --as-live")
 
@@ -121,12 +124,13 @@ def replay(
             write_final(timeline, source, lines, writer, verdicts.applied if verdicts else None)
         subjects = seen.subjects(timeline) if as_live else timeline.subjects
         if rows:
-            rows.write(exports.csv_text(subjects))
+            write_csv(rows, [exports.csv_text(subjects)])
         if cues and subtitles:
             cues.write(exports.subtitles(subjects, subtitles.suffix, source.delay))
         if picture:
             picture.write_bytes(cast_picture(subjects, timeline.end, picture.suffix, palette))
-    if save:
+    if contents:
+        check_unchanged(video, contents)
         with Gallery() as gallery:
             save_timeline(timeline, video, loaded, gallery, settings)
     print_seen(subjects)

@@ -237,10 +237,10 @@ def continued(recordings: Recordings, path: Path, checksums: bytes) -> list[Reco
     contents = fingerprint(path)
     found = [
         each
-        for each in recordings.like(contents, Footage.of(checksums).first)
-        if each.fingerprint == contents or (each.footage and each.footage.begins(checksums))
+        for each in recordings.like(path, Footage.of(checksums).first)
+        if (each.footage and each.footage.begins(checksums)) or each.is_in(path)
     ]
-    return sorted(found, key=lambda each: (each.fingerprint != contents, each.path != path))
+    return sorted(found, key=lambda r: (not contents.startswith(r.fingerprint), r.path != path))
 
 
 def as_edit(stored: StoredEdit) -> Edit:
@@ -262,5 +262,5 @@ def _left(recording: Recording, path: Path) -> bool:
     """Whether it is at no other path than this, as after a recorder has rotated its files."""
     with contextlib.suppress(SourceError):
         if recording.path != path and not recording.replaced:
-            return fingerprint(recording.path) != recording.fingerprint
+            return not recording.is_in(recording.path)
     return True

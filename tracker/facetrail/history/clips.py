@@ -5,7 +5,7 @@ from pathlib import Path
 
 from facetrail.core.errors import SourceError
 from facetrail.media.files import VideoFile
-from facetrail.media.fingerprints import fingerprint, packet_checksums
+from facetrail.media.fingerprints import packet_checksums
 from facetrail.media.writer import VideoWriter
 from facetrail.storage.recordings import Recording, Recordings
 from facetrail.storage.sightings import Sighting
@@ -32,6 +32,6 @@ def write_clip(sighting: Sighting, recordings: Recordings, folder: Path, threads
 
 def _still_there(recording: Recording) -> bool:
     path, footage = recording.path, recording.footage
-    if recording.fingerprint == fingerprint(path):
+    if recording.is_in(path):
         return True
     return footage is not None and footage.begins(packet_checksums(path))

@@ -16,7 +16,7 @@ from facetrail.history.packing import unpack_boxes
 from facetrail.history.projection import Stays
 from facetrail.history.timeline import Timeline
 from facetrail.identity.clustering import Cluster
-from facetrail.media.fingerprints import fingerprint, packet_checksums
+from facetrail.media.fingerprints import packet_checksums
 from facetrail.recognition.identifier import Identifier
 from facetrail.storage.gallery import Gallery, drop_if_unused, person_id
 from facetrail.storage.recordings import Recording, Recordings
@@ -33,7 +33,7 @@ _seen = defaultdict[_Place, set[str]](set)
 def saved_edits(gallery: Gallery, path: str | Path) -> tuple[Edit, ...]:
     """Those of this video, wherever it was then, and also if it has grown since."""
     recordings, path = Recordings(gallery.database), Path(path).resolve()
-    found = recordings.holding(path, fingerprint(path))
+    found = recordings.holding(path)
     if found is None and recordings.any_edited():
         found = next(iter(continued(recordings, path, packet_checksums(path))), None)
     return _edits(gallery, found)[0] if found else ()
@@ -60,7 +60,7 @@ class SavedTimelines:
     def open(self, path: str | Path) -> Timeline | None:
         """None unless all of the video has been analysed with these models and settings."""
         path = Path(path).resolve()
-        found = self._archive.recordings.holding(path, fingerprint(path))
+        found = self._archive.recordings.holding(path)
         if not found or found.recipe != self._archive.recipe or len(found.done) < found.parts:
             return None
         named_by, timeline = self._archive.named_by, self._archive.timeline(found)
@@ -73,7 +73,7 @@ class SavedTimelines:
     def with_edits(self, path: str | Path, timeline: Timeline) -> Timeline:
         """A fresh analysis of the video with its saved edits, and those that can be redone."""
         path = Path(path).resolve()
-        found = self._archive.recordings.holding(path, fingerprint(path))
+        found = self._archive.recordings.holding(path)
         return self._edited(timeline, found) if found else replace(timeline, edits=self.edits(path))
 
     def save(self, path: str | Path, timeline: Timeline, *, enrol: bool = False) -> Timeline:

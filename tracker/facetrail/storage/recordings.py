@@ -5,8 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from facetrail.media.fingerprints import Footage
+from facetrail.media.fingerprints import DIGEST, Footage, fingerprint, packet_checksums, sampled
 from facetrail.storage.database import ERASED_AT_ONCE, Database
+
+_SAME_SAMPLES = "fingerprint BETWEEN ? AND ?"
 
 
 @dataclass(frozen=True)
@@ -14,6 +16,7 @@ class Recording:
     id: int
     path: Path
     fingerprint: bytes
+    """Versions up to 0.3 kept only its start, `fingerprints.sampled`."""
     parts: int
     replaced: bool
     """Its path holds another recording by now."""
@@ -33,6 +36,14 @@ class Recording:
     def tag(self) -> str:
         return (self.recipe or "").partition(" ")[0]
 
+    def is_in(self, path: Path) -> bool:
+        """Whether the file is this very recording, as far as what was kept of it can tell."""
+        if len(self.fingerprint) > DIGEST:
+            return self.fingerprint == fingerprint(path)
+        if self.fingerprint != sampled(path):
+            return False
+        return self.footage is None or self.footage.begins(packet_checksums(path))
+
 
 class Recordings:
     """Any thread may call, and several processes may index into one store."""
@@ -47,13 +58,16 @@ class Recordings:
         """The latest that this path has held."""
         return next(iter(self._select("path = ? AND NOT replaced", str(path))), None)
 
-    def holding(self, path: Path, fingerprint: bytes) -> Recording | None:
-        """That of these very bytes: the one at this path, or else at any."""
-        found = self._select("fingerprint = ? ORDER BY path != ?, replaced", fingerprint, str(path))
-        return next(iter(found), None)
+    def holding(self, path: Path) -> Recording | None:
+        """That of this file's very bytes: the one at its path, or else at any."""
+        condition = f"{_SAME_SAMPLES} ORDER BY path != ?, replaced"
+        found = self._select(condition, *_starting(sampled(path)), str(path))
+        return next((each for each in found if each.is_in(path)), None)
 
-    def like(self, fingerprint: bytes, first_packet: bytes) -> list[Recording]:
-        return self._select("fingerprint = ? OR first_packet = ?", fingerprint, first_packet)
+    def like(self, path: Path, first_packet: bytes) -> list[Recording]:
+        """Those that the file may be, or may have grown from."""
+        condition = f"{_SAME_SAMPLES} OR first_packet = ?"
+        return self._select(condition, *_starting(sampled(path)), first_packet)
 
     def count_below(self, grade: int) -> int:
         """How many files were last indexed by weaker models."""
@@ -95,8 +109,10 @@ class Recordings:
                 return known
             db.execute("UPDATE recordings SET replaced = 1 WHERE path = ?", (str(path),))
             if continues and (earlier := self.get(continues.id)):
-                if earlier.fingerprint == fingerprint:
+                if fingerprint.startswith(earlier.fingerprint):
                     parts = earlier.parts
+                elif earlier.footage and earlier.footage.may_be_edited_into(footage):
+                    self._drop_parts(earlier.id, first=0)
                 else:  # the last part has no end, so its end has moved
                     self._drop_parts(earlier.id, first=min(earlier.parts, parts) - 1)
                 query = "UPDATE sightings SET source = ?1 WHERE recording_id = ?2 AND source != ?1"
@@ -171,3 +187,8 @@ class Recordings:
                 done = dict(db.execute(parts, (key,)))
                 found.append(Recording(*file, grade, recipe, analysis, named_by, done))
         return found
+
+
+def _starting(samples: bytes) -> tuple[bytes, bytes]:
+    """The first and the last fingerprint that start so."""
+    return samples, samples + b"\xff" * DIGEST

@@ -17,6 +17,7 @@ from facetrail.history.subjects import Subject
 from facetrail.history.timeline import Timeline
 from facetrail.identity.recogniser import Recogniser
 from facetrail.media.files import VideoFile
+from facetrail.media.fingerprints import check_unchanged, fingerprint
 from facetrail.pipeline.driver import Driver
 from facetrail.storage.gallery import Gallery
 from facetrail_ui.core.feed import Host
@@ -76,6 +77,8 @@ class Cast:
         self._early: list[Change] = []
         # The worker's own.
         self._current: Timeline | None = None
+        self._contents = b""
+        """The fingerprint of the file that `_current` was made of."""
         self._unsaved = False
 
     def rows(self) -> list[Seen]:
@@ -177,8 +180,10 @@ class Cast:
             self._tasks += 1
             self._host.worker.run(partial(task, engine), done, partial(done, problem=True))
 
-    def _adopt(self, job: Job, timeline: Timeline) -> None:
+    def _adopt(self, job: Job, timeline: Timeline, contents: bytes) -> None:
         def adopt(engine: _Engine) -> str:
+            self._unsaved &= contents == self._contents
+            self._contents = contents
             self._current = self._with_unsaved(timeline)
             self._publish(engine, self._current)
             if self._path != CLIP or timeline.edits:  # the sample leaves no trace unless edited
@@ -193,6 +198,7 @@ class Cast:
     # The rest runs on the job's thread or the worker's.
 
     def _analyse(self, engine: _Engine, job: Job) -> Notice | None:
+        contents = fingerprint(self._path)
         timeline, problem = engine.saved.open(self._path), None
         if timeline is None:
             recorder, due = Recorder(), time.monotonic() + PREVIEW_PAUSE
@@ -206,7 +212,7 @@ class Cast:
                         due = start + max(PREVIEW_PAUSE, took / PREVIEW_SHARE)
             timeline = engine.saved.with_edits(self._path, engine.timeline(recorder.analysis()))
             problem = video.problem
-        self._host.post(partial(self._adopt, job, timeline))
+        self._host.post(partial(self._adopt, job, timeline, contents))
         return file_problem(self._path, problem) if problem else None
 
     def _change(self, change: Change, outcome: str, engine: _Engine) -> str:
@@ -218,6 +224,7 @@ class Cast:
 
     def _save(self, engine: _Engine) -> None:
         assert self._current
+        check_unchanged(self._path, self._contents)
         self._current = engine.saved.save(self._path, self._current, enrol=self._unsaved)
         self._unsaved = False
         self._publish(engine, self._current)

@@ -25,6 +25,7 @@ SPEEDS = (0.25, 0.5, 1.0, 1.5, 2.0, 4.0)
 RUN_UP = 0.6  # s played unseen before a seek's target, so that faces arrive with their names
 MAX_LAG = 0.25  # s; playback that falls further behind goes on from there, and does not rush
 RETRY = 0.5  # s between checks of whether a missing or broken file has changed
+LEFT_ALONE = 3.0  # s after its last change at which an open file is opened again
 PAUSED_PASSES = 3  # passes over a paused frame: to confirm a face, to ask, and to take the answer
 
 
@@ -160,7 +161,7 @@ class FileFeed(Feed):
 
         self._update(opened)
         self._report(None)
-        while not self._stopped:
+        while not self._stopped and not _is_rewritten(self.path, version):
             if not self._commands.empty():
                 self._obey(video)
             elif self.playing and self._host.recogniser and not self._at_end:
@@ -307,6 +308,12 @@ class FileFeed(Feed):
             self.changed.emit()
 
         self._host.post(apply)
+
+
+def _is_rewritten(path: Path, version: tuple[int, ...]) -> bool:
+    """It has changed, and then been left alone. One that is still being recorded plays on."""
+    now = _version(path)
+    return now not in ((), version) and abs(time.time() - now[-1] / 1e9) > LEFT_ALONE
 
 
 def _version(path: Path) -> tuple[int, ...]:
