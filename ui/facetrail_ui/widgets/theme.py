@@ -5,10 +5,11 @@ from pathlib import Path
 from string import Template
 
 from PyQt6.QtCore import Qt
-from PyQt6.QtGui import QColor, QPalette
+from PyQt6.QtGui import QColor, QFontDatabase, QPalette
 from PyQt6.QtWidgets import QApplication
 
 from facetrail.media.drawing import TEXT_COLOUR
+from facetrail.media.text import FONT_FILE
 from facetrail_ui.core.preferences import Theme
 from facetrail_ui.core.roster import Roster
 
@@ -80,6 +81,7 @@ def apply_theme(theme: Theme) -> None:
     if sheet != app.styleSheet():
         if not app.styleSheet():
             app.setStyle("Fusion")
+            QFontDatabase.addApplicationFont(str(FONT_FILE))  # for scripts that the system lacks
         app.setPalette(_palette(look))
         app.setStyleSheet(sheet)
 
