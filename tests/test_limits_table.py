@@ -13,6 +13,7 @@ ROWS = dict(re.findall(r"^\|[^|]*\| ([^|]+) \| ([^|]+) \|[^|]+\|$", PAGE, re.M)[
 SOURCES = {
     "A photo": {"facetrail.media.photos": "MAX_PIXELS / 1e6"},
     "A video frame": {"facetrail.media.decoding": "MAX_PIXELS / 4352, MAX_PIXELS / 8192"},
+    "An animation that `blur` writes": {"facetrail.media.animations": "MOST_WRITTEN / 1e6"},
     "Faces in a picture, or tracks at once": {"facetrail.detection.merging": "MAX_FACES"},
     "A name drawn on a video": {"facetrail.media.drawing": "LONGEST_LABEL"},
     "Lanes in a picture of the cast": {"facetrail.history.cast_picture": "MAX_LANES"},

@@ -17,6 +17,10 @@ from facetrail.storage.gallery import Gallery
 SURE = Settings(false_name_rate=1e-4)  # to show a face by its name: a tenth of the usual rate
 UNLIKE = 0.2  # a false-match rate; a face that strangers outdo this often is not that person's
 UNLIKE_LOG_RATIO = -8.0  # the same, within a video; one person's profile and front can give -5
+CLEAR_MATCH = math.log(
+    20
+)  # a likelihood ratio that one in a hundred other faces of a video reaches
+LIKE = 0.01  # a false-match rate; a face that is this close to someone's photos may well be theirs
 SEEN_WELL = 0.8  # the quality from which being unlike a person's photos rules that person out
 
 
@@ -64,8 +68,22 @@ class Choice:
         if not self.only:
             return [name in self.names and names.count(name) == 1 for name in names]
         if self.names <= set(names):
-            return [name not in self.names for name in names]
+            theirs = [f for f, name in zip(faces, names, strict=True) if f and name in self.names]
+            return [
+                name not in self.names if name else not (f and self.matches(f, theirs, identifier))
+                for f, name in zip(faces, names, strict=True)
+            ]
         return [bool(f and self._is_unlike(v, f)) for f, v in zip(faces, verdicts, strict=True)]
+
+    def matches(self, face: Template, theirs: Sequence[Template], identifier: Identifier) -> bool:
+        """Whether a face is clearly like one of the chosen, by their photos or by these views.
+
+        That outranks being on screen beside them, as in a mirror or a call's self-view.
+        """
+        verdict = identifier.identify(face)
+        if verdict.closest in self.names and verdict.false_match_rate <= LIKE:
+            return True
+        return bool((identifier.log_ratios([face], theirs) >= CLEAR_MATCH).any())
 
     def all_found(self, chosen: Sequence[Subject]) -> bool:
         return self.names <= {subject.name for subject in chosen}
@@ -94,6 +112,9 @@ class Choice:
     ) -> bool:
         if subject.name and _is_sure(subject, identifier):
             return True
+        known = [each.template for each in chosen if each.template]
+        if subject.template and self.matches(subject.template, known, identifier):
+            return False
         rivals = [each for each in chosen if subject.meets(each) is None]
         if not rivals and self.all_found(chosen):
             return True

@@ -5,15 +5,16 @@ import itertools
 import math
 from array import array
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from facetrail.core.geometry import Box
 from facetrail.history.analysis import Rows
-from facetrail_models.arrays import Floats
+from facetrail_models.arrays import Floats, Image
 
 MARGIN = 1.43  # times a face's box; an ellipse of 1.41 passes through the box's corners
 SLACK = 0.5  # px more on each side, for the detector's error on a small face
@@ -31,6 +32,7 @@ TURNED_ODDS = 20  # clear turned faces to each upright one, from which a shot co
 FAIR = 0.8  # of the score needed; a fainter detection does not show that a face is still there
 LINGER = 0.5  # s for which a track is believed before and after a fair detection
 MAX_GAP = 2.0  # s for which a face may be missing and still be covered all along its way
+GUESSED = -1.0  # in place of a score
 DOUBT = 0.06  # a track that is within this of the score that it needs is worth the user's look
 
 ROW = np.dtype(
@@ -46,6 +48,22 @@ ROW = np.dtype(
 )
 CELLS = 4  # across and down the grid of colours around a face
 SURROUNDINGS = np.dtype([("time", "<f8"), ("box", "<f4", 4), ("colours", "u1", (CELLS, CELLS, 3))])
+CLOSE_LOOK = np.dtype(
+    [
+        ("box", "<f8", 4),
+        ("score", "<f8"),
+        ("landmarks", "<f4", (5, 2)),
+        ("roll", "<f8"),
+        ("stretch", "<f8"),  # the frame's
+    ]
+)
+
+
+class View(NamedTuple):
+    colours: Image
+    look: Rows
+    """The `CLOSE_LOOK` from which it was embedded."""
+    values: NDArray[np.float16]
 
 
 class Cover(NamedTuple):
@@ -78,9 +96,18 @@ class Sample(NamedTuple):
     height: float
     roll: float
     score: float
-    """0 where flow carried the box."""
+    """0 where flow carried the box, and `GUESSED` where only a side of the face was followed."""
     breaks: int
     at_edge: bool = False
+
+    @property
+    def box(self) -> Box:
+        return Box(*self[1:5])
+
+    @property
+    def is_sure(self) -> bool:
+        """It scores what a face of its size and place must."""
+        return bool(self.score >= _needed(np.array([self]))[0])
 
 
 class Path:
@@ -88,6 +115,8 @@ class Path:
 
     def __init__(self) -> None:
         self._values = array("d")
+        self.views: dict[int, View] = {}
+        """By frame."""
 
     def add(self, sample: Sample) -> None:
         self._values.extend(sample)
@@ -110,9 +139,16 @@ class Path:
     def runs(self, times: Floats) -> list[Floats]:
         """Its table, without the long times in which it stuck to whatever was left in the place."""
         table = self.table
+        if table[:, 6].max() < CLEAR:  # it may be a sleeve, whose sides can be followed for long
+            seen = table[:, 6] > 0
+            soon = _near(times[table[:, 0].astype(int)], np.sort(times[table[seen, 0].astype(int)]))
+            table = table[(table[:, 6] != GUESSED) | soon & (table[:, 8] > 0)]
+        guessed = table[table[:, 6] == GUESSED, 0]
+        table = table[np.lexsort((-table[:, 6], table[:, 0]))]
+        table = table[np.diff(table[:, 0], prepend=-1) > 0]  # the surest sample of each frame
         when = times[table[:, 0].astype(int)]
         fair = when[table[:, 6] >= np.minimum(FAIR * _needed(table), table[:, 6].max())]
-        near = fair.searchsorted(when + LINGER, "right") > fair.searchsorted(when - LINGER)
+        near = _near(when, fair) | np.isin(table[:, 0], guessed)
         return np.split(table[near], np.flatnonzero(np.diff(when[near]) > MAX_GAP) + 1)
 
     @property
@@ -136,6 +172,14 @@ class Footage:
     """The time at which each shot but the first begins."""
     surroundings: Rows
     """The `SURROUNDINGS` of each face a few times a second, in order of time."""
+    embedded: NDArray[np.intp]
+    """The place in `rows` of each of those."""
+    looks: Rows
+    """The `CLOSE_LOOK` of each."""
+    embeddings: NDArray[np.float16]
+    """The values of each one's `Embedding`. They identify people, so `to_bytes` leaves them out."""
+    packets: NDArray[np.uint8] = field(default_factory=lambda: np.empty(0, np.uint8))
+    """The file's `packet_checksums`, if it is of a file."""
 
     @classmethod
     def of(
@@ -144,27 +188,36 @@ class Footage:
         shots: Sequence[int],
         paths: Sequence[Path],
         crowded: Sequence[tuple[int, Box]] = (),
-        surroundings: bytes = b"",
     ) -> Self:
         """`shots` are the frames, counted from 0, at which each shot begins."""
         judged = zip(paths, _margins(paths, shots), strict=True)
-        runs = [(run, margin) for p, margin in judged if margin > -DOUBT for run in p.runs(times)]
+        runs = [(p, run, m) for p, m in judged if m > -DOUBT for run in p.runs(times)]
+        views, count = list[tuple[int, int, View]](), 0
         starts, parts, stretches = np.array([*shots, len(times)]), [np.empty(0, ROW)], 0
-        for number, (table, _) in enumerate(runs):
+        for number, (path, table, _) in enumerate(runs):
             rows = _rows(table, times, starts)
             rows["path"], rows["stretch"] = number, rows["stretch"] + stretches
             parts.append(rows)
             stretches = rows["stretch"].max() + 1
-        margins = np.array([margin for _, margin in runs])
+            frames = enumerate((rows["number"] - 1).tolist(), count)
+            views += [(n, row, path.views[n]) for row, n in frames if n in path.views]
+            count += len(rows)
+        margins = np.array([margin for *_, margin in runs])
         sizes = np.zeros((len(times), 2), np.float32)
         for frame, bounds in crowded:
             sizes[frame] = bounds[2:]
-        cuts, looks = times[list(shots[1:])], np.frombuffer(surroundings, SURROUNDINGS)
-        return cls(times, np.concatenate(parts), margins, sizes, cuts, looks)
+        views.sort(key=lambda view: view[:2])
+        rows, embedded = np.concatenate(parts), np.array([view[1] for view in views], np.intp)
+        around = [(times[n], rows["box"][row], view.colours) for n, row, view in views]
+        looks = np.array([view.look for *_, view in views], CLOSE_LOOK)
+        values = np.array([view.values for *_, view in views], np.float16)
+        cuts, colours = times[list(shots[1:])], np.array(around, SURROUNDINGS)
+        return cls(times, rows, margins, sizes, cuts, colours, embedded, looks, values)
 
     def to_bytes(self) -> bytes:
         file = io.BytesIO()
-        np.savez(file, *(getattr(self, field.name) for field in fields(self)))
+        bare = replace(self, embeddings=self.embeddings[:0])
+        np.savez(file, *(getattr(bare, each.name) for each in fields(bare)))
         return file.getvalue()
 
     @classmethod
@@ -188,6 +241,11 @@ def _margins(paths: Sequence[Path], shots: Sequence[int]) -> Iterator[float]:
         yield min(path.margin, found[:, 6].max() - CLEAR) if suspect else path.margin
 
 
+def _near(times: Floats, others: Floats) -> NDArray[np.bool_]:
+    """Whether each time is within `LINGER` of one of the others, which are in order."""
+    return others.searchsorted(times + LINGER, "right") > others.searchsorted(times - LINGER)
+
+
 def _needed(table: Floats) -> Floats:
     needed = np.interp(np.sqrt(table[:, 3] * table[:, 4]), SIZES, NEEDED)
     return np.asarray(np.where(table[:, 8], np.minimum(needed, NEEDED_AT_EDGE), needed))
@@ -200,7 +258,7 @@ def _rows(table: Floats, times: Floats, shots: Floats) -> Rows:
     start = max(times.searchsorted(first - LEAD), shots[shots <= seen[0]][-1])
     stop = min(times.searchsorted(last + LEAD, "right"), shots[shots > seen[-1]][0])
     frames = np.arange(start, stop)
-    when, known = times[frames], times[seen]
+    when, known = times[frames], seen[table[:, 6] != GUESSED]
 
     def along(values: Floats) -> Floats:
         return np.column_stack([np.interp(frames, seen, column) for column in values.T])
@@ -229,7 +287,7 @@ def _rows(table: Floats, times: Floats, shots: Floats) -> Rows:
 
     rows = np.zeros(len(frames), ROW)
     rows["number"], rows["time"], rows["box"] = frames + 1, when, faces
-    rows["cover"], rows["seen"] = np.column_stack([steady, size, rolls]), np.isin(when, known)
+    rows["cover"], rows["seen"] = np.column_stack([steady, size, rolls]), np.isin(frames, known)
     marks = zip(along(table[:, 7:8]).round().ravel(), rows["seen"], strict=True)
     rows["stretch"][1:] = np.cumsum([a != b for a, b in itertools.pairwise(marks)])
     return rows

@@ -11,6 +11,7 @@ from facetrail.core.picture import Photo
 from facetrail.detection.cnn import LEAST_FACE
 from facetrail.detection.detector import TURNS
 from facetrail.detection.merging import same_face, surest_first
+from facetrail.detection.thorough import detect_all, turns_in
 from facetrail.media.outputs import check_suffix, replacing
 from facetrail.media.photos import opened_photo, read_photo
 from facetrail.recognition.identifier import Identifier
@@ -18,7 +19,7 @@ from facetrail.recognition.template import Template
 from facetrail.redaction.choice import Choice
 from facetrail.redaction.covers import Cover
 from facetrail.redaction.painting import Style, covered_pixels
-from facetrail.redaction.surveying import detect_all, thorough_detector, turns_in
+from facetrail.redaction.surveying import thorough_detector
 from facetrail_models.sets import ModelSet
 
 FORMATS = {

@@ -1,13 +1,13 @@
 """Decides which covers are painted, takes the user's edits of that, and writes the video."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from facetrail.core.errors import InputError
+from facetrail.core.errors import InputError, SourceError
 from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
 from facetrail.detection.cuts import Cut, Cuts
@@ -15,22 +15,26 @@ from facetrail.history.analysis import BOX, FRAME, Analysis, Rows
 from facetrail.history.edits import BLUR_KINDS, SAME_TIME, Edit, EditKind, Indices, hits
 from facetrail.history.subjects import Subject
 from facetrail.history.timeline import Timeline
+from facetrail.media import animations, fingerprints, writer
 from facetrail.media.files import VideoFile
-from facetrail.media.writer import VideoWriter
+from facetrail.media.outputs import check_suffix
 from facetrail.recognition.identifier import Identifier
 from facetrail.redaction.choice import Choice
 from facetrail.redaction.covers import DOUBT, Cover, Footage
-from facetrail.redaction.painting import Style, covered_planes
+from facetrail.redaction.likeness import Mask, Views
+from facetrail.redaction.painting import Style, covered, covered_planes
 from facetrail.redaction.resuming import resumes
 from facetrail.tracking import flow
 
 CRF = 16  # x264's quality; at this, one more generation of coding does not show
 LONG_GAP = 0.5  # s; over a longer gap, a face may well have left the straight way
 PATIENCE = 1.0  # s for which a drawn cover stays where flow lost what was under it
+OUTPUTS = *writer.FORMATS, *animations.FORMATS
 
 _NOBODY = Timeline(Analysis(np.empty(0, FRAME), ()), ())
 
-Mask = NDArray[np.bool_]
+SHOWING = EditKind.SHOW, EditKind.UNCOVER, EditKind.NOT_A_FACE
+"""The edits that can leave a face visible."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,8 @@ class Doubt:
 class Redaction:
     """The covers of one video. An edit returns the new timeline, from which to make the next.
 
-    Without a timeline, and an identifier to judge its people by, every face is hidden.
+    Without a timeline, and an identifier to judge its people by, every face is hidden. With a
+    choice, or without `edits_show`, edits can hide more but show nobody.
     """
 
     def __init__(
@@ -52,9 +57,12 @@ class Redaction:
         timeline: Timeline = _NOBODY,
         identifier: Identifier | None = None,
         choice: Choice | None = None,
+        *,
+        edits_show: bool = True,
     ) -> None:
         self.footage, self.timeline, self._choice = footage, timeline, choice or Choice()
         self._rows = rows = footage.rows
+        self._chosen = self._choice.chosen(timeline)
         self._by_time = np.argsort(rows["time"], kind="stable")
         self._sorted = rows[self._by_time]
         self._times = np.ascontiguousarray(self._sorted["time"])
@@ -67,7 +75,9 @@ class Redaction:
         self.resumed = self._resumed(identifier) if identifier else {}
         """Those of them that have no name, each with the kept person whom it is taken for."""
         self.shown |= self.resumed.keys()
-        self._hidden = self._decide()
+        self._views = Views(footage, identifier, self._ids) if identifier else None
+        obeyed = EditKind.HIDE, *(SHOWING if edits_show and self._choice == Choice() else ())
+        self._hidden = self._decide([edit for edit in timeline.edits if edit.kind in obeyed])
         drawn = _drawn(timeline.edits)
         self._drawn = drawn[np.argsort(drawn["time"], kind="stable")]
         self._drawn_times = np.ascontiguousarray(self._drawn["time"])
@@ -86,6 +96,19 @@ class Redaction:
         """For most of the subject's time on screen."""
         own = self._hidden[self._ids == id]
         return bool(2 * own.sum() > len(own))
+
+    def uncovered(self) -> list[tuple[str, float, float]]:
+        """What only edits leave visible: whose face each is, and its first and last time."""
+        rows, ids = self._rows, self._ids
+        bare = self._decide([]) & ~self._hidden & rows["seen"]
+        keys, found = np.where(ids > 0, ids, -1 - rows["path"]), []
+        for key in set(keys[bare].tolist()):
+            times = rows["time"][bare & (keys == key)]
+            label = (
+                self.timeline.subject(key).label if key > 0 else "a face, or what was taken for one"
+            )
+            found.append((label, float(times.min()), float(times.max())))
+        return sorted(found, key=lambda each: each[1])
 
     def doubts(self) -> list[Doubt]:
         """The moments at which it is least sure, in order of time."""
@@ -162,8 +185,8 @@ class Redaction:
         agreed = (one == other) | (one == 0) | (other == 0)
         return np.where(agreed, np.where(one == 0, other, one), 0).clip(0)
 
-    def _decide(self) -> Mask:
-        rows, ids, chosen = self._rows, self._ids, self._choice.chosen(self.timeline)
+    def _decide(self, edits: Sequence[Edit]) -> Mask:
+        rows, ids, chosen = self._rows, self._ids, self._chosen
         hidden = ~np.isin(ids, list(self.shown))
         if self._choice.only and self._choice.all_found(chosen):
             # A face without a subject is none of the chosen if it is on screen beside each.
@@ -177,18 +200,22 @@ class Redaction:
             hidden |= own & ~np.isin(ids, apart)
         faces = self.footage.margins[rows["path"]] >= 0
         faces |= np.isin(rows["path"], rows["path"][ids != 0])
-        wanted = np.isin(ids, [each.id for each in chosen]) & self._choice.only
-        for edit in self.timeline.edits:
-            if edit.kind in (EditKind.HIDE, EditKind.SHOW, EditKind.UNCOVER, EditKind.NOT_A_FACE):
-                under = np.zeros(len(rows), bool)
-                under[self._under(edit.anchors)] = True
-                # Hiding reaches every piece that it touches, and showing those that it fills.
-                hide = edit.kind is EditKind.HIDE
-                reached = self._spread(under, 0.0 if hide else 0.5)
-                hidden[reached & ~wanted] = hide
-                if edit.kind is EditKind.UNCOVER:
-                    faces[reached & ~wanted] = False
-                faces[reached] |= hide
+        if self._views and self._choice.only:
+            sure = [s.id for s in self.timeline.subjects if s.name and s.id in self.shown]
+            hidden |= self._views.doubles(self._choice, chosen, ~hidden & ~np.isin(ids, sure))
+        for edit in edits:
+            under = np.zeros(len(rows), bool)
+            under[self._under(edit.anchors)] = True
+            # Hiding reaches every piece that it touches, and showing those that it fills.
+            hide = edit.kind is EditKind.HIDE
+            reached = self._spread(under, 0.0 if hide else 0.5)
+            hidden[reached] = hide
+            if edit.kind is EditKind.UNCOVER:
+                faces[reached] = False
+            faces[reached] |= hide
+        if self._views:
+            subjects = {subject.id: subject for subject in self.timeline.subjects}
+            hidden |= self._views.blends(faces & ~hidden & (ids > 0), faces & hidden, subjects)
         # A gap, or the way in or out, is covered if the face on either side of it is.
         before, after = _neighbours(rows["seen"], rows["path"])
         hidden = hidden[before] & (before >= 0) | hidden[after] & (after >= 0)
@@ -225,16 +252,28 @@ def write_video(
     threads: int = 1,
     watch: Callable[[Frame], object] = lambda frame: None,
 ) -> None:
-    """`watch` gets each frame once it is written."""
+    """The suffix of `out` says whether it is an animation. `watch` gets each written frame."""
+    check_suffix(out, OUTPUTS)
     source.seek(0)
     deep = next(iter(source)).is_deep
     source.seek(0)
-    with VideoWriter(out, source, threads, crf=CRF, deep=deep) as writer:
+    with (
+        animations.AnimationWriter(out)
+        if out.suffix.lower() in animations.FORMATS
+        else writer.VideoWriter(out, source, threads, crf=CRF, deep=deep)
+    ) as file:
         # A file that is still being recorded has frames by now that nobody has looked at.
         for frame, _ in zip(source, redaction.footage.times, strict=False):
             covers = redaction.covers_at(frame.time)
-            writer.write_planes(frame, covered_planes(frame.planes(deep=deep), covers, style))
+            if isinstance(file, writer.VideoWriter):
+                file.write_planes(frame, covered_planes(frame.planes(deep=deep), covers, style))
+            else:
+                file.write(covered(frame, covers, style), frame.duration)
             watch(frame)
+        if searched := redaction.footage.packets.tobytes():
+            now = fingerprints.packet_checksums(source.path)
+            if not fingerprints.Footage.of(searched).begins(now):
+                raise SourceError(f"{source.path} has changed since it was searched for faces")
 
 
 def _at(times: NDArray[np.float64], time: float) -> slice:

@@ -28,6 +28,11 @@ def colours_around(frame: Frame, face: Box) -> Image:
     return np.asarray(pixels.reshape(CELLS, fine, CELLS, fine, 3).mean(axis=(1, 3)), np.uint8)
 
 
+def colour_difference(colours: Floats, others: Floats) -> float:
+    """The mean difference in ln of two grids of `colours_around`."""
+    return float(abs(np.log((colours + 16) / (others + 16))).mean())  # darker levels are noise
+
+
 def resumes(subject: Subject, kept: Subject, footage: Footage, identifier: Identifier) -> bool:
     """Whether a subject without a name is the kept one, in each of its shots."""
     face, theirs, start = subject.template, kept.template, subject.boxes["time"][0]
@@ -57,5 +62,4 @@ def _by_shot(subject: Subject, footage: Footage) -> dict[int, tuple[Box, Floats]
 
 
 def _alike(box: Box, colours: Floats, other_box: Box, others: Floats) -> bool:
-    difference = abs(np.log((colours + 16) / (others + 16))).mean()  # darker levels are noise
-    return bool(box.iou(other_box) >= SAME_PLACE and difference <= SAME_COLOURS)
+    return box.iou(other_box) >= SAME_PLACE and colour_difference(colours, others) <= SAME_COLOURS

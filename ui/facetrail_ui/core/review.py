@@ -150,9 +150,11 @@ class Review:
 
         try:
             with VideoFile(self._path, self._host.threads) as video:
-                footage = survey_once(
-                    video, recogniser.models, watch=lambda f: job.step(f.time, video.duration)
-                )
+
+                def watch(frame: Frame) -> None:
+                    job.step(frame.time, video.duration)
+
+                footage = survey_once(video, recogniser.models, watch=watch, watch_embedding=watch)
         except BaseException:
             self._host.post(give_up)
             raise
