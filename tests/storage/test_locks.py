@@ -13,7 +13,9 @@ import pytest
 
 from facetrail.core.errors import FacetrailError
 from facetrail.media import outputs
+from facetrail.media.files import VideoFile
 from facetrail.media.folders import find_files, is_photo, is_video, people_in
+from facetrail.media.photos import read_photo
 from facetrail.media.store_files import LOG_FILE, STORE_FILE, STORE_FILES
 from facetrail.media.tables import read_table
 from facetrail.storage.connections import WAL_KEPT
@@ -54,7 +56,7 @@ def test_no_write_is_lost_after_a_scan_has_met_the_data_folder(database, home):
 
 
 @pytest.mark.parametrize("link", [None, Path.symlink_to, Path.hardlink_to])
-@pytest.mark.parametrize("suffix", [".jpg", ".mp4", ".bin"])
+@pytest.mark.parametrize("suffix", [".jpg", ".gif", ".mp4", ".bin"])
 def test_no_reader_opens_the_store_under_any_name(database, home, tmp_path, link, suffix):
     held = locked_files(home)
     assert len(held) == 2
@@ -65,6 +67,8 @@ def test_no_reader_opens_the_store_under_any_name(database, home, tmp_path, link
             link(path := tmp_path / "Ada" / f"{number}{suffix}", home / name)
         is_photo(path), is_video(path)
         for use in (
+            read_photo,
+            VideoFile,
             lambda path: list(read_table(path, ["name"])),
             lambda path: outputs.replacing(path).__enter__(),
         ):
