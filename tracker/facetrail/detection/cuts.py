@@ -19,6 +19,7 @@ FLASH_VIEW = 0.6  # correlation along rows with the picture before; it is strict
 WHITEOUT, WHITE = 0.95, 225  # a frame with this share above this grey level shows no view at all
 NOISE = 8  # grey levels of change that are not counted as motion
 RECENT = 6  # frames by which the pace is judged
+STILL = 2.0  # grey levels of mean change, below which the pace is not worth judging
 CALM = 60.0  # grey levels of motion in a whole glimpse; the pace of less cannot be told
 CHOPPY = 0.72  # change over two frames against that of both steps: 1 if smooth, 1/2 if unrelated
 
@@ -60,7 +61,7 @@ class Cuts:
         """Whether things have lately moved so far that a frame is hardly more like the next than
         like the one after. So it is in a time-lapse, whatever its timestamps say, and in a dance.
         """
-        if len(self._glimpses) < 3:
+        if len(self._glimpses) < 3 or self._recent_difference < STILL:
             return False
         recent = np.reshape(self._glimpses, (len(self._glimpses), -1))
         steps, strides = (_motion(recent[gap:], recent[:-gap]) for gap in (1, 2))

@@ -33,11 +33,13 @@ from facetrail.detection.merging import CLEAR_SCORE, SURE_SCORE, distinct, same_
 from facetrail.detection.squeeze import Squeeze
 
 MEMORY = 60  # clear detections; a turn is searched for as long as one of the latest was at it
-SLANT_MEMORY = 2.0  # s for which a slant is searched after it was of use, unless most faces lean
+SLANT_MEMORY = 2.0  # s for which a slant is searched after it was of use
+ASKEW_MEMORY = 60.0  # s; the same, where faces are at many angles
 HINT_SCORE = 0.45  # a candidate that scores less is seldom a face at any turn
 LIKELY_SCORE = 0.82  # enough for a slant to be searched for a while; a profile is never clear
 HINT_INTERVAL = 2.0  # s between hints once a clear face has been seen; before, there is no pause
-TRIED = 8  # places of the latest hints, which are not tried again: clutter stays where it is
+HINT_TURNS = 4  # at which a hint is then tried; the others follow if it is still there
+TRIED = 12  # places of the latest hints, which are not tried again: clutter stays where it is
 SAME_PLACE = 0.5  # IoU; a face that has come nearer is worth another try
 PROBES = 6.0  # whole pictures; the allowance for probes at the start, and at most
 LEAST_PROBE = 0.15  # of a picture; the cost of a call on however small a region
@@ -48,7 +50,7 @@ ASKEW_PROBE_SHARE = 1.0  # the same, where faces are at many angles
 ASKEW = 1 / 3  # of the latest faces; if so many are far from the commonest quarter turn, they are
 LEAN_PAUSES = 0.2, 6.0  # s between probes at the slant of most faces: at first, and if all fail
 
-_HINTED_TURNS = (45, 180, 315), (90, 135, 225, 270)  # taken in turns, once a face has been seen
+_HINTED_TURNS = 180, 90, 270, 45, 315, 135, 225
 
 
 class Orientation:
@@ -60,10 +62,11 @@ class Orientation:
         """The rolls of the latest clear faces, in steps."""
         self._slants: dict[int, float] = {}
         """When each last found a face that the other turns had missed."""
-        self._tried: deque[Box] = deque(maxlen=TRIED)
-        self._hinted_turns, self._next_probe = itertools.cycle(_HINTED_TURNS), _probes()
+        self._tried: deque[tuple[Box, Sequence[int]]] = deque(maxlen=TRIED)
+        self._next_probe = _probes()
         self._allowance, self._lean_pause = PROBES, LEAN_PAUSES[0]
         self._hinted_at = self._leant_at = self._time = -math.inf
+        self._known: Sequence[Box] = ()
         self._bounds: Box | None = None
         self._fresh = True
 
@@ -72,10 +75,12 @@ class Orientation:
         """The rolls that are being searched, quarter turns first."""
         seen, slants = set(self._seen), []
         if self._slants or not seen <= {0}:
-            slants = [s for s, time in self._slants.items() if self._time - time < SLANT_MEMORY]
+            memory = ASKEW_MEMORY if self._is_askew() else SLANT_MEMORY
+            slants = [s for s, time in self._slants.items() if self._time - time < memory]
             # A camera that hangs at a slant is searched so for good. Upright copes with one step.
             usual = max(seen, key=self._seen.count, default=0)
-            if usual % 90 and (usual in self._slants or apart(usual, 0) > ROLL_STEP):
+            settled = usual in self._slants and self._seen.count(usual) > MEMORY / 2
+            if usual % 90 and (settled or apart(usual, 0) > ROLL_STEP):
                 slants = [usual, *(slant for slant in slants if slant != usual)]
         return [0, *(turn for turn in QUARTER_TURNS[1:] if turn in seen), *slants]
 
@@ -100,14 +105,14 @@ class Orientation:
         `known` are the faces that are being followed. Regions that have not `changed` since they
         were last searched are not probed.
         """
-        searched = self.turns
+        searched, self._known = self.turns, known
         faces = self._search(frame, regions, min_face, searched)
         if self._squeeze.learn(frame, faces, frame.time):
             faces = self._search(frame, regions := [frame.bounds], min_face, searched)
         stretch = frame.stretch
-        self._follow_hint(frame, faces, known)
+        self._follow_hint(frame, faces)
         self._probe_lean(frame, min_face, faces)
-        for turn, thrift in self._due_probes(frame, regions, faces, known, changed=changed):
+        for turn, thrift in self._due_probes(frame, regions, faces, changed=changed):
             if turn == TURNS[1]:
                 self._probe_stretch(frame, regions, min_face)
             self._probe(frame, regions, min_face / thrift**0.5, turn, faces)
@@ -132,7 +137,7 @@ class Orientation:
     ) -> list[Detection]:
         for turn in turns:
             found = self._detector.detect(frame, regions, min_face, turn)
-            if turn % 90 and any(f.score >= LIKELY_SCORE and _is_new(f, faces) for f in found):
+            if turn % 90 and any(f.score >= LIKELY_SCORE and self._is_new(f, faces) for f in found):
                 self._slants[turn] = frame.time
             faces = [*faces, *found]
         return distinct(surest_first(faces))
@@ -143,23 +148,34 @@ class Orientation:
         """Learn from what may be a face that the search, which found `faces`, had the wrong way."""
         if (face := self._detector.examine(frame, box, roll)) and face.score >= LIKELY_SCORE:
             self.note(face)
-            if (turn := in_steps(face.roll)) % 90 and _is_new(face, faces):
+            if (turn := in_steps(face.roll)) % 90 and self._is_new(face, faces):
                 self._slants[turn], self._lean_pause = frame.time, LEAN_PAUSES[0]
 
-    def _follow_hint(self, frame: Frame, faces: Sequence[Detection], known: Sequence[Box]) -> None:
+    def _follow_hint(self, frame: Frame, faces: Sequence[Detection]) -> None:
         if self._seen and frame.time - self._hinted_at < HINT_INTERVAL:
             return
         for face in faces:
-            explained = any(same_face(face.box, box) for box in known)
-            explained |= any(face.box.iou(box) > SAME_PLACE for box in self._tried)
-            if not explained and face.score >= HINT_SCORE and not (self._seen and _is_clear(face)):
+            explained = any(same_face(face.box, box) for box in self._known)
+            if explained or face.score < HINT_SCORE or (self._seen and _is_clear(face)):
+                continue
+            tried = {
+                t for box, turns in self._tried if face.box.iou(box) > SAME_PLACE for t in turns
+            }
+            if turns := [turn for turn in _HINTED_TURNS if turn not in tried]:
+                turns = turns[:HINT_TURNS] if self._seen or _is_clear(face) else turns
                 self._hinted_at = frame.time
-                self._tried.append(face.box)
-                turns = next(self._hinted_turns) if self._seen or _is_clear(face) else TURNS
+                self._tried.append((face.box, turns))
                 turned = self._detector.other_turn(frame, face.box, face.roll, turns)
                 if turned and turned.score > face.score:
                     self._examine(frame, face.box, None, faces)
                 return
+
+    def _is_new(self, face: Detection, faces: Sequence[Detection]) -> bool:
+        """It is not followed, and none of the others, found near its roll, would start a track."""
+        near = (
+            f.box for f in faces if f.score >= SURE_SCORE and apart(f.roll, face.roll) <= ROLL_STEP
+        )
+        return not any(same_face(face.box, box) for box in (*self._known, *near))
 
     def _leans(self) -> bool:
         """Most faces are at a slant."""
@@ -167,7 +183,7 @@ class Orientation:
 
     def _is_askew(self) -> bool:
         """Faces are at many angles."""
-        if len(self.turns) == 1:
+        if all(apart(roll, 0) <= ROLL_STEP for roll in set(self._seen)):
             return False
         near = (sum(apart(r, turn) <= ROLL_STEP for r in self._seen) for turn in QUARTER_TURNS)
         return max(near) < (1 - ASKEW) * len(self._seen)
@@ -184,7 +200,6 @@ class Orientation:
         frame: Frame,
         regions: Sequence[Box],
         faces: Sequence[Detection],
-        known: Sequence[Box],
         *,
         changed: bool,
     ) -> Iterator[tuple[int, float]]:
@@ -194,7 +209,7 @@ class Orientation:
         share = min(1.0, sum(region.area for region in regions) / frame.bounds.area)
         self._allowance = min(PROBES, self._allowance + share * rate)
         cost = max(share, LEAST_PROBE)
-        if askew or not (known or any(map(_is_clear, faces))):
+        if askew or not (self._known or any(map(_is_clear, faces))):
             for _ in range(len(TURNS) - 1 if self._fresh or askew else changed):
                 if self._allowance >= cost:
                     turn = next(self._next_probe)
@@ -213,7 +228,10 @@ class Orientation:
         if all(apart(turn, other) >= ROLL_STEP for other in self.turns):
             size = min_face * slant_cost(frame, turn) ** 0.5  # a slant's canvas is larger
             found = self._detector.detect(frame, regions, size, turn)
-            face = next((face for face in found if _is_new(face, faces)), None)
+            new = (
+                f for f in found if all(f.score > g.score for g in faces if same_face(f.box, g.box))
+            )
+            face = next(new, None)
             if face and face.score >= SURE_SCORE:
                 self._examine(frame, face.box, turn if turn % 90 else None, faces)
 
@@ -232,11 +250,6 @@ def _probes() -> Iterator[int]:
     yield from TURNS[1:]
     for slant in itertools.cycle(SLANTS):
         yield from (*QUARTER_TURNS[1:], slant)
-
-
-def _is_new(face: Detection, faces: Sequence[Detection]) -> bool:
-    """None of the others would have started a track on it."""
-    return not any(f.score >= SURE_SCORE and same_face(face.box, f.box) for f in faces)
 
 
 def _is_clear(face: Detection) -> bool:

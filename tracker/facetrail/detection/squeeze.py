@@ -16,7 +16,8 @@ from facetrail.core.picture import Corrected, Picture
 from facetrail.detection.merging import SURE_SCORE
 
 SHOWN_SHAPES = 16 / 9, 4 / 3  # what a squeezed picture is meant to be shown as
-USUAL_SHAPES = 16 / 9, 9 / 16, 4 / 3, 3 / 4, 16 / 10, 3 / 2, 1.0, 4 / 5, 1.85, 2.0, 2.37
+USUAL_SHAPES = 9 / 16, 3 / 4, 4 / 5, 1.0  # of pictures with square pixels, and
+WIDE_SHAPES = 1.3, 2.45  # anything from 4:3 to the cinema's
 RECORDER_SIZES = {
     *((352, 480), (352, 576), (360, 576), (480, 576)),  # half D1, SVCD
     *((640, 240), (704, 240), (704, 288), (720, 240), (720, 288)),  # one field
@@ -34,12 +35,13 @@ SHAPE_RESPONSE = 0.38  # the power of a stretch by which that changes
 SPREAD = 0.2  # the standard deviation of the logarithm of the stretch that one face suggests
 SCORE_WORTH = 40.0  # of log-likelihood for a unit of score; squeezed to half, a face loses 0.07
 NO_FACE = 0.6 * SCORE_WORTH - 8  # the log-likelihood where the face is not found at all
-ODD_ODDS, USUAL_ODDS = 1.0, 5.0  # log-odds for the likeliest stretch, by the picture's shape
+USUAL_ODDS, ODD_ODDS, RECORDER_ODDS = 6.0, 3.5, 1.5  # log-odds for the likeliest stretch
 ODD_DOUBT, USUAL_DOUBT = 0.2, 0.5  # the mean misfit of faces at which they are tried
 FRONTAL = 0.3  # the nose's offset in face heights from eyes to mouth; a profile is narrow anyway
 TELLING_SCORE = 0.82  # a face that scores less under every stretch is covered, or is none
 LEAST_SIZE = 20  # px; the proportions of a smaller face are mostly the detector's guess
 TRIALS, AT_ONCE = 8, 3  # faces whose trials are remembered, and that are tried in one picture
+USUAL_TRIALS = 3  # before a picture of a usual shape is stretched: a half-covered face misleads
 INDEPENDENT = 2  # trials; more add no certainty, since they may all be of one face
 PAUSES = 0.2, 20.0  # s between trials: at first, and at most once they keep changing nothing
 
@@ -54,17 +56,22 @@ class Squeeze:
         self._look, size = look, (picture.width, picture.height)
         shape = picture.width / picture.height
         usual = any(math.isclose(shape, other, rel_tol=0.03) for other in USUAL_SHAPES)
+        usual |= WIDE_SHAPES[0] < shape < WIDE_SHAPES[1]
         self.is_odd = not usual or size in RECORDER_SIZES | DOUBTFUL_SIZES
         self.stretches = [1.0]
         """The plausible ones."""
-        for stretch in *(shown / shape for shown in SHOWN_SHAPES), 2.0, 0.5:
+        # A narrow face passes for one that is mildly squeezed, so no more are tried than need be.
+        shapes = SHOWN_SHAPES if size in RECORDER_SIZES | DOUBTFUL_SIZES else SHOWN_SHAPES[:1]
+        for stretch in *(shown / shape for shown in shapes), 2.0, 0.5:
             nearest = min(abs(math.log(stretch / other)) for other in self.stretches)
             if nearest > LEAST_STRETCH and abs(math.log(stretch)) < MOST_STRETCH:
                 self.stretches.append(stretch)
-        likeliest = size in RECORDER_SIZES
-        self.stretch = self.stretches[likeliest]
-        self._prior = np.eye(len(self.stretches))[int(likeliest)]
-        self._prior *= ODD_ODDS if self.is_odd else USUAL_ODDS
+        self._prior = np.zeros(len(self.stretches))
+        if size in RECORDER_SIZES:
+            self._prior[:2] = RECORDER_ODDS / 2, RECORDER_ODDS
+        else:
+            self._prior[0] = ODD_ODDS if self.is_odd else USUAL_ODDS
+        self.stretch = self.stretches[int(self._prior.argmax())]
         self._trials: deque[list[float]] = deque(maxlen=TRIALS)
         self._misfit: float | None = None
         self._pause, self._due_at = PAUSES[0], -math.inf
@@ -81,18 +88,16 @@ class Squeeze:
         if not faces or time < self._due_at or abs(self._misfit or 0) < doubt:
             return False
         changed = self.try_on(picture, faces)
-        self._pause = (
-            PAUSES[0] if changed else min((2 if self.is_odd else 10) * self._pause, PAUSES[1])
-        )
+        self._pause = PAUSES[0] if changed else min(3 * self._pause, PAUSES[1])
         self._due_at = time + self._pause
         return changed
 
     def try_on(self, picture: Picture, faces: Sequence[Detection]) -> bool:
         """`learn`, whatever the faces look like as they are."""
         self._trials.extend(filter(None, (self._trial(picture, face) for face in faces)))
-        if not self._trials:
+        if len(self._trials) < (1 if self.is_odd else USUAL_TRIALS):
             return False
-        odds = np.mean(self._trials, axis=0) * min(len(self._trials), INDEPENDENT)
+        odds = np.median(self._trials, axis=0) * min(len(self._trials), INDEPENDENT)
         odds += self._prior
         before, self.stretch = self.stretch, self.stretches[int(odds.argmax())]
         picture.stretch = self.stretch

@@ -76,7 +76,7 @@ class Tracker:
         faces, patches = [t.box for t in self.visible], {t: t.patch for t in self.tracks}
         held = [track for track in self.visible if track.patch]
         self._follow(frame, cut=cut is not None)
-        lost = [] if cut else [not track.patch for track in held]
+        lost = [] if cut is Cut.SHOT else [not track.patch for track in held]
         self._pace.update(frame.time, lost, self._cuts.is_choppy)
         if leap := self._pace.leaps:
             for track in self.tracks:
