@@ -236,5 +236,7 @@ def test_a_visit_that_ends_is_embedded_from_several_views(site, doorbell_reports
     vectors = SightingVectors(site.gallery.database, site.service.recogniser.identifier.tag)
     wait_for(lambda: list(vectors.of([1, 2, 3, 4])) == [3, 4])
     with site.gallery.database.reading() as db:
-        query = "SELECT count(*) FROM sighting_other_views WHERE sighting_id = 3"
-        assert db.execute(query).fetchone()[0] in (1, 2)
+        query = "SELECT count(*) FROM sighting_other_views WHERE sighting_id IN (3, 4)"
+        assert (
+            db.execute(query).fetchone()[0] == sum(len(r.news.others) for r in doorbell_reports) > 0
+        )
