@@ -15,7 +15,7 @@ from av.video.reformatter import ColorRange
 from facetrail.core.errors import InputError
 from facetrail.core.geometry import Box
 from facetrail.core.interlacing import Fields, deinterlaced
-from facetrail.core.picture import GLIMPSE, Picture, cut, interpolate
+from facetrail.core.picture import Picture, cut, interpolate
 from facetrail_models.arrays import Floats, Image
 
 _ARRAY_FORMATS: dict[tuple[int, ...], str] = {(): "gray", (1,): "gray", (3,): "bgr24", (4,): "bgra"}
@@ -85,10 +85,6 @@ class Frame(Picture):
     @functools.cached_property
     def luma(self) -> Image:
         return self._plane(self.planar, 0)
-
-    @functools.cached_property
-    def glimpse(self) -> Image:
-        return cv2.resize(self.luma, GLIMPSE, interpolation=cv2.INTER_NEAREST)
 
     @functools.cached_property
     def chroma(self) -> tuple[Image, Image]:

@@ -35,7 +35,8 @@ class Picture(ABC):
 
     @functools.cached_property
     def glimpse(self) -> Image:
-        return self.grey(None, GLIMPSE)
+        """A few hundred grey samples, unsmoothed."""
+        return cv2.resize(self.grey(), GLIMPSE, interpolation=cv2.INTER_NEAREST)
 
     @functools.cached_property
     def levels(self) -> Levels:
