@@ -59,7 +59,8 @@ class Detector(ABC):
         self, picture: Picture, boxes: Sequence[Box], rolls: Sequence[float]
     ) -> list[Detection]:
         """Search a small crop around each box for faces of about its size, however faint."""
-        return distinct(surest_first(self._look(picture, boxes, [*map(in_steps, rolls)])))
+        steps = [round(roll / ROLL_STEP) * ROLL_STEP % 360 for roll in rolls]
+        return distinct(surest_first(self._look(picture, boxes, steps)))
 
     def examine(self, picture: Picture, box: Box, roll: float | None = None) -> Detection | None:
         """The face at this box, with landmarks good enough to align it by.
@@ -184,7 +185,7 @@ class Detector(ABC):
 
 
 def in_steps(roll: float) -> int:
-    """The roll, from 0 to 330, at which a face with this one is looked at."""
+    """The roll, from 0 to 330, at which a face with this one is looked at closely."""
     step = ROLL_STEP if abs(roll % 90 - 45) > ROLL_STEP / 4 else 45
     return round(roll / step) * step % 360
 
