@@ -1,4 +1,4 @@
-"""Ways in which `blur` could show someone: mirrors, dissolves, slow entrances and saved edits."""
+"""Ways in which `blur` could show someone: mirrors, dissolves, entrances, edits, odd pictures."""
 
 from dataclasses import replace
 
@@ -12,6 +12,7 @@ from benchmarks.synthetic import write_video as write_clip
 from facetrail import Enroller, Gallery, VideoFile, save_timeline, timeline
 from facetrail.core.errors import SourceError
 from facetrail.core.geometry import Box
+from facetrail.evaluation.truth import read_truth
 from facetrail.recognition.identifier import Identifier
 from facetrail.redaction import (
     Choice,
@@ -190,3 +191,46 @@ def test_the_cache_holds_no_embedding_and_they_are_made_again(heads, cnn_models,
     assert len(fresh) == 6 and np.array_equal(fresh, again)
     files = list((platformdirs.user_cache_path("facetrail") / "surveys").iterdir())
     assert files and not any(fresh[0, -16:].tobytes() in file.read_bytes() for file in files)
+
+
+SPOILT = {
+    "slanted": "rotate=135*PI/180:ow=640:oh=640",
+    "glaring": "lutrgb=r=val*0.2+110:g=val*0.2+110:b=val*0.2+110,format=yuv420p,noise=alls=3",
+    "dim": "lutrgb=r=val*0.12:g=val*0.12:b=val*0.12,format=yuv420p,noise=alls=3",
+    "squeezed": "scale=320:360,setsar=1",
+    "flashing": "eq=brightness=0.55:contrast=1.3:enable='eq(mod(n,12),6)'",
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", SPOILT)
+def test_everyone_is_covered_in_a_spoilt_picture(shared, cnn_models, tmp_path, kind):
+    sofa, clip = shared / "scenes/sofa", tmp_path / "in.mp4"
+    part = f"trim=start_frame=275:end_frame=311,setpts=N/24/TB,scale=640:360,{SPOILT[kind]}"
+    ffmpeg("-i", sofa / "video.mp4", "-vf", f"{part},format=yuv420p", "-r", "24", "-an", clip)
+    with VideoFile(clip) as video:
+        redaction = Redaction(survey(video, cnn_models))
+    truth = read_truth(sofa / "gt.txt").frames
+    for number, time in enumerate(redaction.footage.times, 276):
+        for true in (each for each in truth[number] if each.counts):
+            middle = complex(*true.box.centre) / 2
+            if kind == "slanted":
+                middle = (middle - (320 + 180j)) * np.exp(0.75j * np.pi) + (320 + 320j)
+            x, y = middle.real / (2 if kind == "squeezed" else 1), middle.imag
+            assert hides(redaction.covers_at(time), Box.around(x, y, 24, 24), 1), number
+
+
+@pytest.mark.slow
+def test_a_time_lapse_has_every_face_covered_and_little_else(shared, cnn_models, tmp_path):
+    crowd, clip = shared / "video/chokepoint", tmp_path / "in.mp4"
+    ffmpeg("-i", crowd / "video.mp4", "-vf", "framestep=15,setpts=N/30/TB", "-r", "30", clip)
+    with VideoFile(clip) as video:
+        redaction = Redaction(survey(video, cnn_models))
+    truth, covered, faces = read_truth(crowd / "gt.txt").frames, 0.0, 0.0
+    for index, time in enumerate(redaction.footage.times):
+        covers = redaction.covers_at(time)
+        boxes = [true.box for true in truth.get(15 * index + 1, ()) if true.counts]
+        assert all(hides(covers, box.grown(0.7)) for box in boxes), index
+        covered += sum(np.pi / 4 * cover.width * cover.height for cover in covers)
+        faces += sum(box.area for box in boxes)
+    assert 0 < covered < 4 * faces

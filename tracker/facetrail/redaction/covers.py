@@ -31,6 +31,7 @@ CLEAR = 0.88  # the score of a plain face, which a large upright one in a turned
 TURNED_ODDS = 20  # clear turned faces to each upright one, from which a shot counts as turned
 FAIR = 0.8  # of the score needed; a fainter detection does not show that a face is still there
 LINGER = 0.5  # s for which a track is believed before and after a fair detection
+FAINT = 0.4  # the score of a dull picture's face that keeps it believed for `MAX_GAP`
 MAX_GAP = 2.0  # s for which a face may be missing and still be covered all along its way
 GUESSED = -1.0  # in place of a score
 DOUBT = 0.06  # a track that is within this of the score that it needs is worth the user's look
@@ -99,6 +100,8 @@ class Sample(NamedTuple):
     """0 where flow carried the box, and `GUESSED` where only a side of the face was followed."""
     breaks: int
     at_edge: bool = False
+    dull: bool = False
+    """The picture's contrast had to be stretched."""
 
     @property
     def box(self) -> Box:
@@ -140,15 +143,17 @@ class Path:
         """Its table, without the long times in which it stuck to whatever was left in the place."""
         table = self.table
         if table[:, 6].max() < CLEAR:  # it may be a sleeve, whose sides can be followed for long
-            seen = table[:, 6] > 0
-            soon = _near(times[table[:, 0].astype(int)], np.sort(times[table[seen, 0].astype(int)]))
+            when = times[table[:, 0].astype(int)]
+            soon = _near(when, np.sort(when[table[:, 6] > 0]), LINGER)
             table = table[(table[:, 6] != GUESSED) | soon & (table[:, 8] > 0)]
         guessed = table[table[:, 6] == GUESSED, 0]
         table = table[np.lexsort((-table[:, 6], table[:, 0]))]
         table = table[np.diff(table[:, 0], prepend=-1) > 0]  # the surest sample of each frame
         when = times[table[:, 0].astype(int)]
         fair = when[table[:, 6] >= np.minimum(FAIR * _needed(table), table[:, 6].max())]
-        near = _near(when, fair) | np.isin(table[:, 0], guessed)
+        near = _near(when, fair, LINGER) | np.isin(table[:, 0], guessed)
+        # In a dim or flat picture, a face that looks down scores little for long.
+        near |= _near(when, fair, MAX_GAP) & (table[:, 6] >= FAINT) & (table[:, 9] > 0)
         return np.split(table[near], np.flatnonzero(np.diff(when[near]) > MAX_GAP) + 1)
 
     @property
@@ -188,14 +193,20 @@ class Footage:
         shots: Sequence[int],
         paths: Sequence[Path],
         crowded: Sequence[tuple[int, Box]] = (),
+        clock: Floats | None = None,
     ) -> Self:
-        """`shots` are the frames, counted from 0, at which each shot begins."""
+        """`shots` are the frames, counted from 0, at which each shot begins.
+
+        `clock` gives the time in the scene for each frame, which in a time-lapse runs faster.
+        """
+        clock = times if clock is None else clock
         judged = zip(paths, _margins(paths, shots), strict=True)
-        runs = [(p, run, m) for p, m in judged if m > -DOUBT for run in p.runs(times)]
+        runs = [(p, run, m) for p, m in judged if m > -DOUBT for run in p.runs(clock)]
         views, count = list[tuple[int, int, View]](), 0
         starts, parts, stretches = np.array([*shots, len(times)]), [np.empty(0, ROW)], 0
         for number, (path, table, _) in enumerate(runs):
-            rows = _rows(table, times, starts)
+            rows = _rows(table, clock, starts)
+            rows["time"] = times[rows["number"] - 1]
             rows["path"], rows["stretch"] = number, rows["stretch"] + stretches
             parts.append(rows)
             stretches = rows["stretch"].max() + 1
@@ -241,9 +252,9 @@ def _margins(paths: Sequence[Path], shots: Sequence[int]) -> Iterator[float]:
         yield min(path.margin, found[:, 6].max() - CLEAR) if suspect else path.margin
 
 
-def _near(times: Floats, others: Floats) -> NDArray[np.bool_]:
-    """Whether each time is within `LINGER` of one of the others, which are in order."""
-    return others.searchsorted(times + LINGER, "right") > others.searchsorted(times - LINGER)
+def _near(times: Floats, others: Floats, reach: float) -> NDArray[np.bool_]:
+    """Whether each time is within this of one of the others, which are in order."""
+    return others.searchsorted(times + reach, "right") > others.searchsorted(times - reach)
 
 
 def _needed(table: Floats) -> Floats:

@@ -200,7 +200,7 @@ class _Follower:
                 box = box._replace(top=both.top, height=both.height)
             else:
                 box = box._replace(left=both.left, width=both.width)
-        return Sample(frame, *box, self._sample.roll, GUESSED, *self._sample[-2:])
+        return Sample(frame, *box, self._sample.roll, GUESSED, *self._sample[7:])
 
     def _find(self, side: _Side, picture: _Picture) -> bool:
         rows, columns = side.pixels.shape

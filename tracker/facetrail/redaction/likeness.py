@@ -45,6 +45,7 @@ class Views:
         self._footage, self._identifier, self._ids = footage, identifier, ids
         self._rows, self._at = footage.rows, footage.embedded
         self._times = np.ascontiguousarray(footage.surroundings["time"])
+        self._step = np.median(np.diff(footage.times)) if len(footage.times) > 1 else 0.0
         self._shots = footage.cuts.searchsorted(footage.rows["time"], "right")
 
     def doubles(self, choice: Choice, chosen: Sequence[Subject], candidates: Mask) -> Mask:
@@ -132,7 +133,8 @@ class Views:
             self._footage.embeddings[views][:, CNN],
         )
         start, end = _ramp(forwards * times[views], *looks)
-        return rows.compress(forwards * self._rows["time"][rows] > start - EASING * (end - start))
+        eased = start - EASING * max(end - start - self._step, 0)  # from frame to frame is no blend
+        return rows.compress(forwards * self._rows["time"][rows] > eased + 1e-6)
 
     def _are_two(self, views: Indices, others: Indices) -> bool:
         """Otherwise one face may have turned away, or the timeline may have lost it."""

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from facetrail.core.errors import InputError
+from facetrail.core.exposure import UNCHANGED
 from facetrail.core.faces import Detection, FaceView
 from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
@@ -22,9 +23,10 @@ from facetrail.history.analysis import Rows
 from facetrail.media.files import VideoFile
 from facetrail.media.fingerprints import fingerprint, packet_checksums
 from facetrail.recognition.fusion import FusedEmbedder
-from facetrail.redaction.covers import CLOSE_LOOK, Footage, Path, Sample, View
+from facetrail.redaction.covers import CLEAR, CLOSE_LOOK, Footage, Path, Sample, View
 from facetrail.redaction.entrances import Entrances
 from facetrail.redaction.resuming import colours_around
+from facetrail.tracking.pace import Pace
 from facetrail.tracking.track import Track
 from facetrail.tracking.tracker import Tracker
 from facetrail_models.cache import cached, source_of
@@ -33,6 +35,7 @@ from facetrail_models.sets import ModelSet
 LEAST_SCORE = 0.3  # enough to continue a track; below it, detections are mostly not faces at all
 START_SCORE = 0.4  # enough to start one, which is then judged as a whole
 EDGE = 1.3  # a box that leaves the picture when grown this much may hold only part of a face
+LAPSE = 0.5  # s that are taken to pass between the frames of a time-lapse
 VIEW_INTERVAL = 0.15  # s; a change of face is placed to within this, and covered from before
 
 
@@ -94,6 +97,7 @@ def survey(frames: Iterable[Frame], models: ModelSet, min_face: float | None = N
     times, shots, crowded = array("d"), [0], []
     paths: dict[Track, Path] = {}
     ended: list[Path] = []
+    pace, clock, held = Pace(), array("d"), dict[Track, int]()  # with their breaks so far
     entrances, embedder = Entrances(), FusedEmbedder(models)
     for index, frame in enumerate(frames):
         times.append(frame.time)
@@ -101,18 +105,23 @@ def survey(frames: Iterable[Frame], models: ModelSet, min_face: float | None = N
             shots.append(index)
         faces = search.faces(frame, [(t.box, t.roll) for t in tracker.visible], cut=cut is not None)
         tracker.feed(frame, faces, cut=cut is not None, flash=cut is Cut.FLASH)
+        lost = [] if cut else [not t.detection or t.breaks > breaks for t, breaks in held.items()]
+        pace.update(frame.time, lost, cuts.is_choppy)
+        step = max(frame.time - times[index - 1], LAPSE * pace.leaps)
+        clock.append(clock[-1] + step if clock else frame.time)
+        held = {t: t.breaks for t in tracker.visible if t.detection and t.detection.score >= CLEAR}
         if max(len(faces), len(tracker.tracks)) >= MAX_FACES:
             crowded.append((index, frame.bounds))
-        samples = {}
+        samples, dull = {}, frame.levels != UNCHANGED
         for track in tracker.visible:
             found = track.detection
             box, score = (found.box, found.score) if found else (track.box, 0.0)
             at_edge = not frame.bounds.holds(box.grown(EDGE))
-            sample = Sample(index, *box, track.roll, score, track.breaks, at_edge)
+            sample = Sample(index, *box, track.roll, score, track.breaks, at_edge, dull)
             path = paths.setdefault(track, Path())
             path.add(sample)
             samples[path] = sample
-            due = not path.views or frame.time - times[next(reversed(path.views))] >= VIEW_INTERVAL
+            due = not path.views or clock[-1] - clock[next(reversed(path.views))] >= VIEW_INTERVAL
             if found and due and cut is not Cut.FLASH:
                 face = detector.examine(frame, box, track.roll) or found
                 parts = face.box, face.score, face.landmarks, face.roll, frame.stretch
@@ -120,12 +129,12 @@ def survey(frames: Iterable[Frame], models: ModelSet, min_face: float | None = N
                 colours = colours_around(frame, box)
                 path.views[index] = View(colours, look, _embedded(embedder, frame, look))
         if cut is not Cut.FLASH:
-            entrances.add(index, frame, samples, cut=cut is Cut.SHOT)
+            entrances.add(index, frame, samples, cut=cut is Cut.SHOT or pace.leaps)
         gone = [paths.pop(track) for track in list(paths) if track not in tracker.tracks]
         ended += [path for path in gone if path.is_worth_keeping]
     entrances.finish()
     ended += paths.values()
-    return Footage.of(np.array(times), shots, ended, crowded)
+    return Footage.of(np.array(times), shots, ended, crowded, np.array(clock))
 
 
 def _embedded(embedder: FusedEmbedder, frame: Frame, look: Rows) -> NDArray[np.float16]:
