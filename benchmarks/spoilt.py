@@ -55,8 +55,8 @@ FAULTS = {
     **{f"{roll} degrees": Fault(roll=roll) for roll in (45, 120, 215, 305)},
     "glare": Fault(_levels(0.2, 110)),
     "dim": Fault(_levels(0.15, 0)),
-    "dim, with a lamp": Fault(_levels(0.15, 0) + ",drawbox=20:20:90:50:white:fill"),
-    "glare, with bars": Fault(_levels(0.2, 110) + ",drawbox=0:0:iw:ih:black:12"),
+    "dim with a lamp": Fault(_levels(0.15, 0) + ",drawbox=20:20:90:50:white:fill"),
+    "glare with bars": Fault(_levels(0.2, 110) + ",drawbox=0:0:iw:ih:black:12"),
     "flashes": Fault("eq=brightness=0.55:contrast=1.3:enable='eq(mod(n,12),6)'"),
     "interlaced": Fault(
         "tinterlace=interleave_top,setfield=tff", step=2, flags=("-flags", "+ildct")

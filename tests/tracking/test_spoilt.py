@@ -18,7 +18,7 @@ from facetrail.redaction.plan import Redaction
 from facetrail.tracking.tracker import Tracker
 
 TWO = range(275, 323)  # two seconds of `sofa`, with two people
-FLAT = "glare", "dim", "dim, with a lamp", "glare, with bars"
+FLAT = "glare", "dim", "dim with a lamp", "glare with bars"
 SPOILT = [name for name in FAULTS if FAULTS[name].step < 3 and name != "clean"]
 QUICK = "960x1080", "215 degrees", "glare", "flashes"
 faults = pytest.mark.parametrize(

@@ -15,7 +15,7 @@ TOOTH = 12  # grey levels by which a row must stand out from both its neighbours
 TEETH = 5  # such rows, one below the other; a thin line is no comb
 COMBED = 0.0015  # of the samples; progressive footage seldom has a tenth of that
 LOPSIDED = 1.3  # times; fields three steps apart fit at least this much worse than those one apart
-INTERVALS = 0.03, 1.0  # s between looks: at first, and at most
+INTERVALS = 0.03, 2.0  # s between looks: at first, and at most
 MEMORY = 60.0  # s for which a video counts as interlaced after a look has shown that
 
 Order = Literal["auto", "tff", "bff"]

@@ -10,7 +10,7 @@ PRIOR = 1.0  # faces that count as held before any is seen
 MOSTLY_LOST = 0.45  # of the faces; in ordinary video flow loses 3%, and 15% in a dance
 ALL_LOST = 0.78  # enough by itself, where too little of the picture moves for it to look choppy
 SOME_LOST = 0.25  # with fewer, a picture is choppy for some other reason
-DOUBTS, DOUBT_INTERVAL = 6, 5.0  # frames in a row that one sign may count for; s to earn one more
+DOUBTS, DOUBT_INTERVAL = 6, 60.0  # frames in a row that one sign may count for; s to earn one more
 
 
 class Pace:
