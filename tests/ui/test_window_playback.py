@@ -6,8 +6,10 @@ import av
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 from PyQt6.QtCore import QPoint
 
+from facetrail import VideoFile
 from facetrail_ui.widgets.timeline import LANE
 from servers import encode
 from ui.driver import Key
@@ -198,3 +200,12 @@ def test_a_recording_that_cannot_be_written_stops_with_a_message(launch, doorbel
     assert app.wait_for_notice("its name must end in").problem
     assert app.feed.recording is None
     app.wait(lambda: app.feed.ended)
+
+
+def test_an_animation_is_played_and_analysed_like_any_video(launch, doorbell, tmp_path):
+    with VideoFile(doorbell) as video:
+        first, *rest = (Image.fromarray(f.bgr()[..., ::-1]) for f in video if f.number % 2)
+    first.save(tmp_path / "door.webp", save_all=True, append_images=rest, duration=80, method=0)
+    app = launch(tmp_path / "door.webp")
+    app.pause_at(3.2, faces=2)
+    assert app.feed.duration == pytest.approx(0.08 * (1 + len(rest)))

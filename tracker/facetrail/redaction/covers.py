@@ -151,9 +151,13 @@ class Path:
         table = table[np.diff(table[:, 0], prepend=-1) > 0]  # the surest sample of each frame
         when = times[table[:, 0].astype(int)]
         fair = when[table[:, 6] >= np.minimum(FAIR * _needed(table), table[:, 6].max())]
-        near = _near(when, fair, LINGER) | np.isin(table[:, 0], guessed)
+        near = _near(when, fair, LINGER)
         # In a dim or flat picture, a face that looks down scores little for long.
         near |= _near(when, fair, MAX_GAP) & (table[:, 6] >= FAINT) & (table[:, 9] > 0)
+        near &= table[:, 6] != GUESSED
+        # Through a short gap, the straight way between two detections is the better guess.
+        gaps = np.diff(when[near], prepend=-np.inf, append=np.inf)[when[near].searchsorted(when)]
+        near |= np.isin(table[:, 0], guessed) & (gaps > MAX_GAP)
         return np.split(table[near], np.flatnonzero(np.diff(when[near]) > MAX_GAP) + 1)
 
     @property

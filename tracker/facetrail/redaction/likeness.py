@@ -12,6 +12,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from facetrail.core.errors import InputError
 from facetrail.core.geometry import iou_matrix
 from facetrail.history.edits import Indices
 from facetrail.history.subjects import Subject
@@ -43,6 +44,8 @@ class Views:
 
     def __init__(self, footage: Footage, identifier: Identifier, ids: Indices) -> None:
         self._footage, self._identifier, self._ids = footage, identifier, ids
+        if len(footage.embeddings) != len(footage.embedded):
+            raise InputError("this survey has no embeddings, which it takes to tell people apart")
         self._rows, self._at = footage.rows, footage.embedded
         self._times = np.ascontiguousarray(footage.surroundings["time"])
         self._step = np.median(np.diff(footage.times)) if len(footage.times) > 1 else 0.0
@@ -140,6 +143,8 @@ class Views:
         """Otherwise one face may have turned away, or the timeline may have lost it."""
         one, other = self._pooled(views), self._pooled(others)
         ratio = self._identifier.log_ratios([one], [other]).item()
+        if not self._ids[self._at[others]].any() and other.embedding.quality < FAIR_VIEW:
+            return False
         if self._colours_differ(views, others):
             return bool(ratio < SAME_FACE)
         two_ids = self._ids[self._at[others[-1]]] not in (0, self._ids[self._at[views[0]]])
