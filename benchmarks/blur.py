@@ -40,13 +40,15 @@ from facetrail.redaction import (
 from facetrail.redaction.painting import GREY, covered_pixels
 from facetrail_models.arrays import Image
 from peers import prepare_deface
+from scene_scores import Scene
 
 HIDDEN = 0.95  # of a true box's pixels must have the solid fill's colour
 CODING_NOISE, CHANGE = 6, 12  # grey levels by which coding may miss a colour, and that are a change
 TURNS = {"upright": None, "sideways": "transpose=1", "upside down": "hflip,vflip"}
 DEFACE_STEP = 8  # frames
 FOLDS = 4  # of the views; each is tried against one other
-PARTS = ("clips", "turned", "keep", "recognition", "wider", "time", "deface")
+EDITED = "couch", "dancefilm", "nanny", "sitcom", "village"
+PARTS = ("clips", "turned", "keep", "leads", "recognition", "wider", "time", "deface")
 
 Row = Sequence[object]
 
@@ -116,11 +118,25 @@ class Bench:
         """For each of `sofa`'s people: their boxes, the share left visible, and others' hidden."""
         path, truth = self.clip("sofa")
         for id in ids:
-            choice = Choice(frozenset([f"cast-{id}"]))
-            redaction = Redaction(self.footage(path), *self.cast, choice)
-            others = _hidden(self.write(path, Style.SOLID, redaction), truth, _is_grey)
-            own = others.pop(id)
-            yield f"cast-{id}", len(own), 1 - _share({id: own}, 0.5), _share(others, HIDDEN)
+            yield f"cast-{id}", *self._kept(path, truth, self.cast, f"cast-{id}", id)
+
+    def leads(self) -> Iterator[tuple[str, int, float, float]]:
+        """As `keep`, for the two who are seen most in each of some edited scenes."""
+        for scene in (Scene(self.data / "scenes" / name) for name in EDITED):
+            with Gallery(self.scratch / scene.name) as gallery:
+                enrol_folder(scene.folder / "people", self.models, gallery)
+                cast = timeline(scene.video, self.models, gallery), Identifier(self.models, gallery)
+            for id, _ in scene.boxes.most_common(2):
+                name = scene.truth.names[id]
+                yield f"{scene.name}, {name}", *self._kept(scene.video, scene.truth, cast, name, id)
+
+    def _kept(
+        self, path: Path, truth: Truth, cast: tuple[Timeline, Identifier], name: str, id: int
+    ) -> tuple[int, float, float]:
+        redaction = Redaction(self.footage(path), *cast, Choice(frozenset([name])))
+        others = _hidden(self.write(path, Style.SOLID, redaction), truth, _is_grey)
+        own = others.pop(id)
+        return len(own), 1 - _share({id: own}, 0.5), _share(others, HIDDEN)
 
     def recognition(self) -> Iterator[Row]:
         """An attacker who knows where `chokepoint`'s faces are tries views 0.4 s apart."""
@@ -303,8 +319,8 @@ def main() -> None:
                 rows = ([f"{c}, {turn}", *tool(c, turn)] for turn in turns for c in clips)
                 headings = [tool.__name__, "Hidden", "Solid's area", "Blur's area"]
                 _table(headings[: 3 + (part == "clips")], rows)
-        if "keep" in parts:
-            _table(["Kept", "Boxes", "Visible", "Others hidden"], bench.keep())
+        for part in (part for part in ("keep", "leads") if part in parts):
+            _table(["Kept", "Boxes", "Visible", "Others hidden"], getattr(bench, part)())
         if "recognition" in parts:
             headings = ["Enrolled clear", "Enrolled covered"]
             _table(["chokepoint", *headings], bench.recognition())

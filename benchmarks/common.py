@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import facetrail
@@ -18,6 +18,11 @@ def data_folder() -> Path:
 
 def video_of(clip: str) -> Path:
     return next(data_folder().glob(f"*/{clip}/video.*"))
+
+
+def frames_in(path: Path) -> Iterator[facetrail.Frame]:
+    with facetrail.VideoFile(path) as video:
+        yield from video
 
 
 def enrol_six(home: Path, models: str) -> str:

@@ -1,141 +1,262 @@
-"""Fits the motion prior and the scheduler's resemblance, and writes `identity/fitted.py`.
+"""Fits the linker on the real scenes, and writes `identity/fit.json`.
 
-Both are fitted on synthetic footage of one half of the people. They are checked on the other
-half, and on real clips.
+One fit serves the test models and the built-in set. `chokepoint`, and synthetic footage of half of
+the people in `footage.py`, add what the scenes hardly have: crowds at one camera, and faces that
+change places.
 """
 
 import argparse
+import contextlib
 import itertools
-import math
+import json
+import logging
 import tempfile
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
 
 import footage
-from common import data_folder, print_markdown
-from facetrail import Pipeline, Recogniser, VideoFile
+import variations
+from common import data_folder, frames_in
 from facetrail.cli.options import open_models
-from facetrail.core.frame import Frame
-from facetrail.core.geometry import Box
-from facetrail.evaluation.truth import read_truth
-from facetrail.identity import fitted
-from facetrail.identity.linking import RETURN_ODDS
-from facetrail.identity.motion import crowd, motion_features
-from facetrail.identity.scheduler import resemblance
+from facetrail.identity.cues import motion_terms
+from facetrail.identity.fit import FIT, FIT_FILE, Fit, Network
+from facetrail.identity.linking import Linker, link
+from facetrail.identity.sampling import resemblance
+from facetrail.identity.tracklets import Appearance, Identity
+from facetrail.recognition.identifier import Identifier
 from facetrail.tracking import flow
+from facetrail_models.sets import ModelSet
+from fit_naming import Examples, claims_of, fit_naming
+from recorded import Clips, Recording, recordings
+from scene_scores import all_scenes
 from synthetic import frame_of, wall
 
-SCENES = 60
-RIDGE = 0.02  # keeps a weight that the footage hardly shows near 0
-# The share of pairs of different people whose pixels may pass for one face's: at one spot, and on
-# the move, where a newcomer would also have to match the course.
+THRESHOLDS = "sure", "named"
+CROWD = "chokepoint", "chokepoint reversed", "chokepoint 10fps"
+CROWDS, SWAPS = 24, 60
+SYNTHETIC_WEIGHT = 0.25  # of one such clip, against a scene with as many pairs
+NEIGHBOUR_WEIGHT = 3  # of a pair that place and time bring together; there are few
+RATIO, LOOKS, MOTION, NEAR = 0, 6, -13, -11  # places among the cues
+HIDDEN, STARTS = 8, 4  # units of one network, and how many networks are averaged
+RIDGE, HIDDEN_RIDGE = 0.005, 0.003
+EASY_PAIRS = 700  # of a clip's pairs that are plainly two people; the rest add only time
+# The share of pairs of different people whose pixels may pass for one face's: without a check by
+# the embedder, and without the end of a tracklet.
 MISSED = 0.003, 0.1
 
-Choice = tuple[np.ndarray, np.ndarray, np.ndarray]
-"""A new tracklet's candidates: their features, whether each is in its shot, and is its person."""
+
+class Teacher(Linker):
+    """Links as the truth allows, in a plausible order, and notes each pair that it is asked about.
+
+    So the fit sees fragments and whole identities in the mix that a linker meets, and no scene's
+    pairs depend on a fit to any other.
+    """
+
+    def __init__(self, identifier: Identifier, fit: Fit, recording: Recording) -> None:
+        super().__init__(identifier, fit._replace(sure=0.0))
+        self._people, self._random = recording.people, np.random.default_rng(0)
+        self.asked: list[Examples] = []
+        self._noted = set()
+
+    def weigh(self, cues, identities, together):
+        person, boxes = np.array([self._person(each) for each in identities]).T
+        same, known = person[:, None] == person, (person[:, None] > 0) & (person > 0)
+        keys = [(*each.spans["number"].tolist(), each.weight) for each in identities]
+        fresh = np.array([key not in self._noted for key in keys])
+        self._noted.update(keys)
+        asked = np.tril(known & ~together & (fresh[:, None] | fresh), -1)
+        at_stake = np.sqrt(np.minimum(boxes[:, None], boxes).clip(max=150))
+        self.asked.append(Examples(cues[asked], same[asked], at_stake[asked]))
+        noise = self._random.normal(0, 1.5, same.shape)
+        return np.where(same & known, plausibility(cues) + (noise + noise.T) / 2, -99.0)
+
+    def _person(self, identity: Identity) -> tuple[int, int]:
+        votes = Counter()
+        for number in identity.spans["number"].tolist():
+            votes.update(self._people.get(number, ()))
+        return max(votes.items(), key=lambda pair: pair[1], default=(0, 0))
 
 
-def choices(recogniser: Recogniser, shot: Iterable[tuple[Frame, dict]]) -> Iterator[Choice]:
-    """What the prior would be asked, had every earlier link been right."""
-    pipeline, tracklets, votes = Pipeline(recogniser), {}, defaultdict(Counter)
-    for frame, truth in shot:
-        result = pipeline.process(frame)
-        tracklets |= {tracklet.number: tracklet for tracklet in result.tracklets}
-        for face in result.faces:
-            votes[face.tracklet].update(n for n, box in truth.items() if box.iou(face.box) > 0.4)
-    latest = {}
-    for number, tracklet in sorted(tracklets.items()):
-        for person, _ in votes[number].most_common(1):
-            absent = {name: t for name, t in latest.items() if t.end < tracklet.first.time}
-            lasts, first = [each.last for each in absent.values()], tracklet.first
-            if absent:
-                yield (
-                    np.array([motion_features(last, first, crowd(lasts, first)) for last in lasts]),
-                    np.array([last.shot == first.shot for last in lasts]),
-                    np.array([name == person for name in absent]),
-                )
-            latest[person] = tracklet
+def plausibility(cues: np.ndarray) -> np.ndarray:
+    """A rough guess at the odds by faces, looks and motion, which only sets an order."""
+    return np.nan_to_num(cues[..., [RATIO, LOOKS, MOTION]]) @ (1, 1.5, 0.7) - 1
 
 
-def chances(weights: np.ndarray, choice: Choice) -> np.ndarray:
-    """Of each candidate, and last of someone new."""
-    features, in_shot, _ = choice
-    odds = np.append(RETURN_ODDS / len(features) + in_shot * np.exp(features @ weights), 1)
-    return odds / odds.sum()
+def pairs_of(recording: Recording, identifier: Identifier, fit: Fit) -> Examples | None:
+    """From hindsight, from live, and from hindsight without context, as 0.3 stored tracklets."""
+    tracklets, parts = recording.tracklets, []
+    faces_only = [replace(t, appearance=Appearance(t.appearance.template)) for t in tracklets]
+    for share, some in (1.0, tracklets), (0.2, faces_only), (1.0, None):
+        teacher = Teacher(identifier, fit, recording)
+        if some is None:
+            list(recording.live(teacher))
+        elif some:
+            identities = list(map(Identity.of, some))
+            link(identities, teacher.odds(identities), -4.0)
+        if teacher.asked:
+            cues, same, weights = Examples.joined(teacher.asked)
+            # A crowd has many more pairs than a dialogue, and counts only somewhat more.
+            weights = weights * share * (len(same) + 30) ** -0.6
+            weights *= np.where(cues[:, NEAR] > 0, NEIGHBOUR_WEIGHT, 1)
+            easy = ~same & (plausibility(cues) < -2)
+            chance = np.where(easy, min(EASY_PAIRS / max(easy.sum(), 1), 1), 1)
+            kept = np.random.default_rng(0).random(len(same)) < chance
+            parts.append(Examples(cues[kept], same[kept], (weights / chance)[kept]))
+    return Examples.joined(parts) if parts else None
 
 
-def _truth(choice: Choice) -> int:
-    return int(np.append(choice[2], True).argmax())
+def fit_network(pairs: Examples) -> Network:
+    means, spreads = np.nanmean(pairs.cues, axis=0), np.nanstd(pairs.cues, axis=0) + 1e-6
+    cues, count = np.nan_to_num((pairs.cues - means) / spreads), len(means)
+    weights, same = np.float32(pairs.weights / pairs.weights.sum()), np.float32(pairs.same)
+    sizes = count, count * HIDDEN, HIDDEN, HIDDEN, 1
+    ridge = np.repeat((RIDGE, HIDDEN_RIDGE, 0, HIDDEN_RIDGE, 0), sizes)
+
+    def unpacked(values: np.ndarray) -> list[np.ndarray]:
+        direct, hidden, *rest = np.split(np.float32(values), np.cumsum(sizes)[:-1])
+        return [direct, hidden.reshape(count, HIDDEN), *rest]
+
+    def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
+        direct, hidden, biases, output, bias = unpacked(values)
+        inner = np.tanh(cues @ hidden + biases)
+        odds = cues @ direct + inner @ output + bias
+        error = weights * (expit(odds) - same)
+        back = error[:, None] * output * (1 - inner * inner)
+        slopes = error @ cues, (cues.T @ back).ravel(), back.sum(0), error @ inner, [error.sum()]
+        misfit = weights @ (np.logaddexp(0, odds) - same * odds)
+        return misfit + ridge @ values**2 / 2, np.concatenate(slopes) + ridge * values
+
+    starts = np.random.default_rng(0).normal(0, 0.1, (STARTS, sum(sizes)))
+    fits = (minimize(loss, x, jac=True, method="L-BFGS-B", options={"maxiter": 80}) for x in starts)
+    direct, hidden, biases, output, bias = zip(*(unpacked(each.x) for each in fits), strict=True)
+    return Network(
+        means,
+        np.mean(direct, axis=0) / spreads,
+        np.hstack(hidden) / spreads[:, None],
+        np.hstack(biases),
+        np.hstack(output) / STARTS,
+        np.mean(bias),
+    )
 
 
-def loss(weights: np.ndarray, some: Sequence[Choice]) -> float:
-    return -sum(math.log(chances(weights, choice)[_truth(choice)]) for choice in some)
+def fit_motion(clips: Sequence[Recording]) -> np.ndarray:
+    """The odds, by place alone, that a tracklet is the next one of an earlier tracklet's face."""
+    terms, follows = [], []
+    for clip in clips:
+        some = [each for each in clip.tracklets if each.number in clip.people]
+        who = np.array([clip.people[each.number].most_common(1)[0][0] for each in some])
+        starts, ends = np.array([(each.first.time, each.end) for each in some]).T
+        later, same = ends[:, None] < starts, who[:, None] == who
+        asked = later & (starts <= np.where(later & same, starts, np.inf).min(axis=1)[:, None])
+        terms.append(motion_terms(some)[:, asked].T)
+        follows.append(same[asked])
+    regression = LogisticRegression(C=10, fit_intercept=False, max_iter=1000)
+    return np.float32(regression.fit(np.concatenate(terms), np.concatenate(follows)).coef_[0])
 
 
-def resemblances(actors: Sequence[footage.Actor]) -> np.ndarray:
-    """Of each two people's pixels, at one place and size."""
+def fit_resemblance(actors: Sequence[footage.Actor]) -> list[float]:
+    """From each two people's pixels, at one place and size."""
     patches = []
     for actor in actors:
         pixels = wall(footage.WIDTH, footage.HEIGHT)
         box = actor.head(len(actor.heads) // 2).draw(pixels, 200, 150, 80)
         patches.append(flow.seed(frame_of(pixels, 1, 0).luma, box))
-    return np.array([resemblance(a, b) for a, b in itertools.permutations(patches, 2)])
+    pairs = [resemblance(a, b) for a, b in itertools.permutations(patches, 2)]
+    return np.quantile(pairs, 1 - np.array(MISSED)).round(2).tolist()
 
 
-def _real(folder: Path) -> Iterator[tuple[Frame, dict[int, Box]]]:
-    truth = read_truth(folder / "gt.txt")
-    with VideoFile(next(folder.glob("video.*"))) as video:
-        for frame in video:
-            yield frame, {b.id: b.box for b in truth.frames.get(frame.number, ()) if b.counts}
+def scene_recordings(models: ModelSet) -> dict[str, Recording]:
+    def clips() -> Clips:
+        return ((scene.name, frames_in(scene.video), scene.truth) for scene in all_scenes())
+
+    return recordings("scenes", clips, models)
 
 
-def _row(label: str, weights: np.ndarray, some: Sequence[Choice]) -> list[object]:
-    picked = np.array([chances(weights, choice).argmax() for choice in some])
-    right = picked == [_truth(choice) for choice in some]
-    linked = picked < [len(choice[0]) for choice in some]
-    return [label, len(some), f"{right.mean():.0%}", f"{(linked & ~right).mean():.0%}"]
+def _crowd() -> Clips:
+    for name in CROWD:
+        with variations.opened(data_folder(), name) as clip:
+            yield name, *clip
+
+
+@contextlib.contextmanager
+def _actors() -> Iterator[list[footage.Actor]]:
+    with tempfile.TemporaryDirectory() as scratch:
+        models = open_models(str(data_folder() / "models"), threads=1)
+        yield footage.cast(models, Path(scratch), fitting=True)
+
+
+def _synthetic() -> Clips:
+    with _actors() as actors:
+        ids, random = {a.name: id for id, a in enumerate(actors, 1)}, np.random.default_rng(1)
+        shots = {f"crowd {n}": shot for n, shot in enumerate(footage.scenes(actors, CROWDS))}
+        for number in range(SWAPS):
+            one, other = random.choice(actors, 2, replace=False)
+            length = number % 2 * random.integers(5, 2 * footage.RATE)
+            shots[f"swap {number}"] = footage.swap(one, other, length, random)
+        for name, shot in shots.items():
+            shot = list(shot)
+            yield name, (frame for frame, _ in shot), footage.truth_of(shot, ids)
+
+
+class TrainingSet:
+    """The pairs of every clip, from which a fit to any choice of scenes is made."""
+
+    def __init__(self, model_sets: Sequence[ModelSet]) -> None:
+        synthetic = {models: recordings("synthetic", _synthetic, models) for models in model_sets}
+        crowds = [r for name, r in synthetic[model_sets[0]].items() if name.startswith("crowd")]
+        self._fit, self._pairs = FIT._replace(motion=fit_motion(crowds)), []
+        self._claims = []
+        for models in model_sets:
+            identifier, real = Identifier(models), scene_recordings(models)
+            self._claims += [(s.name, claims_of(s, real[s.name], models)) for s in all_scenes()]
+            for name, recording in (
+                real | recordings("crowd", _crowd, models) | synthetic[models]
+            ).items():
+                if pairs := pairs_of(recording, identifier, self._fit):
+                    share = SYNTHETIC_WEIGHT if name in synthetic[models] else 1.0
+                    self._pairs.append((name, pairs._replace(weights=pairs.weights * share)))
+
+    def fit(self, without: Collection[str] = ()) -> Fit:
+        pairs, claims = (
+            Examples.joined([each for name, each in some if name not in without])
+            for some in (self._pairs, self._claims)
+        )
+        weights, means = fit_naming(claims)
+        return self._fit._replace(network=fit_network(pairs), naming=weights, naming_means=means)
+
+
+def both_sets() -> list[ModelSet]:
+    return [open_models(name, threads=1) for name in (str(data_folder() / "models"), "builtin")]
+
+
+def write(fit: Fit) -> None:
+    def plain(values: object) -> object:
+        return np.asarray(values, float).round(5).tolist()
+
+    fields = fit._asdict() | {"network": fit.network._asdict()}
+    FIT_FILE.write_text(json.dumps(fields, default=plain) + "\n")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cache", type=Path, help="keeps the unpacked face sets for a rerun")
-    cache, data = parser.parse_args().cache, data_folder()
-    models = open_models(str(data / "models"), threads=1)
-    with tempfile.TemporaryDirectory() as scratch:
-        fit, check = (
-            footage.cast(models, cache or Path(scratch), fitting=f) for f in (True, False)
-        )
-    sets = {
-        "Synthetic, fitted on": footage.scenes(fit, SCENES),
-        "Synthetic, other people": footage.scenes(check, SCENES // 4, first=SCENES),
-        "`chokepoint`": [_real(data / "video" / "chokepoint")],
-        "`sofa`": [_real(data / "scenes" / "sofa")],
-    }
-    with Recogniser(models) as recogniser:
-        asked = {
-            label: [choice for shot in shots for choice in choices(recogniser, shot)]
-            for label, shots in sets.items()
-        }
-    some = next(iter(asked.values()))
-    start = np.zeros(some[0][0].shape[1])
-    weights = minimize(lambda w: loss(w, some) + RIDGE * w @ w, start).x.round(2)
-    headings = ["By place alone", "Tracklets", "Right", "Linked wrongly"]
-    print_markdown(headings, (_row(label, weights, some) for label, some in asked.items()))
-    bars = np.quantile(resemblances(fit), 1 - np.array(MISSED)).round(2).tolist()
-    others = resemblances(check)
-    rows = ([bar, f"{np.mean(others > bar):.2%}"] for bar in bars)
-    print_markdown(["Resemblance", "Pairs of other people that pass"], rows)
-    Path(fitted.__file__).write_text(
-        f'"""Written by `benchmarks/{Path(__file__).name}`. They hold for any embedder."""\n\n'
-        f"MOTION_WEIGHTS = {tuple(weights.tolist())}\n"
-        '"""Of `motion.motion_features`, in the logarithm of the odds."""\n'
-        f"RESEMBLANCE, MOVING_RESEMBLANCE = {bars[0]}, {bars[1]}\n"
-        '"""Correlations of patches that two different faces all but never, and seldom, reach."""\n'
-    )
+    for threshold in THRESHOLDS:
+        default = getattr(FIT, threshold)
+        parser.add_argument(f"--{threshold}", type=float, default=default, help="see `scenes.py`")
+    thresholds = vars(parser.parse_args())
+    logging.basicConfig(level=logging.ERROR)
+    with _actors() as actors:
+        bars = fit_resemblance(actors)
+    if bars != [FIT.resemblance, FIT.jump]:
+        write(FIT._replace(resemblance=bars[0], jump=bars[1]))
+        parser.exit(1, "Tracklets are now cut at other places. Run this once more.\n")
+    write(TrainingSet(both_sets()).fit()._replace(**thresholds))
 
 
 if __name__ == "__main__":

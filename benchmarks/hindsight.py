@@ -1,6 +1,7 @@
 """What the timeline costs beside the live answer: CPU time, memory, and growth with length."""
 
 import argparse
+import copy
 import itertools
 import tempfile
 import time
@@ -52,13 +53,13 @@ def repeated(analysis: Analysis, hours: float, *, pictures: bool) -> Analysis:
         return rows
 
     def moved(each: Trajectory, shift: float) -> Trajectory:
-        old, template = each.tracklet, each.tracklet.appearance.template
+        old = each.tracklet
         tracklet = replace(
             old,
             first=replace(old.first, time=old.first.time + shift),
             last=replace(old.last, time=old.last.time + shift),
             end=old.end + shift,
-            appearance=replace(old.appearance, template=template and template.merged(template)),
+            appearance=copy.deepcopy(old.appearance),
         )
         portraits = [replace(p, packed=p.packed + b"\0") for p in each.portraits if pictures]
         return Trajectory(tracklet, later(each.boxes, shift), tuple(portraits))

@@ -16,13 +16,14 @@ import numpy as np
 
 import facetrail
 import footage
-from common import data_folder, print_markdown, video_of
+from common import data_folder, frames_in, print_markdown, video_of
 from facetrail.cli.options import open_models
 from facetrail.core.faces import FaceView
 from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
 from facetrail.core.results import FaceState, TrackedFace
 from facetrail.detection.choosing import make_detector
+from facetrail.evaluation.naming import Outcome
 from facetrail.evaluation.scorer import Finding, Scorer, Scores
 from facetrail.evaluation.truth import Truth, read_truth
 from facetrail.history.analysis import Recorder
@@ -31,15 +32,17 @@ from facetrail.media.photos import read_photo
 from facetrail.recognition.quality import view_quality
 from facetrail_models.arrays import Image
 from facetrail_models.sets import ModelSet
+from scene_scores import Seen
 
 SINGER = "Lin-Manuel Miranda"
 LOOP_COSINE, LOOP_SCORE = 0.363, 0.6  # OpenCV's published threshold for SFace, and its demo's
 NO_IDS = "no ids"
-SWAPS, GRACE = 100, 0.3  # and the seconds after one by which name and id must have gone
+SWAPS = 100
+GRACE = {"cut": 0.3, "dissolve": 1.0}  # s after a swap by which, live, name and id must have gone
 
 People = Mapping[str, Sequence[Path | FaceView]]
-Seen = Iterator[tuple[int, float, Sequence[TrackedFace]]]
-"""Each frame's number, time and faces."""
+Found = tuple[int, float, list[tuple[Box, np.ndarray]]]
+"""A frame's number and time, and its faces' boxes and embeddings."""
 Watch = Callable[[Iterable[Frame]], Seen]
 
 
@@ -79,27 +82,31 @@ class Loop:
 
     @contextlib.contextmanager
     def knowing(self, people: People) -> Iterator[Watch]:
-        known = [
+        known = self._known(people)
+        yield lambda frames: self._named(known, self.found(frames))
+
+    def found(self, frames: Iterable[Frame]) -> Iterator[Found]:
+        return ((frame.number, frame.time, self._faces(frame.bgr())) for frame in frames)
+
+    def named(self, people: People, found: Iterable[Found]) -> Seen:
+        return self._named(self._known(people), found)
+
+    def _known(self, people: People) -> list[tuple[str, np.ndarray]]:
+        return [
             (name, max(faces, key=lambda face: face[0].area)[1])
             for name, sources in people.items()
             for source in sources
             if (faces := self._faces(_picture(source)))
         ]
 
-        def name(box: Box, vector: np.ndarray) -> TrackedFace:
-            cosine, nearest = max((vector @ other, name) for name, other in known)
-            return TrackedFace(
-                0, box, FaceState.DETECTED, nearest if cosine > LOOP_COSINE else None
-            )
+    def _named(self, known: list[tuple[str, np.ndarray]], found: Iterable[Found]) -> Seen:
+        def named(id: int, box: Box, vector: np.ndarray) -> TrackedFace:
+            cosine, nearest = max(((vector @ v, name) for name, v in known), default=(0, None))
+            name = nearest if cosine > LOOP_COSINE else None
+            return TrackedFace(id, box, FaceState.DETECTED, name)
 
-        yield lambda frames: (
-            (
-                frame.number,
-                frame.time,
-                [replace(name(*f), id=n) for n, f in enumerate(self._faces(frame.bgr()))],
-            )
-            for frame in frames
-        )
+        for number, time, faces in found:
+            yield number, time, [named(id, *face) for id, face in enumerate(faces)]
 
     def _faces(self, picture: Image) -> list[tuple[Box, np.ndarray]]:
         self._detector.setInputSize(picture.shape[1::-1])
@@ -176,11 +183,21 @@ def passers_by(models: ModelSet) -> tuple[Truth, dict[str, FaceView]]:
     return replace(truth, names=names), best
 
 
+def one_enrolled(contender: Contender, models: ModelSet, scratch: Path) -> Rows:
+    """Each of `chokepoint`'s people in turn, which gives the most strangers for the fewest runs."""
+    (truth, views), named = passers_by(models), 0
+    for name, view in views.items():
+        _, findings = _score(contender, {name: [view]}, video_of("chokepoint"), truth)
+        named += len({f.truth.id for f in findings if f.outcome is Outcome.WRONG_NAME})
+    strangers = len(views) * (len(views) - 1)
+    yield "`chokepoint`, one enrolled: strangers who were ever named", f"{named} of {strangers}"
+
+
 def stage(contender: Contender, models: ModelSet, scratch: Path) -> Rows:
     """It has no truth, but wherever the singer is seen his is the largest face."""
     boxes, video = Counter(), video_of("stage")
     with contender.knowing(_photos(video.with_name("people"))) as watch:
-        for *_, faces in watch(_frames(video)):
+        for *_, faces in watch(frames_in(video)):
             largest = max(faces, key=lambda face: face.box.area, default=None)
             boxes.update(face.name == SINGER and face is largest for face in faces if face.name)
     yield "`stage`: the singer's frames named; other names", f"{boxes[True]}; {boxes[False]}"
@@ -194,7 +211,7 @@ def takes(contender: Contender, models: ModelSet, scratch: Path) -> Rows:
         with contender.knowing({name: clips[name][:1] for name in half}) as watch:
             for person, some in clips.items():
                 for clip in some[person in half :]:
-                    names = [{face.name for face in faces} for *_, faces in watch(_frames(clip))]
+                    names = [{face.name for face in faces} for *_, faces in watch(frames_in(clip))]
                     wrong.append(bool(set().union(*names) - {None, person}))
                     if person in half:
                         frames.update(person in each for each in names)
@@ -209,13 +226,14 @@ def swaps(contender: Contender, models: ModelSet, scratch: Path) -> Rows:
     actors = footage.cast(models, scratch, fitting=False)
     for kind in "cut", "dissolve":
         random, counts = np.random.default_rng(0), Counter()
+        grace = 0.0 if isinstance(contender, Ours) and contender.hindsight else GRACE[kind]
         for number, owner in enumerate(actors):
             others = [actor for actor in actors if actor is not owner]
             with contender.knowing({owner.name: [owner.portrait]}) as watch:
                 for _ in range(number, SWAPS, len(actors)):
                     length = random.integers(5, 2 * footage.RATE) if kind == "dissolve" else 0
                     shot = footage.swap(owner, random.choice(others), length, random)
-                    counts.update(_kept(watch, list(shot), owner.name))
+                    counts.update(_kept(watch, list(shot), owner.name, grace))
         ids = counts["id"] if isinstance(contender, Ours) else NO_IDS
         yield (
             f"{SWAPS} swaps by {kind}: named before; name kept; id kept",
@@ -223,13 +241,15 @@ def swaps(contender: Contender, models: ModelSet, scratch: Path) -> Rows:
         )
 
 
-def _kept(watch: Watch, shot: list[tuple[Frame, dict[str, Box]]], owner: str) -> set[str]:
+def _kept(
+    watch: Watch, shot: list[tuple[Frame, dict[str, Box]]], owner: str, grace: float
+) -> set[str]:
     gone = min(frame.time for frame, truth in shot if owner not in truth)
     before, after = [], []
     for (_, time, faces), (_, truth) in zip(watch(frame for frame, _ in shot), shot, strict=True):
         if set(truth) == {owner}:
             before += faces
-        elif time >= gone + GRACE:
+        elif time >= gone + grace:
             after += faces
     outcomes = {
         "named": any(face.name for face in before),
@@ -257,17 +277,12 @@ def _photos(folder: Path) -> People:
     return {person.name: sorted(person.iterdir()) for person in sorted(folder.iterdir())}
 
 
-def _frames(path: Path) -> Iterator[Frame]:
-    with facetrail.VideoFile(path) as video:
-        yield from video
-
-
 def _score(
     contender: Contender, people: People, video: Path, truth: Truth
 ) -> tuple[Scores, list[Finding]]:
     scorer = Scorer(truth, people)
     with contender.knowing(people) as watch:
-        findings = [each for seen in watch(_frames(video)) for each in scorer.add_faces(*seen)]
+        findings = [each for seen in watch(frames_in(video)) for each in scorer.add_faces(*seen)]
     return scorer.scores(), findings
 
 
@@ -276,7 +291,9 @@ def _named(scores: Scores) -> str:
     return f"{names.right / (names.right + names.missed):.1%}; {names.wrong}"
 
 
-TESTS = {test.__name__: test for test in (sofa, chokepoint, stage, takes, swaps, crowds)}
+TESTS = {
+    test.__name__: test for test in (sofa, chokepoint, one_enrolled, stage, takes, swaps, crowds)
+}
 
 
 def main() -> None:

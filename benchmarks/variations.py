@@ -1,5 +1,6 @@
 """The clips with truth, and `chokepoint` mirrored, reversed, turned and slowed to 10 fps."""
 
+import contextlib
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -26,15 +27,19 @@ def score(
     data: Path, clip: str, recogniser: Recogniser, settings: Settings | None = None, skip: int = 0
 ) -> TrackingScores:
     """Skipping some frames at the start moves every detection, and so tries other luck."""
-    name, _, variation = clip.partition(" ")
-    folder = next(data.glob(f"*/{name}"))
-    truth = read_truth(folder / "gt.txt")
-    with VideoFile(next(folder.glob("video.*"))) as video:
-        frames, truth = _VARIATIONS[variation](video, truth)
+    with opened(data, clip) as (frames, truth):
         pipeline, scorer = Pipeline(recogniser, settings), Scorer(truth)
         for frame in islice(frames, skip, None):
             scorer.add(pipeline.process(frame))
     return scorer.scores().tracking
+
+
+@contextlib.contextmanager
+def opened(data: Path, clip: str) -> Iterator[tuple[Iterator[Frame], Truth]]:
+    name, _, variation = clip.partition(" ")
+    folder = next(data.glob(f"*/{name}"))
+    with VideoFile(next(folder.glob("video.*"))) as video:
+        yield _VARIATIONS[variation](video, read_truth(folder / "gt.txt"))
 
 
 def _moved(

@@ -1,170 +1,207 @@
-"""Linking and scheduling as plain functions: no video, no models, no threads."""
+"""The linker and the namer on tracklets that are made by hand, from real faces and scores."""
 
-from dataclasses import dataclass, replace
-from types import SimpleNamespace
+import itertools
+from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from facetrail import Gallery, Settings
+from facetrail.core.faces import FaceView
 from facetrail.core.geometry import Box
-from facetrail.identity.linking import absorb, link
-from facetrail.identity.motion import motion_odds
-from facetrail.identity.scheduler import Schedule
-from facetrail.identity.tracklets import Appearance, Position, Tracklet
-from facetrail.recognition.identifier import Verdict
+from facetrail.detection.choosing import make_detector
+from facetrail.history.analysis import BOX, Trajectory
+from facetrail.history.packing import pack_trajectory, unpack_trajectory
+from facetrail.identity import clustering
+from facetrail.identity.clustering import cluster
+from facetrail.identity.cues import motion_terms
+from facetrail.identity.fit import FIT
+from facetrail.identity.linking import Linker, assign
+from facetrail.identity.live import MEMORY, LiveIdentities
+from facetrail.identity.naming import Namer
+from facetrail.identity.tracklets import (
+    SINGLES,
+    SPAN,
+    Appearance,
+    Identity,
+    Position,
+    Tracklet,
+    seen_together,
+)
+from facetrail.media.photos import read_photo
+from facetrail.recognition.identifier import Identifier
+from facetrail.recognition.template import Template
 
-RATE = 0.001
+PEOPLE = 6
+_numbers = itertools.count(1)
 
 
-@dataclass(frozen=True)
-class Face:
-    """Stands in for a template: whose it is, and how much it tells."""
-
-    person: str
-    weight: float = 1.0
-    count: int = 2
-
-    @property
-    def embedding(self):
-        return SimpleNamespace(quality=self.weight)
-
-    def merged(self, other):
-        assert other.person == self.person, "two people were pooled"
-        return Face(self.person, max(self.weight, other.weight))
+@pytest.fixture(scope="module")
+def views(face_set, cnn_models):
+    """Six photos each of some of ORL's people."""
+    detector, found = make_detector(cnn_models), []
+    for person in sorted(path for path in face_set("orl").iterdir() if path.is_dir())[:PEOPLE]:
+        photos = map(read_photo, sorted(person.iterdir())[:6])
+        found.append([FaceView.of(photo, detector.find_all(photo)[0]) for photo in photos])
+    return found
 
 
-def scorer(a, b):
-    return np.array(
-        [[(12 if x.person == y.person else -8) * x.weight * y.weight for y in b] for x in a]
+@pytest.fixture(scope="module")
+def nobody(cnn_models):
+    return Linker(Identifier(cnn_models))
+
+
+@pytest.fixture(scope="module")
+def knows_ada(cnn_models, views, tmp_path_factory):
+    """Ada is person 0."""
+    with Gallery(tmp_path_factory.mktemp("gallery")) as gallery:
+        gallery.add("Ada", views[0][:1])
+        return Linker(Identifier(cnn_models, gallery))
+
+
+@pytest.fixture(scope="module")
+def seen(views, nobody):
+    """A tracklet of a person, or with None of a face that could not be embedded."""
+    faces = [[Template.of(nobody.identifier.embed(view)) for view in row] for row in views]
+
+    def make(person, start, end, x=100, *, shot=0, photos=(0, 1)):
+        singles = [] if person is None else [faces[person][photo] for photo in photos]
+        looks = reduce(Appearance.merged, (Appearance(s, (s,)) for s in singles), Appearance())
+        number, box = next(_numbers), Box(x, 100, 60, 60)
+        first, last = (Position(box, time, shot=shot, track=number) for time in (start, end))
+        return Tracklet(number, first, last, end, looks)
+
+    return make
+
+
+def play(linker, *moments):
+    """Each moment's tracklets replace those before. Gives the last one's ids and names."""
+    live, before = LiveIdentities(linker, Namer(linker.identifier)), ()
+    for shown in moments:
+        labels, before = live.update(shown[0].end, shown, before), shown
+    return [(labels[each.number].id, labels[each.number].verdict.name) for each in shown]
+
+
+def test_appearance_links_across_a_cut_and_place_does_not(nobody, seen):
+    before = [seen(0, 0, 1, 100), seen(1, 0, 1, 300)]
+    swapped = [seen(p, 1.04, 2, x, shot=1, photos=(2, 3)) for p, x in ((1, 100), (0, 300))]
+    assert play(nobody, before, swapped) == [(2, None), (1, None)]
+    assert play(nobody, before, [seen(None, 1.04, 2, 100, shot=1)]) == [(3, None)]
+
+
+def test_place_does_not_carry_an_id_or_a_name_against_good_views(knows_ada, seen):
+    ada, other = seen(0, 0, 1), seen(1, 1.04, 2)
+    other = replace(other, first=replace(other.first, track=ada.number))
+    assert play(knows_ada, [ada], [other]) == [(2, None)]
+    assert [each.name for each in cluster([ada, other], knows_ada)] == ["Ada", None]
+
+
+def test_faces_that_were_on_screen_together_are_two_and_one_has_the_name(knows_ada, seen):
+    twins = [seen(0, 0, 1, 100, photos=(2, 3)), seen(0, 0.5, 2, 300)]
+    assert [each.name for each in cluster(twins, knows_ada)] == [None, "Ada"]
+    assert play(knows_ada, twins) == [(1, None), (2, "Ada")]
+
+
+@pytest.mark.parametrize(("absence", "id"), [(1, 1), (600, 1), (MEMORY + 1, 2)])
+def test_a_face_gets_its_id_back_for_some_hours(nobody, seen, absence, id):
+    back = seen(0, 1 + absence, 2 + absence, 400, photos=(0, 1, 2))
+    assert play(nobody, [seen(0, 0, 1)], [back]) == [(id, None)]
+
+
+def test_a_stricter_rate_asks_more_of_a_link_and_of_a_name(knows_ada, seen):
+    rates = 1e-6, 1e-3, 0.1
+    assert knows_ada.threshold(rates[0]) > knows_ada.threshold(rates[1]) > knows_ada.threshold(0.1)
+    faces = [Identity.of(seen(p, 0, 1, photos=(n,))) for p in range(PEOPLE) for n in range(6)]
+    namers = (Namer(knows_ada.identifier, Settings(false_name_rate=rate)) for rate in rates)
+    strict, usual, lax = ({f for f in faces if namer.judge(f).name} for namer in namers)
+    assert strict <= usual <= lax and strict != lax
+    assert usual <= set(faces[:6])
+
+
+def test_a_rival_who_matches_the_photo_too_counts_against_a_name(knows_ada, seen):
+    namer = Namer(knows_ada.identifier)
+    face, unlike, alike = (
+        Identity.of(seen(p, 0, 1, photos=(n,))) for p, n in ((0, 2), (3, 0), (0, 3))
     )
+    rates = [namer.judge(face, rivals).false_match_rate for rivals in ([unlike], [], [alike])]
+    assert rates[0] <= rates[1] < rates[2]
 
 
-def at(x, time, shot=0, velocity=0j, at_edge=False):
-    return Position(Box(x, 100, 50, 50), time, velocity, shot, at_edge)
+someone = st.tuples(
+    st.sampled_from([None, *range(PEOPLE)]),
+    st.integers(0, 20),
+    st.integers(0, 400),
+    st.integers(0, 4),
+)
 
 
-def tracklet(person, start, end, x=100, *, weight=1.0, name=None, shot=0):
-    verdict = Verdict(name, closest=name, log_ratio=9.0) if name else Verdict()
-    appearance = Appearance(person and Face(person, weight), verdict)
-    return Tracklet(0, at(x, start, shot), at(x, end, shot), end, appearance)
+@given(st.lists(someone, max_size=12), st.sampled_from([3, clustering.BATCH]))
+def test_each_tracklet_has_one_identity_that_is_never_in_two_places(knows_ada, seen, cast, batch):
+    tracklets = [seen(p, t, t + 1.5, x, shot=t, photos=(n, n + 1)) for p, t, x, n in cast]
+    person = {each.number: p for each, (p, *_) in zip(tracklets, cast, strict=True)}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(clustering, "BATCH", batch)
+        clusters = cluster(tracklets, knows_ada)
+        assert clusters == cluster(tracklets[::-1], knows_ada)
+    assert sorted(n for each in clusters for n in each.numbers) == sorted(person)
+    assert sum(bool(each.name) for each in clusters) == (0 in person.values())
+    for each in clusters:
+        own = [Identity.of(t) for t in tracklets if t.number in each.numbers]
+        assert not seen_together(own).any()
+        assert len({person[number] for number in each.numbers}) == 1
+        assert not each.name or person[each.numbers[0]] == 0
 
 
-def gone(id, *arguments, **options):
-    return absorb(tracklet(*arguments, **options), None, id)
+span = st.tuples(st.integers(0, 1), st.integers(0, 30), st.integers(0, 9))
 
 
-def linked(new, absent, rate=RATE):
-    links = link(new, absent, scorer, rate)
-    return [each and (each.identity.id, bool(each.sure)) for each, _ in links]
+@given(st.lists(st.lists(span, max_size=3), min_size=1, max_size=6))
+def test_seen_together_agrees_with_comparing_all_pairs(people):
+    rows = ([(source, 0, start, start + n) for source, start, n in spans] for spans in people)
+    together = seen_together([Identity(np.array(each, SPAN), None) for each in rows])
+    for i, j in itertools.permutations(range(len(people)), 2):
+        assert together[i, j] == any(
+            a == b and s <= t + m and t <= s + n
+            for (a, s, n), (b, t, m) in itertools.product(people[i], people[j])
+        )
 
 
-def test_appearance_links_across_a_cut_and_place_does_not():
-    absent = [gone(1, "a", 0, 1, 100), gone(2, "b", 0, 1, 300)]
-    swapped = [tracklet("b", 1.04, 2, 100, shot=1), tracklet("a", 1.04, 2, 300, shot=1)]
-    assert linked(swapped, absent) == [(2, True), (1, True)]
-    assert linked([tracklet(None, 1.04, 2, 100, shot=1)], absent) == [None]
-
-
-@pytest.mark.parametrize("rate", [1e-6, RATE, 0.1])
-def test_place_alone_carries_an_id_but_never_a_name(rate):
-    absent = [gone(1, "a", 0, 1, name="Ada")]
-    ((each, _),) = link([tracklet("a", 1.2, 2, weight=0.05)], absent, scorer, rate)
-    assert (each.identity.id, each.appearance.verdict.name) == (1, None)
-
-
-def test_place_does_not_carry_an_id_against_a_good_view():
-    assert linked([tracklet("b", 1.04, 2, weight=0.8)], [gone(1, "a", 0, 1)]) == [None]
-
-
-def test_after_a_contradiction_place_carries_an_id_only_with_support():
-    def neutral(a, b):
-        return np.ones((len(a), len(b)))
-
-    new, absent = tracklet("b", 1.04, 2), [gone(1, "a", 0, 1)]
-    contradicted = replace(new, first=replace(new.first, burden=2.0))
-    assert link([new], absent, neutral, RATE)[0][0].identity.id == 1
-    assert link([contradicted], absent, neutral, RATE)[0][0] is None
-
-
-def test_an_id_that_has_been_shown_changes_only_for_clear_odds():
-    absent = [gone(1, "a", 0, 1)]
-    faint, clear = (tracklet("a", 9, 10, weight=weight, shot=1) for weight in (0.3, 0.6))
-    assert linked([faint], absent) == [(1, False)]
-    assert link([faint], absent, scorer, RATE, {faint.number})[0][0] is None
-    assert link([clear], absent, scorer, RATE, {clear.number})[0][0].identity.id == 1
-
-
-def test_a_face_that_travels_may_look_less_like_itself_than_one_that_stays():
-    stayed, new = gone(1, "a", 0, 1), [tracklet("b", 1.04, 2, weight=0.8)]
-    travelled = replace(stayed, last=replace(stayed.last, still=False))
-    assert (linked(new, [stayed]), linked(new, [travelled])) == ([None], [(1, False)])
-
-
-def test_a_stricter_rate_asks_more_of_a_link_that_passes_a_name_on():
-    new, absent = [tracklet("a", 9, 10, weight=0.7, shot=1)], [gone(1, "a", 0, 1, name="Ada")]
-    assert (linked(new, absent), linked(new, absent, 1e-6)) == ([(1, True)], [(1, False)])
-
-
-def test_faces_that_were_on_screen_together_are_never_linked():
-    assert linked([tracklet("a", 1, 2)], [gone(1, "a", 0, 1)]) == [None]
-
-
-def test_names_join_and_part_what_the_templates_cannot():
-    absent = [gone(1, "a", 0, 1, weight=0.01, name="Ada")]
-    assert linked([tracklet("a", 9, 10, shot=1, name="Ada")], absent) == [(1, True)]
-    assert linked([tracklet("b", 1.04, 2, name="Grace")], absent) == [None]
-
-
-def test_a_tracklet_that_is_like_two_identities_joins_them_under_the_older_id():
-    absent = [gone(1, "a", 0, 1), gone(2, "a", 2, 3), gone(3, "a", 2.5, 3, 300)]
-    new = tracklet("a", 3.04, 4)
-    ((each, _),) = link([new], absent, scorer, RATE)
-    identity = absorb(new, each, 4)
-    assert (identity.id, identity.former_ids) == (1, (2, 4))
-    assert identity.spans == ((0, 1), (2, 3), (3.04, 4))
-
-
-def test_a_link_by_place_leaves_the_templates_unmixed():
-    new, absent = tracklet("b", 1.04, 2, weight=0.05), [gone(1, "a", 0, 1, name="Ada")]
-    ((each, _),) = link([new], absent, scorer, RATE)
-    assert absorb(new, each, 1).appearance is absent[0].appearance
-
-
-someone = st.tuples(st.sampled_from("abcd"), st.floats(0, 9), st.floats(0, 400), st.floats(0, 1))
-
-
-@given(st.lists(someone, max_size=6), st.lists(someone, max_size=6))
-def test_no_identity_goes_to_two_tracklets_nor_is_surely_another_persons(before, now):
-    absent = [gone(n, p, t, t + 1, x, weight=w) for n, (p, t, x, w) in enumerate(before, 1)]
-    new = [tracklet(p, t + 2, 12, x, weight=w) for p, t, x, w in now]
-    taken = []
-    for one, (each, _) in zip(new, link(new, absent, scorer, RATE), strict=True):
-        if each:
-            taken += {each.identity, *each.sure}
-            assert all(identity.end < one.first.time for identity in (each.identity, *each.sure))
-            assert {i.appearance.template.person for i in each.sure} <= {
-                one.appearance.template.person
-            }
-    assert len(taken) == len(set(taken))
+@given(st.integers(0, 2**32), st.integers(1, 8))
+def test_an_assignment_uses_nobody_twice_and_keeps_the_apart_apart(seed, size):
+    random = np.random.default_rng(seed)
+    offers, apart = random.normal(size=(size, size)), random.random((size, size)) < 0.3
+    np.fill_diagonal(offers, -np.inf)
+    groups = assign(offers, apart | apart.T, 0.5)
+    used = [*groups, *itertools.chain(*groups.values())]
+    assert len(used) == len(set(used)) and bool(groups) == (offers.max() >= 0.5)
+    for column, rows in groups.items():
+        assert (offers[rows, column] >= 0.5).all()
+        assert not any(apart[pair] for pair in itertools.permutations(rows, 2))
 
 
 def test_the_motion_prior_favours_the_same_place_soon_and_on_course():
-    last = at(100, 0, velocity=100 + 0j)
-    on_course = motion_odds(last, at(170, 1), 1)
-    assert on_course > 1 > motion_odds(last, at(500, 1), 1)
-    assert on_course > motion_odds(last, at(30, 1), 1)
-    assert on_course > motion_odds(replace(last, at_edge=True), at(170, 1, at_edge=True), 1)
-    assert motion_odds(at(100, 0), at(100, 0.2), 1) > motion_odds(at(100, 0), at(100, 20), 1)
+    def odds(x, time, velocity=100, at_edge=False):
+        last = Position(Box(100, 100, 50, 50), 0, complex(velocity), at_edge=at_edge)
+        first = Position(Box(x, 100, 50, 50), time, at_edge=at_edge, track=1)
+        pair = [Tracklet(0, at, at, at.time) for at in (last, first)]
+        return FIT.motion @ motion_terms(pair)[:, 0, 1]
+
+    assert odds(170, 1) > 0 > odds(500, 1)
+    assert odds(170, 1) > max(odds(30, 1), odds(170, 1, at_edge=True))
+    assert odds(100, 0.2, 0) > odds(100, 20, 0)
 
 
-def test_new_then_improving_then_settled_tracklets_are_embedded():
-    def urgency(time, quality, held, stake=1.0):
-        schedule = Schedule(0)
-        schedule.asked(0, held, Box(0, 0, 50, 50))
-        return schedule.urgency(time, quality, stake)
-
-    assert urgency(0.2, 0.6, 0) > urgency(0.2, 0.6, 0.3) >= 1 > urgency(0.2, 0.3, 0.6)
-    assert urgency(1, 0.9, 0.9, stake=0) < 1 <= urgency(9, 0.9, 0.9, stake=0)
-    assert urgency(9, 0.01, 0) == urgency(0.01, 0.9, 0.1) == 0
+def test_a_tracklet_takes_bounded_room_and_is_stored_whole(seen):
+    tracklet = seen(0, 0, 1, photos=[*range(6)] * 5)
+    assert (tracklet.appearance.template.count, len(tracklet.appearance.singles)) == (30, SINGLES)
+    looks = replace(tracklet.appearance, context=np.arange(9, dtype=np.float16))
+    stored = Trajectory(replace(tracklet, appearance=looks), np.empty(0, BOX), ())
+    track, face = pack_trajectory(stored)
+    again = unpack_trajectory(track, face).tracklet.appearance
+    assert np.array_equal(again.context, looks.context)
+    assert np.array_equal([s.mean for s in again.singles], [s.mean for s in looks.singles])
+    forgotten = unpack_trajectory(track, None).tracklet.appearance
+    assert (forgotten.template, forgotten.singles, forgotten.context) == (None, (), None)

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from facetrail.core.settings import MatcherKind, Settings
-from facetrail.identity.tracklets import Appearance
-from facetrail.identity.verdicts import judge
+from facetrail.identity.naming import Namer
+from facetrail.identity.tracklets import SPAN, Identity
 from facetrail.recognition import references
 from facetrail.recognition.fusion import MONOCHROME, QUALITY, Embedding, pool
 from facetrail.recognition.identifier import EMBEDDED_PER_REFRESH, Identifier, Verdict
@@ -192,9 +192,9 @@ def test_a_near_miss_is_neither_named_nor_a_stranger(enrolled, embedded, rate):
 def test_a_poor_view_neither_withdraws_a_name_nor_makes_a_stranger(enrolled, embedded):
     identifier, poor = enrolled(1), changed(embedded[9][0], QUALITY, 0.2)
     before, after = (track([*embedded[0][4:], *more]) for more in ([], [poor, poor]))
-    named = Appearance(after, identifier.identify(before))
-    assert judge(identifier, named, None).name == "0"
-    assert identifier.identify(after).false_match_rate < 1.5 * named.verdict.false_match_rate
+    named = identifier.identify(before)
+    assert Namer(identifier).judge(Identity(np.empty(0, SPAN), after), held=named.name).name == "0"
+    assert identifier.identify(after).false_match_rate < 1.5 * named.false_match_rate
     assert not identifier.identify(track([poor] * 9)).stranger
 
 

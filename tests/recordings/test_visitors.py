@@ -1,20 +1,16 @@
-import itertools
 import json
 import threading
 from dataclasses import replace
 
 import cv2
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from facetrail.core.errors import FacetrailError, InputError, StoreError
 from facetrail.history import grouping
 from facetrail.history.enroller import Enroller
-from facetrail.history.grouping import seen_together
 from facetrail.history.visitors import NoVisitorError, Visitors
 from facetrail.storage.sightings import Sightings
-from facetrail.storage.strangers import Strangers, Unknown
+from facetrail.storage.strangers import Strangers
 from servers import wait_for
 from storage.inspection import tables
 
@@ -27,22 +23,6 @@ def visitors(gallery, cnn_models):
 def groups(visitors, min_sightings=1):
     found = visitors.find(min_sightings)
     return {visitor.number: sorted(s.id for s in visitor.sightings) for visitor in found}
-
-
-rows = st.builds(
-    lambda source, start, length: Unknown(0, source, start, start + length, None),
-    *(st.sampled_from("ab"), st.integers(0, 30), st.integers(0, 9)),
-)
-
-
-@given(st.lists(st.lists(rows, max_size=3), max_size=6))
-def test_seen_together_agrees_with_comparing_all_pairs(people):
-    together = seen_together(people)
-    for i, j in itertools.permutations(range(len(people)), 2):
-        assert together[i, j] == any(
-            a.source == b.source and a.started <= b.ended and b.started <= a.ended
-            for a, b in itertools.product(people[i], people[j])
-        )
 
 
 @pytest.mark.parametrize("batch", [1, 200])

@@ -1,14 +1,12 @@
 """What `blur` must reach on real footage, measured on its decoded output by its benchmark."""
 
 import importlib
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from facetrail.redaction import Choice, Redaction
-from facetrail.redaction.resuming import resumes
 
 pytestmark = pytest.mark.slow
 
@@ -52,23 +50,3 @@ def test_each_kept_person_is_shown_in_all_their_shots_and_nobody_else_is(bench, 
             hidden = any(cover.contains(*face.box.centre) for cover in covers)
             (own if face.id == id else others).append(hidden)
     assert np.mean(own) <= 0.15 and np.mean(others) >= 0.995
-
-
-def test_a_nameless_face_is_not_kept_in_other_clothes_or_without_a_cut_away(bench):
-    """One person is taken for nameless in their last shot."""
-    footage, (people, judge) = bench.footage(bench.clip("sofa")[0]), bench.cast
-    kept = next(subject for subject in people.subjects if subject.name == "cast-6")
-    start = kept.spans[-1][0]
-    late = kept.boxes["time"] >= start
-    kept, again = (
-        replace(kept, boxes=kept.boxes[~late]),
-        replace(kept, name=None, boxes=kept.boxes[late]),
-    )
-    assert resumes(again, kept, footage, judge)
-    changed = footage.surroundings.copy()
-    changed["colours"][changed["time"] >= start, 2:] ^= 128
-    assert not resumes(again, kept, replace(footage, surroundings=changed), judge)
-    for cuts in footage.cuts[abs(footage.cuts - start) < 0.3], footage.cuts[:0]:
-        assert not resumes(again, kept, replace(footage, cuts=cuts), judge)
-    other = next(subject for subject in people.subjects if subject.name == "cast-3")
-    assert not resumes(replace(again, trajectories=other.trajectories), kept, footage, judge)

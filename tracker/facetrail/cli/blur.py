@@ -209,9 +209,6 @@ def _say_who_shows(path: Path, redaction: "Redaction", choice: "Choice | None") 
         result = "every face that may be theirs is covered" if choice.only else "is covered too"
         for name in sorted(choice.names - found):
             log.warning("%s was never recognised for sure, so %s.", name, result)
-    for id, person in redaction.resumed.items():
-        when = clock_time(people.subject(id).spans[0][0])
-        log.warning("The face at %s is taken for %s, by its place and clothes.", when, person.name)
     if uncovered := redaction.uncovered():
         lines = (f"  {who}, {clock_time(start)}-{clock_time(end)}" for who, start, end in uncovered)
         heading = (

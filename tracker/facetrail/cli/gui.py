@@ -13,7 +13,7 @@ def gui(
         list[str] | None,
         typer.Argument(
             metavar="[SOURCE]...",
-            help="Video files, rtsp:// addresses, or webcams (webcam, webcam:NAME, 0). "
+            help="Video files, rtsp:// or http:// addresses, or webcams (webcam, webcam:NAME, 0). "
             "Default: the webcam used last.",
         ),
     ] = None,

@@ -2,6 +2,8 @@
 
 import contextlib
 import math
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,6 +12,9 @@ from facetrail.core.settings import Settings
 from facetrail.detection.detector import Detector
 from facetrail.enrolment.report import Place
 from facetrail.enrolment.subjects import Sample, Subject, varied
+from facetrail.identity.clustering import cluster
+from facetrail.identity.linking import Linker
+from facetrail.identity.tracklets import Tracklet
 from facetrail.media.files import VideoFile
 from facetrail.recognition.identifier import Identifier
 from facetrail_models.sets import ModelSet
@@ -17,17 +22,15 @@ from facetrail_models.sets import ModelSet
 MAX_SECONDS = 120.0  # of a video are read; a person has shown every pose by then
 MAX_TRACKS = 50  # reading stops here, as a crowd is no video of one person
 SAMPLE_INTERVAL = 0.2  # s; views closer in time hardly differ
-HELD_SAMPLES = 24  # per track; half are dropped whenever it has more
+HELD_SAMPLES = 24  # per tracklet; half are dropped whenever it has more
 KEPT_SAMPLES = 8  # per video; enough for the front, both sides and a few expressions
 KEPT_QUALITY = 0.5  # of the best view's; variety is not worth a poorer view
-JOIN_RATE = 1e-4  # false-match rate below which two tracks are one person
 STRAY_RATE = 0.01  # false-match rate above which a view may be of a face that crossed
 
 
 @dataclass
 class _Track:
     samples: list[Sample] = field(default_factory=list)
-    frames: set[int] = field(default_factory=set)
     prominence: float = 0.0
     sampled_at: float = -math.inf
     best: tuple[float, Place] | None = None
@@ -39,17 +42,20 @@ def subjects_in_video(
     """The people in a video, and why some of it was not read, if so."""
     from facetrail.pipeline.driver import replay  # the tracker imports slowly, and photos need none
 
-    tracks: dict[int, _Track] = {}
+    tracks: defaultdict[int, _Track] = defaultdict(_Track)
+    tracklets: dict[int, Tracklet] = {}
+    ids = set[int]()
     with VideoFile(path) as video, contextlib.closing(replay(video, models, None, settings)) as run:
         stopped = None
         for result in run:
             frame = result.frame
-            if frame.time > MAX_SECONDS or len(tracks) > MAX_TRACKS:
+            if frame.time > MAX_SECONDS or len(ids) > MAX_TRACKS:
                 stopped = f"only the first {frame.time:.0f} s of {path} were used"
                 break
+            tracklets |= {each.number: each for each in result.tracklets}
             for face in () if frame.damaged else result.faces:
-                track = tracks.setdefault(face.id, _Track())
-                track.frames.add(frame.number)
+                track = tracks[face.tracklet]
+                ids.add(face.id)
                 track.prominence += face.box.intersection(frame.bounds).area
                 if frame.time - track.sampled_at < SAMPLE_INTERVAL:
                     continue
@@ -58,9 +64,10 @@ def subjects_in_video(
                     view = FaceView.of(frame, found)
                     place = Place(found.box, frame.number)
                     _add(track, Sample(view, identifier.embed(view)), place)
+    people = cluster(list(tracklets.values()), Linker(Identifier(models)), settings)
     subjects = [
         Subject(_best_samples(track.samples, identifier), track.prominence, track.best[1])
-        for track in _joined([track for track in tracks.values() if track.samples], identifier)
+        for track in (_joined([tracks[number] for number in each.numbers]) for each in people)
         if track.best
     ]
     return tuple(subjects), stopped or video.problem
@@ -74,22 +81,10 @@ def _add(track: _Track, sample: Sample, place: Place) -> None:
         track.best = sample.embedding.quality, place
 
 
-def _joined(tracks: list[_Track], identifier: Identifier) -> list[_Track]:
-    """Join the tracks of a face that was lost and found again. Two seen at once are two people."""
-    people: list[_Track] = []
-    for track in sorted(tracks, key=lambda track: -track.prominence):
-        own = [sample.embedding for sample in track.samples]
-        for person in people:
-            theirs = [sample.embedding for sample in person.samples]
-            apart = person.frames.isdisjoint(track.frames)
-            if apart and identifier.likeness(own, theirs) <= JOIN_RATE:
-                person.samples += track.samples
-                person.frames |= track.frames
-                person.prominence += track.prominence
-                break
-        else:
-            people.append(track)
-    return people
+def _joined(tracks: Sequence[_Track]) -> _Track:
+    best = max((each.best for each in tracks if each.best), key=lambda b: b[0], default=None)
+    samples = [sample for each in tracks for sample in each.samples]
+    return _Track(samples, sum(each.prominence for each in tracks), best=best)
 
 
 def _best_samples(samples: list[Sample], identifier: Identifier) -> tuple[Sample, ...]:

@@ -15,7 +15,7 @@ from facetrail.core.faces import FaceView
 from facetrail.core.geometry import Box
 from facetrail.core.picture import resize
 from facetrail.core.results import FaceState
-from facetrail.identity.tracklets import Appearance, TrackedFrame, Tracklet
+from facetrail.identity.tracklets import Row, TrackedFrame, Tracklet
 from facetrail.storage.views import pack_compactly
 
 FRAME = np.dtype([("number", "<i4"), ("time", "<f8")])
@@ -38,7 +38,7 @@ class Portrait:
 @dataclass(frozen=True, eq=False)
 class Trajectory:
     tracklet: Tracklet
-    """With its template, but without views or verdict."""
+    """With its template and context, but without views."""
     boxes: Rows
     """A `BOX` for each frame."""
     portraits: tuple[Portrait, ...]
@@ -74,7 +74,7 @@ class Analysis:
 class _Growing:
     tracklet: Tracklet
     id: int = 0
-    rows: list[tuple[int, float, Box, bool]] = field(default_factory=list)
+    rows: list[Row] = field(default_factory=list)
     seen_at: dict[FaceView, float] = field(default_factory=dict)
 
 
@@ -95,14 +95,19 @@ class Recorder:
             self._finish(self._growing.pop(gone))
         for tracklet in current.values():
             if done := self._done.get(tracklet.number):  # a late answer
-                self._done[tracklet.number] = replace(done, tracklet=_bare(tracklet))
+                late = replace(_bare(tracklet), first=done.tracklet.first)
+                self._done[tracklet.number] = replace(done, tracklet=late)
                 continue
             growing = self._growing.setdefault(tracklet.number, _Growing(tracklet))
+            growing.rows += result.lead_ins.get(tracklet.number, ())
             views, seen_at = tracklet.appearance.views, growing.seen_at
             if views is not growing.tracklet.appearance.views or not seen_at:
-                when = growing.rows[-1][1] if growing.rows else time  # answers come a frame later
+                # All answers but the first come a frame later.
+                when = growing.rows[-1][1] if seen_at and growing.rows else time
                 growing.seen_at = {view: seen_at.get(view, when) for _, view in views}
             growing.tracklet = tracklet
+        for growing in self._growing.values():
+            self._hand_on(growing)
         for face in result.faces:
             growing = self._growing[face.tracklet]
             growing.id = face.id
@@ -117,6 +122,16 @@ class Recorder:
         growing = [self._trajectory(each) for each in self._growing.values() if each.rows]
         return Analysis(frames, (*self._done.values(), *growing))
 
+    def _hand_on(self, growing: _Growing) -> None:
+        """Boxes from after a change of faces that was noticed late go to the next tracklet."""
+        while growing.rows and growing.rows[-1][1] > growing.tracklet.end:
+            row, track = growing.rows.pop(), growing.tracklet.first.track
+            for other in (each for each in self._growing.values() if each is not growing):
+                first, end = other.tracklet.first, other.tracklet.end
+                if first.track == track and first.time <= row[1] <= end:
+                    other.rows.insert(0, row)
+                    break
+
     def _finish(self, growing: _Growing) -> None:
         if growing.rows:
             done = self._done[growing.tracklet.number] = self._trajectory(growing)
@@ -128,18 +143,22 @@ class Recorder:
         return quality if growing.tracklet.first.time - when < RECENT else 0.0
 
     def _trajectory(self, growing: _Growing) -> Trajectory:
-        tracklet, portraits = growing.tracklet, []
+        tracklet, portraits, (_, start, box, _) = growing.tracklet, [], growing.rows[0]
+        if start < tracklet.first.time:
+            tracklet = replace(tracklet, first=replace(tracklet.first, box=box, time=start))
         count = min(1 + int((tracklet.end - tracklet.first.time) / PICTURE_EVERY), MOST_PICTURES)
         for quality, view in tracklet.appearance.views[:count]:
             worth = count > 1 or quality >= self._to_beat(growing)
             small = _shrunk(view, PICTURE_SIDE if worth else THUMBNAIL_SIDE)
-            when = max(growing.seen_at[view], growing.rows[0][1])
+            when = min(max(growing.seen_at[view], growing.rows[0][1]), growing.rows[-1][1])
             portraits.append(Portrait(when, quality * worth, pack_compactly(small)))
         return Trajectory(_bare(tracklet), np.array(growing.rows, BOX), tuple(portraits))
 
 
 def _bare(tracklet: Tracklet) -> Tracklet:
-    return replace(tracklet, appearance=Appearance(tracklet.appearance.template))
+    known = tracklet.appearance
+    context = None if known.context is None else known.context.astype(np.float16)
+    return replace(tracklet, appearance=replace(known, context=context, views=()))
 
 
 def _renumbered(rows: Rows, shift: int) -> Rows:

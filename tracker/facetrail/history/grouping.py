@@ -1,15 +1,18 @@
 """Clusters unknown sightings into visitors, a batch at a time, leaving earlier groups intact."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import reduce
 
 import numpy as np
-from sklearn.cluster import AgglomerativeClustering
 from sklearn.neighbors import NearestNeighbors
 
 from facetrail.history.matching import FAIR_QUALITY, History
-from facetrail.recognition.fusion import Embedding, pool
+from facetrail.identity.linking import by_faces, link
+from facetrail.identity.tracklets import SPAN, Identity
 from facetrail.recognition.identifier import Identifier
+from facetrail.recognition.template import Template
 from facetrail.storage.strangers import Strangers, Unknown
 from facetrail_models.arrays import Floats
 
@@ -17,8 +20,6 @@ MAX_GROUPED = 100_000  # the latest unknown sightings; finding neighbours grows 
 BATCH = 200  # new sightings that are clustered at once, with the visitors closest to them
 NEIGHBOURS = 6  # closest sightings whose visitors a new one is compared with, itself included
 POOLED = 8  # sightings, spread over its history, that stand for a visitor
-LEAST_RATE = 1e-30
-APART = 1e12  # a distance that no average over a batch can bring under the threshold
 
 
 def regroup(
@@ -72,45 +73,22 @@ def _clusters(
     groups: Sequence[Sequence[Unknown]], history: History, identifier: Identifier, limit: float
 ) -> list[list[int]]:
     """The places of the groups that are one person, at a false-match rate of `limit`."""
-    faces = _faces(groups, history)
-    if len(faces) < 2:
-        return []
-    rates = identifier.false_match_rates([*faces.values()], [*faces.values()])
-    distances = np.log(np.maximum(rates, LEAST_RATE) / LEAST_RATE)
-    distances[seen_together([groups[place] for place in faces])] = APART
-    labels = AgglomerativeClustering(
-        None,
-        metric="precomputed",
-        linkage="average",
-        distance_threshold=np.log(limit / LEAST_RATE),
-    ).fit_predict(distances)
-    clusters = defaultdict(list)
-    for place, label in zip(faces, labels, strict=True):
-        clusters[label].append(place)
-    return list(clusters.values())
+    sources: dict[str, int] = defaultdict(lambda: len(sources))
+    identities = [
+        Identity(
+            np.array([(sources[r.source], place, r.started, r.ended) for r in groups[place]], SPAN),
+            template,
+        )
+        for place, template in _faces(groups, history).items()
+    ]
+    linked = link(identities, by_faces(identifier), -math.log(limit))
+    return [np.unique(each.spans["number"]).tolist() for each in linked]
 
 
-def _faces(groups: Sequence[Sequence[Unknown]], history: History) -> dict[int, Embedding]:
+def _faces(groups: Sequence[Sequence[Unknown]], history: History) -> dict[int, Template]:
     """By the groups' places, but for those whose views are too poor or have just been erased."""
     samples = [[row.id for row in group[:: -(-len(group) // POOLED)]] for group in groups]
     embedded = history.embeddings(key for sample in samples for key in sample)
-    fair = {key: view for key, view in embedded.items() if view.quality >= FAIR_QUALITY}
+    fair = {key: Template.of(e) for key, e in embedded.items() if e.quality >= FAIR_QUALITY}
     views = ([fair[key] for key in sample if key in fair] for sample in samples)
-    return {place: pool(own) for place, own in enumerate(views) if own}
-
-
-def seen_together(groups: Sequence[Sequence[Unknown]]) -> Floats:
-    """For each pair of groups, whether one camera or file showed both at the same time."""
-    together = np.zeros((len(groups), len(groups)), bool)
-    spans = sorted(
-        (row.source, row.started, row.ended, place)
-        for place, group in enumerate(groups)
-        for row in group
-    )
-    present: list[tuple[str, float, int]] = []
-    for source, started, ended, place in spans:
-        present = [other for other in present if other[0] == source and other[1] >= started]
-        for *_, other in present:
-            together[place, other] = together[other, place] = place != other
-        present.append((source, ended, place))
-    return together
+    return {place: reduce(Template.merged, own) for place, own in enumerate(views) if own}

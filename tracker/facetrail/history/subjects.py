@@ -12,6 +12,7 @@ from facetrail.core.results import FaceState, TrackedFace
 from facetrail.history.analysis import BOX, Analysis, Portrait, Rows, Trajectory
 from facetrail.history.edits import Edit, Indices, Label, apply_edits
 from facetrail.identity.clustering import Cluster
+from facetrail.identity.tracklets import Identity
 from facetrail.recognition.template import Template
 
 Span = tuple[float, float]
@@ -50,9 +51,12 @@ class Subject:
         return tuple(sorted(own, key=lambda portrait: -portrait.quality))
 
     @functools.cached_property
+    def identity(self) -> Identity:
+        return Identity.joined([Identity.of(each.tracklet) for each in self.trajectories])
+
+    @property
     def template(self) -> Template | None:
-        templates = [t for each in self.trajectories if (t := each.tracklet.appearance.template)]
-        return functools.reduce(Template.merged, templates) if templates else None
+        return self.identity.template if self.trajectories else None
 
     def visits(self, gap: float) -> list[Span]:
         """Its spans, joined over absences shorter than `gap` seconds."""

@@ -17,6 +17,7 @@ from facetrail.history.analysis import Analysis, Rows
 from facetrail.history.edits import Edit, EditKind
 from facetrail.history.subjects import Layout, Subject
 from facetrail.identity.clustering import LEADS, Cluster, cluster
+from facetrail.identity.linking import Linker
 from facetrail.recognition.identifier import Identifier
 
 
@@ -40,7 +41,7 @@ class Timeline:
     ) -> Self:
         """Link and name the tracklets, by the gallery as it is now."""
         tracklets = [trajectory.tracklet for trajectory in analysis.trajectories]
-        return cls(analysis, cluster(tracklets, identifier, settings), tuple(edits))
+        return cls(analysis, cluster(tracklets, Linker(identifier), settings), tuple(edits))
 
     @property
     def subjects(self) -> tuple[Subject, ...]:

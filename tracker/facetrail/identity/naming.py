@@ -1,248 +1,119 @@
-"""Gives one pipeline's tracks their ids and names as the frames come.
+"""Whose an identity is. Only faces count here, and all of its views are judged together."""
 
-It cuts tracks into tracklets, puts their questions to the recogniser thread, and links again
-whenever a tracklet begins or learns something.
-"""
-
-import itertools
+import math
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
-from facetrail.core.faces import FaceView
-from facetrail.core.frame import Frame
-from facetrail.core.results import FaceState, TrackedFace
-from facetrail.core.settings import Settings
-from facetrail.detection.cuts import Cut
-from facetrail.detection.detector import Detector
-from facetrail.identity.following import OpenTracklet
-from facetrail.identity.linking import REMEMBERED, absorb, former_ids, link
-from facetrail.identity.recogniser import Recogniser
-from facetrail.identity.scheduler import BUDGET, PAUSE
-from facetrail.identity.tracklets import Identity, Tracklet
-from facetrail.identity.verdicts import Answer
-from facetrail.tracking.track import Track
+import numpy as np
 
-MEMORY = 60.0  # s for which a face that has gone can get its id back
+from facetrail.core.settings import Settings
+from facetrail.identity.cues import Mask
+from facetrail.identity.fit import FIT, Fit
+from facetrail.identity.tracklets import Identity
+from facetrail.recognition.identifier import Identifier, Verdict
+from facetrail.recognition.quality import poorness
+from facetrail.recognition.references import ONE_CAMERA_TRIES
+from facetrail.recognition.template import Template
+from facetrail_models.arrays import Floats
+
+MARGIN = 10  # times the false-name rate: a near miss, and as far as a given name is kept
+LEEWAY = MARGIN**2  # the most by which the fit may lower the rate that a photo would be given
+USUAL_RIVAL = 2.0  # the z-score that one stranger in forty reaches; a lower one is only luck
 
 
 class Namer:
-    """Live, it takes answers as they come.
+    """It keeps its verdicts, so make a new one when the gallery or the settings change."""
 
-    Otherwise it takes each one a frame after it asked, or at once where an id or a name may
-    depend on it, so that every run gives the same results.
-    """
+    def __init__(
+        self, identifier: Identifier, settings: Settings | None = None, fit: Fit = FIT
+    ) -> None:
+        self.settings = settings or identifier.settings
+        self._identifier, self._fit = identifier, fit
+        self._verdicts = WeakKeyDictionary[Template, Verdict]()
+        self._claims = WeakKeyDictionary[Template, Verdict]()
 
-    def __init__(self, recogniser: Recogniser, *, live: bool) -> None:
-        self.settings: Settings | None = None
-        """None follows the recogniser's."""
-        self._recogniser, self._live = recogniser, live
-        self._open: dict[Track, OpenTracklet] = {}
-        self._origins = WeakKeyDictionary[Track, int]()
-        self._absent: list[Identity] = []
-        self._late: dict[Identity, OpenTracklet] = {}
-        """Tracklets that ended with a question open, by the identity that each one left."""
-        self._ended: list[Tracklet] = []
-        self._ids, self._numbers = itertools.count(1), itertools.count(1)
-        self._shot, self._time, self._credit = 0, -1.0, 0.0
-        self._basis: tuple[int, Settings | None] = recogniser.generation, None
-        self._changed = False
-        """Links are due again."""
+    def identify(self, template: Template) -> Verdict:
+        """Any thread may call."""
+        if (verdict := self._verdicts.get(template)) is None:
+            verdict = self._verdicts[template] = self._identifier.identify(template, self.settings)
+        return verdict
 
-    @property
-    def tracklets(self) -> tuple[Tracklet, ...]:
-        """Those that the last frame showed, ended or brought an answer for."""
-        return (*self._ended, *(entry.tracklet for entry in self._open.values()))
+    def judge(
+        self, identity: Identity, rivals: Iterable[Identity] = (), held: str | None = None
+    ) -> Verdict:
+        """`rivals` were on screen with it. A name that it has `held` is given some margin."""
+        claim, dial, fit = self.claim(identity), self.settings.false_name_rate, self._fit
+        if claim.false_match_rate >= min(dial * LEEWAY * MARGIN, 1):
+            return claim
+        odds = np.nansum((self.terms(claim, rivals) - fit.naming_means) * fit.naming) - fit.named
+        # A likelihood ratio rises as its false-match rate falls, so both weights make the slope.
+        rate = Settings.false_name_rate * math.exp(-odds / fit.naming[:2].sum())
+        # Photos are calibrated with much caution for a weak embedder, which good views of a video
+        # do not need. Otherwise the fit can only be stricter than they are.
+        good = 1 - 2 * poorness(identity.template.embedding.quality) if identity.template else 0.0
+        leeway = LEEWAY ** (max(good, 0) * (1 - self._identifier.scorer.strength))
+        rate = min(max(rate, claim.false_match_rate / leeway), 1.0)
+        named = rate <= dial * (MARGIN if claim.closest == held else 1)
+        stranger = claim.stranger and rate > dial * MARGIN
+        name = claim.closest if named else None
+        return replace(claim, name=name, false_match_rate=rate, stranger=stranger)
 
-    @property
-    def _rate(self) -> float:
-        return (self.settings or self._recogniser.identifier.settings).false_name_rate
+    def margin(self, verdict: Verdict) -> float:
+        """Two who have one name are one person, unless the linker's log-odds against that exceed
+        this of the weaker claim. That one is then taken for a look-alike.
+        """
+        return math.log(self.settings.false_name_rate / max(verdict.false_match_rate, 1e-30))
 
-    def update(
-        self,
-        frame: Frame,
-        visible: Sequence[Track],
-        detector: Detector,
-        cut: Cut | None,
-        *,
-        hurried: bool,
-    ) -> tuple[TrackedFace, ...]:
-        self._recogniser.check()
-        self._ended = []
-        self._collect_late()
-        self._collect(frame, list(self._open.values()))
-        self._heed_changes()
-        self._shot += cut is Cut.SHOT
-        self._follow(frame, visible)
-        if not self._open:
-            return ()
-        self._link()
-        if not frame.damaged:
-            self._await(frame, self._embed(frame, detector, hurried=hurried))
-        stale = [entry for entry in self._open.values() if entry.stale and not entry.pending]
-        for entry in stale:
-            entry.pending = self._recogniser.submit(entry.question(None, self.settings))
-        self._await(frame, stale)
-        return self._report()
-
-    def _follow(self, frame: Frame, visible: Sequence[Track]) -> None:
-        """End the tracklets whose track may have changed faces, and begin the new ones."""
-        ended = {
-            track: entry
-            for track, entry in self._open.items()
-            if track not in visible or not entry.goes_on(frame, self._shot)
-        }
-        self._end(list(ended.values()))
-        ended = {track: entry for track, entry in ended.items() if entry.last.shot == self._shot}
-        for track in visible:
-            if track in self._open:
-                self._open[track].follow(frame)
-            else:
-                self._begin(frame, track, ended.get(track))
-        linked = {entry.link.identity for entry in self._open.values() if entry.link}
-        latest = self._absent[-REMEMBERED:]
-        self._absent = [
-            identity
-            for identity in self._absent
-            if identity in linked or (identity in latest and frame.time - identity.end < MEMORY)
-        ]
-
-    def _begin(self, frame: Frame, track: Track, before: OpenTracklet | None) -> OpenTracklet:
-        number = next(self._numbers)
-        origin = self._origins.setdefault(track, number)
-        entry = OpenTracklet(number, frame, track, self._shot, origin, before)
-        self._open[track], self._changed = entry, True
-        return entry
-
-    def _end(self, entries: Sequence[OpenTracklet]) -> None:
-        if entries:
-            self._link()
-        for entry in entries:
-            del self._open[entry.track]
-            self._ended.append(entry.tracklet)
-            if entry.link or entry.own_id:
-                gone = entry.link.members if entry.link else ()
-                self._absent = [identity for identity in self._absent if identity not in gone]
-                self._absent.append(self._identity(entry))
-                if entry.pending:
-                    self._late[self._absent[-1]] = entry
-            self._changed = True
-
-    def _identity(self, entry: OpenTracklet) -> Identity:
-        identity = absorb(entry.tracklet, entry.link, entry.own_id)
-        spans = tuple(span for span in identity.spans if entry.end - span[1] < MEMORY)
-        appearance = identity.appearance
-        if self._is_outbid(entry):
-            appearance = appearance.unjudged()
-        elif entry.verdict.name:
-            appearance = replace(appearance, verdict=entry.verdict)
-        return replace(identity, spans=spans, appearance=appearance)
-
-    def _id(self, entry: OpenTracklet) -> int:
-        if entry.link:
-            return entry.link.identity.id
-        entry.own_id = entry.own_id or next(self._ids)
-        return entry.own_id
-
-    def _embed(self, frame: Frame, detector: Detector, *, hurried: bool) -> list[OpenTracklet]:
-        """Spend the budget, and return the tracklets whose id or name may hang on the answer."""
-        earned = max(frame.time - self._time, 0) * BUDGET / (1 + hurried)
-        self._credit, self._time = min(self._credit + earned, BUDGET / 10), frame.time
-        urgencies, awaited = {entry: entry.urgency(self._rate) for entry in self._open.values()}, []
-        for entry in sorted(urgencies, key=lambda entry: -urgencies[entry]):
-            free = self._credit >= 1 and not (self._live and self._recogniser.busy)
-            if urgencies[entry] >= 1 and free:
-                self._credit -= 1
-                if view := entry.take_view(frame, detector):
-                    entry.pending = self._recogniser.submit(entry.question(view, self.settings))
-                    awaited += [entry] * bool(self._absent and not entry.appearance.template)
-            if (face := entry.track.detection) and not (entry.pending or entry.appearance.views):
-                # A sighting needs a picture, however poor.
-                entry.appearance = entry.appearance.with_views((0.0, FaceView.of(frame, face)))
-        return awaited
-
-    def _await(self, frame: Frame, entries: Iterable[OpenTracklet]) -> None:
-        if not self._live:
-            self._collect(frame, entries)
-            self._link()
-
-    def _collect(self, frame: Frame, entries: Iterable[OpenTracklet]) -> None:
-        for entry in entries:
-            if answer := self._answer(entry):
-                if answer.contradicts:
-                    self._link()
-                    entry.roll_back(self._recogniser.identifier.scorer.strength)
-                    self._end([entry])
-                    entry = self._begin(frame, entry.track, entry)
-                entry.learn(answer)
-
-    def _collect_late(self) -> None:
-        """An answer goes to the tracklet that asked, even if that has ended since."""
-        for identity, entry in list(self._late.items()):
-            if answer := self._answer(entry):
-                del self._late[identity]
-                if identity in self._absent and not answer.contradicts:
-                    entry.appearance = answer.own
-                    self._absent[self._absent.index(identity)] = self._identity(entry)
-                    self._ended.append(entry.tracklet)
-
-    def _answer(self, entry: OpenTracklet) -> Answer | None:
-        if not entry.pending or (self._live and not entry.pending.done()):
-            return None
-        pending, entry.pending, self._changed = entry.pending, None, True
-        return self._recogniser.result(pending)
-
-    def _heed_changes(self) -> None:
-        """No verdict outlasts the gallery or the settings that it was given by."""
-        before, self._basis = self._basis, (self._recogniser.generation, self.settings)
-        if before != self._basis:
-            self._absent = [replace(i, appearance=i.appearance.unjudged()) for i in self._absent]
-            self._late, self._changed = {}, True
-            for entry in self._open.values():
-                entry.forget_verdicts()
-
-    def _link(self) -> None:
-        if self._changed:
-            scorer, entries = self._recogniser.identifier.log_ratios, self._open.values()
-            new = {entry.number for entry in entries if entry.own_id and not entry.link}
-            links = link([e.tracklet for e in entries], self._absent, scorer, self._rate, new)
-            for entry, each in zip(entries, links, strict=True):
-                entry.relink(*each)
-            self._changed = False
-
-    def _is_outbid(self, entry: OpenTracklet) -> bool:
-        """Whether a face that has been on screen beside it has a better claim to its name."""
-        own = entry.verdict
-        if not own.name:
-            return False
-        rivals = [(other.verdict, other.number) for other in self._open.values()]
-        rivals += [(i.appearance.verdict, 0) for i in self._absent if i.end >= entry.first.time]
-        return any(
-            rival.name == own.name and (rival.log_ratio, -number) > (own.log_ratio, -entry.number)
-            for rival, number in rivals
+    def terms(self, claim: Verdict, rivals: Iterable[Identity]) -> Floats:
+        """Rivals show how well sure strangers match the person's photos, in this very light."""
+        identifier, faces = self._identifier, [each.template for each in rivals if each.template]
+        quality, scores = identifier.against(claim.closest, faces)
+        tries = math.log(max(identifier.enrolled / ONE_CAMERA_TRIES, 1))
+        return np.array(
+            [
+                -math.log(claim.false_match_rate),
+                claim.log_ratio - tries,
+                max(USUAL_RIVAL, *scores) if len(scores) else np.nan,
+                quality,
+                identifier.scorer.strength,
+            ]
         )
 
-    def _report(self) -> tuple[TrackedFace, ...]:
-        faces = []
-        for track, entry in self._open.items():
-            new = entry.pending and not (entry.link or entry.own_id or entry.appearance.template)
-            if new and self._absent and entry.end - entry.first.time < PAUSE:
-                continue  # the answer may give it an earlier id
-            verdict, views = entry.verdict, entry.appearance.with_views(*entry.linked.views).views
-            faces.append(
-                TrackedFace(
-                    self._id(entry),
-                    track.box,
-                    FaceState.DETECTED if track.detection else FaceState.FOLLOWED,
-                    None if self._is_outbid(entry) else verdict.name,
-                    verdict.score,
-                    entry.is_stranger,
-                    tuple(view for _, view in views),
-                    track.predicted,
-                    track.patch.points if track.patch else None,
-                    former_ids(entry.link, entry.own_id),
-                    entry.in_doubt,
-                    entry.number,
-                )
-            )
-        return tuple(sorted(faces, key=lambda face: face.id))
+    def claim(self, identity: Identity) -> Verdict:
+        """Whom it is closest to, and how closely. It gives no name."""
+        if not (template := identity.template):
+            return Verdict()
+        if (claim := self._claims.get(template)) is None:
+            singles = [single for each in identity.tracklets for single in each.appearance.singles]
+            claim = self._claims[template] = self._combined(template, singles or [template])
+        return claim
+
+    def _combined(self, template: Template, singles: Sequence[Template]) -> Verdict:
+        """Pooling finds what many views share, and a single view the one pose that a photo has.
+
+        Their false-match rates are combined by a weighted harmonic mean, so the more views a
+        stranger has, the less each one counts.
+        """
+        pooled, mass = self.identify(template), sum(each.mass for each in singles)
+        tries = defaultdict[str | None, list[tuple[float, Verdict]]](list)
+        for share, each in (mass, template), *((each.mass, each) for each in singles):
+            if (verdict := self.identify(each)).closest not in (None, *pooled.ruled_out):
+                evidence = share / (2 * mass) / max(verdict.false_match_rate, 1e-30)
+                tries[verdict.closest].append((evidence, verdict))
+        if not tries:
+            return replace(pooled, name=None)
+        evidences, verdicts = zip(
+            *max(tries.values(), key=lambda t: sum(e for e, _ in t)), strict=True
+        )
+        best: Verdict = max(verdicts, key=lambda each: each.log_ratio)
+        rate = min(1 / sum(evidences), 1.0)
+        return replace(best, name=None, false_match_rate=rate, stranger=pooled.stranger)
+
+
+def named_apart(names: Sequence[str | None]) -> Mask:
+    """For each pair, whether the two have different names."""
+    numbers: dict[str | None, int] = {None: 0}
+    column = np.array([[numbers.setdefault(name, len(numbers))] for name in names])
+    return np.asarray((column != column.T) & (column * column.T > 0))

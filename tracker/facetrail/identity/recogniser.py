@@ -4,21 +4,23 @@ import gc
 import logging
 import queue
 import time
+from collections.abc import Callable
 from concurrent.futures import Future, wait
-from typing import Self
+from typing import Any, Self, TypeVar
 
 from facetrail.core.errors import FacetrailError
 from facetrail.core.settings import Settings
 from facetrail.core.threads import Thread
-from facetrail.identity.verdicts import Answer, Question, answer
 from facetrail.recognition.identifier import Identifier
 from facetrail.recognition.loading import PhotoSource
 from facetrail_models.sets import ModelSet
 
 log = logging.getLogger(__name__)
 
-QUEUE_LENGTH = 32  # questions, from which live pipelines hold theirs back
+QUEUE_LENGTH = 32  # jobs, from which live pipelines hold theirs back
 POLL = 0.25  # s between checks of the gallery for changes, and of the thread by those who wait
+
+T = TypeVar("T")
 
 
 class Recogniser:
@@ -31,7 +33,7 @@ class Recogniser:
         self.identifier = Identifier(models, gallery, settings or Settings())
         self.generation = 0
         """Rises whenever verdicts given so far may have gone out of date."""
-        self._queue: queue.SimpleQueue[tuple[Question, Future[Answer]] | None] = queue.SimpleQueue()
+        self._queue = queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None]()
         self._closed = False
         self._thread = Thread("recogniser", self._work)
         # Loading the libraries leaves a full collection due, which would stall a frame for 0.1 s.
@@ -42,14 +44,14 @@ class Recogniser:
     def busy(self) -> bool:
         return self._queue.qsize() >= QUEUE_LENGTH
 
-    def submit(self, question: Question) -> Future[Answer]:
+    def submit(self, job: Callable[[], T]) -> Future[T]:
         if self._closed:
             raise RuntimeError("the recogniser is closed")
-        future: Future[Answer] = Future()
-        self._queue.put((question, future))
+        future: Future[T] = Future()
+        self._queue.put((job, future))
         return future
 
-    def result(self, future: Future[Answer]) -> Answer:
+    def result(self, future: Future[T]) -> T:
         """Wait for an answer, but not for one that will never come."""
         while not wait([future], POLL).done:
             self.check()
@@ -84,14 +86,14 @@ class Recogniser:
                 self._refresh()
                 refreshed_at = time.monotonic()
             try:
-                job = self._queue.get(timeout=POLL)
+                item = self._queue.get(timeout=POLL)
             except queue.Empty:
                 continue
-            if job is None:
+            if item is None:
                 return
-            question, future = job
+            job, future = item
             try:
-                future.set_result(answer(self.identifier, question))
+                future.set_result(job())
             except Exception as error:  # raised again in the pipeline that asked
                 future.set_exception(error)
 

@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
 from facetrail.core.settings import Settings
 from facetrail.detection.choosing import make_detector
-from facetrail.identity.naming import Namer
+from facetrail.identity.labelling import Labeller
 from facetrail.identity.recogniser import Recogniser
 from facetrail.identity.tracklets import TrackedFrame
 from facetrail.recognition.liveness import Liveness
@@ -37,16 +38,15 @@ class Pipeline:
         self._models = recogniser.models
         settings = settings or Settings()
         self._tracker = Tracker(make_detector(self._models, settings.detector), settings, zones)
-        self._namer = Namer(recogniser, live=live)
+        self._labeller = Labeller(recogniser, settings, live=live)
         self._live = live
         self._number, self._hurried_until = 0, 0.0
-        self._namer.settings = settings
         self._liveness = Liveness(self._models.liveness) if settings.liveness else None
 
     def configure(self, settings: Settings) -> None:
         """Apply settings from the next frame on. Tracks carry on."""
         self._tracker.configure(make_detector(self._models, settings.detector), settings)
-        self._namer.settings = settings
+        self._labeller.settings = settings
         if settings.liveness != bool(self._liveness):
             self._liveness = Liveness(self._models.liveness) if settings.liveness else None
 
@@ -64,11 +64,10 @@ class Pipeline:
         tracker, detector = self._tracker, self._tracker.detector
         hurried = self._live and self._is_hurried(frame)
         plan = tracker.update(frame, hurried=hurried)
-        faces = self._namer.update(frame, tracker.visible, detector, plan.cut, hurried=hurried)
-        if liveness := self._liveness:
-            faces = liveness.judged(frame, faces)
-        tracklets = self._namer.tracklets
-        return TrackedFrame(frame, faces, plan.regions, tracklets, liveness=bool(liveness))
+        result = self._labeller.update(frame, tracker.tracks, detector, plan, hurried=hurried)
+        if self._liveness:
+            return replace(result, faces=self._liveness.judged(frame, result.faces), liveness=True)
+        return result
 
     def _is_hurried(self, frame: Frame) -> bool:
         before, self._number = self._number, frame.number

@@ -68,7 +68,7 @@ def calibration_for(embedder: FusedEmbedder) -> Calibration:
         with path.open("rb") as file, np.load(file) as arrays:
             return Calibration(*(arrays[name] for name in Calibration._fields))
     except (OSError, ValueError, EOFError, KeyError, zipfile.BadZipFile):
-        check_input_scale(embedder._embedder)
+        check_input_scale(embedder.embedder)
         calibration = calibrate(embedder)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

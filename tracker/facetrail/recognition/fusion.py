@@ -76,17 +76,17 @@ class FusedEmbedder:
     """Any thread may call it. Without `relight` the CNN sees hard light as it is."""
 
     def __init__(self, models: ModelSet, *, relight: bool = True) -> None:
-        self._embedder = models.embedder
+        self.embedder = models.embedder
         self._relight = relight
         self._projection = projection()
-        made_from = f"{RECIPE} {relight} {self._embedder.tag} {self._projection.tag}"
+        made_from = f"{RECIPE} {relight} {self.embedder.tag} {self._projection.tag}"
         self.tag = hashlib.sha256(made_from.encode()).hexdigest()[:16]
         """Differs between any two embedders whose embeddings must not be compared."""
-        self.length = CNN.start + self._embedder.dimensions
+        self.length = CNN.start + self.embedder.dimensions
 
     def embed(self, view: FaceView) -> Embedding:
         """For a crop that is already aligned, see `alignment.aligned_view`."""
-        spec, grey = self._embedder.spec, inner_face(view)
+        spec, grey = self.embedder.spec, inner_face(view)
         quality, light = view_quality(view, grey), hardness(grey)
         relighting = min(light, 1.0) * self._relight
         hard = min(max((light - HARDNESS_FROM) / (HARDNESS_TO - HARDNESS_FROM), 0.0), 1.0)
@@ -107,7 +107,7 @@ class FusedEmbedder:
         )
         values[SETTING], values[MONOCHROME] = setting
         values[TEXTURE] = texture / max(float(texture @ texture) ** 0.5, 1e-12)
-        values[CNN] = self._embedder(local_contrast(face, relighting) if relighting else face)
+        values[CNN] = self.embedder(local_contrast(face, relighting) if relighting else face)
         return Embedding(values.astype(np.float16).astype(np.float32))  # as if it were stored
 
 

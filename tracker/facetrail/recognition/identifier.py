@@ -12,7 +12,7 @@ import numpy as np
 from facetrail.core.faces import FaceView
 from facetrail.core.settings import MatcherKind, Settings
 from facetrail.recognition.calibration import calibration_for
-from facetrail.recognition.fusion import Embedding, FusedEmbedder, pool, stack
+from facetrail.recognition.fusion import QUALITY, Embedding, FusedEmbedder, pool, stack
 from facetrail.recognition.loading import PhotoSource, ReferenceLoader
 from facetrail.recognition.matching import Classifier
 from facetrail.recognition.quality import GOOD_QUALITY
@@ -39,6 +39,8 @@ class Verdict:
     """The natural logarithm of the likelihood ratio: the closest person against a stranger."""
     stranger: bool = False
     """It is surely nobody enrolled. A near miss or a poor view is neither named nor a stranger."""
+    ruled_out: tuple[str, ...] = ()
+    """Close people whose counter-examples it is more like than their photos."""
 
 
 class Identifier:
@@ -101,20 +103,29 @@ class Identifier:
         else:
             probe = self.scorer.faces(face.values[None])
         people, scores = references.match(probe)
-        refused, stranger = None, good
+        refused, stranger, ruled_out = None, good, tuple[str, ...]()
         for place in self._ranking(references, people, scores, embedding, settings.matcher):
             similarity, cnn, rate, ratio = (float(each[place]) for each in scores)
             name, rate = references.names[people[place]], rate * (1 + math.log(count))
             if references.ruled_out(embedding.values, int(people[place])):
                 refused = refused or Verdict(None, similarity, name)
-                scores.log_ratio[place] = -np.inf
+                scores.log_ratio[place], ruled_out = -np.inf, (*ruled_out, name)
                 continue
-            if rate <= settings.false_name_rate and cnn >= self._gate:
-                return Verdict(name, similarity, name, rate, ratio)
+            rate = rate if cnn >= self._gate else 1.0
+            if rate <= settings.false_name_rate:
+                return Verdict(name, similarity, name, rate, ratio, ruled_out=ruled_out)
             refused = refused or Verdict(None, similarity, name, min(rate, 1.0), ratio)
             break
         stranger &= bool(scores.log_ratio.max() <= STRANGER_RATIO)
-        return replace(refused or Verdict(), stranger=stranger)
+        return replace(refused or Verdict(), stranger=stranger, ruled_out=ruled_out)
+
+    def against(self, name: str | None, faces: Sequence[Template]) -> tuple[float, Floats]:
+        """The quality of a person's pooled photos, and the z-score of each face against them."""
+        photos = self._references.pooled(name) if self._references else None
+        if photos is None:  # just forgotten
+            return 0.0, np.empty(0)
+        rows = self._rows([each.embedding for each in faces])
+        return float(photos[QUALITY]), self.scorer.calibration.compare(rows, photos[None]).z[:, 0]
 
     def log_ratios(self, a: Sequence[Template], b: Sequence[Template]) -> Floats:
         """For templates from one camera: ln of the likelihood ratio, one face against two.
@@ -123,11 +134,11 @@ class Identifier:
         """
         if not a or not b:
             return np.zeros((len(a), len(b)))
-        rows, columns = (
-            Faces(*map(np.concatenate, zip(*map(self._normalised, side), strict=True)))
-            for side in (a, b)
-        )
-        return self.scorer.compare(rows, columns, one_camera=True).log_ratio
+        return self.scorer.compare(self._stacked(a), self._stacked(b), one_camera=True).log_ratio
+
+    def evidence(self, templates: Sequence[Template]) -> Floats:
+        """`Scorer.evidence`, of one or more."""
+        return self.scorer.evidence(self._stacked(templates))
 
     def false_match_rates(self, a: Sequence[Embedding], b: Sequence[Embedding]) -> Floats:
         """How often two different people look as alike as each of `a`, by rows, and each of `b`."""
@@ -148,6 +159,9 @@ class Identifier:
         if faces is None:
             faces = self._faces[template] = self.scorer.faces(template.embedding.values[None])
         return faces
+
+    def _stacked(self, templates: Sequence[Template]) -> Faces:
+        return Faces(*map(np.concatenate, zip(*map(self._normalised, templates), strict=True)))
 
     def _rows(self, embeddings: Sequence[Embedding]) -> Floats:
         return stack(embeddings).reshape(-1, self.embedder.length)

@@ -74,6 +74,9 @@ class References:
         )
         return group.people, Scores(similarity, cnn, rate, ratio)
 
+    def pooled(self, name: str | None) -> Floats | None:
+        return self._pooled[self.names.index(name)] if name in self.names else None
+
     def ruled_out(self, probe: Floats, person: int) -> bool:
         """Whether the face is more like one of the person's counter-examples than like them."""
         if person not in self._corrections:

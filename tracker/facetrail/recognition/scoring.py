@@ -79,6 +79,13 @@ class Scorer:
         weights = model.one_camera if one_camera else model.any_camera
         return Scores(raw.fused, raw.cnn, rate, ratio_terms(a, b, raw.z, bar) @ weights)
 
+    def evidence(self, faces: Faces) -> Floats:
+        """For each pair from one camera: the log-likelihood ratio, the z-score and its margin."""
+        z = self.calibration.compare(faces.values, faces.values).z
+        bar = bar_terms(faces, faces) @ self.model.bar
+        ratio = ratio_terms(faces, faces, z, bar) @ self.model.one_camera
+        return np.array([ratio, z, margin(z, bar)], np.float32)
+
 
 def faces_of(values: Floats, calibration: Calibration) -> Faces:
     rows, pictures, length = calibration.cohort.shape

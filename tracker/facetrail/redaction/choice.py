@@ -10,6 +10,7 @@ from facetrail.core.names import name_key
 from facetrail.core.settings import Settings
 from facetrail.history.subjects import Subject
 from facetrail.history.timeline import Timeline
+from facetrail.identity.naming import Namer
 from facetrail.recognition.identifier import Identifier, Verdict
 from facetrail.recognition.template import Template
 from facetrail.storage.gallery import Gallery
@@ -17,9 +18,7 @@ from facetrail.storage.gallery import Gallery
 SURE = Settings(false_name_rate=1e-4)  # to show a face by its name: a tenth of the usual rate
 UNLIKE = 0.2  # a false-match rate; a face that strangers outdo this often is not that person's
 UNLIKE_LOG_RATIO = -8.0  # the same, within a video; one person's profile and front can give -5
-CLEAR_MATCH = math.log(
-    20
-)  # a likelihood ratio that one in a hundred other faces of a video reaches
+CLEAR_MATCH = math.log(20)  # a likelihood ratio that one in a hundred faces of a video reaches
 LIKE = 0.01  # a false-match rate; a face that is this close to someone's photos may well be theirs
 SEEN_WELL = 0.8  # the quality from which being unlike a person's photos rules that person out
 
@@ -54,7 +53,8 @@ class Choice:
         """The ids of the subjects that stay visible."""
         chosen = self.chosen(timeline)
         if not self.only:
-            return {s.id for s in chosen if s.id in self.ids or self._is_kept(s, identifier)}
+            sure = (s for s in chosen if s.id in self.ids or self._is_kept(s, timeline, identifier))
+            return {each.id for each in sure}
         others = (subject for subject in timeline.subjects if subject not in chosen)
         return {each.id for each in others if self._is_none_of(each, chosen, identifier)}
 
@@ -92,20 +92,18 @@ class Choice:
         if self.ids:
             raise InputError(f"nobody called '{min(self.ids)}' is enrolled, and photos have no ids")
 
-    def _keeping(self, identifier: Identifier, tries: float = 1.0) -> Settings:
+    def _keeping(self, identifier: Identifier) -> Settings:
         """A stranger who is taken for anyone else in the gallery stays covered."""
         share = len(self.names) / max(identifier.enrolled, len(self.names), 1) or 1.0
         rate = min(SURE.false_name_rate / share, Settings.false_name_rate)
-        return Settings(false_name_rate=rate / tries)
+        return Settings(false_name_rate=rate)
 
-    def _is_kept(self, subject: Subject, identifier: Identifier) -> bool:
-        """A long time in profile or behind a hand does not undo a clear view."""
-        parts = [t for each in subject.trajectories if (t := each.tracklet.appearance.template)]
-        tries = 1 + math.log(max(len(parts), 1))
-        pooled, single = self._keeping(identifier), self._keeping(identifier, tries)
-        return _is_sure(subject, identifier, pooled) or any(
-            identifier.identify(part, single).name == subject.name for part in parts
-        )
+    def _is_kept(self, subject: Subject, timeline: Timeline, identifier: Identifier) -> bool:
+        """It earns its name as the timeline gave it, but at a stricter rate."""
+        rivals = (s for s in timeline.subjects if s is not subject and subject.meets(s) is not None)
+        namer = Namer(identifier, self._keeping(identifier))
+        verdict = namer.judge(subject.identity, (each.identity for each in rivals))
+        return subject.by_hand or verdict.name == subject.name
 
     def _is_none_of(
         self, subject: Subject, chosen: Sequence[Subject], identifier: Identifier
@@ -136,6 +134,6 @@ class Choice:
         return face.embedding.quality >= SEEN_WELL and verdict.false_match_rate > UNLIKE
 
 
-def _is_sure(subject: Subject, identifier: Identifier, sure: Settings = SURE) -> bool:
+def _is_sure(subject: Subject, identifier: Identifier) -> bool:
     face = subject.template
-    return subject.by_hand or bool(face and identifier.identify(face, sure).name == subject.name)
+    return subject.by_hand or bool(face and identifier.identify(face, SURE).name == subject.name)

@@ -21,7 +21,7 @@ from facetrail.recognition.identifier import Identifier
 from facetrail.recognition.template import Template
 from facetrail.redaction.choice import CLEAR_MATCH, SEEN_WELL, UNLIKE_LOG_RATIO, Choice
 from facetrail.redaction.covers import Footage
-from facetrail.redaction.resuming import colour_difference
+from facetrail.redaction.surroundings import colour_difference
 from facetrail_models.arrays import Floats
 
 SAME_TIME = 0.5  # s; each face has some views within this of another's

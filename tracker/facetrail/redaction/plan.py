@@ -12,8 +12,7 @@ from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
 from facetrail.detection.cuts import Cut, Cuts
 from facetrail.history.analysis import BOX, FRAME, Analysis, Rows
-from facetrail.history.edits import BLUR_KINDS, SAME_TIME, Edit, EditKind, Indices, hits
-from facetrail.history.subjects import Subject
+from facetrail.history.edits import SAME_TIME, Edit, EditKind, Indices, hits
 from facetrail.history.timeline import Timeline
 from facetrail.media import animations, fingerprints, writer
 from facetrail.media.files import VideoFile
@@ -23,7 +22,6 @@ from facetrail.redaction.choice import Choice
 from facetrail.redaction.covers import DOUBT, Cover, Footage
 from facetrail.redaction.likeness import Mask, Views
 from facetrail.redaction.painting import Style, covered, covered_planes
-from facetrail.redaction.resuming import resumes
 from facetrail.tracking import flow
 
 CRF = 16  # x264's quality; at this, one more generation of coding does not show
@@ -72,9 +70,6 @@ class Redaction:
         self._pieces = np.cumsum(np.append(0, changes))[: len(rows)]
         self.shown = self._choice.shown(timeline, identifier) if identifier else set[int]()
         """The ids that the choice leaves visible, before any edit."""
-        self.resumed = self._resumed(identifier) if identifier else {}
-        """Those of them that have no name, each with the kept person whom it is taken for."""
-        self.shown |= self.resumed.keys()
         self._views = Views(footage, identifier, self._ids) if identifier else None
         obeyed = EditKind.HIDE, *(SHOWING if edits_show and self._choice == Choice() else ())
         self._hidden = self._decide([edit for edit in timeline.edits if edit.kind in obeyed])
@@ -158,20 +153,6 @@ class Redaction:
 
     def _under(self, anchors: Rows) -> Indices:
         return self._by_time[hits(anchors, self._sorted)]
-
-    def _resumed(self, identifier: Identifier) -> dict[int, Subject]:
-        subjects, choice = self.timeline.subjects, self._choice
-        kept = [s for s in subjects if s.id in self.shown and s.name in choice.names]
-        # What the user has said of a face counts for more than a guess.
-        corrections = [each for each in self.timeline.edits if each.kind not in BLUR_KINDS]
-        return {
-            subject.id: person
-            for person in ([] if choice.only else kept)
-            for subject in subjects
-            if subject.id not in self.shown
-            and not any(len(hits(each.anchors, subject.boxes)) for each in corrections)
-            and resumes(subject, person, self.footage, identifier)
-        }
 
     def _attribute(self) -> Indices:
         """Each row's subject, or 0. A subject reaches on through a stretch that it was seen in."""

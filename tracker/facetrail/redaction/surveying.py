@@ -25,7 +25,7 @@ from facetrail.media.fingerprints import fingerprint, packet_checksums
 from facetrail.recognition.fusion import FusedEmbedder
 from facetrail.redaction.covers import CLEAR, CLOSE_LOOK, Footage, Path, Sample, View
 from facetrail.redaction.entrances import Entrances
-from facetrail.redaction.resuming import colours_around
+from facetrail.redaction.surroundings import colours_around
 from facetrail.tracking.pace import Pace
 from facetrail.tracking.track import Track
 from facetrail.tracking.tracker import Tracker

@@ -15,7 +15,6 @@ from facetrail.core.results import FrameResult
 from facetrail.core.settings import Settings
 from facetrail.core.threads import Bell
 from facetrail.history.visits import VisitChange, Visits
-from facetrail.identity.linking import sure_odds
 from facetrail.identity.recogniser import Recogniser
 from facetrail.identity.tracklets import TrackedFrame
 from facetrail.media.certificates import Certificates
@@ -353,8 +352,9 @@ class _Camera:
         identifier, first = self._recogniser.identifier, change.visit.id
         if self._strangers:
             visits, templates = zip(*self._strangers, strict=True)
-            ratios = identifier.log_ratios([template], templates)[0]
-            if ratios.max() >= sure_odds(identifier.settings.false_name_rate / len(visits)):
-                first = visits[ratios.argmax()]
+            known = [each.embedding for each in templates]
+            (rates,) = identifier.false_match_rates([template.embedding], known)
+            if rates.min() <= identifier.settings.false_name_rate / len(visits):
+                first = visits[rates.argmin()]
         self._strangers.append((first, template))
         return first
