@@ -13,7 +13,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from facetrail import FacetrailError, Gallery, Pipeline, Recogniser, Settings
+from facetrail.history.analysis import Recorder
 from facetrail.history.enroller import Enroller
+from facetrail.history.timeline import Timeline
 from facetrail.recognition.fusion import QUALITY, TEXTURE, Embedding
 from facetrail.tracking import flow
 
@@ -260,6 +262,7 @@ def test_a_failure_on_the_recogniser_thread_reaches_the_pipeline(builtin_models,
 
 
 def test_each_pipeline_is_judged_by_its_own_settings(recogniser, heads, monkeypatch):
+    recogniser.result(recogniser.submit(lambda: None))  # earlier pipelines' jobs are then done
     asked, identify = [], recogniser.identifier.identify
     monkeypatch.setattr(
         recogniser.identifier, "identify", lambda face, s: asked.append(s) or identify(face, s)
@@ -338,13 +341,17 @@ def test_a_name_does_not_outlast_a_dissolve(recogniser, heads, second, length):
     heads["Grace Hopper"].draw(a, 240, 160, 70)
     heads[second].draw(b, 240, 160, 70)
     blends = [cv2.addWeighted(a, 1 - t, b, t, 0) for t in np.linspace(0, 1, length)]
-    pipeline = Pipeline(recogniser)
-    names = [
-        {face.name for face in pipeline.process(frame).faces}
-        for frame in frames_of([a] * 10 + blends + [b] * 40)
+    recorder, live = Recorder(), []
+    for result in map(Pipeline(recogniser).process, frames_of([a] * 10 + blends + [b] * 40)):
+        recorder.add(result)
+        live.append(result.faces)
+    final = [
+        faces for *_, faces in Timeline.of(recorder.analysis(), recogniser.identifier).frames()
     ]
-    assert names[9] == {"Grace Hopper"}
-    assert "Grace Hopper" not in set().union(*names[-34:])
+    for frames, grace in (live, 25), (final, 0):  # live, a second at 25 frames
+        (before,), after = frames[9], [face for faces in frames[grace - 40 :] for face in faces]
+        assert before.name == "Grace Hopper"
+        assert after and all(face.name != before.name and face.id != before.id for face in after)
 
 
 def test_a_still_face_whose_first_view_was_spoilt_is_soon_named(recogniser, heads, monkeypatch):
