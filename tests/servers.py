@@ -158,6 +158,12 @@ def ffmpeg(*arguments):
     subprocess.run(command, check=True)
 
 
+def coming_into_focus(source, target):
+    """Its faces can be found from the start, but not named."""
+    ffmpeg("-i", source, "-vf", "gblur=sigma=3:enable='lt(t,0.6)'", "-crf", "18", "-an", target)
+    return target
+
+
 def encode(source, target, *options):
     """Make a clip as a camera would send it: no B-frames, and a key frame every 15 frames."""
     reading = ["-i", source] if Path(source).exists() else ["-f", "lavfi", "-i", source]

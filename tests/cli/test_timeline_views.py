@@ -19,7 +19,7 @@ from facetrail.core.times import clock_time
 from facetrail.history.visits import ABSENCE
 from facetrail.media.sources import Clip
 from facetrail_ui.core.session import Session
-from servers import wait_for
+from servers import coming_into_focus, wait_for
 
 pytestmark = pytest.mark.slow
 STEP = 1 / 25
@@ -110,6 +110,7 @@ def test_table_json_lines_csv_subtitles_window_and_index_agree(
 
 
 def test_as_live_a_name_comes_later(facetrail, clip, tmp_path):
+    clip = coming_into_focus(clip, tmp_path / "soft.mp4")
     final, live = (replayed(facetrail, tmp_path, clip, *more) for more in ([], ["--as-live"]))
     assert len({id for id, _ in final}) == len(final) < len(live)
     starts = {name: own[0][0] for (_, name), own in final.items()}

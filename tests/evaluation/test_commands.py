@@ -6,6 +6,8 @@ import shutil
 import pytest
 from PIL import Image
 
+from servers import coming_into_focus
+
 pytestmark = pytest.mark.slow
 
 
@@ -29,7 +31,15 @@ def test_the_samples_are_tracked_and_named(facetrail, samples, tmp_path, home):
     assert not home.exists()
     final = total["final"]
     assert final.keys() == total.keys() - {"final"}
-    assert final["names"]["right"] > total["names"]["right"] and final["names"]["wrong"] == 0
+    assert final["names"]["right"] >= total["names"]["right"] and final["names"]["wrong"] == 0
+
+
+def test_the_final_answer_names_what_live_could_not_yet(facetrail, samples, tmp_path):
+    clip = shutil.copytree(samples / "cut", tmp_path / "cut")
+    shutil.copytree(samples / "people", clip / "people")
+    coming_into_focus(samples / "cut/video.mp4", tmp_path / "soft.mp4").replace(clip / "video.mp4")
+    total = json.loads(facetrail("evaluate", clip, "--json").stdout)["total"]
+    assert total["final"]["names"]["right"] > total["names"]["right"]
 
 
 def test_without_photos_names_come_from_the_users_gallery(facetrail, doorbell, samples):
