@@ -6,7 +6,6 @@ the other code as a stream of lossless video.
 
 import contextlib
 import functools
-import io
 import itertools
 from collections.abc import Iterator
 from fractions import Fraction
@@ -22,6 +21,7 @@ from PIL import ImageOps
 
 from facetrail.core.errors import OutputError, SourceError
 from facetrail.core.frame import Frame
+from facetrail.media.chunks import ChunkFile
 from facetrail.media.outputs import check_suffix, replacing
 from facetrail.media.photos import ANIMATED_FORMATS, MAX_PIXELS, as_rgb
 
@@ -36,7 +36,7 @@ def open_animation(path: Path) -> InputContainer:
     """It can be read only from its start. Transparent parts are white."""
     status = path.stat()
     count, seconds = _extent(path, status.st_mtime_ns, status.st_ctime_ns)
-    return av.open(_Pipe(_as_matroska(path, count, seconds)), "r", "matroska")
+    return av.open(ChunkFile(_as_matroska(path, count, seconds)), "r", "matroska")
 
 
 class AnimationWriter:
@@ -78,18 +78,6 @@ class AnimationWriter:
         rest = [each if each.size == first.size else each.resize(first.size) for each in rest]
         with replacing(self._path) as scratch:
             first.save(scratch, form, save_all=True, append_images=rest, **options)
-
-
-class _Pipe:
-    def __init__(self, chunks: Iterator[bytes]) -> None:
-        self._chunks, self._chunk = chunks, io.BytesIO()
-
-    def read(self, size: int = -1, /) -> bytes:
-        while not (data := self._chunk.read(size)):
-            if (chunk := next(self._chunks, None)) is None:
-                break
-            self._chunk = io.BytesIO(chunk)
-        return data
 
 
 class _Sink:

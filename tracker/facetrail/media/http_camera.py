@@ -27,6 +27,7 @@ from facetrail.core.errors import SourceError
 from facetrail.media import jpegs
 from facetrail.media.authentication import Login
 from facetrail.media.certificates import SOCKET_TIMEOUT, Certificates, connect, is_tls, server_of
+from facetrail.media.chunks import ChunkFile
 from facetrail.media.decoding import MAX_PIXELS
 from facetrail.media.logins import MAX_REQUESTS, StatusError, bare_url, redirected
 
@@ -67,7 +68,7 @@ def open_http(
 
         if answer.has_pictures():
             pictures = _pictures(client, url, answer, expect)
-            file, kind = _File("", _as_mjpeg(pictures), pictures.close), "mpjpeg"
+            file, kind = ChunkFile(_as_mjpeg(pictures), close=pictures.close), "mpjpeg"
         else:
             file, kind = answer.as_file(), None
         with (
@@ -114,20 +115,6 @@ def _as_mjpeg(pictures: Iterator[bytes]) -> Iterator[bytes]:
     return (head % len(picture) + picture for picture in pictures)
 
 
-class _File:
-    """For FFmpeg. A read gives what has come, and does not wait for a full buffer."""
-
-    def __init__(self, name: str, chunks: Iterator[bytes], close: Callable[[], None]) -> None:
-        self.name, self.close = name, close
-        self._chunks, self._chunk = filter(None, chunks), io.BytesIO()
-
-    def read(self, size: int) -> bytes:
-        if not (data := self._chunk.read(size)):
-            self._chunk = io.BytesIO(next(self._chunks, b""))
-            data = self._chunk.read(size)
-        return data
-
-
 class _Answer:
     """A camera's successful answer, whose body can be read once."""
 
@@ -168,12 +155,12 @@ class _Answer:
                 if not count:  # small cameras end an answer by dropping the connection
                     raise
 
-    def as_file(self) -> _File:
+    def as_file(self) -> ChunkFile:
         def to_its_end() -> Iterator[bytes]:
             with contextlib.suppress(httpcore2.RemoteProtocolError):  # it was cut short
                 yield from self._body
 
-        return _File(bare_url(self.url), to_its_end(), self._response.close)
+        return ChunkFile(to_its_end(), bare_url(self.url), self._response.close)
 
     def _chunks(self) -> Iterator[bytes]:
         for chunk in self._response.iter_stream():
