@@ -6,6 +6,7 @@ import numpy as np
 from facetrail.core.faces import Detection, FaceView
 from facetrail.core.geometry import Box
 from facetrail_models.arrays import Floats, Image
+from facetrail_models.embedder_spec import EmbedderSpec
 
 TEMPLATE = (
     np.array([[38.29, 51.70], [73.53, 51.50], [56.03, 71.74], [41.55, 92.37], [70.73, 92.20]]) / 112
@@ -37,6 +38,12 @@ def align(
     """
     target = (TEMPLATE - (0, drop) + margin) / (1 + 2 * margin)
     return _warp(view, target[:2] if eyes_only else target, size)
+
+
+def align_for(view: FaceView, spec: EmbedderSpec) -> Image:
+    """The face as this embedder reads it."""
+    eyes_only = spec.alignment == "eyes"
+    return align(view, spec.size, eyes_only=eyes_only, margin=spec.margin, drop=spec.drop)
 
 
 def inner_face(view: FaceView) -> Image:

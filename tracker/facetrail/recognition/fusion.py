@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from facetrail.core.faces import FaceView
-from facetrail.recognition.alignment import align, inner_face
+from facetrail.recognition.alignment import align_for, inner_face
 from facetrail.recognition.conditions import SETTING_LENGTH, setting_of
 from facetrail.recognition.illumination import exposure_gain, hardness, local_contrast
 from facetrail.recognition.quality import poorness, view_quality
@@ -86,7 +86,7 @@ class FusedEmbedder:
 
     def embed(self, view: FaceView) -> Embedding:
         """For a crop that is already aligned, see `alignment.aligned_view`."""
-        spec, grey = self.embedder.spec, inner_face(view)
+        grey = inner_face(view)
         quality, light = view_quality(view, grey), hardness(grey)
         relighting = min(light, 1.0) * self._relight
         hard = min(max((light - HARDNESS_FROM) / (HARDNESS_TO - HARDNESS_FROM), 0.0), 1.0)
@@ -97,8 +97,7 @@ class FusedEmbedder:
             view = replace(view, crop=cv2.convertScaleAbs(view.crop, alpha=gain))
             grey = inner_face(view)
         texture = self._projection(histograms(grey))
-        eyes_only = spec.alignment == "eyes"
-        face = align(view, spec.size, eyes_only=eyes_only, margin=spec.margin, drop=spec.drop)
+        face = align_for(view, self.embedder.spec)
         values = np.empty(self.length, np.float32)
         values[QUALITY], values[CONDITIONS], values[GAINS] = (
             quality,

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from facetrail.recognition import cohort
-from facetrail.recognition.alignment import align
+from facetrail.recognition.alignment import align_for
 from facetrail_models.arrays import Image
 from facetrail_models.embedder import Embedder
 from facetrail_models.errors import InputScaleError
@@ -36,9 +36,8 @@ class _Trial(NamedTuple):
 
 def check_input_scale(embedder: Embedder) -> None:
     spec = embedder.spec
-    eyes_only = spec.alignment == "eyes"
     faces = [
-        align(view, spec.size, eyes_only=eyes_only, margin=spec.margin, drop=spec.drop)
+        align_for(view, spec)
         for views in cohort.load_sheet(cohort.SITTERS_FILE)
         for view in views[:PHOTOS]
     ]
