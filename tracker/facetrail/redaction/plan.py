@@ -72,7 +72,8 @@ class Redaction:
         """The ids that the choice leaves visible, before any edit."""
         self._views = Views(footage, identifier, self._ids) if identifier else None
         obeyed = EditKind.HIDE, *(SHOWING if edits_show and self._choice == Choice() else ())
-        self._hidden = self._decide([edit for edit in timeline.edits if edit.kind in obeyed])
+        self._edits = [edit for edit in timeline.edits if edit.kind in obeyed]
+        self._hidden = self._decide(self._edits)
         drawn = _drawn(timeline.edits)
         self._drawn = drawn[np.argsort(drawn["time"], kind="stable")]
         self._drawn_times = np.ascontiguousarray(self._drawn["time"])
@@ -94,6 +95,8 @@ class Redaction:
 
     def uncovered(self) -> list[tuple[str, float, float]]:
         """What only edits leave visible: whose face each is, and its first and last time."""
+        if not self._edits:
+            return []
         rows, ids = self._rows, self._ids
         bare = self._decide([]) & ~self._hidden & rows["seen"]
         keys, found = np.where(ids > 0, ids, -1 - rows["path"]), []
