@@ -72,7 +72,9 @@ def survey_once(
 
     def make() -> bytes:
         packets = np.frombuffer(packet_checksums(video.path), np.uint8)
-        fresh.append(replace(survey(watched(watch), models, min_face), packets=packets))
+        fresh.append(
+            replace(survey(watched(watch), models, min_face, embed=embed), packets=packets)
+        )
         return fresh[0].to_bytes()
 
     code = source_of(pathlib.Path(__file__).parents[1])
@@ -89,7 +91,9 @@ def survey_once(
     return replace(footage, embeddings=np.array(values, np.float16))
 
 
-def survey(frames: Iterable[Frame], models: ModelSet, min_face: float | None = None) -> Footage:
+def survey(
+    frames: Iterable[Frame], models: ModelSet, min_face: float | None = None, *, embed: bool = True
+) -> Footage:
     """Follow all that may be a face, of `min_face` pixels or more and any way up."""
     detector, cuts = thorough_detector(models), Cuts()
     search = ThoroughSearch(detector, min_face)
@@ -127,14 +131,16 @@ def survey(frames: Iterable[Frame], models: ModelSet, min_face: float | None = N
                 parts = face.box, face.score, face.landmarks, face.roll, frame.stretch
                 look = np.array(parts, CLOSE_LOOK)
                 colours = colours_around(frame, box)
-                path.views[index] = View(colours, look, _embedded(embedder, frame, look))
+                values = _embedded(embedder, frame, look) if embed else np.empty(0, np.float16)
+                path.views[index] = View(colours, look, values)
         if cut is not Cut.FLASH:
             entrances.add(index, frame, samples, cut=cut is Cut.SHOT or pace.leaps)
         gone = [paths.pop(track) for track in list(paths) if track not in tracker.tracks]
         ended += [path for path in gone if path.is_worth_keeping]
     entrances.finish()
     ended += paths.values()
-    return Footage.of(np.array(times), shots, ended, crowded, np.array(clock))
+    footage = Footage.of(np.array(times), shots, ended, crowded, np.array(clock))
+    return footage if embed else replace(footage, embeddings=footage.embeddings[:0])
 
 
 def _embedded(embedder: FusedEmbedder, frame: Frame, look: Rows) -> NDArray[np.float16]:
