@@ -23,8 +23,8 @@ from facetrail.core.geometry import Box
 from facetrail.core.picture import Photo, Picture, cut
 from facetrail.core.threads import limit_threads
 from facetrail.detection.choosing import make_detector
-from facetrail.enrolment import enrol_folder
 from facetrail.evaluation.truth import Truth, read_truth
+from facetrail.library.enrolment import enrol_folder
 from facetrail.media.photos import read_photo
 from facetrail.media.tables import read_table
 from facetrail.recognition.identifier import Identifier

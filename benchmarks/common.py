@@ -7,7 +7,7 @@ from pathlib import Path
 
 import facetrail
 from facetrail.core import samples
-from facetrail.enrolment import enrol_folder
+from facetrail.library.enrolment import enrol_folder
 
 
 def data_folder() -> Path:

@@ -2,8 +2,8 @@
 
     python benchmarks/enrolling.py [MODELS]
 
-It prints a table for several false-match rates. The constants in `enrolment/enroller.py` were
-chosen on the LFW rows; the other sets check them.
+It prints a table for several false-match rates. The constants in `library/enrolment/selection.py`
+were chosen on the LFW rows; the other sets check them.
 """
 
 import random
@@ -19,7 +19,7 @@ from facetrail.core.faces import FaceView
 from facetrail.core.threads import limit_threads
 from facetrail.detection.choosing import make_detector
 from facetrail.detection.detector import Detector
-from facetrail.enrolment.deciding import belonging
+from facetrail.library.enrolment.choosing import belonging
 from facetrail.media.photos import read_photo
 from facetrail.recognition.fusion import Embedding
 from facetrail.recognition.identifier import Identifier

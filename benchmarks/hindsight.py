@@ -14,15 +14,15 @@ import facetrail
 from common import data_folder, print_markdown, video_of
 from contenders import peak_megabytes
 from facetrail.cli.options import open_models
-from facetrail.history.analysis import Analysis, Recorder, Trajectory
-from facetrail.history.timeline import Timeline
+from facetrail.timelines.analysis import Analysis, TrackletRecorder, Trajectory
+from facetrail.timelines.timeline import Timeline
 
 HOURS = 2
 
 
 def analyse(recogniser: facetrail.Recogniser, path: Path) -> tuple[Analysis, float]:
     """The analysis, and the share of CPU time that recording it and the timeline add."""
-    recorder, pipeline = Recorder(), facetrail.Pipeline(recogniser)
+    recorder, pipeline = TrackletRecorder(), facetrail.Pipeline(recogniser)
     with facetrail.VideoFile(path, 1) as video:
         frames, added = iter(video), 0.0
         recorder.add(pipeline.process(next(frames)))

@@ -27,16 +27,16 @@ import psutil
 
 import facetrail
 from common import data_folder, enrol_six, print_markdown
+from facetrail.cameras.idle.backlog import NAP
+from facetrail.cameras.idle.decoder import Gate, Skimmer
+from facetrail.cameras.idle.motion import PictureChanges
 from facetrail.core import samples
 from facetrail.core.settings import Settings
-from facetrail.history.visits import EventKind, Visits
-from facetrail.media.activity import PictureChanges
 from facetrail.media.address import Address
 from facetrail.media.decoding import Decoder
-from facetrail.media.holding import NAP
-from facetrail.media.skimming import Gate, Skimmer
 from facetrail.pipeline.driver import Driver
 from facetrail.storage.sightings import Sightings
+from facetrail.timelines.visits import EventKind, Visits
 from idle_scenes import HEAVY, Call, Camera, encode, join, pictures, random_calls, scenery
 from synthetic import Head
 

@@ -1,7 +1,7 @@
 """Whether a sleeping stream wakes for the hardest visit, among random synthetic cameras.
 
 Each visit is a bare head with the smallest face, for 0.7 s, wholly between two key frames. The
-constants of `media/activity.py` were chosen on seed 0.
+constants of `cameras/idle/motion.py` were chosen on seed 0.
 """
 
 import argparse
@@ -15,7 +15,7 @@ import numpy as np
 
 import facetrail
 from common import data_folder, print_markdown, video_of
-from facetrail.media.skimming import Gate, Skimmer
+from facetrail.cameras.idle.decoder import Gate, Skimmer
 from facetrail_models.arrays import Image
 from footage import unpacked
 from idle_scenes import ENTRIES, Call, Camera, encode, pictures, scenery

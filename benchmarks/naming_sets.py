@@ -23,9 +23,9 @@ from facetrail.experiments.cache import Cache
 from facetrail.experiments.face_sets import subject, view_of
 from facetrail.media.photos import read_photo
 from facetrail.recognition.fusion import Embedding
+from facetrail.recognition.gallery_copy import GalleryCopy
 from facetrail.recognition.identifier import Identifier
 from facetrail.recognition.quality import MIN_QUALITY
-from facetrail.recognition.snapshot import Snapshot
 from facetrail.storage.gallery import Entry
 from facetrail_models.sets import ModelSet
 
@@ -171,13 +171,13 @@ class Bench:
         rows = Cache(self.folder).arrays(key, compute)["rows"]
         return [Embedding(row) if row.any() else None for row in rows]
 
-    def gallery(self, people: People, most: int | None = ENROLLED_FROM) -> Snapshot:
+    def gallery(self, people: People, most: int | None = ENROLLED_FROM) -> GalleryCopy:
         """In memory, with each person's first photos."""
         entries = []
         for person, (name, photos) in enumerate(people.items()):
             for photo in filter(None, photos[:most]):
                 entries.append(Entry(len(entries) + 1, person, name, False, photo.to_bytes()))
-        return Snapshot(1, self.identifier.tag, tuple(entries))
+        return GalleryCopy(1, self.identifier.tag, tuple(entries))
 
     def tracks(self, start: int) -> People:
         """Each person of `chokepoint`, in every fifth frame from this one."""

@@ -26,10 +26,10 @@ from facetrail.detection.choosing import make_detector
 from facetrail.evaluation.naming import Outcome
 from facetrail.evaluation.scorer import Finding, Scorer, Scores
 from facetrail.evaluation.truth import Truth, read_truth
-from facetrail.history.analysis import Recorder
-from facetrail.history.timeline import Timeline
 from facetrail.media.photos import read_photo
 from facetrail.recognition.quality import view_quality
+from facetrail.timelines.analysis import TrackletRecorder
+from facetrail.timelines.timeline import Timeline
 from facetrail_models.arrays import Image
 from facetrail_models.sets import ModelSet
 from scene_scores import Seen
@@ -62,7 +62,7 @@ class Ours:
                 yield functools.partial(self._watch, recogniser)
 
     def _watch(self, recogniser: facetrail.Recogniser, frames: Iterable[Frame]) -> Seen:
-        recorder = Recorder()
+        recorder = TrackletRecorder()
         for result in map(facetrail.Pipeline(recogniser).process, frames):
             if self.hindsight:
                 recorder.add(result)

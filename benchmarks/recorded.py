@@ -16,14 +16,14 @@ from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
 from facetrail.core.results import TrackedFace
 from facetrail.evaluation.truth import Truth
-from facetrail.history.analysis import Analysis, Recorder
-from facetrail.history.timeline import Timeline
 from facetrail.identity.clustering import cluster
 from facetrail.identity.fit import FIT
 from facetrail.identity.linking import Linker
 from facetrail.identity.live import LiveIdentities
 from facetrail.identity.naming import Namer
 from facetrail.identity.tracklets import Appearance, Tracklet
+from facetrail.timelines.analysis import Analysis, TrackletRecorder
+from facetrail.timelines.timeline import Timeline
 from facetrail_models.cache import cached, source_of
 from facetrail_models.sets import ModelSet
 from scene_scores import Seen, true_box
@@ -76,14 +76,14 @@ def recordings(label: str, clips: Callable[[], Clips], models: ModelSet) -> dict
 
     root = Path(facetrail.__file__).parent
     code = [source_of(root / part) for part in ("core", "detection", "tracking", "recognition")]
-    for name in "identity/sampling", "identity/following", "history/analysis":
+    for name in "identity/sampling", "identity/following", "timelines/analysis":
         code.append((root / f"{name}.py").read_bytes())
     inputs = label, models.embedder.tag, FIT.resemblance, FIT.jump, code
     return pickle.loads(cached(make, *inputs, folder="tracklets"))
 
 
 def _record(recogniser: facetrail.Recogniser, frames: Iterable[Frame], truth: Truth) -> Recording:
-    recorder, steps = Recorder(), []
+    recorder, steps = TrackletRecorder(), []
 
     @functools.cache
     def bare(appearance: Appearance) -> Appearance:

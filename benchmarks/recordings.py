@@ -24,10 +24,10 @@ from facetrail import Enroller, Gallery, load_models
 from facetrail.core.faces import FaceView
 from facetrail.core.threads import limit_threads
 from facetrail.detection.choosing import make_detector
-from facetrail.history.grouping import MAX_GROUPED
-from facetrail.history.matching import History
-from facetrail.history.search import Search
-from facetrail.history.visitors import Visitors
+from facetrail.library.grouping import MAX_GROUPED
+from facetrail.library.matching import History
+from facetrail.library.search import Search
+from facetrail.library.visitors import Visitors
 from facetrail.media.photos import read_photo
 from facetrail.recognition.fusion import CNN, TEXTURE
 from facetrail.recognition.identifier import Identifier

@@ -17,13 +17,13 @@ import facetrail
 from common import data_folder, enrol_six, print_markdown, video_of
 from facetrail.core.settings import Settings
 from facetrail.core.threads import limit_threads
-from facetrail.history.matching import vector_of
-from facetrail.history.projection import Stays
-from facetrail.history.timeline import Timeline
 from facetrail.indexing.parts import Part, track_part
+from facetrail.library.matching import vector_of
+from facetrail.library.projection import Stays
 from facetrail.media.fingerprints import fingerprint
+from facetrail.recognition.gallery_copy import GalleryCopy
 from facetrail.recognition.identifier import Identifier
-from facetrail.recognition.snapshot import Snapshot
+from facetrail.timelines.timeline import Timeline
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
@@ -39,7 +39,7 @@ WATCHED = 15.0  # s
 def frame_costs(models: str) -> Iterator[tuple[object, ...]]:
     loaded = facetrail.load_models(models)
     with facetrail.Gallery() as gallery:
-        snapshot = Snapshot.of(gallery, loaded)
+        snapshot = GalleryCopy.of(gallery, loaded)
     identifier = Identifier(loaded)
     for clip in CLIPS:
         path = video_of(clip)

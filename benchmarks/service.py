@@ -22,17 +22,17 @@ import numpy as np
 import facetrail
 from common import data_folder, enrol_six, print_markdown, video_of
 from contenders import peak_megabytes
+from facetrail.cameras.live import State
 from facetrail.cli.options import DEFAULT_THREADS, open_models
 from facetrail.core.results import FrameResult, TrackedFace
 from facetrail.evaluation.scorer import Scorer
 from facetrail.evaluation.truth import read_truth
-from facetrail.media.live import State
 from facetrail.service.api.guard import stored_token
-from facetrail.service.cameras import TICK, CameraGroup, News, Orders
+from facetrail.service.cameras.group import TICK, CameraGroup, News, Orders
+from facetrail.service.cameras.hosts import local_hosts
 from facetrail.service.config_file import make_config
 from facetrail.service.core import Service
 from facetrail.service.heap import share_one_heap
-from facetrail.service.hosts import local_hosts
 from facetrail.service.server import http_server, listen
 from facetrail_models.sets import ModelSet
 

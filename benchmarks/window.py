@@ -17,8 +17,8 @@ import av
 from PyQt6.QtWidgets import QApplication
 
 from common import data_folder, enrol_six, print_markdown, video_of
+from facetrail.cameras.sources import Clip
 from facetrail.cli.options import open_models
-from facetrail.media.sources import Clip
 from facetrail_ui.core.meter import Meter
 from facetrail_ui.display import start_qt
 

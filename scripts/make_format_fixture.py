@@ -14,16 +14,14 @@ from pathlib import Path
 from typing import Any
 
 from facetrail import Enroller, Gallery, load_models, replay
-from facetrail.history.analysis import BOX
-from facetrail.history.visitors import Visitors
-from facetrail.history.visits import EventKind, Visits
 from facetrail.indexing.indexer import Indexer
 from facetrail.indexing.workers import LocalWorkers
+from facetrail.library.visitors import Visitors
 from facetrail.service.api.guard import stored_token
-from facetrail.service.cameras import Report
-from facetrail.service.filming import to_jpeg
-from facetrail.service.journal import Journal, present
-from facetrail.storage import footage
+from facetrail.service.cameras.group import CameraReport
+from facetrail.service.cameras.snapshots import to_jpeg
+from facetrail.service.events.store import EventStore, present
+from facetrail.storage import snapshots
 from facetrail.storage.backup import back_up
 from facetrail.storage.formats import FORMAT_VERSION
 from facetrail.storage.gallery import person_id
@@ -31,6 +29,8 @@ from facetrail.storage.outbox import Outbox
 from facetrail.storage.recordings import Recordings
 from facetrail.storage.sightings import Sightings, put_other_views, put_sighting
 from facetrail.storage.strangers import Strangers
+from facetrail.timelines.analysis import BOX
+from facetrail.timelines.visits import EventKind, Visits
 from facetrail_ui.core.preferences import Preferences, Theme, read_preferences, write_preferences
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -55,13 +55,17 @@ def fill(gallery: Gallery) -> None:
     assert indexed and indexed.footage
     recordings.begin(RECORDING, indexed.fingerprint, indexed.parts, indexed.footage, indexed)
 
-    journal, visits = Journal(database, {"mqtt": set(EventKind)}, True), Visits()
+    journal, visits = EventStore(database, {"mqtt": set(EventKind)}, True), Visits()
     for result in replay(CLIP, models, gallery):
         now = result.frame.time
         changes = visits.update(result, now)
-        journal.write([Report("Front door", change, EPOCH + now, EPOCH) for change in changes])
+        journal.write(
+            [CameraReport("Front door", change, EPOCH + now, EPOCH) for change in changes]
+        )
     # The first visit stays open, as after a crash.
-    journal.write([Report("Front door", c, EPOCH + now, EPOCH) for c in visits.close(now)[1:]])
+    journal.write(
+        [CameraReport("Front door", c, EPOCH + now, EPOCH) for c in visits.close(now)[1:]]
+    )
 
     sightings = Sightings(database)
     enroller.name_sighting(next(sightings.recorded()).id, "ORL 8")
@@ -70,8 +74,8 @@ def fill(gallery: Gallery) -> None:
         for name in "ORL № 5", "ORL 8":
             put_sighting(db, "renamed", "Yard", (EPOCH, EPOCH + 1), person_id(db, name), 0.5, view)
         put_other_views(db, "renamed", [view])
-        scene = footage.Footage(footage.Kind.SCENE, 0, 0, frozenset(), to_jpeg(view.crop))
-        footage.put(db, "renamed", scene, EPOCH)
+        scene = snapshots.Snapshot(snapshots.Kind.SCENE, 0, 0, frozenset(), to_jpeg(view.crop))
+        snapshots.put(db, "renamed", scene, EPOCH)
         db.execute("INSERT INTO erased_boxes VALUES (?, ?)", (indexed.id, bytes(BOX.itemsize)))
     sightings.keep_days(14)
     Outbox(database).note_retained(BROKER, ["facetrail/people/1"])

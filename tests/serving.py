@@ -17,8 +17,8 @@ from paho.mqtt.enums import CallbackAPIVersion
 
 from facetrail.core.faces import Detection, FaceView
 from facetrail.core.geometry import Box
-from facetrail.history.visits import EventKind, Visit, VisitChange
-from facetrail.service.cameras import Report
+from facetrail.service.cameras.group import CameraReport
+from facetrail.timelines.visits import EventKind, Visit, VisitChange
 from servers import PASSWORD, USER, free_port, wait_for
 
 AWKWARD = '=<img src=x onerror="document.title=1">Zoë/#+ & Co'
@@ -33,7 +33,7 @@ def made_up_view(seed=0, score=0.9):
 
 def report(kind, visit="v", name=None, view=None, camera="door", time=1e9, **more):
     change = VisitChange(kind and EventKind(kind), Visit(visit, 0, 2, BOX, name, 0.5), 2, view)
-    return Report(camera, change, time + 2, time, **more)
+    return CameraReport(camera, change, time + 2, time, **more)
 
 
 def visits(events, kind):

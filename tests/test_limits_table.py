@@ -16,11 +16,11 @@ SOURCES = {
     "An animation that `blur` writes": {"facetrail.media.animations": "MOST_WRITTEN / 1e6"},
     "Faces in a picture, or tracks at once": {"facetrail.detection.merging": "MAX_FACES"},
     "A name drawn on a video": {"facetrail.media.drawing": "LONGEST_LABEL"},
-    "Lanes in a picture of the cast": {"facetrail.history.cast_picture": "MAX_LANES"},
+    "Lanes in a picture of the cast": {"facetrail.timelines.cast_picture": "MAX_LANES"},
     "A name": {"facetrail.core.names": "MAX_NAME_LENGTH"},
-    "Files for one person in one enrolment": {"facetrail.enrolment.enroller": "MAX_FILES"},
-    "Views kept from one enrolment": {"facetrail.enrolment.enroller": "MAX_NEW_VIEWS"},
-    "A video to enrol from": {"facetrail.enrolment.clips": "MAX_SECONDS, MAX_TRACKS"},
+    "Files for one person in one enrolment": {"facetrail.library.enrolment.selection": "MAX_FILES"},
+    "Views kept from one enrolment": {"facetrail.library.enrolment.selection": "MAX_NEW_VIEWS"},
+    "A video to enrol from": {"facetrail.library.enrolment.video": "MAX_SECONDS, MAX_TRACKS"},
     "Waiting for another writer": {"facetrail.storage.connections": "BUSY_TIMEOUT"},
     "Open sources": {"facetrail_ui.core.session": "MAX_SOURCES"},
     "Photos in one enrolment dialog": {"facetrail_ui.core.photo_import": "MAX_PHOTOS"},
@@ -32,9 +32,9 @@ SOURCES = {
         "facetrail.service.config": "MAX_CAMERAS, MAX_WEBHOOKS, MAX_CORNERS",
     },
     "A camera's address": {"facetrail.media.address": "MAX_LENGTH"},
-    "A picture from an HTTP camera": {"facetrail.media.jpegs": "MAX_BYTES / 1e6"},
-    "A snapshot camera's answer": {"facetrail.media.certificates": "SOCKET_TIMEOUT"},
-    "A camera's silence": {"facetrail.media.live": "FROZEN_AFTER, KEY_FRAME_WAIT"},
+    "A picture from an HTTP camera": {"facetrail.cameras.jpegs": "MAX_BYTES / 1e6"},
+    "A snapshot camera's answer": {"facetrail.cameras.certificates": "SOCKET_TIMEOUT"},
+    "A camera's silence": {"facetrail.cameras.live": "FROZEN_AFTER, KEY_FRAME_WAIT"},
     "An uploaded photo": {"facetrail.service.api.common": "MAX_PHOTO / 1e6, UPLOAD_TIMEOUT"},
     "Uploads at once": {"facetrail.service.api.common": "MAX_UPLOADS"},
     "Any other request body": {"facetrail.service.api.common": "MAX_BODY"},
@@ -46,26 +46,31 @@ SOURCES = {
     "Listeners to the event stream": {"facetrail.service.api.stream": "MAX_LISTENERS, MAX_BEHIND"},
     "Rows in one answer": {"facetrail.service.api.sightings": "MAX_SIGHTINGS, MAX_VISITORS"},
     "An answer from a broker or webhook": {
-        "facetrail.service.delivery.base": "CONNECT_TIMEOUT, ANSWER_TIMEOUT"
+        "facetrail.service.events.delivery": "CONNECT_TIMEOUT, ANSWER_TIMEOUT"
     },
     "Events that wait for one destination": {"facetrail.storage.outbox": "MAX_WAITING"},
     "Updates held in memory while the store cannot be written": {
-        "facetrail.service.recorder": "MAX_UNSAVED"
+        "facetrail.service.events.writer": "MAX_UNSAVED"
     },
-    "Scenes and clips among them": {"facetrail.service.recorder": "MAX_UNSAVED_BYTES / 1e6"},
-    "A clip": {"facetrail.service.filming": "MAX_CLIP", "facetrail.media.clips": "MAX_BYTES / 1e6"},
-    "A scene": {"facetrail.service.filming": "SCENE_SIDE"},
-    "Faces that never move, for one camera": {"facetrail.service.stills": "MAX_SPOTS"},
+    "Scenes and clips among them": {"facetrail.service.events.writer": "MAX_UNSAVED_BYTES / 1e6"},
+    "A clip": {
+        "facetrail.service.cameras.snapshots": "MAX_CLIP",
+        "facetrail.media.packet_buffer": "MAX_BYTES / 1e6",
+    },
+    "A scene": {"facetrail.service.cameras.snapshots": "SCENE_SIDE"},
+    "Faces that never move, for one camera": {
+        "facetrail.service.cameras.static_faces": "MAX_SPOTS"
+    },
     "Updates that a child process or Ray worker holds": {
-        "facetrail.service.cameras": "MAX_UNFETCHED"
+        "facetrail.service.cameras.group": "MAX_UNFETCHED"
     },
     "Unknown sightings that are grouped into visitors": {
-        "facetrail.history.grouping": "MAX_GROUPED"
+        "facetrail.library.grouping": "MAX_GROUPED"
     },
     "Video that `index` stores at once": {"facetrail.indexing.parts": "PART_LENGTH / 60"},
     "An answer from a Ray cluster's head": {"facetrail.cluster.connection": "CONNECT_TIMEOUT"},
     "Tries of one part on a Ray cluster": {"facetrail.cluster.indexing": "1 + RETRIES"},
-    "A contact sheet": {"facetrail.history.sheet": "MAX_ROWS, COLUMNS"},
+    "A contact sheet": {"facetrail.library.sheet": "MAX_ROWS, COLUMNS"},
     "A truth or CSV file": {"facetrail.media.tables": "MAX_BYTES / 1e6, MAX_TITLE_LINES"},
     "Truth boxes": {"facetrail.evaluation.truth": "MAX_BOXES_PER_FRAME, MAX_COORDINATE"},
     "Clips in one evaluation": {"facetrail.evaluation.clips": "MAX_CLIPS"},

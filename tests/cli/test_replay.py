@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import facetrail as api
-from facetrail.enrolment import enrol_folder
+from facetrail.library.enrolment import enrol_folder
 from facetrail_models.sets import WEIGHTS
 
 pytestmark = pytest.mark.slow

@@ -15,9 +15,9 @@ import cv2
 import pytest
 
 import facetrail as api
+from facetrail.cameras.sources import Clip
 from facetrail.core.times import clock_time
-from facetrail.history.visits import ABSENCE
-from facetrail.media.sources import Clip
+from facetrail.timelines.visits import ABSENCE
 from facetrail_ui.core.session import Session
 from servers import coming_into_focus, wait_for
 

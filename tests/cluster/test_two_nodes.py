@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from facetrail import Gallery
-from facetrail.enrolment import enrol_folder
-from facetrail.history.enroller import Enroller
+from facetrail.library.enroller import Enroller
+from facetrail.library.enrolment import enrol_folder
 from facetrail.storage.sightings import Sightings
 from media.cameras import Camera, certificate
 from servers import RTSP_PASSWORD, encode, shows_password, wait_for

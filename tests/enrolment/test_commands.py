@@ -10,7 +10,7 @@ from PIL import Image
 
 from enrolment.scenes import EIGHT, EILEEN, FIVE, GRACE, PEOPLE, cell_of, photo, scene, video
 from facetrail.cli.main import main
-from facetrail.enrolment import enrol_folder
+from facetrail.library.enrolment import enrol_folder
 from facetrail.storage.gallery import Gallery
 
 

@@ -10,10 +10,10 @@ from facetrail.core.faces import FaceView
 from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
 from facetrail.core.picture import Photo
-from facetrail.enrolment import Reason, clips, enrol_folder
-from facetrail.enrolment import enroller as enroller_module
-from facetrail.enrolment.picking import picture_in
-from facetrail.history.enroller import Enroller
+from facetrail.library.enroller import Enroller
+from facetrail.library.enrolment import Reason, enrol_folder, selection
+from facetrail.library.enrolment import video as clips
+from facetrail.library.enrolment.picking import picture_in
 from facetrail.media.photos import read_photo
 from facetrail.pipeline.photos import PhotoIdentifier
 from facetrail.recognition.identifier import Identifier
@@ -173,7 +173,7 @@ def test_a_recogniser_that_shares_the_identifier_still_sees_a_change(cnn_models,
 def test_limits(enroller, monkeypatch):
     with pytest.raises(InputError, match="at most 1000"):
         enroller.enrol_files("Five", [FIVE[0]] * 1001)
-    monkeypatch.setattr(enroller_module, "MAX_NEW_VIEWS", 2)
+    monkeypatch.setattr(selection, "MAX_NEW_VIEWS", 2)
     report = enroller.enrol_files("Five", FIVE)
     assert (len(report.added), reasons(report)) == (2, [Reason.PARTLY_USED])
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from facetrail.core.errors import InputError
-from facetrail.enrolment.folders import person_in
+from facetrail.library.enrolment.folders import person_in
 
 
 @pytest.mark.parametrize(

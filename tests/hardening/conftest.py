@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from facetrail import Gallery
-from facetrail.enrolment import enrol_folder
+from facetrail.library.enrolment import enrol_folder
 from hardening.launcher import Launcher
 from servers import encode
 

@@ -16,9 +16,9 @@ from pathlib import Path
 
 PRELOADED = (
     "facetrail.cli.main",
-    "facetrail.enrolment",
+    "facetrail.library.enrolment",
     "facetrail.indexing.indexer",
-    "facetrail.history.visitors",
+    "facetrail.library.visitors",
     "facetrail.service.server",
     "facetrail_models.providers",
     "openvino",

@@ -13,8 +13,6 @@ from facetrail import Gallery, Settings
 from facetrail.core.faces import FaceView
 from facetrail.core.geometry import Box
 from facetrail.detection.choosing import make_detector
-from facetrail.history.analysis import BOX, Trajectory
-from facetrail.history.packing import pack_trajectory, unpack_trajectory
 from facetrail.identity import clustering
 from facetrail.identity.clustering import cluster
 from facetrail.identity.cues import motion_terms
@@ -31,9 +29,11 @@ from facetrail.identity.tracklets import (
     Tracklet,
     seen_together,
 )
+from facetrail.library.packing import pack_trajectory, unpack_trajectory
 from facetrail.media.photos import read_photo
 from facetrail.recognition.identifier import Identifier
 from facetrail.recognition.template import Template
+from facetrail.timelines.analysis import BOX, Trajectory
 
 PEOPLE = 6
 _numbers = itertools.count(1)

@@ -19,8 +19,8 @@ import cv2
 import numpy as np
 import pytest
 
-from facetrail.media.live import LiveSource, State
-from facetrail.media.sources import parse_source
+from facetrail.cameras.live import LiveSource, State
+from facetrail.cameras.sources import parse_source
 from servers import PASSWORD, USER, program, shows_password, wait_for
 
 RATE = 25

@@ -4,8 +4,8 @@ from urllib.parse import quote
 
 import pytest
 
-from facetrail.media.live import LiveSource
-from facetrail.media.sources import Fault, parse_source
+from facetrail.cameras.live import LiveSource
+from facetrail.cameras.sources import Fault, parse_source
 from servers import PASSWORD, USER, RtspCamera, wait_for
 
 

@@ -9,12 +9,12 @@ import time
 import av
 import pytest
 
-from facetrail.media import clips
-from facetrail.media.clips import PacketBuffer
+from facetrail.cameras.live import LiveSource
+from facetrail.cameras.sources import parse_source
+from facetrail.media import packet_buffer
 from facetrail.media.clock import FrameClock
 from facetrail.media.decoding import Decoder
-from facetrail.media.live import LiveSource
-from facetrail.media.sources import parse_source
+from facetrail.media.packet_buffer import PacketBuffer
 from media.cameras import Camera
 from servers import encode, ffmpeg, wait_for
 
@@ -33,7 +33,9 @@ def buffer_of(monkeypatch):
 
     def fill(*paths):
         buffer, arrivals = PacketBuffer(), (100 + tenths / 10 for tenths in range(1000))
-        monkeypatch.setattr(clips, "time", type("", (), {"monotonic": lambda: next(arrivals)}))
+        monkeypatch.setattr(
+            packet_buffer, "time", type("", (), {"monotonic": lambda: next(arrivals)})
+        )
         for path in paths:
             with av.open(str(path)) as video:
                 list(Decoder(video, video.streams.video[0], FrameClock(), buffer))
@@ -73,7 +75,7 @@ def test_a_clip_stays_within_one_format_and_its_size(buffer_of, tmp_path, monkey
     )
     buffer = buffer_of(first, second)
     assert [len(pictures(buffer.cut(103, at, 105.05).mp4)) for at in (103.5, 104.5)] == [10, 11]
-    monkeypatch.setattr(clips, "MAX_BYTES", first.stat().st_size // 2)
+    monkeypatch.setattr(packet_buffer, "MAX_BYTES", first.stat().st_size // 2)
     assert 10 < len(pictures(buffer.cut(100, 100, 104).mp4)) < 30
     buffer.keep_from(200)
     assert buffer.cut(0, 0, 200).started == 105.5

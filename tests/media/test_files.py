@@ -14,7 +14,7 @@ from facetrail import Gallery, VideoFile, VideoWriter
 from facetrail.core.errors import OutputError, SourceError
 from facetrail.core.geometry import Box
 from facetrail.core.results import FrameResult
-from facetrail.enrolment import enrol_folder
+from facetrail.library.enrolment import enrol_folder
 from facetrail.media.clock import FrameClock
 from servers import ffmpeg
 

@@ -10,11 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
+from facetrail.cameras import http_camera, jpegs
+from facetrail.cameras.jpegs import jpegs_in
+from facetrail.cameras.live import LiveSource, State
+from facetrail.cameras.sources import Fault, parse_source
 from facetrail.core.errors import SourceError
-from facetrail.media import http_camera, jpegs
-from facetrail.media.jpegs import jpegs_in
-from facetrail.media.live import LiveSource, State
-from facetrail.media.sources import Fault, parse_source
 from media.cameras import COLOUR, Camera, certificate, jpeg, outcome
 from servers import ffmpeg, shows_password, wait_for
 
@@ -139,7 +139,7 @@ def test_a_nonce_that_expires_is_no_wrong_password():
 
 @pytest.mark.slow
 def test_a_snapshot_may_take_longer_than_a_stream_may_stand_still(monkeypatch):
-    monkeypatch.setattr("facetrail.media.live.FROZEN_AFTER", 0.3)
+    monkeypatch.setattr("facetrail.cameras.live.FROZEN_AFTER", 0.3)
     with Camera(http=lambda: time.sleep(1.5) or [SNAPSHOT]) as camera:
         watch(camera, count=3)
 

@@ -11,10 +11,10 @@ import av
 import pytest
 
 from facetrail import FacetrailError
-from facetrail.media import live, pacing
-from facetrail.media.live import LiveSource, State
-from facetrail.media.sources import Clip, Fault, parse_source
-from facetrail.media.webcams import Webcam
+from facetrail.cameras import live, pacing
+from facetrail.cameras.live import LiveSource, State
+from facetrail.cameras.sources import Clip, Fault, parse_source
+from facetrail.cameras.webcams import Webcam
 from media.cameras import certificate
 from servers import (
     PASSWORD,

@@ -12,12 +12,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from facetrail.cameras import webcams
+from facetrail.cameras.pacing import Backlog
+from facetrail.cameras.sources import Clip, Fault, explain, parse_source
+from facetrail.cameras.webcams import Webcam, list_webcams
 from facetrail.core.errors import InputError
-from facetrail.media import webcams
 from facetrail.media.address import Address, without_login
-from facetrail.media.pacing import Backlog
-from facetrail.media.sources import Clip, Fault, explain, parse_source
-from facetrail.media.webcams import Webcam, list_webcams
 from media.cameras import KEY
 from servers import PASSWORD, shows_password
 

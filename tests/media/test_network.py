@@ -12,11 +12,11 @@ from itertools import repeat
 
 import pytest
 
-from facetrail.media import live
-from facetrail.media.authentication import Challenge, challenges_in, strongest
-from facetrail.media.certificates import KnownCertificates
-from facetrail.media.live import LiveSource, State
-from facetrail.media.sources import Fault, parse_source
+from facetrail.cameras import live
+from facetrail.cameras.authentication import Challenge, challenges_in, strongest
+from facetrail.cameras.certificates import KnownCertificates
+from facetrail.cameras.live import LiveSource, State
+from facetrail.cameras.sources import Fault, parse_source
 from media.cameras import COLOUR, Camera, certificate, outcome
 from servers import ffmpeg, wait_for
 

@@ -14,13 +14,13 @@ from benchmarks.synthetic import Head, frame_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from facetrail.cameras.idle import backlog
+from facetrail.cameras.idle.decoder import Gate, KeyFrames, Skimmer
+from facetrail.cameras.idle.motion import PacketSizes, PictureChanges
 from facetrail.core.geometry import Box
 from facetrail.detection import scene
-from facetrail.media import holding
-from facetrail.media.activity import PacketSizes, PictureChanges
 from facetrail.media.clock import FrameClock
 from facetrail.media.files import VideoFile
-from facetrail.media.skimming import Gate, KeyFrames, Skimmer
 from servers import ffmpeg
 
 FACE = 40
@@ -186,7 +186,7 @@ def test_a_second_stream_lets_any_bit_rate_sleep(tmp_path):
 def test_no_more_is_kept_than_the_limit(plain, monkeypatch):
     with av.open(plain) as video:
         sizes = [packet.size for packet in video.demux()]
-    monkeypatch.setattr(holding, "MOST_KEPT", sum(sizes[41:50]))
+    monkeypatch.setattr(backlog, "MOST_KEPT", sum(sizes[41:50]))
     result = skim(plain, stirring=lambda: False)
     assert not any(round(time * 10) % 20 > 15 for time in result.skipped)
 
@@ -229,7 +229,7 @@ def test_no_visit_is_lost_in_any_order_of_groups_and_demands(pieces, order, busy
 
 @given(st.permutations(range(12)), st.integers(0, 12), st.sets(st.integers(0, 10)))
 def test_each_timestamp_is_shown_spared_or_lost_once_and_in_order(stamps, spared, missing):
-    unshown, passed, losses = holding.Unshown(), [], []
+    unshown, passed, losses = backlog.Unshown(), [], []
     unshown.spared = spared
     for stamp in stamps:
         unshown.add(stamp)

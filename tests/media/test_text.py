@@ -13,10 +13,10 @@ from facetrail import Subject
 from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
 from facetrail.core.results import FaceState, FrameResult, TrackedFace
-from facetrail.history.analysis import BOX
-from facetrail.history.cast_picture import cast_picture
 from facetrail.media.drawing import annotate, colour_of
 from facetrail.media.text import FONT_FILE, fitted, put_text, text_width
+from facetrail.timelines.analysis import BOX
+from facetrail.timelines.cast_picture import cast_picture
 
 NAMES = [
     "Nguyễn", "Ελένη", "Иван", "王小明", "陳淑惠", "やまだ", "김민준",

@@ -9,8 +9,8 @@ from facetrail.core.faces import FaceView
 from facetrail.detection.choosing import make_detector
 from facetrail.experiments.face_sets import subject, view_of
 from facetrail.media.photos import read_photo
+from facetrail.recognition.gallery_copy import GalleryCopy
 from facetrail.recognition.identifier import Identifier
-from facetrail.recognition.snapshot import Snapshot
 from facetrail.storage.gallery import Entry
 
 pytestmark = pytest.mark.slow
@@ -103,7 +103,7 @@ def test_the_rate_holds_among_people_who_look_alike(cnn_models, face_set, group)
         }
         photos = [(person, face) for person, faces in enrolled.items() for face in faces]
         entries = (Entry(n + 1, p, str(p), False, f.to_bytes()) for n, (p, f) in enumerate(photos))
-        identify = Identifier(cnn_models, Snapshot(1, blank.tag, tuple(entries))).identify
+        identify = Identifier(cnn_models, GalleryCopy(1, blank.tag, tuple(entries))).identify
         for person, faces in people.items():
             names = [identify(face).name for face in faces if face not in enrolled.get(person, ())]
             right += [each == str(person) for each in names if person in enrolled]

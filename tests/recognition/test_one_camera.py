@@ -8,9 +8,9 @@ import pytest
 from facetrail import VideoFile
 from facetrail.core.faces import FaceView
 from facetrail.detection.choosing import make_detector
-from facetrail.enrolment import enrol_folder
 from facetrail.evaluation.truth import read_truth
 from facetrail.identity.sampling import SUPPORT
+from facetrail.library.enrolment import enrol_folder
 from facetrail.recognition.identifier import Identifier
 from facetrail.recognition.quality import MIN_QUALITY, view_quality
 from facetrail.recognition.template import Template

@@ -8,9 +8,9 @@ import pytest
 from facetrail import Gallery
 from facetrail.core.faces import FaceView
 from facetrail.detection.choosing import make_detector
-from facetrail.history.enroller import Enroller
 from facetrail.indexing.indexer import Indexer
 from facetrail.indexing.parts import Reading, track_part
+from facetrail.library.enroller import Enroller
 from facetrail.media.photos import read_photo
 from facetrail.storage.sightings import put_sighting
 from servers import encode

@@ -7,13 +7,13 @@ import pytest
 from facetrail.core.errors import InputError, StoreError
 from facetrail.core.geometry import Box
 from facetrail.core.results import FaceState, FrameResult, TrackedFace
-from facetrail.history.enroller import Enroller
-from facetrail.history.visitors import Visitors
-from facetrail.history.visits import Visits
+from facetrail.library.enroller import Enroller
+from facetrail.library.visitors import Visitors
 from facetrail.recognition.identifier import Identifier
 from facetrail.storage.lessons import Lessons
 from facetrail.storage.sightings import Sightings
 from facetrail.storage.strangers import Strangers
+from facetrail.timelines.visits import Visits
 from storage.inspection import on_disk, tables
 
 
@@ -168,15 +168,15 @@ def test_the_commands_leave_no_byte_of_the_face(gallery, enroller, pointing, fac
 def test_someone_who_turns_away_is_stored_by_name_and_forgotten_in_mid_visit(
     gallery, enroller, pointing, store_strangers
 ):
-    journal = pytest.importorskip("facetrail.service.journal")
-    writer, visits = journal.Journal(gallery.database, {}, store_strangers), Visits()
+    journal = pytest.importorskip("facetrail.service.events.store")
+    writer, visits = journal.EventStore(gallery.database, {}, store_strangers), Visits()
     views = (pointing.view(1, 1, 15),)
 
     def show(name, *times):
         face = TrackedFace(1, Box(0, 0, 50, 50), FaceState.DETECTED, name, 0.5, views=views)
         for now in times:
             changes = visits.update(FrameResult(None, (face,)), now)
-            writer.write([journal.Report("door", change, now, 0) for change in changes])
+            writer.write([journal.CameraReport("door", change, now, 0) for change in changes])
         return [(each.name, each.ended) for each in Sightings(gallery.database).find()]
 
     show("Ann", 0, 1)

@@ -8,7 +8,7 @@ import av
 import pytest
 
 from facetrail import save_timeline, timeline
-from facetrail.history.saved import saved_edits
+from facetrail.library.saved import saved_edits
 from facetrail.media import fingerprints
 from facetrail.storage.sightings import Sightings
 from servers import ffmpeg

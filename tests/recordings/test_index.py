@@ -10,10 +10,10 @@ import pytest
 
 from facetrail import Gallery
 from facetrail.core.errors import SourceError, StoreError
-from facetrail.history.clips import write_clip
-from facetrail.history.enroller import Enroller
-from facetrail.history.matching import History
 from facetrail.indexing import parts
+from facetrail.library.enroller import Enroller
+from facetrail.library.excerpts import write_clip
+from facetrail.library.matching import History
 from facetrail.recognition.identifier import Identifier
 from facetrail.storage.folder import STORE_FILE
 from facetrail.storage.recordings import Recordings

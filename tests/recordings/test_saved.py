@@ -5,23 +5,23 @@ import shutil
 import pytest
 
 from facetrail import Gallery, Settings
-from facetrail.history.enroller import Enroller
-from facetrail.history.saved import SavedTimelines, saved_edits
-from facetrail.history.search import Search
-from facetrail.history.timeline import Timeline
-from facetrail.history.visitors import Visitors
 from facetrail.indexing.parts import Part, track_part
+from facetrail.library.enroller import Enroller
+from facetrail.library.saved import SavedTimelines, saved_edits
+from facetrail.library.search import Search
+from facetrail.library.visitors import Visitors
 from facetrail.media.fingerprints import fingerprint
+from facetrail.recognition.gallery_copy import GalleryCopy
 from facetrail.recognition.identifier import Identifier
-from facetrail.recognition.snapshot import Snapshot
 from facetrail.storage.backup import back_up, restore
 from facetrail.storage.recordings import Recordings
 from facetrail.storage.sightings import Sightings
+from facetrail.timelines.timeline import Timeline
 from storage.inspection import on_disk, tables
 
 
 def analysed(path, models):
-    nobody = Snapshot(0, Identifier(models).tag, ())
+    nobody = GalleryCopy(0, Identifier(models).tag, ())
     return track_part(Part(path, fingerprint(path), 0, 1), models, nobody, Settings()).analysis
 
 

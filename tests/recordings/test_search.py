@@ -13,11 +13,11 @@ from facetrail import VideoFile, load_models
 from facetrail.core.errors import InputError, SourceError
 from facetrail.core.geometry import Box
 from facetrail.core.picture import Photo
-from facetrail.history import matching as history
-from facetrail.history.clips import write_clip
-from facetrail.history.enroller import Enroller
-from facetrail.history.matching import discoveries
-from facetrail.history.search import Search
+from facetrail.library import matching
+from facetrail.library.enroller import Enroller
+from facetrail.library.excerpts import write_clip
+from facetrail.library.matching import discoveries
+from facetrail.library.search import Search
 from facetrail.media.photos import read_photo
 from facetrail.storage.recordings import Recordings
 from facetrail.storage.sightings import Sighting, Sightings
@@ -61,7 +61,7 @@ def test_search_follows_every_change_to_the_history(gallery, seen, find, pointin
 def test_matches_beyond_one_shortlist_and_one_block_are_all_found(
     gallery, seen, find, pointing, monkeypatch
 ):
-    monkeypatch.setattr(history, "SHORTLIST", 2)
+    monkeypatch.setattr(matching, "SHORTLIST", 2)
     wanted, view, other = [], pointing.view(1, 1, 15), pointing.view(2, 1)
     for number in range(7):
         wanted.append(seen(view, start=number * 10))

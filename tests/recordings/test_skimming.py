@@ -6,10 +6,10 @@ from benchmarks.idle_scenes import Call, Camera, encode, pictures, scenery
 from benchmarks.synthetic import Head
 
 from facetrail.detection.orientation import Orientation
-from facetrail.history.archive import Archive
-from facetrail.history.saved import SavedTimelines
 from facetrail.indexing import parts
 from facetrail.indexing.parts import Reading
+from facetrail.library.archive import Archive
+from facetrail.library.saved import SavedTimelines
 from facetrail.media import decoding
 from facetrail.pipeline.driver import Driver
 from facetrail.storage.sightings import Sightings

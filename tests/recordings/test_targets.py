@@ -13,9 +13,9 @@ from facetrail.core.faces import FaceView
 from facetrail.core.geometry import Box
 from facetrail.core.picture import Photo
 from facetrail.evaluation.truth import read_truth
-from facetrail.history.enroller import Enroller
-from facetrail.history.search import Search
-from facetrail.history.visitors import Visitors
+from facetrail.library.enroller import Enroller
+from facetrail.library.search import Search
+from facetrail.library.visitors import Visitors
 from facetrail.media.folders import find_files, is_video
 from facetrail.media.photos import read_photo
 from facetrail.storage.sightings import Sightings

@@ -6,9 +6,9 @@ import cv2
 import pytest
 
 from facetrail.core.errors import FacetrailError, InputError, StoreError
-from facetrail.history import grouping
-from facetrail.history.enroller import Enroller
-from facetrail.history.visitors import NoVisitorError, Visitors
+from facetrail.library import grouping
+from facetrail.library.enroller import Enroller
+from facetrail.library.visitors import NoVisitorError, Visitors
 from facetrail.storage.sightings import Sightings
 from facetrail.storage.strangers import Strangers
 from servers import wait_for

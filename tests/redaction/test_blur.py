@@ -18,8 +18,8 @@ from facetrail.core.errors import InputError
 from facetrail.core.frame import plane_pixels
 from facetrail.core.geometry import Box
 from facetrail.detection.choosing import make_detector
-from facetrail.enrolment import enrol_folder
 from facetrail.evaluation.truth import read_truth
+from facetrail.library.enrolment import enrol_folder
 from facetrail.media.photos import read_photo
 from facetrail.recognition.identifier import Identifier
 from facetrail.redaction import (

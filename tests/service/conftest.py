@@ -13,16 +13,16 @@ from types import SimpleNamespace
 import httpx2
 
 from facetrail import replay
-from facetrail.history.enroller import Enroller
-from facetrail.history.visits import Visits
 from facetrail.identity.recogniser import Recogniser
+from facetrail.library.enroller import Enroller
 from facetrail.service.api.guard import stored_token
-from facetrail.service.cameras import Report
+from facetrail.service.cameras.group import CameraReport
 from facetrail.service.config_file import make_config
 from facetrail.service.core import Service
-from facetrail.service.journal import Journal
+from facetrail.service.events.store import EventStore
 from facetrail.service.server import http_server, listen
 from facetrail.storage.gallery import Gallery
+from facetrail.timelines.visits import Visits
 from servers import encode, free_port, program, wait_for
 from serving import AWKWARD, Receiver, Served, Subscriber
 
@@ -98,7 +98,8 @@ def doorbell_reports(doorbell, cnn_models, enrolled_folder):
             changes += visits.update(result, result.frame.time)
     epoch = time.time() - 60
     return [
-        Report("door", change, epoch + change.time, epoch) for change in changes + visits.close(4)
+        CameraReport("door", change, epoch + change.time, epoch)
+        for change in changes + visits.close(4)
     ]
 
 
@@ -117,7 +118,7 @@ def run_service(enrolled_folder, home, cnn_models):
         stack.close()
         config, events = make_config({"http": {"port": 0}, **tables}), []
         gallery = stack.enter_context(Gallery(home))
-        Journal(gallery.database, {}, True).write(reports)
+        EventStore(gallery.database, {}, True).write(reports)
         service = Service(config, gallery, stack.enter_context(Recogniser(cnn_models, gallery)))
         service.event_listeners.append(events.append)
         listener, token = stack.enter_context(listen(config.http)), stored_token(home)

@@ -13,10 +13,10 @@ import pytest
 
 from facetrail import Enroller, PhotoIdentifier, VideoFile
 from facetrail.core.geometry import Box
-from facetrail.history.visits import EventKind
-from facetrail.service import journal
-from facetrail.service.journal import Journal
+from facetrail.service.events import store
+from facetrail.service.events.store import EventStore
 from facetrail.storage.outbox import Outbox
+from facetrail.timelines.visits import EventKind
 from servers import PASSWORD, USER, encode, ffmpeg, wait_for
 from serving import made_up_view, report, retained
 
@@ -130,9 +130,9 @@ def test_a_cooldown_holds_for_one_person_camera_and_destination(gallery, monkeyp
 
     for seed, name in enumerate(["Ann", "Bo"]):
         gallery.add(name, [made_up_view(seed)])
-    monkeypatch.setattr(journal, "time", clock := SimpleNamespace(time=time.time))
+    monkeypatch.setattr(store, "time", clock := SimpleNamespace(time=time.time))
     alerts = {EventKind.IDENTIFIED, EventKind.STRANGER}
-    writer = Journal(gallery.database, {"phone": alerts, "log": alerts}, True, {"phone": 60})
+    writer = EventStore(gallery.database, {"phone": alerts, "log": alerts}, True, {"phone": 60})
     for arrival in (
         *[(0, "Ann"), (1, "Ann"), (2, "Bo"), (3, "Ann", "yard"), (59, "Ann"), (61, "Ann")],
         *[(70, None, "door", "x"), (71, None, "door", "y"), (72, None, "door", "x")],

@@ -14,11 +14,12 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from facetrail import PhotoIdentifier
 from facetrail.core.results import FrameResult
-from facetrail.history import grouping
+from facetrail.library import grouping
 from facetrail.pipeline.loop import Pipeline
-from facetrail.service import cameras, recorder
 from facetrail.service.api import common, guard, sightings
-from facetrail.service.journal import Journal, present
+from facetrail.service.cameras import group
+from facetrail.service.events import writer
+from facetrail.service.events.store import EventStore, present
 from facetrail.storage.vectors import SightingVectors
 from servers import wait_for
 from serving import AWKWARD, report
@@ -86,7 +87,7 @@ def test_the_history_is_paged_without_a_gap_or_a_repeat(site):
     reports = [
         report("appeared", f"v{n}", camera="Front door", time=t) for n, t in enumerate(starts)
     ]
-    Journal(site.gallery.database, {}, True).write(reports)
+    EventStore(site.gallery.database, {}, True).write(reports)
     page, visits = site.client.get("/api/sightings?camera=front_door&limit=7"), []
     while visits.extend(each["visit"] for each in page.json()) or page.links:
         site.client.delete(f"/api/sightings/{page.json()[-1]['id']}")
@@ -198,7 +199,7 @@ def test_the_event_stream(site):
 
 
 def test_a_visit_ends_even_if_reports_overflow_while_the_store_is_locked(site, monkeypatch):
-    monkeypatch.setattr(recorder, "MAX_UNSAVED", 5)
+    monkeypatch.setattr(writer, "MAX_UNSAVED", 5)
     counts, add = site.service.event_counts, site.service.recorder.add
     add(report("appeared", "first"))
     wait_for(lambda: counts["door", "appeared"])
@@ -221,7 +222,7 @@ def test_overload_is_reported_and_ends(site, monkeypatch, caplog):
         time.sleep(0.6)
         return FrameResult(frame, ())
 
-    monkeypatch.setattr(cameras, "RATE_WINDOW", 2.0)
+    monkeypatch.setattr(group, "RATE_WINDOW", 2.0)
     monkeypatch.setattr(Pipeline, "process", slowly)
     wait_for(lambda: "overloaded" in str(problems()))
     assert re.search(r"Overloaded, .*Co \d of \d", caplog.text)

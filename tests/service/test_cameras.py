@@ -3,7 +3,7 @@
 import pytest
 
 from facetrail import FacetrailError
-from facetrail.service.camera_list import CameraList
+from facetrail.service.cameras.listing import CameraList
 from facetrail.service.config_file import make_config
 from facetrail.storage.backup import back_up, restore
 from servers import RTSP_PASSWORD, USER, free_port, shows_password, wait_for

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from facetrail.core.errors import InputError
 from facetrail.core.geometry import Box
-from facetrail.service.cameras import ascii_id
+from facetrail.service.cameras.group import ascii_id
+from facetrail.service.cameras.zones import Zones
 from facetrail.service.config_file import describe_config, read_config
-from facetrail.service.zones import Zones
 from servers import PASSWORD, shows_password
 
 DOCS = Path(__file__).parents[2] / "docs"

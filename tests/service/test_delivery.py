@@ -21,16 +21,17 @@ import psutil
 import pytest
 
 from facetrail.core.errors import StoreError
-from facetrail.service.cameras import ascii_id
+from facetrail.service.cameras.group import ascii_id
+from facetrail.service.cameras.snapshots import to_jpeg
 from facetrail.service.config_file import make_config
-from facetrail.service.delivery import base, mqtt_session
-from facetrail.service.delivery import webhook as webhooks
-from facetrail.service.delivery.mqtt import Mqtt
-from facetrail.service.delivery.webhook import Webhook
-from facetrail.service.filming import to_jpeg
-from facetrail.service.journal import Journal
-from facetrail.storage.footage import Footage, Kind
+from facetrail.service.events import delivery as base
+from facetrail.service.events import mqtt_session
+from facetrail.service.events import webhook as webhooks
+from facetrail.service.events.mqtt import Mqtt
+from facetrail.service.events.store import EventStore
+from facetrail.service.events.webhook import Webhook
 from facetrail.storage.outbox import Outbox
+from facetrail.storage.snapshots import Kind, Snapshot
 from servers import PASSWORD, USER, Broker, program, shows_password, wait_for
 from serving import AWKWARD, Subscriber, made_up_view, report, retained
 
@@ -63,7 +64,7 @@ def mqtt(gallery, broker, **table):
 def arrive(gallery, delivery, when=None):
     gallery.add(AWKWARD, [made_up_view()])
     where = {"camera": CAMERA, "time": when or time.time()}
-    journal = Journal(gallery.database, {delivery.destination: delivery.kinds}, True)
+    journal = EventStore(gallery.database, {delivery.destination: delivery.kinds}, True)
     return journal.write([report("appeared", **where), report("identified", name=AWKWARD, **where)])
 
 
@@ -226,7 +227,7 @@ def test_presence_follows_visits_and_a_frozen_broker(gallery, broker, subscriber
     arrive(gallery, delivery)
     with running(delivery):
         wait_for(lambda: state() == {"name": AWKWARD, "present": True, "cameras": [CAMERA]})
-        journal = Journal(gallery.database, {"mqtt": delivery.kinds}, True)
+        journal = EventStore(gallery.database, {"mqtt": delivery.kinds}, True)
         journal.write([report("left", name=AWKWARD, camera=CAMERA)])
         wait_for(lambda: not state()["present"])
         broker.freeze()
@@ -336,11 +337,11 @@ def test_a_picture_that_is_too_large_holds_up_no_event(
     monkeypatch.setattr(base, "IDLE_CHECK", 0.05)
     broker, subscriber = strict_broker(limit)
     scene = to_jpeg(np.random.default_rng(0).integers(0, 255, (480, 640, 3), np.uint8))
-    footage = (Footage(Kind.SCENE, 0, 0, frozenset("v"), scene),)
+    footage = (Snapshot(Kind.SCENE, 0, 0, frozenset("v"), scene),)
     picture = f"facetrail/cameras/{ascii_id(CAMERA)}/picture"
     way = contextlib.nullcontext(broker) if old_answer is None else only_311(broker, old_answer)
     with way as door, running(mqtt(gallery, door, pictures=True)) as delivery:
-        events = Journal(gallery.database, {"mqtt": delivery.kinds}, True).write(
+        events = EventStore(gallery.database, {"mqtt": delivery.kinds}, True).write(
             [report("appeared", camera=CAMERA, time=time.time(), footage=footage)]
         )
         wait_for(lambda: subscriber.events() == events)
@@ -361,7 +362,7 @@ def test_what_an_acl_denies_is_named_and_arrives_once_it_is_allowed(
     gallery, strict_broker, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(base, "LONGEST_RETRY", 0.1)
-    monkeypatch.setattr("facetrail.service.delivery.mqtt.ASK_AGAIN", 0.1)
+    monkeypatch.setattr("facetrail.service.events.mqtt.ASK_AGAIN", 0.1)
     allow(tmp_path, "facetrail/status", "facetrail/cameras/#", "facetrail/people/#")
     broker, subscriber = strict_broker("acl_file acl")
     delivery = mqtt(gallery, broker)

@@ -6,13 +6,14 @@ import pytest
 import uvicorn
 
 from facetrail import FacetrailError, Pipeline
-from facetrail.history.visits import Visits
-from facetrail.media.live import LiveSource
+from facetrail.cameras.live import LiveSource
 from facetrail.recognition.identifier import Identifier
-from facetrail.service import cameras, recorder
-from facetrail.service.delivery.base import Delivery
-from facetrail.service.journal import Journal
-from facetrail.service.supervisor import Camera
+from facetrail.service.cameras import group
+from facetrail.service.cameras.supervisor import Camera
+from facetrail.service.events import writer
+from facetrail.service.events.delivery import Delivery
+from facetrail.service.events.store import EventStore
+from facetrail.timelines.visits import Visits
 from servers import wait_for
 from serving import report
 
@@ -35,7 +36,7 @@ def problems(site):
     ("thread", "owner", "method"),
     [
         ("recogniser", Identifier, "refresh"),
-        ("recorder", Journal, "write"),
+        ("recorder", EventStore, "write"),
         ("delivery", Delivery, "_deliver"),
         ("analysis", Visits, "expire"),
         ("source", LiveSource, "_connect"),
@@ -63,19 +64,19 @@ def test_frames_that_break_the_pipeline_fail_health_until_they_stop(site, monkey
         patch.setattr(Pipeline, "process", fail)
         wait_for(lambda: "cannot be analysed" in problems(site))
         assert failing(site) and caplog.text.count("could not be analysed") == 1
-    monkeypatch.setattr(cameras, "FAILURE_WINDOW", 2.0)
+    monkeypatch.setattr(group, "FAILURE_WINDOW", 2.0)
     hall = site.service.cameras[0]
     before = hall.analysed
     wait_for(lambda: hall.analysed > before + 1 and not failing(site))
     site.service.tick()
 
 
-@pytest.mark.parametrize(("owner", "method"), [(Pipeline, "process"), (Journal, "write")])
+@pytest.mark.parametrize(("owner", "method"), [(Pipeline, "process"), (EventStore, "write")])
 def test_work_that_hangs_fails_health_until_it_goes_on(site, monkeypatch, owner, method):
     go_on, work = threading.Event(), getattr(owner, method)
     with monkeypatch.context() as patch:
-        patch.setattr(cameras, "FAILURE_WINDOW", 1.0)
-        patch.setattr(recorder, "STALLED", 1.0)
+        patch.setattr(group, "FAILURE_WINDOW", 1.0)
+        patch.setattr(writer, "STALLED", 1.0)
         patch.setattr(owner, method, lambda *arguments: go_on.wait() and work(*arguments))
         site.service.recorder.add(report("appeared"))
         wait_for(lambda: failing(site))

@@ -8,13 +8,13 @@ from types import SimpleNamespace
 import pytest
 
 from facetrail.core.times import DAY
-from facetrail.service.journal import Journal
-from facetrail.service.retention import Retention
-from facetrail.storage import footage
+from facetrail.service.events.store import EventStore
+from facetrail.storage import snapshots
 from facetrail.storage.backup import back_up, restore
-from facetrail.storage.footage import Footage, FootageStore, Kind
 from facetrail.storage.gallery import Gallery
+from facetrail.storage.retention import Retention
 from facetrail.storage.sightings import Sightings
+from facetrail.storage.snapshots import Kind, Snapshot, Snapshots
 from serving import made_up_view, report
 
 NOW = time.time()
@@ -23,7 +23,7 @@ NOW = time.time()
 def visit(gallery, id, at, name=None, camera="door", shows=(), size=1000):
     """Two seconds long, with a scene and a clip that begins 3 s earlier. Returns their content."""
     made = [
-        Footage(kind, start, 2, frozenset({id, *shows}), os.urandom(size))
+        Snapshot(kind, start, 2, frozenset({id, *shows}), os.urandom(size))
         for kind, start in ((Kind.SCENE, 2), (Kind.CLIP, -3))
     ]
     where = {"visit": id, "camera": camera, "time": NOW + at}
@@ -32,12 +32,12 @@ def visit(gallery, id, at, name=None, camera="door", shows=(), size=1000):
         *[report("identified", name=name, **where)] * bool(name),
     ]
     reports.append(report("left", name=name, footage=tuple(made), **where))
-    Journal(gallery.database, {}, True).write(reports)
+    EventStore(gallery.database, {}, True).write(reports)
     return [each.content for each in made]
 
 
 def kept(gallery):
-    store = FootageStore(gallery.database)
+    store = Snapshots(gallery.database)
     sightings = Sightings(gallery.database).find()
     return {s.visit: [kind.value for kind in Kind if store.get(s.id, kind)] for s in sightings}
 
@@ -47,7 +47,7 @@ BOTH = ["clip", "scene"]
 
 @pytest.mark.parametrize("named", ["at the time", "later"])
 def test_forget_takes_all_that_shows_the_person_and_leaves_no_trace(gallery, monkeypatch, named):
-    monkeypatch.setattr(footage, "ERASED_BYTES", 1)
+    monkeypatch.setattr(snapshots, "ERASED_BYTES", 1)
     gallery.add("Ann", [made_up_view()])
     gone = visit(gallery, "Ann's", 0, "Ann" if named == "at the time" else None)
     gone += visit(gallery, "with her", 1)
@@ -100,7 +100,7 @@ def test_footage_gives_way_before_the_disk_is_full_and_only_as_far_as_needed(gal
     for number in range(3):
         visit(gallery, f"{number}", 100 * number, size=10**6)
     disk = shutil.disk_usage(gallery.folder)._replace(total=10**9, free=48_500_000)
-    monkeypatch.setattr(footage, "shutil", SimpleNamespace(disk_usage=lambda _: disk))
+    monkeypatch.setattr(snapshots, "shutil", SimpleNamespace(disk_usage=lambda _: disk))
     for _ in range(2):
         Retention(gallery.database, None).make_room()
         assert kept(gallery) == {"0": ["scene"], "1": ["scene"], "2": BOTH}
@@ -111,4 +111,4 @@ def test_a_backup_holds_scenes_and_clips(gallery, tmp_path):
     back_up(gallery.folder, tmp_path / "b.zip")
     restore(tmp_path / "b.zip", tmp_path / "other")
     with Gallery(tmp_path / "other") as other:
-        assert [FootageStore(other.database).get(1, kind) for kind in Kind] == [clip, scene]
+        assert [Snapshots(other.database).get(1, kind) for kind in Kind] == [clip, scene]

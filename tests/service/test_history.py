@@ -10,11 +10,11 @@ import pytest
 
 from facetrail.core.errors import InputError
 from facetrail.core.times import DAY, parse_time
-from facetrail.history.visits import EventKind
-from facetrail.service.journal import Journal, present
+from facetrail.service.events.store import EventStore, present
 from facetrail.storage import sightings as sightings_module
 from facetrail.storage.outbox import Outbox
 from facetrail.storage.sightings import Sightings
+from facetrail.timelines.visits import EventKind
 from serving import AWKWARD, made_up_view, report
 
 VIEW = made_up_view(7)
@@ -23,7 +23,7 @@ VIEW = made_up_view(7)
 def journal_of(gallery, store_strangers=True):
     for seed, name in enumerate(["Ann", "Bo", AWKWARD]):
         gallery.add(name, [made_up_view(seed)])
-    return Journal(gallery.database, {"hook": set(EventKind)}, store_strangers)
+    return EventStore(gallery.database, {"hook": set(EventKind)}, store_strangers)
 
 
 def whole_visit(visit, name=None, **fields):

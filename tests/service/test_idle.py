@@ -8,14 +8,15 @@ import pytest
 from benchmarks.idle_scenes import Call, Camera, encode, pictures, scenery
 from benchmarks.synthetic import Head
 
+from facetrail.cameras import live
+from facetrail.cameras.idle import backlog
+from facetrail.cameras.idle.decoder import Gate
+from facetrail.cameras.idle.motion import PacketSizes
+from facetrail.cameras.idle.substream import Lookout
+from facetrail.cameras.live import LiveSource
+from facetrail.cameras.sources import Clip, parse_source
 from facetrail.core.errors import InputError
-from facetrail.media import holding, live
-from facetrail.media.activity import PacketSizes
-from facetrail.media.live import LiveSource
-from facetrail.media.lookout import Lookout
-from facetrail.media.skimming import Gate
-from facetrail.media.sources import Clip, parse_source
-from facetrail.service import stills
+from facetrail.service.cameras import static_faces
 from facetrail.service.config_file import describe_config, make_config
 from servers import RTSP_PASSWORD, USER, shows_password, wait_for
 
@@ -106,7 +107,7 @@ def test_a_small_stream_lets_a_constant_bit_rate_sleep_until_it_drops(
 def test_one_who_sits_still_keeps_it_awake_and_a_learnt_poster_does_not(
     run_service, film, monkeypatch
 ):
-    monkeypatch.setattr(stills, "LEARN_AFTER", 0.5)
+    monkeypatch.setattr(static_faces, "LEARN_AFTER", 0.5)
     video = film("poster.mp4", [replace(BETWEEN_KEYS, start=0, seconds=99)], 30)
     camera = {"name": "door", "source": str(video), "loop": True}
     site = run_service(cameras=[camera])
@@ -156,7 +157,7 @@ def test_a_long_wait_for_a_key_frame_is_no_stall_and_owes_little(film, monkeypat
 
 @pytest.mark.slow
 def test_motion_in_the_small_stream_ends_the_large_ones_nap(rtsp_server, film, monkeypatch):
-    monkeypatch.setattr(holding, "NAP", 3600)
+    monkeypatch.setattr(backlog, "NAP", 3600)
     monkeypatch.setattr(live, "FROZEN_AFTER", 3600)
     rtsp_server.publish(film("large.mp4", [], 6))
     small = Clip(film("small.mp4", [replace(BETWEEN_KEYS, start=0.5)], 2), loop=True)

@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 
 from facetrail.core.geometry import Box
-from facetrail.service.journal import Journal
-from facetrail.service.stills import Spot
+from facetrail.service.cameras.static_faces import Spot
+from facetrail.service.events.store import EventStore
 from servers import RTSP_PASSWORD, USER, program, shows_password, wait_for
 from serving import AWKWARD, report
 
@@ -81,7 +81,7 @@ def again(site, reports, *hours_ago):
             visit = replace(each.news.visit, id=f"{each.news.visit.id}{hours}")
             epoch = each.epoch - 3600 * hours
             copies.append(replace(each, news=replace(each.news, visit=visit), epoch=epoch))
-        Journal(site.gallery.database, {}, True).write(copies)
+        EventStore(site.gallery.database, {}, True).write(copies)
 
 
 @both_sizes

@@ -10,8 +10,8 @@ from facetrail import VideoFile
 from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
 from facetrail.core.results import FaceState, FrameResult, TrackedFace
-from facetrail.service import stills
-from facetrail.service.stills import StillFaces, spots_from_json, spots_to_json
+from facetrail.service.cameras import static_faces
+from facetrail.service.cameras.static_faces import StaticFaces, spots_from_json, spots_to_json
 from facetrail.storage.gallery import Gallery
 from servers import ffmpeg, wait_for
 
@@ -22,7 +22,7 @@ class Wall:
     """A synthetic noisy camera. A face in it is an id, a photo's number and its left edge."""
 
     def __init__(self, photos):
-        self.faces, self.now, self._photos = StillFaces(), 0.0, photos
+        self.faces, self.now, self._photos = StaticFaces(), 0.0, photos
         self._random = np.random.default_rng(0)
 
     def play(self, seconds, *faces, light=1.0, found=True):
@@ -45,7 +45,7 @@ class Wall:
 
     def restart(self):
         saved = spots_from_json(spots_to_json({"wall": self.faces.spots}))
-        self.faces = StillFaces(saved["wall"])
+        self.faces = StaticFaces(saved["wall"])
 
 
 @pytest.fixture
@@ -107,8 +107,8 @@ def test_someone_who_walks_in_teaches_nothing_and_a_poster_behind_them_stays_kno
 
 
 def test_a_poster_that_has_hung_for_long_outlasts_the_dark_but_not_its_removal(wall, monkeypatch):
-    monkeypatch.setattr(stills, "SETTLED", 40.0)
-    monkeypatch.setattr(stills, "LONGEST_MISSED", 30.0)
+    monkeypatch.setattr(static_faces, "SETTLED", 40.0)
+    monkeypatch.setattr(static_faces, "LONGEST_MISSED", 30.0)
     wall.play(41, (1, 0, SPOT))
     wall.restart()
     wall.play(20, light=0)
@@ -123,7 +123,7 @@ def test_real_people_who_hardly_move_are_no_posters_in_a_loop(shared, scene, pho
     truth = np.loadtxt(shared / "scenes" / scene / "gt.txt", delimiter=",", usecols=range(6))
     with VideoFile(shared / "scenes" / scene / "video.mp4") as video:
         frames = [frame for frame in video if frame.number % 5 == 1]
-    faces, hidden = StillFaces(), set()
+    faces, hidden = StaticFaces(), set()
     for step in range(200):
         frame, lap = frames[step % len(frames)], step // len(frames)
         shown = tuple(
@@ -146,7 +146,7 @@ def poster(samples, tmp_path):
 def test_a_poster_stops_alerting_is_offered_and_stays_known_after_a_restart(
     run_service, poster, monkeypatch
 ):
-    monkeypatch.setattr(stills, "LEARN_AFTER", 1.0)
+    monkeypatch.setattr(static_faces, "LEARN_AFTER", 1.0)
     site = run_service(cameras=poster)
     site.event("appeared")
     assert len(wait_for(lambda: site.client.get("/api/cameras/wall").json()["still"])) == 1

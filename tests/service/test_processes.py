@@ -9,11 +9,11 @@ import psutil
 import pytest
 
 from facetrail import Recogniser
-from facetrail.history.enroller import Enroller
-from facetrail.service import hosts
-from facetrail.service.cameras import CameraGroup, Orders
+from facetrail.library.enroller import Enroller
+from facetrail.service.cameras import hosts
+from facetrail.service.cameras.group import CameraGroup, Orders
+from facetrail.service.cameras.hosts import HostLostError, ProcessHost, ThreadHost, local_hosts
 from facetrail.service.config_file import make_config
-from facetrail.service.hosts import HostLostError, ProcessHost, ThreadHost, local_hosts
 from facetrail.storage.gallery import Gallery
 from servers import wait_for
 from serving import visits

@@ -6,8 +6,8 @@ import time
 import pytest
 
 from facetrail.core.times import DAY
-from facetrail.history.enroller import Enroller
-from facetrail.service.journal import Journal, present
+from facetrail.library.enroller import Enroller
+from facetrail.service.events.store import EventStore, present
 from facetrail.storage.backup import back_up, restore
 from facetrail.storage.gallery import Gallery
 from facetrail.storage.sightings import Sightings
@@ -27,7 +27,7 @@ def test_a_face_in_view_follows_the_restored_people(
         for name, person in ("Five", "ORL 5"), ("Eight", "ORL 8"):
             photos = sorted((samples / "people" / person).iterdir())
             Enroller(cnn_models, other).enrol_files(name, photos)
-        Journal(other.database, {}, True).write(
+        EventStore(other.database, {}, True).write(
             [report("identified", "theirs", "Five", made_up_view(), time=time.time())]
         )
         back_up(other.folder, tmp_path / "other.zip")
@@ -72,7 +72,7 @@ def test_a_face_in_view_follows_the_restored_people(
 
 def test_visits_go_on_with_their_names_and_pictures(gallery, home, tmp_path):
     gallery.add("Ann", [made_up_view(1)])
-    journal, history = Journal(gallery.database, {}, True), Sightings(gallery.database)
+    journal, history = EventStore(gallery.database, {}, True), Sightings(gallery.database)
     journal.write([report("identified", "over", "Ann")])
     back_up(home, tmp_path / "b.zip")
     gallery.add("Bo", [made_up_view(2)])
@@ -90,7 +90,7 @@ def test_visits_go_on_with_their_names_and_pictures(gallery, home, tmp_path):
 
 def test_the_services_own_period_stands_above_a_restored_one(gallery, home, tmp_path):
     history = Sightings(gallery.database)
-    Journal(gallery.database, {}, True).write([report("appeared", time=0)])
+    EventStore(gallery.database, {}, True).write([report("appeared", time=0)])
     history.keep_days(7)
     back_up(home, tmp_path / "b.zip")
     history.keep_days(90)

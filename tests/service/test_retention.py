@@ -10,11 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from facetrail.core.times import DAY
-from facetrail.service import retention
-from facetrail.service.journal import Journal
-from facetrail.service.retention import PROBATION, Clock, Retention
+from facetrail.service.events.store import EventStore
+from facetrail.storage import retention
 from facetrail.storage.gallery import Gallery
 from facetrail.storage.outbox import Outbox
+from facetrail.storage.retention import PROBATION, Clock, Retention
 from facetrail.storage.sightings import Sightings
 from servers import program, wait_for
 from serving import report
@@ -26,7 +26,7 @@ TODAY = 1.8e9
 def see(gallery, visit, when):
     """A sighting, and an event about it that waits for a webhook."""
     reports = [report(kind, visit, time=when) for kind in ("appeared", "left")]
-    Journal(gallery.database, {"hook": {"appeared"}}, True).write(reports)
+    EventStore(gallery.database, {"hook": {"appeared"}}, True).write(reports)
 
 
 def kept(gallery):

@@ -2,7 +2,7 @@ import threading
 import time
 from collections import Counter
 
-from facetrail.service.scheduler import Scheduler
+from facetrail.service.cameras.scheduler import Scheduler
 from servers import wait_for
 
 

@@ -6,12 +6,12 @@ import time
 import pytest
 
 from facetrail import FacetrailError
-from facetrail.media.live import State, Status
-from facetrail.media.sources import Fault
-from facetrail.service import supervisor
-from facetrail.service.cameras import Figures, News, Orders, Report
+from facetrail.cameras.live import State, Status
+from facetrail.cameras.sources import Fault
+from facetrail.service.cameras import supervisor
+from facetrail.service.cameras.group import CameraReport, Figures, News, Orders
+from facetrail.service.cameras.hosts import HostLostError
 from facetrail.service.config_file import make_config
-from facetrail.service.hosts import HostLostError
 from servers import wait_for
 from serving import report
 
@@ -44,7 +44,7 @@ class ScriptedHost:
 
 
 def status(camera, state, fault=None):
-    return Report(camera, Status(state, fault), 0, 0)
+    return CameraReport(camera, Status(state, fault), 0, 0)
 
 
 @pytest.fixture

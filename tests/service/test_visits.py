@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from facetrail import Gallery, timeline
 from facetrail.core.geometry import Box
 from facetrail.core.results import FaceState, FrameResult, TrackedFace
-from facetrail.history.visits import ABSENCE, Visits
+from facetrail.timelines.visits import ABSENCE, Visits
 from serving import made_up_view
 
 MINE, OTHER = made_up_view(1), made_up_view(2)

@@ -11,21 +11,21 @@ import pytest
 
 from facetrail import Enroller, Gallery, PhotoIdentifier, Settings
 from facetrail.core.errors import InputError, StoreError
-from facetrail.history.saved import SavedTimelines
-from facetrail.history.search import Search
-from facetrail.history.timeline import Timeline
-from facetrail.history.visitors import Visitors
 from facetrail.indexing.parts import Part, track_part
+from facetrail.library.saved import SavedTimelines
+from facetrail.library.search import Search
+from facetrail.library.visitors import Visitors
 from facetrail.media.fingerprints import fingerprint
 from facetrail.media.photos import read_photo
+from facetrail.recognition.gallery_copy import GalleryCopy
 from facetrail.recognition.identifier import Identifier
-from facetrail.recognition.snapshot import Snapshot
 from facetrail.storage.backup import restore
 from facetrail.storage.folder import STORE_FILE
 from facetrail.storage.formats import FORMAT_VERSION
 from facetrail.storage.recordings import Recordings
 from facetrail.storage.sightings import Sightings
 from facetrail.storage.vectors import SightingVectors
+from facetrail.timelines.timeline import Timeline
 from storage.inspection import alter, tables
 from storage.made_up import view
 
@@ -87,7 +87,7 @@ def test_a_timeline_of_earlier_built_in_weights_keeps_its_edits(home, builtin_mo
         identifier = Identifier(builtin_models, gallery)
         saved = SavedTimelines(builtin_models, gallery, identifier)
         assert saved.open(clip) is None
-        part, people = Part(clip, fingerprint(clip), 0, 1), Snapshot.of(gallery, builtin_models)
+        part, people = Part(clip, fingerprint(clip), 0, 1), GalleryCopy.of(gallery, builtin_models)
         analysis = track_part(part, builtin_models, people, Settings()).analysis
         saved.save(clip, saved.with_edits(clip, Timeline.of(analysis, identifier)))
         assert [each.name for each in saved.open(clip).subjects] == ["ORL 8", None]

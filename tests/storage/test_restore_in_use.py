@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from facetrail.core.errors import StoreError
-from facetrail.media.fingerprints import Footage
+from facetrail.media.fingerprints import PacketDigest
 from facetrail.storage import connections, overwriting
 from facetrail.storage.backup import back_up, restore
 from facetrail.storage.folder import STORE_FILE
@@ -50,7 +50,7 @@ HELD = """
 def meet(gallery, number):
     """A person with a photo, and a sighting in a recording of their own."""
     gallery.add(f"P{number}", [view(number)], {"tag": [vector(number)]})
-    file = gallery.folder / f"{number}.mp4", bytes([number]), 1, Footage.of(b"")
+    file = gallery.folder / f"{number}.mp4", bytes([number]), 1, PacketDigest.of(b"")
     recording, views = Recordings(gallery.database).begin(*file), [pack_view(view(number))] * 2
     with gallery.database.writing() as db:
         rows, person = TimelineRows(db, recording.id), gallery.person(f"P{number}").id

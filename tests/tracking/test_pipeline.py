@@ -13,10 +13,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from facetrail import FacetrailError, Gallery, Pipeline, Recogniser, Settings
-from facetrail.history.analysis import Recorder
-from facetrail.history.enroller import Enroller
-from facetrail.history.timeline import Timeline
+from facetrail.library.enroller import Enroller
 from facetrail.recognition.fusion import QUALITY, TEXTURE, Embedding
+from facetrail.timelines.analysis import TrackletRecorder
+from facetrail.timelines.timeline import Timeline
 from facetrail.tracking import flow
 
 ENROLLED = ["Eileen Collins", "Grace Hopper"]
@@ -341,7 +341,7 @@ def test_a_name_does_not_outlast_a_dissolve(recogniser, heads, second, length):
     heads["Grace Hopper"].draw(a, 240, 160, 70)
     heads[second].draw(b, 240, 160, 70)
     blends = [cv2.addWeighted(a, 1 - t, b, t, 0) for t in np.linspace(0, 1, length)]
-    recorder, live = Recorder(), []
+    recorder, live = TrackletRecorder(), []
     for result in map(Pipeline(recogniser).process, frames_of([a] * 10 + blends + [b] * 40)):
         recorder.add(result)
         live.append(result.faces)

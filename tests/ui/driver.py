@@ -6,8 +6,8 @@ from PyQt6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PyQt6.QtGui import QDragEnterEvent, QDropEvent, QInputMethodEvent
 from PyQt6.QtWidgets import QApplication, QDialog, QFileDialog, QLabel, QLineEdit, QPushButton
 
-from facetrail.media.sources import Clip
-from facetrail.media.webcams import Webcam
+from facetrail.cameras.sources import Clip
+from facetrail.cameras.webcams import Webcam
 from facetrail_ui.app import open_window
 
 LEFT = Qt.MouseButton.LeftButton

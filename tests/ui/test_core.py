@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from facetrail.core.geometry import Box
 from facetrail.core.settings import Settings
-from facetrail.history.visits import EventKind, Visit, VisitChange
 from facetrail.media.address import Address
 from facetrail.storage.folder import PREFERENCES_FILE
+from facetrail.timelines.visits import EventKind, Visit, VisitChange
 from facetrail_ui.core import seen
 from facetrail_ui.core.logins import split_login, typed_address
 from facetrail_ui.core.overlay import SLACK, steadied

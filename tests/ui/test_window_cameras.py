@@ -11,9 +11,9 @@ import av
 import pytest
 
 from facetrail import Settings
-from facetrail.media.certificates import KnownCertificates
-from facetrail.media.sources import parse_source
-from facetrail.media.webcams import Webcam
+from facetrail.cameras.certificates import KnownCertificates
+from facetrail.cameras.sources import parse_source
+from facetrail.cameras.webcams import Webcam
 from facetrail_ui.core.poses import Pose
 from media.cameras import Camera, certificate
 from servers import RTSP_PASSWORD, USER, encode, program, shows_password

@@ -100,7 +100,7 @@ def test_a_threads_failure_shows(launch, doorbell, tmp_path, monkeypatch, thread
         monkeypatch.setattr("facetrail.media.writer.VideoWriter.write", fail)
         app.feed.record(tmp_path / "out.mp4")
     else:
-        monkeypatch.setattr("facetrail.history.timeline.Timeline.result", fail)
+        monkeypatch.setattr("facetrail.timelines.timeline.Timeline.result", fail)
     app.feed.step()
     app.wait(lambda: "Something went wrong (SystemExit)" in app.texts())
     assert app.session.worker.thread.is_alive()

@@ -209,7 +209,7 @@ def test_someone_who_has_left_a_camera_is_named_from_the_list_or_by_a_photo(
     seen = app.show_tab(app.window.seen)
     app.wait(lambda: [row.detail[:4] for row in seen.list.rows] == ["Here"] * 2)
     app.wait(lambda: all(row.pictures for row in app.feed.seen.rows()))
-    monkeypatch.setattr("facetrail.media.live.LiveSource.take", lambda _: None)
+    monkeypatch.setattr("facetrail.cameras.live.LiveSource.take", lambda _: None)
     app.wait(lambda: [row.detail[:4] for row in seen.list.rows] == ["Left"] * 2)
     app.session.add_people({"Eight": sorted((samples / "people" / "ORL 8").iterdir())})
     app.wait(lambda: app.titles(seen.list)[0] == "Eight")

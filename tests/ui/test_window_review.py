@@ -8,7 +8,7 @@ from PyQt6.QtCore import Qt
 
 from facetrail import Gallery, VideoFile
 from facetrail.core.geometry import Box
-from facetrail.history.saved import saved_edits
+from facetrail.library.saved import saved_edits
 from facetrail.redaction import Doubt, Style
 from servers import encode
 from ui.driver import LEFT

@@ -8,8 +8,8 @@ from PyQt6.QtCore import Qt
 
 from facetrail import Gallery
 from facetrail.core.samples import CLIP
-from facetrail.history.analysis import Recorder
-from facetrail.history.timeline import Timeline
+from facetrail.timelines.analysis import TrackletRecorder
+from facetrail.timelines.timeline import Timeline
 from ui.driver import LEFT, Key
 
 pytestmark = pytest.mark.slow
@@ -154,7 +154,7 @@ def test_edits_are_there_at_once_after_a_restart_and_a_move_and_with_other_model
     app.close()
     moved = path.rename(tmp_path / "b.mp4")
     with monkeypatch.context() as patch:
-        patch.setattr(Recorder, "add", lambda *_: pytest.fail("it was analysed again"))
+        patch.setattr(TrackletRecorder, "add", lambda *_: pytest.fail("it was analysed again"))
         app = launch(moved)
         app.pause_at(3.0, faces=1)
         assert app.cast() == ["Ann"]
@@ -192,8 +192,10 @@ def test_a_name_given_during_the_analysis_becomes_an_edit(launch, doorbell, monk
 
 
 def test_a_cancelled_analysis_stores_nothing_and_can_be_restarted(launch, doorbell, monkeypatch):
-    go_on, add = threading.Event(), Recorder.add
-    monkeypatch.setattr(Recorder, "add", lambda *arguments: go_on.wait() and add(*arguments))
+    go_on, add = threading.Event(), TrackletRecorder.add
+    monkeypatch.setattr(
+        TrackletRecorder, "add", lambda *arguments: go_on.wait() and add(*arguments)
+    )
     app = launch(doorbell)
     try:
         app.wait(lambda: app.session.jobs.running)
@@ -212,7 +214,7 @@ def test_an_edit_that_cannot_be_saved_shows_says_so_and_is_saved_with_the_next(a
         raise OSError("the disk is full")
 
     with monkeypatch.context() as patch:
-        patch.setattr("facetrail.history.saved.SavedTimelines.save", full)
+        patch.setattr("facetrail.library.saved.SavedTimelines.save", full)
         app.name_face(0, "Ann")
         assert app.wait_for_notice("The disk is full").problem
         app.wait(lambda: app.names() == ["Ann", None])

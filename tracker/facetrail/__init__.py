@@ -11,14 +11,10 @@ if TYPE_CHECKING:
     from facetrail.core.results import FrameResult as FrameResult
     from facetrail.core.results import TrackedFace as TrackedFace
     from facetrail.core.settings import Settings as Settings
-    from facetrail.history.enroller import Enroller as Enroller
-    from facetrail.history.exports import export as export
-    from facetrail.history.exports import export_video as export_video
-    from facetrail.history.subjects import Subject as Subject
-    from facetrail.history.timeline import Timeline as Timeline
-    from facetrail.history.videos import save_timeline as save_timeline
-    from facetrail.history.videos import timeline as timeline
     from facetrail.identity.recogniser import Recogniser as Recogniser
+    from facetrail.library.enroller import Enroller as Enroller
+    from facetrail.library.videos import save_timeline as save_timeline
+    from facetrail.library.videos import timeline as timeline
     from facetrail.media.files import VideoFile as VideoFile
     from facetrail.media.images import ImageFolder as ImageFolder
     from facetrail.media.writer import VideoWriter as VideoWriter
@@ -26,11 +22,15 @@ if TYPE_CHECKING:
     from facetrail.pipeline.loop import Pipeline as Pipeline
     from facetrail.pipeline.photos import PhotoIdentifier as PhotoIdentifier
     from facetrail.storage.gallery import Gallery as Gallery
+    from facetrail.timelines.exports import export as export
+    from facetrail.timelines.exports import export_video as export_video
+    from facetrail.timelines.subjects import Subject as Subject
+    from facetrail.timelines.timeline import Timeline as Timeline
     from facetrail_models.sets import load_models as load_models
 
 # Each name is imported on first use, so that `facetrail --help` loads no numerical library.
 _HOMES = {
-    "Enroller": "facetrail.history.enroller",
+    "Enroller": "facetrail.library.enroller",
     "Frame": "facetrail.core.frame",
     "FrameResult": "facetrail.core.results",
     "Gallery": "facetrail.storage.gallery",
@@ -39,17 +39,17 @@ _HOMES = {
     "Pipeline": "facetrail.pipeline.loop",
     "Recogniser": "facetrail.identity.recogniser",
     "Settings": "facetrail.core.settings",
-    "Subject": "facetrail.history.subjects",
-    "Timeline": "facetrail.history.timeline",
+    "Subject": "facetrail.timelines.subjects",
+    "Timeline": "facetrail.timelines.timeline",
     "TrackedFace": "facetrail.core.results",
     "VideoFile": "facetrail.media.files",
     "VideoWriter": "facetrail.media.writer",
-    "export": "facetrail.history.exports",
-    "export_video": "facetrail.history.exports",
+    "export": "facetrail.timelines.exports",
+    "export_video": "facetrail.timelines.exports",
     "load_models": "facetrail_models.sets",
     "replay": "facetrail.pipeline.driver",
-    "save_timeline": "facetrail.history.videos",
-    "timeline": "facetrail.history.videos",
+    "save_timeline": "facetrail.library.videos",
+    "timeline": "facetrail.library.videos",
 }
 __all__ = ["FacetrailError", *_HOMES]
 

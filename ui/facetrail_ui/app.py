@@ -12,8 +12,8 @@ from typing import NoReturn
 from PyQt6.QtCore import QTimer
 from PyQt6.QtWidgets import QApplication
 
-from facetrail.media.sources import Source
-from facetrail.media.webcams import Webcam
+from facetrail.cameras.sources import Source
+from facetrail.cameras.webcams import Webcam
 from facetrail_models.sets import ModelSet
 from facetrail_ui.core.camera import attached_webcams
 from facetrail_ui.core.session import Session

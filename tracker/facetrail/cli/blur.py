@@ -157,14 +157,14 @@ def _video(
 ) -> None:
     from facetrail import VideoFile
     from facetrail.detection.merging import MAX_FACES
-    from facetrail.history.edits import EditKind
-    from facetrail.history.saved import saved_edits
-    from facetrail.history.videos import timeline
+    from facetrail.library.saved import saved_edits
+    from facetrail.library.videos import timeline
     from facetrail.media.outputs import check_suffix
     from facetrail.recognition.identifier import Identifier
     from facetrail.redaction import Redaction, survey_once, write_video
     from facetrail.redaction.plan import OUTPUTS
     from facetrail.redaction.surveying import thorough_detector
+    from facetrail.timelines.decisions import EditKind
 
     with VideoFile(path, threads) as video, progress_bar() as progress:
         thorough_detector(models)  # these three refuse before the long passes, not after them

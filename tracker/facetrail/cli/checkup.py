@@ -159,7 +159,7 @@ def check_models(choice: str | None, device: Device) -> Diagnosis:
 
 
 def check_cameras() -> Diagnosis:
-    from facetrail.media.webcams import list_webcams
+    from facetrail.cameras.webcams import list_webcams
 
     nodes = sorted(DEVICES.glob("video[0-9]*"))
     if forbidden := [str(node) for node in nodes if not os.access(node, os.R_OK | os.W_OK)]:

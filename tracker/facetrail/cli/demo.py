@@ -20,7 +20,7 @@ def demo(
     """Enrol the sample people in a scratch gallery, and name them in a sample clip."""
     from facetrail import Gallery, VideoFile, VideoWriter
     from facetrail.core import samples
-    from facetrail.enrolment import enrol_folder
+    from facetrail.library.enrolment import enrol_folder
     from facetrail.media.drawing import palette_of
 
     check_outputs([out], [samples.CLIP])

@@ -14,8 +14,8 @@ from facetrail.core.settings import Settings
 from facetrail_models.devices import Device
 
 if TYPE_CHECKING:
-    from facetrail.enrolment import Note, Report
-    from facetrail.history.enroller import Enroller
+    from facetrail.library.enroller import Enroller
+    from facetrail.library.enrolment import Note, Report
 
 log = logging.getLogger(__name__)
 
@@ -45,8 +45,8 @@ def enroll(
     """Add people from photos or video, or correct a wrong name."""
     from facetrail.core.faces import FaceView
     from facetrail.core.names import clean_name, name_key
-    from facetrail.enrolment.picking import picture_in
-    from facetrail.history.enroller import Enroller
+    from facetrail.library.enroller import Enroller
+    from facetrail.library.enrolment.picking import picture_in
     from facetrail.storage.gallery import Gallery
 
     for path in paths:
@@ -91,8 +91,8 @@ def enroll(
 
 
 def _files_by_person(paths: list[Path], name: str | None) -> dict[str, list[Path]]:
-    from facetrail.enrolment.enroller import check_file_count
-    from facetrail.enrolment.folders import is_source, sources_by_person
+    from facetrail.library.enrolment.folders import is_source, sources_by_person
+    from facetrail.library.enrolment.selection import check_file_count
     from facetrail.media.folders import find_files
 
     people: dict[str, list[Path]] = {}
@@ -142,8 +142,8 @@ def _tell(report: "Report") -> bool:
 
 
 def _hint(note: "Note") -> str:
-    from facetrail.enrolment import Reason
-    from facetrail.enrolment.picking import choices
+    from facetrail.library.enrolment import Reason
+    from facetrail.library.enrolment.picking import choices
 
     advice = "Pick one" if note.reason == Reason.SEVERAL_FACES else "If it is right, enrol it"
     return f". {advice} with {choices(note.choices)}" if note.choices else ""

@@ -30,7 +30,7 @@ def gui(
 
     application = start_qt()
 
-    from facetrail.media.sources import parse_source
+    from facetrail.cameras.sources import parse_source
     from facetrail_ui.app import run
 
     parsed = [parse_source(source, **options.camera_login(source)) for source in sources or []]

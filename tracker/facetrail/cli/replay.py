@@ -66,16 +66,16 @@ def replay(
     from facetrail.evaluation.scorer import Scorer
     from facetrail.evaluation.table import score_tables
     from facetrail.evaluation.truth import names_file, read_truth
-    from facetrail.history import exports
-    from facetrail.history.as_live import AsLive
-    from facetrail.history.cast_picture import CAST_SUFFIXES, cast_picture
-    from facetrail.history.videos import check_savable, save_timeline
+    from facetrail.library.videos import check_savable, save_timeline
     from facetrail.media.drawing import palette_of
     from facetrail.media.exports import json_line, mot_rows
     from facetrail.media.fingerprints import check_unchanged, fingerprint
     from facetrail.media.images import ImageFolder, open_video
     from facetrail.media.tables import write_csv
     from facetrail.recognition.liveness import FinalVerdicts
+    from facetrail.timelines import exports
+    from facetrail.timelines.as_live import AsLive
+    from facetrail.timelines.cast_picture import CAST_SUFFIXES, cast_picture
 
     settings = Settings(
         detector, detect_every, min_face, flow, kalman, false_name_rate, matcher, liveness
@@ -171,7 +171,7 @@ def write_final(
     writer: "VideoWriter | None",
     amend: Callable[["FrameResult"], "FrameResult"] | None = None,
 ) -> None:
-    from facetrail.history.exports import pictured_results, results
+    from facetrail.timelines.exports import pictured_results, results
 
     for result in results(timeline) if sinks else ():
         for sink in sinks:

@@ -16,7 +16,7 @@ from facetrail.media.outputs import check_outputs, check_suffix, make_folder
 from facetrail_models.devices import Device
 
 if TYPE_CHECKING:
-    from facetrail.history.search import Hit
+    from facetrail.library.search import Hit
     from facetrail.storage.database import Database
 
 log = logging.getLogger(__name__)
@@ -48,8 +48,8 @@ def search(
     device: options.DeviceChoice = Device.CPU,
 ) -> None:
     """Say where and when a face was seen, in recordings and by cameras."""
-    from facetrail.history.search import Search
-    from facetrail.history.sheet import SHEET_SUFFIXES
+    from facetrail.library.search import Search
+    from facetrail.library.sheet import SHEET_SUFFIXES
     from facetrail.media.photos import read_photo
     from facetrail.storage.gallery import Gallery
 
@@ -80,7 +80,7 @@ def search(
 
 
 def _print(hits: Sequence["Hit"], as_json: bool) -> None:
-    from facetrail.history.wording import span
+    from facetrail.library.wording import span
 
     if as_json:
         for hit in hits:
@@ -102,7 +102,7 @@ def _score(hit: "Hit") -> str:
 
 
 def _write_sheet(hits: Sequence["Hit"], database: "Database", path: Path) -> None:
-    from facetrail.history.sheet import COLUMNS, MAX_ROWS, Tile, wrapped, write_sheet
+    from facetrail.library.sheet import COLUMNS, MAX_ROWS, Tile, wrapped, write_sheet
     from facetrail.storage.sightings import Sightings
 
     tiles = [Tile(hit.sighting, f"{hit.sighting.name or ''} {_score(hit)}".strip()) for hit in hits]
@@ -112,7 +112,7 @@ def _write_sheet(hits: Sequence["Hit"], database: "Database", path: Path) -> Non
 
 
 def _write_clips(hits: Sequence["Hit"], database: "Database", folder: Path, threads: int) -> None:
-    from facetrail.history.clips import write_clip
+    from facetrail.library.excerpts import write_clip
     from facetrail.storage.recordings import Recordings
 
     recorded = [hit.sighting for hit in hits if hit.sighting.recording_id is not None]

@@ -15,8 +15,8 @@ from facetrail.core.errors import FacetrailError
 from facetrail_models.devices import Device
 
 if TYPE_CHECKING:
+    from facetrail.service.cameras.hosts import MakeHosts
     from facetrail.service.config import Config
-    from facetrail.service.hosts import MakeHosts
 
 _EXTRA = ("fastapi", "filelock", "paho", "prometheus_client", "uvicorn")
 
@@ -70,8 +70,8 @@ def serve(
         raise FacetrailError(
             f"the service needs {', '.join(missing)}: pip install 'facetrail[serve]'"
         )
+    from facetrail.cameras.sources import Clip
     from facetrail.media.files import VideoFile
-    from facetrail.media.sources import Clip
     from facetrail.service.config_file import describe_config, read_config
 
     chosen = read_config(config) if config else None
@@ -103,7 +103,7 @@ def serve(
 def _hosts(ray: str | None) -> Iterator["MakeHosts"]:
     """Where the cameras run: on this machine, or on a Ray cluster."""
     from facetrail.cluster.connection import connected
-    from facetrail.service.hosts import local_hosts
+    from facetrail.service.cameras.hosts import local_hosts
 
     if ray is None:
         yield local_hosts

@@ -88,7 +88,7 @@ def _print_csv(found: Iterable["Sighting"]) -> None:
 
 
 def _print_table(found: list["Sighting"]) -> None:
-    from facetrail.history.wording import span
+    from facetrail.library.wording import span
 
     if not found:
         print("No sightings.")

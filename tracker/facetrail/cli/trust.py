@@ -17,7 +17,7 @@ def trust(
     ] = None,
 ) -> None:
     """Accept a camera's new TLS certificate. A running service or window then reconnects."""
-    from facetrail.media.certificates import KnownCertificates
+    from facetrail.cameras.certificates import KnownCertificates
 
     camera = Address.parse(address)
     if camera.scheme not in ("rtsps", "https"):

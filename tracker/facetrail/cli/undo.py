@@ -25,7 +25,7 @@ def undo(
     device: options.DeviceChoice = Device.CPU,
 ) -> None:
     """Take back the naming or correction of a face, with its photos and the names they spread."""
-    from facetrail.history.enroller import Enroller
+    from facetrail.library.enroller import Enroller
     from facetrail.storage.gallery import Gallery
     from facetrail.storage.lessons import Lessons
 

@@ -16,7 +16,7 @@ from facetrail.media.outputs import check_suffix
 from facetrail_models.devices import Device
 
 if TYPE_CHECKING:
-    from facetrail.history.visitors import Visitor
+    from facetrail.library.visitors import Visitor
     from facetrail.storage.sightings import Sightings
 
 log = logging.getLogger(__name__)
@@ -47,9 +47,9 @@ def visitors(
 ) -> None:
     """List the strangers who were seen more than once, or give one of them a name."""
     from facetrail.core.names import clean_name
-    from facetrail.history.enroller import Enroller
-    from facetrail.history.sheet import SHEET_SUFFIXES
-    from facetrail.history.visitors import Visitors
+    from facetrail.library.enroller import Enroller
+    from facetrail.library.sheet import SHEET_SUFFIXES
+    from facetrail.library.visitors import Visitors
     from facetrail.storage.gallery import Gallery
     from facetrail.storage.sightings import Sightings
     from facetrail.storage.strangers import Strangers
@@ -106,7 +106,7 @@ def _print_visitors(found: Sequence["Visitor"], min_sightings: int) -> None:
 
 
 def _print_sightings(visitor: "Visitor") -> None:
-    from facetrail.history.wording import span
+    from facetrail.library.wording import span
 
     rows = [(str(each.id), each.source, *span(each)) for each in visitor.sightings]
     print_table(["Sighting", "Where", "Start", "End"], rows)
@@ -116,7 +116,7 @@ def _write_sheet(
     found: Sequence["Visitor"], sightings: "Sightings", path: Path, *, whole: bool
 ) -> list[int]:
     """A row for each visitor, or with `whole` as many as the one needs. Gives the ids drawn."""
-    from facetrail.history.sheet import COLUMNS, MAX_ROWS, Tile, wrapped, write_sheet
+    from facetrail.library.sheet import COLUMNS, MAX_ROWS, Tile, wrapped, write_sheet
 
     if whole:
         rows = wrapped([Tile(each, f"Sighting {each.id}") for each in found[0].sightings])

@@ -10,17 +10,17 @@ from typing import Any
 import ray
 from ray.exceptions import RayError, RayTaskError
 
+from facetrail.cameras.certificates import SOCKET_TIMEOUT, KnownCertificates
+from facetrail.cameras.sources import Clip
+from facetrail.cameras.webcams import Webcam
 from facetrail.cluster.shipping import ModelFiles, SharedSnapshot, cluster_cores, worker_error
 from facetrail.core.errors import FacetrailError, InputError, SourceError
 from facetrail.identity.recogniser import Recogniser
-from facetrail.media.certificates import SOCKET_TIMEOUT, KnownCertificates
-from facetrail.media.sources import Clip
-from facetrail.media.webcams import Webcam
-from facetrail.recognition.snapshot import Snapshot
-from facetrail.service.cameras import TICK, CameraGroup, News, Orders
+from facetrail.recognition.gallery_copy import GalleryCopy
+from facetrail.service.cameras.group import TICK, CameraGroup, News, Orders
+from facetrail.service.cameras.hosts import NEWS_WAIT, PICTURE_WAIT, Host, HostLostError
 from facetrail.service.config import CameraConfig, Config
 from facetrail.service.heap import share_one_heap
-from facetrail.service.hosts import NEWS_WAIT, PICTURE_WAIT, Host, HostLostError
 from facetrail.storage.gallery import Gallery
 from facetrail_models.sets import ModelSet
 
@@ -52,7 +52,7 @@ class _Supplies:
     def __init__(self, gallery: Gallery, models: ModelSet, liveness: bool) -> None:
         self.models = ray.put(ModelFiles.of(models, liveness=liveness))
         self._gallery, self._models = gallery, models
-        self._snapshot, self._shared = Snapshot.of(gallery, models), SharedSnapshot()
+        self._snapshot, self._shared = GalleryCopy.of(gallery, models), SharedSnapshot()
         self._certificates = KnownCertificates(gallery.folder)
         self._lock = threading.Lock()
 
@@ -67,7 +67,7 @@ class _Supplies:
         with self._lock:
             try:
                 if self._gallery.revision() != self._snapshot.number:
-                    self._snapshot = Snapshot.of(self._gallery, self._models)
+                    self._snapshot = GalleryCopy.of(self._gallery, self._models)
             except FacetrailError as error:
                 log.warning("The gallery could not be read again: %s", error)
             return self._shared.reference(self._snapshot)
@@ -141,14 +141,16 @@ class CameraHost:
         share_one_heap()
         self._questions: dict[_Question, Future[bool]] = {}
 
-    def start(self, orders: Orders, models: ModelFiles, gallery: Snapshot) -> None:
+    def start(self, orders: Orders, models: ModelFiles, gallery: GalleryCopy) -> None:
         self._gallery = gallery
         self._group = CameraGroup(orders, Recogniser(models.load(), gallery, orders.settings), self)
 
     def obey(self, orders: Orders) -> None:
         self._group.obey(orders)
 
-    def exchange(self, gallery: Snapshot | None, answers: _Answers) -> tuple[News, list[_Question]]:
+    def exchange(
+        self, gallery: GalleryCopy | None, answers: _Answers
+    ) -> tuple[News, list[_Question]]:
         """Take the gallery if it has changed. Answers once there is a report, or after a tick."""
         if gallery:
             self._gallery.update(gallery)

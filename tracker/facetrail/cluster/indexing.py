@@ -12,14 +12,14 @@ from facetrail.core.errors import SourceError
 from facetrail.core.settings import Settings
 from facetrail.indexing.parts import Part, PartResult, track_part
 from facetrail.indexing.workers import Job
-from facetrail.recognition.snapshot import Snapshot
+from facetrail.recognition.gallery_copy import GalleryCopy
 from facetrail_models.sets import ModelSet
 
 RETRIES = 3  # after a lost worker; a file that crashes the decoder must not be tried for ever
 QUEUED = 2  # tasks for each core, so that none idles while the head stores a result
 
 
-def _track(part: Part, models: ModelFiles, gallery: Snapshot, settings: Settings) -> PartResult:
+def _track(part: Part, models: ModelFiles, gallery: GalleryCopy, settings: Settings) -> PartResult:
     return track_part(part, models.load(), gallery, settings)
 
 
@@ -33,7 +33,7 @@ class RayWorkers:
     def capacity(self) -> int:
         return QUEUED * cluster_cores()
 
-    def start(self, part: Part, gallery: Snapshot, settings: Settings) -> Job:
+    def start(self, part: Part, gallery: GalleryCopy, settings: Settings) -> Job:
         result = self._task.remote(part, self._models, self._gallery.reference(gallery), settings)
         return _RayJob(part, result, result.future())
 

@@ -11,7 +11,7 @@ from ray.exceptions import RayTaskError
 from facetrail.cluster.connection import ClusterError
 from facetrail.core.errors import FacetrailError
 from facetrail.core.threads import limit_threads
-from facetrail.recognition.snapshot import Snapshot
+from facetrail.recognition.gallery_copy import GalleryCopy
 from facetrail_models.devices import Device
 from facetrail_models.sets import ModelSet, load_models
 
@@ -56,7 +56,7 @@ class SharedSnapshot:
     def __init__(self) -> None:
         self._held: tuple[int, Any] | None = None
 
-    def reference(self, snapshot: Snapshot) -> Any:
+    def reference(self, snapshot: GalleryCopy) -> Any:
         if self._held is None or self._held[0] != snapshot.number:
             self._held = snapshot.number, ray.put(snapshot)
         return self._held[1]

@@ -11,16 +11,16 @@ from typing import Any, Self
 from facetrail.core.frame import Frame
 from facetrail.core.home import data_folder
 from facetrail.core.settings import Settings
-from facetrail.enrolment import enrol_folder
 from facetrail.evaluation.clips import Clip
 from facetrail.evaluation.scorer import Finding, Scorer, Scores
-from facetrail.history.analysis import Recorder
-from facetrail.history.timeline import Timeline
 from facetrail.identity.recogniser import Recogniser
+from facetrail.library.enrolment import enrol_folder
 from facetrail.media.outputs import scratch_folder
 from facetrail.pipeline.driver import Driver
 from facetrail.storage.folder import make_folder
 from facetrail.storage.gallery import Gallery
+from facetrail.timelines.analysis import TrackletRecorder
+from facetrail.timelines.timeline import Timeline
 from facetrail_models.sets import ModelSet
 
 log = logging.getLogger(__name__)
@@ -86,7 +86,7 @@ class Bench(contextlib.ExitStack):
         if absent := clip.truth.not_among(enrolled):
             self._warn(f"{clip.name}: not enrolled, so scored as strangers: {', '.join(absent)}")
 
-        scorer, recorder = Scorer(clip.truth, enrolled), Recorder()
+        scorer, recorder = Scorer(clip.truth, enrolled), TrackletRecorder()
         frames, started, scoring, hindsight = 0, 0.0, 0.0, 0.0
         with (
             clip.open(self._threads) as video,

@@ -10,7 +10,7 @@ from facetrail.core.results import FrameResult, TrackedFace
 from facetrail.evaluation.naming import NamingScores, NamingTally, Outcome
 from facetrail.evaluation.tracking import TrackingScores, TrackingTally, overlapping_pairs
 from facetrail.evaluation.truth import Truth, TruthBox
-from facetrail.history.timeline import Timeline
+from facetrail.timelines.timeline import Timeline
 
 log = logging.getLogger(__name__)
 

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from facetrail.core.errors import SourceError
 from facetrail.core.settings import Settings
-from facetrail.history.archive import Archive
-from facetrail.history.grades import grade
 from facetrail.indexing.parts import Part, Reading, count_parts
 from facetrail.indexing.workers import Job, Workers
-from facetrail.recognition.snapshot import Snapshot
+from facetrail.library.archive import Archive
+from facetrail.library.model_rank import grade
+from facetrail.recognition.gallery_copy import GalleryCopy
 from facetrail.storage.gallery import Gallery
 from facetrail.storage.recordings import Recording
 from facetrail_models.sets import ModelSet
@@ -54,7 +54,7 @@ class Indexer:
         self._settings = settings or Settings()
         self.grade = grade(models, self._settings.detector)
         self._archive = Archive(models, gallery, settings)
-        self._snapshot = Snapshot.of(gallery, models)
+        self._snapshot = GalleryCopy.of(gallery, models)
         self._finished: list[Outcome] = []
         self._files_done = 0.0
 
@@ -77,9 +77,9 @@ class Indexer:
             underway = sum(job.share_done / work[0].count for job, work in jobs.items())
             progress(self._files_done + underway)
 
-    def _current(self) -> Snapshot:
+    def _current(self) -> GalleryCopy:
         if self._snapshot.number != self._gallery.revision():
-            self._snapshot = Snapshot.of(self._gallery, self._models)
+            self._snapshot = GalleryCopy.of(self._gallery, self._models)
         return self._snapshot
 
     def _parts_left(self, file: Path) -> list[tuple[Part, Recording, Outcome]]:

@@ -11,12 +11,12 @@ import numpy as np
 
 from facetrail.core.errors import SourceError
 from facetrail.core.settings import Settings
-from facetrail.history.analysis import FRAME, Analysis, Recorder
 from facetrail.identity.recogniser import Recogniser
 from facetrail.media.files import VideoFile
 from facetrail.media.fingerprints import fingerprint
 from facetrail.pipeline.driver import Driver
-from facetrail.recognition.snapshot import Snapshot
+from facetrail.recognition.gallery_copy import GalleryCopy
+from facetrail.timelines.analysis import FRAME, Analysis, TrackletRecorder
 from facetrail_models.sets import ModelSet
 
 PART_LENGTH = 300.0  # s; a minute or two of work, which is the most that a kill loses
@@ -63,14 +63,14 @@ def count_parts(path: Path) -> int:
 def track_part(
     part: Part,
     models: ModelSet,
-    gallery: Snapshot,
+    gallery: GalleryCopy,
     settings: Settings,
     progress: Callable[[float], object] = lambda _: None,
 ) -> PartResult:
     """Gives the same analysis on every run. `progress` is told what share is done."""
     if fingerprint(part.path) != part.fingerprint:
         raise SourceError(f"{part.path} is still being written, or differs from node to node")
-    (start, end), recorder = part.span, Recorder()
+    (start, end), recorder = part.span, TrackletRecorder()
     with VideoFile(part.path) as video, Recogniser(models, gallery, settings) as recogniser:
         length = max(min(end, video.duration or math.inf) - start, 1.0)
         driver, skipped = Driver(recogniser, settings), list[tuple[int, float]]()

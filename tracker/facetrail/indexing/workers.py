@@ -11,7 +11,7 @@ from facetrail.core.children import CONTEXT, Children
 from facetrail.core.errors import SourceError
 from facetrail.core.settings import Settings
 from facetrail.indexing.parts import Part, PartResult, track_part
-from facetrail.recognition.snapshot import Snapshot
+from facetrail.recognition.gallery_copy import GalleryCopy
 from facetrail_models.devices import Device
 from facetrail_models.sets import ModelSet, load_models
 
@@ -33,7 +33,7 @@ class Workers(Protocol):
     def capacity(self) -> int:
         """How many jobs may be under way at once."""
 
-    def start(self, part: Part, gallery: Snapshot, settings: Settings) -> Job: ...
+    def start(self, part: Part, gallery: GalleryCopy, settings: Settings) -> Job: ...
 
     def close(self) -> None:
         """Abandon the jobs under way."""
@@ -48,7 +48,7 @@ class LocalWorkers:
         self._children = Children()
         self._jobs: list[_LocalJob] = []
 
-    def start(self, part: Part, gallery: Snapshot, settings: Settings) -> Job:
+    def start(self, part: Part, gallery: GalleryCopy, settings: Settings) -> Job:
         idle = next((job for job in self._jobs if job.future.done()), None)
         if idle:
             self._jobs.remove(idle)
@@ -105,7 +105,7 @@ def _report_into(share: ctypes.c_double) -> None:
 
 
 def _track(
-    part: Part, models: str, device: Device, gallery: Snapshot, settings: Settings
+    part: Part, models: str, device: Device, gallery: GalleryCopy, settings: Settings
 ) -> PartResult:
     progress = functools.partial(setattr, _share, "value")
     return track_part(part, _load_models(models, device), gallery, settings, progress)

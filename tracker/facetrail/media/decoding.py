@@ -13,8 +13,8 @@ from av.video.frame import PictureType
 from facetrail.core.errors import SourceError
 from facetrail.core.frame import Frame, plane_pixels
 from facetrail.core.interlacing import Combs, Fields
-from facetrail.media.clips import PacketBuffer
 from facetrail.media.clock import FrameClock, timed_packets
+from facetrail.media.packet_buffer import PacketBuffer
 
 MAX_PIXELS = 8192 * 4352  # 8K, the largest picture that H.264 and H.265 define
 STILLS = 1 / 3  # a track with a smaller share of another's frames holds stills or thumbnails

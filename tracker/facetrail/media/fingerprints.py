@@ -106,7 +106,7 @@ def shows(path: Path, crop: Image, start: float, end: float) -> bool:
     return False
 
 
-class Footage(NamedTuple):
+class PacketDigest(NamedTuple):
     """Recognises a video that has grown. Its bytes cannot: recorders rewrite the file's header."""
 
     first: bytes

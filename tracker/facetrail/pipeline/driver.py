@@ -7,6 +7,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 
 import av
 
+from facetrail.cameras.idle.decoder import Gate, KeyFrames, Skimmer
 from facetrail.core.errors import SourceError
 from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
@@ -16,8 +17,7 @@ from facetrail.identity.recogniser import Recogniser
 from facetrail.identity.tracklets import TrackedFrame
 from facetrail.media.decoding import in_bursts
 from facetrail.media.files import VideoFile
-from facetrail.media.inputs import Input, camera_of, open_input
-from facetrail.media.skimming import Gate, KeyFrames, Skimmer
+from facetrail.pipeline.inputs import Input, camera_of, open_input
 from facetrail.pipeline.loop import Pipeline
 from facetrail.storage.gallery import Gallery
 from facetrail_models.sets import ModelSet

@@ -8,12 +8,12 @@ from typing import Self
 from facetrail.core.errors import InputError
 from facetrail.core.names import name_key
 from facetrail.core.settings import Settings
-from facetrail.history.subjects import Subject
-from facetrail.history.timeline import Timeline
 from facetrail.identity.naming import Namer
 from facetrail.recognition.identifier import Identifier, Verdict
 from facetrail.recognition.template import Template
 from facetrail.storage.gallery import Gallery
+from facetrail.timelines.subjects import Subject
+from facetrail.timelines.timeline import Timeline
 
 SURE = Settings(false_name_rate=1e-4)  # to show a face by its name: a tenth of the usual rate
 UNLIKE = 0.2  # a false-match rate; a face that strangers outdo this often is not that person's

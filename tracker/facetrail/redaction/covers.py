@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from facetrail.core.geometry import Box
-from facetrail.history.analysis import Rows
+from facetrail.timelines.analysis import Rows
 from facetrail_models.arrays import Floats, Image
 
 MARGIN = 1.43  # times a face's box; an ellipse of 1.41 passes through the box's corners

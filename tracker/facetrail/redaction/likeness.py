@@ -14,14 +14,14 @@ from numpy.typing import NDArray
 
 from facetrail.core.errors import InputError
 from facetrail.core.geometry import iou_matrix
-from facetrail.history.edits import Indices
-from facetrail.history.subjects import Subject
 from facetrail.recognition.fusion import CNN, Embedding
 from facetrail.recognition.identifier import Identifier
 from facetrail.recognition.template import Template
 from facetrail.redaction.choice import CLEAR_MATCH, SEEN_WELL, UNLIKE_LOG_RATIO, Choice
 from facetrail.redaction.covers import Footage
 from facetrail.redaction.surroundings import colour_difference
+from facetrail.timelines.decisions import Indices
+from facetrail.timelines.subjects import Subject
 from facetrail_models.arrays import Floats
 
 SAME_TIME = 0.5  # s; each face has some views within this of another's

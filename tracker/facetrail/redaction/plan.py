@@ -11,9 +11,6 @@ from facetrail.core.errors import InputError, SourceError
 from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
 from facetrail.detection.cuts import Cut, Cuts
-from facetrail.history.analysis import BOX, FRAME, Analysis, Rows
-from facetrail.history.edits import SAME_TIME, Edit, EditKind, Indices, hits
-from facetrail.history.timeline import Timeline
 from facetrail.media import animations, fingerprints, writer
 from facetrail.media.files import VideoFile
 from facetrail.media.outputs import check_suffix
@@ -22,6 +19,9 @@ from facetrail.redaction.choice import Choice
 from facetrail.redaction.covers import DOUBT, Cover, Footage
 from facetrail.redaction.likeness import Mask, Views
 from facetrail.redaction.painting import Style, covered, covered_planes
+from facetrail.timelines.analysis import BOX, FRAME, Analysis, Rows
+from facetrail.timelines.decisions import SAME_TIME, Edit, EditKind, Indices, hits
+from facetrail.timelines.timeline import Timeline
 from facetrail.tracking import flow
 
 CRF = 16  # x264's quality; at this, one more generation of coding does not show
@@ -256,7 +256,7 @@ def write_video(
             watch(frame)
         if searched := redaction.footage.packets.tobytes():
             now = fingerprints.packet_checksums(source.path)
-            if not fingerprints.Footage.of(searched).begins(now):
+            if not fingerprints.PacketDigest.of(searched).begins(now):
                 raise SourceError(f"{source.path} has changed since it was searched for faces")
 
 

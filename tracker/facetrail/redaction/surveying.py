@@ -19,13 +19,13 @@ from facetrail.detection.cuts import Cut, Cuts
 from facetrail.detection.detector import Detector
 from facetrail.detection.merging import MAX_FACES
 from facetrail.detection.thorough import ThoroughSearch
-from facetrail.history.analysis import Rows
 from facetrail.media.files import VideoFile
 from facetrail.media.fingerprints import fingerprint, packet_checksums
 from facetrail.recognition.fusion import FusedEmbedder
 from facetrail.redaction.covers import CLEAR, CLOSE_LOOK, Footage, Path, Sample, View
 from facetrail.redaction.entrances import Entrances
 from facetrail.redaction.surroundings import colours_around
+from facetrail.timelines.analysis import Rows
 from facetrail.tracking.pace import Pace
 from facetrail.tracking.track import Track
 from facetrail.tracking.tracker import Tracker

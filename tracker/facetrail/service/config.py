@@ -20,13 +20,13 @@ from pydantic import (
     model_validator,
 )
 
+from facetrail.cameras.sources import Clip, Source, parse_source
+from facetrail.cameras.webcams import Webcam
 from facetrail.core.names import clean_name, name_key
 from facetrail.core.settings import Settings
-from facetrail.history.visits import EventKind
 from facetrail.media.address import Address
-from facetrail.media.sources import Clip, Source, parse_source
-from facetrail.media.webcams import Webcam
-from facetrail.service.zones import Polygon
+from facetrail.service.cameras.zones import Polygon
+from facetrail.timelines.visits import EventKind
 
 log = logging.getLogger(__name__)
 

@@ -8,27 +8,27 @@ from collections.abc import Callable, Iterator, Sequence
 
 import filelock
 
+from facetrail.cameras.live import State
 from facetrail.core.errors import FacetrailError, InputError, StoreError
 from facetrail.core.threads import Thread
 from facetrail.identity.recogniser import Recogniser
-from facetrail.media.live import State
 from facetrail.pipeline.loop import LATE
-from facetrail.service.camera_list import CameraList, NoCameraError
-from facetrail.service.cameras import Orders
+from facetrail.service.cameras.group import Orders
+from facetrail.service.cameras.hosts import Host, MakeHosts, local_hosts
+from facetrail.service.cameras.listing import CameraList, NoCameraError
+from facetrail.service.cameras.static_faces import spots_from_json, spots_to_json
+from facetrail.service.cameras.supervisor import NEEDS_USER, Camera, Supervisor
 from facetrail.service.config import Config
-from facetrail.service.delivery.base import Delivery
-from facetrail.service.delivery.mqtt import Mqtt
-from facetrail.service.delivery.webhook import Webhook
+from facetrail.service.events.delivery import Delivery
+from facetrail.service.events.mqtt import Mqtt
+from facetrail.service.events.store import EventStore
+from facetrail.service.events.webhook import Webhook
+from facetrail.service.events.writer import EventWriter
 from facetrail.service.heap import release_freed_memory
-from facetrail.service.hosts import Host, MakeHosts, local_hosts
-from facetrail.service.journal import Journal
-from facetrail.service.recorder import Recorder
-from facetrail.service.retention import Retention
-from facetrail.service.stills import spots_from_json, spots_to_json
-from facetrail.service.supervisor import NEEDS_USER, Camera, Supervisor
 from facetrail.service.upgrade import Upgrade
 from facetrail.storage.gallery import Gallery
 from facetrail.storage.outbox import Event, Outbox
+from facetrail.storage.retention import Retention
 from facetrail.storage.sightings import Sightings
 
 log = logging.getLogger(__name__)
@@ -83,9 +83,9 @@ class Service:
             self.deliveries.append(Mqtt(config.mqtt, gallery, self._online))
         routes = {delivery.destination: delivery.kinds for delivery in self.deliveries}
         cooldowns = {delivery.destination: delivery.cooldown for delivery in self.deliveries}
-        journal = Journal(gallery.database, routes, config.store_strangers, cooldowns)
+        journal = EventStore(gallery.database, routes, config.store_strangers, cooldowns)
         self.retention = Retention(gallery.database, config.keep_days, config.max_footage_mb)
-        self.recorder = Recorder(
+        self.recorder = EventWriter(
             journal, self.retention, gallery.database, recogniser.identifier, self._announce
         )
         self.threads: list[Thread] = [self.recorder.thread, *(d.thread for d in self.deliveries)]

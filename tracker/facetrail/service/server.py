@@ -24,11 +24,11 @@ from facetrail.service.api.app import make_app
 from facetrail.service.api.guard import Guard, stored_token
 from facetrail.service.api.stream import EventStream
 from facetrail.service.api.teaching import Teacher
-from facetrail.service.cameras import TICK
+from facetrail.service.cameras.group import TICK
+from facetrail.service.cameras.hosts import MakeHosts
 from facetrail.service.config import Config, HttpConfig, reveal
 from facetrail.service.core import Service, only_service
 from facetrail.service.heap import share_one_heap
-from facetrail.service.hosts import MakeHosts
 from facetrail.service.tls import load_certificate
 from facetrail.service.upgrade import Upgrade
 from facetrail.storage.folder import TOKEN_FILE

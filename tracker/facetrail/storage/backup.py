@@ -8,8 +8,8 @@ import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from facetrail.cameras.certificates import CERTIFICATES_FILE
 from facetrail.core.errors import InputError, OutputError, StoreError
-from facetrail.media.certificates import CERTIFICATES_FILE
 from facetrail.media.outputs import check_outputs, replacing, scratch_folder, sync
 from facetrail.storage.cameras import DamagedCamerasError, SavedCameras
 from facetrail.storage.connections import UnusableStoreError, connect, explained

@@ -5,8 +5,8 @@ import threading
 from collections.abc import Iterator
 from pathlib import Path
 
+from facetrail.cameras.certificates import CERTIFICATES_FILE
 from facetrail.core.errors import StoreError
-from facetrail.media.certificates import CERTIFICATES_FILE
 from facetrail.media.store_files import LOG_FILE as LOG_FILE
 from facetrail.media.store_files import STORE_FILE as STORE_FILE
 from facetrail.media.store_files import STORE_FILES as STORE_FILES

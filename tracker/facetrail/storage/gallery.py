@@ -14,7 +14,7 @@ from facetrail.core.errors import InputError, StoreError
 from facetrail.core.faces import FaceView
 from facetrail.core.home import data_folder
 from facetrail.core.names import clean_name, name_key, spelling
-from facetrail.storage import footage
+from facetrail.storage import snapshots
 from facetrail.storage.database import ERASED_AT_ONCE, Database
 from facetrail.storage.formats import columns_referring_to
 from facetrail.storage.timelines import erase_sightings
@@ -37,7 +37,7 @@ class Person:
     corrections: int = 0
 
 
-class Photo(NamedTuple):
+class GalleryPhoto(NamedTuple):
     id: int
     name: str
     counter_example: bool
@@ -161,11 +161,11 @@ class Gallery:
             )
             return [photo for (photo,) in rows]
 
-    def photos(self, name: str) -> list[Photo]:
+    def photos(self, name: str) -> list[GalleryPhoto]:
         """A person's, oldest first, with where each came from."""
         return self._photos("person_id = ? AND NOT counter_example", self.enrolled(name).id)
 
-    def photo(self, photo_id: int) -> Photo:
+    def photo(self, photo_id: int) -> GalleryPhoto:
         for photo in self._photos("photos.id = ?", photo_id):
             return photo
         raise NotEnrolledError(f"there is no photo {photo_id}")
@@ -265,7 +265,7 @@ class Gallery:
             rows = db.execute(_PEOPLE.format(condition), values)
             return [Person(row[0], row[1], int(row[2]), int(row[3])) for row in rows]
 
-    def _photos(self, condition: str, value: int) -> list[Photo]:
+    def _photos(self, condition: str, value: int) -> list[GalleryPhoto]:
         with self.database.reading() as db:
             rows = db.execute(
                 "SELECT photos.id, name, counter_example, origin, added, sighting_id, "
@@ -273,7 +273,7 @@ class Gallery:
                 f"JOIN people ON people.id = person_id WHERE {condition} ORDER BY photos.id",
                 (value,),
             )
-            return [Photo(*row) for row in rows]
+            return [GalleryPhoto(*row) for row in rows]
 
     @contextlib.contextmanager
     def changing(
@@ -385,7 +385,7 @@ def _erase_some(db: sqlite3.Connection, person: int, of_others: list[int]) -> bo
             f"SELECT id FROM {table} WHERE {condition} LIMIT {room}", values
         ).fetchall()
         if table == "sightings":
-            if footage.erase_some(db, [key for (key,) in ids]):
+            if snapshots.erase_some(db, [key for (key,) in ids]):
                 return False
             erase_sightings(db, [key for (key,) in ids])
         else:

@@ -5,7 +5,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from facetrail.media.fingerprints import DIGEST, Footage, fingerprint, packet_checksums, sampled
+from facetrail.media.fingerprints import (
+    DIGEST,
+    PacketDigest,
+    fingerprint,
+    packet_checksums,
+    sampled,
+)
 from facetrail.storage.database import ERASED_AT_ONCE, Database
 
 _SAME_SAMPLES = "fingerprint BETWEEN ? AND ?"
@@ -20,7 +26,7 @@ class Recording:
     parts: int
     replaced: bool
     """Its path holds another recording by now."""
-    footage: Footage | None
+    footage: PacketDigest | None
     """None if it was indexed in format 1."""
     grade: int
     """Of the models that it is indexed with: -1 before any have begun."""
@@ -97,7 +103,7 @@ class Recordings:
         path: Path,
         fingerprint: bytes,
         parts: int,
-        footage: Footage,
+        footage: PacketDigest,
         continues: Recording | None = None,
     ) -> Recording:
         """Say what the path holds now. What it held before stays, as a deleted file does.
@@ -181,7 +187,7 @@ class Recordings:
         with self._database.reading() as db:
             for row in db.execute(f"SELECT * FROM recordings WHERE {condition}", values).fetchall():
                 key, path, fingerprint, count, replaced, first, packets, digest, *rest = row
-                footage = None if first is None else Footage(first, packets, digest)
+                footage = None if first is None else PacketDigest(first, packets, digest)
                 file = key, Path(path), fingerprint, count, bool(replaced), footage
                 grade, recipe, analysis, named_by = rest
                 done = dict(db.execute(parts, (key,)))

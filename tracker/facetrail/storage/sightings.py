@@ -10,7 +10,7 @@ from facetrail.core.errors import InputError
 from facetrail.core.faces import FaceView
 from facetrail.core.names import name_key
 from facetrail.core.times import DAY, iso_time
-from facetrail.storage import footage
+from facetrail.storage import snapshots
 from facetrail.storage.database import ERASED_AT_ONCE, Database
 from facetrail.storage.gallery import person_id
 from facetrail.storage.timelines import edit_sighting, erase_sightings
@@ -215,7 +215,7 @@ class Sightings:
             return False
         with self._database.writing(erasing=True) as db:
             self.keep_days(keep_days)
-            if footage.erase_some(db, [key for (key,) in expired(db)]):
+            if snapshots.erase_some(db, [key for (key,) in expired(db)]):
                 return True
             erased = db.executemany("DELETE FROM sightings WHERE id = ?", expired(db))
             return erased.rowcount == ERASED_AT_ONCE

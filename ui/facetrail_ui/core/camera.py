@@ -7,12 +7,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from facetrail.cameras.live import LiveSource, State
+from facetrail.cameras.webcams import Webcam, list_webcams
 from facetrail.core.results import FrameResult
-from facetrail.history.visits import Visits
 from facetrail.media.address import Address
 from facetrail.media.exports import json_line, mot_rows
-from facetrail.media.live import LiveSource, State
-from facetrail.media.webcams import Webcam, list_webcams
+from facetrail.timelines.visits import Visits
 from facetrail_ui.core.feed import IDLE_WAIT, Feed, Host, Trouble
 from facetrail_ui.core.seen import VisitLog
 from facetrail_ui.core.wording import sentence

@@ -10,16 +10,16 @@ from pathlib import Path
 from facetrail.core.geometry import Box
 from facetrail.core.samples import CLIP
 from facetrail.core.settings import Settings
-from facetrail.history.analysis import Analysis, Recorder
-from facetrail.history.edits import SAME_BOX
-from facetrail.history.saved import SavedTimelines
-from facetrail.history.subjects import Subject
-from facetrail.history.timeline import Timeline
 from facetrail.identity.recogniser import Recogniser
+from facetrail.library.saved import SavedTimelines
 from facetrail.media.files import VideoFile
 from facetrail.media.fingerprints import check_unchanged, fingerprint
 from facetrail.pipeline.driver import Driver
 from facetrail.storage.gallery import Gallery
+from facetrail.timelines.analysis import Analysis, TrackletRecorder
+from facetrail.timelines.decisions import SAME_BOX
+from facetrail.timelines.subjects import Subject
+from facetrail.timelines.timeline import Timeline
 from facetrail_ui.core.feed import Host
 from facetrail_ui.core.seen import Seen
 from facetrail_ui.core.signals import Notice, Signal
@@ -201,7 +201,7 @@ class Cast:
         contents = fingerprint(self._path)
         timeline, problem = engine.saved.open(self._path), None
         if timeline is None:
-            recorder, due = Recorder(), time.monotonic() + PREVIEW_PAUSE
+            recorder, due = TrackletRecorder(), time.monotonic() + PREVIEW_PAUSE
             with VideoFile(self._path, self._host.threads) as video:
                 for result in Driver(engine.recogniser, engine.settings).run(video):
                     job.step(result.frame.time, video.duration)

@@ -7,12 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import Protocol
 
+from facetrail.cameras.sources import Fault, Source
+from facetrail.cameras.webcams import Webcam
 from facetrail.core.frame import Frame
 from facetrail.core.results import FrameResult
 from facetrail.core.threads import Thread
 from facetrail.identity.recogniser import Recogniser
-from facetrail.media.sources import Fault, Source
-from facetrail.media.webcams import Webcam
 from facetrail.pipeline.driver import Driver
 from facetrail_ui.core.meter import Meter
 from facetrail_ui.core.overlay import Overlay, Shot

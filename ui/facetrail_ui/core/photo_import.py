@@ -11,8 +11,8 @@ import numpy as np
 from facetrail.core.errors import InputError
 from facetrail.core.faces import FaceView
 from facetrail.core.geometry import Box
-from facetrail.enrolment import Report
-from facetrail.enrolment.folders import is_source, person_in
+from facetrail.library.enrolment import Report
+from facetrail.library.enrolment.folders import is_source, person_in
 from facetrail.media.folders import find_files, is_photo, people_in
 from facetrail.media.photos import read_photo
 from facetrail_models.arrays import Image

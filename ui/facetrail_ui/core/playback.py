@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from facetrail.cameras.sources import Clip, Fault
 from facetrail.core.errors import SourceError
 from facetrail.core.frame import Frame
 from facetrail.core.results import FrameResult
 from facetrail.core.samples import CLIP
-from facetrail.history.timeline import Timeline
 from facetrail.media.files import VideoFile
-from facetrail.media.sources import Clip, Fault
+from facetrail.timelines.timeline import Timeline
 from facetrail_ui.core.cast import Cast
 from facetrail_ui.core.feed import IDLE_WAIT, Feed, Host, Trouble
 from facetrail_ui.core.review import Review

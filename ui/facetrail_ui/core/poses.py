@@ -6,8 +6,8 @@ from enum import Enum
 
 from facetrail.core.faces import Detection, FaceView
 from facetrail.core.results import FrameResult, TrackedFace
-from facetrail.enrolment.subjects import DOMINANCE
-from facetrail.history.enroller import Enroller
+from facetrail.library.enroller import Enroller
+from facetrail.library.enrolment.candidates import DOMINANCE
 from facetrail.recognition.fusion import Embedding
 from facetrail.recognition.quality import GOOD_QUALITY, view_quality
 from facetrail_models.arrays import Image

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
-from facetrail.history.timeline import Timeline
 from facetrail.identity.recogniser import Recogniser
 from facetrail.media.files import VideoFile
 from facetrail.redaction import Doubt, Footage, Redaction, Style, covered, survey_once, write_video
+from facetrail.timelines.timeline import Timeline
 from facetrail_ui.core.cast import Cast, subject_at
 from facetrail_ui.core.feed import Host
 from facetrail_ui.core.seen import ROUNDING

@@ -8,8 +8,8 @@ from functools import partial
 from facetrail.core.errors import InputError
 from facetrail.core.faces import FaceView
 from facetrail.core.names import clean_name, name_key, spelling
-from facetrail.enrolment import Report
-from facetrail.history.enroller import Enroller
+from facetrail.library.enroller import Enroller
+from facetrail.library.enrolment import Report
 from facetrail.media.drawing import Colour, palette_of
 from facetrail.storage.gallery import Gallery, Person
 from facetrail_models.arrays import Image

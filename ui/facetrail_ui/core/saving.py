@@ -7,10 +7,10 @@ import cv2
 
 from facetrail.core.errors import InputError
 from facetrail.core.results import FrameResult
-from facetrail.history import exports
-from facetrail.history.timeline import Timeline
 from facetrail.media.drawing import annotate
 from facetrail.media.outputs import check_suffix, replacing, text_output
+from facetrail.timelines import exports
+from facetrail.timelines.timeline import Timeline
 from facetrail_ui.core.camera import CameraFeed
 from facetrail_ui.core.feed import Host
 from facetrail_ui.core.signals import Notice

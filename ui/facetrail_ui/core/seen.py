@@ -6,11 +6,11 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 from facetrail.core.faces import FaceView
-from facetrail.history.subjects import Span
-from facetrail.history.visits import EventKind, Visit, VisitChange
 from facetrail.identity.recogniser import Recogniser
 from facetrail.recognition.template import Template
 from facetrail.storage.views import pack_view, unpack_view
+from facetrail.timelines.subjects import Span
+from facetrail.timelines.visits import EventKind, Visit, VisitChange
 from facetrail_ui.core.signals import Post
 
 MAX_VISITS = 1000  # per camera, at up to 150 KB each; the oldest make room

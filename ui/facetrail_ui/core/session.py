@@ -6,18 +6,18 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
+from facetrail.cameras.certificates import KnownCertificates
+from facetrail.cameras.sources import Clip, Source
+from facetrail.cameras.webcams import Webcam
 from facetrail.core import samples
 from facetrail.core.errors import FacetrailError
 from facetrail.core.home import data_folder
 from facetrail.core.threads import Thread
-from facetrail.history.enroller import Enroller
 from facetrail.identity.recogniser import Recogniser
+from facetrail.library.enroller import Enroller
 from facetrail.media.address import Address
-from facetrail.media.certificates import KnownCertificates
 from facetrail.media.folders import people_in
 from facetrail.media.outputs import check_outputs
-from facetrail.media.sources import Clip, Source
-from facetrail.media.webcams import Webcam
 from facetrail.storage.folder import OWN_FILES
 from facetrail.storage.gallery import Gallery
 from facetrail_models.sets import ModelSet

@@ -6,8 +6,8 @@ from functools import partial
 
 from facetrail.core.geometry import Box
 from facetrail.core.results import TrackedFace
-from facetrail.history.subjects import Subject
-from facetrail.history.timeline import Timeline
+from facetrail.timelines.subjects import Subject
+from facetrail.timelines.timeline import Timeline
 from facetrail_models.arrays import Image
 from facetrail_ui.core.camera import CameraFeed
 from facetrail_ui.core.cast import subject_at

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection
 
-from facetrail.history.matching import Progress
-from facetrail.history.visitors import Visitor, Visitors
+from facetrail.library.matching import Progress
+from facetrail.library.visitors import Visitor, Visitors
 from facetrail.storage.sightings import Sighting, Sightings
 from facetrail.storage.strangers import Strangers
 from facetrail_models.arrays import Image

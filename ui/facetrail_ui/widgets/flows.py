@@ -8,11 +8,11 @@ from pathlib import Path
 from PyQt6.QtCore import QStandardPaths
 from PyQt6.QtWidgets import QWidget
 
+from facetrail.cameras.sources import Clip
 from facetrail.core.errors import InputError
 from facetrail.media import animations
 from facetrail.media.address import Address
 from facetrail.media.folders import PHOTO_SUFFIXES, VIDEO_SUFFIXES
-from facetrail.media.sources import Clip
 from facetrail_ui.core import saving
 from facetrail_ui.core.camera import CameraFeed
 from facetrail_ui.core.feed import Feed

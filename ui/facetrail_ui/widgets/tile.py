@@ -6,8 +6,8 @@ from PyQt6.QtCore import QEvent, QRectF, Qt, pyqtSignal
 from PyQt6.QtGui import QColor, QPainter, QPaintEvent, QPen
 from PyQt6.QtWidgets import QFrame
 
+from facetrail.cameras.sources import Fault
 from facetrail.media.address import Address
-from facetrail.media.sources import Fault
 from facetrail_ui.core.feed import Feed
 from facetrail_ui.core.playback import FileFeed
 from facetrail_ui.core.session import Session

@@ -6,7 +6,7 @@ from PyQt6.QtCore import QPointF, QRect, QRectF, Qt
 from PyQt6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen
 from PyQt6.QtWidgets import QWidget
 
-from facetrail.history.subjects import Span
+from facetrail.timelines.subjects import Span
 from facetrail_ui.core.playback import FileFeed
 from facetrail_ui.core.roster import Roster
 from facetrail_ui.core.seen import Seen

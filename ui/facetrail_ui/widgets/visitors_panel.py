@@ -5,8 +5,8 @@ from functools import partial
 from PyQt6.QtGui import QShowEvent
 from PyQt6.QtWidgets import QFrame, QWidget
 
-from facetrail.history.visitors import Visitor
-from facetrail.history.wording import short_source, span
+from facetrail.library.visitors import Visitor
+from facetrail.library.wording import short_source, span
 from facetrail.storage.sightings import Sighting
 from facetrail_ui.core.session import Session
 from facetrail_ui.core.visitors import VisitorList, typical_sighting

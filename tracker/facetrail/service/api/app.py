@@ -5,8 +5,8 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, StreamingResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from facetrail.cameras.live import State
 from facetrail.core.errors import FacetrailError, OutputError, StoreError
-from facetrail.media.live import State
 from facetrail.service.api import cameras, people, sightings
 from facetrail.service.api.common import MAX_BODY, Json
 from facetrail.service.api.metrics import make_registry

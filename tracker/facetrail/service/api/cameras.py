@@ -8,18 +8,18 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, HTTPException, Query, Response
 from pydantic import BaseModel, ConfigDict
 
+from facetrail.cameras.certificates import KnownCertificates
+from facetrail.cameras.live import LiveSource, State
+from facetrail.cameras.sources import Source
 from facetrail.core.errors import InputError
 from facetrail.core.frame import Frame
 from facetrail.media.address import Address
-from facetrail.media.certificates import KnownCertificates
-from facetrail.media.live import LiveSource, State
-from facetrail.media.sources import Source
 from facetrail.service.api.common import Json, jpeg
-from facetrail.service.camera_list import network_camera
+from facetrail.service.cameras.listing import network_camera
+from facetrail.service.cameras.snapshots import to_jpeg
+from facetrail.service.cameras.supervisor import Camera
+from facetrail.service.cameras.zones import Zones
 from facetrail.service.core import Service
-from facetrail.service.filming import to_jpeg
-from facetrail.service.supervisor import Camera
-from facetrail.service.zones import Zones
 
 TEST_WAIT = 20.0  # s for a camera that is tested to send a picture
 

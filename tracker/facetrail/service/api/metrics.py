@@ -6,9 +6,9 @@ from prometheus_client import CollectorRegistry, Histogram, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from facetrail.media.live import State
+from facetrail.cameras.live import State
+from facetrail.service.cameras.supervisor import Camera
 from facetrail.service.core import Service
-from facetrail.service.supervisor import Camera
 
 DELAY_BUCKETS = (0.01, 0.025, 0.05, 0.1, 0.2, 0.5, 1.0, 2.5)  # s
 

@@ -8,8 +8,8 @@ from fastapi import APIRouter, Body, Query, Request, Response
 from facetrail.core.times import iso_time
 from facetrail.service.api.common import MAX_PHOTO, Id, Json, Uploads, jpeg
 from facetrail.service.api.teaching import Teacher
+from facetrail.service.cameras.snapshots import to_jpeg
 from facetrail.service.core import Service
-from facetrail.service.filming import to_jpeg
 from facetrail.storage.browsing import Browser
 from facetrail.storage.gallery import NotEnrolledError
 

@@ -12,12 +12,12 @@ from facetrail.core.names import name_key
 from facetrail.core.times import parse_time
 from facetrail.service.api.common import Id, Json, jpeg
 from facetrail.service.api.teaching import Teacher
-from facetrail.service.cameras import ascii_id
+from facetrail.service.cameras.group import ascii_id
+from facetrail.service.cameras.snapshots import to_jpeg
 from facetrail.service.core import Service
-from facetrail.service.filming import to_jpeg
 from facetrail.storage.browsing import Browser, Listed
-from facetrail.storage.footage import FootageStore, Kind
 from facetrail.storage.sightings import NoSightingError
+from facetrail.storage.snapshots import Kind, Snapshots
 
 MAX_SIGHTINGS = 1000  # in one answer
 MAX_VISITORS = 100
@@ -32,7 +32,7 @@ class _NameOrNobody(BaseModel):
 
 def routes(service: Service, teacher: Teacher) -> APIRouter:
     router, database = APIRouter(), service.gallery.database
-    browser, footage = Browser(database), FootageStore(database)
+    browser, footage = Browser(database), Snapshots(database)
 
     def camera_named(typed: str) -> str:
         names = [*(camera.name for camera in service.cameras), *browser.cameras()]

@@ -7,9 +7,9 @@ from collections.abc import Collection
 from facetrail.core.errors import InputError
 from facetrail.core.names import clean_name
 from facetrail.core.times import iso_time
-from facetrail.enrolment import Report
-from facetrail.history.enroller import Enroller
-from facetrail.history.visitors import Visitors
+from facetrail.library.enroller import Enroller
+from facetrail.library.enrolment import Report
+from facetrail.library.visitors import Visitors
 from facetrail.media.photos import read_photo
 from facetrail.pipeline.photos import PhotoIdentifier
 from facetrail.service.api.common import Json

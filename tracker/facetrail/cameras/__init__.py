@@ -1,0 +1,1 @@
+"""Webcams and network streams, with their logins."""

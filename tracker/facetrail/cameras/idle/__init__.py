@@ -1,0 +1,1 @@
+"""Spares the decoding of video in which nothing happens."""

@@ -1,1 +1,0 @@
-"""Who was seen when: visits, sightings, search, visitors and corrections."""

@@ -1,0 +1,1 @@
+"""Enrolling, deciding, search and visitors, on the store."""

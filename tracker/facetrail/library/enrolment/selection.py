@@ -1,0 +1,270 @@
+"""Reads a person's sources, decides which views are theirs, and stores them."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from facetrail.core.errors import InputError, SourceError
+from facetrail.core.faces import Detection, FaceView
+from facetrail.core.frame import Frame
+from facetrail.core.geometry import Box
+from facetrail.core.names import clean_name, name_key
+from facetrail.core.picture import Picture
+from facetrail.core.settings import Settings
+from facetrail.detection.choosing import make_detector
+from facetrail.library.enrolment.candidates import (
+    REPEAT_DISTANCE,
+    Candidate,
+    EmbeddedView,
+    Source,
+    distances,
+    varied,
+)
+from facetrail.library.enrolment.choosing import belonging, choose_subjects
+from facetrail.library.enrolment.folders import sources_by_person
+from facetrail.library.enrolment.picking import face_at, only_face
+from facetrail.library.enrolment.report import Note, Place, Reason, Report
+from facetrail.library.enrolment.video import subjects_in_video
+from facetrail.media.folders import is_video
+from facetrail.media.photos import read_photo
+from facetrail.recognition.fusion import Embedding
+from facetrail.recognition.identifier import Identifier
+from facetrail.storage.gallery import Gallery
+from facetrail_models.sets import ModelSet
+
+MAX_FILES = 1000  # for one person at once; their faces are held in memory until all are read
+MAX_NEW_VIEWS = 50  # kept from one enrolment; more add nothing to recognition
+COMPARED = 20  # of a person's latest photos say what they look like
+# The false-match rates, against a person's other photos, above which a photo is doubted and may be
+# refused; chosen by `benchmarks/enrolling.py`. Sets without a CNN detector, the built-in and
+# self-trained ones, have a small and weak embedder.
+DOUBT_RATES, WEAK_DOUBT_RATES = (0.02, 0.05), (0.1, 0.2)
+
+
+def enrol_folder(folder: str | Path, models: ModelSet, gallery: Gallery) -> list[Report]:
+    """Enrol one person for each subfolder, and for each photo or video beside the subfolders."""
+    return GalleryEnroller(models, gallery).enrol_folder(folder)
+
+
+class GalleryEnroller:
+    """Each call stores one person's views together, or not at all. Any thread may call.
+
+    A source that cannot be used raises nothing: the report has a note on it. Pass a running
+    recogniser's `identifier` to spare loading the gallery again.
+    """
+
+    def __init__(
+        self,
+        models: ModelSet,
+        gallery: Gallery,
+        settings: Settings | None = None,
+        identifier: Identifier | None = None,
+    ) -> None:
+        self.gallery = gallery
+        self._models = models
+        self._settings = settings or Settings()
+        self.detector = make_detector(models, self._settings.detector)
+        self.identifier = identifier or Identifier(models, gallery, self._settings)
+        self._enrolments = 0
+        self._refresh_at = math.inf if identifier else 0
+
+    def enrol_folder(self, folder: str | Path) -> list[Report]:
+        """One person for each subfolder or file. What is left out of the folder is logged."""
+        return [self.enrol_files(name, paths) for name, paths in sources_by_person(folder).items()]
+
+    def enrol_files(
+        self,
+        name: str,
+        paths: Sequence[str | Path],
+        progress: Callable[[], object] = lambda: None,
+    ) -> Report:
+        """From photos and videos of one person. `progress` is called after each file."""
+        name, notes = clean_name(name), list[Note]()
+        check_file_count(name, paths)
+
+        def sources() -> Iterator[Source]:
+            for path in map(Path, paths):
+                try:
+                    yield self._read(path, notes)
+                except (InputError, SourceError) as error:
+                    notes.append(Note(str(path), Reason.UNREADABLE, str(error)))
+                progress()
+
+        return self._enrol(name, sources(), notes)
+
+    def enrol_photos(self, name: str, pictures: Mapping[str, Picture]) -> Report:
+        """From pictures in memory, each under a label for the notes."""
+        return self._enrol(name, (self._source(*pair) for pair in pictures.items()), [])
+
+    def enrol_face(
+        self, name: str, picture: Picture, box: Box, label: str = "the picture"
+    ) -> Report:
+        """From the face that the user has marked in a picture."""
+        _check_whole(picture, label)
+        subject = self._subject(picture, face_at(picture, box, self.detector))
+        return self._enrol(name, [Source(label, (subject,), picked=True)], [])
+
+    def enrol_views(
+        self, name: str, views: Sequence[FaceView], label: str = "the picture"
+    ) -> Report:
+        """From views of a face that the user has pointed at, such as a track's or a sighting's."""
+        samples = tuple(map(self._sample, views))
+        subjects = (Candidate(samples, 1.0, Place(views[0].face.box)),) if views else ()
+        return self._enrol(name, [Source(label, subjects, picked=True)], [])
+
+    def correct(self, name: str, views: FaceView | Sequence[FaceView]) -> list[int]:
+        """Store views of a face that was wrongly given this name, and return their ids."""
+        samples = [*map(self._sample, [views] if isinstance(views, FaceView) else views)]
+        return [
+            self.gallery.add_counter_example(
+                name, sample.view, {self.identifier.tag: sample.embedding.to_bytes()}
+            )
+            for sample in varied(samples, MAX_NEW_VIEWS)
+        ]
+
+    def correct_face(
+        self, name: str, picture: Picture, box: Box | None = None, label: str = "the picture"
+    ) -> Box:
+        """Like `correct`, for the face in the box or the picture's only face. Gives its box."""
+        face = self.picked_face(picture, box, label)
+        self.correct(name, FaceView.of(picture, face))
+        return face.box
+
+    def picked_face(self, picture: Picture, box: Box | None, label: str) -> Detection:
+        """The face in the box, or the picture's only face."""
+        _check_whole(picture, label)
+        faces = [face_at(picture, box, self.detector)] if box else self.detector.find_all(picture)
+        return only_face(faces, label)
+
+    def _read(self, path: Path, notes: list[Note]) -> Source:
+        if not is_video(path):
+            return self._source(str(path), read_photo(path))
+        subjects, problem = subjects_in_video(
+            path, self._models, self._settings, self.detector, self.identifier
+        )
+        if problem:
+            notes.append(Note(str(path), Reason.PARTLY_USED, problem))
+        return Source(str(path), subjects)
+
+    def _source(self, label: str, picture: Picture) -> Source:
+        _check_whole(picture, label)
+        faces = self.detector.find_all(picture)
+        return Source(label, tuple(self._subject(picture, face) for face in faces))
+
+    def _subject(self, picture: Picture, face: Detection) -> Candidate:
+        place = Place(face.box, picture.number if isinstance(picture, Frame) else None)
+        area = face.box.intersection(picture.bounds).area
+        return Candidate((self._sample(FaceView.of(picture, face)),), area, place)
+
+    def _sample(self, view: FaceView) -> EmbeddedView:
+        return EmbeddedView(view, self.identifier.embed(view))
+
+    def _enrol(self, name: str, sources: Iterable[Source], notes: list[Note]) -> Report:
+        person = self.gallery.person(name)
+        name = person.name if person else clean_name(name)
+        latest = self.gallery.photo_ids(name)[-MAX_NEW_VIEWS:] if person else []
+        stored = [self._sample(self.gallery.view(photo)) for photo in latest]
+        self._catch_up()
+        accepted = self._accepted(name, list(sources), stored, notes)
+
+        offered = [sample for samples in accepted.values() for sample in samples]
+        kept = varied(offered, MAX_NEW_VIEWS)
+        fresh = [sample for sample in kept if (distances([sample], stored) > REPEAT_DISTANCE).all()]
+        if len(offered) > len(kept) == MAX_NEW_VIEWS:
+            text = f"the {len(kept)} most varied of {len(offered)} views of {name} were used"
+            notes.append(Note(name, Reason.PARTLY_USED, text))
+        for label, samples in accepted.items():
+            new = [sample for sample in samples if sample in fresh]
+            if other := self._someone_else(name, new):
+                text = f"{label} was added to {name}, but looks like {other}"
+                notes.append(Note(label, Reason.LOOKS_LIKE, text))
+        vectors = {self.identifier.tag: [sample.embedding.to_bytes() for sample in fresh]}
+        labels = {each: Path(label).name for label, samples in accepted.items() for each in samples}
+        origins = [labels[sample] for sample in fresh]
+        added = self.gallery.add(name, [sample.view for sample in fresh], vectors, origins)
+        return Report(name, tuple(added), len(kept) - len(added), tuple(notes))
+
+    def _accepted(
+        self, name: str, sources: list[Source], stored: list[EmbeddedView], notes: list[Note]
+    ) -> dict[str, list[EmbeddedView]]:
+        """The usable views of the person in each source. The other sources get a note."""
+        known = [sample.embedding for sample in stored[-COMPARED:]]
+        chosen = choose_subjects([s for s in sources if s.subjects], known, self.identifier)
+        usable: dict[Source, list[EmbeddedView]] = {}
+        for source in sources:
+            label = source.label
+            if not source.subjects:
+                notes.append(Note(label, Reason.NO_FACE, f"no face was found in {label}"))
+            elif source not in chosen:
+                places = tuple(subject.place for subject in source.ranked())
+                text = f"{label} shows {len(places)} faces, and nothing tells which is {name}"
+                notes.append(Note(label, Reason.SEVERAL_FACES, text, places))
+            elif samples := [sample for sample in chosen[source].samples if not sample.flaw()]:
+                usable[source] = samples
+            else:
+                text = f"the face in {label} is {chosen[source].samples[0].flaw()}"
+                notes.append(Note(label, Reason.POOR_VIEW, text))
+
+        for source, reason, text in self._doubts(name, usable, known):
+            note = Note(source.label, reason, text)
+            if note.skipped:
+                del usable[source]
+                note = replace(note, choices=(chosen[source].place,))
+            notes.append(note)
+        return {source.label: samples for source, samples in usable.items()}
+
+    def _doubts(
+        self, name: str, usable: Mapping[Source, list[EmbeddedView]], known: list[Embedding]
+    ) -> Iterator[tuple[Source, Reason, str]]:
+        """What is to be said of each source that may show someone else."""
+        weak = not self._models.yunet
+        faces = [[sample.embedding for sample in samples] for samples in usable.values()]
+        fits, may_fit = (
+            dict(zip(usable, belonging(faces, known, self.identifier, rate), strict=True))
+            for rate in (WEAK_DOUBT_RATES if weak else DOUBT_RATES)
+        )
+        doubted = [source for source in usable if not fits[source]]
+        # A weak embedder doubts true photos too often to refuse one, but seldom doubts most.
+        sure = not weak or len(doubted) > max(2, (len(faces) + len(known)) / 2)
+        nobody = not known and not any(may_fit.values())
+        own = [sample for source in usable if fits[source] for sample in usable[source]]
+        # If the other photos match someone too, that is one person under two names.
+        alias = self._someone_else(name, own[:COMPARED]) if doubted else None
+        for source in doubted:
+            label, other = source.label, self._someone_else(name, usable[source])
+            other = None if other == alias else other
+            if source.picked or not (other or (sure and not may_fit[source])):
+                text = f"{label} was added to {name}, but does not look like their other photos"
+                yield source, Reason.UNLIKE, text
+            elif nobody and not other:
+                text = f"{label} and the other photos of {name} show different people"
+                yield source, Reason.DIFFERENT_PEOPLE, text
+            else:
+                text = f"{label} looks like {other or 'someone else'}"
+                yield source, Reason.ODD_ONE_OUT, f"{text}, and not like the other photos of {name}"
+
+    def _someone_else(self, name: str, samples: Sequence[EmbeddedView]) -> str | None:
+        names = (self.identifier.identify(sample.embedding).name for sample in samples)
+        return next((other for other in names if other and name_key(other) != name_key(name)), None)
+
+    def _catch_up(self) -> None:
+        """Let the identifier see the people enrolled so far.
+
+        That costs more the more there are, so a long run does it once per 1% of growth. A shared
+        identifier is left to its recogniser, which must be the one to notice a change.
+        """
+        if self._enrolments >= self._refresh_at:
+            self.identifier.refresh()
+            self._refresh_at = self._enrolments + 1 + self._enrolments // 100
+        self._enrolments += 1
+
+
+def check_file_count(name: str, paths: Sequence[object]) -> None:
+    if len(paths) > MAX_FILES:
+        raise InputError(f"{name} has {len(paths)} files; give at most {MAX_FILES} at a time")
+
+
+def _check_whole(picture: Picture, label: str) -> None:
+    if isinstance(picture, Frame) and picture.damaged:
+        raise InputError(f"{label} is damaged; choose another frame")

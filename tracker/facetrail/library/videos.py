@@ -1,0 +1,75 @@
+"""From a video to its timeline in one call, and from there into the store."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from facetrail.core.errors import InputError
+from facetrail.core.settings import Settings
+from facetrail.identity.recogniser import Recogniser
+from facetrail.identity.tracklets import TrackedFrame
+from facetrail.library.saved import SavedTimelines
+from facetrail.media.files import VideoFile
+from facetrail.pipeline.driver import Driver
+from facetrail.pipeline.inputs import Input, camera_of, open_input
+from facetrail.recognition.identifier import Identifier
+from facetrail.storage.gallery import Gallery
+from facetrail.timelines.analysis import TrackletRecorder
+from facetrail.timelines.decisions import Edit
+from facetrail.timelines.timeline import Timeline
+from facetrail_models.sets import ModelSet
+
+
+def timeline(
+    video: Input,
+    models: ModelSet,
+    gallery: Gallery | None = None,
+    settings: Settings | None = None,
+    *,
+    watch: Callable[[TrackedFrame], object] | None = None,
+    reuse: bool = True,
+) -> Timeline:
+    """Who is on screen when, judged on the whole video and with the user's saved edits.
+
+    It stores nothing. An analysis that the gallery's store holds is used again, if `reuse` allows.
+    Otherwise the video is analysed now, and `watch` gets each frame's live answer.
+    """
+    if camera_of(video):
+        raise InputError("a camera has no end, and so no timeline; use replay, or record it first")
+    with open_input(video) as frames, Recogniser(models, gallery, settings) as recogniser:
+        identifier = recogniser.identifier
+        edits: tuple[Edit, ...] = ()
+        if gallery and isinstance(frames, VideoFile) and frames.path.is_file():
+            saved = SavedTimelines(models, gallery, identifier, settings)
+            if reuse and (found := saved.open(frames.path)):
+                return found
+            edits = saved.edits(frames.path)
+        recorder = TrackletRecorder()
+        for result in Driver(recogniser, settings).run(frames):
+            recorder.add(result)
+            if watch:
+                watch(result)
+    return Timeline.of(recorder.analysis(), identifier, settings, edits)
+
+
+def save_timeline(
+    timeline: Timeline,
+    video: str | Path,
+    models: ModelSet,
+    gallery: Gallery,
+    settings: Settings | None = None,
+    *,
+    enrol: bool = False,
+) -> Timeline:
+    """Keep a video file's timeline and edits in the gallery's store. Go on with the one returned.
+
+    With `enrol`, faces that were named by hand are also enrolled, and so named in other videos.
+    """
+    check_savable(video)
+    identifier = Identifier(models, gallery, settings or Settings())
+    return SavedTimelines(models, gallery, identifier, settings).save(video, timeline, enrol=enrol)
+
+
+def check_savable(video: str | Path) -> None:
+    if not os.path.isfile(video):  # noqa: PTH113 (it may be no valid path)
+        raise InputError("only a video file's timeline can be saved, not a folder's or a pipe's")

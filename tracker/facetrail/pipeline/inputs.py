@@ -1,0 +1,79 @@
+"""Frames from whatever a program has: a file, a folder of images, a camera or arrays."""
+
+import contextlib
+import logging
+import math
+import os
+from collections.abc import Generator, Iterable, Iterator
+from pathlib import Path
+
+from facetrail.cameras.live import LiveSource, State, Status
+from facetrail.cameras.sources import Clip, Fault, Source, parse_source
+from facetrail.core.errors import InputError, SourceError
+from facetrail.core.frame import Frame
+from facetrail.media.files import VideoFile
+from facetrail.media.images import ImageFolder, open_video
+from facetrail_models.arrays import Image
+
+log = logging.getLogger(__name__)
+
+Input = str | Path | int | Iterable[Frame] | Iterable[tuple[Image, float]]
+"""A path, a camera as `serve` takes it, frames, or pairs of a BGR array and its time in seconds."""
+
+
+def camera_of(given: Input) -> Source | None:
+    """The webcam or network camera that is meant, if one is. A file of that name comes first."""
+    if isinstance(given, str) and os.path.lexists(given) and not given.startswith("/dev/"):
+        return None
+    source = parse_source(str(given)) if isinstance(given, str | int) else None
+    return None if isinstance(source, Clip) else source
+
+
+@contextlib.contextmanager
+def open_input(given: Input) -> Iterator[Iterable[Frame]]:
+    """What was open before stays open."""
+    if isinstance(given, VideoFile | ImageFolder):
+        yield given
+    elif camera := camera_of(given):
+        with contextlib.closing(_newest_frames(camera)) as frames:
+            yield frames
+    elif isinstance(given, str | int | os.PathLike):
+        with open_video(str(given)) as video:
+            yield video
+    else:
+        yield _as_frames(given)
+
+
+def _newest_frames(camera: Source) -> Generator[Frame, None, None]:
+    """It rides out outages, but fails if it never gets a picture, or if only the user can help."""
+
+    seen = False
+
+    def report(status: Status) -> None:
+        if status.state is State.OFFLINE and seen:
+            log.warning("%s is offline: %s", camera, status.message)
+
+    with LiveSource(camera, on_status=report) as source:
+        while True:
+            frame, status = source.take(0.1), source.status
+            needs_user = status.fault in (Fault.WRONG_PASSWORD, Fault.CERTIFICATE)
+            if frame:
+                seen = True
+                yield frame
+            elif needs_user or (status.state is State.OFFLINE and not source.received):
+                raise SourceError(f"{camera}: {status.message}")
+
+
+def _as_frames(items: Iterable[Frame | tuple[Image, float]]) -> Iterator[Frame]:
+    last = -math.inf
+    for number, item in enumerate(items, 1):
+        if isinstance(item, Frame):
+            yield item
+            continue
+        if not isinstance(item, tuple | list) or len(item) != 2:
+            raise InputError("give each frame as a pair of its pixels and its time in seconds")
+        frame = Frame.from_array(item[0], number, item[1])
+        if frame.time <= last:
+            raise InputError(f"frame {number} is at {frame.time:g} s, no later than the one before")
+        last = frame.time
+        yield frame

@@ -1,0 +1,1 @@
+"""Runs the cameras, on threads or in child processes."""

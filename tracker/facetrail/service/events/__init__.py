@@ -1,0 +1,1 @@
+"""Stores what cameras report, and delivers the events."""

@@ -1,0 +1,1 @@
+"""Who is where in a video or before a camera, as values. No SQL."""
