@@ -26,7 +26,7 @@ import variations
 from common import data_folder, frames_in
 from facetrail.cli.options import open_models
 from facetrail.identity.cues import motion_terms
-from facetrail.identity.fit import FIT, FIT_FILE, Fit, Network
+from facetrail.identity.fit import FIT, FIT_FILE, Fit, LinkModel
 from facetrail.identity.linking import Linker, link
 from facetrail.identity.sampling import resemblance
 from facetrail.identity.tracklets import Appearance, Identity
@@ -112,7 +112,7 @@ def pairs_of(recording: Recording, identifier: Identifier, fit: Fit) -> Examples
     return Examples.joined(parts) if parts else None
 
 
-def fit_network(pairs: Examples) -> Network:
+def fit_network(pairs: Examples) -> LinkModel:
     means, spreads = np.nanmean(pairs.cues, axis=0), np.nanstd(pairs.cues, axis=0) + 1e-6
     cues, count = np.nan_to_num((pairs.cues - means) / spreads), len(means)
     weights, same = np.float32(pairs.weights / pairs.weights.sum()), np.float32(pairs.same)
@@ -136,7 +136,7 @@ def fit_network(pairs: Examples) -> Network:
     starts = np.random.default_rng(0).normal(0, 0.1, (STARTS, sum(sizes)))
     fits = (minimize(loss, x, jac=True, method="L-BFGS-B", options={"maxiter": 80}) for x in starts)
     direct, hidden, biases, output, bias = zip(*(unpacked(each.x) for each in fits), strict=True)
-    return Network(
+    return LinkModel(
         means,
         np.mean(direct, axis=0) / spreads,
         np.hstack(hidden) / spreads[:, None],

@@ -23,7 +23,7 @@ from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
 from facetrail.core.results import FaceState, TrackedFace
 from facetrail.detection.choosing import make_detector
-from facetrail.evaluation.naming import Outcome
+from facetrail.evaluation.naming import FaceOutcome
 from facetrail.evaluation.scorer import Finding, Scorer, Scores
 from facetrail.evaluation.truth import Truth, read_truth
 from facetrail.media.photos import read_photo
@@ -188,7 +188,7 @@ def one_enrolled(contender: Contender, models: ModelSet, scratch: Path) -> Rows:
     (truth, views), named = passers_by(models), 0
     for name, view in views.items():
         _, findings = _score(contender, {name: [view]}, video_of("chokepoint"), truth)
-        named += len({f.truth.id for f in findings if f.outcome is Outcome.WRONG_NAME})
+        named += len({f.truth.id for f in findings if f.outcome is FaceOutcome.WRONG_NAME})
     strangers = len(views) * (len(views) - 1)
     yield "`chokepoint`, one enrolled: strangers who were ever named", f"{named} of {strangers}"
 

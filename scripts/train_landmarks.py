@@ -11,7 +11,7 @@ import typer
 from facetrail.cli.console import progress_bar
 from facetrail.core.threads import limit_threads
 from facetrail.detection.landmarks import SIDE
-from facetrail.experiments.landmark_labels import Labeller
+from facetrail.experiments.landmark_labels import LandmarkLabeller
 from facetrail.experiments.landmark_training import train_landmarks
 from facetrail.experiments.progress import progress_in
 from facetrail.media.folders import people_in
@@ -26,7 +26,7 @@ def main(lfw: Path, yunet: Path, out: Path, steps: int = 14_000, seed: int = 0) 
     torch.set_num_threads(1)
     people = sorted(people_in(lfw).values(), key=lambda photos: photos[0].parent.name)
     paths = [path for photos in people[::2] for path in photos]
-    label = Labeller(YuNet(yunet))
+    label = LandmarkLabeller(YuNet(yunet))
     with progress_bar() as bar:
         progress = progress_in(bar)
         photos = [label(read_photo(path)) for path in progress(paths, "Labelling")]

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from facetrail.cli import checkup
-from facetrail.cli.checkup import State
+from facetrail.cli.checkup import Health
 from facetrail.cli.doctor import check_window
 from facetrail.storage.folder import STORE_FILE
 from facetrail.storage.formats import FORMAT_VERSION
@@ -42,7 +42,7 @@ def test_every_check_is_made_though_cv2_is_broken(facetrail, tmp_path):
 @pytest.mark.slow
 def test_a_crash_is_a_finding_and_the_next_check_is_made():
     checks = {"first": functools.partial(os._exit, 139), "next": checkup.check_data_folder}
-    assert [found.state for _, found in checkup.run_checks(checks)] == [State.PROBLEM, State.OK]
+    assert [found.state for _, found in checkup.run_checks(checks)] == [Health.PROBLEM, Health.OK]
 
 
 def test_a_second_opencv_wheel(tmp_path, monkeypatch):
@@ -66,8 +66,8 @@ def test_models_are_never_downloaded(tmp_path, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", tmp_path)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", tmp_path)
     monkeypatch.setattr(hub, "fetch", pytest.fail)
-    assert checkup.check_models(None, Device.CPU).state is State.NOTE
-    assert checkup.check_models("pretrained", Device.CPU).state is State.PROBLEM
+    assert checkup.check_models(None, Device.CPU).state is Health.NOTE
+    assert checkup.check_models("pretrained", Device.CPU).state is Health.PROBLEM
     (tmp_path / "embedder.onnx").write_text("a page that says 404")
     assert "is damaged" in checkup.check_models(str(tmp_path), Device.CPU).text
 
@@ -104,7 +104,7 @@ def test_the_data_folder(home, monkeypatch):
         alter(home / STORE_FILE, change)
         before = files(home)
         found = checkup.check_data_folder()
-        assert found.state is State.PROBLEM and cause in found.text
+        assert found.state is Health.PROBLEM and cause in found.text
         assert files(home) == before
     monkeypatch.setattr(checkup, "LITTLE_ROOM", 10**18)
     assert "make room" in checkup.check_data_folder().fix

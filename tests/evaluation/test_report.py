@@ -12,9 +12,9 @@ import pytest
 from facetrail.core.geometry import Box
 from facetrail.core.results import FaceState, FrameResult, TrackedFace
 from facetrail.core.settings import Settings
-from facetrail.evaluation.naming import Outcome
+from facetrail.evaluation.naming import FaceOutcome
 from facetrail.evaluation.report import COLOURS, Reviewed, write_evaluation
-from facetrail.evaluation.review import PICTURE_SIDE, Fault, Review
+from facetrail.evaluation.review import PICTURE_SIDE, MistakeKind, MistakeLog
 from facetrail.evaluation.runs import Run
 from facetrail.evaluation.scorer import Scorer
 from facetrail.evaluation.truth import Truth, TruthBox
@@ -39,7 +39,7 @@ def reviewed(samples):
     def run(tracker, limit=60, boxes=(FACE,)):
         people = [TruthBox(id, box) for id, box in enumerate(boxes, 1)]
         truth = Truth(dict.fromkeys(range(1, FRAMES + 1), people), {1: ANN})
-        scorer, review = Scorer(truth), Review(limit)
+        scorer, review = Scorer(truth), MistakeLog(limit)
         with VideoFile(samples / "cut/video.mp4") as video:
             for frame in itertools.islice(video, FRAMES):
                 review.add(frame, scorer.add(FrameResult(frame, tuple(tracker(frame.number)))))
@@ -70,22 +70,24 @@ def page_of(clip, path):
 def test_each_mistake_is_listed_once_worst_first(reviewed):
     mistakes = reviewed(staged).review.mistakes
     assert [(one.fault, round(one.start * 25) + 1, one.frames) for one in mistakes] == [
-        (Fault.WRONG_NAME, 61, 5),
-        (Fault.SWITCH, 61, 1),
-        (Fault.MISSED_FACE, 41, 20),
-        (Fault.FALSE_BOX, 41, 3),
+        (MistakeKind.WRONG_NAME, 61, 5),
+        (MistakeKind.SWITCH, 61, 1),
+        (MistakeKind.MISSED_FACE, 41, 20),
+        (MistakeKind.FALSE_BOX, 41, 3),
     ]
     assert all(0 <= one.pictured_frame - (one.start * 25 + 0.5) < one.frames for one in mistakes)
 
 
 def test_a_long_wait_for_a_name_is_a_mistake(reviewed):
     review = reviewed(lambda _: [TrackedFace(1, FACE, FaceState.DETECTED)]).review
-    assert [(one.fault, one.frames) for one in review.mistakes] == [(Fault.MISSED_NAME, FRAMES)]
+    assert [(one.fault, one.frames) for one in review.mistakes] == [
+        (MistakeKind.MISSED_NAME, FRAMES)
+    ]
 
 
 def test_past_the_limit_the_worst_are_kept_and_all_are_counted(reviewed, tmp_path):
     clip = reviewed(staged, limit=3)
-    assert Fault.FALSE_BOX not in [one.fault for one in clip.review.mistakes]
+    assert MistakeKind.FALSE_BOX not in [one.fault for one in clip.review.mistakes]
     assert "The 3 worst of 4 are shown" in page_of(clip, tmp_path / "report.html").text
 
 
@@ -94,10 +96,10 @@ def test_the_timeline_shows_what_happened_when(reviewed, tmp_path):
     paths = {
         attributes["stroke"]: attributes["d"] for tag, attributes in page.tags if tag == "path"
     }
-    assert paths[COLOURS[Outcome.MISSED_NAME]] == "M0 12h80"
-    assert paths[COLOURS[Outcome.RIGHT_NAME]] == "M80 12h240M520 12h280"
-    assert paths[COLOURS[Outcome.MISSED_FACE]] == "M320 12h160"
-    assert paths[COLOURS[Outcome.WRONG_NAME]] == "M480 12h40"
+    assert paths[COLOURS[FaceOutcome.MISSED_NAME]] == "M0 12h80"
+    assert paths[COLOURS[FaceOutcome.RIGHT_NAME]] == "M80 12h240M520 12h280"
+    assert paths[COLOURS[FaceOutcome.MISSED_FACE]] == "M320 12h160"
+    assert paths[COLOURS[FaceOutcome.WRONG_NAME]] == "M480 12h40"
 
 
 def test_the_page_stands_alone_and_names_stay_text(reviewed, tmp_path):

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from facetrail.experiments.robustness.treatments import Cover, by_eyes, covered
+from facetrail.experiments.robustness.treatments import Occlusion, by_eyes, covered
 from facetrail.recognition.alignment import aligned_view
 
 VIEW = aligned_view(np.full((112, 112), 200, np.uint8))
@@ -37,7 +37,9 @@ def test_eyes_move_no_farther_than_the_noise(noise, seed):
     )
 
 
-@pytest.mark.parametrize(("cover", "hidden"), [(Cover.SUNGLASSES, [0, 1]), (Cover.SCARF, [3, 4])])
+@pytest.mark.parametrize(
+    ("cover", "hidden"), [(Occlusion.SUNGLASSES, [0, 1]), (Occlusion.SCARF, [3, 4])]
+)
 def test_a_cover_hides_its_own_half(cover, hidden):
     x, y = VIEW.face.landmarks.round().astype(int).T
     assert np.flatnonzero(covered(VIEW, cover).crop[y, x, 0] < 100).tolist() == hidden

@@ -15,8 +15,8 @@ from facetrail.core.errors import InputError  # noqa: E402
 from facetrail.experiments import model_folder  # noqa: E402
 from facetrail.experiments.checkpoint import Checkpoint  # noqa: E402
 from facetrail.experiments.discriminant import fit_layer  # noqa: E402
-from facetrail.experiments.samples import Sample  # noqa: E402
-from facetrail.experiments.training import Run, pair_accuracy  # noqa: E402
+from facetrail.experiments.samples import FaceSample  # noqa: E402
+from facetrail.experiments.training import TrainingOptions, pair_accuracy  # noqa: E402
 from facetrail.experiments.variations import SLACK, Variations, as_input  # noqa: E402
 from facetrail_models.errors import ModelError  # noqa: E402
 from facetrail_models.networks import growing, lightened  # noqa: E402
@@ -35,12 +35,12 @@ def made_up(recipe, people, photos=2):
     shape = (8, 8) if recipe.spec.colour == "grey" else (8, 8, 3)
     patterns = [cv2.resize(rng.uniform(60, 200, shape), (side, side)) for _ in range(people)]
     crops = np.repeat(patterns, photos, axis=0)
-    samples = [Sample(Path(), f"{n // photos:02}") for n in range(len(crops))]
+    samples = [FaceSample(Path(), f"{n // photos:02}") for n in range(len(crops))]
     return model_folder.TrainingFaces(rng.normal(crops, 8).astype(np.uint8), samples)
 
 
 def train(recipe, faces, folder, report=print, weights=None, epochs=2, validate=False, **options):
-    run = Run(epochs, 0, torch.device("cpu"), lambda items, _: items, report)
+    run = TrainingOptions(epochs, 0, torch.device("cpu"), lambda items, _: items, report)
     network = model_folder.new_network(recipe, weights, 0)
     options = {"validate": validate, "replace": False} | options
     return model_folder.trained(network, recipe, faces, run, folder / "state.pt", **options)

@@ -272,7 +272,7 @@ def test_a_connection_that_is_given_up_leaves_no_socket_open(broker):
     try:
         before = process.num_fds()
         for _ in range(3):
-            mqtt_session.Session(config, "id", "status", None).close()
+            mqtt_session.BrokerSession(config, "id", "status", None).close()
         assert process.num_fds() <= before
     finally:
         gc.enable()

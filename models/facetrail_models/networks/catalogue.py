@@ -20,7 +20,7 @@ def _unchanged(network: nn.Module) -> nn.Module:
 
 
 @dataclass(frozen=True)
-class Stage:
+class TrainingStage:
     rate: float
     """AdamW's peak learning rate."""
     share: float = 1.0
@@ -36,7 +36,7 @@ class Recipe:
     dimensions: int
     batch: int
     epochs: int
-    stages: tuple[Stage, ...]
+    stages: tuple[TrainingStage, ...]
     finish: Callable[[nn.Module], nn.Module] = _unchanged
     load: Callable[[nn.Module, Path], None] | None = None
     """Reads published weights."""
@@ -62,7 +62,7 @@ _VGG_INPUT = EmbedderSpec(
 
 
 def _lightened(build: Callable[[], nn.Sequential]) -> Recipe:
-    stages = (Stage(3e-4),)
+    stages = (TrainingStage(3e-4),)
     return Recipe(
         build, _LIGHTENED_INPUT, lightened.FEATURES, 32, 30, stages, load=load_caffe_weights
     )
@@ -73,7 +73,11 @@ def _grown(build: Callable[[], nn.Sequential]) -> Recipe:
         return lambda last: growing.widened(last, growing.draft(build, narrower))
 
     # An epoch at half width costs about 4 times one at a quarter, and at full width 13 times.
-    stages = Stage(2e-3, 0.925), Stage(4e-4, 0.06, widen(2)), Stage(1e-4, 0.015, widen(1))
+    stages = (
+        TrainingStage(2e-3, 0.925),
+        TrainingStage(4e-4, 0.06, widen(2)),
+        TrainingStage(1e-4, 0.015, widen(1)),
+    )
     return replace(
         _lightened(build),
         build=functools.partial(growing.draft, build, 4),
@@ -85,13 +89,18 @@ def _grown(build: Callable[[], nn.Sequential]) -> Recipe:
 
 
 def _vgg_face(*, fc7: bool) -> Recipe:
-    build, stages = functools.partial(vgg_face.vgg_face, fc7=fc7), (Stage(3e-5),)
+    build, stages = functools.partial(vgg_face.vgg_face, fc7=fc7), (TrainingStage(3e-5),)
     return Recipe(build, _VGG_INPUT, vgg_face.FEATURES, 8, 30, stages, load=load_caffe_weights)
 
 
 RECIPES = {
     NetworkKind.FUSION_CNN: Recipe(
-        fusion_cnn.FusionEmbedder, _FUSION_INPUT, fusion_cnn.FEATURES, 128, 120, (Stage(4e-3),)
+        fusion_cnn.FusionEmbedder,
+        _FUSION_INPUT,
+        fusion_cnn.FEATURES,
+        128,
+        120,
+        (TrainingStage(4e-3),),
     ),
     NetworkKind.MOBILENET: Recipe(
         mobilenet.MobileEmbedder,
@@ -99,7 +108,7 @@ RECIPES = {
         mobilenet.FEATURES,
         32,
         45,
-        (Stage(3e-3),),
+        (TrainingStage(3e-3),),
         finish=mobilenet.finished,
         load=mobilenet.load_timm_weights,
         start=mobilenet.IMAGENET,

@@ -81,7 +81,7 @@ def open_http(
 
 
 def _pictures(
-    client: "_Client", url: SplitResult, first: "_Answer", expect: Callable[[float], None]
+    client: "_Client", url: SplitResult, first: "_Response", expect: Callable[[float], None]
 ) -> Generator[bytes, None, None]:
     """Those of the first answer. If that has only one, the camera is asked again and again."""
     asked_at, count = time.monotonic(), 0
@@ -115,7 +115,7 @@ def _as_mjpeg(pictures: Iterator[bytes]) -> Iterator[bytes]:
     return (head % len(picture) + picture for picture in pictures)
 
 
-class _Answer:
+class _Response:
     """A camera's successful answer, whose body can be read once."""
 
     def __init__(self, url: SplitResult, response: httpcore2.Response) -> None:
@@ -192,13 +192,13 @@ class _Client:
         self._pools: dict[object, httpcore2.ConnectionPool] = {}
         self._logins: dict[object, Login] = {}
 
-    def get(self, url: SplitResult, keep_alive: bool = False) -> _Answer:
+    def get(self, url: SplitResult, keep_alive: bool = False) -> _Response:
         for _ in range(MAX_REQUESTS):
             login = self._logins.setdefault((url.scheme, url.netloc), Login(url))
             response = self._send(url, login, keep_alive)
             if response.status < 300:
                 login.accepted()
-                return _Answer(url, response)
+                return _Response(url, response)
             response.close()
             headers = _headers(response)
             if response.status < 400 and (locations := headers.get_list("Location")):

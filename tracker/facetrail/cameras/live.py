@@ -56,10 +56,10 @@ class Status:
     """The fault in plain words, safe to show."""
 
 
-class _Connection:
+class _Attempt:
     """One attempt to read. FFmpeg cannot be interrupted, so a stuck one is left to end alone."""
 
-    def __init__(self, read: Callable[["_Connection"], None]) -> None:
+    def __init__(self, read: Callable[["_Attempt"], None]) -> None:
         self.over = threading.Event()
         self.deadline = time.monotonic() + KEY_FRAME_WAIT
         self.live_since: float | None = None
@@ -106,7 +106,7 @@ class LiveSource:
         self._origin = self._last_time = self._last_at = 0.0
         self._failure: Exception | None = None
         self._closed = threading.Event()
-        self._connections: list[_Connection] = []
+        self._connections: list[_Attempt] = []
         self._supervisor = Thread("source", self._supervise)
         self._supervisor.start()
 
@@ -176,17 +176,17 @@ class LiveSource:
                 self._closed.wait(delay)
                 delay = min(2 * delay, LONGEST_RETRY)
 
-    def _connect(self) -> _Connection | None:
+    def _connect(self) -> _Attempt | None:
         with self._changed:
             self._connections = [c for c in self._connections if c.thread.is_alive()]
             if self._closed.is_set() or len(self._connections) >= MAX_STUCK:
                 return None
-            connection = _Connection(self._read)
+            connection = _Attempt(self._read)
             connection.thread.start()
             self._connections.append(connection)
         return connection
 
-    def _await_end(self, connection: _Connection) -> None:
+    def _await_end(self, connection: _Attempt) -> None:
         # The deadline comes closer with the first frame, so it is looked at every second.
         while not connection.over.wait(1.0) and time.monotonic() < connection.deadline:
             pass
@@ -199,7 +199,7 @@ class LiveSource:
                 self.status = status
                 self._on_status(status)
 
-    def _read(self, connection: _Connection) -> None:
+    def _read(self, connection: _Attempt) -> None:
         source, outcome = self.source, None
         try:
             self._play(connection)
@@ -214,7 +214,7 @@ class LiveSource:
                 connection.outcome = outcome
                 connection.over.set()
 
-    def _play(self, connection: _Connection) -> None:
+    def _play(self, connection: _Attempt) -> None:
         # FFmpeg's log, if a program has turned it on, holds the address and the login.
         with (
             av.logging.Capture() as logs,
@@ -262,7 +262,7 @@ class LiveSource:
             if first and isinstance(self.source, Clip):
                 raise SourceError(f"{self.source} has no frame that can be decoded")
 
-    def _offer(self, connection: _Connection, frame: Frame, first: bool, late: bool) -> bool:
+    def _offer(self, connection: _Attempt, frame: Frame, first: bool, late: bool) -> bool:
         """Make this the newest frame, unless the connection has been given up."""
         with self._changed:
             if late:  # a whole visit may be among such frames, so they do not push each other out

@@ -42,7 +42,7 @@ LITTLE_ROOM = 200_000_000  # bytes; a few thousand sightings
 DEVICES = Path("/dev")
 
 
-class State(StrEnum):
+class Health(StrEnum):
     OK = "ok"
     NOTE = "note"
     """Something optional is absent."""
@@ -51,7 +51,7 @@ class State(StrEnum):
 
 @dataclass(frozen=True)
 class Diagnosis:
-    state: State
+    state: Health
     text: str
     fix: str | None = None
 
@@ -76,14 +76,14 @@ def _diagnose(check: Check) -> Diagnosis:
     try:
         return check()
     except FacetrailError as error:
-        return Diagnosis(State.PROBLEM, str(error))
+        return Diagnosis(Health.PROBLEM, str(error))
     except Exception as error:  # a broken install may raise anything
         return _broken(f"cannot be checked ({_first_line(error)})")
 
 
 def _broken(text: str) -> Diagnosis:
     fix = "fix any problem above; if there is none, install facetrail in a new virtual environment"
-    return Diagnosis(State.PROBLEM, text, fix)
+    return Diagnosis(Health.PROBLEM, text, fix)
 
 
 def _first_line(error: Exception) -> str:
@@ -99,8 +99,8 @@ def check_libraries() -> Diagnosis:
             importlib.import_module(module)
         except Exception as error:
             text = f"{package} cannot be loaded ({_first_line(error)})"
-            return Diagnosis(State.PROBLEM, text, f"pip install --force-reinstall {package}")
-    return Diagnosis(State.OK, ", ".join(libraries.values()))
+            return Diagnosis(Health.PROBLEM, text, f"pip install --force-reinstall {package}")
+    return Diagnosis(Health.OK, ", ".join(libraries.values()))
 
 
 def check_opencv() -> Diagnosis:
@@ -110,16 +110,16 @@ def check_opencv() -> Diagnosis:
     if others := [wheel for wheel in wheels if wheel != OPENCV]:
         fix = f"pip uninstall -y {' '.join(others)} && {fix}"
         text = f"{' and '.join(others)} must not be installed: it overwrites {OPENCV}"
-        return Diagnosis(State.PROBLEM, text, fix)
+        return Diagnosis(Health.PROBLEM, text, fix)
     try:
         import cv2
 
         version = cv2.__version__
     except Exception as error:
-        return Diagnosis(State.PROBLEM, f"cv2 cannot be loaded ({_first_line(error)})", fix)
+        return Diagnosis(Health.PROBLEM, f"cv2 cannot be loaded ({_first_line(error)})", fix)
     if not hasattr(cv2, "CascadeClassifier") or not hasattr(cv2, "HOGDescriptor"):
-        return Diagnosis(State.PROBLEM, f"cv2 {version} has no Haar cascades or HOG", fix)
-    return Diagnosis(State.OK, f"version {version}")
+        return Diagnosis(Health.PROBLEM, f"cv2 {version} has no Haar cascades or HOG", fix)
+    return Diagnosis(Health.OK, f"version {version}")
 
 
 def _is_installed(package: str) -> bool:
@@ -143,16 +143,16 @@ def check_models(choice: str | None, device: Device) -> Diagnosis:
         make_detector(models)
         calibration_for(FusedEmbedder(models))
     except InputScaleError as error:
-        return Diagnosis(State.PROBLEM, error.problem, error.fix)
+        return Diagnosis(Health.PROBLEM, error.problem, error.fix)
     except ModelError as error:
         fix = "get the files again, or name another set in --models or FACETRAIL_MODELS"
-        return Diagnosis(State.PROBLEM, str(error), fix)
+        return Diagnosis(Health.PROBLEM, str(error), fix)
     if not absent:
         borrowed = models.yunet and models.embedder.path.parent == WEIGHTS
         name = f"{models.name} with the built-in embedder" if borrowed else models.name
-        return Diagnosis(State.OK, f"{name}, on {device}")
+        return Diagnosis(Health.OK, f"{name}, on {device}")
     return Diagnosis(
-        State.PROBLEM if choice else State.NOTE,
+        Health.PROBLEM if choice else Health.NOTE,
         "the pretrained set has not been downloaded; the weaker built-in set works",
         "run 'facetrail demo --models pretrained' while huggingface.co can be reached",
     )
@@ -164,11 +164,11 @@ def check_cameras() -> Diagnosis:
     nodes = sorted(DEVICES.glob("video[0-9]*"))
     if forbidden := [str(node) for node in nodes if not os.access(node, os.R_OK | os.W_OK)]:
         fix = "sudo usermod -aG video $USER, then log in again"
-        return Diagnosis(State.PROBLEM, f"you may not open {', '.join(forbidden)}", fix)
+        return Diagnosis(Health.PROBLEM, f"you may not open {', '.join(forbidden)}", fix)
     if webcams := list_webcams():
-        return Diagnosis(State.OK, ", ".join(map(str, webcams)))
+        return Diagnosis(Health.OK, ", ".join(map(str, webcams)))
     fix = "plug one in, and on macOS or Windows allow it under Privacy in the system's settings"
-    return Diagnosis(State.NOTE, "no webcam was found; files and network cameras need none", fix)
+    return Diagnosis(Health.NOTE, "no webcam was found; files and network cameras need none", fix)
 
 
 def check_data_folder() -> Diagnosis:
@@ -178,21 +178,21 @@ def check_data_folder() -> Diagnosis:
     nearest = next(filter(os.path.lexists, (store, *store.parents)))
     place = folder if nearest == store else nearest
     if not place.is_dir():
-        return Diagnosis(State.PROBLEM, f"{place} is not a folder", f"move it away, {elsewhere}")
+        return Diagnosis(Health.PROBLEM, f"{place} is not a folder", f"move it away, {elsewhere}")
     for path in place, nearest:
         if not os.access(path, os.R_OK | os.W_OK):
             fix = f"run facetrail as its owner, change its permissions, {elsewhere}"
-            return Diagnosis(State.PROBLEM, f"you may not write to {path}", fix)
+            return Diagnosis(Health.PROBLEM, f"you may not write to {path}", fix)
     if (free := shutil.disk_usage(place).free) < LITTLE_ROOM:
         text = f"the disk of {folder} has only {free / 1e6:.0f} MB free"
-        return Diagnosis(State.PROBLEM, text, f"make room, {elsewhere}")
+        return Diagnosis(Health.PROBLEM, text, f"make room, {elsewhere}")
     if nearest != store:
-        return Diagnosis(State.OK, f"{folder} has no store yet")
+        return Diagnosis(Health.OK, f"{folder} has no store yet")
     try:
         with contextlib.closing(Database(folder)) as database, database.reading() as db:
             verify(db, store)
             text = f"{folder} holds {count_contents(db)}"
     except UnusableStoreError as error:
         fix = f"run 'facetrail restore BACKUP.zip --replace', {elsewhere}"
-        return Diagnosis(State.PROBLEM, str(error), fix if error.damaged else None)
-    return Diagnosis(State.OK, text)
+        return Diagnosis(Health.PROBLEM, str(error), fix if error.damaged else None)
+    return Diagnosis(Health.OK, text)

@@ -34,25 +34,25 @@ def doctor(models: options.Models = None, device: options.DeviceChoice = Device.
         print(f"{found.state:9}{subject}: {found.text}", flush=True)
         if found.fix:
             print(f"{'':9}Fix: {found.fix}", flush=True)
-    if checkup.State.PROBLEM in states:
+    if checkup.Health.PROBLEM in states:
         raise typer.Exit(1)
 
 
 def check_window() -> "Diagnosis":
-    from facetrail.cli.checkup import Diagnosis, State
+    from facetrail.cli.checkup import Diagnosis, Health
     from facetrail_ui.display import check_qt
 
     if importlib.util.find_spec("PyQt6") is None:
-        return Diagnosis(State.NOTE, "PyQt6 is not installed", "pip install PyQt6")
+        return Diagnosis(Health.NOTE, "PyQt6 is not installed", "pip install PyQt6")
     check_qt()
     screens = "DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"
     if sys.platform == "linux" and not any(map(os.environ.get, screens)):
         fix = "use a desktop or 'ssh -X', or else 'facetrail serve' and a browser"
-        return Diagnosis(State.NOTE, "Qt loads, but there is no display", fix)
+        return Diagnosis(Health.NOTE, "Qt loads, but there is no display", fix)
     # Where Qt cannot start, it ends its process after one line of ours.
     start = "from facetrail_ui.display import start_qt; start_qt()"
     trial = subprocess.run([sys.executable, "-P", "-c", start], capture_output=True, text=True)
     if trial.returncode:
         said = trial.stderr.strip().rpartition("\n")[2].removeprefix("facetrail: ")
-        return Diagnosis(State.PROBLEM, said or "Qt crashed as it started")
-    return Diagnosis(State.OK, "Qt starts")
+        return Diagnosis(Health.PROBLEM, said or "Qt crashed as it started")
+    return Diagnosis(Health.OK, "Qt starts")

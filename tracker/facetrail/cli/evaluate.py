@@ -15,7 +15,7 @@ from facetrail.media.outputs import check_outputs
 from facetrail_models.devices import Device
 
 if TYPE_CHECKING:
-    from facetrail.evaluation.clips import Clip
+    from facetrail.evaluation.clips import LabelledClip
 
 ClipFolder = Annotated[
     Path, typer.Argument(help="A folder with a video and its truth, or a folder of such folders.")
@@ -42,7 +42,7 @@ def evaluate(
     """Replay clips, and score the live answer and the timeline against their truth."""
     from facetrail.evaluation.clips import find_clips
     from facetrail.evaluation.report import Reviewed, pictures_per_clip, write_evaluation
-    from facetrail.evaluation.review import Review
+    from facetrail.evaluation.review import MistakeLog
     from facetrail.evaluation.runs import Bench, Run
     from facetrail.evaluation.table import score_tables
 
@@ -50,7 +50,7 @@ def evaluate(
     clips = find_clips(folder, fps)
     check_output(report, clips)
     runs: dict[str, Run] = {}
-    reviews = {clip.name: Review(pictures_per_clip(len(clips))) for clip in clips if report}
+    reviews = {clip.name: MistakeLog(pictures_per_clip(len(clips))) for clip in clips if report}
     loaded = options.open_models(models, threads, device)
     with Bench(loaded, threads) as bench, progress_bar() as progress:
         for clip in progress.track(clips, description="Evaluating"):
@@ -71,7 +71,7 @@ def evaluate(
         write_evaluation(report, folder.resolve().name, loaded.name, settings, reviewed)
 
 
-def check_output(path: Path | None, clips: Sequence["Clip"]) -> None:
+def check_output(path: Path | None, clips: Sequence["LabelledClip"]) -> None:
     """Before a long run, refuse an output that is one of its inputs or cannot be written."""
     from facetrail.media.folders import files_in
 

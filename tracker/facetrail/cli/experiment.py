@@ -13,7 +13,7 @@ from facetrail.experiments.choices import Experiment
 from facetrail.media.outputs import check_outputs, make_folder
 
 if TYPE_CHECKING:
-    from facetrail.experiments.samples import Sample
+    from facetrail.experiments.samples import FaceSample
     from facetrail.experiments.workbench import Workbench
 
 MAX_SPLITS = 100
@@ -87,7 +87,7 @@ def robustness(
 @contextlib.contextmanager
 def _workbench(
     source: Path,
-    samples: Sequence["Sample"],
+    samples: Sequence["FaceSample"],
     cropped: bool | None,
     out: Path,
     models: str | None,

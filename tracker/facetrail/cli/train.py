@@ -56,7 +56,7 @@ def train(
     from facetrail.experiments.face_sets import open_set
     from facetrail.experiments.progress import progress_in
     from facetrail.experiments.samples import Selection, read_samples
-    from facetrail.experiments.training import Run
+    from facetrail.experiments.training import TrainingOptions
     from facetrail_models.networks.catalogue import FROM_NOTHING, RECIPES
 
     recipe = (RECIPES if weights else FROM_NOTHING)[network]
@@ -71,7 +71,9 @@ def train(
             progress = progress_in(bar)
             faces = open_set(folder, samples, cropped, 1, progress)
             cut = model_folder.cut_faces(faces, recipe.spec, progress)
-            run = Run(epochs or recipe.epochs, seed, target, progress, partial(print, flush=True))
+            run = TrainingOptions(
+                epochs or recipe.epochs, seed, target, progress, partial(print, flush=True)
+            )
             model = model_folder.trained(
                 model, recipe, cut, run, out / checkpoint.NAME, validate=validate, replace=replace
             )

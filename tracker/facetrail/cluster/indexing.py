@@ -11,7 +11,7 @@ from facetrail.cluster.shipping import ModelFiles, SharedSnapshot, cluster_cores
 from facetrail.core.errors import SourceError
 from facetrail.core.settings import Settings
 from facetrail.indexing.parts import Part, PartResult, track_part
-from facetrail.indexing.workers import Job
+from facetrail.indexing.workers import PartJob
 from facetrail.recognition.gallery_copy import GalleryCopy
 from facetrail_models.sets import ModelSet
 
@@ -33,7 +33,7 @@ class RayWorkers:
     def capacity(self) -> int:
         return QUEUED * cluster_cores()
 
-    def start(self, part: Part, gallery: GalleryCopy, settings: Settings) -> Job:
+    def start(self, part: Part, gallery: GalleryCopy, settings: Settings) -> PartJob:
         result = self._task.remote(part, self._models, self._gallery.reference(gallery), settings)
         return _RayJob(part, result, result.future())
 

@@ -19,7 +19,7 @@ _TRUTH_FILES = ("gt.txt", "gt.csv", f"{OTB_PREFIX}.txt")
 
 
 @dataclass(frozen=True)
-class Clip:
+class LabelledClip:
     name: str
     video: Path
     truth_file: Path
@@ -39,7 +39,7 @@ class Clip:
         return [self.video, self.truth_file, names_file(self.truth_file)]
 
 
-def find_clips(folder: Path, rate: float | None = None) -> list[Clip]:
+def find_clips(folder: Path, rate: float | None = None) -> list[LabelledClip]:
     """The folder itself if it is a clip, or else the clips in its subfolders.
 
     Each truth is read and each video opened here, so that a bad file stops a long run at once.
@@ -69,7 +69,7 @@ def fit_images(video: Video, truth_file: Path, truth: Truth) -> None:
         video.problem = f"{video.path} has truth only for {part[0].name} to {part[-1].name}"
 
 
-def _clip(folder: Path, truth: Path, rate: float | None) -> Clip:
+def _clip(folder: Path, truth: Path, rate: float | None) -> LabelledClip:
     videos = [path for path in entries_of(folder) if is_video(path)]
     videos = [path for path in videos if path.stem.lower() == "video"] or videos
     if not videos and not has_images(folder):
@@ -83,7 +83,7 @@ def _clip(folder: Path, truth: Path, rate: float | None) -> Clip:
         pass
     whole = folder.resolve()
     people = _child(folder, PEOPLE) or _child(whole.parent, PEOPLE)
-    return Clip(folder.name or whole.name, video, truth, read_truth(truth), people, rate)
+    return LabelledClip(folder.name or whole.name, video, truth, read_truth(truth), people, rate)
 
 
 def _truth_in(folder: Path) -> Path | None:

@@ -10,7 +10,7 @@ from typing import Self
 from facetrail.core.names import name_key
 
 
-class Outcome(StrEnum):
+class FaceOutcome(StrEnum):
     """What became of one face in one frame."""
 
     RIGHT_NAME = "right name"
@@ -62,33 +62,33 @@ class NamingTally:
     def __init__(self, names: Mapping[int, str], enrolled: Collection[str] | None) -> None:
         known = {name_key(name) for name in (names.values() if enrolled is None else enrolled)}
         self._due = {id: name_key(name) for id, name in names.items() if name_key(name) in known}
-        self._counts: Counter[Outcome] = Counter()
+        self._counts: Counter[FaceOutcome] = Counter()
         self._first_seen: dict[int, float] = {}
         self._waits: dict[int, float] = {}
 
-    def add(self, truth_id: int, given: str | None, time: float) -> Outcome:
+    def add(self, truth_id: int, given: str | None, time: float) -> FaceOutcome:
         due = self._due.get(truth_id)
         if due:
             self._first_seen.setdefault(truth_id, time)
         if given is None:
-            outcome = Outcome.MISSED_NAME if due else Outcome.TRACKED
+            outcome = FaceOutcome.MISSED_NAME if due else FaceOutcome.TRACKED
         elif name_key(given) == due:
-            outcome = Outcome.RIGHT_NAME
+            outcome = FaceOutcome.RIGHT_NAME
             self._waits.setdefault(truth_id, time - self._first_seen[truth_id])
         else:
-            outcome = Outcome.WRONG_NAME
+            outcome = FaceOutcome.WRONG_NAME
         self._counts[outcome] += 1
         return outcome
 
     def add_stray(self) -> None:
-        self._counts[Outcome.FALSE_BOX] += 1
+        self._counts[FaceOutcome.FALSE_BOX] += 1
 
     def scores(self) -> NamingScores:
         return NamingScores(
-            self._counts[Outcome.RIGHT_NAME],
-            self._counts[Outcome.WRONG_NAME],
-            self._counts[Outcome.MISSED_NAME],
-            self._counts[Outcome.FALSE_BOX],
+            self._counts[FaceOutcome.RIGHT_NAME],
+            self._counts[FaceOutcome.WRONG_NAME],
+            self._counts[FaceOutcome.MISSED_NAME],
+            self._counts[FaceOutcome.FALSE_BOX],
             tuple(self._waits.values()),
             len(self._first_seen) - len(self._waits),
         )

@@ -11,8 +11,8 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from facetrail.core.settings import Settings
-from facetrail.evaluation.naming import Outcome
-from facetrail.evaluation.review import Fault, Mistake, Review, Timeline
+from facetrail.evaluation.naming import FaceOutcome
+from facetrail.evaluation.review import Mistake, MistakeKind, MistakeLog, TruthTimeline
 from facetrail.evaluation.runs import Run
 from facetrail.evaluation.scorer import Scores
 from facetrail.evaluation.table import score_tables
@@ -25,11 +25,11 @@ MAX_CLIP_TIMELINES = 60
 COLUMNS = 800  # steps in a timeline, however long the clip
 # Where one step holds several outcomes, the latest in this order shows.
 COLOURS = {
-    Outcome.TRACKED: "#6fb1dc",
-    Outcome.RIGHT_NAME: "#1a9e77",
-    Outcome.MISSED_NAME: "#f0c244",
-    Outcome.MISSED_FACE: "#4a535c",
-    Outcome.WRONG_NAME: "#d62839",
+    FaceOutcome.TRACKED: "#6fb1dc",
+    FaceOutcome.RIGHT_NAME: "#1a9e77",
+    FaceOutcome.MISSED_NAME: "#f0c244",
+    FaceOutcome.MISSED_FACE: "#4a535c",
+    FaceOutcome.WRONG_NAME: "#d62839",
 }
 
 
@@ -37,7 +37,7 @@ COLOURS = {
 class Reviewed:
     truth: Truth
     run: Run
-    review: Review
+    review: MistakeLog
 
 
 def pictures_per_clip(clips: int) -> int:
@@ -114,9 +114,9 @@ def _label(truth: Truth, id: int) -> str:
     return f"Person {id}" if truth.names is None else truth.names.get(id, f"Stranger {id}")
 
 
-def _paths(timeline: Timeline, duration: float) -> dict[str, str]:
+def _paths(timeline: TruthTimeline, duration: float) -> dict[str, str]:
     """An SVG path for each colour."""
-    outcomes: Sequence[Outcome] = list(COLOURS)
+    outcomes: Sequence[FaceOutcome] = list(COLOURS)
     steps = np.full(COLUMNS, -1)
     for span in timeline.spans:
         first = min(int(span.start / duration * COLUMNS), COLUMNS - 1)
@@ -135,7 +135,7 @@ def _paths(timeline: Timeline, duration: float) -> dict[str, str]:
 def _card(truth: Truth, mistake: Mistake) -> dict[str, str]:
     finding, face = mistake.finding, mistake.finding.face
     who = _label(truth, finding.truth.id) if finding.truth else f"Track {face and face.id}"
-    if face and mistake.fault is Fault.SWITCH:
+    if face and mistake.fault is MistakeKind.SWITCH:
         who += f": track {finding.switched_from} became {face.id}"
     elif face and face.name is not None:
         who += f", called {face.name}"

@@ -9,7 +9,7 @@ import cv2
 
 from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
-from facetrail.evaluation.naming import Outcome
+from facetrail.evaluation.naming import FaceOutcome
 from facetrail.evaluation.scorer import Finding
 from facetrail_models.arrays import Image
 
@@ -20,7 +20,7 @@ NAME_GRACE = 1.0  # s; a shorter wait for a name is the recogniser at work, and 
 TRUTH_BGR, FOUND_BGR = (255, 255, 255), (0, 159, 255)
 
 
-class Fault(Enum):
+class MistakeKind(Enum):
     """The kinds of mistake, worst first."""
 
     WRONG_NAME = "Wrong name"
@@ -34,7 +34,7 @@ class Fault(Enum):
 class Mistake:
     """One fault on one face, for as long as it lasts."""
 
-    fault: Fault
+    fault: MistakeKind
     finding: Finding
     start: float
     end: float
@@ -45,13 +45,13 @@ class Mistake:
 
 @dataclass
 class Span:
-    outcome: Outcome
+    outcome: FaceOutcome
     start: float
     end: float
 
 
 @dataclass
-class Timeline:
+class TruthTimeline:
     spans: list[Span] = field(default_factory=list)
     switches: list[float] = field(default_factory=list)
     last_frame: int = 0
@@ -59,18 +59,18 @@ class Timeline:
     portrait_merit: float = 0.0
 
 
-class Review:
+class MistakeLog:
     """Give it each frame's findings. It keeps pictures of only the `limit` worst mistakes."""
 
     def __init__(self, limit: int) -> None:
-        self.timelines: defaultdict[int, Timeline] = defaultdict(Timeline)
+        self.timelines: defaultdict[int, TruthTimeline] = defaultdict(TruthTimeline)
         """By the truth's id."""
         self.duration = 0.0
-        self.counts = dict.fromkeys(Fault, 0)
+        self.counts = dict.fromkeys(MistakeKind, 0)
         """Of all mistakes, pictured or not. Complete after `finish`."""
         self.mistakes: list[Mistake] = []
         self._limit = limit
-        self._open: dict[tuple[Fault, int, str | None], Mistake] = {}
+        self._open: dict[tuple[MistakeKind, int, str | None], Mistake] = {}
 
     def add(self, frame: Frame, findings: Sequence[Finding]) -> None:
         self.duration = frame.time + frame.duration
@@ -82,10 +82,10 @@ class Review:
             if finding.truth:
                 self._extend(self.timelines[subject.id], frame, finding, subject.box)
             if finding.switched_from is not None:
-                switch = Mistake(Fault.SWITCH, finding, frame.time, frame.time)
+                switch = Mistake(MistakeKind.SWITCH, finding, frame.time, frame.time)
                 self._continue(switch, frame, finding)
                 self._close(switch)
-            if fault := Fault.__members__.get(finding.outcome.name):
+            if fault := MistakeKind.__members__.get(finding.outcome.name):
                 key = fault, subject.id, finding.face.name if finding.face else None
                 fresh = Mistake(fault, finding, frame.time, frame.time)
                 self._continue(self._open.setdefault(key, fresh), frame, finding)
@@ -93,10 +93,10 @@ class Review:
     def finish(self) -> None:
         while self._open:
             self._close(self._open.popitem()[1])
-        faults = list(Fault)
+        faults = list(MistakeKind)
         self.mistakes.sort(key=lambda mistake: (faults.index(mistake.fault), mistake.start))
 
-    def _extend(self, timeline: Timeline, frame: Frame, finding: Finding, box: Box) -> None:
+    def _extend(self, timeline: TruthTimeline, frame: Frame, finding: Finding, box: Box) -> None:
         last = timeline.spans[-1] if timeline.spans else None
         if last and last.outcome == finding.outcome and timeline.last_frame == frame.number - 1:
             last.end = self.duration
@@ -122,7 +122,7 @@ class Review:
             mistake.picture = _picture(frame, finding)
 
     def _close(self, mistake: Mistake) -> None:
-        if mistake.fault is Fault.MISSED_NAME and mistake.end - mistake.start < NAME_GRACE:
+        if mistake.fault is MistakeKind.MISSED_NAME and mistake.end - mistake.start < NAME_GRACE:
             return
         self.counts[mistake.fault] += 1
         self.mistakes.append(mistake)
@@ -131,7 +131,11 @@ class Review:
 
 
 def _gravity(mistake: Mistake) -> tuple[bool, bool, int]:
-    return mistake.fault is Fault.WRONG_NAME, mistake.fault is Fault.SWITCH, mistake.frames
+    return (
+        mistake.fault is MistakeKind.WRONG_NAME,
+        mistake.fault is MistakeKind.SWITCH,
+        mistake.frames,
+    )
 
 
 def _picture(frame: Frame, finding: Finding) -> Image:

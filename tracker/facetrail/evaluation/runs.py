@@ -11,7 +11,7 @@ from typing import Any, Self
 from facetrail.core.frame import Frame
 from facetrail.core.home import data_folder
 from facetrail.core.settings import Settings
-from facetrail.evaluation.clips import Clip
+from facetrail.evaluation.clips import LabelledClip
 from facetrail.evaluation.scorer import Finding, Scorer, Scores
 from facetrail.identity.recogniser import Recogniser
 from facetrail.library.enrolment import enrol_folder
@@ -70,7 +70,7 @@ class Bench(contextlib.ExitStack):
 
     def run(
         self,
-        clip: Clip,
+        clip: LabelledClip,
         settings: Settings,
         watch: Watcher | None = None,
         seconds: float | None = None,
@@ -117,7 +117,7 @@ class Bench(contextlib.ExitStack):
         cost = live.cpu_seconds + hindsight + time.process_time() - before
         return replace(live, final=Run(scorer.final(timeline), frames, cost))
 
-    def _gallery(self, clip: Clip) -> Gallery | None:
+    def _gallery(self, clip: LabelledClip) -> Gallery | None:
         if not clip.people and clip.truth.names is None:
             return None
         key = clip.people and clip.people.resolve()

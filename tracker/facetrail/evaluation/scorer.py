@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from facetrail.core.geometry import iou_matrix
 from facetrail.core.results import FrameResult, TrackedFace
-from facetrail.evaluation.naming import NamingScores, NamingTally, Outcome
+from facetrail.evaluation.naming import FaceOutcome, NamingScores, NamingTally
 from facetrail.evaluation.tracking import TrackingScores, TrackingTally, overlapping_pairs
 from facetrail.evaluation.truth import Truth, TruthBox
 from facetrail.timelines.timeline import Timeline
@@ -56,7 +56,7 @@ class Scores:
 class Finding:
     """One face of one frame, as the truth has it and as it was reported."""
 
-    outcome: Outcome
+    outcome: FaceOutcome
     truth: TruthBox | None
     face: TrackedFace | None
     switched_from: int | None = None
@@ -96,16 +96,16 @@ class Scorer:
         for row, box in enumerate(boxes):
             match = by_truth.get(row)
             name = faces[match.track].name if match else None
-            outcome = self._naming.add(box.id, name, time) if self._naming else Outcome.TRACKED
+            outcome = self._naming.add(box.id, name, time) if self._naming else FaceOutcome.TRACKED
             findings.append(
                 Finding(outcome, box, faces[match.track], match.switched_from)
                 if match
-                else Finding(Outcome.MISSED_FACE, box, None)
+                else Finding(FaceOutcome.MISSED_FACE, box, None)
             )
         matched = {match.track for match in matches}
         for column, face in enumerate(faces):
             if column not in matched:
-                findings.append(Finding(Outcome.FALSE_BOX, None, face))
+                findings.append(Finding(FaceOutcome.FALSE_BOX, None, face))
                 if self._naming and face.name is not None:
                     self._naming.add_stray()
         return findings

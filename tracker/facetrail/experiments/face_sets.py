@@ -16,7 +16,7 @@ from facetrail.detection.detector import Detector
 from facetrail.detection.landmarks import LandmarkFinder, window_of
 from facetrail.experiments.cache import digest, files_digest
 from facetrail.experiments.progress import ShowProgress
-from facetrail.experiments.samples import Sample, with_enough
+from facetrail.experiments.samples import FaceSample, with_enough
 from facetrail.media.photos import read_photo
 from facetrail.recognition.alignment import aligned_view
 
@@ -36,7 +36,7 @@ class FaceSet:
     """Samples whose photos can all be read."""
 
     source: Path
-    samples: Sequence[Sample]
+    samples: Sequence[FaceSample]
     cropped: bool
     unreadable: int
     key: str
@@ -48,7 +48,7 @@ class FaceSet:
 
 def open_set(
     source: Path,
-    samples: Sequence[Sample],
+    samples: Sequence[FaceSample],
     cropped: bool | None,
     fewest_photos: int,
     progress: ShowProgress,

@@ -26,7 +26,7 @@ class LabelledPhoto:
     """n × 4: the cascade's windows, true and false."""
 
 
-class Labeller:
+class LandmarkLabeller:
     def __init__(self, yunet: YuNet) -> None:
         self._yunet = yunet
         self._cascade = load_cascade()

@@ -18,8 +18,8 @@ from facetrail.experiments.checkpoint import Checkpoint
 from facetrail.experiments.choices import TrainingDevice
 from facetrail.experiments.face_sets import FaceSet, subject, view_of
 from facetrail.experiments.progress import ShowProgress
-from facetrail.experiments.samples import Sample, listed, person_numbers, with_enough
-from facetrail.experiments.training import Run, Trainer
+from facetrail.experiments.samples import FaceSample, listed, person_numbers, with_enough
+from facetrail.experiments.training import Trainer, TrainingOptions
 from facetrail.experiments.variations import training_crop
 from facetrail.media.outputs import replacing
 from facetrail_models import hub
@@ -39,7 +39,7 @@ PORTRAIT_FACE = 0.25  # of a photo's shorter side
 @dataclass(frozen=True, eq=False)
 class TrainingFaces:
     crops: Image
-    samples: list[Sample]
+    samples: list[FaceSample]
 
 
 def new_network(recipe: Recipe, weights: Path | None, seed: int) -> nn.Module:
@@ -64,7 +64,7 @@ def torch_device(device: TrainingDevice) -> torch.device:
 def cut_faces(faces: FaceSet, spec: EmbedderSpec, progress: ShowProgress) -> TrainingFaces:
     """The crops that Viola-Jones and the landmark network give, as they will in use."""
     detector = ViolaJones()
-    crops: dict[Sample, Image] = {}
+    crops: dict[FaceSample, Image] = {}
     for sample, photo in zip(faces.samples, faces.photos(progress, "Finding faces"), strict=True):
         face = None if faces.cropped else _portrait(photo, detector) or subject(photo, detector)
         if face or faces.cropped:
@@ -94,7 +94,7 @@ def trained(
     network: nn.Module,
     recipe: Recipe,
     faces: TrainingFaces,
-    run: Run,
+    run: TrainingOptions,
     checkpoint: Path,
     *,
     validate: bool,

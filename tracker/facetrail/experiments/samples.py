@@ -31,7 +31,7 @@ _POINTING_NAME = re.compile(r"person(?:ne)?\d\d(\d)\d\d\+0[-+](\d+)$")
 
 
 @dataclass(frozen=True)
-class Sample:
+class FaceSample:
     path: Path
     person: str
     condition: str = ""
@@ -51,9 +51,9 @@ class Selection:
     """At most so many of each person, evenly spaced. Gallery photos are always kept."""
 
 
-def read_samples(source: Path, selection: Selection, fewest_photos: int) -> list[Sample]:
+def read_samples(source: Path, selection: Selection, fewest_photos: int) -> list[FaceSample]:
     """From a folder with a subfolder per person, or a table of path, person and condition."""
-    groups: dict[str, list[Sample]] = defaultdict(list)
+    groups: dict[str, list[FaceSample]] = defaultdict(list)
     for sample in _from_table(source) if source.is_file() else _from_folder(source):
         groups[sample.person].append(sample)
     names = sorted(groups)
@@ -64,7 +64,9 @@ def read_samples(source: Path, selection: Selection, fewest_photos: int) -> list
     return [sample for name in names for sample in _thinned(groups[name], selection.photos)]
 
 
-def with_enough(samples: Sequence[Sample], source: Path, fewest_photos: int) -> list[Sample]:
+def with_enough(
+    samples: Sequence[FaceSample], source: Path, fewest_photos: int
+) -> list[FaceSample]:
     """Leave out, by name, the people with too few photos. Two people must remain."""
     counts = Counter(sample.person for sample in samples)
     if few := [name for name, count in counts.items() if count < fewest_photos]:
@@ -77,7 +79,7 @@ def with_enough(samples: Sequence[Sample], source: Path, fewest_photos: int) -> 
     return [sample for sample in samples if counts[sample.person] >= fewest_photos]
 
 
-def person_numbers(samples: Sequence[Sample]) -> Floats:
+def person_numbers(samples: Sequence[FaceSample]) -> Floats:
     """Each sample's person, counted from 0."""
     return np.unique([sample.person for sample in samples], return_inverse=True)[1]
 
@@ -87,7 +89,7 @@ def listed(names: Sequence[object]) -> str:
     return ", ".join(map(str, names[:NAMED_IN_A_MESSAGE])) + f" and {more} more" * (more > 0)
 
 
-def _thinned(samples: list[Sample], most: int | None) -> list[Sample]:
+def _thinned(samples: list[FaceSample], most: int | None) -> list[FaceSample]:
     probes = [sample for sample in samples if sample.condition != GALLERY]
     if most is None or len(probes) <= most:
         return samples
@@ -95,29 +97,29 @@ def _thinned(samples: list[Sample], most: int | None) -> list[Sample]:
     return [sample for sample in samples if sample in kept or sample.condition == GALLERY]
 
 
-def _from_folder(folder: Path) -> list[Sample]:
+def _from_folder(folder: Path) -> list[FaceSample]:
     return [_by_name(path, name) for name, paths in people_in(folder).items() for path in paths]
 
 
-def _by_name(path: Path, person: str) -> Sample:
+def _by_name(path: Path, person: str) -> FaceSample:
     """Extended Yale B and Pointing'04 say the condition in the file's name."""
     if lamp := _YALE_NAME.search(path.stem):
         azimuth, elevation = (math.radians(int(angle)) for angle in lamp.groups())
         angle = round(math.degrees(math.acos(math.cos(azimuth) * math.cos(elevation))), 3)
         subset = 1 + sum(angle > end for end in _YALE_SUBSETS)
         if subset == 1:
-            return Sample(path, person, GALLERY)
-        return Sample(path, person, f"subset {subset}", Experiment.ILLUMINATION)
+            return FaceSample(path, person, GALLERY)
+        return FaceSample(path, person, f"subset {subset}", Experiment.ILLUMINATION)
     if pose := _POINTING_NAME.match(path.stem):
         series, yaw = map(int, pose.groups())
         if (series, yaw) == (1, 0):
-            return Sample(path, person, GALLERY)
-        return Sample(path, person, f"{yaw}°", Experiment.POSE)
-    return Sample(path, person)
+            return FaceSample(path, person, GALLERY)
+        return FaceSample(path, person, f"{yaw}°", Experiment.POSE)
+    return FaceSample(path, person)
 
 
-def _from_table(table: Path) -> list[Sample]:
-    samples: dict[Path, Sample] = {}
+def _from_table(table: Path) -> list[FaceSample]:
+    samples: dict[Path, FaceSample] = {}
     people: dict[str, str] = {}
     conditions = dict.fromkeys(_GALLERY_WORDS, GALLERY)
     aliases = {"file": "path", "photo": "path", "name": "person", "subject": "person"}
@@ -131,7 +133,7 @@ def _from_table(table: Path) -> list[Sample]:
         person = people.setdefault(name_key(person), person)
         condition = conditions.setdefault(normalize("NFKC", condition).casefold(), condition)
         is_group = condition not in ("", GALLERY)
-        sample = Sample(path, person, condition, _experiment(row) if is_group else None)
+        sample = FaceSample(path, person, condition, _experiment(row) if is_group else None)
         if samples.setdefault(path.resolve(), sample) != sample:
             raise row.error(f"{path} is already listed, with another person or condition")
     if not samples:

@@ -19,7 +19,7 @@ from facetrail.experiments.optimising import Optimiser, fast_arithmetic
 from facetrail.experiments.progress import ShowProgress
 from facetrail.experiments.variations import Variations, as_input
 from facetrail_models.arrays import Floats, Image
-from facetrail_models.networks.catalogue import Recipe, Stage
+from facetrail_models.networks.catalogue import Recipe, TrainingStage
 
 SHARPNESS = 24.0  # multiplies cosines into logits
 MARGIN = 0.2  # cosine by which the right person must lead
@@ -38,7 +38,7 @@ EVENNESS = 0.15
 
 
 @dataclass(frozen=True)
-class Run:
+class TrainingOptions:
     """How to train."""
 
     epochs: int
@@ -56,7 +56,7 @@ class Trainer:
     """
 
     def __init__(
-        self, recipe: Recipe, crops: Image, people: Floats, held_out: Floats, run: Run
+        self, recipe: Recipe, crops: Image, people: Floats, held_out: Floats, run: TrainingOptions
     ) -> None:
         self._recipe, self._crops, self._people, self._run = recipe, crops, people, run
         self._held_out, self._vary = held_out, Variations(recipe.spec, run.seed)
@@ -90,7 +90,7 @@ class Trainer:
         self,
         network: nn.Module,
         centres: nn.Parameter,
-        stage: Stage,
+        stage: TrainingStage,
         saved: dict[str, Any],
         checkpoint: Checkpoint,
     ) -> nn.Module:

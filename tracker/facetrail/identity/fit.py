@@ -11,7 +11,7 @@ from facetrail_models.arrays import Floats
 FIT_FILE = Path(__file__).with_name("fit.json")
 
 
-class Network(NamedTuple):
+class LinkModel(NamedTuple):
     """A logistic regression on the cues, with a small hidden layer beside it."""
 
     means: Floats
@@ -34,7 +34,7 @@ class Fit(NamedTuple):
     """Correlations of patches that two different faces all but never, and seldom, reach."""
     motion: Floats
     """The weights of `cues.motion_terms`."""
-    network: Network
+    network: LinkModel
     sure: float
     """The log-odds from which a link passes a name on, at the default false-name rate."""
     naming: Floats
@@ -50,7 +50,7 @@ def _with_arrays(fields: dict[str, object]) -> dict[str, object]:
 
 def _load() -> Fit:
     fit = json.loads(FIT_FILE.read_bytes(), object_hook=_with_arrays)
-    return Fit(**fit | {"network": Network(**fit["network"])})
+    return Fit(**fit | {"network": LinkModel(**fit["network"])})
 
 
 FIT = _load()

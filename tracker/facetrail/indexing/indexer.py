@@ -9,7 +9,7 @@ from pathlib import Path
 from facetrail.core.errors import SourceError
 from facetrail.core.settings import Settings
 from facetrail.indexing.parts import Part, Reading, count_parts
-from facetrail.indexing.workers import Job, Workers
+from facetrail.indexing.workers import PartJob, Workers
 from facetrail.library.archive import Archive
 from facetrail.library.model_rank import grade
 from facetrail.recognition.gallery_copy import GalleryCopy
@@ -63,7 +63,7 @@ class Indexer:
     ) -> Iterator[Outcome]:
         """Give each file's outcome as it is finished. `progress` is told how many files are."""
         parts = itertools.chain.from_iterable(map(self._parts_left, files))
-        jobs: dict[Job, tuple[Part, Recording, Outcome]] = {}
+        jobs: dict[PartJob, tuple[Part, Recording, Outcome]] = {}
         while True:
             for work in itertools.islice(parts, max(self._workers.capacity - len(jobs), 0)):
                 jobs[self._workers.start(work[0], self._current(), self._settings)] = work
@@ -119,7 +119,7 @@ class Indexer:
             return archive.recordings.restart(known.id, count_parts(known.path), self.grade, recipe)
         return known
 
-    def _store(self, job: Job, part: Part, recording: Recording, outcome: Outcome) -> None:
+    def _store(self, job: PartJob, part: Part, recording: Recording, outcome: Outcome) -> None:
         try:
             result = job.result()
         except SourceError as error:

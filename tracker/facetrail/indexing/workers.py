@@ -16,7 +16,7 @@ from facetrail_models.devices import Device
 from facetrail_models.sets import ModelSet, load_models
 
 
-class Job(Protocol):
+class PartJob(Protocol):
     @property
     def future(self) -> Future[PartResult]:
         """Done once `result` no longer waits."""
@@ -33,7 +33,7 @@ class Workers(Protocol):
     def capacity(self) -> int:
         """How many jobs may be under way at once."""
 
-    def start(self, part: Part, gallery: GalleryCopy, settings: Settings) -> Job: ...
+    def start(self, part: Part, gallery: GalleryCopy, settings: Settings) -> PartJob: ...
 
     def close(self) -> None:
         """Abandon the jobs under way."""
@@ -48,7 +48,7 @@ class LocalWorkers:
         self._children = Children()
         self._jobs: list[_LocalJob] = []
 
-    def start(self, part: Part, gallery: GalleryCopy, settings: Settings) -> Job:
+    def start(self, part: Part, gallery: GalleryCopy, settings: Settings) -> PartJob:
         idle = next((job for job in self._jobs if job.future.done()), None)
         if idle:
             self._jobs.remove(idle)

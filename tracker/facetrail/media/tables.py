@@ -157,7 +157,7 @@ def _is_empty_file(file: TextIO) -> bool:
 
 
 @dataclass(frozen=True)
-class _Layout:
+class _Dialect:
     separator: str
     skipped: int
     """Lines above the first row of data."""
@@ -191,7 +191,7 @@ def _find_layout(
     columns: Sequence[str],
     aliases: Mapping[str, str],
     numeric: bool,
-) -> _Layout:
+) -> _Dialect:
     """The table starts at the first line that is its header or, if numeric, mostly numbers."""
     above = ""
     for index, line in enumerate(itertools.islice(io.StringIO(text), MAX_TITLE_LINES + 1)):
@@ -205,13 +205,13 @@ def _find_layout(
                 if twice := [name for name in columns if names.count(name) > 1]:
                     raise InputError(f"{path}, line {index + 1}: two columns are {twice[0]}")
                 known = [name if name in columns else None for name in names]
-                return _Layout(separator, index + 1, known, has_header=True)
+                return _Dialect(separator, index + 1, known, has_header=True)
         separator = max(splits, key=lambda s: _count_numbers(splits[s][: len(required)]))
         if numeric and 2 * _count_numbers(splits[separator]) > len(required):
             # A header that is not ours may mean other things, such as corners in place of sizes.
             if separator != " " and sum(map(bool, _split(above, separator))) >= len(required):
                 break
-            return _Layout(separator, index, columns, has_header=False)
+            return _Dialect(separator, index, columns, has_header=False)
         above = line if line.strip() else above
     wanted = ", ".join(required)
     raise InputError(

@@ -17,7 +17,7 @@ from facetrail.recognition.loading import PhotoSource, ReferenceLoader
 from facetrail.recognition.matching import Classifier
 from facetrail.recognition.quality import GOOD_QUALITY
 from facetrail.recognition.references import References
-from facetrail.recognition.scoring import Faces, Scorer, Scores
+from facetrail.recognition.scoring import Faces, MatchScorer, MatchScores
 from facetrail.recognition.template import Template
 from facetrail_models.arrays import Floats
 from facetrail_models.sets import ModelSet
@@ -55,7 +55,7 @@ class Identifier:
     ) -> None:
         self.embedder = FusedEmbedder(models)
         self.tag = self.embedder.tag
-        self.scorer = Scorer(calibration_for(self.embedder))
+        self.scorer = MatchScorer(calibration_for(self.embedder))
         self.settings = settings or Settings()
         self._gate = models.embedder.spec.threshold or -math.inf
         self._classifier = functools.lru_cache(maxsize=len(MatcherKind))(self._fit)
@@ -137,7 +137,7 @@ class Identifier:
         return self.scorer.compare(self._stacked(a), self._stacked(b), one_camera=True).log_ratio
 
     def evidence(self, templates: Sequence[Template]) -> Floats:
-        """`Scorer.evidence`, of one or more."""
+        """`MatchScorer.evidence`, of one or more."""
         return self.scorer.evidence(self._stacked(templates))
 
     def false_match_rates(self, a: Sequence[Embedding], b: Sequence[Embedding]) -> Floats:
@@ -170,7 +170,7 @@ class Identifier:
         self,
         references: References,
         people: Floats,
-        scores: Scores,
+        scores: MatchScores,
         face: Embedding,
         kind: MatcherKind,
     ) -> list[int]:

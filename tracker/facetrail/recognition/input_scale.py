@@ -27,7 +27,7 @@ IMAGENET_MEANS: dict[str, float | tuple[float, float, float]] = {
 }
 
 
-class _Trial(NamedTuple):
+class _ScaleTrial(NamedTuple):
     separation: float
     """By how much two photos of one person score above two people's."""
     spread: float
@@ -55,7 +55,7 @@ def check_input_scale(embedder: Embedder) -> None:
         raise InputScaleError(embedder.path, mean, scale)
 
 
-def _trial(embedder: Embedder, faces: list[Image]) -> _Trial:
+def _trial(embedder: Embedder, faces: list[Image]) -> _ScaleTrial:
     vectors = np.array([embedder(face) for face in faces], float)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-12
     first, second = np.triu_indices(len(faces), 1)
@@ -63,4 +63,4 @@ def _trial(embedder: Embedder, faces: list[Image]) -> _Trial:
     one_person = first // PHOTOS == second // PHOTOS
     scores = np.arctanh(cosines.clip(1e-9 - 1, 1 - 1e-9))  # Fisher's transform, as in scoring
     gap = scores[one_person].mean() - scores[~one_person].mean()
-    return _Trial(gap / (scores[~one_person].std() + 1e-6), 1 - cosines[~one_person].mean())
+    return _ScaleTrial(gap / (scores[~one_person].std() + 1e-6), 1 - cosines[~one_person].mean())

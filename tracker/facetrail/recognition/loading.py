@@ -8,7 +8,7 @@ from facetrail.core.errors import StoreError
 from facetrail.core.faces import FaceView
 from facetrail.recognition.fusion import Embedding, FusedEmbedder
 from facetrail.recognition.references import References
-from facetrail.recognition.scoring import Scorer
+from facetrail.recognition.scoring import MatchScorer
 from facetrail.storage.gallery import Entry, NotEnrolledError
 
 log = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ class PhotoSource(Protocol):
 class ReferenceLoader:
     """One thread at a time may call it."""
 
-    def __init__(self, gallery: PhotoSource, embedder: FusedEmbedder, scorer: Scorer) -> None:
+    def __init__(self, gallery: PhotoSource, embedder: FusedEmbedder, scorer: MatchScorer) -> None:
         self._gallery, self._embedder, self._scorer = gallery, embedder, scorer
         self._revision: int | None = None
         self._entries: list[Entry] = []

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from facetrail.recognition.fusion import CNN, QUALITY, stretched, view_weight
-from facetrail.recognition.scoring import Faces, Scorer, Scores, nearness
+from facetrail.recognition.scoring import Faces, MatchScorer, MatchScores, nearness
 from facetrail.storage.gallery import Entry
 from facetrail_models.arrays import Floats
 
@@ -32,7 +32,7 @@ class _Group(NamedTuple):
 class References:
     """Everyone who has a photo, numbered from 0. It never changes, so threads may share it."""
 
-    def __init__(self, entries: Sequence[Entry], values: Floats, scorer: Scorer) -> None:
+    def __init__(self, entries: Sequence[Entry], values: Floats, scorer: MatchScorer) -> None:
         """`values` has a row per entry."""
         self._scorer = scorer
         counter = np.array([entry.counter_example for entry in entries], bool)
@@ -53,7 +53,7 @@ class References:
         self._everyone = self._group(np.arange(len(people))) if few else None
         self._tries = self._effective_size()
 
-    def match(self, probe: Faces) -> tuple[Floats, Scores]:
+    def match(self, probe: Faces) -> tuple[Floats, MatchScores]:
         """For one face: everyone, or the closest of very many, and an item of the scores for each.
 
         The false-match rate is that of a stranger against anyone in the gallery.
@@ -72,7 +72,7 @@ class References:
             np.maximum(np.maximum.reduceat(row[:split], group.starts), row[split:])
             for row in (similarity, cnn, ratio)
         )
-        return group.people, Scores(similarity, cnn, rate, ratio)
+        return group.people, MatchScores(similarity, cnn, rate, ratio)
 
     def pooled(self, name: str | None) -> Floats | None:
         return self._pooled[self.names.index(name)] if name in self.names else None

@@ -36,7 +36,7 @@ class Faces(NamedTuple):
     """The mean and the standard deviation of its z-scores against the cohort."""
 
 
-class Model(NamedTuple):
+class ScoreModel(NamedTuple):
     """All in z-scores, so that it carries over from one embedder to another."""
 
     bar: Floats
@@ -48,7 +48,7 @@ class Model(NamedTuple):
     """The weights of `ratio_terms`, for faces from anywhere and for those of one video."""
 
 
-class Scores(NamedTuple):
+class MatchScores(NamedTuple):
     """Each is a matrix of probes × references."""
 
     similarity: Floats
@@ -57,7 +57,7 @@ class Scores(NamedTuple):
     log_ratio: Floats
 
 
-class Scorer:
+class MatchScorer:
     """It never changes, so threads may share it."""
 
     def __init__(self, calibration: Calibration) -> None:
@@ -67,17 +67,19 @@ class Scorer:
         self.strength = float(np.interp(calibration.separation, ends, (0, 1)))
         """0 for an embedder as weak as the built-in one, up to 1 for a strong one."""
         shares = 1 - self.strength, self.strength
-        self.model = Model(*(np.dot(shares, (weak[key], strong[key])) for key in Model._fields))
+        self.model = ScoreModel(
+            *(np.dot(shares, (weak[key], strong[key])) for key in ScoreModel._fields)
+        )
 
     def faces(self, values: Floats) -> Faces:
         return faces_of(values, self.calibration)
 
-    def compare(self, a: Faces, b: Faces, *, one_camera: bool = False) -> Scores:
+    def compare(self, a: Faces, b: Faces, *, one_camera: bool = False) -> MatchScores:
         model, raw = self.model, self.calibration.compare(a.values, b.values)
         bar = bar_terms(a, b) @ model.bar
         rate = np.exp(np.interp(margin(raw.z, bar), model.margins, np.log(RATES)))
         weights = model.one_camera if one_camera else model.any_camera
-        return Scores(raw.fused, raw.cnn, rate, ratio_terms(a, b, raw.z, bar) @ weights)
+        return MatchScores(raw.fused, raw.cnn, rate, ratio_terms(a, b, raw.z, bar) @ weights)
 
     def evidence(self, faces: Faces) -> Floats:
         """For each pair from one camera: the log-likelihood ratio, the z-score and its margin."""

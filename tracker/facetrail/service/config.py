@@ -142,7 +142,7 @@ Token = Annotated[SecretStr, AfterValidator(_token)]
 Kind = Annotated[EventKind, BeforeValidator(_event_kind)]
 
 
-class _Table(BaseModel):
+class _TomlTable(BaseModel):
     """Keys may be in any letter case, and `KEY_env` names the variable that holds KEY's value."""
 
     model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
@@ -177,7 +177,7 @@ class _Table(BaseModel):
         return values
 
 
-class CameraConfig(_Table):
+class CameraConfig(_TomlTable):
     name: Annotated[str, AfterValidator(clean_name)] | None = None
     username: SecretStr | None = None
     password: SecretStr | None = None
@@ -224,7 +224,7 @@ class CameraConfig(_Table):
         return self
 
 
-class HttpConfig(_Table):
+class HttpConfig(_TomlTable):
     host: Host = "127.0.0.1"
     port: Annotated[int, Field(ge=0, le=65535)] = DEFAULT_PORT
     token: Annotated[Token, Field(min_length=MIN_TOKEN_LENGTH)] | None = None
@@ -232,7 +232,7 @@ class HttpConfig(_Table):
     key: File | None = None
 
 
-class DestinationConfig(_Table):
+class DestinationConfig(_TomlTable):
     pictures: bool = False
     cooldown: Annotated[float, Field(ge=0, le=7 * 86_400)] = 0.0
     """Seconds after an alert in which there is no other for that person and camera."""
@@ -280,7 +280,7 @@ class WebhookConfig(DestinationConfig):
         return Address.parse(typed)
 
 
-class Config(_Table):
+class Config(_TomlTable):
     models: str | None = None
     keep_days: Annotated[float, Field(gt=0)] | None = None
     """None leaves the period that the store has."""

@@ -13,7 +13,7 @@ from facetrail.core.results import FrameResult
 from facetrail.media.address import Address
 from facetrail.media.exports import json_line, mot_rows
 from facetrail.timelines.visits import Visits
-from facetrail_ui.core.feed import IDLE_WAIT, Feed, Host, Trouble
+from facetrail_ui.core.feed import IDLE_WAIT, Feed, FeedOwner, Trouble
 from facetrail_ui.core.seen import VisitLog
 from facetrail_ui.core.wording import sentence
 
@@ -41,7 +41,7 @@ class TrackLines:
 class CameraFeed(Feed):
     live = True
 
-    def __init__(self, host: Host, source: Address | Webcam) -> None:
+    def __init__(self, host: FeedOwner, source: Address | Webcam) -> None:
         super().__init__(host, source, str(source))
         self.observer: Callable[[FrameResult], None] | None = None
         """Gets every result, on the feed's thread."""

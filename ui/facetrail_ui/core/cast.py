@@ -20,7 +20,7 @@ from facetrail.timelines.analysis import Analysis, TrackletRecorder
 from facetrail.timelines.decisions import SAME_BOX
 from facetrail.timelines.subjects import Subject
 from facetrail.timelines.timeline import Timeline
-from facetrail_ui.core.feed import Host
+from facetrail_ui.core.feed import FeedOwner
 from facetrail_ui.core.seen import Seen
 from facetrail_ui.core.signals import Notice, Signal
 from facetrail_ui.core.wording import file_problem
@@ -58,7 +58,7 @@ def subject_at(timeline: Timeline, moment: float, box: Box) -> Subject | None:
 class Cast:
     """Its attributes change on the interface thread. The worker makes and stores every change."""
 
-    def __init__(self, host: Host, path: Path) -> None:
+    def __init__(self, host: FeedOwner, path: Path) -> None:
         self.shown: Timeline | None = None
         """What `rows` come from. During the analysis it covers only the start of the file."""
         self.timeline: Timeline | None = None

@@ -18,7 +18,7 @@ from facetrail_ui.core.meter import Meter
 from facetrail_ui.core.overlay import Overlay, Shot
 from facetrail_ui.core.pixels import fitted
 from facetrail_ui.core.preferences import Preferences
-from facetrail_ui.core.recording import Recording
+from facetrail_ui.core.recording import LiveRecorder
 from facetrail_ui.core.roster import Roster
 from facetrail_ui.core.seen import Seen
 from facetrail_ui.core.signals import Notice, Post, Signal
@@ -28,7 +28,7 @@ from facetrail_ui.core.workers import Jobs, Worker
 IDLE_WAIT = 0.1  # s between looks at names and settings while no frame comes
 
 
-class Host(Protocol):
+class FeedOwner(Protocol):
     """What a feed needs of the session. Its thread reads these as they change."""
 
     post: Post
@@ -58,11 +58,11 @@ class Trouble:
 class Feed(ABC):
     live: bool
 
-    def __init__(self, host: Host, source: Source, title: str) -> None:
+    def __init__(self, host: FeedOwner, source: Source, title: str) -> None:
         self.source, self.title = source, title
         self.shot: Shot | None = None
         self.trouble: Trouble | None = None
-        self.recording: Recording | None = None
+        self.recording: LiveRecorder | None = None
         self.meter = Meter()
         self.shot_ready = Signal[()]()
         self.changed = Signal[()]()
@@ -100,13 +100,13 @@ class Feed(ABC):
         self._wake.set()
 
     def record(self, path: Path) -> None:
-        def ended(recording: Recording, outcome: Notice) -> None:
+        def ended(recording: LiveRecorder, outcome: Notice) -> None:
             if self.recording is recording:
                 self.stop_recording()
             self._host.notices.emit(outcome)
 
         host = self._host
-        self.recording = Recording(
+        self.recording = LiveRecorder(
             path, host.roster.colour_of, lambda *end: host.post(partial(ended, *end))
         )
         self.encoders = [*filter(threading.Thread.is_alive, self.encoders), self.recording.thread]

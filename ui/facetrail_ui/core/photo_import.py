@@ -67,7 +67,7 @@ def enrol_people(
 
 
 @dataclass(eq=False)
-class Candidate:
+class PendingPhoto:
     """One photo, as far as it has been read."""
 
     path: Path
@@ -95,25 +95,25 @@ class PhotoImport:
     def __init__(self, paths: Sequence[Path], roster: Roster, worker: Worker, jobs: Jobs) -> None:
         if len(paths) > MAX_PHOTOS:
             raise InputError(f"add at most {MAX_PHOTOS} photos at a time, not {len(paths)}")
-        self.candidates = [Candidate(path) for path in paths]
+        self.candidates = [PendingPhoto(path) for path in paths]
         self.changed = Signal[()]()
         self._roster, self._worker, self._jobs = roster, worker, jobs
         self._reading = jobs.start("Reading photos", self._read_all)
 
     @property
-    def chosen(self) -> list[Candidate]:
+    def chosen(self) -> list[PendingPhoto]:
         return [one for one in self.candidates if one.chosen is not None]
 
     @property
     def read(self) -> bool:
         return all(one.read for one in self.candidates)
 
-    def choose(self, candidate: Candidate, face: int) -> None:
+    def choose(self, candidate: PendingPhoto, face: int) -> None:
         """Choosing a face again leaves it out."""
         candidate.chosen = None if candidate.chosen == face else face
         self.changed.emit()
 
-    def show(self, candidate: Candidate, done: Callable[[Image], object]) -> None:
+    def show(self, candidate: PendingPhoto, done: Callable[[Image], object]) -> None:
         """Fetch a photo's preview."""
 
         def decode() -> Image:
@@ -160,11 +160,11 @@ class PhotoImport:
         finally:
             self._worker.post(self._leave_unread)
 
-    def _read(self, path: Path) -> Candidate:
+    def _read(self, path: Path) -> PendingPhoto:
         try:
             photo = read_photo(path)
         except InputError as error:
-            return Candidate(path, True, sentence(str(error).replace(str(path), "this file")))
+            return PendingPhoto(path, True, sentence(str(error).replace(str(path), "this file")))
         faces = sorted(self._roster.ready.detector.find_all(photo), key=lambda face: face.box.left)
         views = [FaceView.of(photo, face) for face in faces]
         preview = fitted(photo, (min(PREVIEW[0], photo.width), min(PREVIEW[1], photo.height)))
@@ -173,7 +173,7 @@ class PhotoImport:
         middle = photo.bgr(
             photo.snap(Box.around(*photo.bounds.centre, side, side)), (PORTRAIT_SIDE,) * 2
         )
-        return Candidate(
+        return PendingPhoto(
             path,
             read=True,
             problem="" if faces else "No face was found in this photo.",
@@ -186,7 +186,7 @@ class PhotoImport:
             chosen=0 if len(faces) == 1 else None,
         )
 
-    def _take(self, index: int, candidate: Candidate) -> None:
+    def _take(self, index: int, candidate: PendingPhoto) -> None:
         self.candidates[index] = candidate
         self.changed.emit()
 

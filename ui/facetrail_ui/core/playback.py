@@ -15,7 +15,7 @@ from facetrail.core.samples import CLIP
 from facetrail.media.files import VideoFile
 from facetrail.timelines.timeline import Timeline
 from facetrail_ui.core.cast import Cast
-from facetrail_ui.core.feed import IDLE_WAIT, Feed, Host, Trouble
+from facetrail_ui.core.feed import IDLE_WAIT, Feed, FeedOwner, Trouble
 from facetrail_ui.core.review import Review
 from facetrail_ui.core.seen import ROUNDING
 from facetrail_ui.core.signals import Notice
@@ -47,7 +47,7 @@ class FileFeed(Feed):
 
     live = False
 
-    def __init__(self, host: Host, source: Clip) -> None:
+    def __init__(self, host: FeedOwner, source: Clip) -> None:
         super().__init__(host, source, "Sample clip" if source.path == CLIP else source.path.name)
         self.path = source.path
         self.duration: float | None = None

@@ -21,11 +21,11 @@ BACKLOG = 4  # frames; few, so that stopping is quick
 CUT_STEP = 1 / 30  # s that stand for a jump in a file
 
 
-class Recording:
+class LiveRecorder:
     """Starts at once. `ended` is called on its thread when the file is whole, or has failed."""
 
     def __init__(
-        self, path: Path, palette: Palette, ended: Callable[["Recording", Notice], None]
+        self, path: Path, palette: Palette, ended: Callable[["LiveRecorder", Notice], None]
     ) -> None:
         self.path, self._palette = path, palette
         self.started = time.monotonic()
@@ -56,7 +56,7 @@ class Recording:
     def stop(self) -> None:
         self._stopped.set()
 
-    def _run(self, ended: Callable[["Recording", Notice], None]) -> None:
+    def _run(self, ended: Callable[["LiveRecorder", Notice], None]) -> None:
         try:
             with VideoWriter(self.path, palette=self._palette) as writer:
                 while not (self._stopped.is_set() and self._results.empty()):

@@ -11,7 +11,7 @@ from facetrail.media.files import VideoFile
 from facetrail.redaction import Doubt, Footage, Redaction, Style, covered, survey_once, write_video
 from facetrail.timelines.timeline import Timeline
 from facetrail_ui.core.cast import Cast, subject_at
-from facetrail_ui.core.feed import Host
+from facetrail_ui.core.feed import FeedOwner
 from facetrail_ui.core.seen import ROUNDING
 from facetrail_ui.core.signals import Notice, Signal
 from facetrail_ui.core.workers import Job
@@ -20,7 +20,7 @@ from facetrail_ui.core.workers import Job
 class Review:
     """Everyone is hidden until shown. Edits join the timeline's, so `blur` uses them too."""
 
-    def __init__(self, host: Host, cast: Cast, path: Path) -> None:
+    def __init__(self, host: FeedOwner, cast: Cast, path: Path) -> None:
         self.active = False
         self.style = Style.BLUR
         self.redaction: Redaction | None = None

@@ -12,7 +12,7 @@ from facetrail.media.outputs import check_suffix, replacing, text_output
 from facetrail.timelines import exports
 from facetrail.timelines.timeline import Timeline
 from facetrail_ui.core.camera import CameraFeed
-from facetrail_ui.core.feed import Host
+from facetrail_ui.core.feed import FeedOwner
 from facetrail_ui.core.signals import Notice
 from facetrail_ui.core.workers import Job
 
@@ -21,7 +21,7 @@ JSON_SUFFIXES = (".jsonl", ".json")
 """A camera's tracks under any other name are written as MOTChallenge text."""
 
 
-def save_snapshot(host: Host, result: FrameResult, path: Path, job: Job) -> Notice:
+def save_snapshot(host: FeedOwner, result: FrameResult, path: Path, job: Job) -> Notice:
     """At the source's full size, and never mirrored."""
     check_suffix(path, SNAPSHOT_SUFFIXES)
     _, encoded = cv2.imencode(path.suffix.lower(), annotate(result, host.roster.colour_of))
@@ -40,13 +40,15 @@ def export_camera_tracks(feed: CameraFeed, path: Path, job: Job) -> Notice:
     return Notice(f"Saved the tracks as {path.name}.")
 
 
-def export_timeline(host: Host, timeline: Timeline, video: Path, path: Path, job: Job) -> Notice:
+def export_timeline(
+    host: FeedOwner, timeline: Timeline, video: Path, path: Path, job: Job
+) -> Notice:
     """The same files as `replay` writes, with the user's edits."""
     exports.export(timeline, path, host.roster.colour_of, video=video)
     return Notice(f"Saved the timeline as {path.name}.")
 
 
-def export_video(host: Host, timeline: Timeline, video: Path, path: Path, job: Job) -> Notice:
+def export_video(host: FeedOwner, timeline: Timeline, video: Path, path: Path, job: Job) -> Notice:
     """The whole file, with its sound."""
     step = partial(job.step, total=timeline.end)
     exports.export_video(timeline, video, path, host.roster.colour_of, host.threads, step)

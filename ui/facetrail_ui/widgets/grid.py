@@ -9,19 +9,19 @@ from PyQt6.QtWidgets import QWidget
 from facetrail_ui.core.feed import Feed
 from facetrail_ui.core.session import Session
 from facetrail_ui.widgets.parts import watch
-from facetrail_ui.widgets.tile import Tile
+from facetrail_ui.widgets.tile import CameraTile
 
 GAP = 3  # points
 SHAPE = 16 / 9  # most sources' pictures
 
 
 class Grid(QWidget):
-    tile_added = pyqtSignal(Tile)
+    tile_added = pyqtSignal(CameraTile)
 
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self.tiles: dict[Feed, Tile] = {}
+        self.tiles: dict[Feed, CameraTile] = {}
         self.setMinimumSize(480, 200)
         watch(self, session.feeds_changed, self._follow)
 
@@ -34,7 +34,9 @@ class Grid(QWidget):
             tile.hide()
             tile.deleteLater()
         added = [
-            Tile(self._session, feed) for feed in self._session.feeds if feed not in self.tiles
+            CameraTile(self._session, feed)
+            for feed in self._session.feeds
+            if feed not in self.tiles
         ]
         for tile in added:
             tile.setParent(self)

@@ -37,7 +37,7 @@ class NameCard(QFrame):
         )
         words.setAlignment(Qt.AlignmentFlag.AlignVCenter)
         close = parts.icon_button("close", "Cancel", self.dismiss)
-        self._portrait = parts.Portrait(56)
+        self._portrait = parts.PortraitView(56)
         top = row(self._portrait, words, column(close, STRETCH), spacing=10)
         top.setStretch(1, 1)
         layout = column(top, row(self.field, self.save), self.field.hint, margin=14, spacing=10)

@@ -200,7 +200,7 @@ class Options(QComboBox):
         event.ignore()
 
 
-class Portrait(QWidget):
+class PortraitView(QWidget):
     def __init__(self, side: int, pixels: Image | None = None) -> None:
         super().__init__()
         self.pixels = pixels

@@ -13,7 +13,7 @@ from facetrail_ui.core.wording import counted
 from facetrail_ui.widgets import parts, people_dialogs
 from facetrail_ui.widgets.icons import set_icon
 from facetrail_ui.widgets.parts import STRETCH, column, row, watch
-from facetrail_ui.widgets.rows import Row, RowList, person_row
+from facetrail_ui.widgets.rows import ListRow, RowList, person_row
 from facetrail_ui.widgets.theme import colours
 
 
@@ -131,7 +131,7 @@ class PeoplePanel(QWidget):
             wrong = QColor(colours().danger)
             self.photos.set_rows(
                 [
-                    Row(
+                    ListRow(
                         photo,
                         f"Not {person.name}" if photo.correction else f"Photo {number}",
                         person.name,

@@ -8,14 +8,14 @@ from PyQt6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPaintEvent
 from PyQt6.QtWidgets import QSizePolicy, QWidget
 
 from facetrail_models.arrays import Image
-from facetrail_ui.core.photo_import import Candidate, PhotoImport
+from facetrail_ui.core.photo_import import PendingPhoto, PhotoImport
 from facetrail_ui.core.roster import Roster
 from facetrail_ui.core.wording import counted
 from facetrail_ui.widgets import painting, parts
 from facetrail_ui.widgets.dialogs import Dialog, NameField
 from facetrail_ui.widgets.painting import Placement
 from facetrail_ui.widgets.parts import CENTRE, row, watch
-from facetrail_ui.widgets.rows import Row, RowList
+from facetrail_ui.widgets.rows import ListRow, RowList
 from facetrail_ui.widgets.theme import ON_LABEL, STAGE, colours, person_colour
 
 
@@ -27,7 +27,7 @@ class Picker(QWidget):
     def __init__(self, roster: Roster) -> None:
         super().__init__()
         self._roster = roster
-        self.candidate: Candidate | None = None
+        self.candidate: PendingPhoto | None = None
         self.pixels: Image | None = None
         self.name = ""
         self._hovered: int | None = None
@@ -81,7 +81,7 @@ class Picker(QWidget):
         assert event
         return painting.face_at(event.position(), self.rects())
 
-    def _paint_faces(self, painter: QPainter, one: Candidate) -> None:
+    def _paint_faces(self, painter: QPainter, one: PendingPhoto) -> None:
         labels = {
             index: (name, person_colour(self._roster, name), ON_LABEL)
             for index, name in one.named.items()
@@ -147,7 +147,7 @@ class PhotoDialog(Dialog):
         self.another.setEnabled(ready)
         self.another.setVisible(any(len(one.boxes) > 1 for one in photos.candidates))
 
-    def _take_preview(self, candidate: Candidate, pixels: Image) -> None:
+    def _take_preview(self, candidate: PendingPhoto, pixels: Image) -> None:
         if not sip.isdeleted(self) and candidate is self.picker.candidate:
             self.picker.pixels = pixels
             self.picker.update()
@@ -163,16 +163,18 @@ class PhotoDialog(Dialog):
         self.cancel_button.setText("Done")
 
 
-def _row(index: int, one: Candidate) -> Row:
+def _row(index: int, one: PendingPhoto) -> ListRow:
     look = colours()
     if one.chosen is not None:
-        return Row(index, one.path.name, "Will be added", lambda: one.portrait, QColor(look.good))
+        return ListRow(
+            index, one.path.name, "Will be added", lambda: one.portrait, QColor(look.good)
+        )
     if not one.read:
         detail = "Reading…"
     elif one.problem:
         detail = "No face" if one.preview else "Cannot be read"
     elif len(one.boxes) > 1:
-        return Row(
+        return ListRow(
             index,
             one.path.name,
             f"{len(one.boxes)} faces: pick one",
@@ -181,10 +183,10 @@ def _row(index: int, one: Candidate) -> Row:
         )
     else:
         detail = "Added" if one.named else "Left out"
-    return Row(index, one.path.name, detail, lambda: one.portrait)
+    return ListRow(index, one.path.name, detail, lambda: one.portrait)
 
 
-def _advice(one: Candidate) -> str:
+def _advice(one: PendingPhoto) -> str:
     if one.problem or not one.read:
         return one.problem
     if one.chosen is not None:

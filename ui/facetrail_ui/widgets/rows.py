@@ -29,7 +29,7 @@ THUMBNAIL = 62  # points
 
 
 @dataclass(frozen=True)
-class Row:
+class ListRow:
     key: Hashable
     title: str
     detail: str
@@ -38,17 +38,17 @@ class Row:
     ring: QColor | None = None
 
 
-def person_row(roster: Roster, person: Person) -> Row:
+def person_row(roster: Roster, person: Person) -> ListRow:
     """Its key is the person's id."""
     detail = counted(person.photos, "photo") if person.photos else "No photos, so never named"
     if person.corrections:
         detail += f", {counted(person.corrections, 'correction')}"
     portrait = partial(roster.portrait, person)
-    return Row(person.id, person.name, detail, portrait, person_colour(roster, person.name))
+    return ListRow(person.id, person.name, detail, portrait, person_colour(roster, person.name))
 
 
-class _Model(QAbstractListModel):
-    rows: Sequence[Row] = ()
+class _RowModel(QAbstractListModel):
+    rows: Sequence[ListRow] = ()
 
     def rowCount(self, parent: QModelIndex | None = None) -> int:
         return 0 if parent and parent.isValid() else len(self.rows)
@@ -94,7 +94,7 @@ class _Delegate(QStyledItemDelegate):
         painter.restore()
 
 
-def _paint_row(painter: QPainter, option: QStyleOptionViewItem, row: Row) -> None:
+def _paint_row(painter: QPainter, option: QStyleOptionViewItem, row: ListRow) -> None:
     look, area, side = colours(), QRectF(option.rect), ROW_HEIGHT - 10
     square = QRectF(area.left() + 5, area.center().y() - side / 2, side, side)
     paint_portrait(painter, square, row.portrait(), row.ring)
@@ -119,7 +119,7 @@ class RowList(QListView):
         super().__init__()
         self.strikes_out = False
         """Whether selecting a thumbnail means leaving it out."""
-        self._model = _Model(self)
+        self._model = _RowModel(self)
         self.setModel(self._model)
         self.setItemDelegate(_Delegate(self))
         self.setObjectName("rows")
@@ -140,7 +140,7 @@ class RowList(QListView):
         selection.selectionChanged.connect(self.selection_changed)
 
     @property
-    def rows(self) -> Sequence[Row]:
+    def rows(self) -> Sequence[ListRow]:
         return self._model.rows
 
     def chosen(self) -> list[Hashable]:
@@ -158,7 +158,7 @@ class RowList(QListView):
             self._selection.setCurrentIndex(QModelIndex(selection[0].topLeft()), flags.NoUpdate)
         self._selection.select(selection, flags.ClearAndSelect)
 
-    def set_rows(self, rows: Sequence[Row]) -> None:
+    def set_rows(self, rows: Sequence[ListRow]) -> None:
         """What was selected stays so, and the list does not scroll."""
         if self.isWrapping():
             self.setFixedHeight((THUMBNAIL + 8) * (1 if len(rows) <= 4 else 2) + 2)

@@ -14,7 +14,7 @@ from facetrail_ui.core.session import Session
 from facetrail_ui.core.wording import counted, screen_time, time_of_day
 from facetrail_ui.widgets import parts
 from facetrail_ui.widgets.parts import column, row, watch
-from facetrail_ui.widgets.rows import Row, RowList
+from facetrail_ui.widgets.rows import ListRow, RowList
 from facetrail_ui.widgets.theme import person_colour
 
 OFFERED = 2  # likely merges at a time; the next moves up as one is settled
@@ -29,7 +29,7 @@ class MergeOffer(QWidget):
         super().__init__()
         self.pair: tuple[FileFeed, Seen, Seen] | None = None
         self._thumbnails = session.roster.thumbnails
-        self._portraits = parts.Portrait(44), parts.Portrait(44)
+        self._portraits = parts.PortraitView(44), parts.PortraitView(44)
         self.text = parts.label(role="muted", wrap=True)
         self.merge = parts.button("Merge", self._merge)
         self.decline = parts.icon_button("close", "They are two people", self.declined.emit)
@@ -124,14 +124,14 @@ class SeenPanel(QWidget):
         self._question.setVisible(bool(pairs))
         self._enable()
 
-    def _row(self, key: object, feed: Feed, seen: Seen) -> Row:
+    def _row(self, key: object, feed: Feed, seen: Seen) -> ListRow:
         roster = self._session.roster
         when = _visit_times(seen) if feed.live else screen_time(seen.spans)
         if isinstance(feed, FileFeed) and feed.covering:
             when = f"{'Hidden' if seen.number in feed.review.hidden else 'Shown'} · {when}"
         detail = f"{when} · {feed.title}" if len(self._session.feeds) > 1 else when
         ring = person_colour(roster, seen.name) if seen.name else None
-        return Row(
+        return ListRow(
             key, seen.label, detail, partial(roster.thumbnails.of_packed, seen.pictures), ring
         )
 

@@ -25,7 +25,7 @@ _RECORDING = QColor("#d92d2d")
 _REFITS = (QEvent.Type.Resize, QEvent.Type.DevicePixelRatioChange)
 
 
-class Tile(VideoView):
+class CameraTile(VideoView):
     login_wanted = pyqtSignal()
 
     def __init__(self, session: Session, feed: Feed) -> None:

@@ -14,7 +14,7 @@ from facetrail_ui.core.wording import counted
 from facetrail_ui.widgets import parts
 from facetrail_ui.widgets.dialogs import NameField
 from facetrail_ui.widgets.parts import column, row, watch
-from facetrail_ui.widgets.rows import Row, RowList
+from facetrail_ui.widgets.rows import ListRow, RowList
 
 _WHENCE = (
     "Unknown faces that come back in what “facetrail serve” and “facetrail index” have stored "
@@ -71,11 +71,11 @@ class VisitorsPanel(QWidget):
         self.blank.title.setText("Looking…" if visitors is None else "No returning strangers")
         self._show_detail()
 
-    def _row(self, visitor: Visitor) -> Row:
+    def _row(self, visitor: Visitor) -> ListRow:
         places = dict.fromkeys(map(short_source, visitor.sightings))
         detail = f"{counted(len(visitor.sightings), 'sighting')} · {', '.join(places)}"
         picture = partial(self._model.portrait, typical_sighting(visitor))
-        return Row(visitor.number, f"Visitor {visitor.number}", detail, picture)
+        return ListRow(visitor.number, f"Visitor {visitor.number}", detail, picture)
 
     def _chosen(self) -> Visitor | None:
         return next((self._visitors[key] for key in self.list.chosen()), None)
@@ -89,7 +89,7 @@ class VisitorsPanel(QWidget):
         self.title.setText(f"Who is visitor {visitor.number}?" if visitor else "")
         self.sightings.set_rows(
             [
-                Row(one, short_source(one), span(one)[0], partial(self._model.portrait, one))
+                ListRow(one, short_source(one), span(one)[0], partial(self._model.portrait, one))
                 for one in (visitor.sightings if visitor else ())
             ]
         )

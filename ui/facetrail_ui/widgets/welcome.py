@@ -16,7 +16,7 @@ WIDTH = 440  # points
 LISTED_WEBCAMS = 2  # the others are in the File menu
 
 
-class Choice(QPushButton):
+class SourceButton(QPushButton):
     def __init__(self, icon: str, title: str, detail: str, chosen: Callable[[], object]) -> None:
         super().__init__()
         self.setObjectName("choice")
@@ -42,7 +42,7 @@ class Welcome(QWidget):
         logo.setFixedSize(60, 60)
         self.lead = parts.label(role="muted", wrap=True, centre=True)
         self._webcams = column()
-        self.sample = Choice(
+        self.sample = SourceButton(
             "sample", "Play the sample clip", "See it work without a camera", session.open_sample
         )
         content = column(
@@ -51,8 +51,10 @@ class Welcome(QWidget):
             self.lead,
             self._webcams,
             self.sample,
-            Choice("file", "Open a video", "Or drop one anywhere on this window", ask_file),
-            Choice("network", "Connect a network camera", "By its rtsp:// address", ask_address),
+            SourceButton("file", "Open a video", "Or drop one anywhere on this window", ask_file),
+            SourceButton(
+                "network", "Connect a network camera", "By its rtsp:// address", ask_address
+            ),
             parts.label("Faces and names stay on this computer.", "muted", centre=True),
         )
         content.insertSpacing(3, 10)
@@ -71,7 +73,7 @@ class Welcome(QWidget):
         webcams = self._session.webcams
         for webcam in (webcams or [])[:LISTED_WEBCAMS]:
             start = partial(self._session.open, webcam)
-            self._webcams.addWidget(Choice("webcam", str(webcam), "Start this webcam", start))
+            self._webcams.addWidget(SourceButton("webcam", str(webcam), "Start this webcam", start))
         if webcams is None:
             self.lead.setText("Looking for a webcam…")
         elif webcams:

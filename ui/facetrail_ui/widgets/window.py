@@ -24,7 +24,7 @@ from facetrail_ui.widgets.settings_panel import SettingsPanel
 from facetrail_ui.widgets.stage import Stage
 from facetrail_ui.widgets.status_bar import StatusBar
 from facetrail_ui.widgets.theme import ART, apply_theme
-from facetrail_ui.widgets.tile import Tile
+from facetrail_ui.widgets.tile import CameraTile
 from facetrail_ui.widgets.transport import Transport
 from facetrail_ui.widgets.visitors_panel import VisitorsPanel
 from facetrail_ui.widgets.welcome import Welcome
@@ -124,13 +124,13 @@ class MainWindow(QMainWindow):
             room = screen.availableSize() * 0.94
             self.resize(min(SIZE[0], room.width()), min(SIZE[1], room.height()))
 
-    def _adopt(self, tile: Tile) -> None:
+    def _adopt(self, tile: CameraTile) -> None:
         tile.pressed.connect(self._dismiss_card)
         tile.face_chosen.connect(partial(self._name_face, tile))
         tile.login_wanted.connect(partial(self.flows.open_address, tile.feed))
         tile.setFocus()
 
-    def _name_face(self, tile: Tile, target: Target, spot: QRect) -> None:
+    def _name_face(self, tile: CameraTile, target: Target, spot: QRect) -> None:
         """A file waits while the card is open. The face is that of the moment of the click."""
         card = self._open_card(tile, spot, target)
         card.closed.connect(tile.setFocus)

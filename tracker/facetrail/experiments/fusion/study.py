@@ -12,7 +12,7 @@ from facetrail.experiments.fusion.classifiers import split_each_person
 from facetrail.experiments.fusion.features import paper_crops
 from facetrail.experiments.fusion.recogniser import closest_people
 from facetrail.experiments.fusion.scores import MEASURES, measures
-from facetrail.experiments.samples import Sample, person_numbers
+from facetrail.experiments.samples import FaceSample, person_numbers
 from facetrail.experiments.workbench import Workbench
 
 MAX_PHOTOS = 12_000  # memory grows with the square; this many take under 4 GB
@@ -22,7 +22,7 @@ OURS = "facetrail"
 
 
 @dataclass(frozen=True)
-class Result:
+class FusionResult:
     features: str
     classifier: str
     splits: Sequence[Mapping[str, float]]
@@ -50,13 +50,13 @@ class Result:
 
 @dataclass(frozen=True)
 class FusionStudy:
-    results: Sequence[Result]
+    results: Sequence[FusionResult]
     cascade_misses: int
     tested: int
     """Photos in each split."""
 
 
-def check_size(samples: Sequence[Sample]) -> None:
+def check_size(samples: Sequence[FaceSample]) -> None:
     people = len({sample.person for sample in samples})
     if len(samples) > MAX_PHOTOS or people > MAX_PEOPLE:
         raise InputError(
@@ -87,5 +87,5 @@ def run_study(bench: Workbench, splits: int, seed: int) -> FusionStudy:
     for key in scores[0]:
         features, classifier = key.split("/")
         chosen = [str(run[f"{key}/chosen"]) for run in runs if f"{key}/chosen" in run]
-        results.append(Result(features, classifier, [split[key] for split in scores], chosen))
+        results.append(FusionResult(features, classifier, [split[key] for split in scores], chosen))
     return FusionStudy(results, int(cut["missed"].sum()), len(split.asked))

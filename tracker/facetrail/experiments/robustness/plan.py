@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from facetrail.core.errors import InputError
 from facetrail.experiments.choices import Experiment
 from facetrail.experiments.face_sets import FaceSet
-from facetrail.experiments.robustness.treatments import Cover, Light, Treatment
-from facetrail.experiments.samples import GALLERY, Sample, listed
+from facetrail.experiments.robustness.treatments import Light, Occlusion, Treatment
+from facetrail.experiments.samples import GALLERY, FaceSample, listed
 
 EYE_NOISE = (0.0, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4)
 CROPS = {"tight": 0.75, "usual": 1.0, "whole head": 1.4}  # sides, as shares of the usual crop's
@@ -73,7 +73,7 @@ def plan(faces: FaceSet, gallery: Collection[int], wanted: Collection[Experiment
     return [trial for trial in trials if not wanted or trial.experiment in wanted]
 
 
-def _recorded(probes: dict[int, Sample]) -> Iterator[Trial]:
+def _recorded(probes: dict[int, FaceSample]) -> Iterator[Trial]:
     """The conditions that the photos were taken in."""
     groups = defaultdict(list)
     for number, sample in probes.items():
@@ -93,7 +93,7 @@ def _recorded(probes: dict[int, Sample]) -> Iterator[Trial]:
 
 def _occlusion(probes: list[int]) -> Iterator[Trial]:
     yield Trial(Experiment.OCCLUSION, "none", probes)
-    for cover in Cover:
+    for cover in Occlusion:
         yield Trial(
             Experiment.OCCLUSION, cover.value, probes, Treatment(cover=cover), synthetic=True
         )

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from facetrail.experiments.choices import Experiment
 from facetrail.experiments.reporting import Table, percent, write_study
-from facetrail.experiments.robustness.study import FEATURES, Result, RobustnessStudy
+from facetrail.experiments.robustness.study import FEATURES, RobustnessResult, RobustnessStudy
 from facetrail.experiments.workbench import Workbench
 from facetrail.media.reports.plots import COLOURS, figure_uri, keep_to_percent, plot
 
@@ -68,26 +68,26 @@ def write(study: RobustnessStudy, bench: Workbench, out: Path) -> None:
     )
 
 
-def _by_experiment(study: RobustnessStudy) -> list[list[Result]]:
+def _by_experiment(study: RobustnessStudy) -> list[list[RobustnessResult]]:
     groups = ([r for r in study.results if r.experiment == kind] for kind in Experiment)
     return [group for group in groups if group]
 
 
-def _series(results: list[Result]) -> dict[str, list[Result]]:
+def _series(results: list[RobustnessResult]) -> dict[str, list[RobustnessResult]]:
     """By label, a result for each condition."""
     varied = len({result.variant for result in results}) > 1
-    series: dict[str, list[Result]] = {}
+    series: dict[str, list[RobustnessResult]] = {}
     for result in sorted(results, key=lambda result: FEATURES.index(result.features)):
         label = _LABELS[result.features] + f", {result.variant}" * varied
         series.setdefault(label, []).append(result)
     return series
 
 
-def _condition(result: Result) -> str:
+def _condition(result: RobustnessResult) -> str:
     return result.condition + " (synthetic)" * result.synthetic
 
 
-def _table(results: list[Result]) -> Table:
+def _table(results: list[RobustnessResult]) -> Table:
     series = _series(results)
     first = next(iter(series.values()))
     rows = [[label, *(percent(r.accuracy) for r in row)] for label, row in series.items()]
@@ -98,7 +98,7 @@ def _table(results: list[Result]) -> Table:
     return Table(title, [f"{title}: rank-1, %", *map(_condition, first)], rows)
 
 
-def _chart(results: list[Result]) -> str:
+def _chart(results: list[RobustnessResult]) -> str:
     variants = sorted(dict.fromkeys(r.variant for r in results), key=lambda name: name != "default")
     with plot(8, 3.6) as figure:
         axes = figure.subplots()

@@ -22,7 +22,7 @@ _CHUNK = 512  # probes; bounds the memory of their scores against a large galler
 
 
 @dataclass(frozen=True)
-class Result:
+class RobustnessResult:
     experiment: Experiment
     condition: str
     variant: str
@@ -39,7 +39,7 @@ class Result:
 
 @dataclass(frozen=True)
 class RobustnessStudy:
-    results: Sequence[Result]
+    results: Sequence[RobustnessResult]
     gallery: int
     """The photos in it."""
     gallery_misses: int
@@ -64,7 +64,9 @@ def run_study(bench: Workbench, wanted: Collection[Experiment], seed: int) -> Ro
             count = len(trial.probes)
             labels = trial.experiment, trial.condition, trial.variant, features
             accuracy = float(right.sum() / count)
-            results.append(Result(*labels, accuracy, count, count - len(probes), trial.synthetic))
+            results.append(
+                RobustnessResult(*labels, accuracy, count, count - len(probes), trial.synthetic)
+            )
     return RobustnessStudy(results, len(gallery), len(marked) - len(gallery))
 
 

@@ -26,7 +26,7 @@ class Light(StrEnum):
     """The recogniser's own: as much contrast enhancement as the light calls for."""
 
 
-class Cover(StrEnum):
+class Occlusion(StrEnum):
     SUNGLASSES = "upper face"
     SCARF = "lower face"
 
@@ -35,7 +35,7 @@ class Cover(StrEnum):
 class Treatment:
     light: Light = Light.DEFAULT
     eyes_only: bool = True
-    cover: Cover | None = None
+    cover: Occlusion | None = None
     eye_noise: float = 0.0
     """Each eye moves to a random point within this share of the distance between them."""
     zoom: float = 1.0
@@ -73,16 +73,16 @@ def by_eyes(view: FaceView, noise: float, zoom: float, rng: np.random.Generator)
     return replace(view, face=replace(view.face, landmarks=landmarks))
 
 
-def covered(view: FaceView, cover: Cover) -> FaceView:
+def covered(view: FaceView, cover: Occlusion) -> FaceView:
     """Draw dark glasses over the eyes, or a scarf from the tip of the nose down."""
-    if cover == Cover.SUNGLASSES:
+    if cover == Occlusion.SUNGLASSES:
         circle = cv2.ellipse2Poly((0, 0), (135, 100), 0, 0, 360, 15)
         shapes = [eye + np.array(circle) / 1000 for eye in TEMPLATE[:2]]
         shapes.append(np.array([[0.15, 0.42], [0.85, 0.42], [0.85, 0.45], [0.15, 0.45]]))
     else:
         shapes = [np.array([[0.1, 0.72], [0.5, 0.68], [0.9, 0.72], [0.85, 1.2], [0.15, 1.2]])]
     crop, matrix = view.crop.copy(), similarity(TEMPLATE, view.face.landmarks)
-    colour = (15, 15, 15) if cover == Cover.SUNGLASSES else (70, 55, 50)
+    colour = (15, 15, 15) if cover == Occlusion.SUNGLASSES else (70, 55, 50)
     for shape in shapes:
         cv2.fillPoly(crop, [_placed(shape, matrix).round().astype(np.int32)], colour, cv2.LINE_AA)
     return replace(view, crop=crop)

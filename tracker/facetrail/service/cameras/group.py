@@ -131,7 +131,7 @@ class CameraGroup:
         self._ticked_at = -math.inf
         self._recogniser, self._certificates = recogniser, certificates
         self.scheduler = Scheduler(min(orders.workers, max(len(orders.cameras), MIN_WORKERS)))
-        self._cameras: dict[str, _Camera] = {}
+        self._cameras: dict[str, _RunningCamera] = {}
         self.scheduler.start()
         self.obey(orders)
 
@@ -146,7 +146,7 @@ class CameraGroup:
             else:
                 camera.retire()
         for name in orders.cameras.keys() - cameras.keys():
-            cameras[name] = camera = _Camera(name, orders, self._recogniser, self)
+            cameras[name] = camera = _RunningCamera(name, orders, self._recogniser, self)
             camera.connect(orders.decoder_threads, self._certificates)
         self._cameras = cameras
 
@@ -199,7 +199,7 @@ class CameraGroup:
         )
 
 
-class _Camera:
+class _RunningCamera:
     """Its work runs on the scheduler's threads, one step at a time."""
 
     def __init__(

@@ -62,7 +62,7 @@ def spots_from_json(text: str) -> dict[str, tuple[Spot, ...]]:
 
 
 @dataclass(eq=False)
-class _Place:
+class _Poster:
     """A poster, or a face that may turn out to be one."""
 
     box: Box
@@ -74,7 +74,7 @@ class _Place:
 
 
 @dataclass
-class _Stay:
+class _Dwell:
     first: Box
     began: float
     seen_at: float
@@ -91,11 +91,11 @@ class StaticFaces:
         self.spots = tuple(spots)
         """Any thread may read them. They are replaced when there is something new to save."""
         self._posters = [
-            _Place(spot.box, np.array(spot.pattern, np.float32), SETTLED * spot.settled)
+            _Poster(spot.box, np.array(spot.pattern, np.float32), SETTLED * spot.settled)
             for spot in self.spots
         ]
-        self._candidates: list[_Place] = []
-        self._stays: dict[int, _Stay] = {}
+        self._candidates: list[_Poster] = []
+        self._stays: dict[int, _Dwell] = {}
         self._looked_at: float | None = None
         self._saved_at = -math.inf
 
@@ -105,7 +105,7 @@ class StaticFaces:
         faces = []
         for face in result.faces:
             box = _scaled(face.box, 1 / frame.width, 1 / frame.height)
-            stay = self._stays.setdefault(face.id, _Stay(box, now, now))
+            stay = self._stays.setdefault(face.id, _Dwell(box, now, now))
             stay.seen_at, stay.moved = now, stay.moved or box.iou(stay.first) < STILL
             faces.append((box, stay))
         before = self._looked_at
@@ -122,7 +122,7 @@ class StaticFaces:
         )
         return result if len(shown) == len(result.faces) else replace(result, faces=shown)
 
-    def _hides(self, box: Box, stay: _Stay, now: float) -> bool:
+    def _hides(self, box: Box, stay: _Dwell, now: float) -> bool:
         seen = [poster.seen_at for poster in self._posters if poster.box.iou(box) >= NEAR]
         if stay.taught or not seen:
             stay.hidden = False
@@ -133,7 +133,7 @@ class StaticFaces:
         return stay.hidden
 
     def _check_posters(
-        self, frame: Frame, faces: Sequence[tuple[Box, _Stay]], seconds: float, now: float
+        self, frame: Frame, faces: Sequence[tuple[Box, _Dwell]], seconds: float, now: float
     ) -> None:
         others = [box for box, stay in faces if not stay.hidden and not stay.taught]
         for poster in list(self._posters):
@@ -147,7 +147,7 @@ class StaticFaces:
                     self._posters.remove(poster)
 
     def _learn(
-        self, frame: Frame, faces: Sequence[tuple[Box, _Stay]], seconds: float, now: float
+        self, frame: Frame, faces: Sequence[tuple[Box, _Dwell]], seconds: float, now: float
     ) -> None:
         """Any change starts the count afresh, and someone who has walked in starts none."""
         self._candidates = [
@@ -161,7 +161,7 @@ class StaticFaces:
                 continue
             place = next((each for each in self._candidates if each.box.iou(box) >= STILL), None)
             if place is None:
-                new = _Place(box, _pattern(frame, box))
+                new = _Poster(box, _pattern(frame, box))
                 self._candidates = [*self._candidates, new][:MAX_SPOTS]
             elif place.age >= LEARN_AFTER:
                 self._candidates.remove(place)

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from facetrail.service.cameras.snapshots import shrunk
 from facetrail.service.config import MqttConfig
 from facetrail.service.events.delivery import Delivery, DeliveryError
-from facetrail.service.events.mqtt_session import TOO_LARGE, ClosedError, Session
+from facetrail.service.events.mqtt_session import TOO_LARGE, BrokerSession, DisconnectedError
 from facetrail.service.events.store import present
 from facetrail.service.events.topics import Topics, is_discovery
 from facetrail.service.tls import client_context
@@ -55,7 +55,7 @@ class Mqtt(Delivery):
         self._tls = None
         if config.encrypted:
             self._tls = client_context("mqtt", config.ca_file, config.certificate, config.key)
-        self._session: Session | None = None
+        self._session: BrokerSession | None = None
         self._published: dict[str, Payload] = {}
         self._revision: tuple[int, list[str]] | None = None
         """Of the gallery, with the cameras' names."""
@@ -103,11 +103,11 @@ class Mqtt(Delivery):
                 self._session.publish([(self._topics.status, "offline")], retain=True)
             self._session.close()
 
-    def _connect(self) -> Session:
+    def _connect(self) -> BrokerSession:
         # With the same id, the broker ends a dead connection, and sends its will, before this one.
         place = f"{socket.gethostname()} {self._gallery.database.path}"
         client_id = f"facetrail{zlib.crc32(ascii(place).encode()):08x}"
-        session = Session(self._config, client_id, self._topics.status, self._tls)
+        session = BrokerSession(self._config, client_id, self._topics.status, self._tls)
         if self._config.discovery:
             session.listen(self._config.birth_topic, self._on_assistant)
         self._published, self._revision = {}, None
@@ -116,7 +116,7 @@ class Mqtt(Delivery):
     def _on_assistant(self, status: bytes) -> None:
         self._assistant_restarted |= status == self._config.birth_payload.encode()
 
-    def _sync(self, session: Session) -> None:
+    def _sync(self, session: BrokerSession) -> None:
         """Bring the retained topics up to date: all of them if people or cameras have changed."""
         if self._assistant_restarted:
             self._assistant_restarted, self._published, self._revision = False, {}, None
@@ -148,7 +148,7 @@ class Mqtt(Delivery):
             topics[f"{topic}/picture"] = self._footage.latest_scene(camera) or ""
         return topics
 
-    def _replace_all(self, session: Session, wanted: dict[str, Payload]) -> None:
+    def _replace_all(self, session: BrokerSession, wanted: dict[str, Payload]) -> None:
         # The port is left out, so that a move to TLS still clears what was sent without it.
         broker = self._config.host
         known = self._outbox.retained(broker)
@@ -165,7 +165,7 @@ class Mqtt(Delivery):
         current = {*stale, *wanted, *(f"{topic}/event" for topic in wanted)}
         self._refused = {k: v for k, v in self._refused.items() if k in current}
 
-    def _retain(self, session: Session, topics: Mapping[str, Payload]) -> None:
+    def _retain(self, session: BrokerSession, topics: Mapping[str, Payload]) -> None:
         changed = {k: v for k, v in topics.items() if v != self._published.get(k)}
         texts = [(topic, text) for topic, text in changed.items() if isinstance(text, str)]
         self._note_refusals(texts, session.publish(texts, retain=True))
@@ -175,12 +175,12 @@ class Mqtt(Delivery):
                 self._retain_picture(session, topic, self._footage.get(scene[1], Kind.SCENE) or b"")
                 self._published[topic] = scene
 
-    def _retain_picture(self, session: Session, topic: str, scene: bytes) -> None:
+    def _retain_picture(self, session: BrokerSession, topic: str, scene: bytes) -> None:
         """If none fits, the topic is cleared, or the last visitor would stand for this one."""
         messages = [(topic, picture := shrunk(scene, min(session.room(topic), self._picture_room)))]
         try:
             refusals = session.publish(messages, retain=True)
-        except ClosedError:
+        except DisconnectedError:
             self._picture_room, self._events_first = len(picture) / 2, True
             log.warning("A picture of %d bytes may be too large for %s.", len(picture), self.label)
             raise

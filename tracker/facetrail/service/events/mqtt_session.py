@@ -20,11 +20,11 @@ HEADERS = 10  # bytes of a PUBLISH packet beside its topic and payload, at most
 TOO_LARGE = "too large"
 
 
-class ClosedError(DeliveryError):
+class DisconnectedError(DeliveryError):
     """The broker has ended the connection, and has not refused the login."""
 
 
-class Session:
+class BrokerSession:
     """It has no thread of its own, so its owner calls `poll` well within every `KEEPALIVE`.
 
     It speaks MQTT 5, in which alone a broker says what it refuses, or else 3.1.1. It never
@@ -38,7 +38,7 @@ class Session:
         self._answers: dict[int, ReasonCode] = {}
         try:
             self._open(config, client_id, will_topic, tls, MQTTProtocolVersion.MQTTv5)
-        except ClosedError:
+        except DisconnectedError:
             self._open(config, client_id, will_topic, tls, MQTTProtocolVersion.MQTTv311)
 
     def listen(self, topic: str, handle: Callable[[bytes], None]) -> None:
@@ -62,7 +62,7 @@ class Session:
                 for topic, payload in messages[start : start + self._in_flight]
             ]
             if any(message and message.rc for message in sent):
-                raise ClosedError("it closes the connection")
+                raise DisconnectedError("it closes the connection")
             for message in sent:
                 if message is None:
                     refusals.append(TOO_LARGE)
@@ -77,13 +77,13 @@ class Session:
         code, login = self._client.loop(timeout), self._login
         if login is not None and login.is_failure:
             if login == "Unsupported protocol version":
-                raise ClosedError("it speaks neither MQTT 5 nor 3.1.1")
+                raise DisconnectedError("it speaks neither MQTT 5 nor 3.1.1")
             raise DeliveryError(f"it refuses the login ({str(login).lower()})")
         if code is MQTTErrorCode.MQTT_ERR_KEEPALIVE:
             raise DeliveryError("it is silent")
         if code:
             hint = "; check the port, and whether it needs tls" if login is None else ""
-            raise ClosedError(f"it closes the connection{hint}")
+            raise DisconnectedError(f"it closes the connection{hint}")
 
     def close(self) -> None:
         """The broker does not send the last will after this."""
