@@ -1,6 +1,7 @@
 """Reviewing the blur: what is on screen is what is written, by the window and by the command."""
 
 import shutil
+import threading
 
 import numpy as np
 import pytest
@@ -125,11 +126,22 @@ def test_the_style_changes_the_picture(app):
     app.wait(lambda: np.ptp(on_screen(app).grey(middle)) == 0)
 
 
-def test_models_that_cannot_find_every_face_are_refused(launch, doorbell):
+def test_models_that_cannot_find_every_face_are_refused(launch, doorbell, monkeypatch):
+    """The review closes before its job has ended, and still says why."""
     app = launch(doorbell)
     app.pause_at(MOMENT, faces=2)
+    post = app.session.post
+
+    def post_and_wait(call):
+        done = threading.Event()
+        post(lambda: (call(), done.set()))
+        if threading.current_thread().name == "job":
+            done.wait(60)
+
+    monkeypatch.setattr(app.session, "post", post_and_wait)
     app.commands.review.trigger()
-    app.wait(lambda: any(notice.problem for notice in app.notices))
+    app.wait(lambda: not app.session.jobs.running)
+    assert any(each.problem and "needs the CNN detector" in each.text for each in app.notices)
     assert not app.commands.review.isChecked() and not app.window.stage.review.isVisible()
 
 

@@ -145,7 +145,8 @@ class Review:
             self._plan()
 
         def give_up() -> None:
-            if job is self._jobs[-1]:  # and not one that was cancelled before another began
+            if job in self._jobs[-1:]:  # and not one that was cancelled before another began
+                self._jobs.pop()  # it is not cancelled now, so that its error is told
                 self.switch(False)
 
         try:
