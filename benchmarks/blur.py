@@ -22,7 +22,7 @@ from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
 from facetrail.core.picture import Photo, Picture, cut
 from facetrail.core.threads import limit_threads
-from facetrail.detection.choosing import make_detector
+from facetrail.detection.factory import make_detector
 from facetrail.evaluation.truth import Truth, read_truth
 from facetrail.library.enrolment import enrol_folder
 from facetrail.media.photos import read_photo

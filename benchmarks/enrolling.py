@@ -17,8 +17,8 @@ from common import data_folder, print_markdown
 from facetrail import load_models
 from facetrail.core.faces import FaceView
 from facetrail.core.threads import limit_threads
-from facetrail.detection.choosing import make_detector
 from facetrail.detection.detector import Detector
+from facetrail.detection.factory import make_detector
 from facetrail.library.enrolment.choosing import belonging
 from facetrail.media.photos import read_photo
 from facetrail.recognition.fusion import Embedding

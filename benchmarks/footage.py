@@ -18,7 +18,7 @@ from common import data_folder
 from facetrail import VideoFile
 from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
-from facetrail.detection.choosing import make_detector
+from facetrail.detection.factory import make_detector
 from facetrail.evaluation.truth import Truth, TruthBox
 from facetrail_models.arrays import Image
 from facetrail_models.sets import ModelSet

@@ -17,7 +17,7 @@ from common import data_folder, print_markdown
 from facetrail import Gallery, load_models
 from facetrail.core import samples
 from facetrail.core.faces import FaceView
-from facetrail.detection.choosing import make_detector
+from facetrail.detection.factory import make_detector
 from facetrail.media.photos import read_photo
 from facetrail.recognition.fusion import CNN, TEXTURE
 from facetrail.recognition.identifier import Identifier

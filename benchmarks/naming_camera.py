@@ -12,7 +12,7 @@ import numpy as np
 
 import facetrail
 from common import video_of
-from facetrail.recognition.cohort import SITTERS_FILE, load_sheet
+from facetrail.recognition.cohort import CALIBRATION_SET_FILE, load_sheet
 from facetrail.recognition.fusion import CNN, TEXTURE, Embedding
 from facetrail.recognition.identifier import Identifier
 from facetrail.recognition.template import Template
@@ -80,7 +80,7 @@ def _gallery() -> Iterator[facetrail.Gallery]:
 
 
 def _fill(bench: Bench, gallery: facetrail.Gallery, size: int) -> None:
-    random, views = np.random.default_rng(0), load_sheet(SITTERS_FILE)[0][:ENROLLED_FROM]
+    random, views = np.random.default_rng(0), load_sheet(CALIBRATION_SET_FILE)[0][:ENROLLED_FROM]
     specks = [replace(view, crop=view.crop[::16, ::16].copy()) for view in views]
     real = [photo for photos in bench.unseen.values() for photo in photos if photo]
     for person in range(size):

@@ -17,7 +17,7 @@ from common import data_folder, video_of
 from facetrail import VideoFile
 from facetrail.core.faces import Detection, FaceView
 from facetrail.core.geometry import Box
-from facetrail.detection.choosing import make_detector
+from facetrail.detection.factory import make_detector
 from facetrail.evaluation.truth import read_truth
 from facetrail.experiments.cache import Cache
 from facetrail.experiments.face_sets import subject, view_of

@@ -22,7 +22,7 @@ from facetrail.core.faces import FaceView
 from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
 from facetrail.core.results import FaceState, TrackedFace
-from facetrail.detection.choosing import make_detector
+from facetrail.detection.factory import make_detector
 from facetrail.evaluation.naming import FaceOutcome
 from facetrail.evaluation.scorer import Finding, Scorer, Scores
 from facetrail.evaluation.truth import Truth, read_truth

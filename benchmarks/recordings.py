@@ -23,7 +23,7 @@ import numpy as np
 from facetrail import Enroller, Gallery, load_models
 from facetrail.core.faces import FaceView
 from facetrail.core.threads import limit_threads
-from facetrail.detection.choosing import make_detector
+from facetrail.detection.factory import make_detector
 from facetrail.library.grouping import MAX_GROUPED
 from facetrail.library.matching import History
 from facetrail.library.search import Search

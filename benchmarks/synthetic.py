@@ -12,7 +12,7 @@ import numpy as np
 from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
 from facetrail.core.picture import Picture, resize
-from facetrail.detection.choosing import make_detector
+from facetrail.detection.factory import make_detector
 from facetrail.media.drawing import paste
 from facetrail.media.photos import read_photo
 from facetrail_models.arrays import Image

@@ -21,8 +21,8 @@ from facetrail import VideoFile, load_models
 from facetrail.core.faces import Detection
 from facetrail.core.geometry import Box
 from facetrail.core.picture import Photo, Picture, resize
-from facetrail.detection.choosing import make_detector
 from facetrail.detection.detector import Detector
+from facetrail.detection.factory import make_detector
 from facetrail.detection.merging import CLEAR_SCORE, SURE_SCORE
 from facetrail.media.photos import read_photo
 from facetrail.media.tables import read_table

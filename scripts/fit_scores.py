@@ -26,23 +26,26 @@ from facetrail.recognition.scoring import (
     RATES,
     WEAK_TERMS,
     Faces,
-    bar_terms,
     faces_of,
     margin,
     ratio_terms,
+    threshold_terms,
 )
 from facetrail_models.arrays import Floats
 from naming_sets import FITTED, Bench, People, colourless, far_away
 
 TEMPLATES, MOST_PAIRS = 500, 20_000  # drawn from each set
 MOST_STRANGER_PAIRS = 60_000
-BAR_RATE = 1e-3
-SOFTNESS = 0.2  # z-scores; impostors just under the bar count too, since so few lie above it
-MISS_SOFTNESS = 0.7  # z-scores; naming asks for rates on both sides of the bar's
-MISS_PRICE, HEIGHT_PRICE = 6.0, 0.2  # of a genuine pair under the bar, and of a z-score of bar
+THRESHOLD_RATE = 1e-3
+SOFTNESS = 0.2  # z-scores; impostors just under the threshold count too, since so few lie above it
+MISS_SOFTNESS = 0.7  # z-scores; naming asks for rates on both sides of the threshold's
+MISS_PRICE, HEIGHT_PRICE = (
+    6.0,
+    0.2,
+)  # of a genuine pair under the threshold, and of a z-score of threshold
 RIDGE, WEAK_RIDGE = 0.03, 0.01  # keep a trait that few sets show from explaining their chance
-CAUTION = 1.6  # other people pass the bar more often than those whom it was fitted on
-ROUNDS = 5  # of weighting up the sets whose impostors still pass the bar too often
+CAUTION = 1.6  # other people pass the threshold more often than those whom it was fitted on
+ROUNDS = 5  # of weighting up the sets whose impostors still pass the threshold too often
 
 # For the built-in embedder. These were chosen on people whom its training held out.
 LEARNT = 0.7  # one person's z-score, as a share of what it is for the people of LFW whom it learnt
@@ -132,12 +135,12 @@ def paired(
     return Pairs(label, one_camera, first, second, z, *kinds)
 
 
-def fit_bar(everything: list[Pairs], *, weak: bool) -> tuple[Floats, Floats]:
-    """The bar that the most genuine pairs clear, while few impostors of any set do.
+def fit_threshold(everything: list[Pairs], *, weak: bool) -> tuple[Floats, Floats]:
+    """The threshold that the most genuine pairs clear, while few impostors of any set do.
 
     Also gives how far impostors reach beyond it, at each of `RATES`.
     """
-    terms = [bar_terms(p.a, p.b) for p in everything]
+    terms = [threshold_terms(p.a, p.b) for p in everything]
     if not weak:
         for each in terms:
             each[..., -WEAK_TERMS:] = 0
@@ -157,35 +160,43 @@ def fit_bar(everything: list[Pairs], *, weak: bool) -> tuple[Floats, Floats]:
     mean, varying = weights @ x, x.std(axis=0) > 0
     ridge = (WEAK_RIDGE if weak else RIDGE) * x.var(axis=0).clip(0.1) * varying
 
-    def loss(bar: Floats, prices: Floats) -> tuple[float, Floats]:
-        over = (z - x @ bar) / SOFTNESS
+    def loss(threshold: Floats, prices: Floats) -> tuple[float, Floats]:
+        over = (z - x @ threshold) / SOFTNESS
         near = over > -9
-        missed = expit((own_x @ bar - own_z) / MISS_SOFTNESS + 1)
+        missed = expit((own_x @ threshold - own_z) / MISS_SOFTNESS + 1)
         value = prices[near] @ np.logaddexp(0, over[near]) * SOFTNESS
-        value += MISS_PRICE * own_weights @ missed + HEIGHT_PRICE * mean @ bar + ridge @ bar**2 / 2
+        value += (
+            MISS_PRICE * own_weights @ missed
+            + HEIGHT_PRICE * mean @ threshold
+            + ridge @ threshold**2 / 2
+        )
         slope = MISS_PRICE * (own_weights * missed * (1 - missed)) @ own_x / MISS_SOFTNESS
-        slope += HEIGHT_PRICE * mean + ridge * bar - (prices[near] * expit(over[near])) @ x[near]
+        slope += (
+            HEIGHT_PRICE * mean + ridge * threshold - (prices[near] * expit(over[near])) @ x[near]
+        )
         return value, slope
 
-    bar = np.eye(x.shape[1])[0] * 4
+    threshold = np.eye(x.shape[1])[0] * 4
     for _ in range(ROUNDS):
-        bar = minimize(loss, bar, (weights / BAR_RATE,), jac=True, tol=1e-3).x
-        passing = np.bincount(owner, expit((z - x @ bar) / SOFTNESS)) / np.bincount(owner)
-        weights *= np.clip(passing / max(BAR_RATE, shares @ passing), 1, 4)[owner] ** 0.5
-    reached = margin(z, x @ bar)
-    rates = RATES[:-1] / np.where(RATES[:-1] <= BAR_RATE, WEAK_CAUTION if weak else CAUTION, 1)
+        threshold = minimize(loss, threshold, (weights / THRESHOLD_RATE,), jac=True, tol=1e-3).x
+        passing = np.bincount(owner, expit((z - x @ threshold) / SOFTNESS)) / np.bincount(owner)
+        weights *= np.clip(passing / max(THRESHOLD_RATE, shares @ passing), 1, 4)[owner] ** 0.5
+    reached = margin(z, x @ threshold)
+    rates = RATES[:-1] / np.where(
+        RATES[:-1] <= THRESHOLD_RATE, WEAK_CAUTION if weak else CAUTION, 1
+    )
     margins = np.quantile(reached, 1 - rates, weights=weights, method="inverted_cdf")
     # The last decade alone rests on few pairs.
     slope = (margins[-1] - margins[-3]) / np.log(RATES[-4] / RATES[-2])
     slope *= WEAK_TAIL if weak else 1
-    return bar, np.append(margins, margins[-1] + slope * np.log(RATES[-2] / RATES[-1]))
+    return threshold, np.append(margins, margins[-1] + slope * np.log(RATES[-2] / RATES[-1]))
 
 
-def fit_ratio(everything: list[Pairs], bar: Floats) -> Floats:
+def fit_ratio(everything: list[Pairs], threshold: Floats) -> Floats:
     """Logistic regression at even odds, with each set counting alike."""
     rows = []
     for p in everything:
-        terms = ratio_terms(p.a, p.b, p.z, bar_terms(p.a, p.b) @ bar)
+        terms = ratio_terms(p.a, p.b, p.z, threshold_terms(p.a, p.b) @ threshold)
         rows += [_rows(terms, p.genuine), -_rows(terms, p.impostor)] if len(p.genuine) else []
     x, sizes = np.vstack(rows), list(map(len, rows))
     weights = np.repeat(np.divide(1 / len(rows), sizes), sizes)
@@ -205,10 +216,10 @@ def fit(models: str, cache: Path) -> dict[str, object]:
             if p.label.startswith("LFW") and "glasses" not in p.label:  # those hide what it learnt
                 p.z.flat[p.genuine] *= LEARNT
         everything += [paired(*s, calibration, MOST_STRANGER_PAIRS) for s in passers_by(bench)]
-    bar, margins = fit_bar(everything, weak=weak)
-    model = {"separation": calibration.separation, "bar": bar, "margins": margins}
+    threshold, margins = fit_threshold(everything, weak=weak)
+    model = {"separation": calibration.separation, "threshold": threshold, "margins": margins}
     for key, wanted in ("any_camera", False), ("one_camera", True):
-        model[key] = fit_ratio([p for p in everything if p.one_camera == wanted], bar)
+        model[key] = fit_ratio([p for p in everything if p.one_camera == wanted], threshold)
     return {key: np.round(np.asarray(value, float), 3).tolist() for key, value in model.items()}
 
 

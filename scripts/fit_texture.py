@@ -15,7 +15,7 @@ import scipy.linalg
 from sklearn.utils.extmath import randomized_svd
 
 from facetrail.core.faces import FaceView
-from facetrail.detection.choosing import make_detector
+from facetrail.detection.factory import make_detector
 from facetrail.media.photos import read_photo
 from facetrail.recognition.alignment import TEMPLATE, align, aligned_view, inner_face
 from facetrail.recognition.cohort import distant, shadowed

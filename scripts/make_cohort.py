@@ -18,8 +18,8 @@ import cv2
 import numpy as np
 
 from facetrail.core.faces import FaceView
-from facetrail.detection.choosing import make_detector
 from facetrail.detection.detector import Detector
+from facetrail.detection.factory import make_detector
 from facetrail.experiments.face_sets import subject
 from facetrail.media.photos import read_photo
 from facetrail.recognition.alignment import TEMPLATE, align, aligned_view, similarity

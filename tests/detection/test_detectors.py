@@ -11,8 +11,8 @@ from facetrail.core.errors import InputError
 from facetrail.core.geometry import Box
 from facetrail.core.picture import Photo
 from facetrail.core.settings import DetectorKind, Settings
-from facetrail.detection.choosing import make_detector
 from facetrail.detection.cuts import Cut, Cuts
+from facetrail.detection.factory import make_detector
 from facetrail.detection.scene import Scene
 from facetrail.detection.viola_jones import CASCADE, load_cascade
 from facetrail.media.photos import read_photo

@@ -15,9 +15,9 @@ from facetrail.core.exposure import UNCHANGED
 from facetrail.core.faces import FaceView
 from facetrail.core.geometry import Box
 from facetrail.core.picture import Corrected, Photo
-from facetrail.detection.choosing import make_detector
+from facetrail.detection.factory import make_detector
 from facetrail.media.photos import read_photo
-from facetrail.recognition.quality import promise
+from facetrail.recognition.quality import expected_quality
 
 
 @pytest.fixture(params=["cnn_models", "builtin_models"])
@@ -64,7 +64,7 @@ def test_a_turned_photo_gives_the_upright_one_s_face(models, portrait, turn):
     assert (upright.turn, face.turn) == (0, turn)
     assert view.box_in_view(face.box).iou(upright.box) > 0.85
     assert view.points_in_view(face.landmarks) == pytest.approx(upright.landmarks, abs=3)
-    assert promise(face) == pytest.approx(promise(upright), abs=0.05)
+    assert expected_quality(face) == pytest.approx(expected_quality(upright), abs=0.05)
     assert detector.examine(photo, face.box).turn == turn
     left_eye, right_eye, nose, *_ = FaceView.of(photo, face).face.landmarks
     assert left_eye[0] < nose[0] < right_eye[0] and left_eye[1] < nose[1]

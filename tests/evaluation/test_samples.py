@@ -3,7 +3,7 @@
 import av
 import pytest
 
-from facetrail.detection.choosing import make_detector
+from facetrail.detection.factory import make_detector
 from facetrail.evaluation.clips import find_clips
 from facetrail.media.files import VideoFile
 

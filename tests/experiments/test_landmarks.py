@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from facetrail.core.geometry import Box
 from facetrail.core.picture import Photo
-from facetrail.detection.choosing import make_detector
+from facetrail.detection.factory import make_detector
 from facetrail.detection.landmarks import LandmarkFinder, window_of
 from facetrail.experiments.face_sets import subject
 from facetrail.media.photos import read_photo

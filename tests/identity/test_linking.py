@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from facetrail import Gallery, Settings
 from facetrail.core.faces import FaceView
 from facetrail.core.geometry import Box
-from facetrail.detection.choosing import make_detector
+from facetrail.detection.factory import make_detector
 from facetrail.identity import clustering
 from facetrail.identity.clustering import cluster
 from facetrail.identity.cues import motion_terms

@@ -2,7 +2,7 @@ import dataclasses
 
 import pytest
 
-from facetrail.recognition.cohort import SITTERS_FILE, load_sheet
+from facetrail.recognition.cohort import CALIBRATION_SET_FILE, load_sheet
 from facetrail.recognition.identifier import Identifier
 from facetrail.storage.gallery import Gallery
 from facetrail_models.embedder import Embedder
@@ -17,7 +17,7 @@ def gallery():
 @pytest.fixture(scope="session")
 def orl():
     """Eight views each of 32 people. They calibrate, so they test behaviour and not rates."""
-    return load_sheet(SITTERS_FILE)
+    return load_sheet(CALIBRATION_SET_FILE)
 
 
 @pytest.fixture(scope="session")

@@ -50,9 +50,10 @@ def test_calibration_runs_once_and_again_if_its_cache_is_damaged(
     for _ in range(2):
         assert same(calibration_for(embedder), expected)
     assert len(runs) == 1
-    (file,) = platformdirs.user_cache_path("facetrail").glob("cohort-*")
+    (file,) = platformdirs.user_cache_path("facetrail").glob("calibrations/*")
     if damage == "other arrays":
-        np.savez(file, np.ones(3))
+        with file.open("wb") as opened:
+            np.savez(opened, np.ones(3))
     else:
         file.write_bytes(file.read_bytes()[:-9] if damage == "cut" else damage)
     assert same(calibration_for(embedder), expected)

@@ -12,11 +12,11 @@ from hypothesis.extra.numpy import arrays
 
 from facetrail.core.faces import Detection, FaceView
 from facetrail.core.geometry import Box
-from facetrail.detection.choosing import make_detector
+from facetrail.detection.factory import make_detector
 from facetrail.media.photos import read_photo
 from facetrail.recognition.alignment import TEMPLATE, align, aligned_view, similarity
-from facetrail.recognition.fusion import SETTING, Embedding, FusedEmbedder, pool, stack
-from facetrail.recognition.quality import GOOD_QUALITY, MIN_QUALITY, promise, view_quality
+from facetrail.recognition.fusion import CAMERA_COLOUR, Embedding, FusedEmbedder, pool, stack
+from facetrail.recognition.quality import GOOD_QUALITY, MIN_QUALITY, expected_quality, view_quality
 
 
 @pytest.fixture(scope="module")
@@ -83,7 +83,7 @@ def test_quality_falls_with_size_pose_cover_blur_darkness_and_a_cut(orl):
     ]
     assert view_quality(view) > 0.8
     assert [view_quality(other) < GOOD_QUALITY for other in worse] == [True] * 6
-    assert promise(replace(face, box=Box(0, 0, 12, 12))) < MIN_QUALITY
+    assert expected_quality(replace(face, box=Box(0, 0, 12, 12))) < MIN_QUALITY
 
 
 @given(
@@ -123,11 +123,11 @@ def test_monochrome_is_seen_through_a_tint(embedder, portraits):
     assert [embedder.embed(replace(view, crop=crop)).monochrome for crop in crops] == [0, 1, 1]
 
 
-def test_settings_are_near_until_the_colours_change(embedder, portraits):
+def test_camera_colours_are_near_until_the_light_changes(embedder, portraits):
     view = portraits[0]
     dimmer, bluer = ((view.crop * gain).astype(np.uint8) for gain in (0.8, (1, 0.8, 0.55)))
     rows = stack([embedder.embed(replace(view, crop=c)) for c in (view.crop, dimmer, bluer)])
-    _, dimmed, tinted = np.linalg.norm(rows[:, SETTING] - rows[0, SETTING], axis=1)
+    _, dimmed, tinted = np.linalg.norm(rows[:, CAMERA_COLOUR] - rows[0, CAMERA_COLOUR], axis=1)
     assert tinted > 4 * dimmed
 
 

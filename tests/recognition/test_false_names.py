@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from facetrail.core.faces import FaceView
-from facetrail.detection.choosing import make_detector
+from facetrail.detection.factory import make_detector
 from facetrail.experiments.face_sets import subject, view_of
 from facetrail.media.photos import read_photo
 from facetrail.recognition.gallery_copy import GalleryCopy

@@ -7,8 +7,8 @@ from hypothesis.extra.numpy import arrays
 
 from facetrail.recognition.alignment import inner_face
 from facetrail.recognition.cohort import shadowed
-from facetrail.recognition.features import LBP_BINS, hog, lbp
 from facetrail.recognition.illumination import hardness, local_contrast, tan_triggs
+from facetrail.recognition.texture import LBP_BINS, hog, lbp
 
 pictures = arrays(np.uint8, (16, 16))
 

@@ -7,7 +7,7 @@ import pytest
 
 from facetrail import VideoFile
 from facetrail.core.faces import FaceView
-from facetrail.detection.choosing import make_detector
+from facetrail.detection.factory import make_detector
 from facetrail.evaluation.truth import read_truth
 from facetrail.identity.sampling import SUPPORT
 from facetrail.library.enrolment import enrol_folder

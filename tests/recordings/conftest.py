@@ -7,7 +7,7 @@ import pytest
 
 from facetrail import Gallery
 from facetrail.core.faces import FaceView
-from facetrail.detection.choosing import make_detector
+from facetrail.detection.factory import make_detector
 from facetrail.indexing.indexer import Indexer
 from facetrail.indexing.parts import Reading, track_part
 from facetrail.library.enroller import Enroller

@@ -17,7 +17,7 @@ from facetrail import Enroller, Gallery, VideoFile, save_timeline, timeline
 from facetrail.core.errors import InputError
 from facetrail.core.frame import plane_pixels
 from facetrail.core.geometry import Box
-from facetrail.detection.choosing import make_detector
+from facetrail.detection.factory import make_detector
 from facetrail.evaluation.truth import read_truth
 from facetrail.library.enrolment import enrol_folder
 from facetrail.media.photos import read_photo

@@ -153,7 +153,7 @@ def test_a_small_face_that_passes_behind_something_keeps_its_id(play):
 def test_a_face_too_poor_to_embed_still_has_a_picture(recogniser, heads, monkeypatch):
     pixels = WALL.copy()
     heads["ORL 5"].draw(pixels, 240, 160, 70)
-    monkeypatch.setattr("facetrail.identity.sampling.promise", lambda detection: 0.05)
+    monkeypatch.setattr("facetrail.identity.sampling.expected_quality", lambda detection: 0.05)
     (face,) = Pipeline(recogniser).process(frame_of(pixels, 1, 0)).faces
     assert (len(face.views), face.score) == (1, None)
 

@@ -11,8 +11,8 @@ from benchmarks.synthetic import frames_of, wall
 
 from facetrail import Enroller, Gallery, PhotoIdentifier, Settings, VideoFile, replay
 from facetrail.core.picture import Photo
-from facetrail.detection.choosing import make_detector
 from facetrail.detection.cuts import Cut, Cuts
+from facetrail.detection.factory import make_detector
 from facetrail.redaction import survey
 from facetrail.redaction.plan import Redaction
 from facetrail.tracking.tracker import Tracker

@@ -9,7 +9,7 @@ from benchmarks.synthetic import Head, frames_of, wall
 
 from facetrail import Settings, VideoFile
 from facetrail.core.geometry import Box
-from facetrail.detection.choosing import make_detector
+from facetrail.detection.factory import make_detector
 from facetrail.media.photos import read_photo
 from facetrail.tracking.tracker import Tracker
 

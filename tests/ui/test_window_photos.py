@@ -7,7 +7,7 @@ import pytest
 
 from facetrail import Gallery, VideoFile
 from facetrail.core.faces import FaceView
-from facetrail.detection.choosing import make_detector
+from facetrail.detection.factory import make_detector
 from facetrail.media.photos import read_photo
 from facetrail.storage.sightings import Sightings, put_sighting
 

@@ -129,7 +129,7 @@ def _is_installed(package: str) -> bool:
 def check_models(choice: str | None, device: Device) -> Diagnosis:
     """Load and calibrate the set that other commands would, if it is on this machine."""
     from facetrail.cli.options import DEFAULT_THREADS, open_models
-    from facetrail.detection.choosing import make_detector
+    from facetrail.detection.factory import make_detector
     from facetrail.recognition.calibration import calibration_for
     from facetrail.recognition.fusion import FusedEmbedder
     from facetrail_models import hub

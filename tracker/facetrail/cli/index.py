@@ -56,7 +56,7 @@ def index(
 ) -> None:
     """Track the faces in recordings and store them as sightings, for `search` and `visitors`."""
     from facetrail.core.threads import cores
-    from facetrail.detection.choosing import make_detector
+    from facetrail.detection.factory import make_detector
     from facetrail.indexing.indexer import Indexer
     from facetrail.indexing.parts import Reading
     from facetrail.indexing.workers import LocalWorkers, Workers

@@ -72,7 +72,7 @@ def replay(
     from facetrail.media.fingerprints import check_unchanged, fingerprint
     from facetrail.media.images import ImageFolder, open_video
     from facetrail.media.tables import write_csv
-    from facetrail.recognition.liveness import FinalVerdicts
+    from facetrail.recognition.liveness import FinalLiveness
     from facetrail.timelines import exports
     from facetrail.timelines.as_live import AsLive
     from facetrail.timelines.cast_picture import CAST_SUFFIXES, cast_picture
@@ -116,7 +116,7 @@ def replay(
         live: list[Sink] = [scorer.add] if scorer else []
         if as_live:
             live += [seen.add, *lines, *([writer.write] if writer else [])]
-        if verdicts := FinalVerdicts() if liveness else None:
+        if verdicts := FinalLiveness() if liveness else None:
             live.append(verdicts.add)
         loaded = options.open_models(models, threads, device)
         timeline = analyse(source, loaded, gallery, settings, live)

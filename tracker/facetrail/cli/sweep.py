@@ -51,7 +51,7 @@ def sweep(
     device: options.DeviceChoice = Device.CPU,
 ) -> None:
     """Compare quality and CPU cost over N, the detector, and flow and Kalman on or off."""
-    from facetrail.detection.choosing import make_detector
+    from facetrail.detection.factory import make_detector
     from facetrail.evaluation.clips import find_clips
     from facetrail.evaluation.runs import Bench, Run
     from facetrail.evaluation.sweep import Point, sweep_table, write_plot

@@ -35,10 +35,7 @@ SQUEEZE = 0.97  # a region is shrunk this far where that saves a whole row of pa
 STRETCH = 1.2  # a picture is stretched this far to fill its canvas: padding hides faces at its edge
 CELL = 96  # px; a `redetect` crop; in 64 px, profiles score far lower
 CELL_FACES = 34, 46  # px in it; a small face needs room to move, and a large profile its detail
-DARK, MOST_GAIN = (
-    60,
-    4.0,
-)  # a face below this grey level is raised to it, by at most this factor
+DARK, MOST_GAIN = 60, 4.0  # a face below this grey level is raised to it, by at most this factor
 STRIP = 16  # crops per call
 CLOSE, CLOSE_FACE = 128, 64  # px; a `close_look` crop, for exact landmarks
 ROOM = 1.67  # a face that is cropped to its edges is found only on a canvas this much larger

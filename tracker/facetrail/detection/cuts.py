@@ -70,9 +70,8 @@ class Cuts:
 
 def _motion(one: Image, other: Image) -> float:
     """The mean over rows of the change in each."""
-    return cv2.sumElems(cv2.subtract(cv2.absdiff(one, other), np.full_like(one, NOISE)))[0] / len(
-        one
-    )
+    change = cv2.subtract(cv2.absdiff(one, other), np.full_like(one, NOISE))
+    return cv2.sumElems(change)[0] / len(one)
 
 
 def _is_flash(before: Image, now: Image) -> bool:

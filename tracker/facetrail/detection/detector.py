@@ -83,7 +83,7 @@ class Detector(ABC):
         return level if level and level.score > face.score - 0.01 else face
 
     def close_look(self, picture: Picture, box: Box, roll: float) -> Detection | None:
-        """The face at this box in a larger crop. It is a second opinion: things score less here."""
+        """The face at this box in a larger crop. It is a second opinion: non-faces score less."""
         return self._closely(picture, box, in_steps(roll))
 
     def other_turn(

@@ -12,8 +12,8 @@ MAX_FACES = 200  # in one picture; past it, the least sure ones are left out
 SAME_FACE_IOU = 0.35  # two real faces rarely overlap more while both can still be detected
 VOTING_IOU, VOTING_POWER = 0.6, 8  # cells that overlap this much vote, by this power of their score
 SURE_SCORE = 0.7  # enough to start a track on; hands, ears and patterns seldom score more
-FACE_SCORE = 0.77  # parts the mean scores of faces from those of things: scripts/fit_face_score.py
-CLEAR_SCORE = 0.88  # things, and faces that are the wrong way up, hardly ever score as much
+FACE_SCORE = 0.77  # parts the mean scores of faces from false tracks': scripts/fit_face_score.py
+CLEAR_SCORE = 0.88  # non-faces, and faces that are the wrong way up, hardly ever score it
 
 
 def distinct(faces: Iterable[Detection]) -> list[Detection]:

@@ -36,7 +36,7 @@ SPREAD = 0.2  # the standard deviation of the logarithm of the stretch that one 
 SCORE_WORTH = 40.0  # of log-likelihood for a unit of score; squeezed to half, a face loses 0.07
 NO_FACE = 0.6 * SCORE_WORTH - 8  # the log-likelihood where the face is not found at all
 USUAL_ODDS, ODD_ODDS, RECORDER_ODDS = 6.0, 3.5, 1.5  # log-odds for the likeliest stretch
-ODD_DOUBT, USUAL_DOUBT = 0.2, 0.5  # the mean misfit of faces at which they are tried
+ODD_MISFIT, USUAL_MISFIT = 0.2, 0.5  # the mean misfit of faces at which they are tried
 FRONTAL = 0.3  # the nose's offset in face heights from eyes to mouth; a profile is narrow anyway
 TELLING_SCORE = 0.82  # a face that scores less under every stretch is covered, or is none
 LEAST_SIZE = 20  # px; the proportions of a smaller face are mostly the detector's guess
@@ -84,8 +84,8 @@ class Squeeze:
             if face.score >= SURE_SCORE or self.is_odd:
                 misfit = _misfit(face, picture.stretch)
                 self._misfit = misfit if self._misfit is None else 0.7 * self._misfit + 0.3 * misfit
-        doubt = ODD_DOUBT if self.is_odd else USUAL_DOUBT
-        if not faces or time < self._due_at or abs(self._misfit or 0) < doubt:
+        least = ODD_MISFIT if self.is_odd else USUAL_MISFIT
+        if not faces or time < self._due_at or abs(self._misfit or 0) < least:
             return False
         changed = self.try_on(picture, faces)
         self._pause = PAUSES[0] if changed else min(3 * self._pause, PAUSES[1])

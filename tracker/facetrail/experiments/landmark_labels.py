@@ -11,7 +11,7 @@ from facetrail.detection.viola_jones import load_cascade
 from facetrail_models.arrays import Floats, Image
 from facetrail_models.yunet import YuNet, padded
 
-MAYBE_FACE = 0.4  # YuNet's score; a window on such a thing is not taught as background
+MAYBE_FACE = 0.4  # YuNet's score; a window on one is not taught as background
 SURE_FACE = 0.8  # YuNet's score; below it the landmarks are too loose to learn from
 MIRRORED = [1, 0, 2, 4, 3]
 """The order of the landmarks in a mirror image."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from facetrail.core.faces import Detection, FaceView
 from facetrail.core.geometry import Box
-from facetrail.detection.choosing import make_detector
+from facetrail.detection.factory import make_detector
 from facetrail.experiments.cache import Cache, digest
 from facetrail.experiments.face_sets import FaceSet, subject, view_of
 from facetrail.experiments.progress import ShowProgress

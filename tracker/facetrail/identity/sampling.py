@@ -15,7 +15,7 @@ from facetrail.identity.fit import FIT
 from facetrail.identity.tracklets import Appearance, Position, Tracklet
 from facetrail.recognition.context import context_of
 from facetrail.recognition.identifier import Identifier
-from facetrail.recognition.quality import GOOD_QUALITY, MIN_QUALITY, promise
+from facetrail.recognition.quality import GOOD_QUALITY, MIN_QUALITY, expected_quality
 from facetrail.recognition.template import Template
 from facetrail.tracking.flow import Patch
 from facetrail.tracking.track import TOUCHING_IOU, Track
@@ -130,7 +130,7 @@ class OpenTracklet:
             return 0.0
         if not self._asked:
             return np.inf
-        waited, quality = self.end - self._asked.time, promise(self.track.last_detection)
+        waited, quality = self.end - self._asked.time, expected_quality(self.track.last_detection)
         if quality < MIN_QUALITY:  # only its context can be had
             return waited / RECHECK
         if waited >= PAUSE / 2 and (self.shaken or not self.appearance.template):
@@ -152,7 +152,7 @@ class OpenTracklet:
         if not (face := detector.examine(frame, position.box, roll)):
             return None
         self._asked = _Sample(self.end, patch, Appearance())
-        return FaceView.of(frame, face) if promise(face) >= GOOD_QUALITY else None
+        return FaceView.of(frame, face) if expected_quality(face) >= GOOD_QUALITY else None
 
     def sample(self, frame: Frame, detector: Detector, *, leapt: bool) -> FaceView | None:
         """Take in the context, and give a view of the face if it is worth embedding."""
@@ -161,12 +161,12 @@ class OpenTracklet:
         self._asked, self.shaken = _Sample(frame.time, track.patch, seen), False
         if track.close_look and abs(track.roll - track.close_look.roll) < LEVEL:
             face = track.close_look
-        if promise(track.last_detection) < MIN_QUALITY:
+        if expected_quality(track.last_detection) < MIN_QUALITY:
             face = None
         elif not face or face.grain > max(1.0, face.box.size / EXACT_SIZE):
             face = detector.examine(frame, track.box, track.roll)
         if face:
-            self._promised += promise(track.last_detection) ** 2
+            self._promised += expected_quality(track.last_detection) ** 2
             return FaceView.of(frame, face)
         if track.detection and not self.appearance.views:  # a sighting needs a picture
             seen = replace(seen, views=((0.0, FaceView.of(frame, track.detection)),))
@@ -208,7 +208,7 @@ class OpenTracklet:
         rest = OpenTracklet(number, self.track, self._origin, self)
         rest._asked, rest._last, rest.end = self._asked, self._last, self.end
         rest._latest = self._latest
-        rest._promised += promise(self.track.last_detection) ** 2
+        rest._promised += expected_quality(self.track.last_detection) ** 2
         gains = [resemblance(old, each.patch) - resemblance(new, each.patch) for each in path[:-1]]
         last = int(np.nancumsum(gains).argmax())
         self._last, rest._first = path[last].position, path[last + 1].position

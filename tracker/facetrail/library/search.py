@@ -10,7 +10,7 @@ from facetrail.core.faces import Detection, FaceView
 from facetrail.core.geometry import Box
 from facetrail.core.picture import Picture
 from facetrail.core.settings import Settings
-from facetrail.detection.choosing import make_detector
+from facetrail.detection.factory import make_detector
 from facetrail.library.enrolment.candidates import DOMINANCE
 from facetrail.library.enrolment.picking import face_at, only_face
 from facetrail.library.matching import History, Progress, SightingMatch

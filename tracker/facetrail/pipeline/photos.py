@@ -8,7 +8,7 @@ from facetrail.core.faces import FaceView
 from facetrail.core.geometry import Box
 from facetrail.core.picture import Picture
 from facetrail.core.settings import Settings
-from facetrail.detection.choosing import make_detector
+from facetrail.detection.factory import make_detector
 from facetrail.media.photos import read_photo
 from facetrail.recognition.identifier import Identifier
 from facetrail.storage.gallery import Gallery

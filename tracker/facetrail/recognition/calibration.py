@@ -1,24 +1,20 @@
 """Learns, for any embedder, how to weigh the features and how it sees the cohort."""
 
-import logging
-import zipfile
+import io
 import zlib
 from typing import NamedTuple
 
 import numpy as np
-import platformdirs
 
-from facetrail.media.outputs import replacing
 from facetrail.recognition import cohort
 from facetrail.recognition.fusion import CNN, CONDITIONS, TEXTURE, FusedEmbedder, stack
 from facetrail.recognition.input_scale import SEPARATION_GAIN, check_input_scale
 from facetrail_models.arrays import Floats
-
-log = logging.getLogger(__name__)
+from facetrail_models.cache import cached
 
 PARTS = CNN, TEXTURE
-# The sitters sit still for one camera, which flatters HOG and LBP: in press photos they keep about
-# this share of their gap between one person and two. Drawn shadows flatter the CNN instead.
+# The calibration set sat for one camera, which flatters HOG and LBP: in press photos they keep
+# about this share of their gap between one person and two. Drawn shadows flatter the CNN instead.
 TEXTURE_TRUST, TEXTURE_TRUST_IN_HARD_LIGHT = 0.5, 1.5
 
 
@@ -61,31 +57,25 @@ def calibration_for(embedder: FusedEmbedder) -> Calibration:
 
     An embedder whose input is scaled wrongly is refused, and so has no result there.
     """
-    trust = f"{TEXTURE_TRUST} {TEXTURE_TRUST_IN_HARD_LIGHT} {SEPARATION_GAIN}".encode()
-    recipe = zlib.crc32(cohort.COHORT_FILE.read_bytes() + trust)
-    path = platformdirs.user_cache_path("facetrail") / f"cohort-{recipe:x}-{embedder.tag}.npz"
-    try:
-        with path.open("rb") as file, np.load(file) as arrays:
-            return Calibration(*(arrays[name] for name in Calibration._fields))
-    except (OSError, ValueError, EOFError, KeyError, zipfile.BadZipFile):
+
+    def make() -> bytes:
         check_input_scale(embedder.embedder)
-        calibration = calibrate(embedder)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as scratch:
-            np.savez(scratch, **calibration._asdict())
-    except OSError as error:
-        log.info("The calibration will be repeated at the next start: %s", error)
-    return calibration
+        np.savez(file := io.BytesIO(), **calibrate(embedder)._asdict())
+        return file.getvalue()
+
+    faces = zlib.crc32(cohort.COHORT_FILE.read_bytes())
+    recipe = TEXTURE_TRUST, TEXTURE_TRUST_IN_HARD_LIGHT, SEPARATION_GAIN
+    stored = cached(make, embedder.tag, faces, recipe, folder="calibrations")
+    return Calibration(**np.load(io.BytesIO(stored)))
 
 
 def calibrate(embedder: FusedEmbedder) -> Calibration:
-    """Embed the cohort, and the sitters in each condition: clean, far away and in shadow."""
-    random, sitters = np.random.default_rng(0), cohort.load_sheet(cohort.SITTERS_FILE)
+    """Embed the cohort, and the calibration set as it is, far away and in shadow."""
+    random, people = np.random.default_rng(0), cohort.load_sheet(cohort.CALIBRATION_SET_FILE)
     sheets = (
-        [views[:3] for views in sitters],
-        [[cohort.distant(view, random) for view in views[3:5]] for views in sitters],
-        [[cohort.shadowed(view, random) for view in views[5:7]] for views in sitters],
+        [views[:3] for views in people],
+        [[cohort.distant(view, random) for view in views[3:5]] for views in people],
+        [[cohort.shadowed(view, random) for view in views[5:7]] for views in people],
         cohort.load_sheet(cohort.COHORT_FILE),
     )
     *conditions, composites = (

@@ -1,9 +1,9 @@
 """The shipped pictures that show how an embedder scores faces.
 
 The cohort holds composites, each of eight people of FairFace (Kärkkäinen and Joo; CC BY 4.0), which
-`scripts/make_cohort.py` makes. The sitters are 32 people of the ORL Database of Faces (Olivetti
-Research Laboratory, Cambridge; Samaria and Harter), which `scripts/make_sitters.py` packs. Only
-they have several photos each.
+`scripts/make_cohort.py` makes. The calibration set is 32 people of the ORL Database of Faces
+(Olivetti Research Laboratory, Cambridge; Samaria and Harter), which
+`scripts/make_calibration_set.py` packs. Only they have several photos each.
 """
 
 from pathlib import Path
@@ -16,7 +16,7 @@ from facetrail.recognition.alignment import aligned_view
 from facetrail_models.arrays import Floats, Image
 
 COHORT_FILE = Path(__file__).parent / "data" / "cohort.npz"
-SITTERS_FILE = COHORT_FILE.with_name("sitters.npz")
+CALIBRATION_SET_FILE = COHORT_FILE.with_name("calibration_set.npz")
 INFANTS, ADULTS = 0, 1
 """The cohort's rows that hold plain, frontal faces of these ages."""
 
@@ -25,7 +25,7 @@ NOISE = 1.5  # grey levels; that of an ordinary sensor
 
 
 def load_sheet(path: Path) -> list[list[FaceView]]:
-    """The rows of a sheet of faces. The sitters' has a row for each person."""
+    """The rows of a sheet of faces. The calibration set has a row for each person."""
     with np.load(path) as file:
         sheet = np.asarray(cv2.imdecode(file["sheet"], cv2.IMREAD_COLOR))
         landmarks = file["landmarks"]
@@ -54,9 +54,8 @@ def shadowed(view: FaceView, random: np.random.Generator) -> FaceView:
     slope_y, slope_x = np.gradient(depth * size)
     azimuth, height = random.choice((-1, 1)) * random.uniform(0.9, 1.7), random.uniform(-0.5, 0.8)
     facing = np.cos(azimuth) - slope_x * np.sin(azimuth) + slope_y * height
-    light = np.maximum(facing / np.sqrt(1 + slope_x**2 + slope_y**2), 0) + random.uniform(
-        0.04, 0.15
-    )
+    ambient = random.uniform(0.04, 0.15)
+    light = np.maximum(facing / np.sqrt(1 + slope_x**2 + slope_y**2), 0) + ambient
     return FaceView(_noisy(view.crop * light[..., None], random), view.face)
 
 

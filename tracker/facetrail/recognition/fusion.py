@@ -10,7 +10,7 @@ import numpy as np
 
 from facetrail.core.faces import FaceView
 from facetrail.recognition.alignment import align_for, inner_face
-from facetrail.recognition.conditions import SETTING_LENGTH, setting_of
+from facetrail.recognition.camera_colour import COLOUR_LENGTH, camera_colour
 from facetrail.recognition.illumination import exposure_gain, hardness, local_contrast
 from facetrail.recognition.quality import poorness, view_quality
 from facetrail.recognition.texture import TEXTURE_DIMENSIONS, histograms, projection
@@ -29,8 +29,8 @@ CONDITIONS = slice(CLEAN, HARD_LIGHT + 1)
 """How far the view is a clean one, a poor one, and one in hard light. They sum to 1."""
 GAINS = slice(CONDITIONS.stop, CONDITIONS.stop + 2)
 """By how much pooling has stretched the CNN's vector, and the texture's."""
-SETTING = slice(GAINS.stop, GAINS.stop + SETTING_LENGTH)
-TEXTURE = slice(SETTING.stop, SETTING.stop + TEXTURE_DIMENSIONS)
+CAMERA_COLOUR = slice(GAINS.stop, GAINS.stop + COLOUR_LENGTH)
+TEXTURE = slice(CAMERA_COLOUR.stop, CAMERA_COLOUR.stop + TEXTURE_DIMENSIONS)
 CNN = slice(TEXTURE.stop, None)
 
 
@@ -91,7 +91,7 @@ class FusedEmbedder:
         relighting = min(light, 1.0) * self._relight
         hard = min(max((light - HARDNESS_FROM) / (HARDNESS_TO - HARDNESS_FROM), 0.0), 1.0)
         poor = (1 - hard) * poorness(quality)
-        setting = setting_of(view)
+        colour = camera_colour(view)
         if relighting and (gain := exposure_gain(grey)) > 1:
             # Before any resampling, which would round the few levels of a dark face away.
             view = replace(view, crop=cv2.convertScaleAbs(view.crop, alpha=gain))
@@ -99,12 +99,9 @@ class FusedEmbedder:
         texture = self._projection(histograms(grey))
         face = align_for(view, self.embedder.spec)
         values = np.empty(self.length, np.float32)
-        values[QUALITY], values[CONDITIONS], values[GAINS] = (
-            quality,
-            (1 - poor - hard, poor, hard),
-            1,
-        )
-        values[SETTING], values[MONOCHROME] = setting
+        values[QUALITY], values[GAINS] = quality, 1
+        values[CONDITIONS] = 1 - poor - hard, poor, hard
+        values[CAMERA_COLOUR], values[MONOCHROME] = colour
         values[TEXTURE] = texture / max(float(texture @ texture) ** 0.5, 1e-12)
         values[CNN] = self.embedder(local_contrast(face, relighting) if relighting else face)
         return Embedding(values.astype(np.float16).astype(np.float32))  # as if it were stored

@@ -14,7 +14,7 @@ from facetrail_models.arrays import Image
 from facetrail_models.embedder import Embedder
 from facetrail_models.errors import InputScaleError
 
-PHOTOS = 3  # of each sitter
+PHOTOS = 3  # of each person in the calibration set
 # Separations, in standard deviations. Raw pixels have 2.7, the built-in embedder 7, and ArcFace 11.
 SOUND, USABLE = 6.0, 3.0
 # The built-in embedder bears raw pixels unusually well, and the right scaling still multiplies its
@@ -38,7 +38,7 @@ def check_input_scale(embedder: Embedder) -> None:
     spec = embedder.spec
     faces = [
         align_for(view, spec)
-        for views in cohort.load_sheet(cohort.SITTERS_FILE)
+        for views in cohort.load_sheet(cohort.CALIBRATION_SET_FILE)
         for view in views[:PHOTOS]
     ]
     present = _trial(embedder, faces)

@@ -51,7 +51,7 @@ class Liveness:
         return tuple(replace(face, live=self._looks[face.tracklet].live) for face in faces)
 
 
-class FinalVerdicts:
+class FinalLiveness:
     """Gives the boxes of a video's timeline their tracklet's last verdict, from its first frame."""
 
     def __init__(self) -> None:

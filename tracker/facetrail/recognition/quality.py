@@ -21,7 +21,7 @@ SHARP_DETAIL = 0.3  # fine against coarse contrast, in a face that is in focus
 USABLE_CONTRAST = 8.0  # grey levels; with less, noise and compression drown the face
 
 
-def promise(detection: Detection) -> float:
+def expected_quality(detection: Detection) -> float:
     """From size, pose and the detector's score alone, so that no pixel has to be read."""
     left, right, nose, corner, other_corner = (complex(*p) for p in detection.landmarks.tolist())
     eyes, mouth = (left + right) / 2, (corner + other_corner) / 2
@@ -35,14 +35,14 @@ def promise(detection: Detection) -> float:
 
 
 def view_quality(view: FaceView, grey: Image | None = None) -> float:
-    """`promise`, less for blur, too little light, and a part that the picture's edge cuts off.
+    """`expected_quality`, less for blur, too little light, and a part outside the picture.
 
     `grey` is the view's `inner_face`, if that is at hand.
     """
     box, (height, width) = view.face.box, view.crop.shape[:2]
     whole = box.intersection(Box(0, 0, width, height)).area / max(box.area, 1e-9)
     clear = clarity(inner_face(view) if grey is None else grey)
-    return promise(view.face) * clear * float(whole**CUT_OFF_POWER)
+    return expected_quality(view.face) * clear * float(whole**CUT_OFF_POWER)
 
 
 def clarity(grey: Image) -> float:

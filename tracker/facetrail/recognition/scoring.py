@@ -2,7 +2,7 @@
 
 An embedder crowds together the faces that it saw little of: infants, profiles, masks, blur. Such
 a face scores high against part of the cohort, so the z-score that one impostor in a thousand
-reaches, the *bar*, can be predicted for each pair. `scripts/fit_scores.py` fits that prediction.
+reaches, the *threshold*, can be predicted for each pair. `scripts/fit_scores.py` fits that.
 """
 
 import json
@@ -12,14 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from facetrail.recognition.calibration import Calibration
+from facetrail.recognition.camera_colour import COLOUR_DISTANCES, COLOUR_WEIGHTS
 from facetrail.recognition.cohort import ADULTS, INFANTS
-from facetrail.recognition.conditions import SETTING_DISTANCES, SETTING_WEIGHTS
-from facetrail.recognition.fusion import GAINS, HARD_LIGHT, MONOCHROME, POOR, QUALITY, SETTING
+from facetrail.recognition.fusion import CAMERA_COLOUR, GAINS, HARD_LIGHT, MONOCHROME, POOR, QUALITY
 from facetrail_models.arrays import Floats
 
 MODEL_FILE = Path(__file__).parent / "data" / "scores.json"
 CLOSEST = 8  # cohort scores, whose mean says how crowded a face's neighbourhood is
-WEAK_TERMS = 7  # the last of `bar_terms`, which only a weak embedder needs
+WEAK_TERMS = 7  # the last of `threshold_terms`, which only a weak embedder needs
 RATES = np.array([0.999, 0.9, 0.5, 0.1, 0.01, 1e-3, 1e-4, 1e-30])
 """The false-match rates whose margins the model holds. Between them the tail is exponential."""
 
@@ -39,8 +39,8 @@ class Faces(NamedTuple):
 class ScoreModel(NamedTuple):
     """All in z-scores, so that it carries over from one embedder to another."""
 
-    bar: Floats
-    """The weights of `bar_terms`."""
+    threshold: Floats
+    """The weights of `threshold_terms`."""
     margins: Floats
     """The `margin` that impostors reach at each of `RATES`."""
     any_camera: Floats
@@ -76,17 +76,17 @@ class MatchScorer:
 
     def compare(self, a: Faces, b: Faces, *, one_camera: bool = False) -> MatchScores:
         model, raw = self.model, self.calibration.compare(a.values, b.values)
-        bar = bar_terms(a, b) @ model.bar
-        rate = np.exp(np.interp(margin(raw.z, bar), model.margins, np.log(RATES)))
+        threshold = threshold_terms(a, b) @ model.threshold
+        rate = np.exp(np.interp(margin(raw.z, threshold), model.margins, np.log(RATES)))
         weights = model.one_camera if one_camera else model.any_camera
-        return MatchScores(raw.fused, raw.cnn, rate, ratio_terms(a, b, raw.z, bar) @ weights)
+        return MatchScores(raw.fused, raw.cnn, rate, ratio_terms(a, b, raw.z, threshold) @ weights)
 
     def evidence(self, faces: Faces) -> Floats:
         """For each pair from one camera: the log-likelihood ratio, the z-score and its margin."""
         z = self.calibration.compare(faces.values, faces.values).z
-        bar = bar_terms(faces, faces) @ self.model.bar
-        ratio = ratio_terms(faces, faces, z, bar) @ self.model.one_camera
-        return np.array([ratio, z, margin(z, bar)], np.float32)
+        threshold = threshold_terms(faces, faces) @ self.model.threshold
+        ratio = ratio_terms(faces, faces, z, threshold) @ self.model.one_camera
+        return np.array([ratio, z, margin(z, threshold)], np.float32)
 
 
 def faces_of(values: Floats, calibration: Calibration) -> Faces:
@@ -103,15 +103,15 @@ def faces_of(values: Floats, calibration: Calibration) -> Faces:
     return Faces(values, np.array(traits).T, scores.texture / calibration.deviations[1], moments)
 
 
-def bar_terms(a: Faces, b: Faces) -> Floats:
-    """For each pair: 1, how alike their settings and textures are, and each trait's two values.
+def threshold_terms(a: Faces, b: Faces) -> Floats:
+    """For each pair: 1, how alike their camera colours and textures are, and each trait of both.
 
     Those are ordered, since two infants look alike but an infant and an adult do not.
 
     A weak embedder also takes a room and its light for part of a face. Pooling strengthens what
-    such views share, so its gain counts the more, the nearer the settings and the denser the crowd.
+    such views share, so its gain counts the more, the nearer the colours and the denser the crowd.
     """
-    distances = _setting_distances(a.values, b.values)
+    distances = _colour_distances(a.values, b.values)
     near = nearness(a.values, b.values, distances)
     shared = np.ones_like(near), near, a.textures @ b.textures.T / a.textures.shape[1]
     traits, moments = (a.traits[:, None], b.traits), (a.moments[:, None], b.moments)
@@ -126,24 +126,24 @@ def nearness(a: Floats, b: Floats, distances: Floats | None = None) -> Floats:
     """For each pair of embeddings' values: 1 if they may share a camera, down to 0 if not.
 
     Colours cannot rule that out in a tiny face at the far end of a view. `distances` are those of
-    their settings, if they are at hand.
+    their camera colours, if they are at hand.
     """
-    distances = _setting_distances(a, b) if distances is None else distances
-    near = np.interp(distances, SETTING_DISTANCES, (1, 0))
+    distances = _colour_distances(a, b) if distances is None else distances
+    near = np.interp(distances, COLOUR_DISTANCES, (1, 0))
     return np.asarray(np.maximum(near, np.maximum(a[:, POOR, None], b[:, POOR]) ** 2))
 
 
-def _setting_distances(a: Floats, b: Floats) -> Floats:
-    offsets = (a[:, None, SETTING] - b[:, SETTING]) * SETTING_WEIGHTS
+def _colour_distances(a: Floats, b: Floats) -> Floats:
+    offsets = (a[:, None, CAMERA_COLOUR] - b[:, CAMERA_COLOUR]) * COLOUR_WEIGHTS
     return np.asarray(np.linalg.norm(offsets, axis=-1))
 
 
-def margin(z: Floats, bar: Floats) -> Floats:
-    """How far a score is above its bar. Where the bar is high, impostors also vary more."""
-    return np.asarray((z - bar) / np.sqrt(np.maximum(bar, 1)))
+def margin(z: Floats, threshold: Floats) -> Floats:
+    """How far a score is above its threshold. Where that is high, impostors also vary more."""
+    return np.asarray((z - threshold) / np.sqrt(np.maximum(threshold, 1)))
 
 
-def ratio_terms(a: Faces, b: Faces, z: Floats, bar: Floats) -> Floats:
+def ratio_terms(a: Faces, b: Faces, z: Floats, threshold: Floats) -> Floats:
     """All vanish with either face's quality, so a poor face is no evidence either way.
 
     Pooling makes up for poor views only as far as they differ, which its gain measures.
@@ -151,4 +151,4 @@ def ratio_terms(a: Faces, b: Faces, z: Floats, bar: Floats) -> Floats:
     p, q = (np.minimum(f.values[:, QUALITY] * f.values[:, GAINS.start] ** 2, 1) for f in (a, b))
     r = np.sqrt(p[:, None] * q)
     hard = np.maximum(a.values[:, HARD_LIGHT, None], b.values[:, HARD_LIGHT])
-    return np.dstack([r * term for term in (1, z, bar, r, hard, z * r, z * bar)])
+    return np.dstack([r * term for term in (1, z, threshold, r, hard, z * r, z * threshold)])

@@ -83,10 +83,10 @@ class Service:
             self.deliveries.append(Mqtt(config.mqtt, gallery, self._online))
         routes = {delivery.destination: delivery.kinds for delivery in self.deliveries}
         cooldowns = {delivery.destination: delivery.cooldown for delivery in self.deliveries}
-        journal = EventStore(gallery.database, routes, config.store_strangers, cooldowns)
+        event_store = EventStore(gallery.database, routes, config.store_strangers, cooldowns)
         self.retention = Retention(gallery.database, config.keep_days, config.max_footage_mb)
         self.recorder = EventWriter(
-            journal, self.retention, gallery.database, recogniser.identifier, self._announce
+            event_store, self.retention, gallery.database, recogniser.identifier, self._announce
         )
         self.threads: list[Thread] = [self.recorder.thread, *(d.thread for d in self.deliveries)]
         """Those whose death ends the service, beside the cameras' own."""

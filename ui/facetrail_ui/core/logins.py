@@ -8,7 +8,7 @@ from facetrail.media.address import Address
 
 
 @dataclass(frozen=True)
-class SavedLogin:
+class TypedLogin:
     address: str
     user: str
     password: str = field(repr=False)
@@ -29,7 +29,7 @@ def holds_secret(address: str) -> bool:
         return True
 
 
-def split_login(typed: str) -> SavedLogin | None:
+def split_login(typed: str) -> TypedLogin | None:
     """None unless this is an address with a login in it."""
     try:
         url = urlsplit(typed_address(typed, "", "").secret_url)
@@ -38,4 +38,4 @@ def split_login(typed: str) -> SavedLogin | None:
     if url.username is None:
         return None
     bare = url._replace(netloc=url.netloc.rpartition("@")[2]).geturl()
-    return SavedLogin(bare, unquote(url.username), unquote(url.password or ""))
+    return TypedLogin(bare, unquote(url.username), unquote(url.password or ""))

@@ -14,7 +14,7 @@ from facetrail.core.picture import Photo
 from facetrail.detection.viola_jones import load_cascade
 from facetrail.experiments.face_sets import FaceSet, prominence
 from facetrail.experiments.progress import ShowProgress
-from facetrail.recognition.features import hog, lbp
+from facetrail.recognition.texture import hog, lbp
 from facetrail_models.arrays import Floats, Image
 from facetrail_models.networks.fusion_cnn import FEATURES, SIZE, FusionCnn
 

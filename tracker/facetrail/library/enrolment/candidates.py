@@ -9,7 +9,7 @@ from facetrail.core.faces import FaceView
 from facetrail.library.enrolment.report import Place
 from facetrail.recognition.alignment import inner_face
 from facetrail.recognition.fusion import CNN, TEXTURE, Embedding, stack
-from facetrail.recognition.quality import MIN_QUALITY, clarity, promise
+from facetrail.recognition.quality import MIN_QUALITY, clarity, expected_quality
 from facetrail_models.arrays import Floats
 
 DOMINANCE = 4.0  # times the next face's area; bystanders are at least twice as far away
@@ -29,7 +29,7 @@ class EmbeddedView:
             return None
         if face.box.size < SMALL_FACE:
             return f"too small ({face.box.size:.0f} px)"
-        if promise(face) < clarity(inner_face(self.view)):
+        if expected_quality(face) < clarity(inner_face(self.view)):
             return "turned away or covered"
         return "too blurred or too dark"
 

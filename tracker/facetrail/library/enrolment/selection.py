@@ -12,7 +12,7 @@ from facetrail.core.geometry import Box
 from facetrail.core.names import clean_name, name_key
 from facetrail.core.picture import Picture
 from facetrail.core.settings import Settings
-from facetrail.detection.choosing import make_detector
+from facetrail.detection.factory import make_detector
 from facetrail.library.enrolment.candidates import (
     REPEAT_DISTANCE,
     Candidate,

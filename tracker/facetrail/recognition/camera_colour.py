@@ -10,10 +10,10 @@ from facetrail.core.faces import FaceView
 from facetrail.recognition.alignment import TEMPLATE, similarity
 from facetrail_models.arrays import Floats
 
-SETTING_LENGTH = 6
+COLOUR_LENGTH = 6
 # Skin, then background. Skin tells less: its light changes with each step that someone takes.
-SETTING_WEIGHTS = np.repeat(np.array([0.4, 1], np.float32), 3)
-SETTING_DISTANCES = 2.5, 4.5  # four in five pairs of views from one camera lie within the larger
+COLOUR_WEIGHTS = np.repeat(np.array([0.4, 1], np.float32), 3)
+COLOUR_DISTANCES = 2.5, 4.5  # four in five pairs of views from one camera lie within the larger
 MONOCHROME_DEVIATION = 1.5  # grey levels; the colour differences that compression alone leaves
 
 _HEAD_TEMPLATE = (TEMPLATE + 0.15) / 1.3 * 32
@@ -22,7 +22,7 @@ _TINTS = np.array([[0, -1, 1], [1, -1, 0], [0, 1, 0]]).T
 _DRIFT = np.array([[0.05, 0.05, 0.3], [0.08, 0.08, 0.6]])
 
 
-def setting_of(view: FaceView) -> tuple[Floats, bool]:
+def camera_colour(view: FaceView) -> tuple[Floats, bool]:
     """The tint and brightness of skin and background, and whether the view has no colour.
 
     A tint is no colour: what counts is whether it varies over the face.
