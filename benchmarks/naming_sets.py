@@ -19,8 +19,8 @@ from facetrail.core.faces import Detection, FaceView
 from facetrail.core.geometry import Box
 from facetrail.detection.factory import make_detector
 from facetrail.evaluation.truth import read_truth
-from facetrail.experiments.cache import Cache
 from facetrail.experiments.face_sets import subject, view_of
+from facetrail.experiments.workbench import Cache
 from facetrail.media.photos import read_photo
 from facetrail.recognition.fusion import Embedding
 from facetrail.recognition.gallery_copy import GalleryCopy

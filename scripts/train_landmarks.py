@@ -11,8 +11,7 @@ import typer
 from facetrail.cli.console import progress_bar
 from facetrail.core.threads import limit_threads
 from facetrail.detection.landmarks import SIDE
-from facetrail.experiments.landmark_labels import LandmarkLabeller
-from facetrail.experiments.landmark_training import train_landmarks
+from facetrail.experiments.landmarks import LandmarkLabeller, train_landmarks
 from facetrail.experiments.progress import progress_in
 from facetrail.media.folders import people_in
 from facetrail.media.outputs import replacing

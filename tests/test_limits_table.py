@@ -86,7 +86,7 @@ SOURCES = {
     },
     "Threads, workers or processes": {"facetrail.cli.options": "MAX_THREADS"},
     "The smallest face to look for": {"facetrail.core.settings": "SMALLEST_FACE"},
-    "An embedder's input": {"facetrail_models.embedder_spec": "MIN_SIZE, MAX_SIZE"},
+    "An embedder's input": {"facetrail_models.embedder": "MIN_SIZE, MAX_SIZE"},
 }
 
 

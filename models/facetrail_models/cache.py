@@ -24,9 +24,8 @@ _CHECKSUM = 4  # bytes
 
 def cached(make: Callable[[], bytes], *inputs: object, folder: str = "networks") -> memoryview:
     """What `make` returns, which may depend only on the `repr` of the inputs."""
-    name = hashlib.sha256(repr((source_of(Path(__file__).parent), inputs)).encode()).hexdigest()[
-        :32
-    ]
+    made_from = repr((source_of(Path(__file__).parent), inputs))
+    name = hashlib.sha256(made_from.encode()).hexdigest()[:32]
     path = platformdirs.user_cache_path("facetrail") / folder / name
     with contextlib.suppress(OSError):
         stored = memoryview(path.read_bytes())

@@ -11,8 +11,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from facetrail_models import hub
 from facetrail_models.devices import Device
-from facetrail_models.embedder import Embedder
-from facetrail_models.embedder_spec import EmbedderSpec
+from facetrail_models.embedder import Embedder, EmbedderSpec
 from facetrail_models.errors import DownloadError, ModelError
 from facetrail_models.liveness import LivenessNet
 from facetrail_models.yunet import YuNet

@@ -19,7 +19,7 @@ from facetrail.evaluation.runs import Run
 from facetrail.evaluation.scorer import Scorer
 from facetrail.evaluation.truth import Truth, TruthBox
 from facetrail.media.files import VideoFile
-from facetrail.media.reports.plots import figure_uri, plot
+from facetrail.media.reports import figure_uri, plot
 
 FRAMES = 100
 ANN = '<script>alert("Ann")</script> & $x^$ 한'
@@ -69,7 +69,7 @@ def page_of(clip, path):
 
 def test_each_mistake_is_listed_once_worst_first(reviewed):
     mistakes = reviewed(staged).review.mistakes
-    assert [(one.fault, round(one.start * 25) + 1, one.frames) for one in mistakes] == [
+    assert [(one.kind, round(one.start * 25) + 1, one.frames) for one in mistakes] == [
         (MistakeKind.WRONG_NAME, 61, 5),
         (MistakeKind.SWITCH, 61, 1),
         (MistakeKind.MISSED_FACE, 41, 20),
@@ -80,14 +80,14 @@ def test_each_mistake_is_listed_once_worst_first(reviewed):
 
 def test_a_long_wait_for_a_name_is_a_mistake(reviewed):
     review = reviewed(lambda _: [TrackedFace(1, FACE, FaceState.DETECTED)]).review
-    assert [(one.fault, one.frames) for one in review.mistakes] == [
+    assert [(one.kind, one.frames) for one in review.mistakes] == [
         (MistakeKind.MISSED_NAME, FRAMES)
     ]
 
 
 def test_past_the_limit_the_worst_are_kept_and_all_are_counted(reviewed, tmp_path):
     clip = reviewed(staged, limit=3)
-    assert MistakeKind.FALSE_BOX not in [one.fault for one in clip.review.mistakes]
+    assert MistakeKind.FALSE_BOX not in [one.kind for one in clip.review.mistakes]
     assert "The 3 worst of 4 are shown" in page_of(clip, tmp_path / "report.html").text
 
 

@@ -5,8 +5,7 @@ import pytest
 from facetrail.core.geometry import Box
 from facetrail.core.results import FaceState, TrackedFace
 from facetrail.evaluation.naming import NamingScores
-from facetrail.evaluation.scorer import Scorer, Scores
-from facetrail.evaluation.table import score_tables
+from facetrail.evaluation.scorer import Scorer, Scores, score_tables
 from facetrail.evaluation.truth import Truth, TruthBox
 
 

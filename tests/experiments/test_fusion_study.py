@@ -13,8 +13,13 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
 from facetrail.experiments.fusion.baselines import nearest_lbph
-from facetrail.experiments.fusion.classifiers import PENALTY, Classifiers, Split, split_each_person
-from facetrail.experiments.fusion.scores import measures
+from facetrail.experiments.fusion.classifiers import (
+    PENALTY,
+    Classifiers,
+    Split,
+    measures,
+    split_each_person,
+)
 
 pytestmark = pytest.mark.slow
 

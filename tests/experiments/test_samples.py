@@ -5,10 +5,10 @@ from collections import Counter
 import pytest
 
 from facetrail.core.errors import InputError
-from facetrail.experiments.cache import Cache, files_digest
 from facetrail.experiments.choices import Experiment, Half
-from facetrail.experiments.face_sets import open_set
+from facetrail.experiments.face_sets import files_digest, open_set
 from facetrail.experiments.samples import Selection, read_samples
+from facetrail.experiments.workbench import Cache
 
 TABLE = """path,person,condition,experiment
 Ann/0.jpg,Ann,gallery,

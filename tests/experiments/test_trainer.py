@@ -13,13 +13,16 @@ from safetensors.torch import save_file  # noqa: E402
 
 from facetrail.core.errors import InputError  # noqa: E402
 from facetrail.experiments import model_folder  # noqa: E402
-from facetrail.experiments.checkpoint import Checkpoint  # noqa: E402
 from facetrail.experiments.discriminant import fit_layer  # noqa: E402
 from facetrail.experiments.samples import FaceSample  # noqa: E402
-from facetrail.experiments.training import TrainingOptions, pair_accuracy  # noqa: E402
+from facetrail.experiments.training import (  # noqa: E402
+    Checkpoint,
+    TrainingOptions,
+    pair_accuracy,
+)
 from facetrail.experiments.variations import SLACK, Variations, as_input  # noqa: E402
 from facetrail_models.errors import ModelError  # noqa: E402
-from facetrail_models.networks import growing, lightened  # noqa: E402
+from facetrail_models.networks import lightened  # noqa: E402
 from facetrail_models.networks.catalogue import FROM_NOTHING, RECIPES  # noqa: E402
 from facetrail_models.sets import WEIGHTS, load_models  # noqa: E402
 
@@ -64,13 +67,13 @@ def timm_file(tmp_path):
 @pytest.mark.parametrize("build", [lightened.lightened_a, lightened.lightened_b])
 def test_a_widened_and_finished_draft_computes_what_it_did(build):
     torch.manual_seed(0)
-    faces, network = torch.rand(2, 1, 128, 128), growing.draft(build, 4)
+    faces, network = torch.rand(2, 1, 128, 128), lightened.draft(build, 4)
     with torch.no_grad():
         network(faces)  # moves the normalisation off its start
         expected = network.eval()(faces)
         for narrower in 2, 1:
-            network = growing.widened(network, growing.draft(build, narrower))
-        network = growing.finished(network, build)
+            network = lightened.widened(network, lightened.draft(build, narrower))
+        network = lightened.finished(network, build)
         assert torch.allclose(network(faces), expected, atol=1e-3 * expected.std())
     assert str(network) == str(build())
     assert not torch.equal(*network.conv3.weight.transpose(0, 1)[:2])

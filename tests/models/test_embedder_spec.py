@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from facetrail_models.embedder_spec import EmbedderSpec
+from facetrail_models.embedder import EmbedderSpec
 from facetrail_models.errors import ModelError
 from facetrail_models.sets import WEIGHTS, load_models
 

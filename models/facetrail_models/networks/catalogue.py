@@ -8,11 +8,10 @@ from typing import Literal
 
 from torch import nn
 
-from facetrail_models.embedder_spec import EmbedderSpec
+from facetrail_models.embedder import EmbedderSpec
 from facetrail_models.hub import HubFile
-from facetrail_models.networks import fusion_cnn, growing, lightened, mobilenet, vgg_face
+from facetrail_models.networks import NetworkKind, fusion_cnn, lightened, mobilenet, vgg_face
 from facetrail_models.networks.caffe import load_caffe_weights
-from facetrail_models.networks.kinds import NetworkKind
 
 
 def _unchanged(network: nn.Module) -> nn.Module:
@@ -70,7 +69,7 @@ def _lightened(build: Callable[[], nn.Sequential]) -> Recipe:
 
 def _grown(build: Callable[[], nn.Sequential]) -> Recipe:
     def widen(narrower: int) -> Callable[[nn.Module], nn.Module]:
-        return lambda last: growing.widened(last, growing.draft(build, narrower))
+        return lambda last: lightened.widened(last, lightened.draft(build, narrower))
 
     # An epoch at half width costs about 4 times one at a quarter, and at full width 13 times.
     stages = (
@@ -80,9 +79,9 @@ def _grown(build: Callable[[], nn.Sequential]) -> Recipe:
     )
     return replace(
         _lightened(build),
-        build=functools.partial(growing.draft, build, 4),
+        build=functools.partial(lightened.draft, build, 4),
         stages=stages,
-        finish=functools.partial(growing.finished, build=build),
+        finish=functools.partial(lightened.finished, build=build),
         load=None,
         fitted_last=True,
     )

@@ -44,7 +44,7 @@ def evaluate(
     from facetrail.evaluation.report import Reviewed, pictures_per_clip, write_evaluation
     from facetrail.evaluation.review import MistakeLog
     from facetrail.evaluation.runs import Bench, Run
-    from facetrail.evaluation.table import score_tables
+    from facetrail.evaluation.scorer import score_tables
 
     settings = Settings(detector, detect_every, min_face, flow, kalman, false_name_rate, matcher)
     clips = find_clips(folder, fps)

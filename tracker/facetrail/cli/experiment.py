@@ -50,8 +50,7 @@ def fusion(
     with _workbench(folder, samples, cropped, out, models, threads) as bench:
         outcome = study.run_study(bench, splits, seed)
         report.write(outcome, bench, out)
-    table = report.score_table(outcome)
-    print_table(table.headings, table.rows)
+    print_table(*report.score_table(outcome))
 
 
 @app.command()
@@ -81,7 +80,7 @@ def robustness(
     with _workbench(source, samples, cropped, out, models, threads) as bench:
         outcome = study.run_study(bench, only or (), seed)
         report.write(outcome, bench, out)
-    print_tables((table.headings, table.rows) for table in report.score_tables(outcome))
+    print_tables(report.score_tables(outcome))
 
 
 @contextlib.contextmanager
@@ -93,11 +92,9 @@ def _workbench(
     models: str | None,
     threads: int,
 ) -> Iterator["Workbench"]:
-    from facetrail.experiments.cache import Cache
     from facetrail.experiments.face_sets import open_set
     from facetrail.experiments.progress import progress_in
-    from facetrail.experiments.reporting import REPORT, RESULTS
-    from facetrail.experiments.workbench import Workbench
+    from facetrail.experiments.workbench import REPORT, RESULTS, Cache, Workbench
 
     check_outputs([out / REPORT, out / RESULTS], [source])
     model_set = options.open_models(models, threads)

@@ -63,8 +63,7 @@ def replay(
     """Say who is on screen when in a video, judged on all of it."""
     from facetrail import Gallery, VideoWriter
     from facetrail.evaluation.clips import fit_images
-    from facetrail.evaluation.scorer import Scorer
-    from facetrail.evaluation.table import score_tables
+    from facetrail.evaluation.scorer import Scorer, score_tables
     from facetrail.evaluation.truth import names_file, read_truth
     from facetrail.library.videos import check_savable, save_timeline
     from facetrail.media.drawing import palette_of

@@ -11,7 +11,7 @@ from facetrail.cli.console import progress_bar
 from facetrail.core.errors import InputError
 from facetrail.experiments.choices import TrainingDevice
 from facetrail.media.outputs import make_folder
-from facetrail_models.networks.kinds import NetworkKind
+from facetrail_models.networks import NetworkKind
 
 
 def train(
@@ -52,11 +52,11 @@ def train(
     if not replace and (out / "embedder.onnx").exists():
         raise InputError(f"{out} already has an embedder.onnx; pass --replace to overwrite it")
     study_options.start_torch("train", threads, "onnx", "onnxscript", "safetensors")
-    from facetrail.experiments import checkpoint, model_folder
+    from facetrail.experiments import model_folder
     from facetrail.experiments.face_sets import open_set
     from facetrail.experiments.progress import progress_in
     from facetrail.experiments.samples import Selection, read_samples
-    from facetrail.experiments.training import TrainingOptions
+    from facetrail.experiments.training import CHECKPOINT_FILE, TrainingOptions
     from facetrail_models.networks.catalogue import FROM_NOTHING, RECIPES
 
     recipe = (RECIPES if weights else FROM_NOTHING)[network]
@@ -75,11 +75,11 @@ def train(
                 epochs or recipe.epochs, seed, target, progress, partial(print, flush=True)
             )
             model = model_folder.trained(
-                model, recipe, cut, run, out / checkpoint.NAME, validate=validate, replace=replace
+                model, recipe, cut, run, out / CHECKPOINT_FILE, validate=validate, replace=replace
             )
         owners = {sample.person for sample in cut.samples}
         print(f"Trained {network} on {len(cut.samples)} faces of {len(owners)} people.")
     model_folder.write_folder(model, recipe, out)
     if folder:
-        (out / checkpoint.NAME).unlink()
+        (out / CHECKPOINT_FILE).unlink()
     print(f"Use it with --models {out}")

@@ -57,6 +57,13 @@ class Picture(ABC):
         bottom = min(max(round(region.bottom / 2) * 2, top + 2), self.height)
         return Box(left, top, right - left, bottom - top)
 
+    def square_around(self, box: Box, span: float = 1.0) -> Box:
+        """A snapped square `span` times the box's longer side, moved and shrunk to fit inside."""
+        side = min(span * max(box.width, box.height), self.width, self.height)
+        left = min(max(box.centre[0] - side / 2, 0), self.width - side)
+        top = min(max(box.centre[1] - side / 2, 0), self.height - side)
+        return self.snap(Box(left, top, side, side))
+
     @abstractmethod
     def bgr(self, region: Box | None = None, size: tuple[int, int] | None = None) -> Image:
         """A snapped region (or all of it) in colour, resized to `size`: width and height."""

@@ -14,10 +14,9 @@ from facetrail.core.settings import Settings
 from facetrail.evaluation.naming import FaceOutcome
 from facetrail.evaluation.review import Mistake, MistakeKind, MistakeLog, TruthTimeline
 from facetrail.evaluation.runs import Run
-from facetrail.evaluation.scorer import Scores
-from facetrail.evaluation.table import score_tables
+from facetrail.evaluation.scorer import Scores, score_tables
 from facetrail.evaluation.truth import Truth
-from facetrail.media.reports.page import picture_uri, write_report
+from facetrail.media.reports import percent, picture_uri, write_report
 
 MAX_PICTURES = 480  # mistakes in a report, at about 10 kB each
 MAX_TIMELINES = 480  # people in a report, at 3 to 12 kB each
@@ -71,8 +70,8 @@ def write_evaluation(
 def _tiles(total: Scores) -> dict[str, str]:
     tracking, naming = total.tracking, total.naming
     tiles = {
-        "HOTA": f"{100 * tracking.hota:.1f}",
-        "IDF1": f"{100 * tracking.idf1:.1f}",
+        "HOTA": percent(tracking.hota),
+        "IDF1": percent(tracking.idf1),
         "Faces found": f"{tracking.recall:.1%}",
         "Id switches": str(tracking.switches),
     }
@@ -105,7 +104,7 @@ def _section(name: str, clip: Reviewed, limit: int) -> dict[str, object]:
         ],
         "key": {outcome: colour for outcome, colour in COLOURS.items() if outcome in seen},
         "people_left_out": len(review.timelines) - len(shown),
-        "counts": {fault.value: count for fault, count in review.counts.items() if count},
+        "counts": {kind.value: count for kind, count in review.counts.items() if count},
         "mistakes": [_card(clip.truth, mistake) for mistake in review.mistakes],
     }
 
@@ -135,7 +134,7 @@ def _paths(timeline: TruthTimeline, duration: float) -> dict[str, str]:
 def _card(truth: Truth, mistake: Mistake) -> dict[str, str]:
     finding, face = mistake.finding, mistake.finding.face
     who = _label(truth, finding.truth.id) if finding.truth else f"Track {face and face.id}"
-    if face and mistake.fault is MistakeKind.SWITCH:
+    if face and mistake.kind is MistakeKind.SWITCH:
         who += f": track {finding.switched_from} became {face.id}"
     elif face and face.name is not None:
         who += f", called {face.name}"
@@ -144,7 +143,7 @@ def _card(truth: Truth, mistake: Mistake) -> dict[str, str]:
         when = f"{mistake.frames} frames from {when} shown"
     assert mistake.picture is not None
     return {
-        "fault": mistake.fault.value,
+        "kind": mistake.kind.value,
         "who": who,
         "when": when,
         "picture": picture_uri(mistake.picture),

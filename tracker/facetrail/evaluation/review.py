@@ -32,9 +32,9 @@ class MistakeKind(Enum):
 
 @dataclass(eq=False)
 class Mistake:
-    """One fault on one face, for as long as it lasts."""
+    """One kind of mistake on one face, for as long as it lasts."""
 
-    fault: MistakeKind
+    kind: MistakeKind
     finding: Finding
     start: float
     end: float
@@ -85,16 +85,16 @@ class MistakeLog:
                 switch = Mistake(MistakeKind.SWITCH, finding, frame.time, frame.time)
                 self._continue(switch, frame, finding)
                 self._close(switch)
-            if fault := MistakeKind.__members__.get(finding.outcome.name):
-                key = fault, subject.id, finding.face.name if finding.face else None
-                fresh = Mistake(fault, finding, frame.time, frame.time)
+            if kind := MistakeKind.__members__.get(finding.outcome.name):
+                key = kind, subject.id, finding.face.name if finding.face else None
+                fresh = Mistake(kind, finding, frame.time, frame.time)
                 self._continue(self._open.setdefault(key, fresh), frame, finding)
 
     def finish(self) -> None:
         while self._open:
             self._close(self._open.popitem()[1])
-        faults = list(MistakeKind)
-        self.mistakes.sort(key=lambda mistake: (faults.index(mistake.fault), mistake.start))
+        kinds = list(MistakeKind)
+        self.mistakes.sort(key=lambda mistake: (kinds.index(mistake.kind), mistake.start))
 
     def _extend(self, timeline: TruthTimeline, frame: Frame, finding: Finding, box: Box) -> None:
         last = timeline.spans[-1] if timeline.spans else None
@@ -110,7 +110,7 @@ class MistakeLog:
         inside = head.intersection(frame.bounds).area / head.area
         merit = box.size * inside**4 * (1 if finding.face else 0.5)
         if timeline.portrait is None or merit > 1.2 * timeline.portrait_merit:
-            region = _square(frame, box, PORTRAIT_SPAN)
+            region = frame.square_around(box, PORTRAIT_SPAN)
             timeline.portrait = frame.bgr(region, (PORTRAIT_SIDE, PORTRAIT_SIDE))
             timeline.portrait_merit = merit
 
@@ -122,26 +122,23 @@ class MistakeLog:
             mistake.picture = _picture(frame, finding)
 
     def _close(self, mistake: Mistake) -> None:
-        if mistake.fault is MistakeKind.MISSED_NAME and mistake.end - mistake.start < NAME_GRACE:
+        if mistake.kind is MistakeKind.MISSED_NAME and mistake.end - mistake.start < NAME_GRACE:
             return
-        self.counts[mistake.fault] += 1
+        self.counts[mistake.kind] += 1
         self.mistakes.append(mistake)
         if len(self.mistakes) > self._limit:
             self.mistakes.remove(min(self.mistakes, key=_gravity))
 
 
 def _gravity(mistake: Mistake) -> tuple[bool, bool, int]:
-    return (
-        mistake.fault is MistakeKind.WRONG_NAME,
-        mistake.fault is MistakeKind.SWITCH,
-        mistake.frames,
-    )
+    kind = mistake.kind
+    return kind is MistakeKind.WRONG_NAME, kind is MistakeKind.SWITCH, mistake.frames
 
 
 def _picture(frame: Frame, finding: Finding) -> Image:
     marks = [(finding.truth, TRUTH_BGR), (finding.face, FOUND_BGR)]
     boxes = [(mark.box, colour) for mark, colour in marks if mark]
-    region = _square(frame, boxes[0][0], PICTURE_SPAN)
+    region = frame.square_around(boxes[0][0], PICTURE_SPAN)
     picture = frame.bgr(region, (PICTURE_SIDE, PICTURE_SIDE))
     x, y = PICTURE_SIDE / region.width, PICTURE_SIDE / region.height
     for box, colour in boxes:
@@ -150,11 +147,3 @@ def _picture(frame: Frame, finding: Finding) -> Image:
         cv2.rectangle(picture, outline, (0, 0, 0), 3)
         cv2.rectangle(picture, outline, colour, 2)
     return picture
-
-
-def _square(frame: Frame, box: Box, span: float) -> Box:
-    """A square `span` times the box's size, moved and shrunk to fit in the picture."""
-    side = min(span * max(box.width, box.height), frame.width, frame.height)
-    left = min(max(box.centre[0] - side / 2, 0), frame.width - side)
-    top = min(max(box.centre[1] - side / 2, 0), frame.height - side)
-    return frame.snap(Box(left, top, side, side))

@@ -1,7 +1,7 @@
-"""Scores a replay as it runs."""
+"""Scores a replay as it runs, and gives the scores as JSON and as tables."""
 
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -10,9 +10,15 @@ from facetrail.core.results import FrameResult, TrackedFace
 from facetrail.evaluation.naming import FaceOutcome, NamingScores, NamingTally
 from facetrail.evaluation.tracking import TrackingScores, TrackingTally, overlapping_pairs
 from facetrail.evaluation.truth import Truth, TruthBox
+from facetrail.media.tables import Table
 from facetrail.timelines.timeline import Timeline
 
 log = logging.getLogger(__name__)
+
+TOTAL = "(all clips)"
+
+_TRACKING = ["HOTA", "IDF1", "MOTA", "Recall", "Precision", "Switches", "Fragments"]
+_NAMING = ["Right", "Wrong", "Missed", "Stray", "Time to name"]
 
 
 @dataclass(frozen=True)
@@ -128,3 +134,32 @@ class Scorer:
                 self._last_frame,
             )
         return Scores(self._tracking.scores(), self._naming.scores() if self._naming else None)
+
+
+def score_tables(live: Mapping[str, Scores], final: Mapping[str, Scores]) -> list[Table]:
+    """Tables for the tracks and, where some truth has names, for the names. All clips come last."""
+    tables: list[Table] = []
+    for clips, mark in (live, ""), (final, ", final"):
+        total = {TOTAL: Scores.total(list(clips.values()))} if len(clips) > 1 else {}
+        rows = {**clips, **total}.items()
+        tracks = [[label, *_tracking_cells(scores)] for label, scores in rows]
+        names = [[label, *_naming_cells(scores)] for label, scores in rows if scores.naming]
+        tables += [([f"Tracks{mark}", *_TRACKING], tracks), ([f"Names{mark}", *_NAMING], names)]
+    return [table for table in tables if table[1]]
+
+
+def _tracking_cells(scores: Scores) -> list[str]:
+    tracking = scores.tracking
+    shares = tracking.hota, tracking.idf1, tracking.mota, tracking.recall, tracking.precision
+    counts = tracking.switches, tracking.fragmentations
+    return [*(f"{100 * share:.1f}" for share in shares), *map(str, counts)]
+
+
+def _naming_cells(scores: Scores) -> list[str]:
+    naming = scores.naming
+    assert naming
+    waits = [] if naming.time_to_name is None else [f"{naming.time_to_name:.2f} s"]
+    if naming.never_named:
+        waits.append(f"{naming.never_named} never")
+    counts = naming.right, naming.wrong, naming.missed, naming.stray
+    return [*map(str, counts), ", ".join(waits) or "-"]

@@ -11,9 +11,9 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from facetrail.core.settings import Settings
 from facetrail.evaluation.runs import Run
-from facetrail.evaluation.table import Table
 from facetrail.media.outputs import replacing
-from facetrail.media.reports.plots import COLOURS, keep_to_percent, plot
+from facetrail.media.reports import COLOURS, keep_to_percent, percent, plot
+from facetrail.media.tables import Table
 
 PLOT_DPI = 150
 _PARTS = {
@@ -59,7 +59,7 @@ def sweep_table(points: Sequence[Point]) -> Table:
             *("on" if part else "off" for part in (settings.flow, settings.kalman)),
             point.every,
             f"{point.run.cpu_ms_per_frame:.2f}",
-            *(f"{100 * share:.1f}" for share in shares),
+            *map(percent, shares),
             str(scores.tracking.switches),
             str(scores.naming.wrong) if scores.naming else "-",
             "*" if point in best else "",

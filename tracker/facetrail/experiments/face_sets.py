@@ -1,8 +1,9 @@
 """Finds the face in each photo of a set, or sees that the set is cropped already."""
 
+import hashlib
 import logging
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +15,6 @@ from facetrail.core.geometry import Box
 from facetrail.core.picture import Photo
 from facetrail.detection.detector import Detector
 from facetrail.detection.landmarks import LandmarkFinder, window_of
-from facetrail.experiments.cache import digest, files_digest
 from facetrail.experiments.progress import ShowProgress
 from facetrail.experiments.samples import FaceSample, with_enough
 from facetrail.media.photos import read_photo
@@ -94,3 +94,13 @@ def prominence(box: Box, photo: Photo) -> float:
 def view_of(photo: Photo, face: Detection | None) -> FaceView:
     """With no face given, the photo is taken as a cropped one."""
     return FaceView.of(photo, face) if face else aligned_view(photo.pixels, CROPPED_LANDMARKS)
+
+
+def digest(parts: Iterable[object]) -> str:
+    return hashlib.sha256(ascii(list(parts)).encode()).hexdigest()[:20]
+
+
+def files_digest(paths: Iterable[Path]) -> str:
+    """Changes when a file is added, removed, replaced or edited."""
+    states = ((path, path.stat()) for path in paths)
+    return digest((str(path.resolve()), s.st_size, s.st_mtime_ns) for path, s in states)

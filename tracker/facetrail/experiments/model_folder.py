@@ -14,18 +14,16 @@ from facetrail.core.faces import Detection
 from facetrail.core.picture import Photo
 from facetrail.detection.merging import SURE_SCORE
 from facetrail.detection.viola_jones import ViolaJones
-from facetrail.experiments.checkpoint import Checkpoint
 from facetrail.experiments.choices import TrainingDevice
 from facetrail.experiments.face_sets import FaceSet, subject, view_of
 from facetrail.experiments.progress import ShowProgress
 from facetrail.experiments.samples import FaceSample, listed, person_numbers, with_enough
-from facetrail.experiments.training import Trainer, TrainingOptions
+from facetrail.experiments.training import Checkpoint, Trainer, TrainingOptions
 from facetrail.experiments.variations import training_crop
 from facetrail.media.outputs import replacing
 from facetrail_models import hub
 from facetrail_models.arrays import Image
-from facetrail_models.embedder import Embedder
-from facetrail_models.embedder_spec import EmbedderSpec
+from facetrail_models.embedder import Embedder, EmbedderSpec
 from facetrail_models.networks.catalogue import Recipe
 from facetrail_models.networks.export import export_onnx
 

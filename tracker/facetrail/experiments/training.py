@@ -2,9 +2,11 @@
 
 import itertools
 import math
+import pickle
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,13 +15,15 @@ from sklearn.metrics import roc_curve
 from torch import Tensor, nn
 from torch.nn import functional
 
-from facetrail.experiments.checkpoint import Checkpoint
+from facetrail.core.errors import InputError, OutputError
 from facetrail.experiments.discriminant import fit_layer
-from facetrail.experiments.optimising import Optimiser, fast_arithmetic
 from facetrail.experiments.progress import ShowProgress
 from facetrail.experiments.variations import Variations, as_input
+from facetrail.media.outputs import replacing
 from facetrail_models.arrays import Floats, Image
 from facetrail_models.networks.catalogue import Recipe, TrainingStage
+
+CHECKPOINT_FILE = "checkpoint.pt"
 
 SHARPNESS = 24.0  # multiplies cosines into logits
 MARGIN = 0.2  # cosine by which the right person must lead
@@ -35,6 +39,63 @@ TESTED_FACES = 1000
 # The strongest discriminants are shared by look-alikes. Damping them matches 3% more of the
 # held-out pairs at a false-match rate of 0.001.
 EVENNESS = 0.15
+
+
+class Optimiser:
+    """AdamW, at a rate that rises to `rate` in a tenth of the steps and then falls to nothing."""
+
+    def __init__(
+        self, parameters: Iterable[nn.Parameter], steps: int, *, rate: float, decay: float
+    ) -> None:
+        self.adam = torch.optim.AdamW(parameters, rate, weight_decay=decay, fused=True)
+        self._steps, self._rate = steps, rate
+
+    def lower(self, loss: Tensor, step: int) -> None:
+        warm_up = max(1, self._steps // 10)
+        share = min((step + 1) / warm_up, (self._steps - step) / max(1, self._steps - warm_up))
+        self.adam.param_groups[0]["lr"] = self._rate * share
+        self.adam.zero_grad()
+        torch.autograd.backward(loss)
+        self.adam.step()
+
+
+def fast_arithmetic() -> torch.autocast:
+    """bfloat16 on processors that have it, where it halves the time. Elsewhere it is slower."""
+    native = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return torch.autocast("cpu", torch.bfloat16, enabled=native)
+
+
+class Checkpoint:
+    """A run's state on disk, so that the same command goes on after an interruption.
+
+    `key` names all that the run depends on. With `replace`, another run's state is dropped.
+    """
+
+    def __init__(self, path: Path, key: str, *, replace: bool = False) -> None:
+        self._path, self._key, self._replace = path, key, replace
+
+    def load(self) -> dict[str, Any]:
+        """What was last saved, or nothing."""
+        try:
+            state = torch.load(self._path, map_location="cpu", weights_only=True)
+        except FileNotFoundError:
+            return {}
+        except (OSError, EOFError, LookupError, ValueError, RuntimeError, pickle.UnpicklingError):
+            problem = "cannot be read"
+        else:
+            if isinstance(state, dict) and state.get("key") == self._key:
+                return state
+            problem = "is of a run with other photos or options"
+        if self._replace:
+            return {}
+        raise InputError(f"{self._path} {problem}; pass --replace to start afresh")
+
+    def save(self, state: dict[str, Any]) -> None:
+        with replacing(self._path) as scratch:
+            try:
+                torch.save(state | {"key": self._key}, scratch)
+            except RuntimeError as error:
+                raise OutputError(f"cannot write {self._path}; is the disk full?") from error
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,11 @@ import cv2
 import numpy as np
 
 from facetrail.core.faces import FaceView
-from facetrail.experiments import lighting
-from facetrail.experiments.augmentation import Augmenter
+from facetrail.experiments.augmentation import Augmenter, head_relief, laid_over
 from facetrail.recognition.alignment import align
 from facetrail.recognition.illumination import exposure_gain, hardness, local_contrast
 from facetrail_models.arrays import Floats, Image
-from facetrail_models.embedder_spec import EmbedderSpec
+from facetrail_models.embedder import EmbedderSpec
 
 SLACK = 0.125  # of the input's side, kept all round a training crop so that it can be moved
 SMALLEST_CROP = 22  # px; a face of about 18 px
@@ -43,12 +42,9 @@ class Variations:
             [[1, 0, spec.margin], [0, 1, spec.margin - spec.drop]]
         )
         self._grid = np.indices((spec.size, spec.size), np.float32)[::-1] - (spec.size - 1) / 2
-        relief = cv2.GaussianBlur(lighting.head_relief(np.random.default_rng(0)), (0, 0), 2)
+        relief = cv2.GaussianBlur(head_relief(np.random.default_rng(0)), (0, 0), 2)
         relief -= relief[30, 22]  # alignment keeps the eyes in place
-        matrix = self._standard / (lighting.SIDE, lighting.SIDE, 1)
-        self._depth = self._span * cv2.warpAffine(
-            relief, matrix, (spec.size, spec.size), borderMode=cv2.BORDER_REPLICATE
-        )
+        self._depth = self._span * laid_over(relief, self._standard, spec.size)
 
     def plain(self, crop: Image) -> Image:
         return self._relit(crop[self._pad : -self._pad, self._pad : -self._pad])

@@ -1,7 +1,9 @@
-"""A set of faces together with the models, the cache and the progress bar that a study uses."""
+"""What the two studies share: their faces and models, their cache, and their report's files."""
 
 import functools
-from collections.abc import Callable, Sequence
+import json
+import zipfile
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,15 +12,42 @@ import numpy as np
 from facetrail.core.faces import Detection, FaceView
 from facetrail.core.geometry import Box
 from facetrail.detection.factory import make_detector
-from facetrail.experiments.cache import Cache, digest
-from facetrail.experiments.face_sets import FaceSet, subject, view_of
+from facetrail.experiments.face_sets import FaceSet, digest, subject, view_of
 from facetrail.experiments.progress import ShowProgress
+from facetrail.media.outputs import replacing
 from facetrail.media.photos import read_photo
+from facetrail.media.reports import write_report
 from facetrail.recognition.identifier import Identifier
 from facetrail_models.arrays import Floats
 from facetrail_models.sets import ModelSet
 
+RECIPE = 1
+"""Raise it with any change to how the studies compute what they keep."""
+
 PROBED_PHOTOS = 12
+
+REPORT, RESULTS = "report.html", "results.json"
+
+
+class Cache:
+    """Keeps arrays that were slow to compute, under a key that names all they were made from."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def arrays(
+        self, key: tuple[object, ...], compute: Callable[[], Mapping[str, Floats]]
+    ) -> Mapping[str, Floats]:
+        path = self._folder / f"{key[0]}-{digest([RECIPE, *key])}.npz"
+        try:
+            with np.load(path) as file:
+                return dict(file)
+        except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+            arrays = compute()
+        self._folder.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as scratch:
+            np.savez(scratch, allow_pickle=False, **arrays)
+        return arrays
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +84,25 @@ class Workbench:
 
         key = "features", self.faces.key, self._detector_tag, embedder.tag, method, chosen.tolist()
         return self.cache.arrays(key, compute)["rows"]
+
+    def write_study(
+        self, out: Path, kind: str, rows: Iterable[Mapping[str, object]], **values: object
+    ) -> None:
+        """Write `results.json`, and `report.html` from the template of this kind of study."""
+        with replacing(out / RESULTS) as scratch:
+            lines = ",\n".join(json.dumps(row, ensure_ascii=False) for row in rows)
+            scratch.write_text(f"[\n{lines}\n]\n", encoding="utf-8")
+        write_report(
+            out / REPORT,
+            "facetrail.experiments",
+            f"{kind}.html",
+            title=f"{kind.capitalize()} study of {self.faces.source.resolve().name}",
+            faces=self.faces,
+            people=len({sample.person for sample in self.faces.samples}),
+            models=Path(self.models.name).name,
+            misses=int((~self.found).sum()),
+            **values,
+        )
 
     def _view(self, number: int) -> FaceView:
         photo = read_photo(self.faces.samples[number].path)

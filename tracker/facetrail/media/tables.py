@@ -30,6 +30,9 @@ _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan", re.IGNORECAS
 _SURE_DECIMAL_COMMA = re.compile(r"\d,(\d\d?|\d{4,})\b|(\d{4}|\b0),\d")
 _CODE_FENCE = re.compile(r"^```.*$", re.MULTILINE)
 
+Table = tuple[Sequence[str], Sequence[Sequence[str]]]
+"""Headings and rows, for the terminal and for reports."""
+
 
 @dataclass(frozen=True)
 class Row:

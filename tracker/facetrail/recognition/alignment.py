@@ -6,7 +6,7 @@ import numpy as np
 from facetrail.core.faces import Detection, FaceView
 from facetrail.core.geometry import Box
 from facetrail_models.arrays import Floats, Image
-from facetrail_models.embedder_spec import EmbedderSpec
+from facetrail_models.embedder import EmbedderSpec
 
 TEMPLATE = (
     np.array([[38.29, 51.70], [73.53, 51.50], [56.03, 71.74], [41.55, 92.37], [70.73, 92.20]]) / 112

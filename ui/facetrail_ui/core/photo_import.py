@@ -16,7 +16,7 @@ from facetrail.library.enrolment.folders import is_source, person_in
 from facetrail.media.folders import find_files, is_photo, people_in
 from facetrail.media.photos import read_photo
 from facetrail_models.arrays import Image
-from facetrail_ui.core.pixels import PORTRAIT_SIDE, fitted, portrait
+from facetrail_ui.core.pixels import fitted, portrait, square
 from facetrail_ui.core.roster import Roster, summarise
 from facetrail_ui.core.signals import Notice, Signal
 from facetrail_ui.core.wording import sentence
@@ -169,17 +169,13 @@ class PhotoImport:
         views = [FaceView.of(photo, face) for face in faces]
         preview = fitted(photo, (min(PREVIEW[0], photo.width), min(PREVIEW[1], photo.height)))
         _, jpeg = cv2.imencode(".jpg", preview[..., :3], (cv2.IMWRITE_JPEG_QUALITY, 88))
-        side = min(photo.width, photo.height)
-        middle = photo.bgr(
-            photo.snap(Box.around(*photo.bounds.centre, side, side)), (PORTRAIT_SIDE,) * 2
-        )
         return PendingPhoto(
             path,
             read=True,
             problem="" if faces else "No face was found in this photo.",
             size=(photo.width, photo.height),
             preview=jpeg.tobytes(),
-            thumbnail=cv2.cvtColor(middle, cv2.COLOR_BGR2BGRA),
+            thumbnail=square(photo, photo.bounds),
             boxes=[face.box for face in faces],
             views=views,
             portraits=[*map(portrait, views)],

@@ -23,9 +23,9 @@ def fitted(picture: Picture, room: tuple[int, int], *, mirror: bool = False) -> 
 
 def portrait(view: FaceView) -> Image:
     """A square thumbnail around the face."""
-    photo, box = Photo(view.crop), view.face.box
-    side = min(PORTRAIT_SPAN * max(box.width, box.height), photo.width, photo.height)
-    left = min(max(box.centre[0] - side / 2, 0), photo.width - side)
-    top = min(max(box.centre[1] - side / 2, 0), photo.height - side)
-    square = photo.bgr(photo.snap(Box(left, top, side, side)), (PORTRAIT_SIDE, PORTRAIT_SIDE))
-    return cv2.cvtColor(square, cv2.COLOR_BGR2BGRA)
+    return square(Photo(view.crop), view.face.box, PORTRAIT_SPAN)
+
+
+def square(photo: Photo, around: Box, span: float = 1.0) -> Image:
+    pixels = photo.bgr(photo.square_around(around, span), (PORTRAIT_SIDE, PORTRAIT_SIDE))
+    return cv2.cvtColor(pixels, cv2.COLOR_BGR2BGRA)

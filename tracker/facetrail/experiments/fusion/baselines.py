@@ -1,4 +1,7 @@
-"""The classic methods that the paper compares itself with, each by nearest neighbour."""
+"""What the paper's method is compared with: its classic baselines, and our own recogniser."""
+
+import tempfile
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -6,16 +9,24 @@ from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import pairwise_distances_argmin
 
+from facetrail.core.faces import FaceView
 from facetrail.experiments.fusion.classifiers import Split
+from facetrail.experiments.workbench import Workbench
+from facetrail.recognition.alignment import aligned_view
+from facetrail.recognition.fusion import Embedding
+from facetrail.recognition.identifier import Identifier
+from facetrail.storage.gallery import Gallery
 from facetrail_models.arrays import Floats, Image
 
 COMPONENTS = 150  # eigenfaces kept
 SHORTLIST = 25  # LBPH histograms that are compared exactly
 _CHUNK = 256  # images; bounds the memory of OpenCV's copies
 
+NOBODY = -1  # the answer where no face was found
+
 
 def answer(crops: Image, people: Floats, split: Split) -> dict[str, Floats]:
-    """Under "features/classifier", who each asked sample is."""
+    """Under "features/classifier", who each asked sample is, by nearest neighbour."""
     owners = people[split.known]
     pixels = crops.reshape(len(crops), -1).astype(np.float32)
     spare = len(owners) - len(np.unique(owners))
@@ -56,3 +67,31 @@ def _roots(crops: Image) -> Floats:
     model = cv2.face.LBPHFaceRecognizer.create()
     model.train(list(crops), np.zeros(len(crops), np.int32))
     return np.asarray(np.sqrt(np.concatenate(model.getHistograms())))
+
+
+def closest_people(bench: Workbench, people: Floats, split: Split) -> Floats:
+    """By our default recogniser: the closest person for each asked sample, or `NOBODY`.
+
+    The known photos are enrolled. The paper's test has no strangers, so the closest counts even
+    where it would not be named.
+    """
+    found = np.flatnonzero(bench.found)
+    rows = bench.embed(found, "default", lambda view, _: bench.identifier.embed(view).values)
+    embedded = dict(zip(found.tolist(), map(Embedding, rows), strict=True))
+    known = split.known[bench.found[split.known]]
+    with tempfile.TemporaryDirectory() as folder, Gallery(Path(folder)) as gallery:
+        for person in np.unique(people[known]):
+            own = known[people[known] == person].tolist()
+            vectors = {bench.identifier.tag: [embedded[number].to_bytes() for number in own]}
+            gallery.add(str(person), [_token(number) for number in own], vectors)
+        identifier = Identifier(bench.models, gallery)
+        names = [
+            identifier.identify(embedded[number]).closest if number in embedded else None
+            for number in bench.progress(split.asked.tolist(), "Recognising")
+        ]
+    return np.array([int(name or NOBODY) for name in names])
+
+
+def _token(number: int) -> FaceView:
+    """Stands for a photo in the gallery, which never looks at a view that has its vector."""
+    return aligned_view(np.frombuffer(number.to_bytes(4), np.uint8).reshape(2, 2))

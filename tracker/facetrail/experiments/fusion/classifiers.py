@@ -1,4 +1,4 @@
-"""SVM and KNN on concatenated features, computed from squared distances.
+"""SVM and KNN on concatenated features, and how their answers are split off and measured.
 
 The squared distance between two concatenations is the sum of their parts' squared distances. So
 each part's matrix is computed once, and every combination and scaling is only a weighted sum.
@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from sklearn.metrics import multilabel_confusion_matrix
 from sklearn.svm import SVC
 
 from facetrail_models.arrays import Floats
@@ -17,6 +18,8 @@ from facetrail_models.arrays import Floats
 KERNELS = ("linear", "rbf")
 NEIGHBOURS = (1, 3, 5)
 PENALTY = 100.0  # the SVM's C, at a mean squared distance of 1: nearly a hard margin
+
+MEASURES = ("accuracy", "precision", "recall", "specificity", "f1")
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,3 +87,17 @@ def _distances(values: Floats, split: Split) -> Floats:
     np.maximum(squares, 0, out=squares)
     squares /= max(2 * float(lengths[: len(known)].mean()), 1e-12)
     return np.asarray(squares)
+
+
+def measures(truth: Floats, answers: Floats) -> dict[str, float]:
+    """The paper's five. All but accuracy are means over the people. No answer is a wrong one."""
+    counts = multilabel_confusion_matrix(truth, answers, labels=np.unique(truth))
+    refused, mistaken, missed, named = counts.reshape(-1, 4).T
+    shares = (
+        truth == answers,
+        named / np.maximum(named + mistaken, 1),
+        named / (named + missed),
+        refused / (refused + mistaken),
+        2 * named / (2 * named + mistaken + missed),
+    )
+    return {name: float(np.mean(share)) for name, share in zip(MEASURES, shares, strict=True)}

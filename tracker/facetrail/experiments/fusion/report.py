@@ -4,21 +4,11 @@ from pathlib import Path
 
 from matplotlib.axes import Axes
 
-from facetrail.experiments.fusion.scores import MEASURES
+from facetrail.experiments.fusion.classifiers import MEASURES
 from facetrail.experiments.fusion.study import OURS, FusionStudy
-from facetrail.experiments.reporting import Table, percent, write_study
 from facetrail.experiments.workbench import Workbench
-from facetrail.media.reports.plots import COLOURS, figure_uri, plot
-
-PUBLISHED = Table(
-    "The paper's accuracy for HOG + LBP + CNN under an SVM, %",
-    ("Set", "4 × 4 cells", "8 × 8 cells"),
-    (
-        ("ORL", "98.48", "98.12"),
-        ("Extended Yale B", "97.33", "96.95"),
-        ("CMU-PIE", "97.28", "96.74"),
-    ),
-)
+from facetrail.media.reports import COLOURS, figure_uri, percent, plot
+from facetrail.media.tables import Table
 
 
 def score_table(study: FusionStudy) -> Table:
@@ -27,7 +17,7 @@ def score_table(study: FusionStudy) -> Table:
         [r.features, r.classifier, *(percent(r.mean(name), r.deviation(name)) for name in MEASURES)]
         for r in study.results
     ]
-    return Table("Scores, %", headings, rows)
+    return headings, rows
 
 
 def write(study: FusionStudy, bench: Workbench, out: Path) -> None:
@@ -37,29 +27,25 @@ def write(study: FusionStudy, bench: Workbench, out: Path) -> None:
         "Paper's method, 8 × 8": by_name["hog8+lbp+cnn", "svm"],
         "Our recogniser": by_name[OURS, "default"],
     }
-    splits = range(1, len(study.results[0].splits) + 1)
-    chosen = Table(
-        "Chosen on the training images",
-        ["Method", *(f"Split {number}" for number in splits)],
-        [[f"{r.features}, {r.classifier}", *r.chosen] for r in study.results if r.chosen],
-    )
     with plot(7, 5.5) as figure:
         _draw(figure.subplots(), study)
         chart = figure_uri(figure)
-    write_study(
+    bench.write_study(
         out,
-        bench,
         "fusion",
         [result.to_json() for result in study.results],
+        study=study,
         headlines={label: f"{r.mean('accuracy'):.1%}" for label, r in headlines.items()},
         scores=score_table(study),
-        chosen=chosen,
-        published=PUBLISHED,
+        chosen=_chosen_table(study),
         chart=chart,
-        splits=len(splits),
-        tested=study.tested,
-        cascade_misses=study.cascade_misses,
     )
+
+
+def _chosen_table(study: FusionStudy) -> Table:
+    splits = (f"Split {number}" for number, _ in enumerate(study.results[0].splits, 1))
+    rows = [[f"{r.features}, {r.classifier}", *r.chosen] for r in study.results if r.chosen]
+    return ["Method", *splits], rows
 
 
 def _draw(axes: Axes, study: FusionStudy) -> None:

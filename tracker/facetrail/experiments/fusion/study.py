@@ -8,10 +8,9 @@ import numpy as np
 
 from facetrail.core.errors import InputError
 from facetrail.experiments.fusion import baselines, method
-from facetrail.experiments.fusion.classifiers import split_each_person
+from facetrail.experiments.fusion.baselines import closest_people
+from facetrail.experiments.fusion.classifiers import MEASURES, measures, split_each_person
 from facetrail.experiments.fusion.features import paper_crops
-from facetrail.experiments.fusion.recogniser import closest_people
-from facetrail.experiments.fusion.scores import MEASURES, measures
 from facetrail.experiments.samples import FaceSample, person_numbers
 from facetrail.experiments.workbench import Workbench
 

@@ -1,13 +1,12 @@
 """The robustness study as tables, plots and a page."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 from facetrail.experiments.choices import Experiment
-from facetrail.experiments.reporting import Table, percent, write_study
 from facetrail.experiments.robustness.study import FEATURES, RobustnessResult, RobustnessStudy
 from facetrail.experiments.workbench import Workbench
-from facetrail.media.reports.plots import COLOURS, figure_uri, keep_to_percent, plot
+from facetrail.media.reports import COLOURS, figure_uri, keep_to_percent, percent, plot
+from facetrail.media.tables import Table
 
 _LABELS = {"cnn": "CNN", "hog+lbp": "HOG + LBP", "fusion": "Fusion"}
 _DASHES = ("-", ":", "--", "-.")
@@ -40,37 +39,22 @@ _NOTES = {
 }
 
 
-@dataclass(frozen=True)
-class _Section:
-    table: Table
-    note: str
-    chart: str
-
-
 def score_tables(study: RobustnessStudy) -> list[Table]:
-    return [_table(results) for results in _by_experiment(study)]
+    return [_table(results) for results in _by_experiment(study).values()]
 
 
 def write(study: RobustnessStudy, bench: Workbench, out: Path) -> None:
     sections = [
-        _Section(_table(results), _NOTES[results[0].experiment], _chart(results))
-        for results in _by_experiment(study)
+        (experiment, _NOTES[experiment], _chart(results), _table(results))
+        for experiment, results in _by_experiment(study).items()
     ]
     rows = [result.to_json() for result in study.results]
-    write_study(
-        out,
-        bench,
-        "robustness",
-        rows,
-        sections=sections,
-        gallery=study.gallery,
-        gallery_misses=study.gallery_misses,
-    )
+    bench.write_study(out, "robustness", rows, study=study, sections=sections)
 
 
-def _by_experiment(study: RobustnessStudy) -> list[list[RobustnessResult]]:
-    groups = ([r for r in study.results if r.experiment == kind] for kind in Experiment)
-    return [group for group in groups if group]
+def _by_experiment(study: RobustnessStudy) -> dict[Experiment, list[RobustnessResult]]:
+    groups = {kind: [r for r in study.results if r.experiment == kind] for kind in Experiment}
+    return {kind: group for kind, group in groups.items() if group}
 
 
 def _series(results: list[RobustnessResult]) -> dict[str, list[RobustnessResult]]:
@@ -94,8 +78,7 @@ def _table(results: list[RobustnessResult]) -> Table:
     rows.append(["Probes", *(str(result.probes) for result in first)])
     if any(result.missed for result in first):
         rows.append(["No face found", *(str(result.missed) for result in first)])
-    title = first[0].experiment.capitalize()
-    return Table(title, [f"{title}: rank-1, %", *map(_condition, first)], rows)
+    return [f"{first[0].experiment.capitalize()}: rank-1, %", *map(_condition, first)], rows
 
 
 def _chart(results: list[RobustnessResult]) -> str:

@@ -74,8 +74,7 @@ def _embedded(bench: Workbench, numbers: Floats, treatment: Treatment, seed: int
     def embed(view: FaceView, number: int) -> Floats:
         # Every level of noise moves a probe's eyes the same way, only farther.
         rng = np.random.default_rng([seed, number])
-        fused, embedder = bench.identifier.embedder, bench.models.embedder
-        return treatments.embed(view, treatment, fused, embedder, rng)
+        return treatments.embed(view, treatment, bench.identifier.embedder, rng)
 
     return bench.embed(numbers, (treatment, seed if treatment.eye_noise else None), embed)
 

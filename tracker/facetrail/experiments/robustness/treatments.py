@@ -7,11 +7,10 @@ import cv2
 import numpy as np
 
 from facetrail.core.faces import FaceView
-from facetrail.recognition.alignment import TEMPLATE, align, similarity
+from facetrail.recognition.alignment import TEMPLATE, align_for, similarity
 from facetrail.recognition.fusion import CNN, FusedEmbedder
 from facetrail.recognition.illumination import local_contrast, tan_triggs
 from facetrail_models.arrays import Floats, Image
-from facetrail_models.embedder import Embedder
 
 TAN_TRIGGS_SIDE = 112  # px; the crop at which its published blur widths apply
 
@@ -43,11 +42,7 @@ class Treatment:
 
 
 def embed(
-    view: FaceView,
-    treatment: Treatment,
-    fused: FusedEmbedder,
-    embedder: Embedder,
-    rng: np.random.Generator,
+    view: FaceView, treatment: Treatment, fused: FusedEmbedder, rng: np.random.Generator
 ) -> Floats:
     """The values of the treated face's embedding."""
     if treatment.cover:
@@ -56,10 +51,7 @@ def embed(
         view = by_eyes(view, treatment.eye_noise, treatment.zoom, rng)
     values = fused.embed(view).values
     if treatment.light != Light.DEFAULT:
-        spec = embedder.spec
-        eyes_only = spec.alignment == "eyes"
-        face = align(view, spec.size, eyes_only=eyes_only, margin=spec.margin, drop=spec.drop)
-        values[CNN] = embedder(_relit(face, treatment.light))
+        values[CNN] = fused.embedder(_relit(align_for(view, fused.embedder.spec), treatment.light))
     return values
 
 

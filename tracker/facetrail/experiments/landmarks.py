@@ -1,21 +1,38 @@
-"""Draws training windows for the landmark network from labelled photos."""
+"""Trains the landmark network on YuNet's faces and the cascade's windows in photos.
+
+`scripts/train_landmarks.py` runs it for the built-in set.
+"""
 
 import cmath
+import itertools
 import math
 import random
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import cv2
 import numpy as np
+import torch
+from torch.nn import functional
 
 from facetrail.core.geometry import Box, iou_matrix
-from facetrail.core.picture import resize
+from facetrail.core.picture import Photo, resize
 from facetrail.detection.landmarks import CONTEXT, SIDE, USUAL_LANDMARKS, resample, window_of
+from facetrail.detection.merging import voted
+from facetrail.detection.viola_jones import load_cascade
 from facetrail.experiments.augmentation import Augmenter
-from facetrail.experiments.landmark_labels import MIRRORED, SURE_FACE, LabelledPhoto
+from facetrail.experiments.progress import ShowProgress
+from facetrail.experiments.training import Optimiser, fast_arithmetic
 from facetrail.recognition.alignment import TEMPLATE, similarity
 from facetrail_models.arrays import Floats, Image
+from facetrail_models.networks.landmark_net import LandmarkNet
+from facetrail_models.yunet import YuNet, padded
+
+MAYBE_FACE = 0.4  # YuNet's score; a window on one is not taught as background
+SURE_FACE = 0.8  # YuNet's score; below it the landmarks are too loose to learn from
+MIRRORED = [1, 0, 2, 4, 3]
+"""The order of the landmarks in a mirror image."""
 
 SHIFT = 0.22  # window sides
 SCALE = 1.3  # the largest ratio between a window and the right one
@@ -27,6 +44,44 @@ SMALLEST_PATCH = 20  # px; a face of about 14 px
 SMALLEST_FACE = 30  # px; YuNet's landmarks are too coarse on smaller ones
 
 _CENTRED_FACE = similarity(TEMPLATE, (USUAL_LANDMARKS / CONTEXT + 0.5) * SIDE)
+
+FACES, BACKGROUNDS = 64, 32  # in a batch
+PLACE_WEIGHT = 15.0  # an error of 1% of the window costs as much as 0.15 of cross-entropy
+SMALL_ERROR = 0.01  # window sides; errors below this are squared
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledPhoto:
+    grey: Image
+    faces: Floats
+    """YuNet's rows, down to `MAYBE_FACE`."""
+    windows: Floats
+    """n × 4: the cascade's windows, true and false."""
+
+
+class LandmarkLabeller:
+    def __init__(self, yunet: YuNet) -> None:
+        self._yunet = yunet
+        self._cascade = load_cascade()
+
+    def __call__(self, photo: Photo) -> LabelledPhoto:
+        grey = photo.grey()
+        # Half size is four times as fast, and ungrouped windows hold many more false ones.
+        half = resize(grey, (photo.width // 2, photo.height // 2))
+        windows = np.reshape(self._cascade.detectMultiScale(half, 1.2, 0), (-1, 4)) * 2.0
+        return LabelledPhoto(grey, self._faces(photo), windows)
+
+    def _faces(self, photo: Photo) -> Floats:
+        """Each face is the mean of all YuNet's rows for it, in the photo and its mirror image."""
+        below, beside = padded(photo.height) - photo.height, padded(photo.width) - photo.width
+        pixels = cv2.copyMakeBorder(photo.pixels, 0, below, 0, beside, cv2.BORDER_CONSTANT)
+        mirrored = self._yunet(cv2.flip(pixels, 1), MAYBE_FACE)
+        mirrored[:, 0] = pixels.shape[1] - mirrored[:, 0] - mirrored[:, 2]
+        mirrored[:, 5::2] = pixels.shape[1] - mirrored[:, 5::2]
+        mirrored[:, 5:] = mirrored[:, 5:].reshape(-1, 5, 2)[:, MIRRORED].reshape(-1, 10)
+        rows = np.concatenate([self._yunet(pixels, MAYBE_FACE), mirrored])
+        faces = rows[list(cv2.dnn.NMSBoxes(rows[:, :4].tolist(), rows[:, 4].tolist(), 0, 0.3))]
+        return voted(faces, rows)
 
 
 class Decoy(NamedTuple):
@@ -131,3 +186,26 @@ def _turn(row: Floats) -> float:
     """0 for a frontal face, up to 1 where the nose has passed an eye."""
     left, right, nose = row[5:11:2].tolist()
     return float(min(1.0, abs(nose - (left + right) / 2) / max(0.7 * abs(right - left), 1.0)))
+
+
+def train_landmarks(
+    photos: Sequence[LabelledPhoto], steps: int, seed: int, progress: ShowProgress
+) -> LandmarkNet:
+    torch.manual_seed(seed)
+    sampler = WindowSampler(photos, seed)
+    network = LandmarkNet()
+    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    is_face = (torch.arange(FACES + BACKGROUNDS) < FACES).float()
+    optimiser = Optimiser(network.parameters(), steps, rate=4e-3, decay=0.05)
+    for step in progress(range(steps), "Training"):
+        faces, targets = zip(*(sampler.face() for _ in range(FACES)), strict=True)
+        decoys = [sampler.decoy() for _ in range(BACKGROUNDS)]
+        patches = np.stack([*faces, *map(sampler.background, decoys)])
+        with fast_arithmetic():
+            outputs = network(torch.from_numpy(patches)[:, None])
+        sampler.hard_decoys += itertools.compress(decoys, (outputs[FACES:, 0] > 0).tolist())
+        wanted = torch.from_numpy(np.stack(targets)).float()
+        misplaced = functional.smooth_l1_loss(outputs[:FACES, 1:], wanted, beta=SMALL_ERROR)
+        mistaken = functional.binary_cross_entropy_with_logits(outputs[:, 0], is_face)
+        optimiser.lower(mistaken + PLACE_WEIGHT * misplaced, step)
+    return network.eval()

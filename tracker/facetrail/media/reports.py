@@ -1,19 +1,56 @@
-"""Matplotlib figures in the reports' style, drawn without a screen."""
+"""Self-contained HTML reports: one page, with its plots and pictures inside it."""
 
+import base64
 import contextlib
 import io
 import warnings
 from collections.abc import Iterator
+from pathlib import Path
 
+import cv2
+import jinja2
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
-from facetrail.media.reports.page import data_uri
+from facetrail.media.outputs import replacing
+from facetrail_models.arrays import Image
+
+JPEG_QUALITY = 82
 
 # From Okabe and Ito's palette, which readers with any colour vision can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#30363d")
+
+
+def write_report(path: Path, package: str, template: str, /, **values: object) -> None:
+    """Fill a template of `package` that extends `base.html`, which needs a `title`. It escapes."""
+    loaders = [jinja2.PackageLoader(name) for name in (package, "facetrail.media")]
+    environment = jinja2.Environment(
+        loader=jinja2.ChoiceLoader(loaders),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = environment.get_template(template).render(values)
+    with replacing(path) as scratch:
+        scratch.write_text(page, encoding="utf-8", errors="replace")
+
+
+def picture_uri(pixels: Image) -> str:
+    """A grey or BGR picture, for the `src` of an `<img>`."""
+    _, jpeg = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])
+    return data_uri("image/jpeg", jpeg.tobytes())
+
+
+def data_uri(media_type: str, content: bytes) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+
+
+def percent(share: float, deviation: float | None = None) -> str:
+    """As papers print a share, without the sign."""
+    return f"{100 * share:.1f}" + ("" if deviation is None else f" ± {100 * deviation:.1f}")
 
 
 @contextlib.contextmanager

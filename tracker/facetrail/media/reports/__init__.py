@@ -1,1 +1,0 @@
-"""Self-contained HTML reports: one page, with its plots and pictures inside it."""
