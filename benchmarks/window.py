@@ -19,7 +19,7 @@ from PyQt6.QtWidgets import QApplication
 from common import data_folder, enrol_six, print_markdown, video_of
 from facetrail.cameras.sources import Clip
 from facetrail.cli.options import open_models
-from facetrail_ui.core.meter import Meter
+from facetrail_ui.core.feed import Meter
 from facetrail_ui.display import start_qt
 
 SIZE = 1920, 1080  # points; maximised on a common screen

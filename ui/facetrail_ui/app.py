@@ -9,17 +9,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NoReturn
 
-from PyQt6.QtCore import QTimer
+from PyQt6.QtCore import QObject, Qt, QTimer, pyqtSignal, pyqtSlot
 from PyQt6.QtWidgets import QApplication
 
 from facetrail.cameras.sources import Source
 from facetrail.cameras.webcams import Webcam
+from facetrail.core.children import heeded_stop_signals
 from facetrail_models.sets import ModelSet
 from facetrail_ui.core.camera import attached_webcams
 from facetrail_ui.core.session import Session
 from facetrail_ui.core.signals import Notice
 from facetrail_ui.core.wording import describe_error
-from facetrail_ui.widgets.dispatcher import Dispatcher
 from facetrail_ui.widgets.window import MainWindow
 
 
@@ -51,10 +51,8 @@ def run(
     liveness: bool,
 ) -> NoReturn:
     """Take over the process: Ctrl+C closes the window, and warnings show in it."""
-    for number in signal.Signals:
-        ignored = number.name == "SIGHUP" and signal.getsignal(number) is signal.SIG_IGN  # nohup
-        if number.name in ("SIGINT", "SIGTERM", "SIGHUP") and not ignored:
-            signal.signal(number, lambda *_: QTimer.singleShot(0, app.exit))
+    for number in heeded_stop_signals():
+        signal.signal(number, lambda *_: QTimer.singleShot(0, app.exit))
     window = open_window(sources, load_models, threads, liveness=liveness)
     session = window.session
 
@@ -87,3 +85,20 @@ class _Warnings(logging.Handler):
 def _complain(session: Session, text: str) -> None:
     """Any thread may call."""
     session.post(lambda: session.notices.emit(Notice(text, problem=True)))
+
+
+class Dispatcher(QObject):
+    """The way onto the interface thread. Make it there; any thread may then `post`."""
+
+    _posted = pyqtSignal(object)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._posted.connect(self._call, Qt.ConnectionType.QueuedConnection)
+
+    def post(self, call: Callable[[], object]) -> None:
+        self._posted.emit(call)
+
+    @pyqtSlot(object)
+    def _call(self, call: Callable[[], object]) -> None:
+        call()

@@ -15,6 +15,11 @@ CONTEXT = multiprocessing.get_context("spawn")
 STOP_SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 
+def heeded_stop_signals() -> list[signal.Signals]:
+    """`STOP_SIGNALS`, without a SIGHUP that `nohup` has turned off."""
+    return [s for s in STOP_SIGNALS if s.name != "SIGHUP" or signal.getsignal(s) != signal.SIG_IGN]
+
+
 class Children:
     """Each ends when `close` is called or its parent dies, and leaves signals to the parent."""
 

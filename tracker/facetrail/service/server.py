@@ -16,7 +16,7 @@ from urllib.parse import quote
 
 import uvicorn
 
-from facetrail.core.children import STOP_SIGNALS
+from facetrail.core.children import heeded_stop_signals
 from facetrail.core.errors import InputError
 from facetrail.core.threads import Bell, Thread
 from facetrail.identity.recogniser import Recogniser
@@ -81,11 +81,7 @@ def serve(
 @contextlib.contextmanager
 def _stop_signals() -> Iterator[Bell]:
     bell = Bell()
-    before = {
-        number: signal.signal(number, lambda *_: bell.ring())
-        for number in STOP_SIGNALS
-        if number.name != "SIGHUP" or signal.getsignal(number) is not signal.SIG_IGN  # by nohup
-    }
+    before = {each: signal.signal(each, lambda *_: bell.ring()) for each in heeded_stop_signals()}
     try:
         yield bell
     finally:

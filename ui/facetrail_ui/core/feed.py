@@ -1,7 +1,10 @@
 """One open source: a thread that runs the pipeline and prepares pictures for the screen."""
 
+import statistics
 import threading
+import time
 from abc import ABC, abstractmethod
+from collections import deque
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,7 +17,6 @@ from facetrail.core.results import FrameResult
 from facetrail.core.threads import Thread
 from facetrail.identity.recogniser import Recogniser
 from facetrail.pipeline.driver import Driver
-from facetrail_ui.core.meter import Meter
 from facetrail_ui.core.overlay import Overlay, Shot
 from facetrail_ui.core.pixels import fitted
 from facetrail_ui.core.preferences import Preferences
@@ -25,7 +27,35 @@ from facetrail_ui.core.signals import Notice, Post, Signal
 from facetrail_ui.core.wording import describe_error
 from facetrail_ui.core.workers import Jobs, Worker
 
+METER_SPAN = 2.0  # s; long enough for steady figures
+
 IDLE_WAIT = 0.1  # s between looks at names and settings while no frame comes
+
+
+class Meter:
+    """The frame rate and delay of what has really been painted."""
+
+    def __init__(self) -> None:
+        self._paints: deque[tuple[float, float]] = deque()
+
+    def note(self, decoded_at: float) -> None:
+        """A frame that was decoded at this time, on the monotonic clock, has just been painted."""
+        now = time.monotonic()
+        self._paints.append((now, now - decoded_at))
+        self._expire(now)
+
+    def reading(self) -> tuple[float, float] | None:
+        """Frames a second, and the median seconds from decoding to paint. None when idle."""
+        self._expire(time.monotonic())
+        paints = self._paints
+        if len(paints) < 2 or paints[-1][0] == paints[0][0]:
+            return None
+        rate = (len(paints) - 1) / (paints[-1][0] - paints[0][0])
+        return rate, statistics.median(delay for _, delay in paints)
+
+    def _expire(self, now: float) -> None:
+        while self._paints and now - self._paints[0][0] > METER_SPAN:
+            self._paints.popleft()
 
 
 class FeedOwner(Protocol):

@@ -13,8 +13,8 @@ from facetrail.library.enrolment import Report
 from facetrail.media.drawing import Colour, palette_of
 from facetrail.storage.gallery import Gallery, Person
 from facetrail_models.arrays import Image
+from facetrail_ui.core.pixels import Thumbnails
 from facetrail_ui.core.signals import Notice, Signal
-from facetrail_ui.core.thumbnails import Thumbnails
 from facetrail_ui.core.wording import counted, sentence
 from facetrail_ui.core.workers import Worker
 

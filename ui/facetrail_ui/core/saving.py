@@ -36,7 +36,7 @@ def export_camera_tracks(feed: CameraFeed, path: Path, job: Job) -> Notice:
         raise InputError("there are no tracks to export, as no face has been seen")
     with text_output(path) as file:
         for lines in frames:
-            file.write(lines.jsonl if _is_json(path) else lines.mot)
+            file.write(lines.jsonl if path.suffix.lower() in JSON_SUFFIXES else lines.mot)
     return Notice(f"Saved the tracks as {path.name}.")
 
 
@@ -53,7 +53,3 @@ def export_video(host: FeedOwner, timeline: Timeline, video: Path, path: Path, j
     step = partial(job.step, total=timeline.end)
     exports.export_video(timeline, video, path, host.roster.colour_of, host.threads, step)
     return Notice(f"Saved the annotated video as {path.name}.")
-
-
-def _is_json(path: Path) -> bool:
-    return path.suffix.lower() in JSON_SUFFIXES

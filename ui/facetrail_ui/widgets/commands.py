@@ -1,24 +1,43 @@
-"""Every command as an action, and the menus and toolbar that hold them."""
+"""Every command as an action, the menus and toolbar that hold them, and their help."""
 
 from collections.abc import Callable, Iterable
 from functools import partial
+from importlib.metadata import version
 
 from PyQt6.QtCore import Qt
 from PyQt6.QtGui import QAction, QKeySequence
-from PyQt6.QtWidgets import QMainWindow, QMenu, QSizePolicy, QToolBar, QToolButton, QWidget
+from PyQt6.QtWidgets import (
+    QFormLayout,
+    QMainWindow,
+    QMenu,
+    QSizePolicy,
+    QToolBar,
+    QToolButton,
+    QWidget,
+)
 
 from facetrail_ui.core.cast import Cast
 from facetrail_ui.core.playback import SPEEDS, FileFeed
 from facetrail_ui.core.session import Session
 from facetrail_ui.widgets import parts
+from facetrail_ui.widgets.dialogs import Dialog
 from facetrail_ui.widgets.flows import Flows
-from facetrail_ui.widgets.help_dialog import show_help
 from facetrail_ui.widgets.icons import set_icon
 from facetrail_ui.widgets.parts import watch
 
 SKIP = 5.0  # s
 
 _Key = QKeySequence.StandardKey
+
+_UNLISTED_KEYS = {
+    "Up, Down": "Go through the faces in the video",
+    "Enter": "Name the face",
+    "Space": "Play or pause",
+    "Left, Right": "Go back or forward",
+    "Comma, full stop": "Step by one frame",
+    "F2, Delete": "Rename or forget the selected person",
+}
+"""Those that no menu shows."""
 
 
 class Commands:
@@ -263,3 +282,15 @@ def _add_groups(holder: QMenu | QToolBar, groups: Iterable[Iterable[QAction]]) -
         if index:
             holder.addSeparator()
         holder.addActions(list(group))
+
+
+def show_help(parent: QWidget) -> None:
+    keys = QFormLayout()
+    keys.setHorizontalSpacing(20)
+    for key, effect in _UNLISTED_KEYS.items():
+        keys.addRow(parts.label(key, "muted"), parts.label(effect))
+    about = "Finds, follows and names faces in video. They stay on this computer."
+    dialog = Dialog(parent, "Keys and version")
+    title = parts.heading(f"facetrail {version('facetrail')}")
+    dialog.assemble(title, parts.label(about, wrap=True), keys, width=480, dismiss="Close")
+    dialog.open()

@@ -1,7 +1,7 @@
 """Small parts that all widgets share. Text given to them is shown as it is, never as markup."""
 
 import html
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import TypeVar, TypeVarTuple
 
 from PyQt6 import sip
@@ -38,11 +38,14 @@ from facetrail_ui.widgets.theme import colours
 
 Values = TypeVarTuple("Values")
 Layout = TypeVar("Layout", bound=QBoxLayout)
+Item = QWidget | QLayout
+Margin = int | tuple[int, int, int, int]
 
 ICON = QSize(18, 18)
 CENTRE = Qt.AlignmentFlag.AlignCenter
 LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 ENTER = Qt.Key.Key_Return, Qt.Key.Key_Enter
+BANNER_MARGIN = 14, 7, 10, 7
 STRETCH = None
 """In a row or a column: take up the free space."""
 
@@ -127,26 +130,35 @@ def show_text(made: QToolButton) -> None:
     made.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
 
 
-def row(*items: QWidget | QLayout | None, margin: int = 0, spacing: int = 8) -> QHBoxLayout:
-    return _filled(QHBoxLayout(), items, margin, spacing)
+def row(
+    *items: Item | None, margin: Margin = 0, spacing: int = 8, grow: Collection[Item] = ()
+) -> QHBoxLayout:
+    """The items in `grow` share the free space. One number for a margin holds on all sides."""
+    return _filled(QHBoxLayout(), items, margin, spacing, grow)
 
 
-def column(*items: QWidget | QLayout | None, margin: int = 0, spacing: int = 8) -> QVBoxLayout:
-    return _filled(QVBoxLayout(), items, margin, spacing)
+def column(
+    *items: Item | None, margin: Margin = 0, spacing: int = 8, grow: Collection[Item] = ()
+) -> QVBoxLayout:
+    return _filled(QVBoxLayout(), items, margin, spacing, grow)
 
 
 def _filled(
-    layout: Layout, items: tuple[QWidget | QLayout | None, ...], margin: int, spacing: int
+    layout: Layout,
+    items: Iterable[Item | None],
+    margin: Margin,
+    spacing: int,
+    grow: Collection[Item],
 ) -> Layout:
-    layout.setContentsMargins(margin, margin, margin, margin)
+    layout.setContentsMargins(*(margin,) * 4 if isinstance(margin, int) else margin)
     layout.setSpacing(spacing)
     for item in items:
         if item is STRETCH:
             layout.addStretch(1)
         elif isinstance(item, QLayout):
-            layout.addLayout(item)
+            layout.addLayout(item, item in grow)
         else:
-            layout.addWidget(item)
+            layout.addWidget(item, item in grow)
     return layout
 
 

@@ -106,7 +106,7 @@ class PhotoDialog(Dialog):
         super().__init__(parent, "Add a person from photos")
         self.photos = photos
         count = len(photos.candidates)
-        self.list, self.picker = RowList("Photos"), Picker(roster)
+        self.list, self.picker = RowList("Photos", roster), Picker(roster)
         self.list.setFixedWidth(250)
         self.list.setVisible(count > 1)
         self.advice = parts.label(role="muted", wrap=True, centre=True)
@@ -164,26 +164,18 @@ class PhotoDialog(Dialog):
 
 
 def _row(index: int, one: PendingPhoto) -> ListRow:
-    look = colours()
+    ring = None
     if one.chosen is not None:
-        return ListRow(
-            index, one.path.name, "Will be added", lambda: one.portrait, QColor(look.good)
-        )
-    if not one.read:
+        detail, ring = "Will be added", QColor(colours().good)
+    elif not one.read:
         detail = "Reading…"
     elif one.problem:
         detail = "No face" if one.preview else "Cannot be read"
     elif len(one.boxes) > 1:
-        return ListRow(
-            index,
-            one.path.name,
-            f"{len(one.boxes)} faces: pick one",
-            lambda: one.portrait,
-            QColor(look.accent),
-        )
+        detail, ring = f"{len(one.boxes)} faces: pick one", QColor(colours().accent)
     else:
         detail = "Added" if one.named else "Left out"
-    return ListRow(index, one.path.name, detail, lambda: one.portrait)
+    return ListRow(index, one.path.name, detail, lambda: one.portrait, ring)
 
 
 def _advice(one: PendingPhoto) -> str:

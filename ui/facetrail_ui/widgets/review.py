@@ -37,9 +37,8 @@ class ReviewBar(QFrame):
         self.export = _button("Export…", export, "primary")
         self.done = parts.button("Done", self._finish)
         doubts = self.earlier, self.later, self._count
-        layout = column(self.text, row(*doubts, STRETCH, self.styles, self.export, self.done))
-        layout.setContentsMargins(14, 7, 10, 7)
-        self.setLayout(layout)
+        buttons = row(*doubts, STRETCH, self.styles, self.export, self.done)
+        self.setLayout(column(self.text, buttons, margin=parts.BANNER_MARGIN))
         for signal in (session.feeds_changed, session.ticked):
             watch(self, signal, self._refresh)
         self._refresh()

@@ -21,7 +21,7 @@ from facetrail.storage.gallery import Person
 from facetrail_models.arrays import Image
 from facetrail_ui.core.roster import Roster
 from facetrail_ui.core.wording import counted
-from facetrail_ui.widgets.parts import LEFT, paint_portrait, scaled_font, tooltip
+from facetrail_ui.widgets.parts import LEFT, Blank, paint_portrait, scaled_font, tooltip, watch
 from facetrail_ui.widgets.theme import colours, person_colour
 
 ROW_HEIGHT = 58  # points
@@ -111,15 +111,23 @@ def _paint_row(painter: QPainter, option: QStyleOptionViewItem, row: ListRow) ->
 
 
 class RowList(QListView):
-    """With `thumbnails`, a grid of the pictures alone."""
+    """With `thumbnails`, a grid of the pictures alone. `blank` stands in while it is empty."""
 
     selection_changed = pyqtSignal()
 
-    def __init__(self, name: str, *, thumbnails: bool = False, several: bool = False) -> None:
+    def __init__(
+        self,
+        name: str,
+        roster: Roster,
+        *,
+        blank: Blank | None = None,
+        thumbnails: bool = False,
+        several: bool = False,
+    ) -> None:
         super().__init__()
         self.strikes_out = False
         """Whether selecting a thumbnail means leaving it out."""
-        self._model = _RowModel(self)
+        self._model, self._blank = _RowModel(self), blank
         self.setModel(self._model)
         self.setItemDelegate(_Delegate(self))
         self.setObjectName("rows")
@@ -138,6 +146,7 @@ class RowList(QListView):
         assert selection
         self._selection = selection
         selection.selectionChanged.connect(self.selection_changed)
+        watch(self, roster.thumbnails.arrived, self._repaint_rows)
 
     @property
     def rows(self) -> Sequence[ListRow]:
@@ -160,11 +169,14 @@ class RowList(QListView):
 
     def set_rows(self, rows: Sequence[ListRow]) -> None:
         """What was selected stays so, and the list does not scroll."""
+        if self._blank:
+            self._blank.setVisible(not rows)
+            self.setVisible(bool(rows))
         if self.isWrapping():
             self.setFixedHeight((THUMBNAIL + 8) * (1 if len(rows) <= 4 else 2) + 2)
         if [row.key for row in rows] == [row.key for row in self.rows]:
             self._model.rows = rows
-            self.repaint_rows()
+            self._repaint_rows()
             return
         chosen = self.chosen()
         self.blockSignals(True)
@@ -178,6 +190,6 @@ class RowList(QListView):
         if self.chosen() != chosen:
             self.selection_changed.emit()
 
-    def repaint_rows(self) -> None:
+    def _repaint_rows(self) -> None:
         if viewport := self.viewport():
             viewport.update()

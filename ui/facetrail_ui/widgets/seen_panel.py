@@ -33,9 +33,8 @@ class MergeOffer(QWidget):
         self.text = parts.label(role="muted", wrap=True)
         self.merge = parts.button("Merge", self._merge)
         self.decline = parts.icon_button("close", "They are two people", self.declined.emit)
-        layout = row(*self._portraits, self.text, self.merge, self.decline, spacing=4)
-        layout.setStretch(2, 1)
-        self.setLayout(layout)
+        items = *self._portraits, self.text, self.merge, self.decline
+        self.setLayout(row(*items, spacing=4, grow=[self.text]))
         watch(self, self._thumbnails.arrived, lambda: self.offer(self.pair))
 
     def offer(self, pair: tuple[FileFeed, Seen, Seen] | None) -> None:
@@ -64,8 +63,8 @@ class SeenPanel(QWidget):
         self._entries: dict[object, tuple[Feed, Seen]] = {}
         self._declined: set[object] = set()
         self._state: object = None
-        self.list = RowList("Faces seen", several=True)
         self.blank = parts.Blank("seen", "Nobody seen yet", "Faces are listed here as they appear.")
+        self.list = RowList("Faces seen", session.roster, blank=self.blank, several=True)
         self.go = parts.button("Go to next", self._go)
         self.go.setToolTip("Go to their next appearance in the video")
         self.name = parts.button("Name…", self._name)
@@ -75,16 +74,8 @@ class SeenPanel(QWidget):
         self._question = parts.heading("The same person?", 1.0)
         self.offers = [MergeOffer(session) for _ in range(OFFERED)]
         offers = column(self._question, *self.offers, spacing=4)
-        layout = column(
-            self.list,
-            self.blank,
-            row(self.go, self.merge, self.switch, self.name),
-            offers,
-            margin=10,
-        )
-        layout.setStretch(0, 1)
-        layout.setStretch(1, 1)
-        self.setLayout(layout)
+        buttons, lists = row(self.go, self.merge, self.switch, self.name), (self.list, self.blank)
+        self.setLayout(column(*lists, buttons, offers, margin=10, grow=lists))
         self.list.clicked.connect(self._go)
         self.list.activated.connect(self._name)
         self.list.selection_changed.connect(self._enable)
@@ -92,7 +83,6 @@ class SeenPanel(QWidget):
             offer.declined.connect(partial(self._decline, offer))
         for signal in (session.ticked, session.feeds_changed):
             watch(self, signal, self._refresh)
-        watch(self, session.roster.thumbnails.arrived, self.list.repaint_rows)
         self._show()
 
     def showEvent(self, event: QShowEvent | None) -> None:
@@ -115,8 +105,6 @@ class SeenPanel(QWidget):
             for seen in feed.seen.rows()
         }
         self.list.set_rows([self._row(key, *entry) for key, entry in self._entries.items()])
-        self.list.setVisible(bool(self._entries))
-        self.blank.setVisible(not self._entries)
         pairs = [(file, *pair) for pair in file.cast.merges] if file else []
         pairs = [pair for pair in pairs if _identity(*pair) not in self._declined]
         for index, offer in enumerate(self.offers):

@@ -27,10 +27,8 @@ class Banner(QFrame):
         self._sign = parts.Glyph("problem", 20, "danger")
         self.text = parts.label(wrap=True)
         self.button = parts.button("", lambda: self._action(), "primary")
-        layout = parts.row(self._sign, self.text, self.button, spacing=10)
-        layout.setContentsMargins(14, 7, 10, 7)
-        layout.setStretch(1, 1)
-        self.setLayout(layout)
+        items = self._sign, self.text, self.button
+        self.setLayout(parts.row(*items, margin=parts.BANNER_MARGIN, spacing=10, grow=[self.text]))
         self.setMinimumHeight(46)
         changes = session.engine_changed, session.feeds_changed, session.roster.changed
         for signal in (*changes, session.jobs.changed):
@@ -73,9 +71,7 @@ class Stage(QWidget):
         pages.addWidget(self._idle)
         pages.addWidget(self.grid)
         self.toast = Toast(pages)
-        layout = parts.column(self.banner, review, pages, transport, spacing=0)
-        layout.setStretch(2, 1)
-        self.setLayout(layout)
+        self.setLayout(parts.column(self.banner, review, pages, transport, spacing=0, grow=[pages]))
         watch(self, session.notices, self.toast.announce)
         watch(self, session.feeds_changed, lambda: self._turn(pages, bool(session.feeds)))
 

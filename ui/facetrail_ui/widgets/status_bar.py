@@ -29,12 +29,9 @@ class StatusBar(QStatusBar):
             "close", "Cancel", lambda: session.jobs.running[-1].cancel()
         )
         self.cancel.setStyleSheet("QToolButton { padding: 0; }")
-        layout = parts.row(
-            self.pace, parts.STRETCH, self.job, self.progress, self.cancel, self.engine
-        )
-        layout.setContentsMargins(10, 0, 10, 0)
+        items = self.pace, parts.STRETCH, self.job, self.progress, self.cancel, self.engine
         whole = QWidget()
-        whole.setLayout(layout)
+        whole.setLayout(parts.row(*items, margin=(10, 0, 10, 0)))
         whole.setMinimumHeight(22)
         self.addPermanentWidget(whole, 1)
         self.setSizeGripEnabled(False)

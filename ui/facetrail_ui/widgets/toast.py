@@ -24,17 +24,13 @@ class Toast(QFrame):
         self.notice: Notice | None = None
         self._over = over
         self._waiting: deque[Notice] = deque(maxlen=3)
-        self._good, self._bad = (
-            parts.Glyph("done", 20, "good"),
-            parts.Glyph("problem", 20, "danger"),
-        )
+        self._good = parts.Glyph("done", 20, "good")
+        self._bad = parts.Glyph("problem", 20, "danger")
         self.text = parts.label(wrap=True)
         self.details = parts.button("Details", self._show_details)
         close = parts.icon_button("close", "Dismiss", self._next)
-        layout = parts.row(self._good, self._bad, self.text, self.details, close)
-        layout.setContentsMargins(14, 7, 7, 7)
-        layout.setStretch(2, 1)
-        self.setLayout(layout)
+        items = self._good, self._bad, self.text, self.details, close
+        self.setLayout(parts.row(*items, margin=(14, 7, 7, 7), grow=[self.text]))
         self._timer = QTimer(self)
         self._timer.setSingleShot(True)
         self._timer.timeout.connect(self._next)

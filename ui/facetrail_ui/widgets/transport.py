@@ -62,27 +62,17 @@ class Transport(QFrame):
         parts.show_text(scanner)
         scan.enabledChanged.connect(scanner.setVisible)
         scanner.setVisible(scan.isEnabled())
-        buttons = row(
-            *map(_button, controls),
-            self.time,
-            STRETCH,
-            scanner,
-            *map(_button, edits),
-            self.speed,
-            spacing=4,
-        )
+        left, right = [*map(_button, controls), self.time], [scanner, *map(_button, edits)]
+        buttons = row(*left, STRETCH, *right, self.speed, spacing=4)
         buttons.insertSpacing(len(controls), 10)
-        seeking = row(self.bar)
-        seeking.setContentsMargins(GUTTER, 0, SCROLL_BAR, 0)
+        seeking = row(self.bar, margin=(GUTTER, 0, SCROLL_BAR, 0))
         lanes = self._lanes = QScrollArea()
         lanes.setWidget(self.timeline)
         self.timeline.setAutoFillBackground(False)
         lanes.setWidgetResizable(True)
         lanes.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
         lanes.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        layout = column(buttons, seeking, lanes, spacing=2)
-        layout.setContentsMargins(10, 6, 10, 8)
-        self.setLayout(layout)
+        self.setLayout(column(buttons, seeking, lanes, margin=(10, 6, 10, 8), spacing=2))
 
         self.speed.activated.connect(self._choose_speed)
         self.bar.sliderPressed.connect(self._begin_drag)

@@ -27,13 +27,14 @@ class VisitorsPanel(QWidget):
         super().__init__()
         self._model = model = VisitorList(session)
         self._visitors: dict[object, Visitor] = {}
-        self.list, self.blank = RowList("Returning strangers"), parts.Blank("people", "", _WHENCE)
+        self.blank, roster = parts.Blank("people", "", _WHENCE), session.roster
+        self.list = RowList("Returning strangers", roster, blank=self.blank)
         self.title = parts.heading(scale=1.05)
-        self.sightings = RowList("Sightings of this visitor", thumbnails=True, several=True)
+        self.sightings = RowList("Sightings of this visitor", roster, thumbnails=True, several=True)
         self.sightings.setSelectionMode(RowList.SelectionMode.MultiSelection)
         self.sightings.strikes_out = True
         self.caption = parts.label(role="muted", wrap=True)
-        self.field = NameField(session.roster)
+        self.field = NameField(roster)
         self.save = parts.button("Name all", self._name, "primary")
         self.detail = QFrame()
         self.detail.setObjectName("detail")
@@ -41,18 +42,15 @@ class VisitorsPanel(QWidget):
         self.detail.setLayout(
             column(self.title, self.sightings, self.caption, naming, self.field.hint, margin=10)
         )
-        layout = column(column(self.list, self.blank, margin=10), self.detail, spacing=0)
-        layout.setStretch(0, 1)
-        self.setLayout(layout)
+        above = column(self.list, self.blank, margin=10)
+        self.setLayout(column(above, self.detail, spacing=0, grow=[above]))
         self.list.selection_changed.connect(self._show_detail)
         self.sightings.selection_changed.connect(self._enable)
         self.field.textChanged.connect(self._enable)
         self.field.returnPressed.connect(self.save.click)
         watch(self, model.changed, self._list)
-        for signal in (session.engine_changed, session.roster.changed):
+        for signal in (session.engine_changed, roster.changed):
             watch(self, signal, self._refresh)
-        for view in (self.list, self.sightings):
-            watch(self, session.roster.thumbnails.arrived, view.repaint_rows)
         self._list()
 
     def showEvent(self, event: QShowEvent | None) -> None:
@@ -66,8 +64,6 @@ class VisitorsPanel(QWidget):
         visitors = self._model.visitors
         self._visitors = {visitor.number: visitor for visitor in visitors or []}
         self.list.set_rows([*map(self._row, self._visitors.values())])
-        self.list.setVisible(bool(visitors))
-        self.blank.setVisible(not visitors)
         self.blank.title.setText("Looking…" if visitors is None else "No returning strangers")
         self._show_detail()
 

@@ -14,6 +14,7 @@ from facetrail_ui.core.session import Session
 from facetrail_ui.core.targets import Target, seen_target
 from facetrail_ui.widgets.commands import Commands
 from facetrail_ui.widgets.flows import Flows
+from facetrail_ui.widgets.grid import CameraTile
 from facetrail_ui.widgets.icons import recolour_icons
 from facetrail_ui.widgets.name_card import NameCard
 from facetrail_ui.widgets.parts import column, watch
@@ -24,7 +25,6 @@ from facetrail_ui.widgets.settings_panel import SettingsPanel
 from facetrail_ui.widgets.stage import Stage
 from facetrail_ui.widgets.status_bar import StatusBar
 from facetrail_ui.widgets.theme import ART, apply_theme
-from facetrail_ui.widgets.tile import CameraTile
 from facetrail_ui.widgets.transport import Transport
 from facetrail_ui.widgets.visitors_panel import VisitorsPanel
 from facetrail_ui.widgets.welcome import Welcome
