@@ -46,6 +46,19 @@ class ModelSet:
             )
         return LivenessNet(path, self.device)
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Another process loads the same files, once."""
+        files = self.yunet and self.yunet.path, self.embedder.path
+        return _loaded, (self.name, *files, self.embedder.spec, self.device, self.folder)
+
+
+@functools.cache
+def _loaded(
+    name: str, yunet: Path | None, embedder: Path, spec: EmbedderSpec, device: Device, folder: Path
+) -> ModelSet:
+    detector = YuNet(yunet, device) if yunet else None
+    return ModelSet(name, detector, Embedder(embedder, spec, device), device, folder)
+
 
 class _ModelsFile(BaseModel):
     model_config = ConfigDict(extra="forbid")

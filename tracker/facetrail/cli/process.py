@@ -13,13 +13,13 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from facetrail.media.address import without_login
+from facetrail_models import skip_model_converter
 
 
 def quicken() -> None:
     """Leave out work at the start and the end that no command needs."""
     atexit.register(gc.freeze)  # the last collection would only free what the system is about to
-    # OpenVINO imports its model converter, and with it its telemetry, unless that is missing.
-    sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
+    skip_model_converter()
 
 
 @contextlib.contextmanager

@@ -2,11 +2,13 @@
 
 import contextlib
 import logging
+import math
 import os
 import socket
 import threading
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 import cv2
 from threadpoolctl import threadpool_limits
@@ -81,5 +83,9 @@ def limit_threads(threads: int) -> None:
 
 
 def cores() -> int:
-    """How many this process may run on."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """How many this process may keep busy. A container may see more than its quota allows."""
+    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    with contextlib.suppress(OSError, ValueError):  # without a quota, the file says "max"
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+        count = min(count or 1, math.ceil(quota / period))
+    return count or 1
