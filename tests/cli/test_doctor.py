@@ -5,8 +5,7 @@ import sys
 import pytest
 
 from facetrail.cli import checkup
-from facetrail.cli.checkup import Health
-from facetrail.cli.doctor import check_window
+from facetrail.cli.checkup import Health, check_window
 from facetrail.storage.folder import STORE_FILE
 from facetrail.storage.formats import FORMAT_VERSION
 from facetrail.storage.gallery import Gallery

@@ -10,6 +10,8 @@ import importlib.util
 import multiprocessing
 import os
 import shutil
+import subprocess
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
@@ -156,6 +158,25 @@ def check_models(choice: str | None, device: Device) -> Diagnosis:
         "the pretrained set has not been downloaded; the weaker built-in set works",
         "run 'facetrail demo --models pretrained' while huggingface.co can be reached",
     )
+
+
+def check_window() -> Diagnosis:
+    from facetrail_ui.display import check_qt
+
+    if importlib.util.find_spec("PyQt6") is None:
+        return Diagnosis(Health.NOTE, "PyQt6 is not installed", "pip install PyQt6")
+    check_qt()
+    screens = "DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"
+    if sys.platform == "linux" and not any(map(os.environ.get, screens)):
+        fix = "use a desktop or 'ssh -X', or else 'facetrail serve' and a browser"
+        return Diagnosis(Health.NOTE, "Qt loads, but there is no display", fix)
+    # Where Qt cannot start, it ends its process after one line of ours.
+    start = "from facetrail_ui.display import start_qt; start_qt()"
+    trial = subprocess.run([sys.executable, "-P", "-c", start], capture_output=True, text=True)
+    if trial.returncode:
+        said = trial.stderr.strip().rpartition("\n")[2].removeprefix("facetrail: ")
+        return Diagnosis(Health.PROBLEM, said or "Qt crashed as it started")
+    return Diagnosis(Health.OK, "Qt starts")
 
 
 def check_cameras() -> Diagnosis:

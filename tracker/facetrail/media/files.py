@@ -12,12 +12,12 @@ from av.format import Flags
 
 from facetrail.core.errors import SourceError
 from facetrail.core.frame import Frame
-from facetrail.media.address import refuse_address, without_login
+from facetrail.media.address import without_login
 from facetrail.media.animations import open_animation
 from facetrail.media.clock import FrameClock, has_flags, timed_packets
 from facetrail.media.decoding import Decoder, Held, declared_length, video_stream
 from facetrail.media.photos import is_animation
-from facetrail.media.store_files import refuse_store
+from facetrail.media.store_files import check_path
 
 END_SLACK = 0.5  # s; a whole video may end this much before its declared length
 SAMPLE = 16 << 20  # bytes of a transport stream whose bit rate is held against its length
@@ -30,8 +30,7 @@ MakeDecoder = Callable[[InputContainer, av.VideoStream, FrameClock], Decoder]
 
 def open_container(path: Path) -> InputContainer:
     """Open a local file. The prefix keeps FFmpeg from reading a name as a network address."""
-    refuse_address(path)
-    refuse_store(path, SourceError)
+    check_path(path, SourceError)
     if path.is_dir():
         raise SourceError(f"{path} is a folder, not a video")
     if not path.exists():

@@ -21,7 +21,7 @@ from facetrail.core.errors import OutputError, SourceError
 from facetrail.media.decoding import video_stream
 from facetrail.media.files import VideoFile, open_container
 from facetrail.media.outputs import replacing
-from facetrail.media.store_files import refuse_store
+from facetrail.media.store_files import check_path
 from facetrail_models.arrays import Image
 
 log = logging.getLogger(__name__)
@@ -152,7 +152,7 @@ class PacketDigest(NamedTuple):
 
 @contextlib.contextmanager
 def _opened(path: Path) -> Iterator[io.BufferedReader]:
-    refuse_store(path, SourceError)
+    check_path(path, SourceError)
     try:
         with path.open("rb") as file:
             yield file

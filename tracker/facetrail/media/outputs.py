@@ -22,7 +22,7 @@ from filelock import FileLock
 
 from facetrail.core.errors import InputError, OutputError
 from facetrail.media.address import refuse_address
-from facetrail.media.store_files import refuse_store
+from facetrail.media.store_files import check_path
 
 SCRATCH_PREFIX = ".facetrail-copy-"
 _SCRATCH_NAME = re.compile(re.escape(SCRATCH_PREFIX) + r"\w{8}")
@@ -63,8 +63,7 @@ def make_folder(folder: Path) -> None:
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Give a scratch path that takes the place of `path` once the block ends without error."""
-    refuse_address(path, OutputError)
-    refuse_store(path, OutputError)
+    check_path(path, OutputError)
     if path.is_dir():
         raise OutputError(f"cannot write {path}: it is a folder")
     if path.exists() and not path.is_file():

@@ -14,8 +14,7 @@ from PIL import Image, ImageCms, ImageOps, TiffImagePlugin, UnidentifiedImageErr
 
 from facetrail.core.errors import InputError
 from facetrail.core.picture import Photo
-from facetrail.media.address import refuse_address
-from facetrail.media.store_files import is_store_file, refuse_store
+from facetrail.media.store_files import check_path, is_store_file
 from facetrail.media.tiff import opened_tiff
 
 MAX_PIXELS = 128_000_000  # above a 108-megapixel phone and a medium-format camera
@@ -40,8 +39,7 @@ def read_photo(source: str | Path | bytes) -> Photo:
 def opened_photo(source: str | Path | bytes) -> Iterator[Image.Image]:
     """Upright, and otherwise as it is stored. An error in the block counts as the photo's."""
     if not isinstance(source, bytes):
-        refuse_address(source, InputError)
-        refuse_store(source)
+        check_path(source)
     label = "the photo" if isinstance(source, bytes) else str(source)
     too_large = f"{label} is larger than {MAX_PIXELS // 10**6} megapixels"
     try:

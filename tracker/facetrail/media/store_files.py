@@ -11,6 +11,7 @@ import stat
 from pathlib import Path
 
 from facetrail.core.errors import InputError
+from facetrail.media.address import refuse_address
 
 STORE_FILE = "facetrail.db"
 LOG_FILE = f"{STORE_FILE}-wal"
@@ -37,8 +38,9 @@ def is_store_file(path: Path) -> bool:
     return False
 
 
-def refuse_store(path: str | Path, error: type[Exception] = InputError) -> None:
-    """For a path from the user, before it is opened."""
+def check_path(path: str | Path, error: type[Exception] = InputError) -> None:
+    """For a path from the user, before it is opened: it is no address, and not the store."""
+    refuse_address(path, error)
     if is_store_file(Path(path)):
         raise error(f"{path} is a file of facetrail's store")
 

@@ -19,8 +19,7 @@ from pathlib import Path
 from typing import TextIO
 
 from facetrail.core.errors import InputError
-from facetrail.media.address import refuse_address
-from facetrail.media.store_files import refuse_store
+from facetrail.media.store_files import check_path
 
 MAX_BYTES = 50_000_000  # over a million boxes: an hour of video with ten faces in every frame
 MAX_TITLE_LINES = 50
@@ -89,20 +88,20 @@ def read_table(
     `numeric` table needs no header: its columns then stand in the order given here. In an
     `ordinal` one a row's place has a meaning, so a row of empty cells cannot just be passed over.
     """
-    text = _read_text(path)
+    text = _table_text(path)
     columns = [*required, *optional]
-    layout = _find_layout(path, text, required, columns, aliases or {}, numeric)
-    decimal_comma = layout.separator != "," and bool(_SURE_DECIMAL_COMMA.search(text))
-    lines = itertools.islice(io.StringIO(text), layout.skipped, None)
+    dialect = _find_dialect(path, text, required, columns, aliases or {}, numeric)
+    decimal_comma = dialect.separator != "," and bool(_SURE_DECIMAL_COMMA.search(text))
+    lines = itertools.islice(io.StringIO(text), dialect.skipped, None)
     reader = csv.reader(
-        (line.strip() for line in lines) if layout.separator == " " else lines,
-        delimiter=layout.separator,
+        (line.strip() for line in lines) if dialect.separator == " " else lines,
+        delimiter=dialect.separator,
         skipinitialspace=True,
     )
-    end, hole = layout.skipped, None
+    end, hole = dialect.skipped, None
     try:
         for cells in reader:
-            start, end = end + 1, layout.skipped + reader.line_num
+            start, end = end + 1, dialect.skipped + reader.line_num
             cells = [cell.strip() for cell in cells]
             if not any(cells):
                 hole = hole or (start if ordinal and len(cells) > 1 else None)
@@ -112,14 +111,14 @@ def read_table(
                     f"{path}, line {hole}: the cells are empty, and every row counts; "
                     "fill them with 0, or delete the row"
                 )
-            named = {name: cell for name, cell in zip(layout.names, cells, strict=False) if name}
+            named = {name: cell for name, cell in zip(dialect.names, cells, strict=False) if name}
             row = Row(path, start, dict.fromkeys(columns, "") | named, decimal_comma)
             if any("\n" in cell for cell in named.values()):
                 raise row.error("a cell runs over several lines; is a closing quote missing?")
-            if layout.has_header and any(cells[len(layout.names) :]):
+            if dialect.has_header and any(cells[len(dialect.names) :]):
                 raise row.error(
                     f"more cells than the header names; put quotes around text that holds "
-                    f"{layout.separator!r}"
+                    f"{dialect.separator!r}"
                 )
             yield row
     except csv.Error as error:
@@ -169,25 +168,30 @@ class _Dialect:
     has_header: bool
 
 
-def _read_text(path: Path) -> str:
-    refuse_address(path, InputError)
-    refuse_store(path)
+def read_text(path: Path, limit: int, save_as: str = "UTF-8") -> str:
+    """A user's text file of at most `limit` characters, with or without a byte-order mark."""
+    check_path(path)
     try:
         with path.open(encoding="utf-8-sig") as file:
-            text = file.read(MAX_BYTES + 1)
+            text = file.read(limit + 1)
     except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f'{path} is not UTF-8 text; save it as "CSV UTF-8"') from error
-    if len(text) > MAX_BYTES:
-        raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB")
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:  # it holds the content, which may be secret
+        raise InputError(f"{path} is not UTF-8 text; save it as {save_as}") from None
+    if len(text) > limit:
+        raise InputError(f"{path} is larger than the limit of {limit // 10**6} MB")
+    return text
+
+
+def _table_text(path: Path) -> str:
+    text = read_text(path, MAX_BYTES, '"CSV UTF-8"')
     if not text.strip():
         raise InputError(f"{path} is empty")
     text = text.replace("\N{NO-BREAK SPACE}", " ").replace("\0", "")
     return _CODE_FENCE.sub("", unicodedata.normalize("NFC", text))
 
 
-def _find_layout(
+def _find_dialect(
     path: Path,
     text: str,
     required: Sequence[str],

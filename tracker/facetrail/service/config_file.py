@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from facetrail.core.errors import InputError
+from facetrail.media.tables import read_text
 from facetrail.service.config import Config, KeyProblemError, MqttConfig, WebhookConfig
 
 MAX_BYTES = 1_000_000
@@ -23,16 +24,9 @@ _PLAIN_WORDS = {
 
 def read_config(path: Path) -> Config:
     """Paths in the file count from its folder."""
+    text = read_text(path, MAX_BYTES)
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(MAX_BYTES + 1)
-        if len(text) > MAX_BYTES:
-            raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB")
         tables = tomllib.loads(text)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
     except RecursionError:
         raise InputError(f"{path} is nested too deeply") from None
     except tomllib.TOMLDecodeError as error:

@@ -2,8 +2,7 @@
 
 import functools
 import json
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 from facetrail.core.times import iso_time
 from facetrail.service.cameras.group import ascii_id
@@ -62,44 +61,23 @@ class Topics:
         for name in cameras:
             device, topic = f"camera_{ascii_id(name)}", self.camera(name)
             entity = functools.partial(self._entity, device, name)
+            faces = _sensor("{{ value_json.faces }}", topic) | {"state_class": "measurement"}
             entities += [
-                entity(
-                    "binary_sensor", "online", "Online", topic, **_flag("online", "connectivity")
-                ),
-                entity(
-                    "sensor",
-                    "faces",
-                    "Faces",
-                    topic,
-                    value_template="{{ value_json.faces }}",
-                    json_attributes_topic=topic,
-                    state_class="measurement",
-                ),
-                entity("event", "event", "Visit", f"{topic}/event", event_types=list(EventKind)),
+                entity("binary_sensor", "online", "Online", topic, _flag("online", "connectivity")),
+                entity("sensor", "faces", "Faces", topic, faces),
+                entity("event", "event", "Visit", f"{topic}/event", {"event_types": [*EventKind]}),
             ]
             if self._config.pictures:
-                seen = f"{topic}/last_seen"
+                picture, seen = f"{topic}/picture", f"{topic}/last_seen"
                 entities += [
-                    entity(
-                        "image", "picture", "Picture", f"{topic}/picture", content_type="image/jpeg"
-                    ),
-                    entity(
-                        "sensor",
-                        "last_seen",
-                        "Last seen",
-                        seen,
-                        value_template=_WHO,
-                        json_attributes_topic=seen,
-                    ),
+                    entity("image", "picture", "Picture", picture, {"content_type": "image/jpeg"}),
+                    entity("sensor", "last_seen", "Last seen", seen, _sensor(_WHO, seen)),
                 ]
+        entity = functools.partial(self._entity, "people", "People")
         for person, name in people.items():
             topic = self.person(person)
-            options = {**_flag("present", "occupancy"), "json_attributes_topic": topic}
-            entities.append(
-                self._entity(
-                    "people", "People", "binary_sensor", str(person), name, topic, **options
-                )
-            )
+            options = _flag("present", "occupancy") | {"json_attributes_topic": topic}
+            entities.append(entity("binary_sensor", str(person), name, topic, options))
         return dict(entities)
 
     def _entity(
@@ -110,7 +88,7 @@ class Topics:
         key: str,
         name: str,
         topic: str,
-        **options: Any,
+        options: Mapping[str, object],
     ) -> tuple[str, str]:
         unique_id = f"{self.node}_{device}_{key}"
         entity = {
@@ -137,3 +115,7 @@ def is_discovery(topic: str) -> bool:
 def _flag(field: str, device_class: str) -> dict[str, str]:
     template = f"{{{{ 'ON' if value_json.{field} else 'OFF' }}}}"
     return {"value_template": template, "device_class": device_class}
+
+
+def _sensor(template: str, topic: str) -> dict[str, str]:
+    return {"value_template": template, "json_attributes_topic": topic}
