@@ -1,68 +1,102 @@
-"""What sleeping cameras and a skimming `index` cost, and whether they lose a visit.
+"""What idle cameras and a skimming `index` cost, and whether they lose a visit.
 
-The video is synthetic. Each kind of camera is encoded once, and longer videos are joined from its
-groups of pictures. `camera` and `many` need ffmpeg and mediamtx on PATH.
+All video but `room` is synthetic. Each kind of camera is encoded once, and longer videos are joined
+from its groups of pictures. `camera` and `many` need ffmpeg and mediamtx on PATH.
 """
 
 import argparse
 import contextlib
+import functools
 import itertools
 import math
 import multiprocessing
 import os
+import re
 import resource
 import subprocess
 import sys
 import tempfile
 import time
 import zlib
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
 import av
+import cv2
 import numpy as np
 import psutil
 
 import facetrail
-from common import data_folder, enrol_six, print_markdown
+from common import data_folder, enrol_six, frames_in, print_markdown, video_of
+from facetrail.cameras.idle import decoder as idle_decoder
 from facetrail.cameras.idle.backlog import NAP
 from facetrail.cameras.idle.decoder import Gate, Skimmer
 from facetrail.cameras.idle.motion import PictureChanges
 from facetrail.core import samples
 from facetrail.core.settings import Settings
 from facetrail.media.address import Address
+from facetrail.media.clock import FrameClock
 from facetrail.media.decoding import Decoder
 from facetrail.pipeline.driver import Driver
 from facetrail.storage.sightings import Sightings
 from facetrail.timelines.visits import EventKind, Visits
-from idle_scenes import HEAVY, Call, Camera, encode, join, pictures, random_calls, scenery
+from facetrail_models.arrays import Image
+from footage import unpacked
+from idle_scenes import ENTRIES, HEAVY, Call, Camera, encode, join, pictures, random_calls, scenery
 from synthetic import Head
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from servers import RtspServer, wait_for
+from servers import RtspServer, ffmpeg, wait_for
 from serving import Served
 
-FACE, GROUP = 40, 2  # px of the smallest face; s from one key frame to the next
-EMPTY, VISITS = 40, 25  # s with which each reel begins; visits that follow
+FACE = 40  # px of the smallest face
+EMPTY, VISITS = 36, 25  # s with which each reel begins; visits that follow
 LEARNING = 16  # s, after which a camera that can sleep does
 FULL_HD = Camera(size=(1920, 1080), noise=1.5)
-_SMALL = Camera(size=(648, 408), rate=15, noise=1.5)
+NOISY = replace(FULL_HD, noise=2.5, key_interval=6)
+_SMALL = Camera(size=(648, 408), rate=15, noise=HEAVY, kbits=400)
+B_FRAMES = "bframes=2:b-adapt=0:rc-lookahead=3"
 CAMERAS = {
-    "H.264, variable, light noise": FULL_HD,
-    "H.265, variable, light noise": replace(FULL_HD, codec="hevc", size=(1280, 720), rate=15),
-    "H.264, variable, heavy noise": replace(_SMALL, noise=HEAVY, quality=28),
-    "H.265, variable, heavy noise": replace(_SMALL, codec="hevc", noise=HEAVY, quality=28),
-    "H.264, constant, light noise": replace(_SMALL, kbits=400),
-    "H.265, constant, light noise": replace(_SMALL, codec="hevc", kbits=300),
-    "H.264, constant, heavy noise": replace(_SMALL, noise=HEAVY, kbits=400),
-    "H.265, constant, heavy noise": replace(_SMALL, codec="hevc", noise=HEAVY, kbits=300),
+    "H.264, light noise, 1080p": FULL_HD,
+    "H.265, light noise, 720p": replace(FULL_HD, codec="hevc", size=(1280, 720), rate=15),
+    "H.264, noisy, 1080p, key frames 6 s apart": NOISY,
+    "H.264, constant bit rate": _SMALL,
+    "H.265, constant bit rate": replace(_SMALL, codec="hevc"),
+    "H.264, constant bit rate, B-frames": replace(_SMALL, tuning=B_FRAMES),
+    "MJPEG": replace(_SMALL, codec="mjpeg", noise=2),
+}
+_STILL = "trim=end_frame=1,SIZE,loop=-1:1,settb=1/25,setpts=N,noise=alls=4:allf=t"
+_TEN_SECONDS = "-r 25 -t 10"
+RECORDINGS = {
+    "A noisy still": (_STILL, f"{_TEN_SECONDS} -g 50 -bf 0"),
+    "… with key frames 10 s apart": (_STILL, f"{_TEN_SECONDS} -g 250 -bf 0"),
+    "… and with B-frames": (_STILL, f"{_TEN_SECONDS} -g 250"),
+    "… in H.265": (_STILL, f"{_TEN_SECONDS} -g 50 -c:v libx265 -crf 22 -tune zerolatency"),
+    "… in MJPEG": (_STILL, f"{_TEN_SECONDS} -c:v mjpeg -q:v 6 -huffman default"),
+    "`room` while it is empty": ("trim=end=4,SIZE", "-g 20 -bf 0"),
+    "`room`": ("SIZE", "-g 20 -bf 0"),
+}
+KINDS = {
+    "Variable bit rate": {},
+    "With a clock in the picture": {"clock": True},
+    "B-frames": {"tuning": B_FRAMES},
+    "Open groups": {"tuning": "bframes=3:b-adapt=0:rc-lookahead=4:open-gop=1"},
+    "Constant bit rate": {"kbits": True},
+    "The same, from frame to frame": {"kbits": True, "tuning": "vbv-bufsize=40:strict-cbr=1"},
+    "The same, with filler": {"kbits": True, "codec": "h264", "tuning": "nal-hrd=cbr"},
+    "Intra refresh": {"tuning": "intra-refresh=1"},
+    "Key frames 10 s apart": {"key_interval": 10},
+    "MJPEG": {"codec": "mjpeg"},
 }
 
 Found = dict[int, tuple[float, bool]]
 """By a visit's number: when it is announced, and whether it gets its name."""
+Idle = list[tuple[float, bool]]
+"""The times of the packets at which a stream was idle, and whether it only dozed."""
 
 
 @dataclass(frozen=True)
@@ -71,26 +105,32 @@ class Reel:
 
     path: Path
     calls: Sequence[Call]
+    group: int
+    """Seconds from one key frame to the next."""
+
+    def span(self, call: Call) -> tuple[float, float]:
+        """The groups that hold a visit."""
+        group = self.group
+        return call.start // group * group, math.ceil(
+            (call.start + call.seconds + 0.1) / group
+        ) * group
 
     def staged(self, path: Path, script: Sequence[tuple[float, Call | None]]) -> list[Call]:
         """Write a video in which each visit follows so many empty seconds, and give the visits."""
         # The encoder's first two groups are unlike the rest.
-        empty, pieces, calls, now = itertools.cycle(range(2 * GROUP, EMPTY, GROUP)), [], [], 0.0
+        group, pieces, calls, now = self.group, [], [], 0.0
+        empty = itertools.cycle(range(2 * group, EMPTY, group))
         for pause, call in script:
-            starts = list(itertools.islice(empty, round(pause / GROUP)))
-            pieces += [(self.path, start, start + GROUP) for start in starts]
-            now += GROUP * len(starts)
+            starts = list(itertools.islice(empty, round(pause / group)))
+            pieces += [(self.path, start, start + group) for start in starts]
+            now += group * len(starts)
             if call:
-                start, end = _groups_of(call)
+                start, end = self.span(call)
                 pieces.append((self.path, start, end))
                 calls.append(replace(call, start=now + call.start - start))
                 now += end - start
         join(path, pieces)
         return calls
-
-
-def _groups_of(call: Call) -> tuple[float, float]:
-    return call.start // GROUP * GROUP, math.ceil((call.start + call.seconds + 0.1) / GROUP) * GROUP
 
 
 class Bench:
@@ -106,17 +146,36 @@ class Bench:
     def reel(self, camera: Camera, visits: int = VISITS, *, small: bool = False) -> Reel:
         """`small` is the same scene at a third of the size, as a camera's second stream."""
         seed = zlib.crc32(f"{camera} {self.seed}".encode())
-        calls = random_calls(visits, len(self.heads), seed, EMPTY, GROUP)
+        group = round(camera.key_interval)
+        calls = random_calls(visits, len(self.heads), seed, EMPTY, group)
         path = self.cache / f"reel-{seed}-{visits}{'-small' * small}.mp4"
+        reel = Reel(path, calls, group)
         if not path.exists():
-            scene, end = scenery(camera.size, seed), _groups_of(calls[-1])[1] if calls else EMPTY
+            scene, end = scenery(camera.size, seed), reel.span(calls[-1])[1] if calls else EMPTY
             if small:
                 width, height = (side // 3 for side in camera.size)
                 camera = replace(camera, size=(width, height), noise=camera.noise / 3)
                 camera = replace(camera, kbits=camera.kbits and camera.kbits // 8)
             frames = pictures(camera, scene, end, calls, self.heads, seed)
             encode(path.with_suffix(".part.mp4"), camera, frames).rename(path)
-        return Reel(path, calls)
+        return reel
+
+    def recording(self, source: str, options: str) -> Path:
+        """Made by FFmpeg from `room`, at 1080p. `source` is a filter graph."""
+        path = self.cache / f"room-{zlib.crc32((source + options).encode())}.mkv"
+        if not path.exists():
+            graph = source.replace("SIZE", "scale=1920:1080")
+            encoding = "-an -preset superfast -crf 26 -threads 1".split() + options.split()
+            ffmpeg(
+                "-i",
+                video_of("room"),
+                "-vf",
+                graph,
+                *encoding,
+                part := path.with_suffix(".part.mkv"),
+            )
+            part.rename(path)
+        return path
 
     @contextlib.contextmanager
     def serving(self, cameras: Sequence[dict[str, str]], home: str = "home") -> Iterator[Served]:
@@ -140,8 +199,8 @@ class Bench:
             server.kill()
 
 
-def visits(bench: Bench, _: argparse.Namespace) -> None:
-    """Each visit follows 10 empty seconds, so that it can find its camera asleep.
+def visits(bench: Bench, arguments: argparse.Namespace) -> None:
+    """Each visit follows 10 empty seconds, so that it can find its camera idle.
 
     A camera's nap between reads is added to the delay in full, unless a substream ends it.
     """
@@ -149,52 +208,67 @@ def visits(bench: Bench, _: argparse.Namespace) -> None:
     def rows(name: str, camera: Camera) -> Iterator[list[object]]:
         reel, video, small = bench.reel(camera), bench.scratch / "a.mp4", bench.scratch / "b.mp4"
         script = [(LEARNING, None), *((10, call) for call in reel.calls), (6, None)]
-        calls = reel.staged(video, script)
-        whole, _ = _watch(bench, video, camera.rate, calls, skim=False)
-        skimmed, skipped = _watch(bench, video, camera.rate, calls)
-        yield [name, *_compare(calls, whole, skimmed, skipped, NAP * bool(skipped))]
-        if not skipped:
+        calls, nap = reel.staged(video, script), NAP * (camera.codec != "mjpeg")
+        watch = functools.partial(_watch, bench, video, camera.rate, calls)
+        whole, _ = watch(skim=False)
+        yield [name, *_compare(calls, whole, *watch(), nap)]
+        if camera == _SMALL:
             bench.reel(camera, small=True).staged(small, script)
-            skimmed, skipped = _watch(bench, video, camera.rate, calls, small)
-            yield ["… with a substream", *_compare(calls, whole, skimmed, skipped, 0.0)]
+            yield ["… with a substream", *_compare(calls, whole, *watch(small), 0.0)]
 
-    headings = ["Stream", "Found it asleep", "Decoding all: visits, names", "Lost", "Gained"]
+    headings = [
+        "Stream",
+        "Found it asleep, dozing",
+        "Decoding all: visits, names",
+        "Lost",
+        "Gained",
+    ]
     print_markdown(
-        [*headings, "`appeared` later, at most"],
-        (row for name, camera in CAMERAS.items() for row in rows(name, camera)),
+        [*headings, "`appeared` later: median, at most"],
+        (row for name in _chosen(CAMERAS, arguments) for row in rows(name, CAMERAS[name])),
     )
 
 
+def _chosen(streams: Iterable[str], arguments: argparse.Namespace) -> list[str]:
+    return [name for name in streams if re.search(arguments.only, name)]
+
+
+def _found_idle(calls: Sequence[Call], idle: Idle) -> tuple[int, int]:
+    """How many visits began while the stream slept, and while it dozed."""
+    states = [[state for time, state in idle if 0 < call.start - time < 0.5] for call in calls]
+    dozing = [each[0] for each in states if each]
+    return dozing.count(False), dozing.count(True)
+
+
 def _compare(
-    calls: list[Call], whole: Found, skimmed: Found, skipped: list[float], nap: float
+    calls: list[Call], whole: Found, skimmed: Found, idle: Idle, nap: float
 ) -> list[object]:
     both = whole.keys() & skimmed.keys()
     named = [{k for k, (_, name) in each.items() if name} for each in (whole, skimmed)]
+    later = [skimmed[k][0] - whole[k][0] + nap for k in both]
     return [
-        sum(any(0 < call.start - time < 0.3 for time in skipped) for call in calls),
+        "{}, {}".format(*_found_idle(calls, idle)),
         f"{len(whole)}, {len(named[0])}",
         f"{len(whole.keys() - both)}, {len(named[0] - named[1])}",
         f"{len(skimmed.keys() - both)}, {len(named[1] - named[0])}",
-        f"{max(skimmed[k][0] - whole[k][0] for k in both) + nap:.2f} s",
+        f"{np.median(later):.2f}, {max(later):.2f} s",
     ]
 
 
 def _watch(
     bench: Bench, path: Path, rate: int, calls: list[Call], small: Path | None = None, *, skim=True
-) -> tuple[Found, list[float]]:
-    """What is found, and the times of the frames that are passed over.
-
-    The clock is that of a camera with a core to itself: work takes its CPU time, and starts no
+) -> tuple[Found, Idle]:
+    """The clock is that of a camera with a core to itself: work takes its CPU time, and starts no
     sooner than its packet has come.
     """
-    found, skipped, decoders, open_visits = {}, [], [], Visits()
+    found, idle, decoders, open_visits = {}, [], [], Visits()
     with (
         facetrail.Gallery(bench.scratch / "home") as gallery,
         facetrail.Recogniser(bench.models, gallery) as recogniser,
         facetrail.VideoFile(path) as video,
     ):
         driver = Driver(recogniser, Settings(min_face=FACE))
-        gate = Gate(driver.min_face, lambda _, time: skipped.append(time))
+        gate = Gate(driver.min_face)
         if small:
             with facetrail.VideoFile(small) as second:
                 changes = PictureChanges()
@@ -211,6 +285,8 @@ def _watch(
 
             def _feed(self, packet):
                 self.clock = max(self.now(), (self.packets - 1) / rate)
+                if gate.asleep:
+                    idle.append(((self.packets - 1) / rate, gate.dozing))
                 return super()._feed(packet)
 
         def decoder(*reading) -> Decoder:
@@ -225,41 +301,108 @@ def _watch(
                 named |= change.visit.name == bench.names[calls[number].person]
                 found[number] = told, named
             gate.busy = bool(driver.following or open_visits.going_on)
-    return found, skipped
+    return found, idle
+
+
+def signs(bench: Bench, arguments: argparse.Namespace) -> None:
+    """The hardest visit on random cameras: a bare head with the smallest face, for 0.7 s, wholly
+    between two key frames. No network runs, so only the stream's own signs wake it.
+
+    The constants of `cameras/idle/motion.py` were chosen on seed 0.
+    """
+    idle_decoder.PREVIEW_AFTER = 0  # or visits this close together would never meet a preview
+    totals, people = defaultdict[str, Counter[str]](Counter), unpacked("lfw", bench.cache)
+    kinds = _chosen(KINDS, arguments)
+    for number in range(arguments.cameras or 100):
+        random = np.random.default_rng([bench.seed, number])
+        kind = kinds[number % len(kinds)]
+        camera = _random_camera(KINDS[kind], random)
+        starts, places = (
+            14 + 4 * np.arange(6) + random.uniform(0.01, 1.29, 6),
+            random.random((6, 2)),
+        )
+        calls = [Call(starts[n], 0.7, n, FACE, places[n], ENTRIES[n % 3]) for n in range(6)]
+        path = bench.cache / f"signs-{bench.seed}-{number}-{list(KINDS).index(kind)}.mp4"
+        if not path.exists():
+            chosen = random.choice(len(people), len(calls))
+            heads = [Head.of(min(people[each].iterdir()), bench.models) for each in chosen]
+            scene = _random_scene(camera.size, random)
+            encode(path, camera, pictures(camera, scene, 38, calls, heads, number))
+        gate, idle, shown = Gate(lambda _: FACE), [], []
+        with av.open(path) as video:
+            for frame in Skimmer(video, video.streams.video[0], FrameClock(), gate):
+                idle += [(frame.time, gate.dozing)] * gate.asleep
+                shown += [frame.time] * isinstance(frame, facetrail.Frame)
+        # A head that walks or fades in is wholly there for the middle third of its visit.
+        lost = sum(not any(1 <= 3 * (t - c.start) / c.seconds <= 2 for t in shown) for c in calls)
+        asleep, dozing = _found_idle(calls, idle)
+        totals[kind] += Counter(visits=len(calls), asleep=asleep, dozing=dozing, lost=lost)
+        if lost:
+            print(f"Camera {number} lost {lost}: {camera}")
+    print_markdown(
+        ["Stream", "Visits", "Found it asleep", "Dozing", "Lost"],
+        ([k, n["visits"], n["asleep"], n["dozing"], n["lost"]] for k, n in totals.items()),
+    )
+
+
+def _random_camera(kind: dict, random: np.random.Generator) -> Camera:
+    noise, quality = 0.5 * 12 ** random.random(), int(random.integers(20, 36))
+    fields = {"codec": ("h264", "hevc")[random.integers(2)], "noise": round(noise, 1)} | kind
+    if "kbits" in kind:
+        fields["kbits"] = round(40 * 15 ** random.random())
+    return Camera(size=(512, 288), rate=15, quality=quality, **fields)
+
+
+def _random_scene(size: tuple[int, int], random: np.random.Generator) -> Image:
+    """A plain wall, a real room, or something like leaves, whose key frames are large."""
+    kind = random.integers(3)
+    if kind == 0:
+        return scenery(size, random.integers(1000))
+    if kind == 1:
+        return next(frames_in(video_of("room"))).bgr(None, size)
+    return cv2.resize(random.integers(30, 200, (size[1] // 3, size[0] // 3, 3), np.uint8), size)
 
 
 def camera(bench: Bench, arguments: argparse.Namespace) -> None:
     """Whole processes, side by side on the same streams."""
-    steady, rows = replace(FULL_HD, noise=3, kbits=4000), []
-    streams = {"variable": bench.reel(FULL_HD), "constant": bench.reel(steady, 0)}
-    streams["small"] = bench.reel(steady, 0, small=True)
-    for name, paths in {
-        "Variable bit rate": ["variable"],
-        "Constant, 4 Mbit/s, with a 640×360 substream": ["constant", "small"],
-    }.items():
-        with contextlib.ExitStack() as stack:
-            server = stack.enter_context(bench.rtsp())
-            for path in paths:
-                streams[path].staged(bench.scratch / f"{path}.mp4", [(300, None)])
-                server.publish(bench.scratch / f"{path}.mp4", path)
-            urls = (repr(server.url(path)) for path in paths)
-            served = stack.enter_context(
-                bench.serving([dict(zip(["source", "substream"], urls, strict=False))])
-            )
-            served.event("camera_online")
-            spawn = multiprocessing.get_context("spawn")
-            url = Address.parse(server.url(paths[0])).secret_url
-            (plain := spawn.Process(target=_decode, args=[url])).start()
-            stack.callback(plain.kill)
-            time.sleep(LEARNING)
-            processes = [psutil.Process(pid) for pid in (plain.pid, served.process.pid)]
-            before = [_cpu(each) for each in processes]
-            time.sleep(arguments.seconds)
-            theirs, ours = (
-                np.subtract([*map(_cpu, processes)], before) / arguments.seconds
-            ).tolist()
-        rows.append([name, f"{theirs:.1%}", f"{ours:.1%}", f"{ours / theirs:.2f}"])
-    print_markdown(["Idle 1080p camera", "Decoding it, of a core", "`serve`", "Ratio"], rows)
+
+    def empty(camera: Camera, visits: int, *, small: bool = False) -> Path:
+        path = bench.scratch / f"{small}.mp4"
+        bench.reel(camera, visits, small=small).staged(path, [(300, None)])
+        return path
+
+    steady = replace(FULL_HD, noise=3, kbits=4000)
+    streams = {
+        "Light noise, sleeping": lambda: [empty(FULL_HD, VISITS)],
+        "4 Mbit/s, with a substream": lambda: [empty(steady, 0), empty(steady, 0, small=True)],
+        "… and without": lambda: [empty(steady, 0)],
+        **{name: lambda how=how: [bench.recording(*how)] for name, how in RECORDINGS.items()},
+    }
+    print_markdown(
+        ["1080p camera", "Asleep, dozing", "Decoding it, of a core", "`serve`", "Ratio"],
+        ([n, *_cost(bench, streams[n](), arguments.seconds)] for n in _chosen(streams, arguments)),
+    )
+
+
+def _cost(bench: Bench, videos: list[Path], seconds: int) -> list[str]:
+    with bench.rtsp() as server, contextlib.ExitStack() as stack:
+        keys = dict(zip(["source", "substream"], videos, strict=False))
+        for key, video in keys.items():
+            server.publish(video, key)
+        served = stack.enter_context(bench.serving([{key: repr(server.url(key)) for key in keys}]))
+        served.event("camera_online")
+        url = Address.parse(server.url("source")).secret_url
+        (plain := multiprocessing.get_context("spawn").Process(target=_decode, args=[url])).start()
+        stack.callback(plain.kill)
+        time.sleep(LEARNING)
+        processes = [psutil.Process(pid) for pid in (plain.pid, served.process.pid)]
+        before = [_cpu(each) for each in processes]
+        time.sleep(seconds)
+        theirs, ours = np.subtract([*map(_cpu, processes)], before) / seconds
+        with served.connect() as client:
+            (told,) = client.get("/api/cameras").json()
+    state = f"{told['asleep']}, {told.get('dozing')}"
+    return [state, f"{theirs:.1%}", f"{ours:.1%}", f"{ours / theirs:.2f}"]
 
 
 def _decode(source: str) -> None:
@@ -275,11 +418,16 @@ def _cpu(process: psutil.Process) -> float:
 
 def index(bench: Bench, arguments: argparse.Namespace) -> None:
     """CPU time of the whole command, with its start-up."""
-    reel, video, length = bench.reel(FULL_HD), bench.scratch / "hour.mp4", 60 * arguments.minutes
+    for name in _chosen([name for name in CAMERAS if "1080p" in name], arguments):
+        print(f"\n{name}")
+        _index(bench.reel(CAMERAS[name]), bench.scratch / "hour.mp4", 60 * arguments.minutes)
+
+
+def _index(reel: Reel, video: Path, length: float) -> None:
     calls = []
     while sum(call.seconds for call in calls) < 0.05 * length:
         calls.append(reel.calls[len(calls) % VISITS])
-    pause = (length - sum(end - start for start, end in map(_groups_of, calls))) / len(calls)
+    pause = (length - sum(end - start for start, end in map(reel.span, calls))) / len(calls)
     calls = reel.staged(video, [(pause, call) for call in calls])
     started = time.process_time()
     _decode(str(video))
@@ -311,9 +459,9 @@ def index(bench: Bench, arguments: argparse.Namespace) -> None:
 def many(bench: Bench, arguments: argparse.Namespace) -> None:
     """The publishers and the RTSP server share the two cores."""
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
-    reel, count, lead, turn = bench.reel(FULL_HD), arguments.cameras, 40, 4
+    reel, count, lead, turn = bench.reel(FULL_HD), arguments.cameras or 24, 40, 4
     # Those that fill most of a turn, so that two cameras have a visitor at most times.
-    calls = [c for c in reel.calls if np.diff(_groups_of(c)) == turn and c.entry != "fade"]
+    calls = [c for c in reel.calls if np.diff(reel.span(c)) == turn and c.entry != "fade"]
     length, expected = lead + turn * count, set()
     with contextlib.ExitStack() as stack:
         server = stack.enter_context(bench.rtsp())
@@ -350,14 +498,17 @@ def many(bench: Bench, arguments: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (camera, visits, index, many)}
+    parts = {part.__name__: part for part in (camera, visits, signs, index, many)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--cache", type=Path, help="a folder that keeps the videos for another run")
+    parser.add_argument("--only", default="", help="a pattern for the names of the streams")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--seconds", type=int, default=60, help="for which `camera` measures")
     parser.add_argument("--minutes", type=int, default=60, help="of video for `index`")
-    parser.add_argument("--cameras", type=int, default=24, help="for `many`; an even number")
+    parser.add_argument(
+        "--cameras", type=int, help="100 for `signs`; for `many` 24, or an even number"
+    )
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(arguments.cache or Path(scratch), Path(scratch), arguments.seed)

@@ -135,11 +135,15 @@ def encode(path: Path, camera: Camera, frames: Iterable[Image]) -> Path:
         tuning.append(f"crf={camera.quality}")
     if camera.codec == "hevc":
         tuning.append("open-gop=0:pools=none:frame-threads=1:log-level=none:info=0")
-    name, preset = {"h264": ("x264", "veryfast"), "hevc": ("x265", "ultrafast")}[camera.codec]
     tuning += filter(None, [camera.tuning])
-    options = {"preset": preset, "tune": "zerolatency", f"{name}-params": ":".join(tuning)}
+    fast = {"tune": "zerolatency", "preset": "veryfast"}
+    name, options = {
+        "h264": ("libx264", fast | {"x264-params": ":".join(tuning)}),
+        "hevc": ("libx265", fast | {"x265-params": ":".join(tuning), "preset": "ultrafast"}),
+        "mjpeg": ("mjpeg", {"qmin": "5", "qmax": "5", "color_range": "pc", "huffman": "default"}),
+    }[camera.codec]
     with av.open(str(path), "w") as container:
-        stream = container.add_stream(f"lib{name}", camera.rate, options)
+        stream = container.add_stream(name, camera.rate, options)
         (stream.width, stream.height), stream.thread_count = camera.size, 1
         for pixels in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "yuv420p")))
@@ -160,7 +164,7 @@ def join(path: Path, pieces: Iterable[tuple[Path, float, float]]) -> Path:
             for packet in part.demux(video):
                 if not packet.size or packet.pts >= last:
                     break
-                packet.pts = packet.dts = packet.pts - first + now
+                packet.pts, packet.dts = packet.pts - first + now, packet.dts - first + now
                 packet.stream = stream
                 joined.mux(packet)
             time += end - start

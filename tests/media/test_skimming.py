@@ -1,6 +1,5 @@
 """Leaving idle video undecoded, held against decoding all of it. The video is synthetic."""
 
-import functools
 import zlib
 from dataclasses import replace
 from types import SimpleNamespace
@@ -14,12 +13,15 @@ from benchmarks.synthetic import Head, frame_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from facetrail.cameras.idle import backlog
+from facetrail.cameras.idle import backlog, decoder
 from facetrail.cameras.idle.decoder import Gate, KeyFrames, Skimmer
 from facetrail.cameras.idle.motion import PacketSizes, PictureChanges
+from facetrail.cameras.idle.preview import Preview
+from facetrail.core.frame import plane_pixels
 from facetrail.core.geometry import Box
 from facetrail.detection import scene
 from facetrail.media.clock import FrameClock
+from facetrail.media.decoding import Held
 from facetrail.media.files import VideoFile
 from servers import ffmpeg
 
@@ -39,16 +41,29 @@ def film(path, calls=(BETWEEN_KEYS,), seconds=22, seed=0, **camera):
 
 
 def marks(frame):
-    return frame.number, frame.time, zlib.crc32(frame.luma.copy()), frame.damaged
+    checksum = zlib.crc32(plane_pixels(frame.decoded, 0).copy())
+    return frame.number, frame.time, checksum, frame.damaged
 
 
-def skim(path, busy=lambda frame: False, stirring=None, threads=1):
+def skim(path, busy=lambda frame: False, stirring=None, threads=1, live=False):
     """Whatever else holds, each frame is either passed over or just as decoding all gives it."""
-    skipped, shown = [], []
+    skipped, shown, slept, dozed, decoded = [], [], [], [], []
     gate = Gate(lambda _: FACE, lambda *frame: skipped.append(frame))
     gate.stirring = stirring or gate.stirring
+
+    class Observed(Skimmer):
+        def __iter__(self):
+            for each in super().__iter__():
+                if isinstance(each, Held):
+                    (dozed if gate.dozing else slept).append(each.time)
+                yield each
+
+        def _decode(self, packet):
+            decoded.append(self._time)
+            return super()._decode(packet)
+
     with VideoFile(path, threads) as video:
-        for frame in video.frames(functools.partial(Skimmer, gate=gate)):
+        for frame in video.frames(lambda *reading: Observed(*reading, gate, live=live)):
             shown.append(marks(frame))
             gate.busy = busy(frame)
         problem = video.problem
@@ -62,7 +77,15 @@ def skim(path, busy=lambda frame: False, stirring=None, threads=1):
     def saw(start, end):
         return all(each[1] in times for each in every if start <= each[1] < end)
 
-    return SimpleNamespace(skipped=[time for _, time in skipped], saw=saw, gate=gate)
+    return SimpleNamespace(
+        skipped=[time for _, time in skipped],
+        shown=times,
+        slept=slept,
+        dozed=dozed,
+        saw=saw,
+        gate=gate,
+        decoded=lambda start, end: sum(start < time < end for time in decoded),
+    )
 
 
 @pytest.fixture(scope="module")
@@ -71,9 +94,17 @@ def plain(tmp_path_factory):
 
 
 def assert_sleeps_and_wakes(result):
-    assert sum(10 < time < 14.5 for time in result.skipped) > 20
+    assert sum(10 < time < 14.5 for time in result.slept) > 20
     assert result.saw(14.6, 15.3)
-    assert sum(time > 18 for time in result.skipped) > 20
+    assert sum(time > 18 for time in result.slept) > 20
+
+
+def assert_dozes_and_wakes(result, previewed=True):
+    assert not result.slept
+    assert sum(6.5 < time < 14.5 for time in result.skipped) > 75
+    assert (result.decoded(10.7, 14.3) < 5) is previewed
+    assert result.saw(14.6, 15.3)
+    assert sum(time > 18 for time in result.dozed) > 20
 
 
 def test_a_visit_between_two_key_frames_wakes_a_sleeping_stream(plain):
@@ -97,32 +128,98 @@ def test_and_in_other_containers(plain, tmp_path, suffix):
     assert_sleeps_and_wakes(skim(tmp_path / f"a.{suffix}"))
 
 
+@pytest.fixture
+def sizes_tell_nothing(monkeypatch):
+    monkeypatch.setattr(PacketSizes, "learn", lambda *_: None)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "camera",
+    ("camera", "previewed"),
     [
-        {"noise": HEAVY, "quality": 20},
-        {"kbits": 300},
-        {"kbits": 100, "tuning": "nal-hrd=cbr:vbv-bufsize=20"},
-        {"kbits": 100, "tuning": "vbv-bufsize=10"},
-        {"tuning": "intra-refresh=1"},
-        {"key_interval": 60},
-        {"key_interval": 0.1},
+        ({"noise": HEAVY, "quality": 20}, True),
+        ({"kbits": 300}, True),
+        ({"kbits": 100, "tuning": "nal-hrd=cbr:vbv-bufsize=20"}, True),
+        ({"kbits": 100, "tuning": "vbv-bufsize=10"}, True),
+        ({"key_interval": 0.1}, True),
+        ({"codec": "mjpeg"}, True),
+        ({"tuning": "intra-refresh=1"}, False),
+        ({"key_interval": 60}, False),
     ],
     ids=str,
 )
-def test_a_stream_that_gives_no_sign_is_decoded_whole(tmp_path, camera):
-    assert not skim(film(tmp_path / "a.mp4", **camera)).skipped
+def test_a_stream_whose_sizes_give_no_sign_dozes(tmp_path, camera, previewed):
+    assert_dozes_and_wakes(skim(film(tmp_path / "a.mp4", **camera)), previewed)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("name", "options"),
-    [("a.h264", "-c copy"), ("a.mkv", "-c:v mjpeg"), ("a.avi", "-preset veryfast -g 20 -bf 2")],
+    ("name", "options", "previewed"),
+    [
+        ("a.h264", "-c copy", False),
+        ("a.avi", "-preset veryfast -g 20 -bf 2", False),
+        ("a.avi", "-c:v mpeg4 -q:v 4 -bf 2", False),
+        ("a.webm", "-deadline realtime -cpu-used 8", False),
+        ("a.mkv", "-c:v mjpeg -pix_fmt yuvj422p -q:v 4", True),
+        ("a.mov", "-c copy -metadata:s:v rotate=90", True),
+        ("a.mkv", "-preset veryfast -g 20 -sc_threshold 0 -pix_fmt yuv420p10le", True),
+        ("a.ts", "-c:v libx264 -preset veryfast -g 20 -sc_threshold 0 -flags +ildct", True),
+    ],
 )
-def test_so_is_one_without_times_or_of_another_codec(plain, tmp_path, name, options):
+def test_so_does_any_other_kind_of_video(
+    plain, tmp_path, sizes_tell_nothing, name, options, previewed
+):
     ffmpeg("-i", plain, *options.split(), tmp_path / name)
-    assert not skim(tmp_path / name).skipped
+    assert_dozes_and_wakes(skim(tmp_path / name), previewed)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("codec", ["h264", "hevc"])
+@pytest.mark.parametrize("tuning", ["", B_FRAMES, OPEN_GROUPS])
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_preview_follows_however_the_frames_refer_to_each_other(
+    tmp_path, sizes_tell_nothing, codec, tuning, threads
+):
+    video = film(tmp_path / "a.mp4", codec=codec, tuning=tuning)
+    assert_dozes_and_wakes(skim(video, threads=threads))
+
+
+def test_a_dozing_stream_gives_a_frame_for_each_routine_search(plain, sizes_tell_nothing):
+    assert decoder.GLANCE == scene.FULL_FRAME_INTERVAL
+    assert [time for time in skim(plain).shown if 3 < time < 14.5] == [14]
+
+
+@pytest.mark.parametrize("fault", ["none", "wrong"])
+def test_a_preview_that_fails_is_given_up(plain, sizes_tell_nothing, monkeypatch, fault):
+    calls, grey = [], av.VideoFrame.from_ndarray(np.full((144, 256), 128, np.uint8), "gray")
+    pictures = [grey] if fault == "wrong" else None
+    monkeypatch.setattr(Preview, "pictures", lambda _, packet: calls.append(packet) or pictures)
+    assert_dozes_and_wakes(skim(plain), previewed=False)
+    assert len(calls) == 1
+
+
+def test_a_live_stream_has_no_preview_if_catching_up_would_take_too_long(
+    plain, sizes_tell_nothing, monkeypatch
+):
+    monkeypatch.setattr(decoder, "MOST_WORK", 0)
+    assert_dozes_and_wakes(skim(plain, live=True), previewed=False)
+
+
+def test_in_a_dim_picture_a_fainter_change_wakes_it(tmp_path, sizes_tell_nothing):
+    def dim(time):
+        pixels = SCENE // 8 + 10
+        pixels[50:90, 100:140] += np.uint8(8 * (14.55 < time < 15.25))
+        return cv2.cvtColor(pixels, cv2.COLOR_BGR2YUV_I420)
+
+    video = encode(tmp_path / "a.mp4", replace(CAMERA, quality=10), map(dim, np.arange(220) / 10))
+    assert_dozes_and_wakes(skim(video))
+
+
+def test_a_reader_that_starts_within_a_group_gets_its_first_seconds(plain):
+    with VideoFile(plain) as video:
+        gate = Gate(lambda _: FACE, start=5.0)
+        times = [frame.time for frame in video.frames(lambda *reading: Skimmer(*reading, gate))]
+    assert times[50:74] == pytest.approx(np.arange(50, 74) / 10)
 
 
 def test_it_sleeps_at_once_if_a_visit_leaves_the_picture_as_it_was(plain):
@@ -150,7 +247,8 @@ def test_a_face_that_came_without_a_sign_is_seen_from_its_start_and_ends_the_tru
     monkeypatch.setattr(PacketSizes, "departs", lambda *_: False)
     video = film(tmp_path / "a.mp4", [replace(BETWEEN_KEYS, seconds=2)], **camera)
     result = skim(video, busy=lambda frame: 14.6 <= frame.time < 16.6)
-    assert 14 < max(result.skipped) < 14.6
+    assert result.saw(14.6, 16.6)
+    assert 14 < max(result.slept) < 16 and max(result.dozed) > 21
 
 
 def test_sizes_are_learnt_also_while_overload_leaves_only_key_frames(plain):
@@ -158,27 +256,27 @@ def test_sizes_are_learnt_also_while_overload_leaves_only_key_frames(plain):
     with av.open(plain) as video:
         video.streams.video[0].codec_context.skip_frame = "NONKEY"
         frames = Skimmer(video, video.streams.video[0], FrameClock(), gate)
-        assert any(gate.asleep for _ in frames)
+        assert any(gate.asleep and not gate.dozing for _ in frames)
 
 
 def test_what_is_held_when_the_video_ends_is_decoded(tmp_path, monkeypatch):
     monkeypatch.setattr(PacketSizes, "departs", lambda *_: False)
     result = skim(film(tmp_path / "a.mp4", seconds=15.9))
-    assert result.skipped and result.saw(14.6, 15.3)
+    assert result.slept and result.saw(14.6, 15.3)
 
 
 @pytest.mark.slow
 def test_a_slow_entry_and_a_clock_in_the_picture(tmp_path):
     creeping = Call(22, 18, 0, FACE, (0.2, 0.7), "fade")
     result = skim(film(tmp_path / "a.mp4", [creeping], 30, clock=True, size=(512, 288)))
-    assert sum(time < 22 for time in result.skipped) > 50
+    assert sum(time < 22 for time in result.slept) > 50
     assert not any(24 < time < 28 for time in result.skipped)
 
 
 @pytest.mark.slow
 def test_a_second_stream_lets_any_bit_rate_sleep(tmp_path):
     calm = skim(video := film(tmp_path / "a.mp4", [], kbits=300), stirring=lambda: False)
-    assert len(calm.skipped) > 180
+    assert len(calm.slept) > 180
     assert not skim(video, stirring=lambda: True).skipped
 
 
@@ -188,12 +286,16 @@ def test_no_more_is_kept_than_the_limit(plain, monkeypatch):
         sizes = [packet.size for packet in video.demux()]
     monkeypatch.setattr(backlog, "MOST_KEPT", sum(sizes[41:50]))
     result = skim(plain, stirring=lambda: False)
-    assert not any(round(time * 10) % 20 > 15 for time in result.skipped)
+    assert not any(round(time * 10) % 20 > 15 for time in result.slept)
+    assert result.decoded(4.05, 13.95) > 95
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("lost", [123, 140, 145, 147])
-def test_a_visit_outlasts_a_lost_packet(plain, tmp_path, lost):
+@pytest.mark.parametrize("dozing", [False, True])
+def test_a_visit_outlasts_a_lost_packet(plain, tmp_path, request, lost, dozing):
+    if dozing:
+        request.getfixturevalue("sizes_tell_nothing")
     drop = f"noise=drop=eq(n\\,{lost})"
     ffmpeg("-i", plain, "-c", "copy", "-bsf:v", drop, tmp_path / "a.mkv")
     result = skim(tmp_path / "a.mkv")
@@ -212,16 +314,20 @@ def pieces(tmp_path_factory):
     return made
 
 
-@settings(max_examples=12)
+@settings(max_examples=20)
 @given(
     order=st.lists(st.integers(0, 9), min_size=1, max_size=8),
     busy=st.sets(st.integers(100, 250), max_size=8),
+    dozing=st.booleans(),
 )
-def test_no_visit_is_lost_in_any_order_of_groups_and_demands(pieces, order, busy):
+def test_no_visit_is_lost_in_any_order_of_groups_and_demands(pieces, order, busy, dozing):
     chosen = [pieces[number] for number in [0, 1, 2, 3, 0, 1, *order]]
     video = join(pieces[0][0].with_name("joined.mp4"), [(path, 0, end) for path, end, _ in chosen])
-    result, start = skim(video, busy=lambda frame: frame.number in busy), 0
-    assert result.skipped
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(decoder, "PREVIEW_AFTER", 0)
+        patch.setattr(PacketSizes, "telling", False if dozing else PacketSizes.telling)
+        result, start = skim(video, busy=lambda frame: frame.number in busy), 0
+    assert result.dozed if dozing else result.slept
     for _, seconds, calls in chosen:
         assert all(result.saw(start + call.start, start + call.start + 0.7) for call in calls)
         start += seconds

@@ -1,6 +1,7 @@
 """Cameras that sleep while nothing happens, on a real RTSP server. The video is synthetic."""
 
 import time
+import zlib
 from dataclasses import replace
 
 import av
@@ -9,13 +10,15 @@ from benchmarks.idle_scenes import Call, Camera, encode, pictures, scenery
 from benchmarks.synthetic import Head
 
 from facetrail.cameras import live
-from facetrail.cameras.idle import backlog
+from facetrail.cameras.idle import backlog, decoder
 from facetrail.cameras.idle.decoder import Gate
 from facetrail.cameras.idle.motion import PacketSizes
 from facetrail.cameras.idle.substream import Lookout
 from facetrail.cameras.live import LiveSource
 from facetrail.cameras.sources import Clip, parse_source
 from facetrail.core.errors import InputError
+from facetrail.media.files import VideoFile
+from facetrail.pipeline.driver import Driver
 from facetrail.service.cameras import static_faces
 from facetrail.service.config_file import describe_config, make_config
 from servers import RTSP_PASSWORD, USER, shows_password, wait_for
@@ -51,7 +54,7 @@ def test_a_sleeping_camera_names_a_visitor_shows_its_picture_and_is_missed_when_
     monkeypatch.setattr(live, "FROZEN_AFTER", 2.0)
     rtsp_server.publish(film("door.mp4", seconds=18))
     site = run_service(cameras=[{"name": "door", "source": rtsp_server.url(), "clips": True}])
-    camera = wait_until(site, asleep=True)
+    camera = wait_until(site, asleep=True, dozing=False)
     assert (camera["state"], camera["overloaded"]) == ("live", False)
     visit = site.event("identified", len(site.events), name="ORL 8")
     site.event("left", visit=visit["visit"])
@@ -61,15 +64,37 @@ def test_a_sleeping_camera_names_a_visitor_shows_its_picture_and_is_missed_when_
     with av.open(tmp_path / "clip.mp4") as video:
         assert sum(1 for _ in video.decode()) > 4 * CAMERA.rate
 
-    wait_until(site, asleep=True)
+    wait_until(site, asleep=True, dozing=False)
     wait_for(lambda: 'facetrail_camera_asleep{camera="door"} 1' in site.client.get("/metrics").text)
     (door,) = site.service.cameras
     assert door.analysed < door.received
     wait_for(lambda: door.picture(320) and not door.figures.asleep)
 
-    wait_until(site, asleep=True)
+    wait_until(site, asleep=True, dozing=False)
     rtsp_server.freeze()
     wait_until(site, state="offline", reason="frozen", asleep=False)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("camera", [{"kbits": 500}, {"codec": "mjpeg"}], ids=str)
+def test_a_dozing_camera_names_a_visitor_and_analyses_only_exact_frames(
+    run_service, rtsp_server, film, monkeypatch, camera
+):
+    analysed, step = [], Driver.step
+
+    def checksum(frame):
+        return zlib.crc32(frame.luma.copy())
+
+    monkeypatch.setattr(Driver, "step", lambda d, f: analysed.append(checksum(f)) or step(d, f))
+    monkeypatch.setattr(decoder, "PREVIEW_AFTER", 0)
+    video = film("door.mp4", [replace(BETWEEN_KEYS, start=6.1)], 8, **camera)
+    rtsp_server.publish(video)
+    site = run_service(cameras=[{"name": "door", "source": rtsp_server.url()}])
+    assert not wait_until(site, asleep=True, dozing=True)["overloaded"]
+    site.event("identified", len(site.events), name="ORL 8")
+    with VideoFile(video) as frames:
+        assert set(analysed) <= set(map(checksum, frames))
+    assert len(analysed) < site.service.cameras[0].received
 
 
 @pytest.mark.slow
@@ -87,15 +112,15 @@ def test_a_small_stream_lets_a_constant_bit_rate_sleep_until_it_drops(
     wrong = site.client.post("/api/cameras/test", json=door | {"substream": f"{substream}er"})
     assert wrong.json()["detail"] == "substream: the camera has no stream at this path"
     assert site.client.post("/api/cameras", json=door).json()["substream"] == substream
-    wait_until(site, asleep=True)
+    wait_until(site, asleep=True, dozing=False)
     visit = site.event("identified", len(site.events), name="ORL 8")
     assert visit["box"][2] > 60  # pixels of the large stream
 
     rtsp_server.unpublish("small")
     wait_for(lambda: "the substream of door is offline" in str(site.service.problems()))
-    assert not wait_until(site, state="live")["asleep"]
+    wait_until(site, state="live", dozing=True)
     rtsp_server.publish(small, "small")
-    wait_until(site, asleep=True)
+    wait_until(site, asleep=True, dozing=False)
     wait_for(lambda: "substream" not in str(site.service.problems()))
 
     rtsp_server.unpublish()
@@ -119,7 +144,7 @@ def test_one_who_sits_still_keeps_it_awake_and_a_learnt_poster_does_not(
     site.service.tick()
 
     site = run_service(cameras=[camera])
-    wait_until(site, asleep=True)
+    wait_until(site, asleep=True, dozing=False)
     assert "appeared" not in [event["event"] for event in site.events]
 
 
@@ -133,7 +158,7 @@ def test_frames_that_are_caught_up_with_all_come_and_are_dated_by_their_arrival(
     gate, late = Gate(lambda _: 40), []
     gate.stirring = lambda: False
     with LiveSource(parse_source(rtsp_server.url()), gate=gate) as source:
-        wait_for(lambda: source.take(0.1) and gate.asleep)
+        wait_for(lambda: source.take(0.1) and gate.asleep and not gate.dozing)
         while not late or late[-1].time - late[0].time < 0.7:
             frame = wait_for(lambda: source.take(1))
             if late or time.monotonic() - frame.decoded_at > 0.5:

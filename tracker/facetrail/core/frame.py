@@ -48,7 +48,8 @@ class Frame(Picture):
         """The decoder had to guess at parts of it, or a flash has washed it out. Nobody is named
         or enrolled from it."""
         self._fields = fields or (Fields() if decoded.interlaced_frame else None)
-        self._decoded = decoded
+        self.decoded = decoded
+        """As the decoder gave it."""
         self._transposed, self._flip = _orientation(decoded)
         self._unturned = round(decoded.width * pixel_aspect), decoded.height
         self.width, self.height = self._unturned[:: -1 if self._transposed else 1]
@@ -68,11 +69,11 @@ class Frame(Picture):
     @property
     def duration(self) -> float:
         """Seconds for which the file shows this frame; 0 if it does not say."""
-        return float((self._decoded.duration or 0) * (self._decoded.time_base or 0))
+        return float((self.decoded.duration or 0) * (self.decoded.time_base or 0))
 
     @functools.cached_property
     def _progressive(self) -> av.VideoFrame:
-        return deinterlaced(self._decoded, self._fields) if self._fields else self._decoded
+        return deinterlaced(self.decoded, self._fields) if self._fields else self.decoded
 
     @functools.cached_property
     def planar(self) -> av.VideoFrame:
@@ -94,7 +95,7 @@ class Frame(Picture):
     @property
     def is_deep(self) -> bool:
         """It was decoded with more than 8 bits a sample."""
-        return self._decoded.format.components[0].bits > 8
+        return self.decoded.format.components[0].bits > 8
 
     def planes(self, *, deep: bool = False) -> list[Image]:
         """Y, U and V. If `deep` they have 10 bits, in uint16 and always in limited range."""

@@ -64,7 +64,7 @@ class Driver:
         on_skip: Callable[[int, float], object] = lambda number, time: None,
     ) -> Iterator[TrackedFrame]:
         """Like `run`, without the frames in which nothing happens. `on_skip` is told of those."""
-        gate = Gate(self.min_face, lambda n, time: start <= time < end and on_skip(n, time))
+        gate = Gate(self.min_face, lambda n, t: start <= t < end and on_skip(n, t), start)
         frames = _entered(video, start).frames(functools.partial(Skimmer, gate=gate))
         for frame in _between(in_bursts(frames, lambda: gate.busy), start, end):
             yield self.step(frame)

@@ -10,13 +10,11 @@ from typing import NamedTuple
 from facetrail.media.decoding import Packet
 
 MOST_KEPT = 8_000_000  # bytes since a key frame
-NAP = 0.15  # s between reads of a sleeping camera; waking for each packet costs a key frame
+NAP = 0.15  # s between reads of an idle camera; waking for each packet costs a key frame
 
 
 class Kept(NamedTuple):
     packet: Packet
-    size: int
-    """Without filler."""
     time: float
     arrived: float
 
@@ -54,6 +52,9 @@ class Unshown:
     def add(self, stamp: int) -> None:
         bisect.insort(self._stamps, stamp)
 
+    def __len__(self) -> int:
+        return len(self._stamps)
+
     def __contains__(self, stamp: object) -> bool:
         return stamp in self._stamps
 
@@ -71,11 +72,16 @@ class Arrivals:
     def __init__(self) -> None:
         self.spacing = 0.0
         """Seconds from one to the next, usually."""
-        self.latest = self._back_at = self._asked_at = -math.inf
+        self.latest = self._back_at = self._asked_at = self._key_at = -math.inf
+        self._since_key = 0
 
-    def date(self) -> float:
+    def date(self, packet: Packet) -> float:
         due = self.latest + self.spacing
         self.latest = due if self.latest < due < self._back_at else time.monotonic()
+        if packet.is_keyframe:
+            self.spacing = (self.latest - self._key_at) / self._since_key if self._since_key else 0
+            self._key_at, self._since_key = self.latest, 0
+        self._since_key += self._key_at > -math.inf
         return self.latest
 
     def note_absence(self) -> None:
@@ -87,7 +93,7 @@ class Arrivals:
 
     def nap(self, alarm: threading.Event) -> None:
         """Let some packets gather, if we had to wait for the last one."""
-        if self.latest > max(self._back_at, self._asked_at + self.spacing / 10):
+        if self.spacing and self.latest > max(self._back_at, self._asked_at + self.spacing / 10):
             alarm.wait(NAP)
             alarm.clear()
             self.note_absence()

@@ -9,11 +9,11 @@ import cv2
 import numpy as np
 
 from facetrail.core.changes import differences, without_specks
-from facetrail.core.frame import Frame
+from facetrail.core.frame import Frame, plane_pixels
 from facetrail.core.picture import resize
 from facetrail_models.arrays import Floats, Image
 
-# `benchmarks/idle_signs.py` tests these against heads, noise and encoders of many kinds.
+# `benchmarks/idle.py signs` tests these against heads, noise and encoders of many kinds.
 GROUPS, LEAST_GROUPS = 8, 4  # idle groups of pictures that are remembered, and that are needed
 HEAD_BYTES = 400.0  # 2/3 of what the plainest head with a face of 40 px adds where noise is coded
 HEAD_SHARE = 5.0  # or, if less, this many times the bytes that a key frame spends on such an area
@@ -29,6 +29,7 @@ LEAST_LIMIT = 0.2  # of a head's bytes; a stream that could be held to less gain
 
 SAMPLES_PER_FACE = 4  # thumbnail pixels across the smallest face
 CHANGE = 8  # grey levels; less than the tracker needs before it searches a region
+FAINT_CHANGE = 4  # the same in a picture with little contrast
 CLOCK_BAND = 0.15  # of the height, at the top and the bottom: where cameras print the time
 CLOCK_SHARE = 0.02  # of the picture, at most
 TICKS = 3  # looks in a row, a second or more apart, in which a clock's last digit has changed
@@ -114,6 +115,16 @@ def _peaks(excesses: Floats, slack: float) -> Floats:
     return peaks
 
 
+def _thumbnail(frame: Frame, step: float) -> Image:
+    """Neither turned nor deinterlaced: that takes time, and a preview could not do it alike."""
+    picture, luma = frame.decoded, frame.decoded.format.components[0]
+    if not (picture.format.is_planar and luma.is_luma and luma.bits == 8):
+        picture = picture.reformat(format="yuv420p")
+    sides = frame.width * frame.height / picture.height, picture.height
+    width, height = (max(2, round(side / step)) for side in sides)
+    return resize(plane_pixels(picture, 0), (width, height)).copy()
+
+
 class PictureChanges:
     """Holds each picture against the last that had changed, so that slow change adds up too.
 
@@ -135,24 +146,27 @@ class PictureChanges:
 
     def changed(self, frame: Frame, min_face: float, *, adopt: bool = True) -> bool:
         """Unless it may `adopt` this picture, the next is held against the same as before."""
-        step = max(min_face / SAMPLES_PER_FACE, 1.0)
-        size = max(2, round(frame.width / step)), max(2, round(frame.height / step))
-        thumbnail = resize(frame.luma, size).copy()
+        thumbnail = _thumbnail(frame, max(min_face / SAMPLES_PER_FACE, 1.0))
         if self._reference is None or self._reference.shape != thumbnail.shape:
-            self._reference, self._ticked = thumbnail, (frame.time, thumbnail)
-            self._ticks = self._clock = np.zeros_like(thumbnail)
-            self._rest = None
+            if adopt:
+                self._adopt(thumbnail, frame)
+                self._ticked, self._rest = (frame.time, thumbnail), None
+                self._ticks = self._clock = np.zeros_like(thumbnail)
             return True
         if abs(frame.time - self._ticked[0]) >= 1:
-            self._find_clock(differences(thumbnail, self._ticked[1], CHANGE))
+            self._find_clock(differences(thumbnail, self._ticked[1], self._levels))
             self._ticked = frame.time, thumbnail
         changed = self._differ(thumbnail, self._reference)
         if changed and adopt:
-            self._reference = thumbnail
+            self._adopt(thumbnail, frame)
         return changed
 
+    def _adopt(self, thumbnail: Image, frame: Frame) -> None:
+        self._reference = thumbnail
+        self._levels = max(round(CHANGE / frame.levels.gain), FAINT_CHANGE)
+
     def _differ(self, one: Image, other: Image) -> bool:
-        changed = cv2.subtract(differences(one, other, CHANGE), self._clock)
+        changed = cv2.subtract(differences(one, other, self._levels), self._clock)
         return cv2.hasNonZero(without_specks(changed))
 
     def _find_clock(self, changed: Image) -> None:

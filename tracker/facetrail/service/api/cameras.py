@@ -139,6 +139,7 @@ def _to_json(camera: Camera) -> Json:
         "analysed_rate": round(figures.analysed_rate, 1),
         "overloaded": figures.overloaded,
         "asleep": figures.asleep,
+        "dozing": figures.dozing,
         "substream": config.substream and str(config.substream),
         "source": str(config.source) if isinstance(config.source, Address) else None,
         **{key: getattr(config, key) for key in ("min_face", "watch", "ignore", "clips")},

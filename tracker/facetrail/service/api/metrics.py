@@ -16,7 +16,7 @@ _Family = type[CounterMetricFamily] | type[GaugeMetricFamily]
 _PER_CAMERA: list[tuple[_Family, str, str, Callable[[Camera], float]]] = [
     (GaugeMetricFamily, "online", "Frames arrive.", lambda c: c.status.state is State.LIVE),
     (GaugeMetricFamily, "overloaded", "Many frames are skipped.", lambda c: c.figures.overloaded),
-    (GaugeMetricFamily, "asleep", "Only key frames are decoded.", lambda c: c.figures.asleep),
+    (GaugeMetricFamily, "asleep", "Idle: frames are spared.", lambda c: c.figures.asleep),
     (CounterMetricFamily, "frames_received", "Frames that came.", lambda c: c.received),
     (CounterMetricFamily, "frames_analysed", "Frames analysed.", lambda c: c.analysed),
     (CounterMetricFamily, "outages", "Times it went offline.", lambda c: c.outages),

@@ -79,7 +79,9 @@ class Figures:
     still: tuple[Spot, ...] | None = None
     """The posters that it has learnt. None is not known."""
     asleep: bool = False
-    """Nothing happens, so only its key frames are decoded."""
+    """Nothing happens, so few of its frames are analysed."""
+    dozing: bool = False
+    """It is asleep, but has to decode more than its key frames to know that."""
     substream: Status | None = None
 
 
@@ -268,7 +270,8 @@ class _RunningCamera:
             overloaded,
             failing,
             self._stills.spots,
-            self.gate.asleep and self.source.status.state is State.LIVE,
+            asleep := self.gate.asleep and self.source.status.state is State.LIVE,
+            asleep and self.gate.dozing,
             self.sources[1].status if self.sources[1:] else None,
         )
 
