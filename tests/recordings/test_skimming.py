@@ -1,5 +1,7 @@
 """`index` leaves idle video undecoded. The video is synthetic."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from benchmarks.idle_scenes import Call, Camera, encode, pictures, scenery
@@ -99,6 +101,23 @@ def test_a_still_face_that_is_missed_at_first_gets_its_second_search(
     index(gallery, encode(tmp_path / "a.mp4", CAMERA, frames), reading=reading)
     (found,) = sightings(gallery)
     assert found.name == "ORL 8" and found.started < 20.7
+
+
+@pytest.mark.slow
+def test_a_short_visit_that_is_missed_in_the_frame_that_woke_the_stream_is_searched_again(
+    samples, cnn_models, gallery, index, tmp_path, monkeypatch
+):
+    heads = [Head.of(samples / "people/ORL 8/1.jpg", cnn_models)]
+    camera, calls = replace(CAMERA, kbits=300), [Call(7.05, 0.8, 0, 80, (0.5, 0.5), "cut")]
+    frames = pictures(camera, scenery(camera.size, 0), 9, calls, heads)
+    detect = Orientation.detect
+    monkeypatch.setattr(
+        Orientation,
+        "detect",
+        lambda self, frame, *a, **k: detect(self, frame, *a, **k) if frame.time > 7.15 else [],
+    )
+    (outcome,) = index(gallery, encode(tmp_path / "a.mp4", camera, frames))
+    assert outcome.sightings == 1
 
 
 @pytest.mark.slow

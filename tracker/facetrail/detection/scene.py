@@ -51,6 +51,8 @@ class Scene:
         self._frames_waited = 0
         self._searched_at = self._full_frame_at = self._repeat_at = 0.0
         self._lately: Box | None = None
+        self._after_pause: tuple[Box, ...] | None = None
+        """From when an idle stream wakes until it comes to rest: the regions that changed last."""
         self._empty: tuple[float, Image] | None = None
         """The time and the thumbnail of the last routine search, if no face has been seen since."""
 
@@ -71,7 +73,9 @@ class Scene:
             return self._start(frame)
         self._frames_waited += 1
         if faces or cut:
-            self._empty = None
+            self._empty = self._after_pause = None
+        elif frame.time - self._searched_at > SECOND_CHANCE:
+            self._after_pause = ()
         if self._settings.detect_every:
             due = whole = self._frames_waited >= self._settings.detect_every
         else:
@@ -79,18 +83,27 @@ class Scene:
             due = eager or frame.time - self._searched_at > interval + ROUNDING
             whole = due and self._is_routine_due(frame)
         if cut or whole:
-            changed = bool(cut or self._take_changes(frame))
-            return replace(self._full_frame(frame, cut), changed=changed)
+            changes = () if cut else self._take_changes(frame)
+            self._once_more(changes)
+            return replace(self._full_frame(frame, cut), changed=bool(cut or changes))
         if not due:
             return DetectionPlan(self._min_face)
         self._searched_at = frame.time
         changes = tuple(_with_faces(region, faces, frame) for region in self._take_changes(frame))
-        repeats: tuple[Box, ...] = ()
+        repeats = self._once_more(changes)
         if self._lately and frame.time >= self._repeat_at:
-            repeats, self._lately = (self._lately,), None
+            repeats, self._lately = (*repeats, self._lately), None
         for region in changes:
             self._owe(region, frame.time + SECOND_CHANCE)
         return DetectionPlan(self._min_face, changes + repeats, changed=bool(changes))
+
+    def _once_more(self, changes: tuple[Box, ...]) -> tuple[Box, ...]:
+        """A stream wakes at a visit's first frame, which is often its worst coded."""
+        before = self._after_pause
+        if before is None or not (before or changes):
+            return ()
+        self._after_pause = changes or None
+        return () if changes else before
 
     def _is_routine_due(self, frame: Frame) -> bool:
         if frame.time - self._full_frame_at < FULL_FRAME_INTERVAL:
