@@ -24,7 +24,7 @@ from facetrail.core.picture import Photo, Picture, cut
 from facetrail.core.threads import limit_threads
 from facetrail.detection.factory import make_detector
 from facetrail.evaluation.truth import Truth, read_truth
-from facetrail.library.enrolment import enrol_folder
+from facetrail.library.enroller import Enroller
 from facetrail.media.photos import read_photo
 from facetrail.media.tables import read_table
 from facetrail.recognition.identifier import Identifier
@@ -111,7 +111,7 @@ class Bench:
     def cast(self) -> tuple[Timeline, Identifier]:
         path, _ = self.clip("sofa")
         with Gallery(self.scratch / "sofa") as gallery:
-            enrol_folder(path.with_name("people"), self.models, gallery)
+            Enroller(self.models, gallery).enrol_folder(path.with_name("people"))
             return timeline(path, self.models, gallery), Identifier(self.models, gallery)
 
     def keep(self, ids: Sequence[int] = range(1, 7)) -> Iterator[tuple[str, int, float, float]]:
@@ -124,7 +124,7 @@ class Bench:
         """As `keep`, for the two who are seen most in each of some edited scenes."""
         for scene in (Scene(self.data / "scenes" / name) for name in EDITED):
             with Gallery(self.scratch / scene.name) as gallery:
-                enrol_folder(scene.folder / "people", self.models, gallery)
+                Enroller(self.models, gallery).enrol_folder(scene.folder / "people")
                 cast = timeline(scene.video, self.models, gallery), Identifier(self.models, gallery)
             for id, _ in scene.boxes.most_common(2):
                 name = scene.truth.names[id]

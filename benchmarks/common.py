@@ -7,7 +7,7 @@ from pathlib import Path
 
 import facetrail
 from facetrail.core import samples
-from facetrail.library.enrolment import enrol_folder
+from facetrail.library.enroller import Enroller
 
 
 def data_folder() -> Path:
@@ -30,7 +30,7 @@ def enrol_six(home: Path, models: str) -> str:
     loaded = facetrail.load_models(models)
     with facetrail.Gallery(home) as gallery:
         for folder in samples.PEOPLE, video_of("stage").with_name("people"):
-            enrol_folder(folder, loaded, gallery)
+            Enroller(loaded, gallery).enrol_folder(folder)
     return str(home)
 
 

@@ -61,7 +61,9 @@ def fill(home: Path, times: int) -> None:
 
     with Gallery(home) as gallery, gallery.database.writing() as db:
         people, tag = PEOPLE * times, identifier.tag
-        db.executemany("INSERT INTO people VALUES (?1, ?1, ?1, ?1)", zip(range(1, people + 1)))
+        db.executemany(
+            "INSERT INTO people VALUES (?1, ?1, ?1, ?1, 1, ?1)", zip(range(1, people + 1))
+        )
         for key in range(1, people * PHOTOS_EACH + 1):
             db.execute(
                 "INSERT INTO photos (id, person_id, counter_example, digest) "
@@ -78,6 +80,10 @@ def fill(home: Path, times: int) -> None:
             )
             db.execute("INSERT INTO sighting_views VALUES (?, ?)", (key, lossy))
             db.execute("INSERT INTO sighting_vectors VALUES (?, ?, ?)", (key, tag, vector()))
+        db.execute(
+            "INSERT INTO matches (sighting_id, photo_id, source) SELECT sightings.id, "
+            "min(photos.id), 'track' FROM sightings JOIN photos USING (person_id) GROUP BY 1"
+        )
 
 
 def cost(home: Path, arguments: list[object]) -> str:

@@ -15,7 +15,7 @@ import numpy as np
 
 from common import data_folder, video_of
 from facetrail import VideoFile
-from facetrail.core.faces import Detection, FaceView
+from facetrail.core.faces import Detection, FaceView, GalleryEntry
 from facetrail.core.geometry import Box
 from facetrail.detection.factory import make_detector
 from facetrail.evaluation.truth import read_truth
@@ -26,7 +26,6 @@ from facetrail.recognition.fusion import Embedding
 from facetrail.recognition.gallery_copy import GalleryCopy
 from facetrail.recognition.identifier import Identifier
 from facetrail.recognition.quality import MIN_QUALITY
-from facetrail.storage.gallery import Entry
 from facetrail_models.sets import ModelSet
 
 MOST_PHOTOS = 8  # of a person, so that a few politicians do not decide the figures
@@ -173,11 +172,11 @@ class Bench:
 
     def gallery(self, people: People, most: int | None = ENROLLED_FROM) -> GalleryCopy:
         """In memory, with each person's first photos."""
-        entries = []
+        entries = {}
         for person, (name, photos) in enumerate(people.items()):
             for photo in filter(None, photos[:most]):
-                entries.append(Entry(len(entries) + 1, person, name, False, photo.to_bytes()))
-        return GalleryCopy(1, self.identifier.tag, tuple(entries))
+                entries[GalleryEntry(len(entries) + 1, person, name, False)] = photo.to_bytes()
+        return GalleryCopy(1, self.identifier.tag, entries)
 
     def tracks(self, start: int) -> People:
         """Each person of `chokepoint`, in every fifth frame from this one."""

@@ -141,7 +141,9 @@ def visitors(home: Path) -> None:
     models, photo = load_models(DATA / "models"), read_photo(PHOTO)
     with Gallery(home) as gallery:
         enroller, history = Enroller(models, gallery), Sightings(gallery.database)
-        face = enroller.identifier.embed(FaceView.of(photo, enroller.detector.find_all(photo)[0]))
+        face = enroller.identifier.embed(
+            FaceView.of(photo, enroller.selector.detector.find_all(photo)[0])
+        )
         fill(gallery, enroller.identifier, face.values, MAX_GROUPED)
         with contextlib.closing(Visitors(enroller)) as groups:
             times = waits(lambda: groups.find(patience=WATCHED), lambda: next(history.find()))

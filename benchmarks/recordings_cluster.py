@@ -19,7 +19,6 @@ from facetrail.core.settings import Settings
 from facetrail.core.threads import limit_threads
 from facetrail.indexing.parts import Part, track_part
 from facetrail.library.matching import vector_of
-from facetrail.library.projection import Stays
 from facetrail.media.fingerprints import fingerprint
 from facetrail.recognition.gallery_copy import GalleryCopy
 from facetrail.recognition.identifier import Identifier
@@ -50,7 +49,7 @@ def frame_costs(models: str) -> Iterator[tuple[object, ...]]:
             started = time.process_time()
             analysis = track_part(part, loaded, snapshot, Settings()).analysis
         cores = (time.process_time() - started) / seconds
-        stays = Stays(Timeline.of(analysis, identifier)).all
+        stays = Timeline.of(analysis, identifier).visits
         found = [[portrait.packed for portrait in stay.portraits] for stay in stays]
         size = sum(len(view) for views in found for view in views) / max(len(found), 1)
         started = time.process_time()

@@ -20,16 +20,16 @@ from facetrail.library.visitors import Visitors
 from facetrail.service.api.guard import stored_token
 from facetrail.service.cameras.group import CameraReport
 from facetrail.service.cameras.snapshots import to_jpeg
-from facetrail.service.events.store import EventStore, present
-from facetrail.storage import snapshots
+from facetrail.service.events.store import EventStore
+from facetrail.storage import names
 from facetrail.storage.backup import back_up
 from facetrail.storage.formats import FORMAT_VERSION
-from facetrail.storage.gallery import person_id
+from facetrail.storage.open_visits import present
 from facetrail.storage.outbox import Outbox
 from facetrail.storage.recordings import Recordings
-from facetrail.storage.sightings import Sightings, put_other_views, put_sighting
+from facetrail.storage.sightings import Sightings, put_sighting
+from facetrail.storage.snapshots import Kind, Snapshot, Snapshots
 from facetrail.storage.strangers import Strangers
-from facetrail.timelines.analysis import BOX
 from facetrail.timelines.visits import EventKind, Visits
 from facetrail_ui.core.preferences import Preferences, Theme, read_preferences, write_preferences
 
@@ -69,14 +69,15 @@ def fill(gallery: Gallery) -> None:
 
     sightings = Sightings(database)
     enroller.name_sighting(next(sightings.recorded()).id, "ORL 8")
-    with database.writing() as db:  # a visit that changed its name, and a face that was erased
+    with database.writing() as db:  # a visit that changed its name, and a person who was forgotten
         view = sightings.view(1)
+        renamed = put_sighting(db, "renamed", "Yard", (EPOCH, EPOCH + 1), 0.5, view, [view])
         for name in "ORL № 5", "ORL 8":
-            put_sighting(db, "renamed", "Yard", (EPOCH, EPOCH + 1), person_id(db, name), 0.5, view)
-        put_other_views(db, "renamed", [view])
-        scene = snapshots.Snapshot(snapshots.Kind.SCENE, 0, 0, frozenset(), to_jpeg(view.crop))
-        snapshots.put(db, "renamed", scene, EPOCH)
-        db.execute("INSERT INTO erased_boxes VALUES (?, ?)", (indexed.id, bytes(BOX.itemsize)))
+            names.put_track_match(db, renamed, names.PhotoMatch(gallery.photo_ids(name)[0], 0.5))
+        scene = Snapshot(Kind.SCENE, 0, 0, frozenset(), to_jpeg(view.crop))
+        Snapshots(database).put("renamed", scene, EPOCH)
+    enroller.enrol_files("Gone", [PEOPLE / "Grace Hopper" / "1.jpg"])
+    gallery.forget("Gone", models)
     sightings.keep_days(14)
     Outbox(database).note_retained(BROKER, ["facetrail/people/1"])
     Visitors(enroller).find(1)
@@ -95,6 +96,8 @@ def read_out(gallery: Gallery) -> dict[str, Any]:
 
     recording = Recordings(database).at(RECORDING)
     seen = [*sightings.recorded(), *sightings.find()]
+    with database.reading() as db:
+        rulings = names.rulings(db, [one.id for one in seen])
     return {
         "people": [
             [person.id, person.name, pixels(person.name, False), pixels(person.name, True)]
@@ -103,7 +106,7 @@ def read_out(gallery: Gallery) -> dict[str, Any]:
         "sightings": [
             one.to_json() | {"face": sightings.view(one.id).face.box.rounded()} for one in seen
         ],
-        "nameable": sorted(strangers.nameable(one.id for one in seen)),
+        "nameable": sorted(one.id for one in seen if not one.name and not rulings[one.id].is_final),
         "visitors": [
             [n, [one.id for one in sightings.of_visitor(n)]] for n in strangers.visitors(1)
         ],

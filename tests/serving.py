@@ -18,7 +18,8 @@ from paho.mqtt.enums import CallbackAPIVersion
 from facetrail.core.faces import Detection, FaceView
 from facetrail.core.geometry import Box
 from facetrail.service.cameras.group import CameraReport
-from facetrail.timelines.visits import EventKind, Visit, VisitChange
+from facetrail.storage.photos import PhotoStore
+from facetrail.timelines.visits import EventKind, Recognition, Visit, VisitChange
 from servers import PASSWORD, USER, free_port, wait_for
 
 AWKWARD = '=<img src=x onerror="document.title=1">Zoë/#+ & Co'
@@ -31,8 +32,17 @@ def made_up_view(seed=0, score=0.9):
     return FaceView(crop, Detection(BOX, score, landmarks))
 
 
-def report(kind, visit="v", name=None, view=None, camera="door", time=1e9, **more):
-    change = VisitChange(kind and EventKind(kind), Visit(visit, 0, 2, BOX, name, 0.5), 2, view)
+def first_photo(name, folder=None):
+    with PhotoStore(folder) as store:
+        return min(store.photo_ids(name), default=None) if store.person(name) else None
+
+
+def report(kind, visit="v", name=None, view=None, camera="door", time=1e9, folder=None, **more):
+    """A name rests on its person's first photo in the folder, by default the data folder."""
+    known = name and Recognition(name, 0.5, first_photo(name, folder))
+    change = VisitChange(
+        kind and EventKind(kind), Visit(visit, 0, 2, BOX, name, 0.5, known), 2, view
+    )
     return CameraReport(camera, change, time + 2, time, **more)
 
 

@@ -66,13 +66,18 @@ class _ModelsFile(BaseModel):
     embedder: EmbedderSpec = EmbedderSpec()
 
 
-def load_models(choice: str | Path | None = None, device: Device = Device.CPU) -> ModelSet:
+def load_models(
+    choice: str | Path | None = None, device: Device = Device.CPU, *, download: bool = True
+) -> ModelSet:
     """Load `"pretrained"`, `"builtin"` or a model folder.
 
     With no choice it is the set in `FACETRAIL_MODELS`. Without that it is `pretrained`, or
-    `builtin` if that cannot be downloaded. A set that was asked for never falls back.
+    `builtin` if that cannot be downloaded. A set that was asked for never falls back, unless it
+    may not `download`.
     """
-    choice = choice or os.environ.get("FACETRAIL_MODELS")
+    choice = choice or os.environ.get("FACETRAIL_MODELS") or None
+    if choice in (None, "pretrained") and not download:
+        choice = "pretrained" if hub.cached(hub.YUNET) and hub.cached(hub.SFACE) else "builtin"
     if not choice:
         try:
             return _pretrained(device)

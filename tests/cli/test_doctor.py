@@ -6,9 +6,9 @@ import pytest
 
 from facetrail.cli import checkup
 from facetrail.cli.checkup import Health, check_window
+from facetrail.library.gallery import Gallery
 from facetrail.storage.folder import STORE_FILE
 from facetrail.storage.formats import FORMAT_VERSION
-from facetrail.storage.gallery import Gallery
 from facetrail_models import hub
 from facetrail_models.devices import Device
 from facetrail_ui.display import DisplayError, check_qt

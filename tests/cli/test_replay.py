@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import facetrail as api
-from facetrail.library.enrolment import enrol_folder
+from facetrail.library.enroller import Enroller
 from facetrail_models.sets import WEIGHTS
 
 pytestmark = pytest.mark.slow
@@ -17,7 +17,7 @@ pytestmark = pytest.mark.slow
 @pytest.fixture
 def clip(samples, builtin_models):
     with api.Gallery() as gallery:
-        enrol_folder(samples / "people", builtin_models, gallery)
+        Enroller(builtin_models, gallery).enrol_folder(samples / "people")
     return samples / "doorbell" / "video.mp4"
 
 

@@ -9,7 +9,6 @@ import pytest
 
 from facetrail import Gallery
 from facetrail.library.enroller import Enroller
-from facetrail.library.enrolment import enrol_folder
 from facetrail.storage.sightings import Sightings
 from media.cameras import Camera, certificate
 from servers import RTSP_PASSWORD, encode, shows_password, wait_for
@@ -40,7 +39,7 @@ def test_index_equals_one_machine_s_though_a_node_is_killed(
     header, mark, pictures = whole.read_bytes().partition(b"mdat")
     (videos / "9.mp4").write_bytes(header + mark + bytes(len(pictures)))
     with Gallery() as gallery:
-        enrol_folder(samples / "people", cnn_models, gallery)
+        Enroller(cnn_models, gallery).enrol_folder(samples / "people")
     shutil.copytree(home, alone)
     monkeypatch.setenv("FACETRAIL_MODELS", str(shared / "models"))
     node = cluster.second_node()

@@ -10,8 +10,8 @@ from PIL import Image
 
 from enrolment.scenes import EIGHT, EILEEN, FIVE, GRACE, PEOPLE, cell_of, photo, scene, video
 from facetrail.cli.main import main
-from facetrail.library.enrolment import enrol_folder
-from facetrail.storage.gallery import Gallery
+from facetrail.library.enroller import Enroller
+from facetrail.library.gallery import Gallery
 
 
 @pytest.fixture
@@ -193,7 +193,7 @@ def test_a_killed_enrolment_leaves_whole_people_and_can_be_run_again(tmp_path, b
     with Gallery() as gallery:
         assert len(gallery.people()) >= 2
         assert {person.photos for person in gallery.people()} == {len(EIGHT)}
-        enrol_folder(tmp_path / "people", builtin_models, gallery)
+        Enroller(builtin_models, gallery).enrol_folder(tmp_path / "people")
         assert [person.photos for person in gallery.people()] == [len(EIGHT)] * 8
 
 

@@ -11,13 +11,15 @@ from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
 from facetrail.core.picture import Photo
 from facetrail.library.enroller import Enroller
-from facetrail.library.enrolment import Reason, enrol_folder, selection
+from facetrail.library.enrolment import selection
 from facetrail.library.enrolment import video as clips
 from facetrail.library.enrolment.picking import picture_in
+from facetrail.library.enrolment.report import Reason
+from facetrail.library.gallery import Gallery
 from facetrail.media.photos import read_photo
 from facetrail.pipeline.photos import PhotoIdentifier
 from facetrail.recognition.identifier import Identifier
-from facetrail.storage.gallery import Gallery
+from storage.made_up import vectors
 
 
 @pytest.fixture
@@ -61,24 +63,24 @@ def reasons(report):
 def test_a_folder_of_people_and_the_same_again(request, gallery, models):
     models = request.getfixturevalue(models)
     counts = {folder.name: len([*folder.iterdir()]) for folder in PEOPLE.iterdir()}
-    reports = enrol_folder(PEOPLE, models, gallery)
+    reports = Enroller(models, gallery).enrol_folder(PEOPLE)
     assert {report.name: len(report.added) for report in reports} == counts
     revision = gallery.revision()
-    assert {r.name: r.known for r in enrol_folder(PEOPLE, models, gallery)} == counts
+    assert {r.name: r.known for r in Enroller(models, gallery).enrol_folder(PEOPLE)} == counts
     assert gallery.revision() == revision
 
 
 def test_cached_vectors_are_those_of_the_stored_crops(enroller, gallery):
     enroller.enrol_files("Five", FIVE[:2])
-    entries = gallery.entries(enroller.identifier.tag)
+    entries = gallery.entries()
     again = [enroller.identifier.embed(gallery.view(e.photo_id)).to_bytes() for e in entries]
     assert len(entries) == 2
-    assert [entry.vector for entry in entries] == again
+    assert vectors(gallery, enroller.identifier.tag) == again
 
 
 @pytest.mark.slow
 def test_other_models_work_from_the_stored_crops(builtin_models, gallery, names):
-    enrol_folder(PEOPLE, builtin_models, gallery)
+    Enroller(builtin_models, gallery).enrol_folder(PEOPLE)
     assert names(GRACE) == ["Grace Hopper"]
 
 
@@ -103,7 +105,7 @@ def test_each_skipped_photo_has_its_reason_and_the_rest_is_enrolled(enroller, tm
 
 def test_a_poor_view_is_refused_and_makes_no_person(enroller, gallery):
     picture = read_photo(GRACE)
-    good = FaceView.of(picture, enroller.detector.find_all(picture)[0])
+    good = FaceView.of(picture, enroller.selector.detector.find_all(picture)[0])
     murky = np.asarray(Image.fromarray(good.crop // 40).filter(ImageFilter.GaussianBlur(8)))
     report = enroller.enrol_views("Grace", [FaceView(murky, good.face)])
     assert "too blurred or too dark" in report.notes[0].text
@@ -135,7 +137,7 @@ def test_a_group_without_the_person_gives_nothing(enroller, tmp_path):
 
 def test_faces_in_the_background_are_ordinary(enroller, gallery, shown, tmp_path):
     selfie = photo(tmp_path / "selfie.png", (FIVE[1], 110), (EIGHT[0], 300))
-    assert len(enroller.detector.find_all(read_photo(selfie))) == 2
+    assert len(enroller.selector.detector.find_all(read_photo(selfie))) == 2
     assert shown(gallery, enroller.enrol_files("Eight", [selfie])) == ["ORL 8"]
 
 
@@ -268,7 +270,7 @@ def test_a_correction_takes_the_name_off_that_face_alone(enroller, names):
     for path in FIVE[0], EIGHT[0]:
         enroller.enrol_face("Five", picture := read_photo(path), picture.bounds)
     assert names(EIGHT[1]) == ["Five"]
-    enroller.correct_face("Five", read_photo(EIGHT[1]))
+    enroller.correct("Five", enroller.selector.picked(read_photo(EIGHT[1]), None, "a photo"))
     assert (names(EIGHT[1]), names(FIVE[0])) == ([None], ["Five"])
 
 

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from facetrail import Gallery
-from facetrail.library.enrolment import enrol_folder
+from facetrail.library.enroller import Enroller
 from hardening.launcher import Launcher
 from servers import encode
 
@@ -33,7 +33,7 @@ def moment(samples, tmp_path_factory):
 def enrolled_folder(samples, builtin_models, tmp_path_factory, cache):
     folder = tmp_path_factory.mktemp("enrolled")
     with Gallery(folder) as gallery:
-        enrol_folder(samples / "people", builtin_models, gallery)
+        Enroller(builtin_models, gallery).enrol_folder(samples / "people")
     return folder
 
 

@@ -41,8 +41,8 @@ def die_while_writing(statement, delay):
 
 
 def die_while_restoring(call, delay):
-    """Like `die_while_writing`, but it counts calls, since pages are copied by no statement."""
-    counter, overwrite = itertools.count(1), backup.overwrite
+    """Like `die_while_writing`, but it counts calls, which go on after the last statement."""
+    counter, replace_store = itertools.count(1), backup.replace_store
 
     def count(*_):
         if next(counter) == call:
@@ -50,12 +50,12 @@ def die_while_restoring(call, delay):
 
     def traced(*arguments, **options):
         sys.setprofile(count)
-        overwrite(*arguments, **options)
+        replace_store(*arguments, **options)
         sys.setprofile(None)
         if call:
             signal.pause()
 
-    backup.overwrite = traced
+    backup.replace_store = traced
     atexit.register(lambda: print(next(counter) - 1))
 
 

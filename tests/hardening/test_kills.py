@@ -135,8 +135,11 @@ def test_serve_loses_no_event_that_it_printed(
                 for kind in ("appeared", "left")
             )
             assert {row[1] for row in found["sightings"]} == begun
-            assert {row[1] for row in found["footage"]} == {row[0] for row in found["sightings"]}
-            assert all(row[-2] == len(row[-1]) for row in found["footage"])
+            assert {row[1] for row in found["snapshots"]} == {row[0] for row in found["sightings"]}
+            assert all(
+                (home / ".snapshots" / file).stat().st_size == size
+                for *_, size, file in found["snapshots"]
+            )
             assert {row[0] for row in found["open_visits"]} == begun - ended
             if begun - ended and not restarted:
                 launcher.start(*command)
@@ -144,4 +147,8 @@ def test_serve_loses_no_event_that_it_printed(
                 done, restarted = launcher.finish(signal.SIGTERM), True
                 assert done.code == 0 and all(visit in done.output for visit in begun - ended)
                 assert not tables(home)["open_visits"]
-    assert restarted and {path.name for path in home.iterdir()} <= {*OWN_FILES, "serve.lock"}
+    assert restarted and {path.name for path in home.iterdir()} <= {
+        *OWN_FILES,
+        ".snapshots",
+        "serve.lock",
+    }

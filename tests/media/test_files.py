@@ -14,7 +14,7 @@ from facetrail import Gallery, VideoFile, VideoWriter
 from facetrail.core.errors import OutputError, SourceError
 from facetrail.core.geometry import Box
 from facetrail.core.results import FrameResult
-from facetrail.library.enrolment import enrol_folder
+from facetrail.library.enroller import Enroller
 from facetrail.media.clock import FrameClock
 from servers import ffmpeg
 
@@ -60,7 +60,7 @@ def clean(samples, tmp_path_factory):
 def people_in(samples, builtin_models, tmp_path_factory):
     """The last frame's faces of a video, left to right."""
     with Gallery(tmp_path_factory.mktemp("gallery")) as gallery:
-        enrol_folder(samples / "people", builtin_models, gallery)
+        Enroller(builtin_models, gallery).enrol_folder(samples / "people")
 
         def last_faces(path):
             *_, last = facetrail.replay(path, builtin_models, gallery)

@@ -2,9 +2,9 @@ import dataclasses
 
 import pytest
 
+from facetrail.library.gallery import Gallery
 from facetrail.recognition.cohort import CALIBRATION_SET_FILE, load_sheet
 from facetrail.recognition.identifier import Identifier
-from facetrail.storage.gallery import Gallery
 from facetrail_models.embedder import Embedder
 
 

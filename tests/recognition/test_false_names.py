@@ -5,13 +5,12 @@ import random
 import numpy as np
 import pytest
 
-from facetrail.core.faces import FaceView
+from facetrail.core.faces import FaceView, GalleryEntry
 from facetrail.detection.factory import make_detector
 from facetrail.experiments.face_sets import subject, view_of
 from facetrail.media.photos import read_photo
 from facetrail.recognition.gallery_copy import GalleryCopy
 from facetrail.recognition.identifier import Identifier
-from facetrail.storage.gallery import Entry
 
 pytestmark = pytest.mark.slow
 
@@ -102,8 +101,10 @@ def test_the_rate_holds_among_people_who_look_alike(cnn_models, face_set, group)
             for person in chance.sample(list(people), size)
         }
         photos = [(person, face) for person, faces in enrolled.items() for face in faces]
-        entries = (Entry(n + 1, p, str(p), False, f.to_bytes()) for n, (p, f) in enumerate(photos))
-        identify = Identifier(cnn_models, GalleryCopy(1, blank.tag, tuple(entries))).identify
+        entries = {
+            GalleryEntry(n + 1, p, str(p), False): f.to_bytes() for n, (p, f) in enumerate(photos)
+        }
+        identify = Identifier(cnn_models, GalleryCopy(1, blank.tag, entries)).identify
         for person, faces in people.items():
             names = [identify(face).name for face in faces if face not in enrolled.get(person, ())]
             right += [each == str(person) for each in names if person in enrolled]

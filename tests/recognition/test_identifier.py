@@ -10,11 +10,12 @@ from hypothesis import strategies as st
 from facetrail.core.settings import MatcherKind, Settings
 from facetrail.identity.naming import Namer
 from facetrail.identity.tracklets import SPAN, Identity
+from facetrail.library.gallery import Gallery
 from facetrail.recognition import references
 from facetrail.recognition.fusion import MONOCHROME, QUALITY, Embedding, pool
 from facetrail.recognition.identifier import EMBEDDED_PER_REFRESH, Identifier, Verdict
 from facetrail.recognition.template import Template
-from facetrail.storage.gallery import Gallery
+from storage.made_up import vectors
 
 
 def track(embeddings):
@@ -85,7 +86,7 @@ def test_a_correction_stops_that_face_and_leaves_the_person(builtin_models, gall
     gallery.add("Ann", [*orl[0][:3], *orl[1][:1]])
     identifier, ann, other = Identifier(builtin_models, gallery), embedded[0][0], embedded[1][0]
     assert identifier.identify(other).name == "Ann"
-    gallery.add_counter_example("Ann", orl[1][0])
+    gallery.add("Ann", orl[1][:1], counter_examples=True)
     gallery.add("Ann", orl[1][1:2])
     assert identifier.refresh()
     assert [identifier.identify(face).name for face in (ann, other)] == ["Ann", None]
@@ -116,14 +117,14 @@ def test_a_backlog_is_embedded_in_steps_and_stored(enrolled, gallery, orl, embed
     done = []
     for _ in range(48 // EMBEDDED_PER_REFRESH):
         identifier.refresh()
-        done.append(sum(bool(entry.vector) for entry in gallery.entries(identifier.tag)))
+        done.append(sum(map(bool, vectors(gallery, identifier.tag))))
     assert done == list(range(EMBEDDED_PER_REFRESH, 49, EMBEDDED_PER_REFRESH))
     assert [identifier.identify(photos[0]).name for photos in embedded[:6]] == list("012345")
 
 
 def test_other_models_embed_the_gallery_again(enrolled, cnn_models, gallery, orl):
     tags = enrolled(2).tag, (identifier := Identifier(cnn_models, gallery)).tag
-    first, second = ([entry.vector for entry in gallery.entries(tag)] for tag in tags)
+    first, second = (vectors(gallery, tag) for tag in tags)
     assert all(a and b and a != b for a, b in zip(first, second, strict=True))
     assert identifier.identify(identifier.embed(orl[1][6])).name == "1"
 
@@ -132,7 +133,7 @@ def test_a_damaged_vector_is_redone_and_a_damaged_photo_left_out(
     enrolled, gallery, embedded, caplog
 ):
     tag = enrolled(2).tag
-    gallery.store_vectors(tag, {entry.photo_id: b"cut" for entry in gallery.entries(tag)})
+    gallery.store_vectors(tag, {entry.photo_id: b"cut" for entry in gallery.entries()})
     with gallery.database.writing() as db:
         db.execute("UPDATE photo_views SET view = x'00' WHERE photo_id = 1")
     assert enrolled(0).identify(embedded[0][1]).name == "0"

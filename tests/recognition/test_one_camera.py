@@ -10,7 +10,7 @@ from facetrail.core.faces import FaceView
 from facetrail.detection.factory import make_detector
 from facetrail.evaluation.truth import read_truth
 from facetrail.identity.sampling import SUPPORT
-from facetrail.library.enrolment import enrol_folder
+from facetrail.library.enroller import Enroller
 from facetrail.recognition.identifier import Identifier
 from facetrail.recognition.quality import MIN_QUALITY, view_quality
 from facetrail.recognition.template import Template
@@ -69,7 +69,7 @@ def test_strangers_who_pass_the_enrolling_camera_stay_unknown(
 
 def test_a_distant_face_is_named_from_another_cameras_photo(shared, cnn_models, gallery):
     """The singer's first shot in `stage`: 50 px, behind a microphone, for 20 frames."""
-    enrol_folder(shared / "video/stage/people", cnn_models, gallery)
+    Enroller(cnn_models, gallery).enrol_folder(shared / "video/stage/people")
     identifier, detector, shot = Identifier(cnn_models, gallery), make_detector(cnn_models), []
     with VideoFile(shared / "video/stage/video.mp4") as video:
         for frame in islice(video, 20):

@@ -95,7 +95,6 @@ def seen(gallery):
     def store(view, camera="door", start=0.0, visit=None):
         visit, span = visit or uuid.uuid4().hex, (1.7e9 + start, 1.7e9 + start + 5)
         with gallery.database.writing() as db:
-            put_sighting(db, visit, camera, span, None, None, view)
-            return db.execute("SELECT id FROM sightings WHERE visit = ?", (visit,)).fetchone()[0]
+            return put_sighting(db, visit, camera, span, None, view)
 
     return store

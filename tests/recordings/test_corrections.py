@@ -10,11 +10,13 @@ from facetrail.core.results import FaceState, FrameResult, TrackedFace
 from facetrail.library.enroller import Enroller
 from facetrail.library.visitors import Visitors
 from facetrail.recognition.identifier import Identifier
-from facetrail.storage.lessons import Lessons
+from facetrail.storage.decisions import DecisionLog
+from facetrail.storage.names import PhotoMatch, put_track_match
 from facetrail.storage.sightings import Sightings
 from facetrail.storage.strangers import Strangers
 from facetrail.timelines.visits import Visits
 from storage.inspection import on_disk, tables
+from storage.made_up import decide
 
 
 @pytest.fixture
@@ -46,7 +48,9 @@ def test_a_wrong_name_goes_with_all_that_it_spread(
 ):
     enroller.name_sighting(bo[0], "Ann")
     enroller.name_sighting(ann := seen(pointing.view(1, 1, 15), "yard"), "Ann")
-    Strangers(gallery.database).recognise(gallery.person("Ann").id, dict.fromkeys(bo, 0.5))
+    with gallery.database.writing() as db:
+        for each in bo[1:]:
+            put_track_match(db, each, PhotoMatch(gallery.photo_ids("Ann")[1], 0.5))
     assert names(gallery, bo) == ["Ann"] * 3
     report = enroller.name_sighting(bo[corrected], right)
     assert names(gallery, [*bo, ann]) == [right] * 3 + ["Ann"]
@@ -61,7 +65,10 @@ def test_a_wrong_name_goes_with_all_that_it_spread(
 def test_a_slip_in_a_live_picture_is_taken_back_from_other_views(gallery, enroller, bo, pointing):
     enroller.enrol_views("Boo", [pointing.view(2, 1)])
     enroller.correct_to("Boo", "Bo", [pointing.view(2, 1, 15)])
-    assert names(gallery, bo) == ["Bo"] * 3 and gallery.person("Boo").photos == 0
+    assert names(gallery, bo) == ["Bo"] * 3 and [each.name for each in gallery.people()] == [
+        "Ann",
+        "Bo",
+    ]
 
 
 def test_a_photo_from_a_file_outlasts_a_mistaken_correction(gallery, enroller, pointing):
@@ -99,7 +106,9 @@ def test_a_true_picture_that_is_struck_stops_no_recognition(
 
 def test_what_was_not_shown_is_neither_named_nor_enrolled(gallery, enroller, bo, seen, pointing):
     other = seen(pointing.view(3, 1), "yard")
-    Strangers(gallery.database).group(dict.fromkeys([*bo, other], bo[0]), {}, enroller.grade)
+    Strangers(gallery.database).group(
+        dict.fromkeys([*bo, other], bo[0]), {}, enroller.timelines.rank
+    )
     Visitors(enroller).name(bo[0], "Bo", shown=bo[:2])
     assert names(gallery, [*bo, other]) == ["Bo"] * 3 + [None]
     assert {photo.sighting_id for photo in gallery.photos("Bo")} == set(bo[:2])
@@ -107,7 +116,8 @@ def test_what_was_not_shown_is_neither_named_nor_enrolled(gallery, enroller, bo,
 
 @pytest.mark.parametrize("order", [1, -1], ids=["corrected first", "enrolled first"])
 def test_it_goes_with_the_person_who_is_recognised_in_it(gallery, enroller, pointing, order):
-    (other,) = enroller.correct("Ann", pointing.view(3, 1))
+    enroller.correct("Ann", pointing.view(3, 1))
+    (other,) = gallery.photo_ids("Ann", counter_examples=True)
     steps = [
         lambda: enroller.correct("Ann", pointing.view(2, 1, 15)),
         lambda: enroller.enrol_views("Bo", [pointing.view(2, 1)]),
@@ -122,12 +132,11 @@ def test_it_goes_with_the_person_who_is_recognised_in_it(gallery, enroller, poin
 def test_it_goes_with_the_name_given_though_photo_and_sighting_are_gone(
     gallery, enroller, seen, pointing
 ):
-    sightings = Sightings(gallery.database)
-    sightings.correct(sighting := seen(pointing.view(2, 1)), "Ann")
+    decide(gallery, sighting := seen(pointing.view(2, 1)), "Ann")
     (photo,) = enroller.name_sighting(sighting, "Bo").added
     assert gallery.person("Ann").corrections == 1
-    gallery.remove_photo(photo)
-    sightings.remove(sighting)
+    enroller.remove_photos([photo])
+    gallery.sightings.purge(2e9)
     gallery.forget("Bo")
     assert gallery.person("Ann").corrections == 0
 
@@ -136,7 +145,7 @@ def test_a_refusal_or_a_failure_stores_nothing(
     gallery, enroller, seen, pointing, home, monkeypatch
 ):
     face = pointing.view(2, 1)
-    Sightings(gallery.database).correct(sighting := seen(face), "Ann")
+    decide(gallery, sighting := seen(face), "Ann")
     before = tables(home)
     with pytest.raises(InputError, match="nothing was changed"):
         enroller.correct_to("Ann", "Bo", [replace(face, crop=face.crop * 0)])
@@ -146,7 +155,7 @@ def test_a_refusal_or_a_failure_stores_nothing(
     def fail(*_, **__):
         raise StoreError("the disk is full")
 
-    monkeypatch.setattr(Lessons, "decide", fail)
+    monkeypatch.setattr(DecisionLog, "settle", fail)
     with pytest.raises(StoreError):
         enroller.name_sighting(sighting, "Bo")
     assert tables(home) == before
@@ -173,7 +182,9 @@ def test_someone_who_turns_away_is_stored_by_name_and_forgotten_in_mid_visit(
     views = (pointing.view(1, 1, 15),)
 
     def show(name, *times):
-        face = TrackedFace(1, Box(0, 0, 50, 50), FaceState.DETECTED, name, 0.5, views=views)
+        face = TrackedFace(
+            1, Box(0, 0, 50, 50), FaceState.DETECTED, name, 0.5, views=views, photo=name and 1
+        )
         for now in times:
             changes = visits.update(FrameResult(None, (face,)), now)
             writer.write([journal.CameraReport("door", change, now, 0) for change in changes])

@@ -8,7 +8,7 @@ import av
 import pytest
 
 from facetrail import save_timeline, timeline
-from facetrail.library.saved import saved_edits
+from facetrail.library.repository import saved_decisions
 from facetrail.media import fingerprints
 from facetrail.storage.sightings import Sightings
 from servers import ffmpeg
@@ -68,7 +68,7 @@ def test_an_edit_between_the_samples_is_noticed(raw, cnn_models, gallery, index,
     original = shutil.copy(raw, raw.with_name("original.avi"))
     paint(raw, share)
     assert opened(raw, cnn_models, gallery) == (False, False)
-    assert index(gallery, raw)[0].indexed and not saved_edits(gallery, raw)
+    assert index(gallery, raw)[0].indexed and not saved_decisions(gallery, raw)
     assert opened(original, cnn_models, gallery) == (True, True)
 
 
@@ -93,7 +93,7 @@ def test_edits_outlive_a_new_header_only_if_it_plays_the_same(
         clip.write_bytes(content)
     else:
         ffmpeg("-y", *options, "-i", small_clip, "-c", "copy", "-metadata", "title=New", clip)
-    assert bool(saved_edits(gallery, clip)) == same
+    assert bool(saved_decisions(gallery, clip)) == same
 
 
 @pytest.mark.parametrize("change", ["none", pytest.param("moved", marks=pytest.mark.slow)])

@@ -20,7 +20,7 @@ from facetrail.storage.recordings import Recordings
 from facetrail.storage.sightings import Sightings
 from servers import encode, ffmpeg, wait_for
 from storage.inspection import alter
-from storage.made_up import view
+from storage.made_up import decide, view
 
 
 def stored(gallery):
@@ -83,7 +83,7 @@ def test_a_grown_file_s_sightings_are_extended(gallery, index, clip, tmp_path, s
     path = grow(clip, tmp_path / f"growing{suffix}", 1.8)
     index(gallery, path)
     (first,) = stored(gallery)
-    Sightings(gallery.database).correct(first.id, "ORL 8")
+    decide(gallery, first.id, "ORL 8")
     grow(clip, path, 9)
     assert write_clip(first, Recordings(gallery.database), tmp_path).exists()
     assert index(gallery, path)[0].sightings == 2
@@ -253,7 +253,7 @@ def test_corrections_of_format_1_outlive_a_better_analysis(home, index, samples,
         ffmpeg("-y", "-i", source, *options, path)
     with Gallery(home) as gallery:
         gallery.add("Guest", [view(1)])
-        Sightings(gallery.database).correct(2, "Guest")
+        decide(gallery, 2, "Guest")
         assert index(gallery, path)[0].indexed
         assert [(s.id, s.name) for s in stored(gallery)[:2]] == [(1, "ORL 8"), (2, "Guest")]
         assert len(stored(gallery)) == (4 if change == "replaced" else 2)

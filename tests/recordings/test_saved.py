@@ -4,36 +4,38 @@ import shutil
 
 import pytest
 
-from facetrail import Gallery, Settings
-from facetrail.indexing.parts import Part, track_part
-from facetrail.library.enroller import Enroller
-from facetrail.library.saved import SavedTimelines, saved_edits
+from facetrail import Enroller, Gallery, save_timeline, timeline
 from facetrail.library.search import Search
 from facetrail.library.visitors import Visitors
-from facetrail.media.fingerprints import fingerprint
-from facetrail.recognition.gallery_copy import GalleryCopy
-from facetrail.recognition.identifier import Identifier
 from facetrail.storage.backup import back_up, restore
 from facetrail.storage.recordings import Recordings
 from facetrail.storage.sightings import Sightings
-from facetrail.timelines.timeline import Timeline
 from storage.inspection import on_disk, tables
-
-
-def analysed(path, models):
-    nobody = GalleryCopy(0, Identifier(models).tag, ())
-    return track_part(Part(path, fingerprint(path), 0, 1), models, nobody, Settings()).analysis
 
 
 @pytest.fixture(scope="module")
 def fresh(small_clip, cnn_models):
     """Id 1 is ORL 8, and id 2 someone else."""
-    return Timeline.of(analysed(small_clip, cnn_models), Identifier(cnn_models))
+    return timeline(small_clip, cnn_models)
+
+
+class Saved:
+    def __init__(self, models, gallery):
+        self.models, self.gallery = models, gallery
+
+    def save(self, path, edited, **options):
+        return save_timeline(edited, path, self.models, self.gallery, **options)
+
+    def open(self, path):
+        """None if the video had to be analysed."""
+        watched = []
+        found = timeline(path, self.models, self.gallery, watch=watched.append)
+        return None if watched else found
 
 
 @pytest.fixture
 def saved(gallery, cnn_models):
-    return SavedTimelines(cnn_models, gallery, Identifier(cnn_models, gallery))
+    return Saved(cnn_models, gallery)
 
 
 def cast(timeline):
@@ -58,7 +60,7 @@ def test_it_opens_with_its_edits_after_a_move_and_from_a_backup(
     back_up(gallery.folder, tmp_path / "b.zip")
     restore(tmp_path / "b.zip", tmp_path / "other")
     with Gallery(tmp_path / "other") as other:
-        opened = SavedTimelines(cnn_models, other, Identifier(cnn_models)).open(moved)
+        opened = Saved(cnn_models, other).open(moved)
     assert repr([*opened.frames()]) == repr([*edited.frames()])
     assert opened.subject(1).portraits == edited.subject(1).portraits
     assert cast(opened.redone()) == cast(edited)[:1]
@@ -127,12 +129,9 @@ def test_edits_outlive_the_models_and_weaker_ones_spoil_nothing(
     saved, fresh, clip, gallery, builtin_models
 ):
     saved.save(clip, fresh.named(1, "Ann"))
-    identifier, before = Identifier(builtin_models), rows(gallery)
-    weak = SavedTimelines(builtin_models, gallery, identifier)
+    weak, before = Saved(builtin_models, gallery), rows(gallery)
     assert weak.open(clip) is None
-    again = Timeline.of(
-        analysed(clip, builtin_models), identifier, edits=saved_edits(gallery, clip)
-    )
+    again = timeline(clip, builtin_models, gallery)
     assert again.cast[0].name == "Ann"
     weak.save(clip, again.named(again.faces_at(3.5)[-1].id, "Bo"))
     assert rows(gallery) == cast(saved.open(clip)) == [before[0], ("Bo", *before[1][1:])]
@@ -142,4 +141,4 @@ def test_remove_erases_all_of_it(saved, fresh, clip, gallery, home):
     saved.save(clip, fresh.named(1, "Ann"))
     assert Recordings(gallery.database).remove([clip]) == 1
     filled = {name for name, found in tables(home).items() if found}
-    assert filled == {"people", "revision", "sqlite_sequence"}
+    assert filled == {"revision", "sqlite_sequence"}

@@ -21,6 +21,7 @@ from facetrail.library.search import Search
 from facetrail.media.photos import read_photo
 from facetrail.storage.recordings import Recordings
 from facetrail.storage.sightings import Sighting, Sightings
+from storage.made_up import decide
 
 
 @pytest.fixture
@@ -54,7 +55,7 @@ def test_search_follows_every_change_to_the_history(gallery, seen, find, pointin
     assert (find(1), find(2), find(3)) == ([first], [other], [])
     seen(pointing.view(3, 1, 15), visit="v")
     assert (find(1), find(3)) == ([], [first])
-    Sightings(gallery.database).remove(other)
+    gallery.erase_sighting(other)
     assert find(2) == []
 
 
@@ -114,7 +115,7 @@ def test_enrolling_respects_corrections_and_names_one_face_at_a_time(
     view, sightings = pointing.view(1, 1, 15), Sightings(gallery.database)
     refused, twins = seen(view), [seen(view, start=100), seen(view, start=102)]
     elsewhere = seen(view, "yard", 100)
-    sightings.correct(refused, None)
+    decide(gallery, refused, None)
     Enroller(cnn_models, gallery).enrol_files("Ann", [pointing.photo(1, 1)])
     assert (sightings.get(refused).name, sightings.get(elsewhere).name) == (None, "Ann")
     assert {sightings.get(twin).name for twin in twins} == {"Ann", None}
@@ -139,7 +140,7 @@ def test_forget_leaves_nothing_in_the_search_blocks(gallery, cnn_models, seen, f
         ).fetchone()
 
     def traces():
-        files = b"".join(path.read_bytes() for path in gallery.folder.iterdir())
+        files = b"".join(path.read_bytes() for path in gallery.folder.rglob("*") if path.is_file())
         return [trace in files for trace in (block[8:40], vector[-32:])]
 
     assert traces() == [True, True]

@@ -10,8 +10,7 @@ from benchmarks.synthetic import Head
 from facetrail.detection.orientation import Orientation
 from facetrail.indexing import parts
 from facetrail.indexing.parts import Reading
-from facetrail.library.archive import Archive
-from facetrail.library.saved import SavedTimelines
+from facetrail.library.repository import TimelineRepository
 from facetrail.media import decoding
 from facetrail.pipeline.driver import Driver
 from facetrail.storage.sightings import Sightings
@@ -46,7 +45,7 @@ def sightings(gallery):
 
 
 def timeline_of(video, gallery, models):
-    return SavedTimelines(models, gallery, Archive(models, gallery).identifier()).open(video)
+    return TimelineRepository(models, gallery).open(video)
 
 
 @pytest.mark.slow
@@ -58,7 +57,7 @@ def test_skimming_gives_the_same_sightings_and_a_timeline_of_every_frame(
     index(gallery, porch, reading=Reading.ALL)
     expected, whole = sightings(gallery), timeline_of(porch, gallery, cnn_models)
     assert len(steps) == 800 and [each.name for each in expected] == ["ORL 8"] * 4
-    Archive(cnn_models, gallery).recordings.remove([porch])
+    TimelineRepository(cnn_models, gallery).recordings.remove([porch])
     steps.clear()
     (outcome,) = index(gallery, porch)
     assert len(steps) < 600 and not outcome.problems

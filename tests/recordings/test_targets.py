@@ -122,7 +122,7 @@ def test_a_visitor_is_one_person(gallery, seen, cnn_models, face_set, name, each
     enroller, people = Enroller(cnn_models, gallery), {}
     for folder in sorted(path for path in face_set(name).iterdir() if path.is_dir()):
         for photo in map(read_photo, sorted(folder.iterdir())[:each]):
-            for face in enroller.detector.find_all(photo)[:1]:
+            for face in enroller.selector.detector.find_all(photo)[:1]:
                 people[seen(FaceView.of(photo, face), start=10 * len(people))] = folder.name
     groups = [{people[s.id] for s in visitor.sightings} for visitor in Visitors(enroller).find()]
     mixed = sum(len(group) > 1 for group in groups)

@@ -85,7 +85,7 @@ def test_better_models_regroup_and_weaker_ones_do_not(
     named = seen(pointing.view(3, 1))
     weak = Enroller(builtin_models, gallery)
     weak.name_sighting(named, "Cy")
-    Strangers(gallery.database).group({a: a, b: a, a2: a2}, {}, weak.grade)
+    Strangers(gallery.database).group({a: a, b: a, a2: a2}, {}, weak.timelines.rank)
     assert groups(Visitors(weak)) == {a: [a, b], a2: [a2]}
     assert groups(visitors) == {a: [a, a2], b: [b]} == groups(Visitors(weak))
     assert Sightings(gallery.database).get(named).name == "Cy"

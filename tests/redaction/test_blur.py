@@ -19,7 +19,6 @@ from facetrail.core.frame import plane_pixels
 from facetrail.core.geometry import Box
 from facetrail.detection.factory import make_detector
 from facetrail.evaluation.truth import read_truth
-from facetrail.library.enrolment import enrol_folder
 from facetrail.media.photos import read_photo
 from facetrail.recognition.identifier import Identifier
 from facetrail.redaction import (
@@ -196,7 +195,7 @@ def clip(samples, cnn_models, tmp_path_factory):
             return next(subject.id for subject in people.subjects if subject.name == name)
 
     with Gallery(tmp_path_factory.mktemp("people")) as gallery, VideoFile(Clip.path) as video:
-        enrol_folder(samples / "people", cnn_models, gallery)
+        Enroller(cnn_models, gallery).enrol_folder(samples / "people")
         Clip.frames = frames = list(video)
         footage, people = survey(frames, cnn_models), timeline(Clip.path, cnn_models, gallery)
         Clip.gallery, identifier = gallery, Identifier(cnn_models, gallery)
@@ -248,7 +247,9 @@ def test_a_drawn_cover_follows_what_is_under_it_up_to_a_cut_and_can_be_removed()
 
 
 @pytest.mark.slow
-def test_the_command_uses_saved_edits(clip, facetrail, shared, cnn_models, tmp_path, monkeypatch):
+def test_the_command_uses_saved_decisions(
+    clip, facetrail, shared, cnn_models, tmp_path, monkeypatch
+):
     monkeypatch.setenv("FACETRAIL_HOME", str(clip.gallery.folder))
     short, corner = tmp_path / "short.mp4", Box(10, 10, 60, 40)
     ffmpeg("-i", clip.path, "-t", "0.6", short)
@@ -320,7 +321,7 @@ def test_a_folder_of_photos_loses_its_faces_and_metadata(
     shutil.copy(samples / "people/ORL 5/1.jpg", tmp_path / "in/kept.jpg")
     (tmp_path / "in/broken.jpg").write_text("no photo")
     with Gallery() as gallery:
-        enrol_folder(samples / "people", cnn_models, gallery)
+        Enroller(cnn_models, gallery).enrol_folder(samples / "people")
     options = "--style", "solid", "--models", shared / "models", "--keep", "ORL 5"
     done = facetrail("blur", "in", "--out", "out", *options)
     assert done.returncode == 1 and "broken.jpg" in done.stderr and "4 of 5" in done.stdout

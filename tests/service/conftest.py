@@ -15,13 +15,13 @@ import httpx2
 from facetrail import replay
 from facetrail.identity.recogniser import Recogniser
 from facetrail.library.enroller import Enroller
+from facetrail.library.gallery import Gallery
 from facetrail.service.api.guard import stored_token
 from facetrail.service.cameras.group import CameraReport
 from facetrail.service.config_file import make_config
 from facetrail.service.core import Service
 from facetrail.service.events.store import EventStore
 from facetrail.service.server import http_server, listen
-from facetrail.storage.gallery import Gallery
 from facetrail.timelines.visits import Visits
 from servers import encode, free_port, program, wait_for
 from serving import AWKWARD, Receiver, Served, Subscriber

@@ -19,7 +19,8 @@ from facetrail.pipeline.loop import Pipeline
 from facetrail.service.api import common, guard, sightings
 from facetrail.service.cameras import group
 from facetrail.service.events import writer
-from facetrail.service.events.store import EventStore, present
+from facetrail.service.events.store import EventStore
+from facetrail.storage.open_visits import present
 from facetrail.storage.vectors import SightingVectors
 from servers import wait_for
 from serving import AWKWARD, report
@@ -119,7 +120,7 @@ def test_a_stranger_is_named_and_a_name_corrected(site):
     site.client.put(f"{stranger}/name", json={"name": AWKWARD}).raise_for_status()
     site.client.put(f"{known}/name", json={"name": None}).raise_for_status()
     assert names(site) == [AWKWARD, None]
-    assert people(site) == {AWKWARD: (1, 0), "ORL 8": (photos, 1), "Typo": (0, 1)}
+    assert people(site) == {AWKWARD: (1, 0), "ORL 8": (photos, 1)}
     assert site.client.delete(known).status_code == 204
     assert site.client.get(f"{known}/picture").status_code == 404
 

@@ -8,14 +8,15 @@ from types import SimpleNamespace
 import pytest
 
 from facetrail.core.times import DAY
+from facetrail.library.gallery import Gallery
 from facetrail.service.events.store import EventStore
 from facetrail.storage import snapshots
 from facetrail.storage.backup import back_up, restore
-from facetrail.storage.gallery import Gallery
 from facetrail.storage.retention import Retention
 from facetrail.storage.sightings import Sightings
 from facetrail.storage.snapshots import Kind, Snapshot, Snapshots
 from serving import made_up_view, report
+from storage.made_up import decide
 
 NOW = time.time()
 
@@ -46,15 +47,14 @@ BOTH = ["clip", "scene"]
 
 
 @pytest.mark.parametrize("named", ["at the time", "later"])
-def test_forget_takes_all_that_shows_the_person_and_leaves_no_trace(gallery, monkeypatch, named):
-    monkeypatch.setattr(snapshots, "ERASED_BYTES", 1)
+def test_forget_takes_all_that_shows_the_person_and_leaves_no_trace(gallery, named):
     gallery.add("Ann", [made_up_view()])
     gone = visit(gallery, "Ann's", 0, "Ann" if named == "at the time" else None)
     gone += visit(gallery, "with her", 1)
     gone += visit(gallery, "just after her", 6)[1:]
     visit(gallery, "elsewhere", 0, camera="yard")
     visit(gallery, "later", 60)
-    Sightings(gallery.database).correct(1, "Ann")
+    decide(gallery, 1, "Ann")
     gallery.forget("Ann")
     assert kept(gallery) == {
         "with her": [],
@@ -62,13 +62,13 @@ def test_forget_takes_all_that_shows_the_person_and_leaves_no_trace(gallery, mon
         "elsewhere": BOTH,
         "later": BOTH,
     }
-    files = b"".join(path.read_bytes() for path in gallery.folder.iterdir())
+    files = b"".join(path.read_bytes() for path in gallery.folder.rglob("*") if path.is_file())
     assert not [content for content in gone if content[-32:] in files]
 
 
 def test_what_arrives_after_someone_in_it_was_erased_is_not_stored(gallery):
     visit(gallery, "first", 0)
-    Sightings(gallery.database).remove(1)
+    gallery.erase_sighting(1)
     visit(gallery, "second", 1, shows=["first"])
     assert kept(gallery) == {"second": []}
 
@@ -80,7 +80,7 @@ def test_footage_expires_with_its_sighting(gallery):
     while not retention.due:
         retention.purge()
     with gallery.database.reading() as db:
-        assert db.execute("SELECT count(*) FROM footage").fetchone() == (2,)
+        assert db.execute("SELECT count(*) FROM snapshots").fetchone() == (2,)
     assert kept(gallery) == {"new": BOTH}
 
 
@@ -100,7 +100,12 @@ def test_footage_gives_way_before_the_disk_is_full_and_only_as_far_as_needed(gal
     for number in range(3):
         visit(gallery, f"{number}", 100 * number, size=10**6)
     disk = shutil.disk_usage(gallery.folder)._replace(total=10**9, free=48_500_000)
-    monkeypatch.setattr(snapshots, "shutil", SimpleNamespace(disk_usage=lambda _: disk))
+
+    def usage(folder):
+        used = sum(file.stat().st_size for file in (folder / ".snapshots").iterdir())
+        return disk._replace(free=disk.free + 6 * 10**6 - used)
+
+    monkeypatch.setattr(snapshots, "shutil", SimpleNamespace(disk_usage=usage))
     for _ in range(2):
         Retention(gallery.database, None).make_room()
         assert kept(gallery) == {"0": ["scene"], "1": ["scene"], "2": BOTH}

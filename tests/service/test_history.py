@@ -10,12 +10,14 @@ import pytest
 
 from facetrail.core.errors import InputError
 from facetrail.core.times import DAY, parse_time
-from facetrail.service.events.store import EventStore, present
+from facetrail.service.events.store import EventStore
 from facetrail.storage import sightings as sightings_module
+from facetrail.storage.open_visits import present
 from facetrail.storage.outbox import Outbox
 from facetrail.storage.sightings import Sightings
 from facetrail.timelines.visits import EventKind
 from serving import AWKWARD, made_up_view, report
+from storage.made_up import decide
 
 VIEW = made_up_view(7)
 
@@ -44,7 +46,7 @@ def names_seen(gallery):
 
 
 def files(gallery):
-    return b"".join(path.read_bytes() for path in gallery.folder.iterdir())
+    return b"".join(path.read_bytes() for path in gallery.folder.rglob("*") if path.is_file())
 
 
 def stored_picture(gallery):
@@ -76,30 +78,30 @@ def test_what_waits_is_what_was_announced(gallery):
 def test_someone_forgotten_in_the_middle_of_a_visit_does_not_come_back(gallery):
     journal = journal_of(gallery)
     journal.write(whole_visit("v", "Ann")[:2])
-    picture = stored_picture(gallery)
+    picture, late = stored_picture(gallery), report(None, name="Ann", view=VIEW)
     assert picture in files(gallery)
     gallery.forget("Ann")
     later = journal.write(
-        [
-            report(None, name="Ann", view=VIEW),
-            report("name_changed", view=VIEW),
-            report("left"),
-        ]
+        [late, report("name_changed", view=VIEW), report("stranger"), report("left")]
     )
-    assert [event["event"] for event in later] == ["name_changed", "left"]
-    assert "Ann" not in json.dumps(later + waiting(gallery))
+    assert [(event["event"], event["name"]) for event in later] == [
+        ("name_changed", None),
+        ("left", None),
+    ]
+    assert waiting(gallery) == []
     assert names_seen(gallery) == []
     assert picture not in files(gallery)
     assert b"Ann" not in files(gallery)
 
 
 def test_a_name_that_was_forgotten_a_moment_ago_is_not_announced(gallery):
-    events = journal_of(gallery).write(whole_visit("v", "Gone"))
-    assert [(event["event"], event["name"]) for event in events] == [
+    journal, steps = journal_of(gallery), whole_visit("v", "Ann")
+    gallery.forget("Ann")
+    assert [(e["event"], e["name"]) for e in journal.write(steps)] == [
         ("appeared", None),
         ("left", None),
     ]
-    assert names_seen(gallery) == []
+    assert names_seen(gallery) == waiting(gallery) == []
 
 
 def test_a_rename_is_no_event_and_reaches_waiting_events(gallery):
@@ -126,7 +128,7 @@ def test_a_correction_outlasts_the_rest_of_the_visit(gallery):
     journal = journal_of(gallery)
     steps = whole_visit("v", "Ann")
     journal.write(steps[:2])
-    Sightings(gallery.database).correct(1, "Bo")
+    decide(gallery, 1, "Bo")
     journal.write(steps[2:])
     assert names_seen(gallery) == ["Bo"]
 
@@ -134,7 +136,7 @@ def test_a_correction_outlasts_the_rest_of_the_visit(gallery):
 def test_a_removed_sighting_stays_removed(gallery):
     journal, steps = journal_of(gallery), whole_visit("v", "Ann")
     journal.write(steps[:2])
-    Sightings(gallery.database).remove(1)
+    gallery.erase_sighting(1)
     assert [event["event"] for event in journal.write(steps[2:])] == ["left"]
     assert names_seen(gallery) == []
 

@@ -10,9 +10,9 @@ from facetrail import VideoFile
 from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
 from facetrail.core.results import FaceState, FrameResult, TrackedFace
+from facetrail.library.gallery import Gallery
 from facetrail.service.cameras import static_faces
 from facetrail.service.cameras.static_faces import StaticFaces, spots_from_json, spots_to_json
-from facetrail.storage.gallery import Gallery
 from servers import ffmpeg, wait_for
 
 STEP, SPOT = 0.25, 100  # s, and the left edge at which it all happens

@@ -10,11 +10,11 @@ import pytest
 
 from facetrail import Recogniser
 from facetrail.library.enroller import Enroller
+from facetrail.library.gallery import Gallery
 from facetrail.service.cameras import hosts
 from facetrail.service.cameras.group import CameraGroup, Orders
 from facetrail.service.cameras.hosts import HostLostError, ProcessHost, ThreadHost, local_hosts
 from facetrail.service.config_file import make_config
-from facetrail.storage.gallery import Gallery
 from servers import wait_for
 from serving import visits
 

@@ -7,9 +7,10 @@ import pytest
 
 from facetrail.core.times import DAY
 from facetrail.library.enroller import Enroller
-from facetrail.service.events.store import EventStore, present
+from facetrail.library.gallery import Gallery
+from facetrail.service.events.store import EventStore
 from facetrail.storage.backup import back_up, restore
-from facetrail.storage.gallery import Gallery
+from facetrail.storage.open_visits import present
 from facetrail.storage.sightings import Sightings
 from servers import PASSWORD, USER, encode, wait_for
 from serving import made_up_view, report, retained
@@ -28,7 +29,16 @@ def test_a_face_in_view_follows_the_restored_people(
             photos = sorted((samples / "people" / person).iterdir())
             Enroller(cnn_models, other).enrol_files(name, photos)
         EventStore(other.database, {}, True).write(
-            [report("identified", "theirs", "Five", made_up_view(), time=time.time())]
+            [
+                report(
+                    "identified",
+                    "theirs",
+                    "Five",
+                    made_up_view(),
+                    time=time.time(),
+                    folder=other.folder,
+                )
+            ]
         )
         back_up(other.folder, tmp_path / "other.zip")
     standing = "-vf", "trim=3:3.2,setpts=PTS-STARTPTS,tpad=stop_duration=120:stop_mode=clone,fps=4"
@@ -85,7 +95,7 @@ def test_visits_go_on_with_their_names_and_pictures(gallery, home, tmp_path):
     events = journal.write([report("left", "a", "Ann"), report("left", "b"), report("left", "c")])
     assert [event["name"] for event in events] == ["Ann", None, None]
     assert {s.visit: s.name for s in history.find()} == {"over": "Ann", "a": "Ann", "c": None}
-    assert all(map(history.view, history.ids_of("ac")))
+    assert all(map(history.view, [s.id for s in history.find() if s.visit in "ac"]))
 
 
 def test_the_services_own_period_stands_above_a_restored_one(gallery, home, tmp_path):

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from facetrail.core.times import DAY
+from facetrail.library.gallery import Gallery
 from facetrail.service.events.store import EventStore
 from facetrail.storage import retention
-from facetrail.storage.gallery import Gallery
 from facetrail.storage.outbox import Outbox
 from facetrail.storage.retention import PROBATION, Clock, Retention
 from facetrail.storage.sightings import Sightings

@@ -12,9 +12,9 @@ from urllib.parse import quote
 
 import pytest
 
+from facetrail.library.gallery import Gallery
 from facetrail.service.api.guard import stored_token
 from facetrail.storage.folder import OWN_FILES
-from facetrail.storage.gallery import Gallery
 from facetrail.storage.sightings import Sightings
 from servers import PASSWORD, RTSP_PASSWORD, USER, encode, shows_password, wait_for
 from serving import visits
@@ -59,7 +59,9 @@ def test_tracking_survives_the_camera_and_no_password_shows(
     assert 'facetrail_camera_online{camera="127.0.0.1 2"} 0.0' in pages
     assert 'facetrail_camera_outages_total{camera="127.0.0.1"} 2.0' in pages
     assert served.end() == 0
-    stored = b"".join(path.read_bytes() for path in home.iterdir()).decode("latin-1")
+    stored = b"".join(path.read_bytes() for path in home.rglob("*") if path.is_file()).decode(
+        "latin-1"
+    )
     assert not shows_password(served.log + str(served.events) + pages + stored)
     assert served.token not in served.log
     assert "Traceback" not in served.log
@@ -145,7 +147,12 @@ def test_on_a_full_disk_clips_give_way_to_sightings(serve, doorbell, home, tmp_p
         assert client.get(f"/api/sightings/{first['sighting']}/clip").status_code == 404
         assert client.get(f"/api/sightings/{first['sighting']}/picture").status_code == 200
         assert client.delete("/api/people/1").status_code == 204
-        assert {path.name for path in inside.iterdir()} <= {*OWN_FILES, "filler", "serve.lock"}
+        assert {path.name for path in inside.iterdir()} <= {
+            *OWN_FILES,
+            ".snapshots",
+            "filler",
+            "serve.lock",
+        }
     assert served.end() == 0 and "Traceback" not in served.log
 
 

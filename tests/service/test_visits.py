@@ -91,13 +91,13 @@ def test_a_face_that_takes_over_an_id_gets_neither_its_name_nor_its_picture():
 def test_someone_who_turns_away_is_known_by_their_name_and_picture_still():
     changes = play((1, face(1, "Ann", view=made_up_view(3, score=0.5))), (3, face(view=OTHER)))
     assert story(changes) == [*ANN[:2], "1 name_changed", "1 left"]
-    assert changes[-1].visit.known_as == ("Ann", 0.5)
+    assert changes[-1].visit.known_as == ("Ann", 0.5, None)
     assert OTHER not in [change.view for change in changes]
 
 
 def test_a_name_that_proves_a_stranger_s_is_only_remembered():
     left = play((1, face(1, "Ann")), (3, face(stranger=True)))[-1].visit
-    assert (left.known_as, left.names) == (None, ("Ann",))
+    assert left.known_as is None
 
 
 def test_a_face_that_is_recognised_late_as_an_earlier_one_leaves_no_unknown_visit():

@@ -1,6 +1,6 @@
 import pytest
 
-from facetrail.storage.gallery import Gallery
+from facetrail.library.gallery import Gallery
 
 
 @pytest.fixture

@@ -12,9 +12,9 @@ import pytest
 from facetrail.core.errors import StoreError
 from facetrail.core.home import data_folder
 from facetrail.core.times import DAY
+from facetrail.library.gallery import Gallery
 from facetrail.storage.backup import restore
 from facetrail.storage.folder import RESERVE_FILE
-from facetrail.storage.gallery import Gallery
 from facetrail.storage.sightings import Sightings
 from storage.inspection import on_disk, tables
 from storage.made_up import see, vector, view

@@ -3,6 +3,7 @@
 import contextlib
 import sqlite3
 import subprocess
+from pathlib import Path
 
 from facetrail.storage.folder import RESERVE_FILE, STORE_FILE
 
@@ -21,12 +22,13 @@ def tables(folder):
 
 
 def files(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir() if path.name != RESERVE_FILE}
+    found = (path for path in folder.rglob("*") if path.is_file() and path.name != RESERVE_FILE)
+    return {path.name: path.read_bytes() for path in found}
 
 
 def on_disk(folder):
-    """The store's bytes. Another process reads them: closing a file here would drop our locks."""
-    return subprocess.check_output(["cat", *folder.glob(f"{STORE_FILE}*")])
+    """The bytes of all its files. Another process reads them, lest ours lose its locks."""
+    return subprocess.check_output(["cat", *filter(Path.is_file, folder.rglob("*"))])
 
 
 def alter(path, script):

@@ -12,12 +12,12 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from facetrail.core.errors import FacetrailError, InputError, OutputError, StoreError
+from facetrail.library.gallery import Gallery
 from facetrail.storage.backup import back_up, restore
 from facetrail.storage.folder import PREFERENCES_FILE, STORE_FILE, TOKEN_FILE
 from facetrail.storage.formats import FORMAT_VERSION
-from facetrail.storage.gallery import Gallery
 from facetrail.storage.outbox import Outbox
-from facetrail.storage.overwriting import WouldReplaceError
+from facetrail.storage.restoring import WouldReplaceError
 from storage.inspection import alter, files, tables
 from storage.made_up import vector, view
 

@@ -8,10 +8,10 @@ from pathlib import PureWindowsPath
 import pytest
 
 from facetrail.core.errors import StoreError
+from facetrail.library.gallery import Gallery
 from facetrail.storage import connections
 from facetrail.storage.folder import STORE_FILE
 from facetrail.storage.formats import FORMAT_VERSION
-from facetrail.storage.gallery import Gallery
 from storage.made_up import view
 
 

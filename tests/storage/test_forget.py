@@ -8,12 +8,12 @@ import threading
 import pytest
 
 from facetrail.core.errors import StoreError
+from facetrail.library.gallery import Gallery
 from facetrail.storage import connections, database
-from facetrail.storage.gallery import Gallery
 from facetrail.storage.sightings import Sightings
 from facetrail.storage.views import pack_view
 from storage.inspection import on_disk, tables
-from storage.made_up import see, vector, view
+from storage.made_up import decide, see, vector, view
 
 
 def names_seen(gallery):
@@ -48,14 +48,14 @@ def test_what_belongs_to_a_person_is_tied_to_them(gallery):
 @pytest.mark.slow
 def test_no_byte_stays_while_others_have_the_files_open(gallery, home, monkeypatch):
     """People are added in turns, so that SQLite moves their rows between pages."""
-    monkeypatch.setattr("facetrail.storage.gallery.ERASED_AT_ONCE", 4)
+    monkeypatch.setattr("facetrail.storage.erasing.ERASED_AT_ONCE", 4)
     names = [f"Person {vector(number, 8).hex()}" for number in range(60)]
     traces = {name: [name.encode(), name.lower().encode()] for name in names}
     with gallery.database.writing():
         for number, name in enumerate(random.Random(0).choices(names, k=400)):
             gallery.add(name, [view(number)], {"tag": [vector(number)]})
             traces[name] += [pack_view(view(number))[300:332], vector(number)[:32]]
-        gallery.add_counter_example(names[0], view(999), {"tag": vector(999)})
+        gallery.add(names[0], [view(999)], {"tag": [vector(999)]}, counter_examples=True)
     traces[names[0]] += [pack_view(view(999))[300:332], vector(999)[:32]]
     with Gallery() as other:
         content = on_disk(home)
@@ -67,7 +67,9 @@ def test_no_byte_stays_while_others_have_the_files_open(gallery, home, monkeypat
     assert len(tables(home)["people"]) == 30
 
 
-def test_stale_copies_go_and_no_cached_page_brings_them_back(gallery, home):
+@pytest.mark.parametrize("in_memory", [10**8, 0])
+def test_stale_copies_go_and_no_cached_page_brings_them_back(gallery, home, monkeypatch, in_memory):
+    monkeypatch.setattr(connections, "VACUUM_IN_MEMORY", in_memory)
     gallery.add("Annabel Lee", [view(1)])
     with Gallery() as other:
         leave_stale_copies(other, "... Annabel Lee")
@@ -92,8 +94,7 @@ def test_a_reader_keeps_only_the_traces_and_the_next_run_erases_them(gallery, ho
 
 def test_others_write_between_its_steps(gallery, home, monkeypatch):
     """A writer that would not wait at all gets in whenever `forget` rests."""
-    monkeypatch.setattr(database, "STRETCH", 1 << 16)
-    monkeypatch.setattr("facetrail.storage.scrubbing.STRETCH", 1 << 16)
+    monkeypatch.setattr("facetrail.storage.erasing.ERASED_AT_ONCE", 25)
     gallery.add("Ann", [view(0)])
     with gallery.database.writing():
         for number in range(250):
@@ -143,27 +144,32 @@ def test_forget_and_backup_open_no_file_for_writing_elsewhere(gallery, home, tmp
         assert command[0] == "backup" or not elsewhere
 
 
-def test_a_visit_goes_with_any_name_that_it_had_unless_the_user_has_named_it(gallery):
+def test_a_visit_that_once_had_their_name_goes_unless_it_is_someone_elses(gallery):
     for number, name in enumerate(["Ann", "Bob"]):
         gallery.add(name, [view(number)])
-    for number, last in enumerate([None, "Bob", "Bob"]):
+    for number, last in enumerate([None, "Bob", None]):
         see(gallery, number, "Ann")
         sighting = see(gallery, number, last)
-    Sightings(gallery.database).correct(sighting, "Bob")
-    see(gallery, 3, "Bob")
+    decide(gallery, sighting, None)
     gallery.forget("Ann")
-    assert [each.visit for each in Sightings(gallery.database).find()] == ["v3", "v2"]
+    assert [each.visit for each in gallery.sightings.find()] == ["v2", "v1"]
+
+
+def not_but(gallery, wrong, right, picture):
+    key = gallery.decisions.append("naming", right)
+    added = gallery.add(wrong, [picture], decision=key, counter_examples=True)
+    gallery.object_to(added, key, against=True, shown=right)
 
 
 def test_others_corrections_go_if_they_show_the_person(gallery):
     """Format 1 did not record whom they show, so the very same picture counts too."""
-    gallery.add("Ann", [view(0)])
-    gallery.add("Bob", [view(1)])
-    sightings = Sightings(gallery.database)
-    sightings.correct(sighting := see(gallery, 2), "Bob")
-    shown = view(1), sightings.view(sighting), view(3), view(4)
-    *_, told, other = [gallery.add_counter_example("Ann", each) for each in shown]
-    gallery.attribute([told], "Bob")
+    for number, name in enumerate(["Ann", "Bob", "Cy"]):
+        gallery.add(name, [view(number)])
+    decide(gallery, sighting := see(gallery, 3), "Bob")
+    gallery.add("Ann", [view(1), gallery.sightings.view(sighting)], counter_examples=True)
+    not_but(gallery, "Ann", "Bob", view(4))
+    not_but(gallery, "Ann", "Cy", view(5))
+    other = gallery.photo_ids("Ann", counter_examples=True)[-1]
     gallery.forget("Bob")
     assert gallery.photo_ids("Ann", counter_examples=True) == [other]
 
@@ -171,6 +177,6 @@ def test_others_corrections_go_if_they_show_the_person(gallery):
 def test_a_merge_drops_the_corrections_between_the_two(gallery):
     gallery.add("Ann", [view(0)])
     gallery.add("Bob", [view(1)])
-    gallery.attribute([gallery.add_counter_example("Ann", view(2))], "Bob")
+    not_but(gallery, "Ann", "Bob", view(2))
     gallery.rename("Ann", "Bob", merge=True)
     assert (gallery.person("Bob").photos, gallery.person("Bob").corrections) == (2, 0)

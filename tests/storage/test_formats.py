@@ -9,15 +9,11 @@ import sqlite3
 
 import pytest
 
-from facetrail import Enroller, Gallery, PhotoIdentifier, Settings
+from facetrail import Enroller, Gallery, PhotoIdentifier, save_timeline, timeline
 from facetrail.core.errors import InputError, StoreError
-from facetrail.indexing.parts import Part, track_part
-from facetrail.library.saved import SavedTimelines
 from facetrail.library.search import Search
 from facetrail.library.visitors import Visitors
-from facetrail.media.fingerprints import fingerprint
 from facetrail.media.photos import read_photo
-from facetrail.recognition.gallery_copy import GalleryCopy
 from facetrail.recognition.identifier import Identifier
 from facetrail.storage.backup import restore
 from facetrail.storage.folder import STORE_FILE
@@ -25,8 +21,8 @@ from facetrail.storage.formats import FORMAT_VERSION
 from facetrail.storage.recordings import Recordings
 from facetrail.storage.sightings import Sightings
 from facetrail.storage.vectors import SightingVectors
-from facetrail.timelines.timeline import Timeline
 from storage.inspection import alter, tables
+from storage.made_up import vectors as photo_vectors
 from storage.made_up import view
 
 pytest.importorskip("starlette", reason="needs the serve extra")
@@ -65,7 +61,7 @@ def test_what_earlier_built_in_weights_stored_is_embedded_again(
     with Gallery() as gallery:
         ids = [row[0] for row in tables(home)["sightings"]]
         vectors = SightingVectors(gallery.database, tag)
-        assert not vectors.of(ids) and not any(entry.vector for entry in gallery.entries(tag))
+        assert not vectors.of(ids) and not any(photo_vectors(gallery, tag))
 
         photo = read_photo(samples / "people" / "ORL 8" / "2.jpg")
         found = {hit.sighting.id for hit in Search(builtin_models, gallery).by_photo(photo)}
@@ -73,7 +69,7 @@ def test_what_earlier_built_in_weights_stored_is_embedded_again(
         visitors = Visitors(Enroller(builtin_models, gallery)).find()
         assert [visitor.number for visitor in visitors] == [2]
         assert sorted(vectors.of(ids)) == sorted(ids)
-        assert all(entry.vector for entry in gallery.entries(tag))  # the correction's too
+        assert all(photo_vectors(gallery, tag))  # the correction's too
         assert read_out(gallery) == json.loads(stored)
 
 
@@ -82,15 +78,13 @@ def test_a_timeline_of_earlier_built_in_weights_keeps_its_edits(home, builtin_mo
     shutil.unpack_archive(FORMATS / "2.zip", home)
     clip = samples / "doorbell" / "video.mp4"
     with Gallery() as gallery:
-        for photo in gallery.photo_ids("ORL 8"):  # so that only the edit can give the name
-            gallery.remove_photo(photo)
-        identifier = Identifier(builtin_models, gallery)
-        saved = SavedTimelines(builtin_models, gallery, identifier)
-        assert saved.open(clip) is None
-        part, people = Part(clip, fingerprint(clip), 0, 1), GalleryCopy.of(gallery, builtin_models)
-        analysis = track_part(part, builtin_models, people, Settings()).analysis
-        saved.save(clip, saved.with_edits(clip, Timeline.of(analysis, identifier)))
-        assert [each.name for each in saved.open(clip).subjects] == ["ORL 8", None]
+        enroller, watched = Enroller(builtin_models, gallery), []
+        enroller.remove_photos(
+            gallery.photo_ids("ORL 8")
+        )  # so that only the edit can give the name
+        fresh = timeline(clip, builtin_models, gallery, watch=watched.append)
+        saved = save_timeline(fresh, clip, builtin_models, gallery)
+        assert watched and [each.name for each in saved.subjects] == ["ORL 8", None]
         recorded = Sightings(gallery.database).recorded()
         assert [(each.id, each.name) for each in recorded] == [(1, "ORL 8"), (2, None)]
 
@@ -143,7 +137,7 @@ def test_an_upgrade_gives_no_id_twice_and_is_all_or_nothing(first_format, home):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert (tables(home), schema(home)) == before
     Gallery().close()
-    assert tables(home)["sqlite_sequence"] == before[0]["sqlite_sequence"]
+    assert tables(home)["sqlite_sequence"] == before[0]["sqlite_sequence"] | {("snapshots", 0)}
 
 
 def test_an_old_backup_is_restored_over_a_store_in_use(gallery, home):
@@ -158,4 +152,4 @@ def test_the_schema_does_not_change_without_a_new_format(home, tmp_path):
     shutil.unpack_archive(FORMATS / f"{FORMAT_VERSION}.zip", tmp_path)
     advice = "raise FORMAT_VERSION, add its script, and run scripts/make_format_fixture.py"
     assert schema(home) == schema(tmp_path), advice
-    assert [name for name, rows in tables(tmp_path).items() if not rows] == []
+    assert [name for name, rows in tables(tmp_path).items() if not rows] == ["erased_files"]

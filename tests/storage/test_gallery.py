@@ -5,10 +5,11 @@ import pytest
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
-from facetrail.core.errors import StoreError
-from facetrail.storage.gallery import Gallery, NameTakenError, NotEnrolledError
+from facetrail.core.errors import NotEnrolledError, StoreError
+from facetrail.library.gallery import Gallery, NameTakenError
+from facetrail.storage.erasing import erase_photos
 from facetrail.storage.views import pack_view, unpack_view
-from storage.made_up import vector, view
+from storage.made_up import vector, vectors, view
 
 
 def test_a_view_comes_back_exactly_after_a_restart():
@@ -42,9 +43,9 @@ def test_the_same_view_again_changes_nothing(gallery):
 def test_vectors_are_kept_apart_by_tag(gallery):
     first, second = gallery.add("Ann", [view(1), view(2)], {"old": [b"a", b"b"]})
     gallery.store_vectors("new", {second: b"c", 999: b"of a photo that is gone"})
-    assert [entry.vector for entry in gallery.entries("old")] == [b"a", b"b"]
-    assert [entry.vector for entry in gallery.entries("new")] == [None, b"c"]
-    assert [entry.vector for entry in gallery.entries("old", after=first)] == [None, b"b"]
+    assert vectors(gallery, "old") == [b"a", b"b"]
+    assert vectors(gallery, "new") == [None, b"c"]
+    assert gallery.vectors("old", [first]) == {first: b"a"}
 
 
 def test_an_id_is_never_used_again(gallery):
@@ -89,15 +90,16 @@ class GalleryAgainstModel(RuleBasedStateMachine):
 
     @rule(name=NAMES, number=NUMBERS)
     def correct(self, name, number):
-        arguments = view(number), {"tag": vector(number)}
-        if self.known(self.gallery.add_counter_example, name, *arguments):
+        if self.known(self.gallery.enrolled, name):
+            self.gallery.add(name, [view(number)], {"tag": [vector(number)]}, counter_examples=True)
             self.model[name.lower()][1][number] = False
 
     @rule(name=NAMES)
     def remove_oldest_photo(self, name):
         if self.known(self.gallery.photo_ids, name) and (ids := self.gallery.photo_ids(name)):
             del self.model[name.lower()][1][self.number(ids[0])]
-            self.gallery.remove_photo(ids[0])
+            with self.gallery.changing() as db:
+                erase_photos(db, ids[:1], keep_people=True)
 
     @rule(old=NAMES, new=NAMES, merge=st.booleans())
     def rename(self, old, new, merge):
@@ -125,9 +127,10 @@ class GalleryAgainstModel(RuleBasedStateMachine):
 
     @invariant()
     def another_reader_sees_the_model(self):
-        entries, revision = self.observer.entries("tag"), self.observer.revision()
+        entries, revision = self.observer.entries(), self.observer.revision()
         assert sorted(
-            (e.name, self.number(e.photo_id), not e.counter_example, e.vector) for e in entries
+            (e.name, self.number(e.photo_id), not e.counter_example, cached)
+            for e, cached in zip(entries, vectors(self.observer, "tag"), strict=True)
         ) == sorted(
             (name, number, is_photo, vector(number))
             for name, views in self.model.values()

@@ -7,8 +7,8 @@ import time
 import numpy as np
 import pytest
 
-from facetrail.storage.gallery import Gallery
-from storage.made_up import vector, view
+from facetrail.library.gallery import Gallery
+from storage.made_up import vector, vectors, view
 from storage.workers import work_in_threads, work_until_killed
 
 pytestmark = pytest.mark.slow
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.slow
 def processes():
     """They start at once, forked from a clean process that has done the imports."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["facetrail.storage.gallery", "numpy.random"])
+    context.set_forkserver_preload(["facetrail.library.gallery", "numpy.random"])
     return context
 
 
@@ -52,7 +52,7 @@ def test_a_kill_at_any_moment_leaves_whole_people_and_all_that_was_confirmed(pro
         assert all(map(gallery.person, confirmed))
         assert all(person.photos == 3 for person in gallery.people())
         number_of = {vector(number): number for number in range(3 * len(gallery.people()))}
-        for entry in gallery.entries("tag"):
+        for entry, cached in zip(gallery.entries(), vectors(gallery, "tag"), strict=True):
             stored = gallery.view(entry.photo_id)
-            assert np.array_equal(stored.crop, view(number_of[entry.vector]).crop)
+            assert np.array_equal(stored.crop, view(number_of[cached]).crop)
         assert gallery.add("Next", [view(0)])

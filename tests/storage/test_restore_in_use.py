@@ -9,19 +9,19 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from facetrail.core.errors import StoreError
+from facetrail.library.gallery import Gallery
 from facetrail.media.fingerprints import PacketDigest
-from facetrail.storage import connections, overwriting
+from facetrail.storage import connections, restoring
 from facetrail.storage.backup import back_up, restore
 from facetrail.storage.folder import STORE_FILE
-from facetrail.storage.gallery import Gallery
 from facetrail.storage.outbox import Outbox, post
-from facetrail.storage.overwriting import WouldReplaceError
 from facetrail.storage.recordings import Recordings
+from facetrail.storage.restoring import WouldReplaceError
 from facetrail.storage.strangers import Strangers
 from facetrail.storage.timelines import NewSighting, TimelineRows
 from facetrail.storage.views import pack_view
 from storage.inspection import on_disk, tables
-from storage.made_up import vector, view
+from storage.made_up import vector, vectors, view
 
 # Everything of a store that its ids tie together, without the ids.
 MEANING = """
@@ -53,10 +53,10 @@ def meet(gallery, number):
     file = gallery.folder / f"{number}.mp4", bytes([number]), 1, PacketDigest.of(b"")
     recording, views = Recordings(gallery.database).begin(*file), [pack_view(view(number))] * 2
     with gallery.database.writing() as db:
-        rows, person = TimelineRows(db, recording.id), gallery.person(f"P{number}").id
+        rows, (photo,) = TimelineRows(db, recording.id), gallery.photo_ids(f"P{number}")
         rows.add_part(0, None, b"", [(b"track", b"face")])
-        found = 0, 1, person, 0.5, False, b"", rows.tracklet_ids(), views, None, vector(number)
-        rows.put_sighting(None, NewSighting(*found), "tag")
+        found = 0, 1, 0.5, photo, None, b"", rows.tracklet_ids(), views, None, vector(number)
+        rows.put_sighting(None, NewSighting(*found), "tag", judged=True)
         ((sighting,),) = db.execute("SELECT max(id) FROM sightings")
     Strangers(gallery.database).group({sighting: sighting}, {}, 2)
 
@@ -100,8 +100,7 @@ def test_all_comes_back_and_no_id_changes_its_meaning(tmp_path, common, here, th
         assert read(gallery, MEANING) == read(other, MEANING)
         assert len(read(gallery, MEANING)) == 2 * (common + there)
         assert gallery.revision() > revision
-        newest = max((row[1] for row in held if row[0] == "photo"), default=0)
-        assert all(entry.vector for entry in gallery.entries("tag", after=newest))
+        assert all(vectors(gallery, "tag"))
         if not (here and there):
             assert gallery.people() == other.people()
             assert tables(gallery.folder)["sightings"] == tables(other.folder)["sightings"]
@@ -127,7 +126,7 @@ def test_it_replaces_only_when_told_and_leaves_no_trace(gallery, saved, home):
 
 
 def test_others_go_on_reading_and_wait_to_write(gallery, saved, home, monkeypatch):
-    carry_over, late = overwriting.carry_over, threading.Thread(target=meet, args=(gallery, 4))
+    carry_over, late = restoring.carry_over, threading.Thread(target=meet, args=(gallery, 4))
 
     def with_others_at_work(*arguments, **options):
         late.start()
@@ -135,7 +134,7 @@ def test_others_go_on_reading_and_wait_to_write(gallery, saved, home, monkeypatc
         assert late.is_alive() and gallery.person("P2")
         carry_over(*arguments, **options)
 
-    monkeypatch.setattr(overwriting, "carry_over", with_others_at_work)
+    monkeypatch.setattr(restoring, "carry_over", with_others_at_work)
     restore(saved, home, replace=True)
     late.join()
     assert [(person.id, person.name) for person in gallery.people()] == [(1, "P1"), (3, "P4")]

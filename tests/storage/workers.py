@@ -3,7 +3,7 @@
 import itertools
 from concurrent.futures import ThreadPoolExecutor
 
-from facetrail.storage.gallery import Gallery
+from facetrail.library.gallery import Gallery
 from storage.made_up import vector, view
 
 

@@ -20,7 +20,7 @@ from servers import ffmpeg
 
 
 def subject(id, name, *spans):
-    return Subject(id, name, None, False, np.empty(0, BOX), spans, ())
+    return Subject(id, name, None, np.empty(0, BOX), spans, ())
 
 
 CAST = [subject(1, None, (0.0, 2.0)), subject(2, "Zoë", (1.0, 3.0), (3600.5, 3601.0))]

@@ -134,7 +134,7 @@ def test_edits_outlive_a_change_of_models(timeline, builtin_models, frames):
     edited = edited.named(who(edited, 2.9, 120)[0], "Late").not_a_face(who(edited, 0, 120)[0], 20)
     with Recogniser(builtin_models) as other:
         analysis = analyse(other, frames, Settings(detect_every=3))
-        again = Timeline.of(analysis, other.identifier, edits=edited.edits)
+        again = Timeline.of(analysis, other.identifier, log=edited.log)
     assert (who(again, 1.5, 240)[1], who(again, 65 / 25, 120)[1]) == ("Commander", "Late")
     assert who(again, 64 / 25, 120)[1] is None
     assert len(again.faces_at(0.9)) == 1

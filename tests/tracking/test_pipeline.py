@@ -3,7 +3,7 @@
 import math
 import threading
 import time
-from itertools import permutations
+from itertools import groupby, permutations
 
 import cv2
 import numpy as np
@@ -18,6 +18,7 @@ from facetrail.recognition.fusion import QUALITY, TEXTURE, Embedding
 from facetrail.timelines.analysis import TrackletRecorder
 from facetrail.timelines.timeline import Timeline
 from facetrail.tracking import flow
+from servers import wait_for
 
 ENROLLED = ["Eileen Collins", "Grace Hopper"]
 STRANGERS = ["ORL 5", "ORL 8"]
@@ -123,6 +124,29 @@ def test_a_name_does_not_pass_on_between_frames_that_are_seconds_apart(play, sec
     )
     assert played[3][1].faces[0].name == "Grace Hopper"
     assert wrong_names(played) == []
+
+
+@pytest.mark.slow
+def test_enrolling_and_forgetting_change_no_id_on_a_camera(cnn_models, heads, samples):
+    pixels, seen = WALL.copy(), []
+    heads["ORL 8"].draw(pixels, 240, 160, 90)
+    with Gallery() as gallery, Recogniser(cnn_models, gallery) as recogniser:
+        pipeline, enroller = Pipeline(recogniser), Enroller(cnn_models, gallery)
+        changes = {
+            350: lambda: enroller.enrol_files("Grace", [samples / "people/Grace Hopper/1.jpg"]),
+            360: lambda: enroller.enrol_files("Eight", [samples / "people/ORL 8/2.jpg"]),
+            380: lambda: gallery.forget("Eight"),
+        }
+        for number in range(1, 400):
+            if number in changes:
+                generation = recogniser.generation
+                changes[number]()
+                wait_for(lambda was=generation: recogniser.generation > was)
+            hidden = 378 < number < 385
+            frame = frame_of(WALL if hidden else pixels, number, number / 5)
+            seen += pipeline.process(frame).faces
+    assert {face.id for face in seen} == {1}
+    assert [name for name, _ in groupby(face.name for face in seen)] == [None, "Eight", None]
 
 
 def test_faces_get_their_ids_back_after_a_cut(play):

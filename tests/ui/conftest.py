@@ -59,7 +59,7 @@ def doorbell(samples):
 def enrolled(samples, builtin_models):
     """The sample people, put into the data folder as another program would."""
     from facetrail import Gallery
-    from facetrail.library.enrolment import enrol_folder
+    from facetrail.library.enroller import Enroller
 
     with Gallery() as gallery:
-        enrol_folder(samples / "people", builtin_models, gallery)
+        Enroller(builtin_models, gallery).enrol_folder(samples / "people")

@@ -45,10 +45,6 @@ def test_a_persons_visits_are_one_row_and_keep_a_name_that_was_lost_on_leaving()
         ("Bob", ((20, 22),)),
         ("Unknown 1", ((0, 2),)),
     ]
-    log.relabel(log.rows()[0], "Bob")
-    log.rename("Bob", "Rob")
-    log.forget("Ann")
-    assert [(row.label, len(row.spans)) for row in log.rows()] == [("Rob", 2), ("Unknown 1", 1)]
 
 
 def test_the_oldest_visits_make_room(monkeypatch):

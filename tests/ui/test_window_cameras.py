@@ -157,15 +157,15 @@ def test_a_cameras_tracks_are_exported_without_those_forgotten(launch, still, tm
     app.wait(lambda: app.marks() and app.marks()[0].face.views)
     app.name_face(0, "Ann")
     app.wait(lambda: app.names() == ["Ann"] and app.people)
-    app.wait(lambda: any("Ann" in lines.names for lines in app.feed.tracks()))
+    app.wait(lambda: any("Ann" in lines.jsonl for lines in app.feed.tracks()))
     app.choose_file(app.commands.export_tracks, tmp_path / "tracks.jsonl")
     app.wait_for_notice("Saved the tracks")
     lines = [json.loads(line) for line in (tmp_path / "tracks.jsonl").read_text().splitlines()]
     assert {face["name"] for line in lines for face in line["faces"]} == {None, "Ann"}
 
     app.session.roster.forget(app.session.roster.people)
-    app.wait(lambda: app.names() == [None])
-    app.wait(lambda: not any("Ann" in lines.names for lines in app.feed.tracks()))
+    app.wait(lambda: app.names() == [None] and not app.cast())
+    app.wait(lambda: not any("Ann" in lines.jsonl for lines in app.feed.tracks()))
 
 
 def test_guided_enrolment_shows_what_is_missing_and_saves_what_it_has(launch, still):

@@ -77,9 +77,9 @@ def test_a_switch_changes_what_is_drawn(launch, doorbell, switch):
 
 def test_enrolment_follows_the_settings(launch, cnn_models):
     app = launch(models=cnn_models)
-    usual = type(app.session.roster.ready.detector)
+    usual = type(app.session.roster.ready.selector.detector)
     choose(app, "detector", "Viola-Jones (classic)")
-    app.wait(lambda: type(app.session.roster.ready.detector) is not usual)
+    app.wait(lambda: type(app.session.roster.ready.selector.detector) is not usual)
 
 
 def fail(*_):

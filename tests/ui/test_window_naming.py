@@ -100,8 +100,23 @@ def test_a_wrong_name_on_a_camera_is_taken_back_or_replaced(launch, doorbell):
     app.click(app.click_face(0).wrong)
     app.wait(lambda: app.names()[0] is None)
     app.wait(lambda: all(person.corrections for person in app.session.roster.people))
-    app.commands.unlearn.trigger()
+    app.commands.undo.trigger()
     app.wait(lambda: app.names()[0] == "Beth")
+
+
+def test_a_cameras_list_follows_a_rename_an_undo_and_a_forget_by_another_program(launch, doorbell):
+    app = launch(webcam_playing(doorbell, filters="trim=3:3.04,loop=-1:1"))
+    app.wait(lambda: len(app.marks()) == 2 and all(mark.face.views for mark in app.marks()))
+    for index, name in enumerate(["Ann", "Bob"]):
+        app.name_face(index, name)
+        app.wait(lambda name=name: name in app.cast())
+    with Gallery() as gallery:
+        gallery.rename("Ann", "Anne")
+        app.wait(lambda: sorted(app.cast()) == ["Anne", "Bob"])
+        app.commands.undo.trigger()
+        app.wait(lambda: [row.name for row in app.feed.seen.rows()] == ["Anne", None])
+        gallery.forget("Anne")
+        app.wait(lambda: [row.name for row in app.feed.seen.rows()] == [None])
 
 
 def test_someone_who_has_left_is_named_from_the_seen_list(launch, doorbell):

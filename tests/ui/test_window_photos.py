@@ -116,7 +116,7 @@ def test_a_returning_stranger_is_named_in_one_step(launch, samples, builtin_mode
             photo = read_photo(samples / "people" / person / "1.jpg")
             view = FaceView.of(photo, detector.find_all(photo)[0])
             start = 1.7e9 + 100 * number
-            put_sighting(db, f"visit {number}", "door", (start, start + 5), None, None, view)
+            put_sighting(db, f"visit {number}", "door", (start, start + 5), None, view)
     app = launch()
     panel = app.show_tab(app.window.visitors)
     app.wait(lambda: panel.list.rows)

@@ -9,7 +9,7 @@ from PyQt6.QtCore import Qt
 
 from facetrail import Gallery, VideoFile
 from facetrail.core.geometry import Box
-from facetrail.library.saved import saved_edits
+from facetrail.library.repository import saved_decisions
 from facetrail.redaction import Doubt, Style
 from servers import encode
 from ui.driver import LEFT
@@ -155,6 +155,6 @@ def test_a_file_that_is_replaced_while_it_is_open_gets_none_of_the_old_one_s_edi
     encode(doorbell, tmp_path / "new.mp4", "-vf", "hflip", "-t", "2").replace(path)
     cast.edit(old, lambda timeline: timeline.named(1, "Ann"), "")
     app.wait(lambda: cast.settled and cast.timeline.end < 2.5)
-    assert not cast.timeline.edits
+    assert not cast.timeline.decisions
     with Gallery() as gallery:
-        assert not saved_edits(gallery, path)
+        assert not saved_decisions(gallery, path)

@@ -7,9 +7,9 @@ import pytest
 from PyQt6.QtCore import Qt
 
 from facetrail import Gallery
-from facetrail.core.samples import CLIP
 from facetrail.timelines.analysis import TrackletRecorder
 from facetrail.timelines.timeline import Timeline
+from storage.inspection import tables
 from ui.driver import LEFT, Key
 
 pytestmark = pytest.mark.slow
@@ -139,7 +139,7 @@ def test_one_appearance_is_named_apart_from_the_others(launch, samples, cnn_mode
     app.click(card.save)
     app.wait(lambda: "Twin" in app.cast())
     assert spans(app)["Twin"][-1] == row.spans[-1]
-    assert len(app.feed.cast.timeline.edits) == 1
+    assert len(app.feed.cast.timeline.decisions) == 1
 
 
 def test_edits_are_there_at_once_after_a_restart_and_a_move_and_with_other_models(
@@ -167,10 +167,11 @@ def test_edits_are_there_at_once_after_a_restart_and_a_move_and_with_other_model
     app.wait(lambda: app.names() == ["Ann"])
 
 
-def test_the_sample_clip_leaves_nothing_in_the_store(launch):
-    app = launch(CLIP)
-    app.pause_at(6.2, faces=5)
-    assert sightings() == []
+def test_only_looking_stores_nothing_and_keeping_stores_it(app, home):
+    assert {name for name, rows in tables(home).items() if rows} <= {"revision", "sqlite_sequence"}
+    app.commands.keep.trigger()
+    app.wait_for_notice("is kept")
+    assert sightings() == [None, None]
 
 
 def test_a_name_given_during_the_analysis_becomes_an_edit(launch, doorbell, monkeypatch):
@@ -214,7 +215,7 @@ def test_an_edit_that_cannot_be_saved_shows_says_so_and_is_saved_with_the_next(a
         raise OSError("the disk is full")
 
     with monkeypatch.context() as patch:
-        patch.setattr("facetrail.library.saved.SavedTimelines.save", full)
+        patch.setattr("facetrail.Enroller.save", full)
         app.name_face(0, "Ann")
         assert app.wait_for_notice("The disk is full").problem
         app.wait(lambda: app.names() == ["Ann", None])

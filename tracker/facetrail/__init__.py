@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from facetrail.core.settings import Settings as Settings
     from facetrail.identity.recogniser import Recogniser as Recogniser
     from facetrail.library.enroller import Enroller as Enroller
+    from facetrail.library.gallery import Gallery as Gallery
     from facetrail.library.videos import save_timeline as save_timeline
     from facetrail.library.videos import timeline as timeline
     from facetrail.media.files import VideoFile as VideoFile
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
     from facetrail.pipeline.driver import replay as replay
     from facetrail.pipeline.loop import Pipeline as Pipeline
     from facetrail.pipeline.photos import PhotoIdentifier as PhotoIdentifier
-    from facetrail.storage.gallery import Gallery as Gallery
     from facetrail.timelines.exports import export as export
     from facetrail.timelines.exports import export_video as export_video
     from facetrail.timelines.subjects import Subject as Subject
@@ -33,7 +33,7 @@ _HOMES = {
     "Enroller": "facetrail.library.enroller",
     "Frame": "facetrail.core.frame",
     "FrameResult": "facetrail.core.results",
-    "Gallery": "facetrail.storage.gallery",
+    "Gallery": "facetrail.library.gallery",
     "ImageFolder": "facetrail.media.images",
     "PhotoIdentifier": "facetrail.pipeline.photos",
     "Pipeline": "facetrail.pipeline.loop",

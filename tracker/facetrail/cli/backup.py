@@ -18,7 +18,7 @@ def backup(
     from facetrail.core.home import data_folder
     from facetrail.storage.backup import back_up
     from facetrail.storage.folder import CAMERAS_FILE
-    from facetrail.storage.overwriting import WouldReplaceError
+    from facetrail.storage.restoring import WouldReplaceError
 
     try:
         contents = back_up(data_folder(), file, replace=replace)
@@ -39,7 +39,7 @@ def restore(
     from facetrail.core.home import data_folder
     from facetrail.storage import backup
     from facetrail.storage.folder import CAMERAS_FILE
-    from facetrail.storage.overwriting import WouldReplaceError
+    from facetrail.storage.restoring import WouldReplaceError
 
     folder = data_folder()
     try:

@@ -156,15 +156,15 @@ def _video(
     out: Path,
 ) -> None:
     from facetrail import VideoFile
+    from facetrail.core.decisions import Verb
     from facetrail.detection.merging import MAX_FACES
-    from facetrail.library.saved import saved_edits
+    from facetrail.library.repository import saved_decisions
     from facetrail.library.videos import timeline
     from facetrail.media.outputs import check_suffix
     from facetrail.recognition.identifier import Identifier
     from facetrail.redaction import Redaction, survey_once, write_video
     from facetrail.redaction.plan import OUTPUTS
     from facetrail.redaction.surveying import thorough_detector
-    from facetrail.timelines.decisions import EditKind
 
     with VideoFile(path, threads) as video, progress_bar() as progress:
         thorough_detector(models)  # these three refuse before the long passes, not after them
@@ -176,13 +176,13 @@ def _video(
             progress.update(task, completed=frame.time)
 
         people = None
-        if gallery and (choice or saved_edits(gallery, path)):
+        if gallery and (choice or saved_decisions(gallery, path)):
             people = timeline(path, models, gallery, watch=lambda result: watch(result.frame))
             if choice:
                 choice.chosen(people)  # refuses an id that the video lacks
             if choice and not choice.only:  # a saved Hide gives way to --keep
-                edits = tuple(each for each in people.edits if each.kind is not EditKind.HIDE)
-                people = replace(people, edits=edits)
+                edits = tuple(each for each in people.decisions if each.verb is not Verb.HIDE)
+                people = replace(people, log=edits)
         progress.reset(task, description="Finding faces")
         footage = survey_once(
             video, models, min_face, watch, embed=bool(people), watch_embedding=watch

@@ -20,7 +20,7 @@ def demo(
     """Enrol the sample people in a scratch gallery, and name them in a sample clip."""
     from facetrail import Gallery, VideoFile, VideoWriter
     from facetrail.core import samples
-    from facetrail.library.enrolment import enrol_folder
+    from facetrail.library.enroller import Enroller
     from facetrail.media.drawing import palette_of
 
     check_outputs([out], [samples.CLIP])
@@ -30,7 +30,7 @@ def demo(
         VideoFile(samples.CLIP, threads) as source,
     ):
         loaded = options.open_models(models, threads)
-        enrol_folder(samples.PEOPLE, loaded, gallery)
+        Enroller(loaded, gallery).enrol_folder(samples.PEOPLE)
         print(f"Enrolled: {', '.join(person.name for person in gallery.people())}\n")
         with VideoWriter(out, source, threads, palette=palette_of(gallery.people())) as writer:
             timeline = analyse(source, loaded, gallery, Settings())

@@ -15,7 +15,7 @@ from facetrail_models.devices import Device
 
 if TYPE_CHECKING:
     from facetrail.library.enroller import Enroller
-    from facetrail.library.enrolment import Note, Report
+    from facetrail.library.enrolment.report import Note, Report
 
 log = logging.getLogger(__name__)
 
@@ -43,11 +43,10 @@ def enroll(
     device: options.DeviceChoice = Device.CPU,
 ) -> None:
     """Add people from photos or video, or correct a wrong name."""
-    from facetrail.core.faces import FaceView
     from facetrail.core.names import clean_name, name_key
     from facetrail.library.enroller import Enroller
     from facetrail.library.enrolment.picking import picture_in
-    from facetrail.storage.gallery import Gallery
+    from facetrail.library.gallery import Gallery
 
     for path in paths:
         if not path.exists():
@@ -75,18 +74,19 @@ def enroll(
     with Gallery() as gallery:
         wrong = None if not_name is None else gallery.enrolled(not_name).name
         enroller = open_enroller(gallery)
-        if wrong and name:
-            view = FaceView.of(picture, enroller.picked_face(picture, marked, label))
-            report = enroller.correct_to(wrong, name, [view], label)
-        elif wrong:
-            enroller.correct_face(wrong, picture, marked, label)
+        if wrong:
+            view = enroller.selector.picked(picture, marked, label)
+            if name:
+                report = enroller.correct_to(wrong, name, [view], label)
+            else:
+                report = enroller.correct(wrong, view)
         elif name and marked:
             report = enroller.enrol_face(name, picture, marked, label)
         elif name:
             report = enroller.enrol_photos(name, {label: picture})
     if wrong:
         print(f"{wrong}: correction stored")
-    if name and not _tell(report):
+    if not _tell(report) and name:
         raise typer.Exit(1)
 
 
@@ -142,8 +142,8 @@ def _tell(report: "Report") -> bool:
 
 
 def _hint(note: "Note") -> str:
-    from facetrail.library.enrolment import Reason
     from facetrail.library.enrolment.picking import choices
+    from facetrail.library.enrolment.report import Reason
 
     advice = "Pick one" if note.reason == Reason.SEVERAL_FACES else "If it is right, enrol it"
     return f". {advice} with {choices(note.choices)}" if note.choices else ""

@@ -29,9 +29,9 @@ def identify(
     """Name the faces in photos."""
     with process.importing():
         from facetrail.detection.merging import MAX_FACES
+        from facetrail.library.gallery import Gallery
         from facetrail.media.folders import find_files
         from facetrail.pipeline.photos import PhotoIdentifier
-        from facetrail.storage.gallery import Gallery
 
     settings = Settings(detector, false_name_rate=false_name_rate, matcher=matcher)
     photos = find_files(paths)

@@ -60,8 +60,8 @@ def index(
     from facetrail.indexing.indexer import Indexer
     from facetrail.indexing.parts import Reading
     from facetrail.indexing.workers import LocalWorkers, Workers
+    from facetrail.library.gallery import Gallery
     from facetrail.media.folders import find_files, is_video
-    from facetrail.storage.gallery import Gallery
     from facetrail.storage.recordings import Recordings
 
     if remove:
@@ -122,7 +122,7 @@ def _sum_up(outcomes: Sequence["Outcome"]) -> None:
 
 
 def _remove(paths: Sequence[Path]) -> None:
-    from facetrail.storage.gallery import Gallery
+    from facetrail.library.gallery import Gallery
     from facetrail.storage.recordings import Recordings
 
     with Gallery() as gallery:

@@ -14,7 +14,7 @@ def people(
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON line per person.")] = False,
 ) -> None:
     """List the enrolled people."""
-    from facetrail.storage.gallery import Gallery
+    from facetrail.library.gallery import Gallery
 
     with Gallery() as gallery:
         everyone = gallery.people()
@@ -37,7 +37,7 @@ def rename(
     ] = False,
 ) -> None:
     """Give a person another name."""
-    from facetrail.storage.gallery import Gallery, NameTakenError
+    from facetrail.library.gallery import Gallery, NameTakenError
 
     with Gallery() as gallery:
         before = gallery.enrolled(old)
@@ -56,9 +56,7 @@ def forget(
     name: Annotated[str, typer.Argument(help="The name of an enrolled person.")],
 ) -> None:
     """Erase a person for good: photos, corrections, sightings and waiting events."""
-    from facetrail.storage.gallery import Gallery
+    from facetrail.library.gallery import Gallery
 
     with Gallery() as gallery:
-        person = gallery.enrolled(name)
-        gallery.forget(name)
-    print(f"Forgot {person.name}")
+        print(f"Forgot {gallery.forget(name)}")

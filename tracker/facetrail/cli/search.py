@@ -48,10 +48,10 @@ def search(
     device: options.DeviceChoice = Device.CPU,
 ) -> None:
     """Say where and when a face was seen, in recordings and by cameras."""
+    from facetrail.library.gallery import Gallery
     from facetrail.library.search import Search
     from facetrail.library.sheet import SHEET_SUFFIXES
     from facetrail.media.photos import read_photo
-    from facetrail.storage.gallery import Gallery
 
     if (photo is None) == (name is None):
         raise InputError("give either a photo or --name")

@@ -45,7 +45,7 @@ def sightings(
     as_csv: Annotated[bool, typer.Option("--csv", help="CSV with a header.")] = False,
 ) -> None:
     """List who was seen, where and when: by cameras, the latest first, then in recordings."""
-    from facetrail.storage.gallery import Gallery
+    from facetrail.library.gallery import Gallery
     from facetrail.storage.sightings import Sightings
 
     if as_json and as_csv:

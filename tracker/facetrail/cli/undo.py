@@ -7,10 +7,9 @@ import typer
 
 from facetrail.cli import options
 from facetrail.cli.console import print_table
+from facetrail.core.decisions import LISTED
 from facetrail.core.errors import InputError
 from facetrail_models.devices import Device
-
-LISTED = 20
 
 
 def undo(
@@ -24,27 +23,25 @@ def undo(
     threads: options.Threads = options.DEFAULT_THREADS,
     device: options.DeviceChoice = Device.CPU,
 ) -> None:
-    """Take back the naming or correction of a face, with its photos and the names they spread."""
+    """Take back a naming, correction, merge or edit, with its photos and the names they spread."""
     from facetrail.library.enroller import Enroller
-    from facetrail.storage.gallery import Gallery
-    from facetrail.storage.lessons import Lessons
+    from facetrail.library.gallery import Gallery
 
     with Gallery() as gallery:
-        lessons = Lessons(gallery).latest(LISTED)
+        latest = gallery.decisions.latest(LISTED)
         if only_list:
             rows = [
                 (
                     str(n),
                     f"{datetime.fromtimestamp(each.time):%Y-%m-%d %H:%M}",
                     each.kind,
-                    each.name,
+                    each.name or "",
                 )
-                for n, each in enumerate(lessons, 1)
+                for n, each in enumerate(latest, 1)
             ]
             print_table(["Number", "When", "What", "Whom"], rows)
             return
-        if number > len(lessons):
+        if number > len(latest):
             raise InputError("there is no such naming or correction to undo; see 'undo --list'")
         enroller = Enroller(options.open_models(models, threads, device), gallery)
-        undone = enroller.undo(lessons[number - 1].id)
-    print(f"Undid the {undone.kind} of {undone.name}")
+        print(f"Undid {enroller.undo(latest[number - 1].id)}")

@@ -48,9 +48,9 @@ def visitors(
     """List the strangers who were seen more than once, or give one of them a name."""
     from facetrail.core.names import clean_name
     from facetrail.library.enroller import Enroller
+    from facetrail.library.gallery import Gallery
     from facetrail.library.sheet import SHEET_SUFFIXES
     from facetrail.library.visitors import Visitors
-    from facetrail.storage.gallery import Gallery
     from facetrail.storage.sightings import Sightings
     from facetrail.storage.strangers import Strangers
 

@@ -16,12 +16,12 @@ from facetrail.cameras.webcams import Webcam
 from facetrail.cluster.shipping import ModelFiles, SharedSnapshot, cluster_cores, worker_error
 from facetrail.core.errors import FacetrailError, InputError, SourceError
 from facetrail.identity.recogniser import Recogniser
+from facetrail.library.gallery import Gallery
 from facetrail.recognition.gallery_copy import GalleryCopy
 from facetrail.service.cameras.group import TICK, CameraGroup, News, Orders
 from facetrail.service.cameras.hosts import NEWS_WAIT, PICTURE_WAIT, Host, HostLostError
 from facetrail.service.config import CameraConfig, Config
 from facetrail.service.heap import share_one_heap
-from facetrail.storage.gallery import Gallery
 from facetrail_models.sets import ModelSet
 
 log = logging.getLogger(__name__)

@@ -17,3 +17,7 @@ class OutputError(FacetrailError, OSError):
 
 class StoreError(FacetrailError, OSError):
     """The data folder cannot be read or written."""
+
+
+class NotEnrolledError(InputError, LookupError):
+    """There is no such person or photo. Another process may just have removed it."""

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -61,3 +61,12 @@ class FaceView:
         return cls(
             levels.denoised(picture.bgr(region, size)), Detection(box, face.score, landmarks)
         )
+
+
+class GalleryEntry(NamedTuple):
+    """A photo or a counter-example, as the recogniser needs it."""
+
+    photo_id: int
+    person_id: int
+    name: str
+    counter_example: bool

@@ -41,6 +41,8 @@ class TrackedFace:
     """The number of the unbroken stretch that this box belongs to."""
     live: bool | None = None
     """With `Settings.liveness`: False for a print, and None until it is known."""
+    photo: int | None = None
+    """The id of the enrolled photo that its name rests on."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,11 +14,11 @@ from facetrail.core.settings import Settings
 from facetrail.evaluation.clips import LabelledClip
 from facetrail.evaluation.scorer import Finding, Scorer, Scores
 from facetrail.identity.recogniser import Recogniser
-from facetrail.library.enrolment import enrol_folder
+from facetrail.library.enroller import Enroller
+from facetrail.library.gallery import Gallery
 from facetrail.media.outputs import scratch_folder
 from facetrail.pipeline.driver import Driver
 from facetrail.storage.folder import make_folder
-from facetrail.storage.gallery import Gallery
 from facetrail.timelines.analysis import TrackletRecorder
 from facetrail.timelines.timeline import Timeline
 from facetrail_models.sets import ModelSet
@@ -124,7 +124,9 @@ class Bench(contextlib.ExitStack):
         if key not in self._galleries:
             folder = self.enter_context(_scratch_store()) if key else None
             gallery = self._galleries[key] = self.enter_context(Gallery(folder))
-            for report in enrol_folder(clip.people, self.models, gallery) if clip.people else ():
+            for report in (
+                Enroller(self.models, gallery).enrol_folder(clip.people) if clip.people else ()
+            ):
                 for note in report.notes:
                     self._warn(f"Enrolling {report.name}: {note.text}")
         return self._galleries[key]

@@ -1,17 +1,18 @@
 """Identity in hindsight: all of a video's tracklets are linked, and then named."""
 
+import itertools
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
 
 import numpy as np
 
 from facetrail.core.settings import Settings
 from facetrail.identity.cues import Mask
-from facetrail.identity.linking import Linker, link
+from facetrail.identity.linking import Linker, Odds, link
 from facetrail.identity.naming import Namer, named_apart
 from facetrail.identity.tracklets import Identity, Tracklet, pairs_together, seen_together
+from facetrail.recognition.identifier import Verdict
 from facetrail_models.arrays import Floats
 
 BATCH = 150  # tracklets that are linked at once, so that time grows linearly with a video's length
@@ -26,49 +27,77 @@ class Cluster:
     """Of its tracklets."""
     name: str | None
     score: float | None
+    photo: int | None = None
+    """The id of the one that its name rests on."""
+
+
+def give_ids(
+    tracklets: Sequence[Tracklet], linker: Linker, given: Mapping[int, int]
+) -> dict[int, int]:
+    """By tracklet's number, counted in order of appearance. Those `given` before stay as they are.
+
+    No name has a part in it, so enrolling someone changes no id.
+    """
+    ids, new = dict(given), [each for each in tracklets if each.number not in given]
+    if new:
+        fresh = itertools.count(max(ids.values(), default=0) + 1)
+        earlier = _by_id([each for each in tracklets if each.number in given], given)
+        for identity in _linked([*earlier, *map(Identity.of, new)], linker):
+            numbers = identity.spans["number"].tolist()
+            id = min((given[n] for n in numbers if n in given), default=None) or next(fresh)
+            ids |= {number: id for number in numbers if number not in given}
+    return ids
 
 
 def cluster(
-    tracklets: Sequence[Tracklet], linker: Linker, settings: Settings | None = None
+    tracklets: Sequence[Tracklet],
+    linker: Linker,
+    settings: Settings | None = None,
+    ids: Mapping[int, int] | None = None,
 ) -> tuple[Cluster, ...]:
     """In the order in which they appear. No two have one name, and none is in two places."""
     if not tracklets:
         return ()
     namer = Namer(linker.identifier, settings, linker.fit)
-    ordered = sorted(tracklets, key=lambda tracklet: (tracklet.first.time, tracklet.number))
-    linked, done = list[Identity](), list[Identity]()
-    for start in range(0, len(ordered), BATCH):
-        linked.sort(key=lambda each: -each.end)
-        earlier = sorted(linked[RECENT:], key=lambda each: -each.weight)
-        done += earlier[LEADS:]
-        known = [each.condensed() for each in linked[:RECENT] + earlier[:LEADS]]
-        linked = _linked([*known, *map(Identity.of, ordered[start : start + BATCH])], linker, namer)
-    by_number = {each.number: each for each in ordered}
-    whole = [
-        replace(each, tracklets=tuple(by_number[number] for number in each.spans["number"]))
-        for each in done + linked
-    ]
+    whole = _by_id(tracklets, ids or give_ids(tracklets, linker, {}))
+    names = ({namer.judge(Identity.of(t)).name for t in each.tracklets} - {None} for each in whole)
+    if namer.settings.false_name_rate != Settings.false_name_rate or max(map(len, names)) > 1:
+        linked = _linked([*map(Identity.of, tracklets)], linker, namer)
+        places = {n: place for place, each in enumerate(linked) for n in each.spans["number"]}
+        whole = _by_id(tracklets, places)
     rivals = defaultdict(list)
     for one, other in np.unique(pairs_together(whole), axis=0).tolist():
         rivals[one].append(whole[other])
     verdicts = {each: namer.judge(each, rivals[place]) for place, each in enumerate(whole)}
-    named: dict[str, tuple[Identity, float | None]] = {}
-    people: list[tuple[Identity, str | None, float | None]] = []
+    named: dict[str, tuple[Identity, Verdict]] = {}
+    people: list[tuple[Identity, Verdict]] = []
     # A face joins whoever has a better claim to its name, or loses it if the two are not one.
     for identity, verdict in sorted(verdicts.items(), key=lambda pair: pair[1].false_match_rate):
         name = verdict.name
         if name and name not in named:
-            named[name] = identity, verdict.score
+            named[name] = identity, verdict
         elif name and _may_be_one(named[name][0], identity, linker, namer.margin(verdict)):
             named[name] = Identity.joined([named[name][0], identity]), named[name][1]
         else:
-            people.append((identity, None, verdict.score))
-    people += [(identity, name, score) for name, (identity, score) in named.items()]
-    people.sort(key=lambda each: (each[0].start, each[0].spans["number"].min()))
+            people.append((identity, replace(verdict, name=None)))
     return tuple(
-        Cluster(tuple(np.sort(each.spans, order="start")["number"].tolist()), name, score)
-        for each, name, score in people
+        Cluster(
+            tuple(np.sort(each.spans, order="start")["number"].tolist()),
+            *(verdict.name, verdict.score, verdict.photo if verdict.name else None),
+        )
+        for each, verdict in sorted([*people, *named.values()], key=lambda pair: _entrance(pair[0]))
     )
+
+
+def _entrance(identity: Identity) -> tuple[float, int]:
+    return identity.start, identity.spans["number"].min()
+
+
+def _by_id(tracklets: Sequence[Tracklet], ids: Mapping[int, int]) -> list[Identity]:
+    groups = defaultdict(list)
+    for each in sorted(map(Identity.of, tracklets), key=_entrance):
+        groups[ids[each.tracklets[0].number]].append(each)
+    return [*map(Identity.joined, groups.values())]
 
 
 def _may_be_one(one: Identity, other: Identity, linker: Linker, margin: float) -> bool:
@@ -77,15 +106,29 @@ def _may_be_one(one: Identity, other: Identity, linker: Linker, margin: float) -
     return not together.any() and linker.odds(pair)(pair, together)[0, 1] + margin >= 0
 
 
-def _linked(identities: Sequence[Identity], linker: Linker, namer: Namer) -> list[Identity]:
-    by_cues = linker.odds(identities)
+def _linked(
+    identities: Sequence[Identity], linker: Linker, namer: Namer | None = None
+) -> list[Identity]:
+    """In order of appearance. With a namer: at its rate, and no two of different names."""
+    ordered, linked, done = sorted(identities, key=_entrance), list[Identity](), list[Identity]()
+    threshold = linker.threshold((namer.settings if namer else Settings).false_name_rate)
+    for start in range(0, len(ordered), BATCH):
+        linked.sort(key=lambda each: -each.end)
+        earlier = sorted(linked[RECENT:], key=lambda each: -each.weight)
+        done += earlier[LEADS:]
+        batch = [*linked[:RECENT], *earlier[:LEADS], *ordered[start : start + BATCH]]
+        batch = [each.condensed() for each in batch]
+        odds = linker.odds(batch)
+        linked = link(batch, _by_name_too(odds, namer) if namer else odds, threshold)
+    return sorted(done + linked, key=_entrance)
 
+
+def _by_name_too(by_cues: Odds, namer: Namer) -> Odds:
     def odds(some: Sequence[Identity], together: Mask) -> Floats:
         names = [
-            namer.judge(each, compress(some, row)).name
+            namer.judge(each, itertools.compress(some, row)).name
             for each, row in zip(some, together, strict=True)
         ]
-        apart = named_apart(names)
-        return np.where(apart, -np.inf, by_cues(some, together))
+        return np.where(named_apart(names), -np.inf, by_cues(some, together))
 
-    return link(identities, odds, linker.threshold(namer.settings.false_name_rate))
+    return odds

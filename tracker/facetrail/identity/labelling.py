@@ -61,6 +61,7 @@ class Labeller:
                 label.former_ids,
                 label.in_doubt,
                 tracklet.number,
+                photo=label.verdict.photo if label.verdict.name else None,
             )
             for track, tracklet in shown.items()
             if (label := labels.get(tracklet.number))

@@ -14,6 +14,7 @@ from facetrail.identity.tracklets import Identity, Tracklet, Views, best_views, 
 from facetrail.recognition.identifier import Verdict
 
 MEMORY = 4 * 3600.0  # s for which a face that has gone, with its hair and clothes, is remembered
+FLEETING = 5.0  # s for one that has lost its name, as they may have been forgotten: a visit's end
 REMEMBERED = 24  # such faces: the latest half, and of the rest the named and the best seen
 VIEWS_KEPT = 60.0  # s; after that its pictures are of another visit
 GROWTH = 1.8  # times its evidence, at which a tracklet is linked again
@@ -86,19 +87,20 @@ class LiveIdentities:
         self._absent: list[_Absent] = []
         self._ids, self._changed = itertools.count(1), False
         self._forget_at = 0.0
+        self._were_named: set[int] = set()
+        """Ids that had a name before the gallery changed."""
 
     def rename(self, namer: Namer) -> None:
         """No name outlasts the gallery or the settings that it was given by."""
         self.namer, self._changed = namer, True
-        for gone in list(self._absent):
+        for gone in self._absent:
             had, gone.verdict = (
                 gone.verdict.name,
                 namer.judge(gone.identity, self._rivals(gone, gone.identity)),
             )
-            linked = any(gone in entry.linked for entry in self._present.values())
-            if had and not (gone.verdict.name or linked):  # they may have been forgotten
-                self._absent.remove(gone)
+            self._were_named |= {gone.id} if had else set()
         for entry in self._present.values():
+            self._were_named |= {entry.label.id} if entry.label and entry.name else set()
             entry.own, entry.name = Verdict(), None
             self._judge(entry)
 
@@ -164,7 +166,12 @@ class LiveIdentities:
             return bool(gone.verdict.name), gone.identity.weight / (1 + time - gone.identity.end)
 
         needed = {gone for entry in self._present.values() for gone in entry.linked}
-        kept = [g for g in self._absent if g not in needed and time - g.identity.end < MEMORY]
+        unnamed = self._were_named - {gone.id for gone in self._absent if gone.verdict.name}
+        kept = [
+            g
+            for g in self._absent
+            if g not in needed and time - g.identity.end < (FLEETING if g.id in unnamed else MEMORY)
+        ]
         half = REMEMBERED // 2
         needed |= {*kept[-half:], *sorted(kept[:-half], key=worth)[-half:]}
         self._absent, self._forget_at = [g for g in self._absent if g in needed], time + 1

@@ -10,10 +10,9 @@ from facetrail.core.errors import SourceError
 from facetrail.core.settings import Settings
 from facetrail.indexing.parts import Part, Reading, count_parts
 from facetrail.indexing.workers import PartJob, Workers
-from facetrail.library.archive import Archive
-from facetrail.library.model_rank import grade
+from facetrail.library.gallery import Gallery
+from facetrail.library.repository import TimelineRepository
 from facetrail.recognition.gallery_copy import GalleryCopy
-from facetrail.storage.gallery import Gallery
 from facetrail.storage.recordings import Recording
 from facetrail_models.sets import ModelSet
 
@@ -52,8 +51,8 @@ class Indexer:
         self._reading = reading
         self._models, self._gallery, self._workers = models, gallery, workers
         self._settings = settings or Settings()
-        self.grade = grade(models, self._settings.detector)
-        self._archive = Archive(models, gallery, settings)
+        self._archive = TimelineRepository(models, gallery, settings)
+        self.grade = self._archive.rank
         self._snapshot = GalleryCopy.of(gallery, models)
         self._finished: list[Outcome] = []
         self._files_done = 0.0
@@ -135,7 +134,7 @@ class Indexer:
     def _finish(self, recording: Recording, outcome: Outcome) -> None:
         """People may have been enrolled since. And of a broken file, what was read is shown."""
         if not (outcome.failure and self._archive.recordings.count_sightings(recording.id)):
-            self._archive.refresh(recording.id, only_if_stale=True)
+            self._archive.refresh(recording.id)
         outcome.sightings = self._archive.recordings.count_sightings(recording.id)
         self._finished.append(outcome)
 

@@ -2,25 +2,29 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from facetrail.core.errors import StoreError
+from facetrail.core.errors import NotEnrolledError, StoreError
 from facetrail.recognition.fusion import CNN, QUALITY, Embedding, pool
 from facetrail.recognition.identifier import Identifier
 from facetrail.recognition.quality import MIN_QUALITY
 from facetrail.storage.database import Database
+from facetrail.storage.photos import PhotoStore
 from facetrail.storage.vectors import SightingVectors
 from facetrail.storage.views import unpack_view
 from facetrail_models.arrays import Floats
+from facetrail_models.sets import ModelSet
 
 LEVELS = 127  # a unit vector in signed bytes; its cosines are then off by about 0.002
 SHORTLIST = 1024  # sightings that are compared in full at a time, the closest first
 EMBEDDED_AT_ONCE = 100  # sightings; about a second of work, which is all that a kill loses
 # Dark and blurred views all look somewhat alike, far more often than the calibration expects.
 FAIR_QUALITY = 0.3
+MAY_SHOW = 0.01  # a false-match rate at which two pictures may well show one face
+COMPARED_PHOTOS = 20  # a person's latest; more change their mean very little
 
 Progress = Callable[[float], object]
 """Is told what share of the history is ready, while a change of models is caught up with."""
@@ -48,6 +52,10 @@ class History:
         self._identifier, self._progress = identifier, progress
         dimensions = identifier.embedder.length - CNN.start
         self._row = np.dtype([("id", "<i8"), ("cnn", "i1", dimensions)])
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._vectors.block_numbers()
 
     def matches(self, face: Sequence[Embedding], rate: float) -> list[SightingMatch]:
         """The sightings of the face in these views, the surest first.
@@ -120,6 +128,39 @@ class History:
         rows = np.empty(len(ids), self._row)
         rows["id"], rows["cnn"] = ids, np.rint(values[:, CNN] * LEVELS)
         return rows[values[:, QUALITY] >= MIN_QUALITY].tobytes()
+
+
+def embedded_photos(
+    gallery: PhotoStore, photos: Collection[int], identifier: Identifier
+) -> dict[int, Embedding]:
+    """Of those of these photos and counter-examples that are there and undamaged."""
+    cached, found = gallery.vectors(identifier.tag, photos), {}
+    for photo in photos:
+        with contextlib.suppress(NotEnrolledError, StoreError):
+            found[photo] = (
+                Embedding.from_bytes(cached[photo])
+                if photo in cached
+                else identifier.embed(gallery.view(photo))
+            )
+    return found
+
+
+def photos_of(gallery: PhotoStore, name: str, identifier: Identifier) -> list[Embedding]:
+    latest = gallery.photo_ids(name)[-COMPARED_PHOTOS:]
+    return [*embedded_photos(gallery, latest, identifier).values()]
+
+
+def photos_showing(
+    gallery: PhotoStore, name: str, photos: Collection[int], models: ModelSet
+) -> list[int]:
+    """Those of these that may show the person, by the person's own photos."""
+    identifier = Identifier(models)
+    own, faces = photos_of(gallery, name, identifier), embedded_photos(gallery, photos, identifier)
+    if not own or not faces:
+        return []
+    rates = identifier.false_match_rates([*faces.values()], [*own, pool(own)])
+    rates[:, :-1] *= len(own)
+    return [photo for photo, rate in zip(faces, rates.min(axis=1), strict=True) if rate <= MAY_SHOW]
 
 
 def vector_of(identifier: Identifier, views: Sequence[bytes]) -> bytes:

@@ -4,7 +4,7 @@ from facetrail.core.settings import DetectorKind
 from facetrail_models.sets import WEIGHTS, ModelSet
 
 
-def grade(models: ModelSet, detector: DetectorKind | None = None) -> int:
+def model_rank(models: ModelSet, detector: DetectorKind | None = None) -> int:
     """A point for detecting with a CNN, and one for any embedder but the small built-in one.
 
     It is stored, so the meaning of 0, 1 and 2 is part of the format.

@@ -1,111 +1,149 @@
-"""Keeps the names of stored sightings true to the gallery, as photos come and go."""
+"""Looks for the stored sightings that a change of photos bears on, and has them judged again."""
 
 import contextlib
-from collections.abc import Collection, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 
-from facetrail.core.errors import StoreError
-from facetrail.core.settings import Settings
-from facetrail.library.archive import Archive
-from facetrail.library.matching import SHORTLIST, History, SightingMatch
+from facetrail.identity.naming import LEEWAY
+from facetrail.library.gallery import Gallery
+from facetrail.library.matching import SHORTLIST, History, SightingMatch, embedded_photos, photos_of
+from facetrail.library.repository import TimelineRepository
 from facetrail.recognition.fusion import Embedding
 from facetrail.recognition.identifier import Identifier
-from facetrail.storage.gallery import Gallery, NotEnrolledError
-from facetrail.storage.sightings import Sightings
-from facetrail.storage.strangers import Strangers
-from facetrail_models.sets import ModelSet
+from facetrail.storage import names
 
-COMPARED_PHOTOS = 20  # a person's latest; more change their mean very little
 CLOSEST = 100  # sightings whose recordings are judged again even if a search would not find them
 
 
-class StoredNames:
-    """Any thread may call. `identifier` only embeds and compares, so it needs no gallery.
+@dataclass
+class Change:
+    """What one transaction has left to do. No wrong name waits for that, only missing ones."""
 
-    A recording's sightings are named by its timeline, if these models can judge that.
-    """
+    gained: dict[str, str | None] = field(default_factory=dict)
+    """The people who may match more than before, each with the decision that this is owed to."""
+    contested: set[str] = field(default_factory=set)
+    """Those who have new counter-examples."""
+    doubted: defaultdict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
+    """By person: the sightings that rested on a photo which no longer counts."""
+    lost: list[int] = field(default_factory=list)
+    """The sightings that have lost their names."""
+
+
+class Rematcher:
+    """Any thread may call. A recording is judged by its timeline, if these models can."""
 
     def __init__(
-        self,
-        models: ModelSet,
-        gallery: Gallery,
-        identifier: Identifier,
-        settings: Settings | None = None,
-        history: History | None = None,
+        self, gallery: Gallery, timelines: TimelineRepository, history: History | None = None
     ) -> None:
-        self._gallery, self._identifier = gallery, identifier
-        self._settings = settings or Settings()
-        self._history = history or History(gallery.database, identifier)
-        self._strangers, self._sightings = Strangers(gallery.database), Sightings(gallery.database)
-        self._archive = Archive(models, gallery, settings)
+        self._gallery, self._database, self._timelines = gallery, gallery.database, timelines
+        self._history = history or History(gallery.database, timelines.embedder)
 
-    def spread(self, name: str) -> None:
-        """Name the unknown sightings that show the person."""
-        person = self._gallery.person(name)
-        if person is None or not person.photos or not self._strangers.exist():
-            return
-        scores = {match.id: match.score for match in self.unnamed(name)}
-        close = self._strangers.nameable(self._history.closest(self.photos_of(name), CLOSEST))
-        timelines = self._timelines([*scores, *close])
-        faces = self._history.embeddings(timelines)
-        self.refresh({timelines[k] for k, face in faces.items() if self._is(person.name, face)})
-        self._strangers.recognise(
-            person.id, {k: v for k, v in scores.items() if k not in timelines}
-        )
-
-    def withdraw(self, name: str, gone: Sequence[Embedding], *, keep_unknown: bool = True) -> None:
-        """Judge again the names that rested on these faces, which stand for the person no more.
-
-        A name rests on the photo that its sighting is most like. The others are left alone: a whole
-        track gave them, which the few views that are stored may not equal.
-        """
-        if not gone or (person := self._gallery.person(name)) is None:
-            return
-        photos = [*self.embeddings(self._gallery.photo_ids(name)).values()]
-        ids, doubted = self._sightings.recognised(person.id), dict[int, Embedding]()
-        for start in range(0, len(ids), SHORTLIST):
-            if faces := self._history.embedded(ids[start : start + SHORTLIST]):
-                best = self._identifier.similarities([*faces.values()], [*gone, *photos]).argmax(1)
-                doubted |= {
-                    k: faces[k] for k, at in zip(faces, best, strict=True) if at < len(gone)
-                }
-        timelines = self._timelines(doubted)
-        self.refresh(set(timelines.values()))
-        lost = [
-            k for k, f in doubted.items() if k not in timelines and not self._is(person.name, f)
-        ]
-        self._sightings.unname(lost, erase=not keep_unknown)
-
-    def refresh(self, recordings: Iterable[int]) -> None:
-        for recording in recordings:
-            self._archive.refresh(recording)
+    def follow_up(self, change: Change) -> None:
+        for name in change.contested:
+            change.lost += self._rule_out(name)
+        for name, sightings in change.doubted.items():
+            self._match(name, self._history.embedded(self._without_timeline(sightings)))
+        for name, decision in change.gained.items():
+            self._spread(name, decision)
+        self._timelines.refresh_stale()
+        self._gallery.sightings.drop_strangers(change.lost)
 
     def unnamed(self, name: str) -> list[SightingMatch]:
         """The unknown sightings that a search for the person finds, and the recogniser accepts.
 
-        It also knows who else is enrolled, and what the user has corrected.
+        It also knows who else is enrolled, and what the user has decided.
         """
-        name, photos = self._gallery.enrolled(name).name, self.photos_of(name)
-        matches = self._history.matches(photos, self._settings.false_name_rate) if photos else []
-        nameable = self._strangers.nameable(match.id for match in matches)
-        return [each for each in matches if each.id in nameable and self._is(name, each.embedding)]
+        person, identify = self._gallery.enrolled(name), self._timelines.identifier().identify
+        found = self._found(person.name)
+        with self._database.reading() as db:
+            rulings = names.rulings(db, (match.id for match in found))
+        return [
+            match
+            for match in found
+            if rulings[match.id].resolve([person.id]) and not rulings[match.id].given
+            if identify(match.embedding).name == person.name
+        ]
 
-    def photos_of(self, name: str) -> list[Embedding]:
-        return [*self.embeddings(self._gallery.photo_ids(name)[-COMPARED_PHOTOS:]).values()]
+    def _found(self, name: str) -> list[SightingMatch]:
+        """What a search finds among the sightings that are recognised as nobody."""
+        photos = photos_of(self._gallery, name, self._timelines.embedder)
+        rate = self._timelines.settings.false_name_rate
+        found = self._history.matches(photos, rate) if photos else []
+        with self._database.reading() as db:
+            recognised = names.recognised(db, (match.id for match in found))
+        return [match for match in found if match.id not in recognised]
 
-    def embeddings(self, photos: Collection[int]) -> dict[int, Embedding]:
-        """Of those of these photos and counter-examples that are there and undamaged."""
-        cached, found = self._gallery.vectors(self._identifier.tag, photos), {}
-        for photo in photos:
-            with contextlib.suppress(NotEnrolledError, StoreError):
-                found[photo] = (
-                    Embedding.from_bytes(cached[photo])
-                    if photo in cached
-                    else self._identifier.embed(self._gallery.view(photo))
-                )
-        return found
+    def _spread(self, name: str, decision: str | None) -> None:
+        person, timelines = self._gallery.person(name), self._timelines
+        if not (person and person.photos and not self._history.is_empty):
+            return
+        faces = {match.id: match.embedding for match in self._found(name)}
+        closest = self._history.closest(photos_of(self._gallery, name, timelines.embedder), CLOSEST)
+        identify, near = (
+            timelines.identifier().identify,
+            timelines.settings.false_name_rate * LEEWAY,
+        )
+        verdicts = {key: identify(face) for key, face in self._history.embeddings(closest).items()}
+        self._without_timeline(
+            [
+                k
+                for k, v in verdicts.items()
+                if v.closest == person.name and v.false_match_rate < near
+            ]
+        )
+        self._match(
+            person.name, {key: faces[key] for key in self._without_timeline(faces)}, decision
+        )
 
-    def _is(self, name: str, face: Embedding) -> bool:
-        return self._archive.identifier().identify(face).name == name
+    def _match(
+        self, name: str, faces: Mapping[int, Embedding], decision: str | None = None
+    ) -> None:
+        if faces:
+            identify = self._timelines.identifier().identify
+            verdicts = {key: identify(face) for key, face in faces.items()}
+            matches = {
+                key: names.PhotoMatch(verdict.photo, verdict.score)
+                for key, verdict in verdicts.items()
+                if verdict.name == name and verdict.photo
+            }
+            with self._database.writing() as db:
+                names.recognise(db, matches, decision)
 
-    def _timelines(self, sightings: Iterable[int]) -> dict[int, int]:
-        return self._archive.recordings.analysed(sightings, self._identifier.tag)
+    def _rule_out(self, name: str) -> list[int]:
+        """Take the name from the sightings that are more like a counter-example than any photo."""
+        gallery, identifier, ruled_out = self._gallery, self._timelines.identifier(), {}
+        if not (ids := gallery.sightings.recognised(name)):
+            return []
+        against = gallery.photo_ids(name, counter_examples=True)
+        known = embedded_photos(gallery, [*against, *gallery.photo_ids(name)], identifier)
+        for start in range(0, len(ids) * bool(known), SHORTLIST):
+            if faces := self._history.embedded(ids[start : start + SHORTLIST]):
+                best = identifier.similarities([*faces.values()], [*known.values()]).argmax(1)
+                for key, photo in zip(faces, map([*known].__getitem__, best), strict=True):
+                    if photo in against and identifier.identify(faces[key]).name != name:
+                        ruled_out[key] = photo
+        with self._database.writing() as db:
+            names.rule_out(db, ruled_out)
+            return names.derive(db, ruled_out)
+
+    def _without_timeline(self, sightings: Collection[int]) -> list[int]:
+        """The others' timelines are marked to be judged again."""
+        if not sightings:
+            return []
+        marked = self._timelines.recordings.judge_again(sightings, self._timelines.embedder.tag)
+        return [key for key in sightings if key not in marked]
+
+
+def judge_ended(gallery: Gallery, sighting: int, identifier: Identifier) -> None:
+    """Embed a visit that has ended, which spares a later search the work.
+
+    A photo that was enrolled while the face was out of sight may name it yet.
+    """
+    for face in History(gallery.database, identifier).embedded([sighting]).values():
+        verdict = identifier.identify(face)
+        with contextlib.suppress(LookupError), gallery.database.writing() as db:
+            photo, seen = gallery.photo(verdict.photo or 0), gallery.sightings.get(sighting)
+            if verdict.name and not seen.name and (photo.added or 0) > seen.started:
+                match = names.PhotoMatch(photo.id, verdict.score)
+                names.recognise(db, {sighting: match}, photo.decision_id)

@@ -14,6 +14,7 @@ from facetrail.identity.tracklets import Appearance, Position, Tracklet
 from facetrail.recognition.fusion import Embedding
 from facetrail.recognition.template import Template
 from facetrail.timelines.analysis import BOX, FRAME, Portrait, Rows, Trajectory
+from facetrail.timelines.decisions import hits
 from facetrail_models.arrays import Floats
 
 _LENGTH = 4  # bytes
@@ -30,6 +31,12 @@ def unpack_frames(packed: bytes) -> Rows:
 
 def unpack_boxes(packed: bytes) -> Rows:
     return np.frombuffer(packed, BOX)
+
+
+def is_under(anchor: bytes | None, boxes: bytes | None) -> bool:
+    """Whether a photo was cut from one of these boxes, by this analysis or another."""
+    rows = unpack_boxes(boxes or b"")
+    return bool(len(hits(unpack_boxes(anchor or b""), rows[rows["time"].argsort(kind="stable")])))
 
 
 def pack_trajectory(trajectory: Trajectory) -> tuple[bytes, bytes]:

@@ -1,73 +1,17 @@
 """A recording's sightings are a view of its timeline: one for each visit of each subject."""
 
-import bisect
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from facetrail.library.packing import unpack_boxes
-from facetrail.storage.timelines import NewSighting, OldSighting, TimelineRows
-from facetrail.timelines.analysis import BOX, Portrait, Rows, Trajectory
-from facetrail.timelines.decisions import EditKind, Indices, hits
-from facetrail.timelines.subjects import Subject
+from facetrail.storage.timelines import Membership, NewSighting, OldSighting, TimelineRows
+from facetrail.timelines.analysis import BOX, Trajectory
+from facetrail.timelines.decisions import Indices, hits
+from facetrail.timelines.subjects import Subject, SubjectVisit
 from facetrail.timelines.timeline import Timeline
-from facetrail.timelines.visits import ABSENCE, OTHER_VIEWS
 from facetrail_models.arrays import Floats
-
-
-@dataclass(frozen=True, eq=False)
-class Stay:
-    """One visit of a subject."""
-
-    subject: Subject
-    started: float
-    ended: float
-    boxes: Rows
-    portraits: list[Portrait]
-    """Best first. Thumbnails count only where there is nothing else."""
-
-    @classmethod
-    def all_of(cls, subject: Subject) -> Iterator[Self]:
-        spans, times = subject.visits(ABSENCE), np.ascontiguousarray(subject.boxes["time"])
-        portraits: list[list[Portrait]] = [[] for _ in spans]
-        for each in subject.portraits:
-            portraits[bisect.bisect(spans, each.time, key=lambda span: span[0]) - 1].append(each)
-        for (start, end), own in zip(spans, portraits, strict=True):
-            first, last = times.searchsorted([start, end])
-            best = [each for each in own if each.quality][: 1 + OTHER_VIEWS] or own[:1]
-            yield cls(subject, start, end, subject.boxes[first : max(last, first + 1)], best)
-
-
-class Stays:
-    """All of a timeline's visits, and which of them lie under given boxes."""
-
-    def __init__(self, timeline: Timeline) -> None:
-        stays = (stay for subject in timeline.subjects for stay in Stay.all_of(subject))
-        self.all = sorted(stays, key=lambda stay: stay.started)
-        self._sizes = np.array([len(stay.boxes) for stay in self.all], np.intp)
-        boxes = np.concatenate([np.empty(0, BOX), *(stay.boxes for stay in self.all)])
-        order = np.argsort(boxes["time"], kind="stable")
-        self._boxes, self._owners = (
-            boxes[order],
-            np.arange(len(self.all)).repeat(self._sizes)[order],
-        )
-        self._times = np.ascontiguousarray(self._boxes["time"])
-
-    def counts(self, anchors: Rows) -> Indices:
-        """For each visit, how many of its boxes these cover."""
-        span = (anchors["time"].min() - 1, anchors["time"].max() + 1) if len(anchors) else (0, 0)
-        near = slice(*self._times.searchsorted(span))
-        owners = self._owners[near][hits(anchors, self._boxes[near])]
-        return np.bincount(owners, minlength=len(self.all))
-
-    def mostly_under(self, anchors: Sequence[Rows]) -> set[Stay]:
-        counts = self.counts(np.concatenate([np.empty(0, BOX), *anchors]))
-        return {self.all[place] for place in np.flatnonzero(2 * counts > self._sizes)}
-
-    def at(self, anchor: Rows) -> Stay | None:
-        return next((self.all[place] for place in np.flatnonzero(self.counts(anchor))), None)
 
 
 class _Outline(NamedTuple):
@@ -82,66 +26,71 @@ class _Outline(NamedTuple):
     def of(cls, subject: Subject, ids: Mapping[Trajectory, int]) -> Self:
         own, template = subject.trajectories, subject.template
         starts, ends = np.array([each.boxes["time"][[0, -1]] for each in own]).T
-        # Where an edit has cut a tracklet, its template holds another face too.
+        # Where a decision has cut a tracklet, its template holds another face too.
         pure = sum(len(each.boxes) for each in own) == len(subject.boxes)
         vector = template.embedding.to_bytes() if template and pure else None
         return cls(np.array([ids[each] for each in own]), starts, ends, vector)
 
 
-def project(
-    timeline: Timeline, rows: TimelineRows, tag: str, person_id: Callable[[str | None], int | None]
-) -> None:
-    """Bring the stored sightings into line. Those that are there already keep their ids.
+def project(timeline: Timeline, rows: TimelineRows, tag: str, *, judged: bool) -> bool:
+    """Bring the stored ids, clusters and sightings into line. Sightings keep their ids.
 
-    `rows` hold this timeline's tracklets, in its order.
+    `rows` hold this timeline's tracklets, in its order. Says whether it has erased a face.
     """
-    stays, old = Stays(timeline), rows.sightings(tag)
-    tracklet_ids = dict(zip(timeline.analysis.trajectories, rows.tracklet_ids(), strict=True))
-    refusals = EditKind.NOT_THIS_PERSON, EditKind.SPLIT
-    refused = stays.mostly_under(
-        [e.anchors for e in timeline.edits if e.kind in refusals and e.name]
+    trajectories, old, erased = timeline.analysis.trajectories, rows.sightings(tag), False
+    tracklet_ids = dict(zip(trajectories, rows.tracklet_ids(), strict=True))
+    clusters = {n: (place, c) for place, c in enumerate(timeline.clusters) for n in c.numbers}
+    rows.put_memberships(
+        {
+            key: Membership(each.id, place, cluster.photo, cluster.score)
+            for each, key in tracklet_ids.items()
+            for place, cluster in [clusters[each.tracklet.number]]
+        }
     )
-    erased = stays.mostly_under([*map(unpack_boxes, rows.erased_boxes())])
-    pairs, outlines = _pairs(stays, old), dict[Subject, _Outline]()
-    for stay in stays.all:
-        subject, portraits = stay.subject, stay.portraits
-        person = person_id(subject.name)
-        if subject not in outlines:
-            outlines[subject] = _Outline.of(subject, tracklet_ids)
+    pairs = _pairs(timeline.visits, old)
+    outlines = {subject: _Outline.of(subject, tracklet_ids) for subject in timeline.subjects}
+    for visit in timeline.visits:
+        subject, portraits, boxes = visit.subject, visit.portraits, visit.boxes
         ids, starts, ends, vector = outlines[subject]
-        tracklets = ids[(starts < stay.ended) & (ends >= stay.started)].tolist()
-        if stay in erased and person is None:
-            rows.erase_faces(tracklets)
-            pairs.pop(stay, None)
+        tracklets = ids[(starts < visit.ended) & (ends >= visit.started)].tolist()
+        if subject.erased:
+            erased |= rows.erase_faces(tracklets)
+            pairs.pop(visit, None)
             continue
-        best = stay.boxes[stay.boxes["time"] == portraits[0].time].tobytes() if portraits else None
+        stored = subject.decision and subject.decision.stored
         new = NewSighting(
-            *(stay.started, stay.ended, person),
-            score=None if subject.by_hand else subject.score,
-            corrected=subject.by_hand or (person is None and stay in refused),
-            boxes=stay.boxes.tobytes(),
+            *(visit.started, visit.ended, subject.score, subject.photo),
+            target_id=stored[1] if stored else None,
+            boxes=boxes.tobytes(),
             tracklets=tracklets,
             views=[each.packed for each in portraits],
-            portrait=best,
+            portrait=boxes[boxes["time"] == portraits[0].time].tobytes() if portraits else None,
             vector=vector,
         )
-        rows.put_sighting(pairs.get(stay), new, tag)
+        rows.put_sighting(pairs.get(visit), new, tag, judged=judged)
     kept = {each.id for each in pairs.values()}
     # A correction from format 1 that no face could be found for is the user's word all the same.
-    rows.drop_sightings(e.id for e in old if e.id not in kept and (e.boxes or not e.corrected))
+    rows.drop_sightings(e.id for e in old if e.id not in kept and (e.boxes or not e.decided))
+    return erased
 
 
-def _pairs(stays: Stays, old: Sequence[OldSighting]) -> dict[Stay, OldSighting]:
+def _pairs(
+    visits: Sequence[SubjectVisit], old: Sequence[OldSighting]
+) -> dict[SubjectVisit, OldSighting]:
     """Those that share the most boxes are one."""
-    unchanged = {stay.boxes.tobytes(): stay for stay in stays.all}
+    unchanged = {visit.boxes.tobytes(): visit for visit in visits}
     pairs = {unchanged[each.boxes]: each for each in old if each.boxes in unchanged}
-    shared = []
-    for each in old:
-        if each.boxes and each.boxes not in unchanged:
-            counts = stays.counts(unpack_boxes(each.boxes))
-            shared += [(-counts[place], each, place) for place in np.flatnonzero(counts)]
-    taken = set()
-    for _, each, place in sorted(shared, key=lambda one: (one[0], one[1].id)):
-        if each.id not in taken and pairs.setdefault(stays.all[place], each) is each:
+    boxes = np.concatenate([np.empty(0, BOX), *(visit.boxes for visit in visits)])
+    owners = np.arange(len(visits)).repeat([len(visit.boxes) for visit in visits])
+    order, shared, taken = np.argsort(boxes["time"], kind="stable"), [], set()
+    boxes, owners, times = boxes[order], owners[order], boxes["time"][order]
+    for each in (each for each in old if each.boxes and each.boxes not in unchanged):
+        near = slice(*times.searchsorted([each.started - 1, each.ended + 1]))
+        counts = np.bincount(owners[near][hits(unpack_boxes(each.boxes or b""), boxes[near])])
+        shared += [
+            (-counts[place], each.id, place, each) for place in np.flatnonzero(counts).tolist()
+        ]
+    for *_, place, each in sorted(shared):
+        if each.id not in taken and pairs.setdefault(visits[place], each) is each:
             taken.add(each.id)
     return pairs

@@ -13,12 +13,13 @@ from facetrail.core.settings import Settings
 from facetrail.detection.factory import make_detector
 from facetrail.library.enrolment.candidates import DOMINANCE
 from facetrail.library.enrolment.picking import face_at, only_face
+from facetrail.library.gallery import Gallery
 from facetrail.library.matching import History, Progress, SightingMatch
-from facetrail.library.naming import StoredNames
+from facetrail.library.naming import Rematcher
+from facetrail.library.repository import TimelineRepository
 from facetrail.recognition.identifier import Identifier
 from facetrail.recognition.quality import MIN_QUALITY
-from facetrail.storage.gallery import Gallery
-from facetrail.storage.sightings import NoSightingError, Sighting, Sightings
+from facetrail.storage.sightings import NoSightingError, Sighting
 from facetrail_models.sets import ModelSet
 
 
@@ -46,7 +47,7 @@ class Search:
         self._models, self._gallery, self._settings = models, gallery, settings or Settings()
         self._identifier = Identifier(models)
         self._history = History(gallery.database, self._identifier, progress)
-        self._sightings = Sightings(gallery.database)
+        self._sightings = gallery.sightings
 
     def by_photo(
         self, picture: Picture, box: Box | None = None, label: str = "the photo"
@@ -63,10 +64,10 @@ class Search:
 
     def by_name(self, name: str) -> list[Hit]:
         """The sightings that have this name, and the unknown ones that match its photos."""
-        names = StoredNames(
-            self._models, self._gallery, self._identifier, self._settings, self._history
+        timelines = TimelineRepository(
+            self._models, self._gallery, self._settings, self._identifier
         )
-        unnamed = self._hits(names.unnamed(name))
+        unnamed = self._hits(Rematcher(self._gallery, timelines, self._history).unnamed(name))
         named = [*self._sightings.find(person=name), *self._sightings.recorded(person=name)]
         return _ranked([*(Hit(sighting, sighting.score) for sighting in named), *unnamed])
 

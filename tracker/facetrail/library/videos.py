@@ -8,14 +8,13 @@ from facetrail.core.errors import InputError
 from facetrail.core.settings import Settings
 from facetrail.identity.recogniser import Recogniser
 from facetrail.identity.tracklets import TrackedFrame
-from facetrail.library.saved import SavedTimelines
+from facetrail.library.enroller import Enroller
+from facetrail.library.gallery import Gallery
+from facetrail.library.repository import TimelineRepository, saved_decisions
 from facetrail.media.files import VideoFile
 from facetrail.pipeline.driver import Driver
 from facetrail.pipeline.inputs import Input, camera_of, open_input
-from facetrail.recognition.identifier import Identifier
-from facetrail.storage.gallery import Gallery
 from facetrail.timelines.analysis import TrackletRecorder
-from facetrail.timelines.decisions import Edit
 from facetrail.timelines.timeline import Timeline
 from facetrail_models.sets import ModelSet
 
@@ -38,18 +37,18 @@ def timeline(
         raise InputError("a camera has no end, and so no timeline; use replay, or record it first")
     with open_input(video) as frames, Recogniser(models, gallery, settings) as recogniser:
         identifier = recogniser.identifier
-        edits: tuple[Edit, ...] = ()
+        saved = None
         if gallery and isinstance(frames, VideoFile) and frames.path.is_file():
-            saved = SavedTimelines(models, gallery, identifier, settings)
-            if reuse and (found := saved.open(frames.path)):
+            saved, path = TimelineRepository(models, gallery, settings, identifier), frames.path
+            if reuse and (found := saved.open(path)):
                 return found
-            edits = saved.edits(frames.path)
         recorder = TrackletRecorder()
         for result in Driver(recogniser, settings).run(frames):
             recorder.add(result)
             if watch:
                 watch(result)
-    return Timeline.of(recorder.analysis(), identifier, settings, edits)
+    log = saved_decisions(gallery, path) if saved and gallery else ()
+    return Timeline.of(recorder.analysis(), identifier, settings, log)
 
 
 def save_timeline(
@@ -66,8 +65,7 @@ def save_timeline(
     With `enrol`, faces that were named by hand are also enrolled, and so named in other videos.
     """
     check_savable(video)
-    identifier = Identifier(models, gallery, settings or Settings())
-    return SavedTimelines(models, gallery, identifier, settings).save(video, timeline, enrol=enrol)
+    return Enroller(models, gallery, settings).save(video, timeline, enrol=enrol)
 
 
 def check_savable(video: str | Path) -> None:

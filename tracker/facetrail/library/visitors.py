@@ -10,7 +10,7 @@ from facetrail.core.errors import InputError
 from facetrail.core.settings import Settings
 from facetrail.core.threads import Thread
 from facetrail.library.enroller import Enroller
-from facetrail.library.enrolment import Report
+from facetrail.library.enrolment.report import Report
 from facetrail.library.matching import History, Progress
 from facetrail.storage.sightings import Sighting, Sightings
 from facetrail.storage.strangers import Strangers
@@ -134,7 +134,7 @@ class Visitors:
         identifier, rate = self._enroller.identifier, self._settings.false_name_rate
         with _regrouping, contextlib.suppress(_ClosedError):
             for _ in regroup(
-                self._strangers, self._history, identifier, rate, self._enroller.grade
+                self._strangers, self._history, identifier, rate, self._enroller.timelines.rank
             ):
                 self._check_open()
 

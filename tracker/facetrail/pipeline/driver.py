@@ -19,7 +19,7 @@ from facetrail.media.decoding import in_bursts
 from facetrail.media.files import VideoFile
 from facetrail.pipeline.inputs import Input, camera_of, open_input
 from facetrail.pipeline.loop import Pipeline
-from facetrail.storage.gallery import Gallery
+from facetrail.recognition.loading import PhotoSource
 from facetrail_models.sets import ModelSet
 
 
@@ -119,7 +119,7 @@ def _between(frames: Iterable[Frame], start: float, end: float) -> Iterator[Fram
 def replay(
     video: Input,
     models: ModelSet,
-    gallery: Gallery | None = None,
+    gallery: PhotoSource | None = None,
     settings: Settings | None = None,
 ) -> Generator[TrackedFrame, None, None]:
     """Track and name the faces in every frame. One machine gives the same results on every run.

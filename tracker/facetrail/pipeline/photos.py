@@ -11,7 +11,7 @@ from facetrail.core.settings import Settings
 from facetrail.detection.factory import make_detector
 from facetrail.media.photos import read_photo
 from facetrail.recognition.identifier import Identifier
-from facetrail.storage.gallery import Gallery
+from facetrail.recognition.loading import PhotoSource
 from facetrail_models.sets import ModelSet
 
 
@@ -31,7 +31,7 @@ class PhotoIdentifier:
     """Make one for any number of photos. It follows changes to the gallery."""
 
     def __init__(
-        self, models: ModelSet, gallery: Gallery, settings: Settings | None = None
+        self, models: ModelSet, gallery: PhotoSource, settings: Settings | None = None
     ) -> None:
         settings = settings or Settings()
         self._detector = make_detector(models, settings.detector)

@@ -1,12 +1,13 @@
 """The gallery's names and vectors, for a process that must not open the store."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Self
 
-from facetrail.core.faces import FaceView
+from facetrail.core.errors import NotEnrolledError
+from facetrail.core.faces import FaceView, GalleryEntry
 from facetrail.recognition.identifier import Identifier
-from facetrail.storage.gallery import Entry, Gallery, NotEnrolledError
+from facetrail.recognition.loading import PhotoSource
 from facetrail_models.errors import ModelError
 from facetrail_models.sets import ModelSet
 
@@ -18,13 +19,15 @@ class GalleryCopy:
     number: int
     """The gallery's revision."""
     tag: str
-    embedded: tuple[Entry, ...]
+    embedded: Mapping[GalleryEntry, bytes]
 
     @classmethod
-    def of(cls, gallery: Gallery, models: ModelSet) -> Self:
+    def of(cls, gallery: PhotoSource, models: ModelSet) -> Self:
         number = gallery.revision()
         tag = Identifier(models, gallery).tag  # making one embeds the photos that lack a vector
-        return cls(number, tag, tuple(entry for entry in gallery.entries(tag) if entry.vector))
+        entries = {entry.photo_id: entry for entry in gallery.entries()}
+        vectors = gallery.vectors(tag, entries)
+        return cls(number, tag, {entries[key]: vectors[key] for key in entries if key in vectors})
 
     def update(self, newer: Self) -> None:
         """The number comes last, so a thread that sees it also sees the entries."""
@@ -34,10 +37,13 @@ class GalleryCopy:
     def revision(self) -> int:
         return self.number
 
-    def entries(self, tag: str, after: int = 0) -> list[Entry]:
+    def entries(self) -> list[GalleryEntry]:
+        return list(self.embedded)
+
+    def vectors(self, tag: str, photo_ids: Iterable[int]) -> dict[int, bytes]:
         if tag != self.tag:
             raise ModelError("a worker embeds faces otherwise: it has another facetrail version")
-        return list(self.embedded)
+        return {entry.photo_id: vector for entry, vector in self.embedded.items()}
 
     def view(self, photo_id: int) -> FaceView:
         raise NotEnrolledError(f"there is no photo {photo_id}")

@@ -41,6 +41,8 @@ class Verdict:
     """It is surely nobody enrolled. A near miss or a poor view is neither named nor a stranger."""
     ruled_out: tuple[str, ...] = ()
     """Close people whose counter-examples it is more like than their photos."""
+    photo: int | None = None
+    """The id of the closest person's closest photo, on which a name for the face rests."""
 
 
 class Identifier:
@@ -77,13 +79,13 @@ class Identifier:
     def configure(self, settings: Settings) -> None:
         self.settings = settings
 
-    def refresh(self) -> bool:
+    def refresh(self, most: int | None = EMBEDDED_PER_REFRESH) -> bool:
         """Take in the gallery's changes, and say whether verdicts may now differ.
 
-        Photos that came without a vector are embedded a few at a time, so call it regularly.
+        Photos that came without a vector are embedded `most` at a time, so call it regularly.
         """
         with self._loading:
-            fresh = self._loader.load(EMBEDDED_PER_REFRESH) if self._loader else None
+            fresh = self._loader.load(most) if self._loader else None
             self._references = fresh or self._references
         return fresh is not None
 
@@ -112,9 +114,10 @@ class Identifier:
                 scores.log_ratio[place], ruled_out = -np.inf, (*ruled_out, name)
                 continue
             rate = rate if cnn >= self._gate else 1.0
+            photo = references.closest_photo(embedding.values, int(people[place]))
             if rate <= settings.false_name_rate:
-                return Verdict(name, similarity, name, rate, ratio, ruled_out=ruled_out)
-            refused = refused or Verdict(None, similarity, name, min(rate, 1.0), ratio)
+                return Verdict(name, similarity, name, rate, ratio, False, ruled_out, photo)
+            refused = refused or Verdict(None, similarity, name, min(rate, 1.0), ratio, photo=photo)
             break
         stranger &= bool(scores.log_ratio.max() <= STRANGER_RATIO)
         return replace(refused or Verdict(), stranger=stranger, ruled_out=ruled_out)

@@ -1,15 +1,14 @@
 """Follows a gallery, and embeds the photos that have no vector of the present models yet."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Protocol
 
-from facetrail.core.errors import StoreError
-from facetrail.core.faces import FaceView
+from facetrail.core.errors import NotEnrolledError, StoreError
+from facetrail.core.faces import FaceView, GalleryEntry
 from facetrail.recognition.fusion import Embedding, FusedEmbedder
 from facetrail.recognition.references import References
 from facetrail.recognition.scoring import MatchScorer
-from facetrail.storage.gallery import Entry, NotEnrolledError
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +21,9 @@ class PhotoSource(Protocol):
 
     def revision(self) -> int: ...
 
-    def entries(self, tag: str, after: int = 0) -> list[Entry]: ...
+    def entries(self) -> list[GalleryEntry]: ...
+
+    def vectors(self, tag: str, photo_ids: Iterable[int]) -> dict[int, bytes]: ...
 
     def view(self, photo_id: int) -> FaceView: ...
 
@@ -35,7 +36,7 @@ class ReferenceLoader:
     def __init__(self, gallery: PhotoSource, embedder: FusedEmbedder, scorer: MatchScorer) -> None:
         self._gallery, self._embedder, self._scorer = gallery, embedder, scorer
         self._revision: int | None = None
-        self._entries: list[Entry] = []
+        self._entries: list[GalleryEntry] = []
         self._vectors: dict[int, bytes] = {}
         self._damaged: set[int] = set()
         self._waiting: list[int] = []
@@ -63,14 +64,13 @@ class ReferenceLoader:
         return self._references()
 
     def _read_entries(self) -> None:
-        held = max(self._vectors, default=0)
-        self._entries = self._gallery.entries(self._embedder.tag, after=held)
-        size = 2 * self._embedder.length
-        self._vectors = {
-            entry.photo_id: vector
-            for entry in self._entries
-            if len(vector := entry.vector or self._vectors.get(entry.photo_id, b"")) == size
-        }
+        """A photo never changes, so its vector is read once."""
+        self._entries, size = self._gallery.entries(), 2 * self._embedder.length
+        ids = {entry.photo_id for entry in self._entries}
+        known = self._vectors | self._gallery.vectors(
+            self._embedder.tag, ids - self._vectors.keys()
+        )
+        self._vectors = {key: known[key] for key in ids & known.keys() if len(known[key]) == size}
         self._waiting = [
             entry.photo_id
             for entry in reversed(self._entries)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from facetrail.core.faces import GalleryEntry
 from facetrail.recognition.fusion import CNN, QUALITY, stretched, view_weight
 from facetrail.recognition.scoring import Faces, MatchScorer, MatchScores, nearness
-from facetrail.storage.gallery import Entry
 from facetrail_models.arrays import Floats
 
 EXHAUSTIVE = 32  # people; up to here every photo is compared with every face
@@ -32,7 +32,9 @@ class _Group(NamedTuple):
 class References:
     """Everyone who has a photo, numbered from 0. It never changes, so threads may share it."""
 
-    def __init__(self, entries: Sequence[Entry], values: Floats, scorer: MatchScorer) -> None:
+    def __init__(
+        self, entries: Sequence[GalleryEntry], values: Floats, scorer: MatchScorer
+    ) -> None:
         """`values` has a row per entry."""
         self._scorer = scorer
         counter = np.array([entry.counter_example for entry in entries], bool)
@@ -40,7 +42,7 @@ class References:
         order = np.flatnonzero(~counter)[np.argsort(ids[~counter], kind="stable")]
         people, self._starts, self._counts = np.unique(ids[order], True, return_counts=True)
         self.names = [entries[index].name for index in order[self._starts]]
-        self._photos = values[order]
+        self._photos, self._ids = values[order], [entries[index].photo_id for index in order]
         weights = view_weight(self._photos[:, QUALITY, None])
         sums = np.add.reduceat(self._photos * weights, self._starts)
         self._pooled = stretched(sums / np.add.reduceat(weights, self._starts))
@@ -76,6 +78,11 @@ class References:
 
     def pooled(self, name: str | None) -> Floats | None:
         return self._pooled[self.names.index(name)] if name in self.names else None
+
+    def closest_photo(self, probe: Floats, person: int) -> int:
+        start = int(self._starts[person])
+        own = self._photos[start : start + self._counts[person], CNN]
+        return int(self._ids[start + int((own @ probe[CNN]).argmax())])
 
     def ruled_out(self, probe: Floats, person: int) -> bool:
         """Whether the face is more like one of the person's counter-examples than like them."""

@@ -9,9 +9,9 @@ from facetrail.core.errors import InputError
 from facetrail.core.names import name_key
 from facetrail.core.settings import Settings
 from facetrail.identity.naming import Namer
+from facetrail.library.gallery import Gallery
 from facetrail.recognition.identifier import Identifier, Verdict
 from facetrail.recognition.template import Template
-from facetrail.storage.gallery import Gallery
 from facetrail.timelines.subjects import Subject
 from facetrail.timelines.timeline import Timeline
 

@@ -1,12 +1,13 @@
 """Decides which covers are painted, takes the user's edits of that, and writes the video."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from facetrail.core.decisions import Verb
 from facetrail.core.errors import InputError, SourceError
 from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
@@ -20,7 +21,7 @@ from facetrail.redaction.covers import DOUBT, Cover, Footage
 from facetrail.redaction.likeness import Mask, Views
 from facetrail.redaction.painting import Style, covered, covered_planes
 from facetrail.timelines.analysis import BOX, FRAME, Analysis, Rows
-from facetrail.timelines.decisions import SAME_TIME, Edit, EditKind, Indices, hits
+from facetrail.timelines.decisions import SAME_TIME, Decision, Indices, hits
 from facetrail.timelines.timeline import Timeline
 from facetrail.tracking import flow
 
@@ -31,7 +32,7 @@ OUTPUTS = *writer.FORMATS, *animations.FORMATS
 
 _NOBODY = Timeline(Analysis(np.empty(0, FRAME), ()), ())
 
-SHOWING = EditKind.SHOW, EditKind.UNCOVER, EditKind.NOT_A_FACE
+SHOWING = Verb.SHOW, Verb.UNCOVER, Verb.NOT_A_FACE
 """The edits that can leave a face visible."""
 
 
@@ -71,10 +72,10 @@ class Redaction:
         self.shown = self._choice.shown(timeline, identifier) if identifier else set[int]()
         """The ids that the choice leaves visible, before any edit."""
         self._views = Views(footage, identifier, self._ids) if identifier else None
-        obeyed = EditKind.HIDE, *(SHOWING if edits_show and self._choice == Choice() else ())
-        self._edits = [edit for edit in timeline.edits if edit.kind in obeyed]
+        obeyed = Verb.HIDE, *(SHOWING if edits_show and self._choice == Choice() else ())
+        self._edits = [edit for edit in timeline.decisions if edit.verb in obeyed]
         self._hidden = self._decide(self._edits)
-        drawn = _drawn(timeline.edits)
+        drawn = _drawn(timeline.decisions)
         self._drawn = drawn[np.argsort(drawn["time"], kind="stable")]
         self._drawn_times = np.ascontiguousarray(self._drawn["time"])
 
@@ -119,18 +120,18 @@ class Redaction:
         return sorted(once.values(), key=lambda doubt: doubt.time)
 
     def with_person(self, id: int, *, hidden: bool) -> Timeline:
-        kind = EditKind.HIDE if hidden else EditKind.SHOW
-        return self._with(Edit(kind, self.timeline.subject(id).boxes))
+        kind = Verb.HIDE if hidden else Verb.SHOW
+        return self.timeline.decided(kind, self.timeline.subject(id).boxes)
 
     def without_cover(self, time: float, x: float, y: float) -> Timeline:
         """Take away the smallest cover at this point, for as long as it follows the same thing."""
         _, time = self._frame_at(time)
-        drawn = (each.anchors for each in self.timeline.edits if each.kind is EditKind.COVER)
+        drawn = (each.anchors for each in self.timeline.decisions if each.verb is Verb.COVER)
         for anchors in drawn:
             now = anchors[abs(anchors["time"] - time) <= SAME_TIME]
             present = len(now) and len(hits(now, self._drawn))
             if present and Cover.over(Box(*now["box"][0].tolist())).contains(x, y):
-                return self._with(Edit(EditKind.UNCOVER, anchors))
+                return self.timeline.decided(Verb.UNCOVER, anchors)
         rows = self._by_time[_at(self._times, time)]
         covers = ((row, Cover(*self._rows["cover"][row].tolist())) for row in rows)
         there = [(c.width, row) for row, c in covers if self._hidden[row] and c.contains(x, y)]
@@ -139,16 +140,13 @@ class Redaction:
         row = min(there)[1]
         # A path that is someone's face in another stretch keeps its cover there.
         same = (self._rows["path"] == self._rows["path"][row]) & (self._ids == self._ids[row])
-        return self._with(Edit(EditKind.UNCOVER, _anchors(self._rows[same])))
+        return self.timeline.decided(Verb.UNCOVER, _anchors(self._rows[same]))
 
     def with_cover(self, frames: Iterable[Frame], box: Box) -> Timeline:
         """Cover a box in the first of these frames, and follow what is under it up to a cut."""
         if not box.area > 0:
             raise InputError("a cover needs a width and a height")
-        return self._with(Edit(EditKind.COVER, np.array(list(_followed(frames, box)), BOX)))
-
-    def _with(self, edit: Edit) -> Timeline:
-        return replace(self.timeline, edits=(*self.timeline.edits, edit), undone_edits=())
+        return self.timeline.decided(Verb.COVER, np.array(list(_followed(frames, box)), BOX))
 
     def _frame_at(self, time: float) -> tuple[int, float]:
         number = max(int(self.footage.times.searchsorted(time + SAME_TIME)), 1)
@@ -169,7 +167,7 @@ class Redaction:
         agreed = (one == other) | (one == 0) | (other == 0)
         return np.where(agreed, np.where(one == 0, other, one), 0).clip(0)
 
-    def _decide(self, edits: Sequence[Edit]) -> Mask:
+    def _decide(self, edits: Sequence[Decision]) -> Mask:
         rows, ids, chosen = self._rows, self._ids, self._chosen
         hidden = ~np.isin(ids, list(self.shown))
         if self._choice.only and self._choice.all_found(chosen):
@@ -191,10 +189,10 @@ class Redaction:
             under = np.zeros(len(rows), bool)
             under[self._under(edit.anchors)] = True
             # Hiding reaches every piece that it touches, and showing those that it fills.
-            hide = edit.kind is EditKind.HIDE
+            hide = edit.verb is Verb.HIDE
             reached = self._spread(under, 0.0 if hide else 0.5)
             hidden[reached] = hide
-            if edit.kind is EditKind.UNCOVER:
+            if edit.verb is Verb.UNCOVER:
                 faces[reached] = False
             faces[reached] |= hide
         if self._views:
@@ -290,13 +288,13 @@ def _anchors(rows: Rows) -> Rows:
     return anchors
 
 
-def _drawn(edits: Iterable[Edit]) -> Rows:
+def _drawn(edits: Iterable[Decision]) -> Rows:
     """The boxes of the covers that were drawn, and not taken away since."""
     drawn: dict[bytes, Rows] = {}
     for edit in edits:
-        if edit.kind is EditKind.COVER:
+        if edit.verb is Verb.COVER:
             drawn[edit.anchors.tobytes()] = edit.anchors
-        elif edit.kind is EditKind.UNCOVER:
+        elif edit.verb is Verb.UNCOVER:
             drawn.pop(edit.anchors.tobytes(), None)
     return np.concatenate([np.empty(0, BOX), *drawn.values()])
 

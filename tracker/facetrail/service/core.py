@@ -12,6 +12,7 @@ from facetrail.cameras.live import State
 from facetrail.core.errors import FacetrailError, InputError, StoreError
 from facetrail.core.threads import Thread
 from facetrail.identity.recogniser import Recogniser
+from facetrail.library.gallery import Gallery
 from facetrail.pipeline.loop import LATE
 from facetrail.service.cameras.group import Orders
 from facetrail.service.cameras.hosts import Host, MakeHosts, local_hosts
@@ -26,10 +27,8 @@ from facetrail.service.events.webhook import Webhook
 from facetrail.service.events.writer import EventWriter
 from facetrail.service.heap import release_freed_memory
 from facetrail.service.upgrade import Upgrade
-from facetrail.storage.gallery import Gallery
 from facetrail.storage.outbox import Event, Outbox
 from facetrail.storage.retention import Retention
-from facetrail.storage.sightings import Sightings
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +73,7 @@ class Service:
         """Called on the recorder's thread, once the event is on disk."""
         self.delay_listeners: list[Callable[[str, float], None]] = []
         """Called with a camera's name and a frame's delay, for every frame that is analysed."""
-        self.sightings, self.outbox = Sightings(gallery.database), Outbox(gallery.database)
+        self.sightings, self.outbox = gallery.sightings, Outbox(gallery.database)
         self.deliveries: list[Delivery] = [
             Webhook(gallery.database, webhook, number)
             for number, webhook in enumerate(config.webhooks, 1)
@@ -86,7 +85,7 @@ class Service:
         event_store = EventStore(gallery.database, routes, config.store_strangers, cooldowns)
         self.retention = Retention(gallery.database, config.keep_days, config.max_footage_mb)
         self.recorder = EventWriter(
-            event_store, self.retention, gallery.database, recogniser.identifier, self._announce
+            event_store, self.retention, gallery, recogniser.identifier, self._announce
         )
         self.threads: list[Thread] = [self.recorder.thread, *(d.thread for d in self.deliveries)]
         """Those whose death ends the service, beside the cameras' own."""

@@ -20,6 +20,7 @@ from facetrail.core.children import heeded_stop_signals
 from facetrail.core.errors import InputError
 from facetrail.core.threads import Bell, Thread
 from facetrail.identity.recogniser import Recogniser
+from facetrail.library.gallery import Gallery
 from facetrail.service.api.app import make_app
 from facetrail.service.api.guard import Guard, stored_token
 from facetrail.service.api.stream import EventStream
@@ -32,7 +33,6 @@ from facetrail.service.heap import share_one_heap
 from facetrail.service.tls import load_certificate
 from facetrail.service.upgrade import Upgrade
 from facetrail.storage.folder import TOKEN_FILE
-from facetrail.storage.gallery import Gallery
 from facetrail.storage.outbox import Event
 from facetrail_models.sets import ModelSet
 
@@ -56,7 +56,7 @@ def serve(
     """
     share_one_heap()
     with contextlib.ExitStack() as stack:
-        gallery = stack.enter_context(Gallery())
+        gallery = stack.enter_context(Gallery(expiry=False))
         stack.enter_context(only_service(gallery))
         listener = stack.enter_context(listen(config.http))
         given = reveal(config.http.token)

@@ -8,7 +8,7 @@ from facetrail.core.errors import FacetrailError
 from facetrail.core.settings import Settings
 from facetrail.core.threads import Thread
 from facetrail.identity.recogniser import Recogniser
-from facetrail.storage.gallery import Gallery
+from facetrail.library.gallery import Gallery
 from facetrail_models.devices import Device
 from facetrail_models.sets import load_models
 

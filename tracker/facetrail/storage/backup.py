@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import logging
+import re
 import shutil
 import zipfile
 from dataclasses import dataclass
@@ -18,15 +19,18 @@ from facetrail.storage.folder import (
     CAMERAS_FILE,
     OWN_FILES,
     PREFERENCES_FILE,
+    SNAPSHOTS_FOLDER,
     STORE_FILE,
     TOKEN_FILE,
     make_folder,
 )
 from facetrail.storage.formats import format_of, upgrade, verify
-from facetrail.storage.overwriting import WouldReplaceError, overwrite
+from facetrail.storage.restoring import WouldReplaceError, replace_store
+from facetrail.storage.retention import expire
 
 log = logging.getLogger(__name__)
 
+_SNAPSHOT = re.compile(rf"{re.escape(SNAPSHOTS_FOLDER)}/[0-9a-f]{{32}}")
 _SIDE_FILES = TOKEN_FILE, PREFERENCES_FILE, CERTIFICATES_FILE
 
 
@@ -49,10 +53,11 @@ def back_up(folder: Path, target: Path, *, replace: bool = False) -> Contents:
         check_outputs([target], map(folder.joinpath, OWN_FILES))
         if target.exists() and not replace:
             raise WouldReplaceError(f"{target} exists")
-        files = [folder / name for name in _SIDE_FILES]
+        expire(database)
+        files = {name: folder / name for name in _SIDE_FILES}
         try:
             SavedCameras.read(folder / CAMERAS_FILE)
-            files.append(folder / CAMERAS_FILE)
+            files[CAMERAS_FILE] = folder / CAMERAS_FILE
         except DamagedCamerasError as error:
             log.warning("The page's cameras are left out: %s.", error)
         with replacing(target) as scratch:
@@ -62,8 +67,10 @@ def back_up(folder: Path, target: Path, *, replace: bool = False) -> Contents:
                 with explained(database.path), contextlib.closing(connect(copy)) as db:
                     verify(db, database.path)
                     contents = count_contents(db)
+                    for (name,) in db.execute("SELECT file FROM snapshots"):
+                        files[f"{SNAPSHOTS_FOLDER}/{name}"] = folder / SNAPSHOTS_FOLDER / name
                 # The store goes last: damage that cuts the list of members short then shows.
-                _pack([*files, copy], scratch)
+                _pack(files | {STORE_FILE: copy}, scratch)
             except OSError as error:
                 if isinstance(error, UnusableStoreError) and error.damaged:
                     raise
@@ -85,7 +92,7 @@ def restore(source: Path, folder: Path, *, replace: bool = False) -> Restored:
             cameras = SavedCameras.read(scratch / CAMERAS_FILE)
         except DamagedCamerasError as error:
             raise InputError(f"cannot restore {source}: it is damaged") from error
-        overwrite(folder / STORE_FILE, copy, replace=replace)
+        replace_store(folder / STORE_FILE, copy, replace=replace)
         kept = []
         for file in filter(Path.exists, map(copy.with_name, _SIDE_FILES)):
             own = folder / file.name
@@ -112,12 +119,13 @@ def _restore_cameras(cameras: SavedCameras, path: Path, replace: bool) -> bool:
     return merged == own.with_backup(cameras, replace=True)
 
 
-def _pack(files: list[Path], path: Path) -> None:
+def _pack(files: dict[str, Path], path: Path) -> None:
     path.chmod(0o600)
     with path.open("wb") as output:
         with zipfile.ZipFile(output, "w", strict_timestamps=False) as archive:
-            for file in filter(Path.exists, files):
-                archive.write(file, file.name)
+            for name, file in files.items():
+                with contextlib.suppress(FileNotFoundError):  # a snapshot may just have gone
+                    archive.write(file, name)
         sync(output)
 
 
@@ -128,16 +136,16 @@ def _unpack(source: Path, folder: Path) -> None:
         raise InputError(f"cannot read {source}: {error.strerror}") from error
     try:
         with file, zipfile.ZipFile(file) as archive:
-            if (
-                not {STORE_FILE}
-                <= set(archive.namelist())
-                <= {STORE_FILE, CAMERAS_FILE, *_SIDE_FILES}
-            ):
+            names = {name for name in archive.namelist() if not _SNAPSHOT.fullmatch(name)}
+            if not {STORE_FILE} <= names <= {STORE_FILE, CAMERAS_FILE, *_SIDE_FILES}:
                 raise InputError(f"{source} is not a backup that this facetrail has made")
             if sum(one.file_size for one in archive.infolist()) > shutil.disk_usage(folder).free:
                 raise StoreError(f"{source} holds more than {folder.parent} has room for")
             for name in archive.namelist():
-                Path(archive.extract(name, folder)).chmod(0o600)
+                (member := Path(archive.extract(name, folder))).chmod(0o600)
+                if name not in names:
+                    with member.open("r+b") as snapshot:
+                        sync(snapshot)
     except (InputError, StoreError):
         raise
     except Exception as error:  # a damaged archive may raise nearly anything
@@ -153,6 +161,9 @@ def _check(copy: Path, source: Path) -> Contents:
                 raise InputError(f"{source} holds no store")
             verify(db, copy)
             upgrade(db, copy)
+            files = db.execute("SELECT file FROM snapshots UNION SELECT file FROM erased_files")
+            if not all(_SNAPSHOT.fullmatch(f"{SNAPSHOTS_FOLDER}/{file}") for (file,) in files):
+                raise InputError(f"{source} is not a backup that this facetrail has made")
             return count_contents(db)
     except UnusableStoreError as error:
         cause = "it is damaged" if error.damaged else error.cause

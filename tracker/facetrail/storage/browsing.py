@@ -23,10 +23,11 @@ class Listed:
 # threads hold much of the time. JSON would round a time to 15 digits, and `quote` does not.
 _PAGE = """
     SELECT json_group_array(json_array(
-        page.id, visit, source, quote(started), quote(ended), name, score, recording_id, person_id,
+        page.id, visit, source, quote(started), quote(ended), name, iif(decided, NULL, score),
+        recording_id, person_id,
         visit IN (SELECT visit FROM open_visits),
         page.id IN (SELECT sighting_id FROM sighting_views WHERE sighting_id = page.id),
-        (SELECT group_concat(kind, ' ') FROM footage WHERE sighting_id = page.id)))
+        (SELECT group_concat(kind, ' ') FROM snapshots WHERE sighting_id = page.id)))
     FROM (SELECT * FROM sightings {} ORDER BY started DESC, id DESC LIMIT :limit) AS page
     LEFT JOIN people ON people.id = person_id
 """
@@ -103,7 +104,7 @@ class Browser:
         """By person: the id of their first photo."""
         query = """
             SELECT json_group_array(json_array(person_id, first)) FROM (SELECT person_id,
-                min(id) AS first FROM photos WHERE NOT counter_example GROUP BY person_id)
+                min(id) AS first FROM gallery WHERE NOT counter_example GROUP BY person_id)
         """
         with self._database.reading() as db:
             return dict(json.loads(db.execute(query).fetchone()[0]))

@@ -9,11 +9,9 @@ file alone, the checkpoint can move nothing.
 """
 
 import contextlib
-import io
+import shutil
 import sqlite3
-import threading
 import time
-import weakref
 from collections.abc import Iterator
 from pathlib import Path, PurePath
 
@@ -24,6 +22,7 @@ OLDEST_SQLITE = 3, 35  # for RETURNING
 BUSY_TIMEOUT = 60.0  # s; outlasts another process's restore of several gigabytes
 WAL_KEPT = 4 << 20  # bytes; a longer log is moved into the file, and shrinks back to this
 RETRY = 0.05  # s
+VACUUM_IN_MEMORY = 100 * 10**6  # bytes of store
 _READ = "BEGIN; PRAGMA user_version"
 
 CAUSES = {
@@ -83,11 +82,8 @@ def connect(path: Path, *, alone: bool = False) -> sqlite3.Connection:
         0 if alone else BUSY_TIMEOUT,
         isolation_level=None,
         check_same_thread=False,
-        factory=_Connection,
         uri=True,
     )
-    with _bookkeeping:
-        _connections.add(db)
     try:
         if alone:
             db.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT;")
@@ -175,28 +171,26 @@ def use_write_ahead_log(db: sqlite3.Connection, path: Path) -> None:
                 raise
 
 
-def raw_file(path: Path) -> io.FileIO:
-    """The file itself, for a caller who has a connection to it. Do not close it.
+def vacuum(db: sqlite3.Connection, path: Path) -> bool:
+    """Write the store anew, if there is room. Readers go on, and writers wait.
 
-    Closing any descriptor of a file drops all the process's POSIX locks on it, SQLite's included.
-    So this one stays open until the process's last connection closes.
+    `secure_delete` zeroes a deleted row, but not a copy that SQLite may have left in a page's
+    unused space when it rearranged the page earlier. The new store goes through the log, and first
+    through memory or, if it is large, a nameless file in the data folder.
     """
-    status = path.stat()
-    with _bookkeeping:
-        if (key := (status.st_dev, status.st_ino)) not in _raw_files:
-            _raw_files[key] = io.FileIO(path, "r+")
-        return _raw_files[key]
-
-
-class _Connection(sqlite3.Connection):
-    def close(self) -> None:
-        super().close()
-        with _bookkeeping:
-            _connections.discard(self)
-            while _raw_files and not _connections:
-                _raw_files.popitem()[1].close()
-
-
-_bookkeeping = threading.Lock()
-_connections = weakref.WeakSet[sqlite3.Connection]()
-_raw_files: dict[tuple[int, int], io.FileIO] = {}
+    query = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count"
+    (size,) = db.execute(f"{query}, pragma_freelist_count, pragma_page_size").fetchone()
+    disk, large = shutil.disk_usage(path.parent), size > VACUUM_IN_MEMORY
+    if disk.total and disk.free < 1.05 * size * (1 + large):
+        return False
+    try:
+        if large:
+            (folder,) = db.execute("SELECT quote(?)", (str(path.parent),)).fetchone()
+            db.execute(f"PRAGMA temp_store_directory = {folder}")
+            if db.execute("PRAGMA temp_store_directory").fetchone():  # a build may leave it out
+                db.execute("PRAGMA temp_store = FILE")
+        db.execute("VACUUM")
+    finally:
+        if large:
+            db.executescript("PRAGMA temp_store = MEMORY; PRAGMA temp_store_directory = '';")
+    return True

@@ -1,13 +1,13 @@
 """The SQLite file in the data folder: its transactions, also on a full disk, and erasing."""
 
 import contextlib
-import itertools
+import json
 import queue
 import sqlite3
 import threading
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,7 +15,6 @@ from facetrail.media.outputs import remove_leftovers
 from facetrail.media.store_files import LOG_FILE, STORE_FILE, note_store_in
 from facetrail.storage.connections import (
     UnusableStoreError,
-    catch_up,
     check_sqlite,
     checkpoint,
     connect,
@@ -23,15 +22,15 @@ from facetrail.storage.connections import (
     explained,
     keep_log_short,
     sqlite_uri,
-    tries,
     use_write_ahead_log,
+    vacuum,
 )
-from facetrail.storage.folder import create_file, keep_private
+from facetrail.storage.folder import SNAPSHOTS_FOLDER, create_file, keep_private
 from facetrail.storage.formats import FORMAT_VERSION, format_of, upgrade
 from facetrail.storage.reserve import Reserve
-from facetrail.storage.scrubbing import STRETCH, scrub_stretch
 
 ERASED_AT_ONCE = 100  # rows; the pages that they free pass through the log, so must fit the reserve
+AMONG = "IN (SELECT value FROM json_each(?))"
 _SCRUB_OWED = "scrub_owed"
 
 
@@ -51,7 +50,9 @@ class Contents(NamedTuple):
 
 
 def count_contents(db: sqlite3.Connection) -> Contents:
-    counts = (db.execute(f"SELECT count(*) FROM {table}") for table in Contents._fields)
+    current = db.execute("PRAGMA user_version").fetchone()[0] == FORMAT_VERSION
+    tables = ("enrolled", "gallery", *Contents._fields[2:]) if current else Contents._fields
+    counts = (db.execute(f"SELECT count(*) FROM {table}") for table in tables)
     return Contents(*(count.fetchone()[0] for count in counts))
 
 
@@ -69,6 +70,7 @@ class Database:
         self.path = folder.absolute() / STORE_FILE
         self._idle: queue.SimpleQueue[sqlite3.Connection] = queue.SimpleQueue()
         self._writing, self._reserve = _Writing(), Reserve(self.path.parent)
+        self._snapshots = self.path.with_name(SNAPSHOTS_FOLDER)
         self._opened = self._closed = False
         check_sqlite()
         note_store_in(self.path.parent)
@@ -117,23 +119,40 @@ class Database:
     def erasing(self) -> Iterator[contextlib.AbstractContextManager[sqlite3.Connection]]:
         """One transaction after another, each for `ERASED_AT_ONCE` rows. Others get their turn.
 
-        Call `scrub` afterwards. If that never ends, the next to open the store does it.
+        Call `scrub` afterwards.
         """
-        for _ in _taking_turns():
+        while True:
+            began = time.monotonic()
             yield self._erasing()
+            time.sleep(min(time.monotonic() - began, 1.0))  # SQLite has no queue for its lock
 
-    def scrub(self) -> None:
-        """Leave no trace of deleted rows in the files. It holds others up only for moments."""
-        owed = self.setting(_SCRUB_OWED)
-        # These connections cache no page that is scrubbed, so they cannot write an old one back.
-        with explained(self.path), contextlib.ExitStack() as stack:
-            db, other = (stack.enter_context(contextlib.closing(connect(self.path))) for _ in "12")
-            for turn in _taking_turns():
-                if not self._scrub_from(turn * STRETCH, db, other):
-                    break
-            empty_log(db, self.path)
-        with self.writing(erasing=True) as db:
-            db.execute("DELETE FROM settings WHERE key = ? AND value = ?", (_SCRUB_OWED, owed))
+    def scrub(self, *, only_if_owed: bool = False) -> bool:
+        """Leave no trace of what was erased in the files. False if that has to wait for room."""
+        owed, done = self.setting(_SCRUB_OWED), True
+        if only_if_owed and not owed:
+            return True
+        self.sweep()
+        with self._connection() as db:
+            try:
+                self._reserve.release()
+                empty_log(db, self.path)
+                done = not owed or vacuum(db, self.path)
+                empty_log(db, self.path)
+            finally:
+                self._reserve.take()
+        if owed and done:
+            with self.writing(erasing=True) as db:
+                db.execute("DELETE FROM settings WHERE key = ? AND value = ?", (_SCRUB_OWED, owed))
+        return done
+
+    def sweep(self) -> None:
+        """Delete the snapshots that a kill or a failed write has left without a row."""
+        with self.writing(erasing=True) as db:  # files are written under this lock only
+            known = {file for (file,) in db.execute("SELECT file FROM snapshots")}
+            self._unlink({file.name for file in self._snapshots.glob("*")} - known)
+
+    def disk_is_short(self) -> bool:
+        return self._reserve.disk_is_short()
 
     def setting(self, key: str) -> Any:
         """None if it was never set."""
@@ -171,15 +190,14 @@ class Database:
                 checkpoint(db, self.path)
         self._opened = True
         self._reserve.take()
-        if self.setting(_SCRUB_OWED):
-            with contextlib.suppress(OSError):  # it stays owed
-                self.scrub()
+        with contextlib.suppress(OSError):  # it stays owed
+            self.scrub(only_if_owed=True)
 
     @contextlib.contextmanager
     def _erasing(self) -> Iterator[sqlite3.Connection]:
         with self.writing(erasing=True) as db:
             yield db
-            self.set_setting(_SCRUB_OWED, uuid.uuid4().hex)
+            owe_scrub(db)
 
     @contextlib.contextmanager
     def _transaction(self, db: sqlite3.Connection, erasing: bool) -> Iterator[None]:
@@ -200,7 +218,9 @@ class Database:
             self._check_alive(db)
             if not borrows:
                 self._reserve.take()
+            erased = db.execute("DELETE FROM erased_files RETURNING file").fetchall()
             db.commit()
+            self._unlink(file for (file,) in erased)
             if not borrows:
                 keep_log_short(db, self.path)
         finally:
@@ -232,12 +252,10 @@ class Database:
         if not db.in_transaction:
             raise UnusableStoreError(self.path, sqlite3.SQLITE_IOERR)
 
-    def _scrub_from(self, start: int, db: sqlite3.Connection, other: sqlite3.Connection) -> bool:
-        for _ in tries(self.path):
-            with self._transaction(db, erasing=True):
-                if catch_up(other):  # or else someone still reads an older state
-                    return scrub_stretch(db, self.path, start)
-        raise AssertionError("the tries end with an error")
+    def _unlink(self, snapshots: Iterable[str]) -> None:
+        for name in snapshots:
+            with contextlib.suppress(OSError):  # the next sweep tries again
+                (self._snapshots / name).unlink()
 
     @contextlib.contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:
@@ -257,9 +275,11 @@ class Database:
                     self.close()
 
 
-def _taking_turns() -> Iterator[int]:
-    """Counts from 0, and rests as long as each turn took: SQLite has no queue for its lock."""
-    for turn in itertools.count():
-        began = time.monotonic()
-        yield turn
-        time.sleep(min(time.monotonic() - began, 1.0))
+def owe_scrub(db: sqlite3.Connection) -> None:
+    """If the caller's `scrub` never ends, the next to open the store does it."""
+    db.execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", (_SCRUB_OWED, uuid.uuid4().hex))
+
+
+def among(values: Iterable[object]) -> str:
+    """The parameter of `AMONG`."""
+    return json.dumps(list(values))

@@ -1,16 +1,19 @@
 """The data folder: which files it holds, and that only its owner can read them."""
 
 import contextlib
+import hashlib
 import threading
 from collections.abc import Iterator
 from pathlib import Path
 
 from facetrail.cameras.certificates import CERTIFICATES_FILE
 from facetrail.core.errors import StoreError
+from facetrail.media.outputs import sync
 from facetrail.media.store_files import LOG_FILE as LOG_FILE
 from facetrail.media.store_files import STORE_FILE as STORE_FILE
 from facetrail.media.store_files import STORE_FILES as STORE_FILES
 
+SNAPSHOTS_FOLDER = ".snapshots"  # hidden, so that no scan for photos or videos enters it
 RESERVE_FILE = "reserve"
 TOKEN_FILE = "serve-token"
 PREFERENCES_FILE = "window.json"
@@ -37,6 +40,18 @@ def create_file(path: Path) -> None:
     make_folder(path.parent)
     with _explained(path.parent), _creating, contextlib.suppress(FileExistsError):
         path.touch(0o600, exist_ok=False)
+
+
+def write_snapshot(folder: Path, visit: str, content: bytes) -> str:
+    """Under the store's write lock. Gives the file's name, which no other content has."""
+    name = hashlib.sha256(visit.encode() + content).hexdigest()[:32]
+    make_folder(folder / SNAPSHOTS_FOLDER)
+    with _explained(folder):
+        (path := folder / SNAPSHOTS_FOLDER / name).touch(0o600)
+        with path.open("r+b") as file:
+            file.write(content)
+            sync(file)
+    return name
 
 
 def keep_private(folder: Path) -> None:

@@ -37,6 +37,11 @@ def post(
     )
 
 
+def recall(db: sqlite3.Connection, visit: str) -> None:
+    """Take a visit's events out of the queue."""
+    db.execute("DELETE FROM outbox WHERE json_extract(payload, '$.visit') = ?", (visit,))
+
+
 def _with_names(event: Event, name: str | None, previous: str | None) -> Event:
     names = {"name": name, "previous_name": previous}
     return {key: names.get(key, value) for key, value in event.items()}
@@ -57,8 +62,8 @@ class Outbox:
             rows = db.execute(
                 """
                 SELECT id, time, payload,
-                    (SELECT name FROM people WHERE id = person_id),
-                    (SELECT name FROM people WHERE id = previous_person_id)
+                    (SELECT name FROM aliases WHERE alias = person_id),
+                    (SELECT name FROM aliases WHERE alias = previous_person_id)
                 FROM outbox WHERE destination = ? ORDER BY id LIMIT ?
                 """,
                 (destination, count),

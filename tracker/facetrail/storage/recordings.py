@@ -1,6 +1,5 @@
 """Which video files have been indexed, how far and how well."""
 
-import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +11,8 @@ from facetrail.media.fingerprints import (
     packet_checksums,
     sampled,
 )
-from facetrail.storage.database import ERASED_AT_ONCE, Database
+from facetrail.storage.database import AMONG, ERASED_AT_ONCE, Database, among
+from facetrail.storage.decisions import prune
 
 _SAME_SAMPLES = "fingerprint BETWEEN ? AND ?"
 
@@ -35,6 +35,8 @@ class Recording:
     analysis: bytes | None
     named_by: str | None
     """With `analysis`: what its stored clusters and sightings were made of."""
+    stale: bool
+    """Those lag behind its decisions or the gallery."""
     done: dict[int, str | None]
     """The numbers of the parts that are indexed, each with its problem if it had one."""
 
@@ -83,20 +85,22 @@ class Recordings:
         return self._count("sightings WHERE recording_id = ?", recording_id)
 
     def any_edited(self) -> bool:
-        return bool(self._count("(SELECT 1 FROM edits LIMIT 1)"))
+        return bool(self._count("(SELECT 1 FROM targets WHERE recording_id LIMIT 1)"))
 
-    def analysed(self, sightings: Iterable[int], tag: str) -> dict[int, int]:
-        """The recordings of those of these sightings whose timelines have this tag."""
-        with self._database.reading() as db:
-            rows = db.execute(
-                """
-                SELECT sightings.id, recording_id FROM json_each(?) CROSS JOIN sightings
-                ON sightings.id = value JOIN recordings ON recordings.id = recording_id
-                WHERE recipe LIKE ? || ' %' AND analysis NOT NULL
-                """,
-                (json.dumps([*sightings]), tag),
-            )
-            return dict(rows)
+    def stale(self) -> list[Recording]:
+        return self._select("stale AND analysis NOT NULL")
+
+    def judge_again(self, sightings: Iterable[int], tag: str) -> set[int]:
+        """Mark the timelines of these sightings that have this tag. Gives the sightings in them."""
+        query = f"""
+            SELECT sightings.id, recording_id FROM sightings JOIN recordings
+            ON recordings.id = recording_id WHERE sightings.id {AMONG}
+            AND recipe LIKE ? || ' %' AND analysis NOT NULL
+        """
+        with self._database.writing() as db:
+            found = dict(db.execute(query, (among(sightings), tag)))
+            db.execute(f"UPDATE recordings SET stale = 1 WHERE id {AMONG}", [among(found.values())])
+        return set(found)
 
     def begin(
         self,
@@ -149,30 +153,37 @@ class Recordings:
         with self._database.reading() as db:
             rows = db.execute("SELECT id, path FROM recordings").fetchall()
         gone = [key for key, path in rows if any(map(Path(path).is_relative_to, paths))]
-        theirs = "IN (SELECT value FROM json_each(?))"
         for transaction in self._database.erasing() if gone else ():
             with transaction as db:
                 # The parts go first: if this is interrupted, the files do not count as indexed.
-                values = [json.dumps(gone)]
-                db.execute(f"DELETE FROM recording_parts WHERE recording_id {theirs}", values)
+                values = [among(gone)]
+                db.execute(f"DELETE FROM recording_parts WHERE recording_id {AMONG}", values)
                 room = ERASED_AT_ONCE
                 for table in "sightings", "tracklets":
-                    batch = f"SELECT id FROM {table} WHERE recording_id {theirs} LIMIT {room}"
+                    batch = f"SELECT id FROM {table} WHERE recording_id {AMONG} LIMIT {room}"
                     room -= db.execute(
                         f"DELETE FROM {table} WHERE id IN ({batch})", values
                     ).rowcount
                 if room:
-                    db.execute(f"DELETE FROM recordings WHERE id {theirs}", values)
+                    db.execute(f"DELETE FROM recordings WHERE id {AMONG}", values)
+                    prune(db)
+                    db.execute("UPDATE revision SET number = number + 1")
                     break
         if gone:
             self._database.scrub()
         return len(gone)
 
     def _drop_parts(self, recording_id: int, first: int) -> None:
+        """Also those with erased faces: only these tell who is not to be stored in the new ones."""
         with self._database.writing() as db:
             for statement in (
-                "DELETE FROM recording_parts WHERE recording_id = :id AND number >= :first",
-                "DELETE FROM tracklets WHERE recording_id = :id AND part >= :first",
+                """
+                DELETE FROM recording_parts WHERE recording_id = :id AND (number >= :first
+                    OR number IN (SELECT part FROM tracklets WHERE recording_id = :id
+                        AND id NOT IN (SELECT tracklet_id FROM tracklet_faces)))
+                """,
+                "DELETE FROM tracklets WHERE recording_id = :id AND part NOT IN "
+                "(SELECT number FROM recording_parts WHERE recording_id = :id)",
                 "UPDATE recordings SET analysis = NULL, named_by = NULL WHERE id = :id",
             ):
                 db.execute(statement, {"id": recording_id, "first": first})
@@ -189,9 +200,9 @@ class Recordings:
                 key, path, fingerprint, count, replaced, first, packets, digest, *rest = row
                 footage = None if first is None else PacketDigest(first, packets, digest)
                 file = key, Path(path), fingerprint, count, bool(replaced), footage
-                grade, recipe, analysis, named_by = rest
+                grade, recipe, analysis, named_by, stale = rest
                 done = dict(db.execute(parts, (key,)))
-                found.append(Recording(*file, grade, recipe, analysis, named_by, done))
+                found.append(Recording(*file, grade, recipe, analysis, named_by, stale, done))
         return found
 
 

@@ -2,16 +2,20 @@
 
 The store remembers a trusted time, which runs on while the service does. A clock that is far ahead
 of it has jumped, or the machine was off for long, and nothing tells the two apart. So expiry goes
-by the trusted time until the new one has stood for some days of running.
+by the trusted time until the new one has stood for some days of running. Without a service, every
+program that opens the store does the same.
 """
 
+import contextlib
 import json
 import logging
 import math
 import time
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Self
 
+from facetrail.core.errors import StoreError
 from facetrail.core.times import DAY, iso_time
 from facetrail.storage.database import Database
 from facetrail.storage.outbox import Outbox
@@ -40,6 +44,10 @@ class Clock:
     """For how long it has."""
     since_set_back: float = 0.0
     """Whatever is dated in the future is at least this old."""
+    noted: float = 0.0
+    """What the clock read."""
+    uptime: tuple[str, float] | None = None
+    """`_uptime` then."""
 
     def advanced(self, now: float, ran: float, period: float) -> Self:
         """After `ran` more seconds of running, the clock reads `now`."""
@@ -56,7 +64,7 @@ class Clock:
         else:  # a further jump waits its turn, so a machine that is often off still catches up
             claimed = min(claimed, now)
         age = 0.0 if set_back else self.since_set_back + ran
-        return replace(self, trusted=trusted, claimed=claimed, stood=stood, since_set_back=age)
+        return type(self)(trusted, claimed, stood, age, now, _uptime())
 
 
 class Retention:
@@ -73,7 +81,7 @@ class Retention:
         """Waiting events that were too old or too many."""
         self._database, self._keep_days = database, keep_days
         self._sightings, self._outbox = Sightings(database), Outbox(database)
-        self._footage, self._footage_mb = Snapshots(database), footage_mb
+        self._snapshots, self._footage_mb = Snapshots(database), footage_mb
         self._footage_warning = "", -math.inf
         self._stated_days: float | None = None
         self._saved_at = time.monotonic()
@@ -87,7 +95,7 @@ class Retention:
         return text if time.monotonic() - when < WARNING_PAUSE else None
 
     def make_room(self) -> None:
-        if dropped := self._footage.make_room(self._footage_mb * 1e6):
+        if dropped := self._snapshots.make_room(self._footage_mb * 1e6):
             what = "clips and scenes" if dropped[Kind.SCENE] else "clips"
             self.warn_of_footage(
                 f"the oldest {what} are dropped, to stay within max_footage_mb = "
@@ -146,9 +154,47 @@ class Retention:
         return clock
 
     def _stored(self) -> Clock:
-        if saved := self._database.setting(SETTING):
-            return Clock(**json.loads(str(saved)))
-        return Clock(min(self._last_seen, _last_seen(self._database)))  # a restore may be older
+        return _stored(self._database, self._last_seen)
+
+
+def expire(database: Database) -> None:
+    """For a program that has just opened the store. A running service leaves it nothing to do."""
+    now, sightings, before = time.time(), Sightings(database), _stored(database, math.inf)
+    period, idle = sightings.keep_days() * DAY, now - before.noted
+    if abs(idle) < SMALL_STEP or period == math.inf or not sightings.any_before(math.inf):
+        return
+    uptime = _uptime()
+    if uptime and before.uptime and uptime[0] == before.uptime[0]:
+        ran = uptime[1] - before.uptime[1]  # the machine has run all the while, and has counted
+    else:
+        ran = 0.0 if before.claimed is None else min(max(idle, 0.0), PROBATION)
+    clock = before.advanced(now, ran, period)
+    with contextlib.suppress(StoreError):  # the next program tries again
+        while sightings.purge(clock.trusted):
+            pass
+        Outbox(database).trim(clock.trusted - period)
+        database.set_setting(SETTING, json.dumps(asdict(clock)))
+    if clock.claimed is not None and sightings.any_before(now - period):
+        log.warning(
+            "The store was not in use for %.0f days, or the clock is wrong. Expired sightings are "
+            "erased once the date has held for %.1f more days.",
+            (now - clock.trusted) / DAY,
+            (min(PROBATION, period) - clock.stood) / DAY,
+        )
+
+
+def _stored(database: Database, at_most: float) -> Clock:
+    if saved := database.setting(SETTING):
+        return Clock(**json.loads(str(saved)))
+    return Clock(min(at_most, _last_seen(database)))  # a restore may be older
+
+
+def _uptime() -> tuple[str, float] | None:
+    """On Linux: which start of the machine this is, and the seconds since, whatever the clock."""
+    with contextlib.suppress(OSError):
+        start = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        return start, float(Path("/proc/uptime").read_text().split()[0])
+    return None
 
 
 def _last_seen(database: Database) -> float:

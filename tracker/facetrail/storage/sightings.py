@@ -10,13 +10,14 @@ from facetrail.core.errors import InputError
 from facetrail.core.faces import FaceView
 from facetrail.core.names import name_key
 from facetrail.core.times import DAY, iso_time
-from facetrail.storage import snapshots
-from facetrail.storage.database import ERASED_AT_ONCE, Database
-from facetrail.storage.gallery import person_id
-from facetrail.storage.timelines import edit_sighting, erase_sightings
+from facetrail.storage.database import AMONG, ERASED_AT_ONCE, Database, among
+from facetrail.storage.erasing import erase_sightings
+from facetrail.storage.people import person_id
+from facetrail.storage.photos import Origin
 from facetrail.storage.views import pack_view, unpack_view
 
 DEFAULT_KEEP_DAYS = 30.0
+STORE_STRANGERS = "store_strangers"  # a setting: what the service was last told
 BATCH = 500  # rows read in one transaction, so that none is held for long
 
 
@@ -53,7 +54,8 @@ class Sighting:
 
 
 _SELECT = """
-    SELECT sightings.id, visit, source, started, ended, name, score, recording_id
+    SELECT sightings.id, visit, source, started, ended, name, iif(decided, NULL, score),
+        recording_id
     FROM sightings LEFT JOIN people ON people.id = person_id
 """
 
@@ -145,46 +147,40 @@ class Sightings:
             raise NoSightingError(f"there is no picture of sighting {sighting_id}")
         return unpack_view(row[0])
 
-    def ids_of(self, visits: Iterable[str]) -> list[int]:
-        """Of those of these visits that are stored."""
+    def origin(self, sighting_id: int) -> Origin:
+        """Of a photo that is made of its view."""
+        query = (
+            "SELECT recording_id, portrait FROM sightings JOIN sighting_boxes ON sighting_id = id"
+        )
         with self._database.reading() as db:
-            query = "SELECT id FROM sightings WHERE visit = ?"
-            return [key for visit in visits for (key,) in db.execute(query, (visit,))]
-
-    def correct(self, sighting_id: int, name: str | None) -> None:
-        """Take the user's word on who it was. A visit that goes on cannot undo it."""
-        with self._database.writing() as db:
-            before = self.get(sighting_id).name
-            db.execute(
-                "UPDATE sightings SET person_id = ?, score = NULL, corrected = 1 WHERE id = ?",
-                (person_id(db, name), sighting_id),
-            )
-            kind = "name" if name else "not this person"
-            edit_sighting(db, sighting_id, kind, person_id(db, name or before), None)
+            place = db.execute(f"{query} WHERE id = ? AND portrait NOT NULL", (sighting_id,))
+            return Origin(f"sighting {sighting_id}", sighting_id, *(place.fetchone() or ()))
 
     def count(self, name: str) -> int:
         with self._database.reading() as db:
             query = "SELECT count(*) FROM sightings WHERE person_id = ?"
             return int(db.execute(query, (person_id(db, name),)).fetchone()[0])
 
-    def recognised(self, person: int) -> list[int]:
+    def recognised(self, name: str) -> list[int]:
         """The person's sightings that the user has not named."""
         with self._database.reading() as db:
-            query = "SELECT id FROM sightings WHERE person_id = ? AND NOT corrected"
-            return [key for (key,) in db.execute(query, (person,))]
+            query = "SELECT id FROM sightings WHERE person_id = ? AND NOT decided"
+            return [key for (key,) in db.execute(query, (person_id(db, name),))]
 
-    def unname(self, ids: Sequence[int], *, erase: bool = False) -> None:
-        """Make them unknown again, or erase them. Those that the user has named stay."""
-        change = "DELETE FROM sightings" if erase else "UPDATE sightings SET person_id = NULL"
-        for start in range(0, len(ids), ERASED_AT_ONCE):
-            with self._database.writing() as db:
-                batch = [(key,) for key in ids[start : start + ERASED_AT_ONCE]]
-                db.executemany(f"{change} WHERE id = ? AND NOT corrected", batch)
+    def drop_strangers(self, ids: Sequence[int]) -> None:
+        """If cameras are to store none: erase those of these that have no name."""
+        query = (
+            f"SELECT id FROM sightings WHERE id {AMONG} AND ifnull(person_id, recording_id) IS NULL"
+        )
+        if ids and self._database.setting(STORE_STRANGERS) == 0:
+            with self._database.writing(erasing=True) as db:
+                erase_sightings(db, [key for (key,) in db.execute(query, [among(ids)]).fetchall()])
 
-    def remove(self, sighting_id: int) -> None:
-        """If its visit is still going on, the rest of that is not stored either."""
-        with self._database.writing(erasing=True) as db:
-            erase_sightings(db, [self.get(sighting_id).id])
+    def any_before(self, time: float) -> bool:
+        """Whether a camera's sighting began before this."""
+        with self._database.reading() as db:
+            query = "SELECT 1 FROM sightings WHERE recording_id IS NULL AND started < ?"
+            return bool(db.execute(query, (time,)).fetchone())
 
     def keep_days(self, changed: float | None = None) -> float:
         """How long sightings are kept. A changed period holds for later runs too."""
@@ -215,8 +211,6 @@ class Sightings:
             return False
         with self._database.writing(erasing=True) as db:
             self.keep_days(keep_days)
-            if snapshots.erase_some(db, [key for (key,) in expired(db)]):
-                return True
             erased = db.executemany("DELETE FROM sightings WHERE id = ?", expired(db))
             return erased.rowcount == ERASED_AT_ONCE
 
@@ -230,52 +224,29 @@ def put_sighting(
     visit: str,
     camera: str,
     span: tuple[float, float],
-    person: int | None,
-    score: float | None,
-    view: FaceView | None,
-) -> None:
-    """Add or update, in the caller's transaction. Without a view, the last one stays."""
-    db.execute(
-        "INSERT OR IGNORE INTO sighting_former_names SELECT id, person_id FROM sightings "
-        "WHERE visit = ? AND person_id NOT NULL AND person_id IS NOT ? AND NOT corrected",
-        (visit, person),
-    )
-    values = (*span, person, score, visit)
+    score: float | None = None,
+    view: FaceView | None = None,
+    others: Iterable[FaceView] = (),
+) -> int:
+    """Add or update a camera's, in the caller's transaction. Without a view, the last one stays."""
     # An upsert would use up an id at every update, and search packs sightings by their ids.
-    row = db.execute(
-        """
-        UPDATE sightings SET started = ?, ended = ?,
-            person_id = iif(corrected, person_id, ?), score = iif(corrected, score, ?)
-        WHERE visit = ? RETURNING id, corrected
-        """,
-        values,
-    ).fetchone()
-    insert = """
-        INSERT INTO sightings (started, ended, person_id, score, visit, source)
-        VALUES (?, ?, ?, ?, ?, ?) RETURNING id, corrected
-    """
-    sighting, corrected = row or db.execute(insert, (*values, camera)).fetchone()
-    if view is not None and not corrected:  # the user's word is about the view that they saw
-        packed = pack_view(view, exact=False)
-        db.execute("INSERT OR REPLACE INTO sighting_views VALUES (?, ?)", (sighting, packed))
-
-
-def stored_person(db: sqlite3.Connection, visit: str) -> int | None:
-    row = db.execute("SELECT person_id FROM sightings WHERE visit = ?", (visit,)).fetchone()
-    return row[0] if row else None
-
-
-def is_stored(db: sqlite3.Connection, visit: str) -> bool:
-    return bool(db.execute("SELECT 1 FROM sightings WHERE visit = ?", (visit,)).fetchone())
-
-
-def put_other_views(db: sqlite3.Connection, visit: str, views: Iterable[FaceView]) -> None:
-    db.executemany(
-        "INSERT INTO sighting_other_views "
-        "SELECT id, ? FROM sightings WHERE visit = ? AND NOT corrected",
-        [(pack_view(view, exact=False), visit) for view in views],
+    update = "UPDATE sightings SET (started, ended, score) = (?, ?, ?) WHERE visit = ?"
+    insert = "INSERT INTO sightings (started, ended, score, visit, source) VALUES (?, ?, ?, ?, ?)"
+    sighting, decided = (
+        db.execute(f"{update} RETURNING id, decided", (*span, score, visit)).fetchone()
+        or db.execute(f"{insert} RETURNING id, decided", (*span, score, visit, camera)).fetchone()
     )
+    if not decided:  # the user's word is about the view that they saw
+        for table, views in ("views", [view] if view else []), ("other_views", others):
+            packed = [(sighting, pack_view(each, exact=False)) for each in views]
+            db.executemany(f"INSERT OR REPLACE INTO sighting_{table} VALUES (?, ?)", packed)
+    return int(sighting)
+
+
+def sighting_of(db: sqlite3.Connection, visit: str) -> int | None:
+    row = db.execute("SELECT id FROM sightings WHERE visit = ?", (visit,)).fetchone()
+    return int(row[0]) if row else None
 
 
 def drop_sighting(db: sqlite3.Connection, visit: str) -> None:
-    db.execute("DELETE FROM sightings WHERE visit = ? AND NOT corrected", (visit,))
+    db.execute("DELETE FROM sightings WHERE visit = ? AND NOT decided", (visit,))

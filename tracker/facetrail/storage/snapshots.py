@@ -1,23 +1,21 @@
-"""Scenes and clips of visits. They are rows of the store, so none can be left behind as a file.
+"""Scenes and clips of visits. Each is a file, which lives as long as its row in the store.
 
 They show bystanders too. So one is stored only while everyone in it has a sighting, and a trigger
 erases it with the first of those sightings that goes.
 """
 
-import json
-import math
+import contextlib
 import shutil
-import sqlite3
 from collections import Counter
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from facetrail.storage.database import Database
+from facetrail.core.errors import StoreError
+from facetrail.storage.database import AMONG, ERASED_AT_ONCE, Database, among
+from facetrail.storage.folder import SNAPSHOTS_FOLDER, write_snapshot
 
 LONGEST = 200.0  # s of one clip; the trigger looks no further
-ERASED_BYTES = 8_000_000  # in one transaction, or else one row: its log must fit the reserve
-FREE_SHARE, MOST_FREE = 0.05, 10**9  # of the disk, and bytes, that footage leaves to others
+FREE_SHARE, MOST_FREE = 0.05, 10**9  # of the disk, and bytes, that snapshots leave to others
 
 
 class Kind(StrEnum):
@@ -37,41 +35,45 @@ class Snapshot:
     content: bytes = field(repr=False)
 
 
-def put(db: sqlite3.Connection, visit: str, footage: Snapshot, epoch: float) -> None:
-    """In the caller's transaction, in place of the visit's last. `epoch` is added to its times."""
-    query = "SELECT count(*) FROM sightings WHERE visit IN (SELECT value FROM json_each(?))"
-    if db.execute(query, (json.dumps([*footage.shows]),)).fetchone()[0] == len(footage.shows):
-        span, content = (footage.started + epoch, footage.ended + epoch), footage.content
-        db.execute(
-            "INSERT OR REPLACE INTO footage "
-            "SELECT NULL, id, ?, source, ?, ?, ?, ? FROM sightings WHERE visit = ?",
-            (footage.kind, *span, len(content), content, visit),
-        )
-
-
-def erase_some(db: sqlite3.Connection, sightings: Sequence[int]) -> bool:
-    """Call it before these sightings are erased, until it says that nothing more showed them."""
-    query = "SELECT DISTINCT id, size FROM footage_showing WHERE shown IN "
-    rows = db.execute(f"{query} (SELECT value FROM json_each(?))", (json.dumps(sightings),))
-    return bool(_erase(db, rows.fetchall(), ERASED_BYTES))
-
-
 class Snapshots:
     """Any thread may call."""
 
     def __init__(self, database: Database) -> None:
-        self._database = database
+        self._database, self._folder = database, database.path.parent
+
+    def put(self, visit: str, snapshot: Snapshot, epoch: float) -> None:
+        """In place of the visit's last. `epoch` is added to its times."""
+        with self._database.writing() as db:
+            query = f"SELECT count(*) FROM sightings WHERE visit {AMONG}"
+            if db.execute(query, [among(snapshot.shows)]).fetchone()[0] < len(snapshot.shows):
+                return
+            if self._database.disk_is_short():
+                raise StoreError("the disk is full")
+            file, own = (
+                write_snapshot(self._folder, visit, snapshot.content),
+                "FROM sightings WHERE visit = ?",
+            )
+            query = f"DELETE FROM snapshots WHERE sighting_id = (SELECT id {own})"
+            db.execute(f"{query} AND kind = ?", (visit, snapshot.kind))
+            db.execute("DELETE FROM erased_files WHERE file = ?", (file,))
+            span = snapshot.started + epoch, snapshot.ended + epoch
+            db.execute(
+                f"INSERT INTO snapshots SELECT NULL, id, ?, source, ?, ?, ?, ? {own}",
+                (snapshot.kind, *span, len(snapshot.content), file, visit),
+            )
 
     def get(self, sighting_id: int, kind: Kind) -> bytes | None:
-        with self._database.reading() as db:
-            query = "SELECT content FROM footage WHERE sighting_id = ? AND kind = ?"
-            row = db.execute(query, (sighting_id, kind)).fetchone()
-        return bytes(row[0]) if row else None
+        query = "SELECT file FROM snapshots WHERE sighting_id = ? AND kind = ?"
+        for _ in range(2):  # a better scene may just have replaced it
+            with self._database.reading() as db, contextlib.suppress(FileNotFoundError):
+                row = db.execute(query, (sighting_id, kind)).fetchone()
+                return (self._folder / SNAPSHOTS_FOLDER / row[0]).read_bytes() if row else None
+        return None
 
     def latest_scene(self, camera: str) -> tuple[int, int] | None:
         """A number that changes with the scene, and its sighting's id."""
         query = """
-            SELECT id, sighting_id FROM footage WHERE source = ? AND +kind = 'scene'
+            SELECT id, sighting_id FROM snapshots WHERE source = ? AND +kind = 'scene'
             ORDER BY started DESC LIMIT 1
         """
         with self._database.reading() as db:
@@ -80,38 +82,17 @@ class Snapshots:
 
     def make_room(self, limit: float) -> Counter[Kind]:
         """Drop clips and then scenes, oldest first, until the rest fits the limit and the disk."""
-        dropped, excess = Counter[Kind](), self._excess(limit)
-        query = "SELECT id, size FROM footage WHERE kind = ? ORDER BY started LIMIT 100"
-        for kind in Kind:
-            while excess > 0:
-                with self._database.reading() as db:
-                    if not (rows := db.execute(query, (kind,)).fetchall()):
-                        break
-                with self._database.writing(erasing=True) as db:
-                    sizes = _erase(db, rows, ERASED_BYTES, excess)
-                dropped[kind], excess = dropped[kind] + len(sizes), excess - sum(sizes)
-        return dropped
-
-    def _excess(self, limit: float) -> float:
         with self._database.reading() as db:
-            used, reusable = db.execute(
-                "SELECT (SELECT total(size) FROM footage), freelist_count * page_size "
-                "FROM pragma_freelist_count, pragma_page_size"
-            ).fetchone()
-        disk = shutil.disk_usage(self._database.path.parent)
-        # The file never shrinks, but its free pages are as good to us as free blocks.
-        short = min(FREE_SHARE * disk.total, MOST_FREE) - disk.free - reusable
-        return float(max(used - limit, short) if disk.total else used - limit)
-
-
-def _erase(
-    db: sqlite3.Connection, rows: Iterable[tuple[int, int]], most: float, enough: float = math.inf
-) -> list[int]:
-    """The first of these ids, and more up to `most` bytes. Returns their sizes."""
-    sizes: list[int] = []
-    for key, size in rows:
-        if sizes and (sum(sizes) + size > most or sum(sizes) >= enough):
-            break
-        db.execute("DELETE FROM footage WHERE id = ?", (key,))
-        sizes.append(size)
-    return sizes
+            (used,) = db.execute("SELECT total(size) FROM snapshots").fetchone()
+        disk, dropped = shutil.disk_usage(self._folder), Counter[Kind]()
+        excess = min(max(used - limit, min(FREE_SHARE * disk.total, MOST_FREE) - disk.free), used)
+        query = "SELECT id, kind, size FROM snapshots ORDER BY kind, started LIMIT ?"
+        while excess > 0:
+            with self._database.writing(erasing=True) as db:
+                if not (rows := db.execute(query, (ERASED_AT_ONCE,)).fetchall()):
+                    break
+                for key, kind, size in rows:
+                    if excess > 0:
+                        db.execute("DELETE FROM snapshots WHERE id = ?", (key,))
+                        dropped[Kind(kind)], excess = dropped[Kind(kind)] + 1, excess - size
+        return dropped

@@ -1,6 +1,5 @@
-"""The sightings that have no name: which visitor each belongs to, and how they get a name."""
+"""The sightings that have no name: which visitor each belongs to."""
 
-import json
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
@@ -92,34 +91,3 @@ class Strangers:
         with self._database.reading() as db:
             query = "SELECT sighting_id FROM sighting_visitors WHERE visitor = ? AND shown"
             return [sighting for (sighting,) in db.execute(query, (visitor,))]
-
-    def nameable(self, ids: Iterable[int]) -> set[int]:
-        """Of these sightings, the finished ones with no name, and no word of the user's on it."""
-        with self._database.reading() as db:
-            rows = db.execute(
-                "SELECT sightings.id FROM json_each(?) CROSS JOIN sightings "
-                "ON sightings.id = value "
-                f"WHERE person_id IS NULL AND NOT corrected AND {_FINISHED}",
-                (json.dumps(list(ids)),),
-            )
-            return {sighting for (sighting,) in rows}
-
-    def recognise(self, person_id: int, scores: Mapping[int, float]) -> int:
-        """Name sightings in this order, but none that was seen beside the person. Counts them."""
-        with self._database.writing() as db:
-            return db.executemany(
-                """
-                UPDATE sightings AS this SET person_id = ?1, score = ?3
-                WHERE id = ?2 AND person_id IS NULL AND NOT corrected
-                AND EXISTS (SELECT 1 FROM people WHERE id = ?1)
-                AND NOT EXISTS (
-                    SELECT 1 FROM (
-                        SELECT ended FROM sightings
-                        WHERE person_id = ?1 AND source = this.source AND started <= this.ended
-                        AND +recording_id IS this.recording_id
-                        ORDER BY started DESC LIMIT 1
-                    ) WHERE ended >= this.started
-                )
-                """,
-                [(person_id, sighting, score) for sighting, score in scores.items()],
-            ).rowcount

@@ -1,13 +1,15 @@
-"""A recording's timeline as rows: tracklets, cached clusters, edits, and sightings made of them.
+"""A recording's timeline as rows: tracklets, ids, decisions, and sightings made of them.
 
-`history.packing` reads and writes the blobs. All of it runs in the caller's transaction.
+`library.packing` reads and writes the blobs. All of it runs in the caller's transaction.
 """
 
 import sqlite3
-import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
+
+from facetrail.storage import names
+from facetrail.storage.database import AMONG, among
 
 
 class StoredTracklet(NamedTuple):
@@ -15,22 +17,29 @@ class StoredTracklet(NamedTuple):
     track: bytes
     face: bytes | None
     """None once it has been erased."""
+    subject: int
+    """0 until it has been given an id."""
 
 
 class Membership(NamedTuple):
-    """Of one tracklet in a cluster."""
+    """Of one tracklet: its id in the timeline, and its cluster with what that was recognised by."""
 
+    subject: int
     cluster: int
-    name: str | None
+    photo_id: int | None
     score: float | None
+    name: str | None = None
+    """Whose the photo is. It is read, and not stored."""
 
 
-class StoredEdit(NamedTuple):
-    id: str
+class StoredTarget(NamedTuple):
+    id: int
+    decision_id: str
     undone: bool
-    kind: str
-    anchors: bytes
+    verb: str
     name: str | None
+    subject: int
+    boxes: bytes
 
 
 class OldSighting(NamedTuple):
@@ -38,7 +47,7 @@ class OldSighting(NamedTuple):
     started: float
     ended: float
     name: str | None
-    corrected: bool
+    decided: bool
     boxes: bytes | None
     """None if it was stored in format 1."""
     vector: bytes | None
@@ -50,9 +59,11 @@ class NewSighting:
 
     started: float
     ended: float
-    person_id: int | None
     score: float | None
-    corrected: bool
+    photo_id: int | None
+    """By which it was recognised."""
+    target_id: int | None
+    """The user's word that settles it."""
     boxes: bytes
     tracklets: Sequence[int]
     """Their rows' ids."""
@@ -75,8 +86,12 @@ class TimelineRows:
         return dict(self._all(f"{query} AND frames NOT NULL"))
 
     def tracklets(self) -> Iterator[StoredTracklet]:
-        query = "SELECT part, track, face FROM tracklets LEFT JOIN tracklet_faces"
-        query += " ON tracklet_id = id WHERE recording_id = ? ORDER BY part, id"
+        query = """
+            SELECT part, track, face, ifnull(subject, 0) FROM tracklets
+            LEFT JOIN tracklet_faces AS faces ON faces.tracklet_id = id
+            LEFT JOIN tracklet_identities AS given ON given.tracklet_id = id
+            WHERE recording_id = ? ORDER BY part, id
+        """
         return map(StoredTracklet._make, self._db.execute(query, (self._id,)))
 
     def tracklet_ids(self) -> list[int]:
@@ -99,69 +114,70 @@ class TimelineRows:
             self._db.execute("INSERT INTO tracklet_faces VALUES (?, ?)", (key, face))
         self.note_shown(None, None)
 
-    def erase_faces(self, tracklets: Iterable[int]) -> None:
-        query = "DELETE FROM tracklet_faces WHERE tracklet_id = ?"
-        self._db.executemany(query, [(key,) for key in tracklets])
+    def erase_faces(self, tracklets: Iterable[int]) -> bool:
+        """Says whether any was still there."""
+        query = f"DELETE FROM tracklet_faces WHERE tracklet_id {AMONG}"
+        return bool(self._db.execute(query, [among(tracklets)]).rowcount)
 
-    def memberships(self) -> list[Membership]:
-        """In the order of `tracklets`. One whose person has been forgotten is on its own."""
+    def count_faces(self) -> int:
+        query = "SELECT count(*) FROM tracklets JOIN tracklet_faces ON tracklet_id = id"
+        return int(self._all(f"{query} WHERE recording_id = ?")[0][0])
+
+    def memberships(self) -> dict[int, Membership]:
+        """By the ids of the tracklets that have one."""
         rows = self._all(
             """
-            SELECT ifnull(cluster, -tracklets.id), name, score FROM tracklets
-            LEFT JOIN tracklet_clusters ON tracklet_id = tracklets.id
-            LEFT JOIN people ON people.id = person_id
-            WHERE recording_id = ? ORDER BY part, tracklets.id
+            SELECT tracklet_id, subject, cluster, photo_id, score, (SELECT name FROM gallery
+                JOIN people ON people.id = person_id
+                WHERE gallery.id = photo_id AND NOT counter_example)
+            FROM tracklets JOIN tracklet_identities ON tracklet_id = id WHERE recording_id = ?
             """
         )
-        return [Membership(*row) for row in rows]
+        return {row[0]: Membership(*row[1:]) for row in rows}
 
-    def put_clusters(self, rows: Iterable[tuple[int, int, int | None, float | None]]) -> None:
-        """Each is a tracklet's id, its cluster, and that one's person and score."""
-        self._db.executemany("INSERT OR REPLACE INTO tracklet_clusters VALUES (?, ?, ?, ?)", rows)
+    def put_memberships(self, rows: Mapping[int, Membership]) -> None:
+        self._db.executemany(
+            "INSERT OR REPLACE INTO tracklet_identities "
+            "VALUES (?, ?, ?, (SELECT id FROM photos WHERE id = ?), ?)",
+            [(key, *membership[:4]) for key, membership in rows.items()],
+        )
 
-    def note_shown(self, analysis: bytes | None, named_by: str | None) -> None:
-        query = "UPDATE recordings SET analysis = ?2, named_by = ?3 WHERE id = ?1"
-        self._all(query, analysis, named_by)
+    def note_shown(self, analysis: bytes | None, named_by: str | None, stale: bool = False) -> None:
+        query = "UPDATE recordings SET analysis = ?2, named_by = ?3, stale = ?4 WHERE id = ?1"
+        self._all(query, analysis, named_by, stale)
 
-    def edits(self) -> list[StoredEdit]:
+    def targets(self) -> list[StoredTarget]:
         rows = self._all(
             """
-            SELECT edits.id, undone, kind, anchors, ifnull(people.name, edits.name)
-            FROM edits LEFT JOIN people ON people.id = person_id
-            WHERE recording_id = ? ORDER BY position
+            SELECT targets.id, decision_id, undone, verb, name, subject, boxes FROM targets
+            JOIN decisions ON decisions.id = decision_id
+            LEFT JOIN aliases ON alias = targets.person_id
+            WHERE recording_id = ? ORDER BY targets.id
             """
         )
-        return [StoredEdit(*row) for row in rows]
+        return [StoredTarget(*row) for row in rows]
 
-    def add_edit(self, edit: StoredEdit, person: int | None, lesson: str | None = None) -> None:
-        """After all others. Without a person, its name is kept as text."""
-        self._all(
+    def unanchored(self) -> dict[int, str]:
+        """Each sighting without boxes that the user has decided on, with the last decision."""
+        rows = self._all(
             """
-            INSERT INTO edits SELECT ?2, ?1, ifnull(max(position), 0) + 1, ?3, ?4, ?5,
-                iif(?7 IS NULL, ?6, NULL), ?7, ?8 FROM edits WHERE recording_id = ?1
-            """,
-            *(*edit, person, lesson),
+            SELECT sightings.id, decision_id, max(targets.id) FROM sightings
+            JOIN target_sightings AS own ON own.sighting_id = sightings.id
+            JOIN targets ON targets.id = target_id AND targets.recording_id IS NULL
+            WHERE sightings.recording_id = ? AND decided
+            AND sightings.id NOT IN (SELECT sighting_id FROM sighting_boxes) GROUP BY sightings.id
+            """
         )
+        return {sighting: decision for sighting, decision, _ in rows}
 
-    def remove_edit(self, edit_id: str) -> str | None:
-        """Gives the lesson that it was part of."""
-        query = "DELETE FROM edits WHERE recording_id = ? AND id = ? RETURNING lesson_id"
-        return next((lesson for (lesson,) in self._all(query, edit_id)), None)
-
-    def erased_boxes(self) -> list[bytes]:
-        return [b for (b,) in self._all("SELECT boxes FROM erased_boxes WHERE recording_id = ?")]
-
-    def taught_photos(self) -> list[tuple[int, str, bytes]]:
-        """Those that were enrolled from this video: the id, the person's name and the box."""
-        return self._all(
-            "SELECT photos.id, name, anchor FROM photos JOIN people ON people.id = person_id "
-            "WHERE recording_id = ? AND NOT counter_example"
-        )
+    def anchor(self, sighting: int, boxes: bytes) -> None:
+        """Give boxes to a sighting of format 1."""
+        self._db.execute("INSERT INTO sighting_boxes VALUES (?, ?, NULL)", (sighting, boxes))
 
     def sightings(self, tag: str) -> list[OldSighting]:
         rows = self._all(
             """
-            SELECT sightings.id, started, ended, name, corrected, boxes,
+            SELECT sightings.id, started, ended, name, decided, boxes,
                 (SELECT vector FROM sighting_vectors WHERE sighting_id = sightings.id AND tag = ?2)
             FROM sightings LEFT JOIN people ON people.id = person_id
             LEFT JOIN sighting_boxes ON sighting_id = sightings.id WHERE recording_id = ?1
@@ -170,19 +186,23 @@ class TimelineRows:
         )
         return [OldSighting(*row) for row in rows]
 
-    def put_sighting(self, old: OldSighting | None, new: NewSighting, tag: str) -> None:
-        """Add it, or put it in an old one's place, which keeps its id."""
-        db, values = self._db, (new.started, new.ended, new.person_id, new.score, new.corrected)
-        columns = "started, ended, person_id, score, corrected"
+    def put_sighting(
+        self, old: OldSighting | None, new: NewSighting, tag: str, *, judged: bool
+    ) -> None:
+        """Add it, or put it in an old one's place, which keeps its id.
+
+        Unless it has been `judged` just now, what other models have found of it stays.
+        """
+        db, values, columns = self._db, (new.started, new.ended, new.score), "started, ended, score"
         if old:
             key = old.id
-            query = f"UPDATE sightings SET ({columns}) = (?, ?, ?, ?, ?) WHERE id = ?"
+            query = f"UPDATE sightings SET ({columns}) = (?, ?, ?) WHERE id = ?"
             db.execute(query, (*values, key))
         else:
             ((key,),) = self._all(
                 f"""
                 INSERT INTO sightings (recording_id, source, visit, {columns})
-                SELECT id, path, lower(hex(randomblob(16))), ?2, ?3, ?4, ?5, ?6
+                SELECT id, path, lower(hex(randomblob(16))), ?2, ?3, ?4
                 FROM recordings WHERE id = ?1 RETURNING id
                 """,
                 *values,
@@ -204,32 +224,18 @@ class TimelineRows:
             if views and new.vector:
                 db.execute("INSERT INTO sighting_vectors VALUES (?, ?, ?)", (key, tag, new.vector))
         db.executemany(query, [(key, tracklet) for tracklet in new.tracklets])
+        db.execute("DELETE FROM target_sightings WHERE sighting_id = ?", (key,))
+        if new.target_id:
+            db.execute("INSERT INTO target_sightings VALUES (?, ?)", (key, new.target_id))
+        if judged:
+            db.execute("DELETE FROM matches WHERE sighting_id = ?", (key,))
+        if new.photo_id and (judged or not old):
+            match = names.PhotoMatch(new.photo_id, new.score)
+            names.put_matches(db, {key: match}, names.Evidence.TRACK)
+        names.derive(db, [key])
 
     def drop_sightings(self, ids: Iterable[int]) -> None:
         self._db.executemany("DELETE FROM sightings WHERE id = ?", [(key,) for key in ids])
 
     def _all(self, query: str, *values: object) -> list[Any]:
         return self._db.execute(query, (self._id, *values)).fetchall()
-
-
-def edit_sighting(
-    db: sqlite3.Connection, sighting: int, kind: str, person: int | None, lesson: str | None
-) -> None:
-    """The user's word on a recording's sighting is an edit of its timeline."""
-    query = "SELECT recording_id, boxes FROM sightings JOIN sighting_boxes ON sighting_id = id"
-    for recording, boxes in db.execute(f"{query} WHERE id = ?", (sighting,)).fetchall():
-        edit = StoredEdit(uuid.uuid4().hex, False, kind, boxes, None)
-        TimelineRows(db, recording).add_edit(edit, person, lesson)
-
-
-def erase_sightings(db: sqlite3.Connection, ids: Sequence[int]) -> None:
-    """For good: neither the rest of a visit nor a new analysis of its file brings one back."""
-    for statement in (
-        "DELETE FROM open_visits WHERE visit = (SELECT visit FROM sightings WHERE id = ?)",
-        "INSERT INTO erased_boxes SELECT recording_id, boxes FROM sightings "
-        "JOIN sighting_boxes ON sighting_id = id WHERE id = ?",
-        "DELETE FROM tracklet_faces WHERE tracklet_id IN "
-        "(SELECT tracklet_id FROM sighting_tracklets WHERE sighting_id = ?)",
-        "DELETE FROM sightings WHERE id = ?",
-    ):
-        db.executemany(statement, [(key,) for key in ids])

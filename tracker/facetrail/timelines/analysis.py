@@ -1,6 +1,6 @@
 """What one pass over a video found: its tracklets, with their boxes, templates and pictures.
 
-It holds no name and no id, so it stays valid when the gallery changes.
+It holds no name, so it stays valid when the gallery changes.
 """
 
 from array import array
@@ -42,6 +42,8 @@ class Trajectory:
     boxes: Rows
     """A `BOX` for each frame."""
     portraits: tuple[Portrait, ...]
+    id: int = 0
+    """Of its face in the timeline. It is given once, by `Timeline.of`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +68,7 @@ class Analysis:
                 )
                 tracklet = replace(each.tracklet, number=len(trajectories), first=first, last=last)
                 boxes = _renumbered(each.boxes, shift)
-                trajectories.append(Trajectory(tracklet, boxes, each.portraits))
+                trajectories.append(replace(each, tracklet=tracklet, boxes=boxes))
         return cls(np.concatenate(frames), tuple(trajectories))
 
 

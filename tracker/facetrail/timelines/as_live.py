@@ -36,5 +36,5 @@ class AsLive:
             runs = np.split(frames, np.flatnonzero(np.diff(frames) > 1) + 1)
             spans = tuple((float(edges[run[0]]), float(edges[run[-1] + 1])) for run in runs)
             own = tuple(trajectories[number] for number in sorted(self._tracklets[id, name]))
-            subjects.append(Subject(id, name, None, False, boxes, spans, own))
+            subjects.append(Subject(id, name, None, boxes, spans, own))
         return subjects

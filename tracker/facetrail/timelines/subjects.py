@@ -1,11 +1,15 @@
-"""The people of one video: computed clusters and the user's edits, laid over its boxes."""
+"""The people of one video: computed clusters and the user's decisions, laid over its boxes."""
 
+import bisect
 import functools
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
+from facetrail.core.decisions import BLUR_VERBS, Ruling, Verb
 from facetrail.core.geometry import Box
 from facetrail.core.names import name_key
 from facetrail.core.results import FaceState, TrackedFace
@@ -13,7 +17,8 @@ from facetrail.identity.clustering import Cluster
 from facetrail.identity.tracklets import Identity
 from facetrail.recognition.template import Template
 from facetrail.timelines.analysis import BOX, Analysis, Portrait, Rows, Trajectory
-from facetrail.timelines.decisions import Edit, Indices, Label, apply_edits
+from facetrail.timelines.decisions import Decision, Indices, reaches
+from facetrail.timelines.visits import ABSENCE, OTHER_VIEWS
 
 Span = tuple[float, float]
 
@@ -26,14 +31,28 @@ class Subject:
     name: str | None
     score: float | None
     """The fused similarity to the closest enrolled person."""
-    by_hand: bool
-    """The name rests on an edit, and not on the gallery."""
     boxes: Rows
     """An `analysis.BOX` for each frame that shows the face."""
     spans: tuple[Span, ...]
     """Each unbroken time on screen, in seconds, up to the end of its last frame."""
     trajectories: tuple[Trajectory, ...]
     """Those that it has a part in."""
+    photo: int | None = None
+    """The id of the one by which it was recognised."""
+    decision: Decision | None = None
+    """That gave it its name, or else the last one on it."""
+    erased: bool = False
+    """The store is to keep nothing of its face."""
+
+    @property
+    def named_by(self) -> Decision | None:
+        named = self.name and self.decision and self.decision.verb is Verb.NAME
+        return self.decision if named else None
+
+    @property
+    def by_hand(self) -> bool:
+        """The name rests on a decision, and not on the gallery."""
+        return bool(self.named_by)
 
     @property
     def label(self) -> str:
@@ -72,11 +91,34 @@ class Subject:
         return float(shared[0]) if len(shared) else None
 
 
+@dataclass(frozen=True, eq=False)
+class SubjectVisit:
+    """A subject's time on screen, with no absence as long as would end a visit to a camera."""
+
+    subject: Subject
+    started: float
+    ended: float
+    boxes: Rows
+    portraits: list[Portrait]
+    """Best first. Thumbnails count only where there is nothing else."""
+
+    @classmethod
+    def all_of(cls, subject: Subject) -> Iterator[Self]:
+        spans, times = subject.visits(ABSENCE), np.ascontiguousarray(subject.boxes["time"])
+        portraits: list[list[Portrait]] = [[] for _ in spans]
+        for each in subject.portraits:
+            portraits[bisect.bisect(spans, each.time, key=lambda span: span[0]) - 1].append(each)
+        for (start, end), own in zip(spans, portraits, strict=True):
+            first, last = times.searchsorted([start, end])
+            best = [each for each in own if each.quality][: 1 + OTHER_VIEWS] or own[:1]
+            yield cls(subject, start, end, subject.boxes[first : max(last, first + 1)], best)
+
+
 class Layout:
-    """Every box of a video in order of time, with its subject after the edits."""
+    """Every box of a video in order of time, with its subject after the decisions."""
 
     def __init__(
-        self, analysis: Analysis, clusters: Sequence[Cluster], edits: Sequence[Edit]
+        self, analysis: Analysis, clusters: Sequence[Cluster], decisions: Sequence[Decision]
     ) -> None:
         self._trajectories, self._clusters = analysis.trajectories, clusters
         self._times = times = np.ascontiguousarray(analysis.frames["time"])
@@ -90,9 +132,10 @@ class Layout:
         place = {number: index for index, each in enumerate(clusters) for number in each.numbers}
         places = np.array([place[each.tracklet.number] for each in self._trajectories], np.intp)
         self._computed = places[self._pieces]
-        self._firsts = set(np.unique(self._computed, return_index=True)[1].tolist())
-        self._ids = np.zeros(len(boxes), np.intp)
-        self.subjects = self._arrange(*apply_edits(edits, self._boxes, self._pieces))
+        self._decisions = [each for each in decisions if each.verb not in BLUR_VERBS]
+        reached = reaches(self._decisions, self._boxes, self._pieces)
+        self._ids = self._give_ids(places, np.array(counts), reached)
+        self.subjects = self._arrange(*self._rule(reached))
 
     def faces(self, time: float) -> tuple[TrackedFace, ...]:
         rows = slice(*(self._box_times.searchsorted(time, side) for side in ("left", "right")))
@@ -104,23 +147,53 @@ class Layout:
                 faces.append(TrackedFace(id, box, state, subject.name, subject.score))
         return tuple(sorted(faces, key=lambda face: face.id))
 
-    def _arrange(self, edited: Indices, labels: Sequence[Label]) -> dict[int, Subject]:
-        """Groups that have one name become one subject. The latest edit has the first claim."""
+    def _give_ids(self, clusters: Indices, counts: Indices, reached: Sequence[Indices]) -> Indices:
+        """For each box. Where an id's boxes are parted, one part gets a new id."""
+        ids = np.array([each.id for each in self._trajectories], np.intp)
+        taken = {*ids.tolist(), *(each.subject for each in self._decisions)}
+        spare = (id for id in itertools.count(1) if id not in taken)
+        for id, own in _grouped(ids).items():
+            parts = sorted(_grouped(clusters[own]).values(), key=lambda p: -counts[own[p]].sum())
+            for part in parts[bool(id) :]:
+                ids[own[part]] = next(spare)
+        ids, used = ids[self._pieces], {0, *ids.tolist()}
+        for decision, rows in zip(self._decisions, reached, strict=True):
+            if len(parted := rows[np.isin(ids[rows], np.delete(ids, rows))]):
+                ids[parted] = id = next(spare) if decision.subject in used else decision.subject
+                used.add(id)
+        return ids
+
+    def _rule(self, reached: Sequence[Indices]) -> tuple[Indices, list[Ruling[str]]]:
+        """For each box the last decision that reached it, counted from 1, and each one's ruling."""
+        last, rulings = np.zeros(len(self._boxes), np.intp), [Ruling[str]()]
+        for decision, rows in zip(self._decisions, reached, strict=True):
+            before = [rulings[number] for number in np.unique(last[rows])]
+            last[rows] = len(rulings)
+            rulings.append(Ruling.after(before, decision.verb, _key(decision.name)))
+        return last, rulings
+
+    def _arrange(self, last: Indices, rulings: Sequence[Ruling[str]]) -> dict[int, Subject]:
+        """Groups that have one name become one subject. The latest decision has the first claim."""
         count = len(self._clusters)
-        keys = np.where(edited > 0, count + edited - 1, self._computed)
-        groups = [
-            (key, rows, labels[max(key - count + 1, 0)]) for key, rows in _grouped(keys).items()
-        ]
-        people: dict[str | int, tuple[Indices, Label, int, str | None]] = {}
-        for key, rows, label in sorted(groups, key=lambda g: (not g[2].name, -g[0])):
-            name = label.name or self._recognised(rows, label)
-            held = people.get(name_key(name)) if name else None
+        keys = np.where(last > 0, count + last - 1, self._computed)
+        groups = [(max(key - count + 1, 0), key, rows) for key, rows in _grouped(keys).items()]
+        naming = {_key(each.name): each for each in self._decisions if each.verb is Verb.NAME}
+        people: dict[str | int, tuple[Indices, str | None, Decision | None, bool]] = {}
+        for number, key, rows in sorted(groups, key=lambda g: (not rulings[g[0]].given, -g[1])):
+            ruling, decision = rulings[number], self._decisions[number - 1] if number else None
+            who = ruling.resolve(_key(each.name) for each in self._main(rows))
+            held = people.get(who or "")
             if held and np.intersect1d(self._box_times[rows], self._box_times[held[0]]).size:
-                name = held = None
-            if held and name:
-                people[name_key(name)] = np.union1d(rows, held[0]), *held[1:]
-            elif not label.hidden:
-                people[name_key(name) if name else key] = rows, label, key, name
+                who = held = None
+            if held and who:
+                people[who] = np.union1d(rows, held[0]), *held[1:]
+            elif who and ruling.given:
+                people[who] = rows, naming[who].name, naming[who], False
+            elif who:
+                name = next(each.name for each in self._main(rows) if _key(each.name) == who)
+                people[who] = rows, name, None, False
+            elif not ruling.not_a_face:
+                people[key] = rows, None, None if ruling.given else decision, ruling.erased
         subjects = [self._subject(*person) for person in people.values()]
         return {subject.id: subject for subject in sorted(subjects, key=lambda each: each.id)}
 
@@ -129,31 +202,26 @@ class Layout:
         places, counts = np.unique(self._computed[rows], return_counts=True)
         return [self._clusters[place] for place in places[np.argsort(-counts, kind="stable")]]
 
-    def _recognised(self, rows: Indices, label: Label) -> str | None:
-        refused = set(map(name_key, label.refused))
-        names = (each.name for each in self._main(rows) if not label.hidden)
-        return next((name for name in names if name and name_key(name) not in refused), None)
-
-    def _subject(self, rows: Indices, label: Label, key: int, name: str | None) -> Subject:
-        # An id stays with the first box that had it, so that edits move as few ids as they can.
-        starts = self._firsts.intersection(rows.tolist())
-        spare = len(self._clusters) + key
-        id = 1 + min((int(self._computed[row]) for row in starts), default=spare)
-        self._ids[rows] = id
-        main = self._main(rows)
-        score = next((each.score for each in main if each.name == name), None)
+    def _subject(
+        self, rows: Indices, name: str | None, decision: Decision | None, erased: bool
+    ) -> Subject:
+        self._ids[rows] = id = int(self._ids[rows].min())
+        own = next(
+            (each for each in self._main(rows) if each.name == name), Cluster((), None, None)
+        )
         frames = self._times.searchsorted(self._box_times[rows])
         last = np.append(np.diff(frames) > 1, True)
         starts_at, ends_at = self._times[frames[np.roll(last, 1)]], self.ends[frames[last]]
         return Subject(
-            id,
-            name,
-            score,
-            bool(name and label.name),
-            self._boxes[rows],
+            *(id, name, own.score, self._boxes[rows]),
             tuple(zip(starts_at.tolist(), ends_at.tolist(), strict=True)),
             tuple(self._trajectories[piece] for piece in np.unique(self._pieces[rows])),
+            *(own.photo if name else None, decision, erased),
         )
+
+
+def _key(name: str | None) -> str | None:
+    return name and name_key(name)
 
 
 def _grouped(keys: Indices) -> dict[int, Indices]:

@@ -1,35 +1,37 @@
 """Who is where in one video. Every table, file and list of a video's people is a view of this."""
 
 import functools
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Self
 
 import numpy as np
 
+from facetrail.core.decisions import ERASURES, Verb
 from facetrail.core.errors import InputError
 from facetrail.core.frame import Frame
 from facetrail.core.names import clean_name, name_key
 from facetrail.core.results import FrameResult, TrackedFace
 from facetrail.core.settings import Settings
 from facetrail.core.times import clock_time
-from facetrail.identity.clustering import LEADS, Cluster, cluster
+from facetrail.identity.clustering import LEADS, Cluster, cluster, give_ids
 from facetrail.identity.linking import Linker
 from facetrail.recognition.identifier import Identifier
-from facetrail.timelines.analysis import Analysis, Rows
-from facetrail.timelines.decisions import Edit, EditKind
-from facetrail.timelines.subjects import Layout, Subject
+from facetrail.timelines.analysis import Analysis, Portrait, Rows
+from facetrail.timelines.decisions import Decision, hits
+from facetrail.timelines.subjects import Layout, Subject, SubjectVisit
 
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
-    """What was computed, and apart from it the user's edits. An edit returns a new timeline."""
+    """What was computed, and apart from it the user's decisions. Each returns a new timeline."""
 
     analysis: Analysis
     clusters: tuple[Cluster, ...]
-    edits: tuple[Edit, ...] = ()
-    undone_edits: tuple[Edit, ...] = ()
-    """What `redone` would bring back, the next one last."""
+    log: tuple[Decision, ...] = ()
+    """Also those that have been undone."""
 
     @classmethod
     def of(
@@ -37,21 +39,40 @@ class Timeline:
         analysis: Analysis,
         identifier: Identifier,
         settings: Settings | None = None,
-        edits: Sequence[Edit] = (),
+        log: Sequence[Decision] = (),
     ) -> Self:
-        """Link and name the tracklets, by the gallery as it is now."""
-        tracklets = [trajectory.tracklet for trajectory in analysis.trajectories]
-        return cls(analysis, cluster(tracklets, Linker(identifier), settings), tuple(edits))
+        """Give ids to the tracklets that have none, and name them by the gallery as it is now."""
+        own, linker = analysis.trajectories, Linker(identifier)
+        tracklets = [each.tracklet for each in own]
+        ids = give_ids(
+            tracklets, linker, {each.tracklet.number: each.id for each in own if each.id}
+        )
+        own = tuple(
+            each if each.id else replace(each, id=ids[each.tracklet.number]) for each in own
+        )
+        clusters = cluster(tracklets, linker, settings, ids)
+        return cls(replace(analysis, trajectories=own), clusters, tuple(log))
+
+    @property
+    def decisions(self) -> list[Decision]:
+        """Those that stand."""
+        return [each for each in self.log if not each.undone]
 
     @property
     def subjects(self) -> tuple[Subject, ...]:
-        """In the order of their ids, which is that of their first appearance until edited."""
+        """In the order of their ids, which were given in order of first appearance."""
         return tuple(self._layout.subjects.values())
 
     @property
     def cast(self) -> list[Subject]:
         """The longest on screen first."""
         return sorted(self.subjects, key=lambda subject: -subject.seconds)
+
+    @functools.cached_property
+    def visits(self) -> list[SubjectVisit]:
+        """In order of their starts. Each is a sighting, once the timeline is saved."""
+        visits = (visit for subject in self.subjects for visit in SubjectVisit.all_of(subject))
+        return sorted(visits, key=lambda visit: visit.started)
 
     @property
     def end(self) -> float:
@@ -90,6 +111,32 @@ class Timeline:
                 pairs[other.id] = one, other
         return list(pairs.values())
 
+    def portraits_under(self, anchors: Rows) -> list[tuple[Portrait, Rows]]:
+        """Those that are worth enrolling, best first, each with its box."""
+        anchors = anchors[anchors["time"].argsort(kind="stable")]
+        times, found = set(anchors["time"].tolist()), []
+        for each in self.analysis.trajectories:
+            for portrait in (p for p in each.portraits if p.quality and p.time in times):
+                if len(hits(box := each.boxes[each.boxes["time"] == portrait.time], anchors)):
+                    found.append((portrait, box))
+        return sorted(found, key=lambda pair: -pair[0].quality)
+
+    def forgotten_elsewhere(self, identifier: Identifier) -> list[Rows]:
+        """The boxes in which a new analysis has found more of someone who was forgotten."""
+        gone = [s for s in self.subjects if s.decision and s.decision.verb is Verb.FORGET]
+        if not (gone := [each for each in gone if each.template]):
+            return []
+        ids = {each.id for subject in gone for each in subject.trajectories}
+        faces = [each.template.embedding for each in gone if each.template]
+
+        def is_them(other: Subject) -> bool:
+            own = [other.template.embedding] if other.template else []
+            rates = identifier.false_match_rates(own, faces) if own else np.ones(1)
+            linked = any(each.id in ids for each in other.trajectories)
+            return linked or bool(rates.min() <= identifier.settings.false_name_rate)
+
+        return [s.boxes for s in self.subjects if not (s.name or s.decision) and is_them(s)]
+
     def named(self, id: int, name: str) -> Self:
         """Name or rename a subject, which then joins whoever has that name."""
         subject, name = self.subject(id), clean_name(name)
@@ -98,15 +145,15 @@ class Timeline:
                 name = other.name
                 if other.by_hand:
                     _check_apart(subject, other)
-        return self._with(Edit(EditKind.NAME, subject.boxes, name))
+        return self.decided(Verb.NAME, subject.boxes, name, subject.name)
 
     def merged(self, id: int, other_id: int) -> Self:
         """If both have names, the first one's holds."""
         one, other = self.subject(id), self.subject(other_id)
         _check_apart(one, other)
         anchors = np.concatenate([one.boxes, other.boxes])
-        kind = EditKind.NAME if one.name and other.name else EditKind.MERGE
-        return self._with(Edit(kind, anchors, one.name or other.name))
+        verb = Verb.NAME if one.name and other.name else Verb.MERGE
+        return self.decided(verb, anchors, one.name or other.name)
 
     def split(self, id: int, frame: int) -> Self:
         """From this frame on, the subject is someone else, who has no name yet."""
@@ -114,32 +161,57 @@ class Timeline:
         later = subject.boxes[subject.boxes["number"] >= frame]
         if len(later) in (0, len(subject.boxes)):
             raise InputError(f"{subject.label} is not seen both before and from frame {frame}")
-        return self._with(Edit(EditKind.SPLIT, later, subject.name))
+        return self.decided(Verb.SPLIT, later, subject.name)
 
     def not_this_person(self, id: int, frame: int | None = None) -> Self:
         """Take the name away: everywhere, or only in the unbroken time around a frame."""
         subject = self.subject(id)
-        return self._with(Edit(EditKind.NOT_THIS_PERSON, _around(subject, frame), subject.name))
+        return self.decided(Verb.NOT_THIS_PERSON, _around(subject, frame), subject.name)
 
     def not_a_face(self, id: int, frame: int | None = None) -> Self:
         """Take the boxes away: everywhere, or only in the unbroken time around a frame."""
-        return self._with(Edit(EditKind.NOT_A_FACE, _around(self.subject(id), frame)))
+        return self.decided(Verb.NOT_A_FACE, _around(self.subject(id), frame))
+
+    def decided(
+        self, verb: Verb, anchors: Rows, name: str | None = None, replaces: str | None = None
+    ) -> Self:
+        given = [each.id for each in self.analysis.trajectories] + [*self._layout.subjects]
+        id = 1 + max([0, *given, *(each.subject for each in self.log)])
+        return replace(self, log=(*self.log, Decision(verb, anchors, name, id, replaces)))
+
+    @property
+    def undoable(self) -> Decision | None:
+        return next((each for each in self.decisions[::-1] if each.verb not in ERASURES), None)
+
+    @property
+    def redoable(self) -> Decision | None:
+        """The first of those that were undone after the last that stands."""
+        undone = itertools.takewhile(lambda each: each.undone, reversed(self.log))
+        return next(reversed([*undone]), None)
 
     def undone(self) -> Self:
-        return replace(
-            self, edits=self.edits[:-1], undone_edits=self.undone_edits + self.edits[-1:]
-        )
+        return self._flagged(self.undoable, undone=True)
 
     def redone(self) -> Self:
-        undone = self.undone_edits
-        return replace(self, edits=self.edits + undone[-1:], undone_edits=undone[:-1])
+        return self._flagged(self.redoable, undone=False)
 
-    def _with(self, edit: Edit) -> Self:
-        return replace(self, edits=(*self.edits, edit), undone_edits=())
+    def unsaved(self, store: Path) -> list[Decision]:
+        """What has been decided, undone or redone since it was read from this store."""
+        return [d for d in self.log if not d.stored or d.stored[::2] != (store, d.undone)]
+
+    def with_decisions(self, unsaved: Sequence[Decision]) -> Self:
+        """With those of another timeline of the same video."""
+        states, known = {each.key: each.undone for each in unsaved}, {each.key for each in self.log}
+        log = [replace(each, undone=states.get(each.key, each.undone)) for each in self.log]
+        new = [each for each in unsaved if each.key not in known and not each.stored]
+        return replace(self, log=(*log, *new)) if unsaved else self
+
+    def _flagged(self, decision: Decision | None, *, undone: bool) -> Self:
+        return self.with_decisions([replace(decision, undone=undone)] if decision else [])
 
     @functools.cached_property
     def _layout(self) -> Layout:
-        return Layout(self.analysis, self.clusters, self.edits)
+        return Layout(self.analysis, self.clusters, self.decisions)
 
 
 def _check_apart(one: Subject, other: Subject) -> None:

@@ -3,6 +3,7 @@
 import uuid
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import NamedTuple
 
 from facetrail.core.faces import FaceView
 from facetrail.core.geometry import Box
@@ -29,6 +30,13 @@ class EventKind(StrEnum):
     CAMERA_OFFLINE = "camera_offline"
 
 
+class Recognition(NamedTuple):
+    name: str
+    score: float | None
+    photo: int | None
+    """The id of the one that the name rests on."""
+
+
 @dataclass(frozen=True)
 class Visit:
     """One face's stay before one camera, so far."""
@@ -41,13 +49,13 @@ class Visit:
     name: str | None = None
     """The name that it has now, as events give it."""
     score: float | None = None
-    known_as: tuple[str, float | None] | None = None
-    """The name and score for the history: the last that it had, unless it proved a stranger's.
+    known_as: Recognition | None = None
+    """For the history: the last name that it had, unless it proved a stranger's.
 
     A face that turns away loses its name, and is the same person still.
     """
-    names: tuple[str, ...] = ()
-    """Every name that it has had."""
+    follows: str | None = None
+    """The visit whose id it has taken over, while it is open whether it is the same face."""
 
 
 @dataclass(frozen=True)
@@ -164,12 +172,13 @@ class Visits:
         entry = next((e for e in self._open if e.face_id == face.id), None)
         if entry and self._liveness and face.live is False and entry.visit.known_as:
             entry.face_id, entry = None, None  # a print has taken the face's place
+        follows = entry.visit.id if entry else None
         if entry and face.in_doubt and entry.visit.name not in (None, face.name):
             if not face.name and not face.stranger:
                 return None
             entry.face_id, entry = None, None
         if entry is None:
-            entry = _Open(Visit(uuid.uuid4().hex, now, now, face.box), face.id)
+            entry = _Open(Visit(uuid.uuid4().hex, now, now, face.box, follows=follows), face.id)
             self._open.append(entry)
         return entry
 
@@ -189,13 +198,14 @@ def _advance(entry: _Open, face: TrackedFace, now: float, wait: float) -> list[V
     before, changes = entry.visit, []
     name = _steady_name(entry, face.name, now)
     score = face.score if name == face.name and face.score is not None else before.score
-    known = (name, score) if name else None if face.stranger else before.known_as
-    names = before.names + ((name,) if name and name not in before.names else ())
-    entry.visit = Visit(before.id, before.started, now, face.box, name, score, known, names)
+    known = None if face.stranger and not name else before.known_as
+    if name and name == face.name:
+        known = Recognition(name, score, face.photo)
+    entry.visit = replace(before, ended=now, box=face.box, name=name, score=score, known_as=known)
     # The picture belongs to the name that is stored. While that or the id is in question, the
     # newest views may show someone else.
-    renamed = (known and known[0]) != (before.known_as and before.known_as[0])
-    sure = face.name == (known and known[0]) and not face.in_doubt
+    renamed = (known and known.name) != (before.known_as and before.known_as.name)
+    sure = face.name == (known and known.name) and not face.in_doubt
     if renamed:
         entry.offered, entry.quality = None, -1.0
     if face.views and (sure or renamed or entry.view is None):

@@ -35,7 +35,8 @@ class TrackLines:
 
     jsonl: str
     mot: str
-    names: tuple[str | None, ...]
+    photos: tuple[int | None, ...]
+    """For each face, the one that its name rests on."""
 
 
 class CameraFeed(Feed):
@@ -49,7 +50,6 @@ class CameraFeed(Feed):
         self._epoch = time.time() - time.monotonic()  # visits need a clock that never runs back
         self._lines: deque[TrackLines] = deque()
         self._boxes = 0
-        self._forgotten = frozenset[str]()
         self._lines_lock = threading.Lock()
 
     @property
@@ -57,17 +57,18 @@ class CameraFeed(Feed):
         return self._log
 
     def tracks(self) -> list[TrackLines]:
-        """The latest frames that had faces. Any thread may call."""
+        """The latest frames that had faces, but for those that show someone since forgotten.
+
+        Any thread may call, but not the interface's.
+        """
+        with self._lines_lock:
+            photos = {photo for lines in self._lines for photo in lines.photos if photo}
+        if (gallery := self._host.roster.gallery) and (gone := gallery.forgotten(photos)):
+            with self._lines_lock:
+                self._lines = deque(lines for lines in self._lines if gone.isdisjoint(lines.photos))
+                self._boxes = sum(len(lines.photos) for lines in self._lines)
         with self._lines_lock:
             return list(self._lines)
-
-    def forget(self, name: str) -> None:
-        """Drop what is held in memory about a person."""
-        self._forgotten |= {name}
-        self._log.forget(name)
-        with self._lines_lock:
-            self._lines = deque(lines for lines in self._lines if name not in lines.names)
-            self._boxes = sum(len(lines.names) for lines in self._lines)
 
     def _run(self) -> None:
         wake = self._wake.set
@@ -85,19 +86,15 @@ class CameraFeed(Feed):
 
     def _handle(self, result: FrameResult) -> None:
         self._show(result, fresh=True)
-        # A face keeps a forgotten name for a moment, which must not bring it back.
-        gone = self._forgotten and self._forgotten - self._host.roster.names
-        if any(face.name in gone for face in result.faces):
-            return
         self._log.add(self._visits.update(result, self._epoch + time.monotonic()))
         if recording := self.recording:
             recording.add(result, wait=False)
         if observer := self.observer:
             observer(result)
         if result.faces:
-            names = tuple(face.name for face in result.faces)
+            photos = tuple(face.photo for face in result.faces)
             with self._lines_lock:
-                self._lines.append(TrackLines(json_line(result), mot_rows(result), names))
-                self._boxes += len(names)
+                self._lines.append(TrackLines(json_line(result), mot_rows(result), photos))
+                self._boxes += len(photos)
                 while self._boxes > KEPT_BOXES:
-                    self._boxes -= len(self._lines.popleft().names)
+                    self._boxes -= len(self._lines.popleft().photos)

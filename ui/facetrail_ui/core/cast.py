@@ -1,29 +1,28 @@
-"""A file's timeline in the window: analysed once, edited by the user, and kept in the store."""
+"""A file's timeline in the window: analysed once, and stored once the user edits or keeps it."""
 
-import functools
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from facetrail.core.decisions import Verb
 from facetrail.core.geometry import Box
-from facetrail.core.samples import CLIP
 from facetrail.core.settings import Settings
 from facetrail.identity.recogniser import Recogniser
-from facetrail.library.saved import SavedTimelines
+from facetrail.library.enroller import Enroller
+from facetrail.library.enrolment.report import Note, Report
 from facetrail.media.files import VideoFile
 from facetrail.media.fingerprints import check_unchanged, fingerprint
 from facetrail.pipeline.driver import Driver
-from facetrail.storage.gallery import Gallery
-from facetrail.timelines.analysis import Analysis, TrackletRecorder
-from facetrail.timelines.decisions import SAME_BOX
+from facetrail.timelines.analysis import TrackletRecorder
+from facetrail.timelines.decisions import SAME_BOX, Decision
 from facetrail.timelines.subjects import Subject
 from facetrail.timelines.timeline import Timeline
 from facetrail_ui.core.feed import FeedOwner
 from facetrail_ui.core.seen import Seen
 from facetrail_ui.core.signals import Notice, Signal
-from facetrail_ui.core.wording import file_problem
+from facetrail_ui.core.wording import file_problem, sentence
 from facetrail_ui.core.workers import Job
 
 PREVIEW_PAUSE = 1.0  # s at least between previews of an analysis that is under way
@@ -31,22 +30,6 @@ PREVIEW_SHARE = 0.05  # of the analysis' time at most goes into them
 PICTURES = 3  # of a subject's, which a name that is given during the analysis enrols
 
 Change = Callable[[Timeline], Timeline]
-
-
-@dataclass(frozen=True)
-class _Engine:
-    recogniser: Recogniser
-    settings: Settings
-    gallery: Gallery
-
-    @functools.cached_property
-    def saved(self) -> SavedTimelines:
-        """Not for the interface thread."""
-        recogniser = self.recogniser
-        return SavedTimelines(recogniser.models, self.gallery, recogniser.identifier, self.settings)
-
-    def timeline(self, analysis: Analysis) -> Timeline:
-        return Timeline.of(analysis, self.recogniser.identifier, self.settings)
 
 
 def subject_at(timeline: Timeline, moment: float, box: Box) -> Subject | None:
@@ -70,7 +53,6 @@ class Cast:
         self._host, self._path = host, path
         self._rows: list[Seen] = []
         self._job: Job | None = None
-        self._last_engine: _Engine | None = None
         self._recipe: object = None
         self._judge: object = None
         self._tasks = 0
@@ -79,7 +61,6 @@ class Cast:
         self._current: Timeline | None = None
         self._contents = b""
         """The fingerprint of the file that `_current` was made of."""
-        self._unsaved = False
 
     def rows(self) -> list[Seen]:
         """The longest on screen first."""
@@ -98,7 +79,8 @@ class Cast:
         """Catch up with the settings, the gallery and this version of the file. Call it often."""
         host = self._host
         naming = {"false_name_rate": Settings.false_name_rate, "matcher": Settings.matcher}
-        recipe = host.recogniser, replace(host.preferences.tracking, **naming), version  # type: ignore[arg-type]
+        settings = host.roster.enroller.timelines.settings if host.roster.enroller else Settings()
+        recipe = host.recogniser, replace(settings, **naming), version  # type: ignore[arg-type]
         if host.recogniser and recipe != self._recipe:
             self._recipe = recipe
             self.analyse()
@@ -110,9 +92,9 @@ class Cast:
         """Open the saved timeline, or else go through the file."""
         self.stop()
         self.timeline, self._judge = None, self._judge_now()
-        if engine := self._engine():
+        if (recogniser := self._host.recogniser) and (enroller := self._host.roster.enroller):
             title = f"Analysing {self._path.name}"
-            self._job = self._host.jobs.start(title, partial(self._analyse, engine))
+            self._job = self._host.jobs.start(title, partial(self._analyse, recogniser, enroller))
         self.changed.emit()
 
     def stop(self) -> None:
@@ -120,29 +102,33 @@ class Cast:
             self._job.cancel()
 
     def edit(self, shown: Timeline, change: Change, outcome: str) -> None:
-        """Make an edit of the timeline that the user was shown, whose ids may be out of date."""
+        """Decide on the timeline that the user was shown, which may be out of date by now."""
 
         def onto(current: Timeline) -> Timeline:
-            edit = change(shown).edits[-1]
-            return replace(current, edits=(*current.edits, edit), undone_edits=())
+            return current.with_decisions(change(shown).log[-1:])
 
         self._work(partial(self._change, onto, outcome))
 
-    def name_later(self, moment: float, box: Box, name: str | None) -> None:
-        """Name the face in a box, or take its name away, once the analysis has ended."""
+    def name_later(self, moment: float, box: Box, report: Report) -> None:
+        """Once the analysis has ended, extend a decision on the face in a box to its subject."""
 
         def change(timeline: Timeline) -> Timeline:
-            subject = subject_at(timeline, moment, box)
-            if subject is None or not (name or subject.name):
+            subject, gallery = subject_at(timeline, moment, box), self._host.roster.ready.gallery
+            if not subject or not gallery.decisions.standing([key := report.lesson or ""]):
                 return timeline
-            if name:
-                return timeline.named(subject.id, name)
-            return timeline.not_this_person(subject.id)
+            verb = Verb.NAME if report.enrolled else Verb.NOT_THIS_PERSON
+            said = timeline.decided(verb, subject.boxes, report.name).log[-1]
+            return timeline.with_decisions([replace(said, key=key)])
 
         if self.timeline:
             self._work(partial(self._change, change, ""))
         else:
             self._early.append(change)
+
+    def keep(self) -> None:
+        """Store it as `index` would. Until then, or the first edit, nothing of it is stored."""
+        outcome = f"{self._path.name} is kept, so that its faces can be searched."
+        self._work(partial(self._change, lambda timeline: timeline, outcome))
 
     def merge(self, one: Seen, other: Seen) -> None:
         if shown := self.timeline:
@@ -150,25 +136,23 @@ class Cast:
             self.edit(shown, lambda timeline: timeline.merged(one.number, other.number), outcome)
 
     def undo(self) -> None:
-        self._work(partial(self._change, Timeline.undone, "Undid the last edit."))
+        def undo(enroller: Enroller) -> str:
+            if not self._unsaved(enroller) and (outcome := self._host.roster.undo_recent()):
+                self._judge_again(enroller)
+                return outcome
+            if self._current and self._current.undoable:
+                return self._change(Timeline.undone, "Undid the last edit.", enroller)
+            return "There is nothing to undo."
+
+        self._work(undo)
 
     def redo(self) -> None:
         self._work(partial(self._change, Timeline.redone, "Made the edit again."))
 
     def _judge_now(self) -> object:
-        recogniser = self._host.recogniser
-        return recogniser and recogniser.generation, self._host.roster.people
+        return self._host.roster.enroller, self._host.roster.revision
 
-    def _engine(self) -> _Engine | None:
-        recogniser, gallery = self._host.recogniser, self._host.roster.gallery
-        if not recogniser or not gallery:
-            return None
-        engine = _Engine(recogniser, self._host.preferences.tracking, gallery)
-        if engine != self._last_engine:  # the last one has the gallery loaded
-            self._last_engine = engine
-        return self._last_engine
-
-    def _work(self, task: Callable[[_Engine], str]) -> None:
+    def _work(self, task: Callable[[Enroller], str]) -> None:
         """Have the worker do a task, which returns what to tell the user."""
 
         def done(text: str, *, problem: bool = False) -> None:
@@ -176,18 +160,15 @@ class Cast:
             if text:
                 self._host.notices.emit(Notice(text, problem))
 
-        if engine := self._engine():
+        if enroller := self._host.roster.enroller:
             self._tasks += 1
-            self._host.worker.run(partial(task, engine), done, partial(done, problem=True))
+            self._host.worker.run(partial(task, enroller), done, partial(done, problem=True))
 
     def _adopt(self, job: Job, timeline: Timeline, contents: bytes) -> None:
-        def adopt(engine: _Engine) -> str:
-            self._unsaved &= contents == self._contents
+        def adopt(enroller: Enroller) -> str:
+            unsaved = self._unsaved(enroller) if contents == self._contents else []
             self._contents = contents
-            self._current = self._with_unsaved(timeline)
-            self._publish(engine, self._current)
-            if self._path != CLIP or timeline.edits:  # the sample leaves no trace unless edited
-                self._save(engine)
+            self._take(enroller, timeline.with_decisions(unsaved))
             return ""
 
         if job is self._job:
@@ -197,56 +178,50 @@ class Cast:
 
     # The rest runs on the job's thread or the worker's.
 
-    def _analyse(self, engine: _Engine, job: Job) -> Notice | None:
-        contents = fingerprint(self._path)
-        timeline, problem = engine.saved.open(self._path), None
+    def _analyse(self, recogniser: Recogniser, enroller: Enroller, job: Job) -> Notice | None:
+        contents, saved = fingerprint(self._path), enroller.timelines
+        timeline, problem = saved.open(self._path), None
         if timeline is None:
             recorder, due = TrackletRecorder(), time.monotonic() + PREVIEW_PAUSE
             with VideoFile(self._path, self._host.threads) as video:
-                for result in Driver(engine.recogniser, engine.settings).run(video):
+                for result in Driver(recogniser, saved.settings).run(video):
                     job.step(result.frame.time, video.duration)
                     recorder.add(result)
                     if (start := time.monotonic()) >= due:
-                        self._publish(engine, engine.timeline(recorder.analysis()), whole=False)
+                        so_far = Timeline.of(
+                            recorder.analysis(), enroller.identifier, saved.settings
+                        )
+                        self._publish(enroller, so_far, whole=False)
                         took = time.monotonic() - start
                         due = start + max(PREVIEW_PAUSE, took / PREVIEW_SHARE)
-            timeline = engine.saved.with_edits(self._path, engine.timeline(recorder.analysis()))
-            problem = video.problem
+            timeline, problem = saved.of(self._path, recorder.analysis()), video.problem
         self._host.post(partial(self._adopt, job, timeline, contents))
         return file_problem(self._path, problem) if problem else None
 
-    def _change(self, change: Change, outcome: str, engine: _Engine) -> str:
+    def _change(self, change: Change, outcome: str, enroller: Enroller) -> str:
         assert self._current
-        self._current, self._unsaved = change(self._current), True
-        self._publish(engine, self._current)  # at once, and also if it cannot be saved
-        self._save(engine)
-        return outcome
-
-    def _save(self, engine: _Engine) -> None:
-        assert self._current
+        self._take(enroller, change(self._current))  # at once, and also if it cannot be saved
         check_unchanged(self._path, self._contents)
-        self._current = engine.saved.save(self._path, self._current, enrol=self._unsaved)
-        self._unsaved = False
-        self._publish(engine, self._current)
+        notes: list[Note] = []
+        self._take(enroller, enroller.save(self._path, self._current, enrol=True, notes=notes))
+        return " ".join([outcome, *(sentence(note.text) for note in notes)]).strip()
 
-    def _judge_again(self, engine: _Engine) -> str:
-        """The store may have changed its edits too, by a rename, a restore or `forget`."""
+    def _judge_again(self, enroller: Enroller) -> str:
         assert self._current
-        timeline = engine.saved.open(self._path)
-        if timeline is None:  # it is not saved, or the store holds an analysis by better models
-            timeline = engine.saved.with_edits(self._path, engine.timeline(self._current.analysis))
-        self._current = self._with_unsaved(timeline)
-        self._publish(engine, self._current)
+        timeline = enroller.timelines.current(self._path, self._current)
+        self._take(enroller, timeline.with_decisions(self._unsaved(enroller)))
         return ""
 
-    def _with_unsaved(self, timeline: Timeline) -> Timeline:
-        if not self._unsaved or not self._current:
-            return timeline
-        return replace(timeline, edits=self._current.edits, undone_edits=self._current.undone_edits)
+    def _unsaved(self, enroller: Enroller) -> list[Decision]:
+        return self._current.unsaved(enroller.gallery.database.path) if self._current else []
 
-    def _publish(self, engine: _Engine, timeline: Timeline, *, whole: bool = True) -> None:
+    def _take(self, enroller: Enroller, timeline: Timeline) -> None:
+        self._current = timeline
+        self._publish(enroller, timeline)
+
+    def _publish(self, enroller: Enroller, timeline: Timeline, *, whole: bool = True) -> None:
         rows = {subject.id: _row(subject) for subject in timeline.cast}
-        pairs = timeline.likely_merges(engine.recogniser.identifier) if whole else []
+        pairs = timeline.likely_merges(enroller.identifier) if whole else []
 
         def take() -> None:
             if whole or self.timeline is None:
@@ -261,5 +236,4 @@ class Cast:
 
 def _row(subject: Subject) -> Seen:
     pictures = tuple(portrait.packed for portrait in subject.portraits[:PICTURES])
-    origin = subject.boxes[0].tobytes()
-    return Seen(subject.id, subject.name, subject.spans, pictures, origin=origin)
+    return Seen(subject.id, subject.name, subject.spans, pictures)

@@ -11,8 +11,8 @@ import numpy as np
 from facetrail.core.errors import InputError
 from facetrail.core.faces import FaceView
 from facetrail.core.geometry import Box
-from facetrail.library.enrolment import Report
 from facetrail.library.enrolment.folders import is_source, person_in
+from facetrail.library.enrolment.report import Report
 from facetrail.media.folders import find_files, is_photo, people_in
 from facetrail.media.photos import read_photo
 from facetrail_models.arrays import Image
@@ -165,7 +165,9 @@ class PhotoImport:
             photo = read_photo(path)
         except InputError as error:
             return PendingPhoto(path, True, sentence(str(error).replace(str(path), "this file")))
-        faces = sorted(self._roster.ready.detector.find_all(photo), key=lambda face: face.box.left)
+        faces = sorted(
+            self._roster.ready.selector.detector.find_all(photo), key=lambda face: face.box.left
+        )
         views = [FaceView.of(photo, face) for face in faces]
         preview = fitted(photo, (min(PREVIEW[0], photo.width), min(PREVIEW[1], photo.height)))
         _, jpeg = cv2.imencode(".jpg", preview[..., :3], (cv2.IMWRITE_JPEG_QUALITY, 88))

@@ -121,7 +121,7 @@ class PoseGuide:
             return "One face at a time, please"
         if face.box.size < MIN_FACE:
             return "Come a little closer"
-        found = self._enroller.detector.examine(result.frame, face.box)
+        found = self._enroller.selector.detector.examine(result.frame, face.box)
         if found is None:
             return None
         view = FaceView.of(result.frame, found)

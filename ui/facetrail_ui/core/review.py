@@ -101,7 +101,7 @@ class Review:
                 video.seek(moment)
                 frames = (frame for frame in video if frame.time >= moment - ROUNDING)
                 timeline = redaction.with_cover(_stepping(frames, job), box)
-            seconds = timeline.edits[-1].anchors["time"][-1] - moment
+            seconds = timeline.decisions[-1].anchors["time"][-1] - moment
             outcome = f"The new cover follows for {seconds:.1f} s."
             self._host.post(partial(self._edit, lambda: timeline, outcome))
 

@@ -1,17 +1,19 @@
 """The enrolled people, and every change that the window can make to them."""
 
+import time
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 from facetrail.core.errors import InputError
 from facetrail.core.faces import FaceView
 from facetrail.core.names import clean_name, name_key, spelling
 from facetrail.library.enroller import Enroller
-from facetrail.library.enrolment import Report
+from facetrail.library.enrolment.report import Report
+from facetrail.library.gallery import Gallery
 from facetrail.media.drawing import Colour, palette_of
-from facetrail.storage.gallery import Gallery, Person
+from facetrail.storage.decisions import LogEntry
+from facetrail.storage.photos import Person
 from facetrail_models.arrays import Image
 from facetrail_ui.core.pixels import Thumbnails
 from facetrail_ui.core.signals import Notice, Signal
@@ -34,19 +36,18 @@ class Roster:
 
     def __init__(self, worker: Worker, notices: Signal[Notice]) -> None:
         self.people: list[Person] = []
-        self.names = frozenset[str]()
-        """Theirs, as the worker last read them."""
-        self.lessons: list[str] = []
-        """The ids of what was taught in this window and can be undone, the latest last."""
+        self.revision: int | None = None
+        """The store's, when these were read."""
+        self.recent: LogEntry | None = None
+        """The latest decision that has been made since the window opened."""
         self.changed = Signal[()]()
-        self.renamed = Signal[str, str]()
-        self.forgotten = Signal[str]()
         self.thumbnails = Thumbnails(worker)
         self.gallery: Gallery | None = None
         self.enroller: Enroller | None = None
         """None until the models are loaded."""
         self._worker, self._notices = worker, notices
         self._revision: int | None = None
+        self._opened = time.time()
         self._by_key: dict[str, list[Person]] = {}
         self._palette = palette_of([])
         worker.polls.append(self._poll)
@@ -90,9 +91,9 @@ class Roster:
         name: str,
         views: Views,
         instead_of: str | None = None,
-        then: Callable[[str], object] = lambda _: None,
+        then: Callable[[Report], object] = lambda _: None,
     ) -> None:
-        """Enrol views of a face that had the name `instead_of`. `then` gets the stored name."""
+        """Enrol views of a face that had the name `instead_of`."""
 
         def enrol() -> Report:
             if not instead_of or name_key(instead_of) == name_key(name):
@@ -105,47 +106,34 @@ class Roster:
                 text = f"This face is now {report.name}, and not {instead_of}."
                 notice = Notice(text, details=tuple(note.text for note in report.notes))
             self._notices.emit(notice)
-            self.learnt(report.lesson)
             if report.enrolled:
-                then(report.name)
+                then(report)
 
         self._worker.run(enrol, done)
 
-    def correct(self, name: str, views: Views) -> None:
-        def store() -> str | None:
-            self.ready.correct(name, views())
-            return next((each.id for each in self.ready.lessons() if each.name == name), None)
+    def correct(self, name: str, views: Views, then: Callable[[Report], object]) -> None:
+        def done(report: Report) -> None:
+            hints = (sentence(note.text) for note in report.notes)
+            self._notices.emit(Notice(" ".join([f"Noted: this face is not {name}.", *hints])))
+            then(report)
 
-        def done(lesson: str | None) -> None:
-            self._notices.emit(Notice(f"Noted: this face is not {name}."))
-            self.learnt(lesson)
+        self._worker.run(lambda: self.ready.correct(name, views()), done)
 
-        self._worker.run(store, done)
-
-    def learnt(self, lesson: str | None) -> None:
-        if lesson:
-            self.lessons.append(lesson)
-            self.changed.emit()
-
-    def unlearn(self) -> None:
-        """Take back the latest lesson, with the names that it has spread."""
-
-        def undo(lesson: str) -> str:
-            self.ready.undo(lesson)
-            return "Took back what you taught last."
-
-        self._worker.change(partial(undo, self.lessons.pop()))
-        self.changed.emit()
+    def undo_recent(self) -> str | None:
+        """On the worker's thread: take back `recent`, if there is one, and say so."""
+        latest = self._store.decisions.latest(1, self._opened)
+        return f"Undid {self.ready.undo(latest[0].id)}." if latest else None
 
     def rename(self, person: Person, typed: str, *, merge: bool = False) -> None:
         name = other.name if merge and (other := self.find(typed)) else clean_name(typed)
 
-        def done(_: None) -> None:
-            self.renamed.emit(person.name, name)
-            verb = "Merged {} into {}." if merge else "Renamed {} to {}."
-            self._notices.emit(Notice(verb.format(person.name, name)))
+        def change() -> str:
+            self._store.rename(person.name, name, merge)
+            return ("Merged {} into {}." if merge else "Renamed {} to {}.").format(
+                person.name, name
+            )
 
-        self._worker.run(lambda: self._store.rename(person.name, name, merge), done)
+        self._worker.change(change)
 
     def remove_photos(self, photos: Sequence[StoredPhoto]) -> None:
         def remove() -> str:
@@ -157,11 +145,9 @@ class Roster:
     def forget(self, people: Sequence[Person]) -> None:
         def erase() -> str:
             for person in people:
-                self._store.forget(person.name)
+                self._store.forget(person.name, self.enroller.models if self.enroller else None)
             return f"Forgot {who(people)}."
 
-        for person in people:
-            self.forgotten.emit(person.name)
         self._worker.change(erase)
 
     @property
@@ -182,13 +168,21 @@ class Roster:
             by_key: dict[str, list[Person]] = {}
             for person in people:
                 by_key.setdefault(name_key(person.name), []).append(person)
-            self._revision, self.names = revision, frozenset(one.name for one in people)
-            self._worker.post(lambda: self._take(people, by_key))
+            self._revision, recent = revision, self.gallery.decisions.latest(1, self._opened)
+            self._worker.post(
+                lambda: self._take(people, by_key, revision, next(iter(recent), None))
+            )
 
-    def _take(self, people: list[Person], by_key: dict[str, list[Person]]) -> None:
+    def _take(
+        self,
+        people: list[Person],
+        by_key: dict[str, list[Person]],
+        revision: int,
+        recent: LogEntry | None,
+    ) -> None:
         if {person.id for person in self.people} - {person.id for person in people}:
             self.thumbnails.clear()
-        self.people, self._by_key = people, by_key
+        self.people, self._by_key, self.revision, self.recent = people, by_key, revision, recent
         self._palette = palette_of(people)
         self.changed.emit()
 

@@ -3,11 +3,16 @@
 import functools
 import itertools
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from facetrail.core.decisions import Ruling, Verb
 from facetrail.core.faces import FaceView
 from facetrail.identity.recogniser import Recogniser
+from facetrail.library.enrolment.report import Report
+from facetrail.library.gallery import Gallery
+from facetrail.recognition.identifier import Identifier, Verdict
 from facetrail.recognition.template import Template
+from facetrail.storage.decisions import NAMING
 from facetrail.storage.views import pack_view, unpack_view
 from facetrail.timelines.subjects import Span
 from facetrail.timelines.visits import EventKind, Visit, VisitChange
@@ -16,6 +21,8 @@ from facetrail_ui.core.signals import Post
 MAX_VISITS = 1000  # per camera, at up to 150 KB each; the oldest make room
 JUDGED_AT_ONCE = 20  # visits; about a tenth of a second, for which the user's own tasks wait
 ROUNDING = 0.0005  # s; frames are at least twice this far apart
+
+_NAMING = EventKind.IDENTIFIED, EventKind.NAME_CHANGED
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,12 +38,12 @@ class Seen:
     """Packed views, the best first."""
     here: bool = False
     """Their visit to a camera goes on."""
-    origin: Hashable = None
-    """In a file, its first box. Ids move when the gallery changes, and this does not."""
+    visit: str | None = None
+    """The one that the pictures are of."""
 
     @property
     def key(self) -> Hashable:
-        return self.name or self.origin or self.number
+        return self.name or self.number
 
     @property
     def label(self) -> str:
@@ -60,7 +67,11 @@ class _Entry:
     number: int
     visit: Visit
     name: str | None = None
-    by_hand: bool = False
+    """As it was last derived."""
+    decisions: tuple[str, ...] = ()
+    """The ids of the user's on it."""
+    photos: set[int] = field(default_factory=set)
+    """All that a name for it has rested on."""
     here: bool = True
     pictures: tuple[bytes, ...] = ()
     template: Template | None = None
@@ -75,6 +86,7 @@ class VisitLog:
         """Rises with every change."""
         self._post = post
         self._entries: dict[str, _Entry] = {}
+        self._forgotten: set[str] = set()
         self._numbers = itertools.count(1)
 
     def rows(self) -> list[Seen]:
@@ -89,26 +101,18 @@ class VisitLog:
                 tuple((entry.visit.started, entry.visit.ended) for entry in group),
                 group[-1].pictures,
                 any(entry.here for entry in group),
+                group[-1].visit.id,
             )
             for group in groups.values()
         ]
         return sorted(rows, key=lambda row: row.name is None)
 
-    def relabel(self, seen: Seen, name: str | None) -> None:
-        """The user's word on the visit whose pictures the row shows. It holds from then on."""
+    def attach(self, seen: Seen, report: Report) -> None:
+        """A decision is about the visit whose pictures the row shows."""
         for entry in self._entries.values():
-            if entry.visit.started == seen.spans[-1][0] and seen.key in (entry.name, entry.number):
-                entry.name, entry.by_hand = name, True
-        self.version += 1
-
-    def rename(self, old: str, new: str) -> None:
-        for entry in self._entries.values():
-            entry.name = new if entry.name == old else entry.name
-        self.version += 1
-
-    def forget(self, name: str) -> None:
-        self._entries = {key: one for key, one in self._entries.items() if one.name != name}
-        self.version += 1
+            if report.lesson and entry.visit.id == seen.visit:
+                entry.decisions += (report.lesson,)
+                entry.photos.update(report.added)
 
     def add(self, changes: Sequence[VisitChange]) -> None:
         """On the feed's thread."""
@@ -119,25 +123,16 @@ class VisitLog:
             )
             self._post(functools.partial(self._take, change.kind, change.visit, best, others))
 
-    def judge(self, recogniser: Recogniser, enrolled: frozenset[str]) -> None:
-        """On the worker's thread: name the past visits by the gallery as it is now."""
-        judge, identifier = (recogniser, recogniser.generation, enrolled), recogniser.identifier
-        entries = reversed(list(self._entries.values()))
-        due = (one for one in entries if not one.here and one.judged_by != judge)
-        for entry in itertools.islice(due, JUDGED_AT_ONCE):
-            first, entry.judged_by = entry.judged_by is None, judge
-            held = entry.name if entry.name in enrolled else None
-            if (held and first) or (entry.by_hand and held == entry.name):
-                continue
-            if entry.template is None and entry.pictures:
-                embeddings = (identifier.embed(unpack_view(each)) for each in entry.pictures)
-                entry.template = functools.reduce(Template.merged, map(Template.of, embeddings))
-            name = None
-            if entry.template:
-                verdict = identifier.identify(entry.template)
-                still = verdict.closest == held and verdict.log_ratio > 0
-                name = verdict.name or (held if still else None)
-            self._post(functools.partial(self._take_verdict, entry, entry.name, name))
+    def judge(self, recogniser: Recogniser, gallery: Gallery) -> None:
+        """On the worker's thread: derive the names, by the gallery and the log as they are now."""
+        basis, judged = (recogniser, recogniser.generation, gallery.revision()), 0
+        for entry in reversed(list(self._entries.values())):
+            state = basis, entry.visit.known_as, entry.here, entry.decisions
+            if entry.judged_by != state and judged < JUDGED_AT_ONCE:
+                entry.judged_by, judged = state, judged + 1
+                name = _resolve(entry, recogniser.identifier, gallery)
+                forgotten = not name and bool(gallery.forgotten(entry.photos.copy()))
+                self._post(functools.partial(self._take_name, entry, name, forgotten))
 
     def _take(
         self,
@@ -146,20 +141,43 @@ class VisitLog:
         best: tuple[bytes, ...],
         others: tuple[bytes, ...],
     ) -> None:
+        if visit.id in self._forgotten or visit.follows in self._forgotten:
+            self._forgotten.add(visit.id)
+            return
         if visit.id not in self._entries:
-            if kind is EventKind.LEFT:  # it has been forgotten
-                return
             self._entries[visit.id] = _Entry(next(self._numbers), visit)
         entry = self._entries[visit.id]
-        if not entry.by_hand and (visit.name or kind is EventKind.STRANGER):
-            entry.name = visit.name
+        if visit.name and kind in _NAMING and not entry.decisions:  # sooner than `judge` can say
+            entry.name, entry.judged_by = visit.name, None
+        entry.photos.update(
+            [visit.known_as.photo] if visit.known_as and visit.known_as.photo else []
+        )
         entry.visit, entry.pictures = visit, (best or entry.pictures[:1]) + others
         entry.here = kind is not EventKind.LEFT
         if len(self._entries) > MAX_VISITS:
             del self._entries[min(self._entries, key=lambda key: self._entries[key].here)]
         self.version += 1
 
-    def _take_verdict(self, entry: _Entry, before: str | None, name: str | None) -> None:
-        if entry.name == before != name:
-            entry.name, entry.by_hand = name, False
-            self.version += 1
+    def _take_name(self, entry: _Entry, name: str | None, forgotten: bool) -> None:
+        if forgotten:
+            self._entries.pop(entry.visit.id, None)
+            self._forgotten.add(entry.visit.id)
+        self.version += forgotten or name != entry.name
+        entry.name = name
+
+
+def _resolve(entry: _Entry, identifier: Identifier, gallery: Gallery) -> str | None:
+    """As a stored sighting is named: by the user, by its track, or else by its pictures."""
+    if entry.template is None and entry.pictures and not entry.here:
+        embeddings = (identifier.embed(unpack_view(each)) for each in entry.pictures)
+        entry.template = functools.reduce(Template.merged, map(Template.of, embeddings))
+    verdict = identifier.identify(entry.template) if entry.template else Verdict()
+    known = entry.visit.known_as
+    matched = [each for each in (known and known.photo, verdict.name and verdict.photo) if each]
+    entry.photos.update(matched)
+    owners = {p.id: p.name for p in gallery.photos_among(matched) if not p.counter_example}
+    said = gallery.decisions.standing(entry.decisions)
+    ruling = Ruling[str].of((Verb.NAME if e.kind == NAMING else Verb.UNKNOWN, e.name) for e in said)
+    return ruling.resolve(
+        owners[p] for p in matched if p in owners and owners[p] not in verdict.ruled_out
+    )

@@ -15,11 +15,11 @@ from facetrail.core.home import data_folder
 from facetrail.core.threads import Thread
 from facetrail.identity.recogniser import Recogniser
 from facetrail.library.enroller import Enroller
+from facetrail.library.gallery import Gallery
 from facetrail.media.address import Address
 from facetrail.media.folders import people_in
 from facetrail.media.outputs import check_outputs
 from facetrail.storage.folder import OWN_FILES
-from facetrail.storage.gallery import Gallery
 from facetrail_models.sets import ModelSet
 from facetrail_ui.core.camera import CameraFeed, attached_webcams
 from facetrail_ui.core.feed import Feed
@@ -71,7 +71,6 @@ class Session:
         self.roster = Roster(self.worker, self.notices)
         self._load_models, self._find_webcams = load_models, find_webcams
         self._last_file: FileFeed | None = None
-        self._forgetting: set[str] = set()
         self._retired: list[Feed] = []
         self._writers: list[threading.Thread] = []
         self._helpers: dict[str, Thread] = {}
@@ -81,9 +80,7 @@ class Session:
         for signal in (self.ticked, self.feeds_changed, self.engine_changed):
             signal.connect(self._follow_files)
         self.worker.polls.append(self._judge_visits)
-        self.roster.renamed.connect(self._rename)
-        self.roster.forgotten.connect(self._forget)
-        self.roster.changed.connect(self._finish_forgetting)
+        self.roster.changed.connect(self._drop_forgotten)
         self.start_engine()
 
     @property
@@ -110,6 +107,19 @@ class Session:
         """The sample clip is on show, and none of its people is enrolled."""
         on_show = self.file is not None and self.file.path == samples.CLIP
         return on_show and not any(map(self.roster.find, self._sample_people))
+
+    @property
+    def undoable(self) -> str | None:
+        """The latest decision since the window opened, by any program, or else the file's."""
+        own = self.file and self.file.cast.timeline and self.file.cast.timeline.undoable
+        recent = self.roster.recent
+        return own.verb if own and (not recent or recent.id == own.key) else recent and recent.kind
+
+    def undo(self) -> None:
+        if self.file and self.file.cast.timeline:
+            self.file.cast.undo()
+        else:
+            self.worker.change(lambda: self.roster.undo_recent() or "There is nothing to undo.")
 
     def start_engine(self) -> None:
         """Open the store and load the models, in the background. It may be tried again."""
@@ -286,24 +296,13 @@ class Session:
 
     def _judge_visits(self) -> None:
         """On the worker's thread."""
-        if (recogniser := self.recogniser) and (cameras := self._cameras()):
-            for camera in cameras:
-                camera.seen.judge(recogniser, self.roster.names)
+        if (recogniser := self.recogniser) and (gallery := self.roster.gallery):
+            for camera in self._cameras():
+                camera.seen.judge(recogniser, gallery)
 
-    def _rename(self, old: str, new: str) -> None:
+    def _drop_forgotten(self) -> None:
         for camera in self._cameras():
-            camera.seen.rename(old, new)
-
-    def _forget(self, name: str) -> None:
-        self._forgetting.add(name)
-        for camera in self._cameras():
-            camera.forget(name)
-
-    def _finish_forgetting(self) -> None:
-        """Until the store had lost them, their faces were still named."""
-        for name in self._forgetting - self.roster.names:
-            self._forget(name)
-            self._forgetting.remove(name)
+            self.worker.run(camera.tracks)
 
     def _check_recogniser(self) -> None:
         """Nothing else would notice its death while no video plays."""

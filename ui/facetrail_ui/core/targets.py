@@ -6,6 +6,7 @@ from functools import partial
 
 from facetrail.core.geometry import Box
 from facetrail.core.results import TrackedFace
+from facetrail.library.enrolment.report import Report
 from facetrail.timelines.subjects import Subject
 from facetrail.timelines.timeline import Timeline
 from facetrail_models.arrays import Image
@@ -58,7 +59,7 @@ def seen_target(session: Session, feed: Feed, seen: Seen) -> Target:
     """Of a row in the list of who was seen."""
     picture = partial(session.roster.thumbnails.of_packed, seen.pictures)
     if isinstance(feed, CameraFeed):
-        also = partial(feed.seen.relabel, seen)
+        also = partial(feed.seen.attach, seen)
         return _views_target(session, seen.name, picture, seen.views, also)
     assert isinstance(feed, FileFeed) and feed.cast.shown
     subject = feed.cast.shown.subject(seen.number)
@@ -71,7 +72,7 @@ def seen_target(session: Session, feed: Feed, seen: Seen) -> Target:
     return _views_target(session, seen.name, picture, seen.views, later)
 
 
-def _later(feed: FileFeed, moment: float, box: Box) -> Callable[[str | None], object]:
+def _later(feed: FileFeed, moment: float, box: Box) -> Callable[[Report], object]:
     return partial(feed.cast.name_later, moment, box)
 
 
@@ -80,9 +81,9 @@ def _views_target(
     name: str | None,
     picture: Callable[[], Image | None],
     views: Views,
-    also: Callable[[str | None], object],
+    also: Callable[[Report], object],
 ) -> Target:
-    """What is said goes to the gallery, and `also` gets the face's new name."""
+    """What is said goes to the gallery, and `also` gets the decision."""
     roster = session.roster
 
     def give(typed: str) -> None:
@@ -90,8 +91,7 @@ def _views_target(
 
     def deny() -> None:
         assert name
-        roster.correct(name, views)
-        also(None)
+        roster.correct(name, views, also)
 
     return Target(name, picture, give, deny)
 

@@ -49,7 +49,6 @@ class VisitorList:
             struck, shown = [one.id for one in without], [one.id for one in visitor.sightings]
             report = self._engine().name(visitor.number, typed, struck, shown=shown)
             self._session.post(self.refresh)
-            self._session.post(lambda: self._session.roster.learnt(report.lesson))
             named = counted(len(visitor.sightings) - len(without), "sighting")
             text = f"Visitor {visitor.number} is now {report.name}, in {named}."
             return Notice(text, details=tuple(note.text for note in report.notes))

@@ -80,10 +80,10 @@ class Commands:
             on_file("Faster", partial(_change_speed, 1), "]"),
         ]
         self.scan = add("&Analyse the whole video", self._on_cast(Cast.analyse), "", "scan")
-        self.undo = add("&Undo", self._on_cast(Cast.undo), _Key.Undo, "undo")
+        self.undo = add("&Undo", session.undo, _Key.Undo, "undo")
         self.redo = add("&Redo", self._on_cast(Cast.redo), _Key.Redo, "redo")
         self.edits = self.undo, self.redo
-        self.unlearn = add("&Take back the last teaching", session.roster.unlearn, "")
+        self.keep = add("&Keep its faces, for search", self._on_cast(Cast.keep), "Ctrl+K")
 
         self.review = add("&Review the blur", self._toggle_review, "Ctrl+Shift+B", "blur")
         self.review.setCheckable(True)
@@ -168,8 +168,8 @@ class Commands:
         assert bar
         saving = self.snapshot, self.record, self.export_tracks, self.export_video
         menus: dict[str, Iterable[Iterable[QAction]]] = {
-            "&File": [self._openers(), [self.close_source], saving, [self.quit]],
-            "&Edit": [self.edits, [self.unlearn]],
+            "&File": [self._openers(), [self.keep, self.close_source], saving, [self.quit]],
+            "&Edit": [self.edits],
             "&People": [[self.from_camera, self.from_photos], [self.find]],
             "P&layback": [self.playback[:3], self.playback[3:6], self.playback[6:], [self.scan]],
             "&Blur": [[self.review], self.reviewing],
@@ -236,17 +236,18 @@ class Commands:
         self.export_video.setEnabled(bool(file and timeline and not file.review.active))
         waiting = file and not timeline and not file.cast.busy
         self.scan.setEnabled(bool(playable and ready and waiting))
-        for action, verb, edits in (
-            (self.undo, "&Undo", timeline.edits if timeline else ()),
-            (self.redo, "&Redo", timeline.undone_edits if timeline else ()),
+        redoable = timeline.redoable.verb if timeline and timeline.redoable else None
+        for action, text, what in (
+            (self.undo, "&Undo", session.undoable),
+            (self.redo, "&Redo", redoable),
         ):
-            action.setEnabled(bool(edits))
-            action.setText(f"{verb} “{edits[-1].kind}”" if edits else verb)
+            action.setEnabled(bool(what))
+            action.setText(f"{text} “{what}”" if what else text)
         self.review.setEnabled(playable and ready)
         self.review.setChecked(bool(file and file.review.active))
         for action in self.reviewing:
             action.setEnabled(bool(file and file.review.ready))
-        self.unlearn.setEnabled(bool(session.roster.lessons))
+        self.keep.setEnabled(bool(timeline))
         self.play.setText("&Pause" if playing else "&Play")
         set_icon(self.play, "pause" if playing else "play")
         self.record.setText("Stop &recording" if recording else "&Record…")

@@ -18,7 +18,7 @@ from PyQt6.QtWidgets import (
     QWidget,
 )
 
-from facetrail.storage.gallery import Person
+from facetrail.storage.photos import Person
 from facetrail_ui.core.roster import Roster, name_problem
 from facetrail_ui.widgets import parts
 from facetrail_ui.widgets.parts import ENTER, column
@@ -106,7 +106,7 @@ class Dialog(QDialog):
 def confirm(
     parent: QWidget, question: str, consequence: str, verb: str, then: Callable[[], object]
 ) -> None:
-    """For what cannot be undone, so Enter cancels."""
+    """For what is hard to take back, so Enter cancels."""
     dialog = Dialog(parent, verb)
     dialog.add_button(verb, then, "danger")
     dialog.assemble(parts.heading(question), parts.label(consequence, "muted", wrap=True))

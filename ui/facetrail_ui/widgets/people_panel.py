@@ -7,7 +7,7 @@ from PyQt6.QtCore import Qt, pyqtSignal
 from PyQt6.QtGui import QAction, QColor, QKeySequence
 from PyQt6.QtWidgets import QFrame, QLineEdit, QMenu, QWidget
 
-from facetrail.storage.gallery import Person
+from facetrail.storage.photos import Person
 from facetrail_ui.core.roster import Roster, StoredPhoto, who
 from facetrail_ui.core.wording import counted
 from facetrail_ui.widgets import parts
@@ -200,8 +200,6 @@ def remove_photos(
 
 
 def _confirm_merge(parent: QWidget, roster: Roster, person: Person, other: Person) -> None:
-    consequence = (
-        f"The photos and sightings of {person.name} pass to {other.name}. It cannot be undone."
-    )
+    consequence = f"The photos and sightings of {person.name} pass to {other.name}."
     join = partial(roster.rename, person, other.name, merge=True)
     confirm(parent, f"Merge {person.name} into {other.name}?", consequence, "Merge", join)

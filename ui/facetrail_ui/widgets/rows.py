@@ -17,7 +17,7 @@ from PyQt6.QtCore import (
 from PyQt6.QtGui import QColor, QFontMetrics, QPainter
 from PyQt6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
-from facetrail.storage.gallery import Person
+from facetrail.storage.photos import Person
 from facetrail_models.arrays import Image
 from facetrail_ui.core.roster import Roster
 from facetrail_ui.core.wording import counted

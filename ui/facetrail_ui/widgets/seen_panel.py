@@ -177,7 +177,7 @@ class SeenPanel(QWidget):
 
 
 def _identity(file: FileFeed, one: Seen, other: Seen) -> object:
-    return file.path, frozenset([one.origin, other.origin])
+    return file.path, frozenset([one.number, other.number])
 
 
 def _visit_times(seen: Seen) -> str:

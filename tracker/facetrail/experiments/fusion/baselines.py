@@ -12,10 +12,10 @@ from sklearn.metrics import pairwise_distances_argmin
 from facetrail.core.faces import FaceView
 from facetrail.experiments.fusion.classifiers import Split
 from facetrail.experiments.workbench import Workbench
+from facetrail.library.gallery import Gallery
 from facetrail.recognition.alignment import aligned_view
 from facetrail.recognition.fusion import Embedding
 from facetrail.recognition.identifier import Identifier
-from facetrail.storage.gallery import Gallery
 from facetrail_models.arrays import Floats, Image
 
 COMPONENTS = 150  # eigenfaces kept

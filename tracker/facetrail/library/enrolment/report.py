@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from facetrail.core.geometry import Box
+from facetrail.storage.photos import GalleryPhoto
 
 
 class Reason(StrEnum):
@@ -20,6 +21,8 @@ class Reason(StrEnum):
     LOOKS_LIKE = "looks_like"
     """It was enrolled, but someone else in the gallery has a face like it."""
     PARTLY_USED = "partly_used"
+    IN_THE_WAY = "in_the_way"
+    """A photo of the person matches the face that was said not to be theirs."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,8 @@ class Note:
 
     @property
     def skipped(self) -> bool:
-        return self.reason not in (Reason.UNLIKE, Reason.LOOKS_LIKE, Reason.PARTLY_USED)
+        used = Reason.UNLIKE, Reason.LOOKS_LIKE, Reason.PARTLY_USED, Reason.IN_THE_WAY
+        return self.reason not in used
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,8 @@ class Report:
     """How many stored sightings of an unknown face turned out to be this person."""
     lesson: str | None = None
     """What `Enroller.undo` takes, where the user has pointed at a face."""
+    obstacles: tuple[GalleryPhoto, ...] = ()
+    """After a correction: the photo that may bring the wrong name back."""
 
     @property
     def enrolled(self) -> bool:

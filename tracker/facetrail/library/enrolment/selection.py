@@ -1,9 +1,10 @@
-"""Reads a person's sources, decides which views are theirs, and stores them."""
+"""Reads a person's sources, and decides which views are theirs and worth storing."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from facetrail.core.errors import InputError, SourceError
 from facetrail.core.faces import Detection, FaceView
@@ -22,7 +23,6 @@ from facetrail.library.enrolment.candidates import (
     varied,
 )
 from facetrail.library.enrolment.choosing import belonging, choose_subjects
-from facetrail.library.enrolment.folders import sources_by_person
 from facetrail.library.enrolment.picking import face_at, only_face
 from facetrail.library.enrolment.report import Note, Place, Reason, Report
 from facetrail.library.enrolment.video import subjects_in_video
@@ -30,7 +30,7 @@ from facetrail.media.folders import is_video
 from facetrail.media.photos import read_photo
 from facetrail.recognition.fusion import Embedding
 from facetrail.recognition.identifier import Identifier
-from facetrail.storage.gallery import Gallery
+from facetrail.storage.photos import PhotoStore
 from facetrail_models.sets import ModelSet
 
 MAX_FILES = 1000  # for one person at once; their faces are held in memory until all are read
@@ -42,100 +42,59 @@ COMPARED = 20  # of a person's latest photos say what they look like
 DOUBT_RATES, WEAK_DOUBT_RATES = (0.02, 0.05), (0.1, 0.2)
 
 
-def enrol_folder(folder: str | Path, models: ModelSet, gallery: Gallery) -> list[Report]:
-    """Enrol one person for each subfolder, and for each photo or video beside the subfolders."""
-    return GalleryEnroller(models, gallery).enrol_folder(folder)
+class Selection(NamedTuple):
+    report: Report
+    """Until the fresh views are stored, they count as known."""
+    fresh: Mapping[EmbeddedView, str]
+    """Those that the person does not have yet, each with its source's name."""
 
 
-class GalleryEnroller:
-    """Each call stores one person's views together, or not at all. Any thread may call.
-
-    A source that cannot be used raises nothing: the report has a note on it. Pass a running
-    recogniser's `identifier` to spare loading the gallery again.
-    """
+class Selector:
+    """It stores nothing. Any thread may call."""
 
     def __init__(
         self,
         models: ModelSet,
-        gallery: Gallery,
-        settings: Settings | None = None,
-        identifier: Identifier | None = None,
+        gallery: PhotoStore,
+        settings: Settings,
+        identifier: Identifier | None,
     ) -> None:
-        self.gallery = gallery
-        self._models = models
-        self._settings = settings or Settings()
-        self.detector = make_detector(models, self._settings.detector)
-        self.identifier = identifier or Identifier(models, gallery, self._settings)
+        self.gallery, self._models, self._settings = gallery, models, settings
+        self.detector = make_detector(models, settings.detector)
+        self.identifier = identifier or Identifier(models, gallery, settings)
         self._enrolments = 0
         self._refresh_at = math.inf if identifier else 0
 
-    def enrol_folder(self, folder: str | Path) -> list[Report]:
-        """One person for each subfolder or file. What is left out of the folder is logged."""
-        return [self.enrol_files(name, paths) for name, paths in sources_by_person(folder).items()]
-
-    def enrol_files(
-        self,
-        name: str,
-        paths: Sequence[str | Path],
-        progress: Callable[[], object] = lambda: None,
-    ) -> Report:
-        """From photos and videos of one person. `progress` is called after each file."""
-        name, notes = clean_name(name), list[Note]()
+    def from_files(
+        self, name: str, paths: Sequence[str | Path], progress: Callable[[], object]
+    ) -> Selection:
+        name, notes, sources = clean_name(name), list[Note](), []
         check_file_count(name, paths)
+        for path in map(Path, paths):
+            try:
+                sources.append(self._read(path, notes))
+            except (InputError, SourceError) as error:
+                notes.append(Note(str(path), Reason.UNREADABLE, str(error)))
+            progress()
+        return self._select(name, sources, notes)
 
-        def sources() -> Iterator[Source]:
-            for path in map(Path, paths):
-                try:
-                    yield self._read(path, notes)
-                except (InputError, SourceError) as error:
-                    notes.append(Note(str(path), Reason.UNREADABLE, str(error)))
-                progress()
+    def from_pictures(self, name: str, pictures: Mapping[str, Picture]) -> Selection:
+        return self._select(name, [self._source(*pair) for pair in pictures.items()], [])
 
-        return self._enrol(name, sources(), notes)
-
-    def enrol_photos(self, name: str, pictures: Mapping[str, Picture]) -> Report:
-        """From pictures in memory, each under a label for the notes."""
-        return self._enrol(name, (self._source(*pair) for pair in pictures.items()), [])
-
-    def enrol_face(
-        self, name: str, picture: Picture, box: Box, label: str = "the picture"
-    ) -> Report:
-        """From the face that the user has marked in a picture."""
-        _check_whole(picture, label)
-        subject = self._subject(picture, face_at(picture, box, self.detector))
-        return self._enrol(name, [Source(label, (subject,), picked=True)], [])
-
-    def enrol_views(
-        self, name: str, views: Sequence[FaceView], label: str = "the picture"
-    ) -> Report:
-        """From views of a face that the user has pointed at, such as a track's or a sighting's."""
+    def from_views(self, name: str, views: Sequence[FaceView], label: str) -> Selection:
+        """Of a face that the user has pointed at, so nothing overrules them."""
         samples = tuple(map(self._sample, views))
         subjects = (Candidate(samples, 1.0, Place(views[0].face.box)),) if views else ()
-        return self._enrol(name, [Source(label, subjects, picked=True)], [])
+        return self._select(name, [Source(label, subjects, picked=True)], [])
 
-    def correct(self, name: str, views: FaceView | Sequence[FaceView]) -> list[int]:
-        """Store views of a face that was wrongly given this name, and return their ids."""
-        samples = [*map(self._sample, [views] if isinstance(views, FaceView) else views)]
-        return [
-            self.gallery.add_counter_example(
-                name, sample.view, {self.identifier.tag: sample.embedding.to_bytes()}
-            )
-            for sample in varied(samples, MAX_NEW_VIEWS)
-        ]
+    def varied(self, views: Iterable[FaceView]) -> list[EmbeddedView]:
+        return varied([*map(self._sample, views)], MAX_NEW_VIEWS)
 
-    def correct_face(
-        self, name: str, picture: Picture, box: Box | None = None, label: str = "the picture"
-    ) -> Box:
-        """Like `correct`, for the face in the box or the picture's only face. Gives its box."""
-        face = self.picked_face(picture, box, label)
-        self.correct(name, FaceView.of(picture, face))
-        return face.box
-
-    def picked_face(self, picture: Picture, box: Box | None, label: str) -> Detection:
+    def picked(self, picture: Picture, box: Box | None, label: str) -> FaceView:
         """The face in the box, or the picture's only face."""
         _check_whole(picture, label)
         faces = [face_at(picture, box, self.detector)] if box else self.detector.find_all(picture)
-        return only_face(faces, label)
+        return FaceView.of(picture, only_face(faces, label))
 
     def _read(self, path: Path, notes: list[Note]) -> Source:
         if not is_video(path):
@@ -160,13 +119,13 @@ class GalleryEnroller:
     def _sample(self, view: FaceView) -> EmbeddedView:
         return EmbeddedView(view, self.identifier.embed(view))
 
-    def _enrol(self, name: str, sources: Iterable[Source], notes: list[Note]) -> Report:
+    def _select(self, name: str, sources: list[Source], notes: list[Note]) -> Selection:
         person = self.gallery.person(name)
         name = person.name if person else clean_name(name)
         latest = self.gallery.photo_ids(name)[-MAX_NEW_VIEWS:] if person else []
         stored = [self._sample(self.gallery.view(photo)) for photo in latest]
         self._catch_up()
-        accepted = self._accepted(name, list(sources), stored, notes)
+        accepted = self._accepted(name, sources, stored, notes)
 
         offered = [sample for samples in accepted.values() for sample in samples]
         kept = varied(offered, MAX_NEW_VIEWS)
@@ -179,11 +138,9 @@ class GalleryEnroller:
             if other := self._someone_else(name, new):
                 text = f"{label} was added to {name}, but looks like {other}"
                 notes.append(Note(label, Reason.LOOKS_LIKE, text))
-        vectors = {self.identifier.tag: [sample.embedding.to_bytes() for sample in fresh]}
         labels = {each: Path(label).name for label, samples in accepted.items() for each in samples}
-        origins = [labels[sample] for sample in fresh]
-        added = self.gallery.add(name, [sample.view for sample in fresh], vectors, origins)
-        return Report(name, tuple(added), len(kept) - len(added), tuple(notes))
+        report = Report(name, known=len(kept), notes=tuple(notes))
+        return Selection(report, {sample: labels[sample] for sample in fresh})
 
     def _accepted(
         self, name: str, sources: list[Source], stored: list[EmbeddedView], notes: list[Note]

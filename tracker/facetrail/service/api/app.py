@@ -7,6 +7,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from facetrail.cameras.live import State
 from facetrail.core.errors import FacetrailError, OutputError, StoreError
+from facetrail.library.gallery import NameTakenError
 from facetrail.service.api import cameras, people, sightings
 from facetrail.service.api.common import MAX_BODY, Json
 from facetrail.service.api.metrics import make_registry
@@ -14,7 +15,6 @@ from facetrail.service.api.stream import MAX_LISTENERS, EventStream
 from facetrail.service.api.teaching import Teacher
 from facetrail.service.core import Service
 from facetrail.service.page import page
-from facetrail.storage.gallery import NameTakenError
 
 
 def make_app(service: Service, teacher: Teacher, stream: EventStream) -> FastAPI:

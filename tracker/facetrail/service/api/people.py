@@ -5,13 +5,14 @@ from typing import Annotated
 
 from fastapi import APIRouter, Body, Query, Request, Response
 
+from facetrail.core.decisions import LISTED
+from facetrail.core.errors import NotEnrolledError
 from facetrail.core.times import iso_time
 from facetrail.service.api.common import MAX_PHOTO, Id, Json, Uploads, jpeg
 from facetrail.service.api.teaching import Teacher
 from facetrail.service.cameras.snapshots import to_jpeg
 from facetrail.service.core import Service
 from facetrail.storage.browsing import Browser
-from facetrail.storage.gallery import NotEnrolledError
 
 
 def routes(service: Service, teacher: Teacher) -> APIRouter:
@@ -54,13 +55,13 @@ def routes(service: Service, teacher: Teacher) -> APIRouter:
 
     @router.delete("/people/{person_id}", status_code=204)
     def forget(person_id: Id) -> None:
-        gallery.forget(person(person_id)["name"])
+        gallery.forget(person(person_id)["name"], service.recogniser.models)
 
     @router.get("/people/{person_id}/photos")
     def photos(person_id: Id) -> list[Json]:
         """With the corrections: pictures that the user says show someone else."""
         name = person(person_id)["name"]
-        corrections = map(gallery.photo, gallery.photo_ids(name, counter_examples=True))
+        corrections = gallery.photos(name, counter_examples=True)
         return [
             {
                 "id": photo.id,
@@ -83,8 +84,9 @@ def routes(service: Service, teacher: Teacher) -> APIRouter:
 
     @router.get("/lessons")
     def lessons() -> list[Json]:
-        """The latest namings and corrections, which can be undone."""
-        return teacher.lessons()
+        """The latest decisions, which can be undone."""
+        latest = gallery.decisions.latest(LISTED)
+        return [each._asdict() | {"time": iso_time(each.time)} for each in latest]
 
     @router.delete("/lessons/{lesson}", status_code=204)
     def undo(lesson: str) -> None:

@@ -6,9 +6,8 @@ from collections.abc import Collection
 
 from facetrail.core.errors import InputError
 from facetrail.core.names import clean_name
-from facetrail.core.times import iso_time
 from facetrail.library.enroller import Enroller
-from facetrail.library.enrolment import Report
+from facetrail.library.enrolment.report import Report
 from facetrail.library.visitors import Visitors
 from facetrail.media.photos import read_photo
 from facetrail.pipeline.photos import PhotoIdentifier
@@ -58,11 +57,8 @@ class Teacher:
 
     def name_sighting(self, sighting_id: int, name: str | None) -> Json:
         """Its view joins the right person, and counts against the wrong one."""
-        keep = self._service.config.store_strangers
         with self._lock:
-            return _outcome(
-                self._tools.enroller.name_sighting(sighting_id, name, keep_unknown=keep)
-            )
+            return _outcome(self._tools.enroller.name_sighting(sighting_id, name))
 
     def name_visitor(
         self, number: int, name: str, without: Collection[int], shown: Collection[int] | None
@@ -73,12 +69,6 @@ class Teacher:
     def remove_photo(self, photo_id: int) -> None:
         with self._lock:
             self._tools.enroller.remove_photos([photo_id])
-
-    def lessons(self) -> list[Json]:
-        return [
-            lesson._asdict() | {"time": iso_time(lesson.time)}
-            for lesson in self._tools.enroller.lessons()
-        ]
 
     def undo(self, lesson: str) -> None:
         with self._lock:
@@ -99,4 +89,5 @@ def _outcome(report: Report) -> Json:
     notes = [f"{n.text[:1].upper()}{n.text[1:]}." for n in report.notes]
     if report.named_sightings:
         notes.append(f"Sightings named by this face: {report.named_sightings}.")
-    return {"notes": notes, "lesson": report.lesson}
+    obstacles = [{"photo": photo.id, "name": photo.name} for photo in report.obstacles]
+    return {"notes": notes, "lesson": report.lesson, "obstacles": obstacles}

@@ -17,10 +17,10 @@ from typing import Protocol, TypeVar
 from facetrail.core.children import Children
 from facetrail.core.threads import cores
 from facetrail.identity.recogniser import Recogniser
+from facetrail.library.gallery import Gallery
 from facetrail.service.cameras.group import TICK, CameraGroup, News, Orders
 from facetrail.service.config import Config
 from facetrail.service.heap import share_one_heap
-from facetrail.storage.gallery import Gallery
 from facetrail_models.devices import Device
 from facetrail_models.sets import ModelSet, load_models
 

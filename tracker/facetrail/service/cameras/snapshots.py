@@ -91,6 +91,8 @@ class SnapshotMaker:
         self._stored &= self._recent.keys()
         for visit in visits:
             self._recent[visit.id] = visit
+            if visit.follows in self._stored:  # if that was forgotten, no picture may show this
+                self._stored.add(visit.id)
             if result and visit.ended == now:
                 self._last_seen[visit.id] = result
         if packets := self._packets:

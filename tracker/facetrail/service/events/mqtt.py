@@ -9,15 +9,15 @@ import time
 import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
+from facetrail.library.gallery import Gallery
 from facetrail.service.cameras.snapshots import shrunk
 from facetrail.service.config import MqttConfig
 from facetrail.service.events.delivery import Delivery, DeliveryError
 from facetrail.service.events.mqtt_session import TOO_LARGE, BrokerSession, DisconnectedError
-from facetrail.service.events.store import present
 from facetrail.service.events.topics import Topics, is_discovery
 from facetrail.service.tls import client_context
 from facetrail.storage.browsing import Browser
-from facetrail.storage.gallery import Gallery
+from facetrail.storage.open_visits import present
 from facetrail.storage.outbox import Letter
 from facetrail.storage.snapshots import Kind, Snapshots
 from facetrail.timelines.visits import EventKind

@@ -4,42 +4,22 @@ import sqlite3
 import time
 import uuid
 from collections.abc import Mapping, Sequence, Set
-from dataclasses import dataclass
 
 from facetrail.cameras.live import State, Status
 from facetrail.core.faces import FaceView
 from facetrail.core.times import iso_time
 from facetrail.service.cameras.group import CameraReport
-from facetrail.storage import snapshots
+from facetrail.storage import names
 from facetrail.storage.database import Database
-from facetrail.storage.gallery import person_id
-from facetrail.storage.outbox import Event, post
-from facetrail.storage.sightings import (
-    drop_sighting,
-    is_stored,
-    put_other_views,
-    put_sighting,
-    stored_person,
-)
+from facetrail.storage.open_visits import OpenVisit, is_forgotten, put_open_visit, take_open_visits
+from facetrail.storage.outbox import Event, post, recall
+from facetrail.storage.people import name_of
+from facetrail.storage.sightings import STORE_STRANGERS, drop_sighting, put_sighting, sighting_of
+from facetrail.storage.snapshots import Snapshots
 from facetrail.timelines.visits import EventKind, VisitChange
 
 _NAMING = (EventKind.IDENTIFIED, EventKind.NAME_CHANGED)
 _ALERTS = (EventKind.IDENTIFIED, EventKind.STRANGER, EventKind.SPOOF)
-
-
-@dataclass(frozen=True)
-class Presence:
-    """A visit that is going on."""
-
-    visit: str
-    camera: str
-    person_id: int | None
-
-
-def present(database: Database) -> list[Presence]:
-    with database.reading() as db:
-        rows = db.execute("SELECT visit, camera, person_id FROM open_visits ORDER BY visit")
-        return [Presence(*row) for row in rows]
 
 
 class EventStore:
@@ -57,7 +37,7 @@ class EventStore:
         cooldowns: Mapping[str, float] | None = None,
     ) -> None:
         self._database, self._routes, self._store_strangers = database, routes, store_strangers
-        self._cooldowns = cooldowns or {}
+        self._cooldowns, self._snapshots = cooldowns or {}, Snapshots(database)
         self._quiet_until: dict[tuple[object, ...], float] = {}
         """By destination, kind, camera and face, on the monotonic clock."""
         self._newly_quiet: dict[tuple[object, ...], float] = {}
@@ -81,15 +61,17 @@ class EventStore:
         self._quiet_until = {alert: end for alert, end in quiet.items() if end > now}
         return [event for event in events if event]
 
-    def end_interrupted_visits(self) -> list[Event]:
+    def start(self) -> list[Event]:
         """Give their `left` to the visits that a crash cut short."""
+        self._database.sweep()
         with self._database.writing() as db:
-            query = "DELETE FROM open_visits RETURNING visit, camera, started, ended, person_id"
+            self._database.set_setting(STORE_STRANGERS, self._store_strangers)
             events = []
-            for visit, camera, started, ended, person in db.execute(query).fetchall():
-                fields = {"visit": visit, "name": _name(db, person), "score": None, "box": None}
-                fields |= {"sighting": _sighting(db, visit), "duration": round(ended - started, 3)}
-                events.append(self._post(db, EventKind.LEFT, camera, time.time(), fields, person))
+            for visit in take_open_visits(db):
+                fields = _fields(db, EventKind.LEFT, visit)
+                events.append(
+                    self._post(db, EventKind.LEFT, visit.camera, time.time(), fields, visit)
+                )
             return events
 
     def _status(self, db: sqlite3.Connection, report: CameraReport, status: Status) -> Event:
@@ -108,51 +90,47 @@ class EventStore:
         change: VisitChange,
         views: dict[str, FaceView],
     ) -> Event | None:
-        kind, visit = change.kind, change.visit
+        kind, visit, known = change.kind, change.visit, change.visit.known_as
+        was = next(iter(take_open_visits(db, visit.id)), None)
+        previous, photo = was and was.person_id, known and known.photo
+        owner, stored = names.owner_of(db, photo), sighting_of(db, visit.id)
+        ruling = names.rulings(db, [stored or 0])[stored or 0]
+        person = ruling.resolve([owner] if visit.name else [])
+        forgotten = bool(was and was.forgotten) or is_forgotten(db, visit.follows, photo)
         span = visit.started + report.epoch, visit.ended + report.epoch
-        query = "DELETE FROM open_visits WHERE visit = ? RETURNING person_id"
-        row = db.execute(query, (visit.id,)).fetchone()
-        previous = row[0] if row else None
-        # A name that is no longer enrolled has just been changed, or forgotten.
-        person = person_id(db, visit.name) if kind in _NAMING else previous
+        now = OpenVisit(visit.id, report.camera, *span, person, forgotten and not owner)
         earlier = views.pop(visit.id, None)
-        best = change.view or earlier
-        if best and kind is not EventKind.LEFT:
+        if (best := change.view or earlier) and kind is not EventKind.LEFT and not now.forgotten:
             views[visit.id] = best
-        if kind in _NAMING and visit.name and person is None:
-            drop_sighting(db, visit.id)
-            return None
-        # `forget` takes the open visit with it, and the rest of that visit must not bring it back.
-        if row or person or kind is EventKind.APPEARED:
+        # Erasing a sighting takes its open visit, and the rest of that must not bring it back.
+        if was or kind is EventKind.APPEARED or (kind in _NAMING and person) or now.forgotten:
             if kind is not EventKind.LEFT:
-                query = "INSERT INTO open_visits VALUES (?, ?, ?, ?, ?)"
-                db.execute(query, (visit.id, report.camera, *span, person))
-            known, score = person, visit.score
-            if visit.known_as and not visit.name:
-                known, score = stored_person(db, visit.id), visit.known_as[1]
-            if known or self._store_strangers:
-                view = change.view if is_stored(db, visit.id) else best
-                put_sighting(db, visit.id, report.camera, span, known, score, view)
-                put_other_views(db, visit.id, change.others)
+                put_open_visit(db, now if kind in _NAMING else now._replace(person_id=previous))
+            if not now.forgotten and (owner or ruling.given or self._store_strangers):
+                view = change.view if stored else best
+                stored = put_sighting(db, *now[:2], span, visit.score, view, change.others)
+                match = names.PhotoMatch(photo, known.score) if known and photo else None
+                names.put_track_match(db, stored, match)
                 for each in report.footage:
-                    snapshots.put(db, visit.id, each, report.epoch)
+                    self._snapshots.put(visit.id, each, report.epoch)
             else:
                 drop_sighting(db, visit.id)
-        if kind is None or (kind in _NAMING and person and person == previous):
+        if now.forgotten and was and not was.forgotten:  # a moment before the camera named them
+            recall(db, visit.id)
+        if now.forgotten:  # those who listen just now are told that the name and the visit end
+            told = was and (kind is EventKind.LEFT or (kind in _NAMING and not visit.name))
+        else:
+            told = not (
+                person == previous if kind in _NAMING else kind is EventKind.STRANGER and person
+            )
+        if kind is None or not told:
             return None
-        fields: Event = {
-            "visit": visit.id,
-            "name": _name(db, person),
-            "score": None if visit.score is None else round(visit.score, 3),
-            "box": visit.box.rounded(),
-            "sighting": _sighting(db, visit.id),
-        }
+        score = None if visit.score is None else round(visit.score, 3)
+        fields = _fields(db, kind, now) | {"score": score, "box": visit.box.rounded()}
         if kind is EventKind.NAME_CHANGED:
-            fields["previous_name"] = _name(db, previous)
-        if kind is EventKind.LEFT:
-            fields["duration"] = round(visit.ended - visit.started, 3)
+            fields["previous_name"] = name_of(db, previous)
         return self._post(
-            db, kind, report.camera, report.time, fields, person, previous, report.stranger
+            db, kind, report.camera, report.time, fields, now, previous, report.stranger
         )
 
     def _post(
@@ -162,17 +140,19 @@ class EventStore:
         camera: str,
         when: float,
         fields: Event,
-        person: int | None = None,
+        visit: OpenVisit | None = None,
         previous: int | None = None,
         stranger: str | None = None,
     ) -> Event:
         event = {"event": kind.value, "camera": camera, "time": iso_time(when)}
         event |= {"id": uuid.uuid4().hex, **fields}
         destinations = [name for name, kinds in self._routes.items() if kind in kinds]
+        person = visit and visit.person_id
         if kind in _ALERTS:
             alert = kind, camera, person or stranger or fields["visit"]
             destinations = [name for name in destinations if self._is_due(name, alert)]
-        post(db, destinations, event, when, person, previous)
+        if not (visit and visit.forgotten):
+            post(db, destinations, event, when, person, previous)
         return event
 
     def _is_due(self, destination: str, alert: tuple[object, ...]) -> bool:
@@ -184,11 +164,12 @@ class EventStore:
         return True
 
 
-def _sighting(db: sqlite3.Connection, visit: str) -> int | None:
-    row = db.execute("SELECT id FROM sightings WHERE visit = ?", (visit,)).fetchone()
-    return int(row[0]) if row else None
-
-
-def _name(db: sqlite3.Connection, person: int | None) -> str | None:
-    row = db.execute("SELECT name FROM people WHERE id = ?", (person,)).fetchone()
-    return str(row[0]) if row else None
+def _fields(db: sqlite3.Connection, kind: EventKind, visit: OpenVisit) -> Event:
+    fields = {
+        "visit": visit.visit,
+        "name": name_of(db, visit.person_id),
+        "score": None,
+        "box": None,
+    }
+    duration = {"duration": round(visit.ended - visit.started, 3)} if kind is EventKind.LEFT else {}
+    return {**fields, "sighting": sighting_of(db, visit.visit), **duration}

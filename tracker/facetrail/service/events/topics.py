@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from facetrail.core.times import iso_time
 from facetrail.service.cameras.group import ascii_id
 from facetrail.service.config import MqttConfig
-from facetrail.service.events.store import Presence
+from facetrail.storage.open_visits import OpenVisit
 from facetrail.storage.sightings import Sighting
 from facetrail.timelines.visits import EventKind
 
@@ -30,7 +30,7 @@ class Topics:
         return f"{self._config.prefix}/people/{person_id}"
 
     def states(
-        self, cameras: dict[str, bool], people: dict[int, str], present: Sequence[Presence]
+        self, cameras: dict[str, bool], people: dict[int, str], present: Sequence[OpenVisit]
     ) -> dict[str, str]:
         """`cameras` says of each whether it is online."""
         states = {}

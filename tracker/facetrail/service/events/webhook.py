@@ -21,7 +21,7 @@ from facetrail.service.events.delivery import (
 from facetrail.service.tls import client_context
 from facetrail.storage.database import Database
 from facetrail.storage.outbox import Event, Letter
-from facetrail.storage.sightings import NoSightingError, Sightings
+from facetrail.storage.sightings import NoSightingError, Sightings, sighting_of
 from facetrail.storage.snapshots import Kind, Snapshots
 
 log = logging.getLogger(__name__)
@@ -70,7 +70,9 @@ class Webhook(Delivery):
     def _pictures(self, visit: str) -> dict[str, str | None]:
         """Read as they leave, so that none outlives its sighting in the outbox."""
         sightings, face, scene = Sightings(self._database), None, None
-        for sighting in sightings.ids_of([visit]):
+        with self._database.reading() as db:
+            sighting = sighting_of(db, visit)
+        if sighting:
             scene = Snapshots(self._database).get(sighting, Kind.SCENE)
             with contextlib.suppress(NoSightingError):
                 face = to_jpeg(sightings.view(sighting).crop)

@@ -1,7 +1,6 @@
 """The thread that stands between cameras and the disk, so that no camera waits for it."""
 
 import collections
-import functools
 import logging
 import math
 import threading
@@ -11,15 +10,13 @@ from dataclasses import replace
 
 from facetrail.core.errors import StoreError
 from facetrail.core.threads import Thread
-from facetrail.library.matching import vector_of
+from facetrail.library.gallery import Gallery
+from facetrail.library.naming import judge_ended
 from facetrail.recognition.identifier import Identifier
 from facetrail.service.cameras.group import CameraReport
 from facetrail.service.events.store import EventStore
-from facetrail.storage.database import Database
 from facetrail.storage.outbox import Event
 from facetrail.storage.retention import Retention
-from facetrail.storage.sightings import Sightings
-from facetrail.storage.vectors import SightingVectors
 from facetrail.timelines.visits import EventKind, VisitChange
 
 log = logging.getLogger(__name__)
@@ -40,7 +37,7 @@ class EventWriter:
         self,
         journal: EventStore,
         retention: Retention,
-        database: Database,
+        gallery: Gallery,
         identifier: Identifier,
         announce: Callable[[Event], None],
     ) -> None:
@@ -49,8 +46,8 @@ class EventWriter:
         self.thread = Thread("recorder", self._work)
         self.identifier = identifier
         """It embeds the sightings. Any thread may replace it."""
-        self._journal, self._database, self._announce = journal, database, announce
-        self._sightings, self._retention = Sightings(database), retention
+        self._journal, self._gallery, self._announce = journal, gallery, announce
+        self._retention = retention
         self._reports: collections.deque[CameraReport] = collections.deque()
         self._open_visits: set[str] = set()
         self._wake, self._closing = threading.Event(), threading.Event()
@@ -128,7 +125,7 @@ class EventWriter:
 
     def _write(self) -> None:
         if not self._recovered:
-            self._publish(self._journal.end_interrupted_visits())
+            self._publish(self._journal.start())
             self._recovered = True
         if reports := [self._reports[index] for index in range(len(self._reports))]:
             try:
@@ -137,6 +134,7 @@ class EventWriter:
                 if not _bytes(reports):
                     raise
                 events = self._journal.write([replace(each, footage=()) for each in reports])
+                self._gallery.database.sweep()
                 self._retention.warn_of_footage(f"some could not be stored, as {error}")
             for _ in reports:
                 self._reports.popleft()
@@ -144,16 +142,13 @@ class EventWriter:
             if _bytes(reports):
                 self._retention.make_room()
         elif self._unembedded and time.monotonic() >= self._spare_at:
-            # Embedding a visit once it has ended spares a later search the work.
-            identifier = self.identifier
-            vectors = SightingVectors(self._database, identifier.tag)
-            vectors.embed([self._unembedded.popleft()], functools.partial(vector_of, identifier))
+            judge_ended(self._gallery, self._unembedded.popleft(), self.identifier)
 
     def _publish(self, events: list[Event]) -> None:
         for event in events:
             self._announce(event)
-        ended = (event["visit"] for event in events if event["event"] == EventKind.LEFT)
-        self._unembedded += self._sightings.ids_of(ended)
+        ended = (event["sighting"] for event in events if event["event"] == EventKind.LEFT)
+        self._unembedded += filter(None, ended)
 
 
 def _bytes(reports: list[CameraReport]) -> int:

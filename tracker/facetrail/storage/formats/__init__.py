@@ -4,17 +4,21 @@
 next script, raise `FORMAT_VERSION`, and run `scripts/make_format_fixture.py`.
 """
 
+import functools
 import logging
 import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
 
-from facetrail.core.names import name_key
+import numpy as np
+
+from facetrail.core.names import name_key, spelling
 from facetrail.storage.connections import UnusableStoreError
+from facetrail.storage.folder import write_snapshot
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 APPLICATION_ID = int.from_bytes(b"FTRL")
 
 
@@ -39,7 +43,11 @@ def upgrade(db: sqlite3.Connection, path: Path) -> None:
     if format_of(db, path) == FORMAT_VERSION:
         return
     db.create_function("name_key", 1, name_key)
-    db.executescript("PRAGMA foreign_keys = OFF; BEGIN IMMEDIATE;")
+    db.create_function("spelling", 1, spelling)
+    db.create_function("closeness", 2, _closeness)
+    db.create_function("write_snapshot", 2, functools.partial(write_snapshot, path.parent))
+    # Zeroing what is dropped would take as much room again. A script owes a scrub instead.
+    db.executescript("PRAGMA foreign_keys = OFF; PRAGMA secure_delete = FAST; BEGIN IMMEDIATE;")
     try:
         for version in range(format_of(db, path) + 1, FORMAT_VERSION + 1):
             for statement in _statements(Path(__file__).with_name(f"{version}.sql")):
@@ -47,10 +55,14 @@ def upgrade(db: sqlite3.Connection, path: Path) -> None:
         db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
         db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
         db.commit()
+    except sqlite3.OperationalError as error:
+        if "user-defined function" not in str(error):
+            raise
+        raise UnusableStoreError(path, sqlite3.SQLITE_IOERR) from error  # a file was not written
     finally:
         db.rollback()
-        db.execute("PRAGMA foreign_keys = ON")
-    alike = "SELECT group_concat(name, ' and ') FROM people GROUP BY folded HAVING count(*) > 1"
+        db.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;")
+    alike = "SELECT group_concat(name, ' and ') FROM enrolled GROUP BY folded HAVING count(*) > 1"
     for (names,) in db.execute(alike):
         log.warning("%s are enrolled apart. If they are one person, use 'rename --merge'.", names)
 
@@ -72,6 +84,14 @@ def columns_referring_to(
         WHERE tables.type = 'table' AND keys."table" = ?
     """
     return db.execute(query, (store, table)).fetchall()
+
+
+def _closeness(one: bytes | None, other: bytes | None) -> float:
+    """Of two cached vectors. In every layout, their last values are the CNN's."""
+    if not one or not other:
+        return -1.0
+    a, b = (np.frombuffer(each, "<f2")[-128:].astype(np.float32) for each in (one, other))
+    return float(a @ b) if len(a) == len(b) else -1.0
 
 
 def _statements(script: Path) -> Iterator[str]:

@@ -78,7 +78,7 @@ export async function sighting({ id, signal }) {
   show(seen);
   repeat(signal, 2000, () => get(`api/sightings/${id}`).then(show, (error) => error.status === 404 && changed()));
   const erase = () =>
-    confirm("Erase this sighting?", "Its pictures go too, with every scene and clip that shows this visit.", "Erase", async () => {
+    confirm("Erase this sighting?", "Its pictures go too, also one that was enrolled from it, with every scene and clip that shows this visit.", "Erase", async () => {
       await send("DELETE", `api/sightings/${id}`);
       location.hash = "#/history";
     });

@@ -23,7 +23,20 @@ export const undo = (lesson) =>
     changed();
   });
 
-export function saved({ notes, lesson }) {
+/** A photo that stays may bring a wrong name back, so the user is shown it. */
+function offerToRemove({ photo, name }) {
+  const body = [
+    h(".portraits.single", {}, picture("face", `A photo of ${name}`, `api/photos/${photo}/picture`)),
+    h("p", {}, `The face is very like this photo of ${name}, so the name may come back while the photo is enrolled.`),
+  ];
+  dialog(`Is this really ${name}?`, body, [h("button.danger", {}, "Remove the photo")], async () => {
+    await send("DELETE", `api/photos/${photo}`);
+    changed();
+  });
+}
+
+export function saved({ notes, lesson, obstacles = [] }) {
+  obstacles.forEach(offerToRemove);
   notice(["Saved.", ...notes].join(" "), ...(lesson ? [button("Undo", undo(lesson))] : []));
 }
 

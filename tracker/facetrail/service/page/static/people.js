@@ -54,7 +54,7 @@ function rename({ id, name }) {
 
 function merge({ id, name }, others) {
   const select = h("select", {}, others.map((other, n) => new Option(other.name, n)));
-  const hint = `All photos and sightings of ${name} become theirs. This cannot be undone.`;
+  const hint = `All photos and sightings of ${name} become theirs. The command facetrail undo takes it back.`;
   dialog(`Who is ${name} the same as?`, field("Person", select, hint), [h("button.danger", {}, "Merge")], async () => {
     const other = others[select.value];
     await send("PUT", `api/people/${id}/name`, { name: other.name, merge: true });

@@ -6,6 +6,7 @@ import { call, changed, get, repeat } from "./session.js";
 
 const MOST_VISITORS = 100;
 const STRIP = 6;
+const DONE = { naming: "Named", correction: "Corrected", merge: "Merged", split: "Split" };
 
 async function fetchVisitors() {
   const { body, headers } = await call(`api/visitors?limit=${MOST_VISITORS}`, { timeout: 60000 });
@@ -38,7 +39,7 @@ export async function review({ signal }) {
     });
   }
   const taught = lessons.map(({ id, kind, name, time }) =>
-    h("li", {}, h("span", {}, `${kind === "naming" ? "Named" : "Corrected"}: ${name} `, h("span.quiet", {}, timeOf(time))), button("Undo", undo(id))));
+    h("li", {}, h("span", {}, `${DONE[kind] ?? `In a video, “${kind}”`}${name ? `: ${name}` : ""} `, h("span.quiet", {}, timeOf(time))), button("Undo", undo(id))));
   return [
     heading("Strangers who came back", news),
     h(".visitors", { "data-empty": "No unknown face has been seen twice." }, visitors.map(row)),

@@ -4,9 +4,7 @@ In the SQL here, `main` is that store, which is only read.
 """
 
 import sqlite3
-from pathlib import Path
 
-from facetrail.storage.connections import sqlite_uri
 from facetrail.storage.formats import columns_referring_to
 
 # Whether the two stores' rows of one id, `old` and `new`, are the same thing.
@@ -16,6 +14,7 @@ _SAME = {
             SELECT 1 FROM main.photos AS a JOIN backup.photos AS b USING (person_id, digest)
             WHERE person_id = old.id AND NOT a.counter_example AND NOT b.counter_example)
     """,
+    "photos": "old.digest = new.digest AND old.person_id = new.person_id",
     "sightings": "old.visit = new.visit",
     "recordings": """
         old.fingerprint = new.fingerprint OR EXISTS (  -- the file has grown since
@@ -25,14 +24,12 @@ _SAME = {
 }
 
 
-def carry_over(db: sqlite3.Connection, copy: Path, *, in_use: bool) -> None:
-    """Change the copy. Unless the store is in use, every row of it keeps its id.
+def carry_over(db: sqlite3.Connection, *, in_use: bool) -> None:
+    """Change the attached `backup`. Unless the store is in use, every row of it keeps its id.
 
     A broker retains the names of people whom the backup lacks, until the service clears them. And
     a number that an automation knows as one person's must not go to the next who is enrolled.
     """
-    db.execute("ATTACH ? AS backup", (sqlite_uri(copy.absolute()),))
-    db.executescript("PRAGMA foreign_keys = OFF; PRAGMA backup.synchronous = OFF; BEGIN;")
     db.execute("INSERT OR IGNORE INTO backup.retained_topics SELECT * FROM main.retained_topics")
     for table, last in db.execute("SELECT name, seq FROM main.sqlite_sequence").fetchall():
         _set_last_id(db, table, max(last, _last_id(db, "backup", table)))
@@ -41,17 +38,14 @@ def carry_over(db: sqlite3.Connection, copy: Path, *, in_use: bool) -> None:
         _keep_visits_and_events(db)
         db.execute("UPDATE backup.recordings SET named_by = NULL")  # it holds a revision
         db.execute("UPDATE backup.revision SET number = (SELECT number + 1 FROM main.revision)")
-    db.commit()
-    db.execute("DETACH backup")
 
 
 def _keep_ids_true(db: sqlite3.Connection) -> None:
     """Running programs hold ids, so no row's id may come to mean something else.
 
     An earlier state of the same store keeps its ids. Another store's are moved past those in use,
-    from where the two histories part. Photos always move: a recogniser reads only new ids' vectors.
+    from where the two histories part.
     """
-    _renumber(db, "photos", after=0)
     shared, parted = dict.fromkeys(_SAME, 0), False
     for table, same in _SAME.items():
         pairs = f"main.{table} AS old JOIN backup.{table} AS new USING (id)"
@@ -69,6 +63,8 @@ def _renumber(db: sqlite3.Connection, table: str, after: int) -> None:
     if _last_id(db, "main", table) <= after:
         return
     columns = [(table, "id"), *columns_referring_to(db, table, "backup")]
+    if table == "photos":
+        columns.append(("forgotten_photos", "id"))
     if table == "sightings":
         columns.append(("sighting_visitors", "visitor"))  # the id of a visitor's first sighting
         db.execute("DELETE FROM backup.search_blocks")
@@ -91,7 +87,7 @@ def _keep_visits_and_events(db: sqlite3.Connection) -> None:
     """
 
     def person(column: str) -> str:
-        people = "main.people AS old JOIN backup.people AS new USING (key)"
+        people = "main.people AS old JOIN backup.enrolled AS new USING (key)"
         return f"(SELECT new.id FROM {people} WHERE old.id = {column})"
 
     def known(column: str) -> str:
@@ -100,8 +96,8 @@ def _keep_visits_and_events(db: sqlite3.Connection) -> None:
     db.execute("DELETE FROM backup.open_visits")
     db.execute(
         f"""
-        INSERT INTO backup.open_visits SELECT visit, camera, started, ended, {person("person_id")}
-        FROM main.open_visits WHERE {known("person_id")}
+        INSERT INTO backup.open_visits SELECT visit, camera, started, ended, {person("person_id")},
+            forgotten OR NOT {known("person_id")} FROM main.open_visits
         """
     )
     _renumber(db, "outbox", after=0)  # a delivery removes what it has just sent by id
