@@ -7,7 +7,7 @@ from itertools import accumulate
 import numpy as np
 
 from facetrail.core.settings import MatcherKind, Settings
-from facetrail.experiments.samples import GALLERY, Selection, read_samples
+from facetrail.experiments.samples import GALLERY, Subset, read_samples
 from facetrail.recognition.fusion import CNN, Embedding, stack
 from facetrail.recognition.identifier import Identifier
 from facetrail.recognition.template import Template
@@ -176,7 +176,7 @@ def _ten_folds(scores: np.ndarray, same: np.ndarray, folds: np.ndarray) -> float
 
 def hard_light(bench: Bench) -> Results:
     yield "Test", "Result"
-    samples = read_samples(bench.folders("yaleb")[0].parent, Selection(), 2)
+    samples = read_samples(bench.folders("yaleb")[0].parent, Subset(), 2)
     samples = [s for s in samples if s.condition in (GALLERY, "subset 4", "subset 5")]
     embedded = list(zip(samples, bench.embed([s.path for s in samples], cropped=True), strict=True))
     enrolled: People = {}

@@ -7,7 +7,7 @@ import pytest
 from facetrail.core.errors import InputError
 from facetrail.experiments.choices import Experiment, Half
 from facetrail.experiments.face_sets import files_digest, open_set
-from facetrail.experiments.samples import Selection, read_samples
+from facetrail.experiments.samples import Subset, read_samples
 from facetrail.experiments.workbench import Cache
 
 TABLE = """path,person,condition,experiment
@@ -34,16 +34,16 @@ def owners(samples):
 
 def from_table(folder, text):
     (folder / "list.csv").write_text(text, encoding="utf-8", newline="")
-    return read_samples(folder / "list.csv", Selection(), 2)
+    return read_samples(folder / "list.csv", Subset(), 2)
 
 
 def test_halves_share_nobody(folder):
-    assert set(owners(read_samples(folder, Selection(Half.EVEN), 1))) == {"Ann", "Cy", "Ed"}
-    assert set(owners(read_samples(folder, Selection(Half.ODD), 1))) == {"Bob", "Di"}
+    assert set(owners(read_samples(folder, Subset(Half.EVEN), 1))) == {"Ann", "Cy", "Ed"}
+    assert set(owners(read_samples(folder, Subset(Half.ODD), 1))) == {"Bob", "Di"}
 
 
 def test_a_person_with_one_photo_is_named_and_left_out(folder, caplog):
-    samples = read_samples(folder, Selection(people=3, photos=3), 2)
+    samples = read_samples(folder, Subset(people=3, photos=3), 2)
     assert owners(samples) == {"Ann": 2, "Bob": 3, "Di": 3}
     assert "Left out Cy: one photo" in caplog.text
 
@@ -78,7 +78,7 @@ def test_a_bad_row_is_named(folder, row, message):
 
 @pytest.mark.slow
 def test_yale_b_falls_into_its_published_subsets(face_set):
-    samples = read_samples(face_set("yaleb"), Selection(), 2)
+    samples = read_samples(face_set("yaleb"), Subset(), 2)
     first = Counter(sample.condition for sample in samples if sample.person == "yaleB01")
     assert first == {"gallery": 7, "subset 2": 12, "subset 3": 12, "subset 4": 14, "subset 5": 19}
 
@@ -88,7 +88,7 @@ def test_yale_b_falls_into_its_published_subsets(face_set):
 )
 @pytest.mark.slow
 def test_a_cropped_set_is_known_by_its_look(face_set, name, cropped):
-    samples = read_samples(face_set(name), Selection(people=6, photos=6), 2)
+    samples = read_samples(face_set(name), Subset(people=6, photos=6), 2)
     assert open_set(face_set(name), samples, None, 2, lambda items, _: items).cropped == cropped
 
 

@@ -43,9 +43,9 @@ def fusion(
     """HOG, LBP and a small CNN under an SVM or KNN, beside baselines and our recogniser."""
     study_options.start_torch("experiment fusion", threads)
     from facetrail.experiments.fusion import report, study
-    from facetrail.experiments.samples import Selection, read_samples
+    from facetrail.experiments.samples import Subset, read_samples
 
-    samples = read_samples(folder, Selection(half, people, photos), 2)
+    samples = read_samples(folder, Subset(half, people, photos), 2)
     study.check_size(samples)
     with _workbench(folder, samples, cropped, out, models, threads) as bench:
         outcome = study.run_study(bench, splits, seed)
@@ -74,9 +74,9 @@ def robustness(
 ) -> None:
     """The CNN, HOG + LBP and their fusion under light, pose, occlusion and bad alignment."""
     from facetrail.experiments.robustness import report, study
-    from facetrail.experiments.samples import Selection, read_samples
+    from facetrail.experiments.samples import Subset, read_samples
 
-    samples = read_samples(source, Selection(half, people, photos), 2)
+    samples = read_samples(source, Subset(half, people, photos), 2)
     with _workbench(source, samples, cropped, out, models, threads) as bench:
         outcome = study.run_study(bench, only or (), seed)
         report.write(outcome, bench, out)

@@ -55,7 +55,7 @@ def train(
     from facetrail.experiments import model_folder
     from facetrail.experiments.face_sets import open_set
     from facetrail.experiments.progress import progress_in
-    from facetrail.experiments.samples import Selection, read_samples
+    from facetrail.experiments.samples import Subset, read_samples
     from facetrail.experiments.training import CHECKPOINT_FILE, TrainingOptions
     from facetrail_models.networks.catalogue import FROM_NOTHING, RECIPES
 
@@ -63,7 +63,7 @@ def train(
     target = model_folder.torch_device(device)
     if not folder and recipe.start:
         raise InputError(f"{network} is no embedder until it is trained: give a FOLDER of people")
-    samples = read_samples(folder, Selection(half, people, photos), 1) if folder else []
+    samples = read_samples(folder, Subset(half, people, photos), 1) if folder else []
     model = model_folder.new_network(recipe, weights, seed)
     make_folder(out)
     if folder:

@@ -41,7 +41,7 @@ class FaceSample:
 
 
 @dataclass(frozen=True)
-class Selection:
+class Subset:
     """The part of a set to use."""
 
     half: Half | None = None
@@ -51,17 +51,17 @@ class Selection:
     """At most so many of each person, evenly spaced. Gallery photos are always kept."""
 
 
-def read_samples(source: Path, selection: Selection, fewest_photos: int) -> list[FaceSample]:
+def read_samples(source: Path, subset: Subset, fewest_photos: int) -> list[FaceSample]:
     """From a folder with a subfolder per person, or a table of path, person and condition."""
     groups: dict[str, list[FaceSample]] = defaultdict(list)
     for sample in _from_table(source) if source.is_file() else _from_folder(source):
         groups[sample.person].append(sample)
     names = sorted(groups)
-    if selection.half:
-        names = names[selection.half == Half.ODD :: 2]
+    if subset.half:
+        names = names[subset.half == Half.ODD :: 2]
     usable = with_enough([s for name in names for s in groups[name]], source, fewest_photos)
-    names = list(dict.fromkeys(sample.person for sample in usable))[: selection.people]
-    return [sample for name in names for sample in _thinned(groups[name], selection.photos)]
+    names = list(dict.fromkeys(sample.person for sample in usable))[: subset.people]
+    return [sample for name in names for sample in _thinned(groups[name], subset.photos)]
 
 
 def with_enough(

@@ -24,7 +24,7 @@ Act = Callable[[], object]
 
 
 @dataclass(frozen=True)
-class Target:
+class CardTarget:
     name: str | None
     picture: Callable[[], Image | None]
     give: Callable[[str], object]
@@ -38,11 +38,13 @@ class Target:
     """Says that it is no face."""
     split: Act | None = None
     """Says that it is someone else from this frame on."""
-    appearance: "Target | None" = None
+    appearance: "CardTarget | None" = None
     """The same, for only the unbroken time on screen around this frame."""
 
 
-def face_target(session: Session, feed: Feed, moment: float, face: TrackedFace) -> Target | None:
+def face_target(
+    session: Session, feed: Feed, moment: float, face: TrackedFace
+) -> CardTarget | None:
     """Of a face in the frame at this time. None until it has a view to enrol."""
     if isinstance(feed, FileFeed) and (timeline := feed.cast.timeline):
         subject = subject_at(timeline, moment, face.box)
@@ -55,7 +57,7 @@ def face_target(session: Session, feed: Feed, moment: float, face: TrackedFace) 
     return _views_target(session, face.name, lambda: picture, lambda: face.views, also)
 
 
-def seen_target(session: Session, feed: Feed, seen: Seen) -> Target:
+def seen_target(session: Session, feed: Feed, seen: Seen) -> CardTarget:
     """Of a row in the list of who was seen."""
     picture = partial(session.roster.thumbnails.of_packed, seen.pictures)
     if isinstance(feed, CameraFeed):
@@ -82,7 +84,7 @@ def _views_target(
     picture: Callable[[], Image | None],
     views: Views,
     also: Callable[[Report], object],
-) -> Target:
+) -> CardTarget:
     """What is said goes to the gallery, and `also` gets the decision."""
     roster = session.roster
 
@@ -93,19 +95,19 @@ def _views_target(
         assert name
         roster.correct(name, views, also)
 
-    return Target(name, picture, give, deny)
+    return CardTarget(name, picture, give, deny)
 
 
 def _subject_target(
     session: Session, feed: FileFeed, timeline: Timeline, subject: Subject, moment: float
-) -> Target:
+) -> CardTarget:
     """What is said becomes an edit of the timeline."""
     edit, id, name = partial(feed.cast.edit, timeline), subject.id, subject.name
     label, boxes = name or f"Unknown {id}", subject.boxes
     at = int(boxes["time"].searchsorted(moment - ROUNDING))
     frame = int(boxes["number"][min(at, len(boxes) - 1)])
 
-    def target(only: int | None) -> Target:
+    def target(only: int | None) -> CardTarget:
         where = "here" if only else "in this video"
 
         def named(typed: str, timeline: Timeline) -> Timeline:
@@ -119,7 +121,7 @@ def _subject_target(
         def act(change: Callable[[Timeline], Timeline], outcome: str) -> Act:
             return partial(edit, change, outcome)
 
-        return Target(
+        return CardTarget(
             name,
             partial(session.roster.thumbnails.of_packed, [p.packed for p in subject.portraits[:1]]),
             lambda typed: edit(partial(named, typed), f"This face is {typed.strip()}."),

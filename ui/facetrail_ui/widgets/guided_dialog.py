@@ -25,7 +25,7 @@ _TURNS = {
 }
 
 
-class Preview(VideoView):
+class PosePreview(VideoView):
     def _measure(self, shot: Shot) -> None:
         """The window's own view of this feed does the measuring."""
 
@@ -78,7 +78,7 @@ class GuidedDialog(Dialog):
         self.progress = parts.label(role="muted", wrap=True, centre=True)
         self.field = NameField(session.roster, name)
         self.field.show_hint()
-        preview = Preview(session, feed)
+        preview = PosePreview(session, feed)
         preview.setMinimumHeight(240)
         preview.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         preview.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)

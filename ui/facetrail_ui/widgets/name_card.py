@@ -8,7 +8,7 @@ from PyQt6.QtGui import QColor, QKeyEvent
 from PyQt6.QtWidgets import QCheckBox, QFrame, QGraphicsDropShadowEffect, QPushButton, QWidget
 
 from facetrail_ui.core.roster import Roster
-from facetrail_ui.core.targets import Act, Target
+from facetrail_ui.core.targets import Act, CardTarget
 from facetrail_ui.widgets import parts
 from facetrail_ui.widgets.dialogs import NameField
 from facetrail_ui.widgets.parts import STRETCH, column, row, watch
@@ -22,7 +22,7 @@ class NameCard(QFrame):
 
     closed = pyqtSignal()
 
-    def __init__(self, window: QWidget, roster: Roster, target: Target) -> None:
+    def __init__(self, window: QWidget, roster: Roster, target: CardTarget) -> None:
         super().__init__(window)
         self._whole, name = target, target.name
         self._beside = QRect()
@@ -103,11 +103,11 @@ class NameCard(QFrame):
         top = min(face.top(), window.height() - self.height() - GAP)
         self.move(QPoint(max(left, GAP), max(top, GAP)))
 
-    def _target(self) -> Target:
+    def _target(self) -> CardTarget:
         return (self.only.isChecked() and self._whole.appearance) or self._whole
 
     def _button(
-        self, text: str, choose: Callable[[Target], Act | None], role: str = ""
+        self, text: str, choose: Callable[[CardTarget], Act | None], role: str = ""
     ) -> QPushButton:
         def clicked() -> None:
             if act := choose(self._target()):

@@ -8,7 +8,7 @@ from facetrail.media.drawing import caption
 from facetrail_ui.core.feed import Feed
 from facetrail_ui.core.overlay import Mark, Shot
 from facetrail_ui.core.session import Session
-from facetrail_ui.core.targets import Target, face_target
+from facetrail_ui.core.targets import CardTarget, face_target
 from facetrail_ui.widgets import painting
 from facetrail_ui.widgets.painting import Placement
 from facetrail_ui.widgets.parts import ENTER, image_of, scaled_font, watch
@@ -19,7 +19,7 @@ SMALL = 520  # points; a narrower picture gets smaller names
 
 class VideoView(QWidget):
     pressed = pyqtSignal()
-    face_chosen = pyqtSignal(Target, QRect)
+    face_chosen = pyqtSignal(CardTarget, QRect)
     """A face, and where it is in this view."""
 
     def __init__(self, session: Session, feed: Feed) -> None:

@@ -11,7 +11,7 @@ from facetrail_ui.core.feed import Feed
 from facetrail_ui.core.playback import FileFeed
 from facetrail_ui.core.seen import Seen
 from facetrail_ui.core.session import Session
-from facetrail_ui.core.targets import Target, seen_target
+from facetrail_ui.core.targets import CardTarget, seen_target
 from facetrail_ui.widgets.commands import Commands
 from facetrail_ui.widgets.flows import Flows
 from facetrail_ui.widgets.grid import CameraTile
@@ -130,7 +130,7 @@ class MainWindow(QMainWindow):
         tile.login_wanted.connect(partial(self.flows.open_address, tile.feed))
         tile.setFocus()
 
-    def _name_face(self, tile: CameraTile, target: Target, spot: QRect) -> None:
+    def _name_face(self, tile: CameraTile, target: CardTarget, spot: QRect) -> None:
         """A file waits while the card is open. The face is that of the moment of the click."""
         card = self._open_card(tile, spot, target)
         card.closed.connect(tile.setFocus)
@@ -150,7 +150,7 @@ class MainWindow(QMainWindow):
             if not session.roster.people and self.tabs.currentWidget() is self.people:
                 self.tabs.setCurrentWidget(self.seen)
 
-    def _open_card(self, origin: QWidget, spot: QRect, target: Target) -> NameCard:
+    def _open_card(self, origin: QWidget, spot: QRect, target: CardTarget) -> NameCard:
         self._dismiss_card()
         card = self.card = NameCard(self, self.session.roster, target)
         card.closed.connect(lambda: setattr(self, "card", None))

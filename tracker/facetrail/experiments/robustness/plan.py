@@ -28,7 +28,7 @@ _LACKS = {
 
 
 @dataclass(frozen=True)
-class Trial:
+class Case:
     experiment: Experiment
     condition: str
     probes: Sequence[int]
@@ -54,26 +54,26 @@ def gallery_of(faces: FaceSet) -> list[int]:
     return gallery
 
 
-def plan(faces: FaceSet, gallery: Collection[int], wanted: Collection[Experiment]) -> list[Trial]:
-    """The trials of the `wanted` experiments or, if there are none, of all that the set allows."""
+def plan(faces: FaceSet, gallery: Collection[int], wanted: Collection[Experiment]) -> list[Case]:
+    """The cases of the `wanted` experiments or, if there are none, of all that the set allows."""
     in_gallery = set(gallery)
     probes = {number: s for number, s in enumerate(faces.samples) if number not in in_gallery}
-    trials = list(_recorded(probes))
+    cases = list(_recorded(probes))
     ordinary = [number for number, sample in probes.items() if not sample.condition]
     ordinary = ordinary or [number for number, s in probes.items() if s.condition in MILD]
-    if ordinary and not any(trial.experiment == Experiment.OCCLUSION for trial in trials):
-        trials += _occlusion(ordinary)
+    if ordinary and not any(case.experiment == Experiment.OCCLUSION for case in cases):
+        cases += _occlusion(ordinary)
     if ordinary and not faces.cropped:
-        trials += [*_misalignment(ordinary), *_crops(ordinary)]
+        cases += [*_misalignment(ordinary), *_crops(ordinary)]
     for experiment in wanted:
-        if not any(trial.experiment == experiment for trial in trials):
+        if not any(case.experiment == experiment for case in cases):
             raise InputError(f"{experiment} needs {_LACKS[experiment]}; {faces.source} has none")
-    if not trials:
+    if not cases:
         raise InputError(f"{faces.source} has only gallery photos, and nothing to test")
-    return [trial for trial in trials if not wanted or trial.experiment in wanted]
+    return [case for case in cases if not wanted or case.experiment in wanted]
 
 
-def _recorded(probes: dict[int, FaceSample]) -> Iterator[Trial]:
+def _recorded(probes: dict[int, FaceSample]) -> Iterator[Case]:
     """The conditions that the photos were taken in."""
     groups = defaultdict(list)
     for number, sample in probes.items():
@@ -88,25 +88,25 @@ def _recorded(probes: dict[int, FaceSample]) -> Iterator[Trial]:
         elif experiment == Experiment.POSE:
             variants = {"eye centres": Treatment(), "five points": Treatment(eyes_only=False)}
         for variant, both in variants.items():
-            yield Trial(experiment, condition, groups[experiment, condition], both, both, variant)
+            yield Case(experiment, condition, groups[experiment, condition], both, both, variant)
 
 
-def _occlusion(probes: list[int]) -> Iterator[Trial]:
-    yield Trial(Experiment.OCCLUSION, "none", probes)
+def _occlusion(probes: list[int]) -> Iterator[Case]:
+    yield Case(Experiment.OCCLUSION, "none", probes)
     for cover in Occlusion:
-        yield Trial(
+        yield Case(
             Experiment.OCCLUSION, cover.value, probes, Treatment(cover=cover), synthetic=True
         )
 
 
-def _misalignment(probes: list[int]) -> Iterator[Trial]:
+def _misalignment(probes: list[int]) -> Iterator[Case]:
     for noise in EYE_NOISE:
-        yield Trial(Experiment.MISALIGNMENT, f"{noise:.0%}", probes, Treatment(eye_noise=noise))
+        yield Case(Experiment.MISALIGNMENT, f"{noise:.0%}", probes, Treatment(eye_noise=noise))
 
 
-def _crops(probes: list[int]) -> Iterator[Trial]:
+def _crops(probes: list[int]) -> Iterator[Case]:
     for name, zoom in CROPS.items():
-        yield Trial(Experiment.CROP, name, probes, Treatment(zoom=zoom), Treatment(zoom=zoom))
+        yield Case(Experiment.CROP, name, probes, Treatment(zoom=zoom), Treatment(zoom=zoom))
 
 
 def _in_order(condition: str) -> list[str | float]:

@@ -1,4 +1,4 @@
-"""Runs the trials: each probe takes the name of its nearest gallery photo."""
+"""Runs the plan: each probe takes the name of its nearest gallery photo."""
 
 import dataclasses
 from collections.abc import Collection, Sequence
@@ -47,25 +47,25 @@ class RobustnessStudy:
 
 def run_study(bench: Workbench, wanted: Collection[Experiment], seed: int) -> RobustnessStudy:
     marked = gallery_of(bench.faces)
-    trials = plan(bench.faces, marked, wanted)
+    cases = plan(bench.faces, marked, wanted)
     people = person_numbers(bench.faces.samples)
     gallery = np.array(marked)[bench.found[marked]]
     if len(np.unique(people[gallery])) < 2:
         raise InputError(f"the gallery photos of {bench.faces.source} show fewer than two faces")
     results = []
-    for trial in bench.progress(trials, "Trials"):
-        probes = np.array(trial.probes)[bench.found[trial.probes]]
-        known = _embedded(bench, gallery, trial.of_gallery, seed)
-        asked = _embedded(bench, probes, trial.of_probes, seed)
+    for case in bench.progress(cases, "Trials"):
+        probes = np.array(case.probes)[bench.found[case.probes]]
+        known = _embedded(bench, gallery, case.of_gallery, seed)
+        asked = _embedded(bench, probes, case.of_probes, seed)
         for features in FEATURES:
-            if features == "hog+lbp" and trial.of_probes.light != Light.DEFAULT:
+            if features == "hog+lbp" and case.of_probes.light != Light.DEFAULT:
                 continue
             right = people[gallery[_nearest(bench, features, asked, known)]] == people[probes]
-            count = len(trial.probes)
-            labels = trial.experiment, trial.condition, trial.variant, features
+            count = len(case.probes)
+            labels = case.experiment, case.condition, case.variant, features
             accuracy = float(right.sum() / count)
             results.append(
-                RobustnessResult(*labels, accuracy, count, count - len(probes), trial.synthetic)
+                RobustnessResult(*labels, accuracy, count, count - len(probes), case.synthetic)
             )
     return RobustnessStudy(results, len(gallery), len(marked) - len(gallery))
 

@@ -29,7 +29,7 @@ STRAY_RATE = 0.01  # false-match rate above which a view may be of a face that c
 
 
 @dataclass
-class _Track:
+class _FollowedFace:
     samples: list[EmbeddedView] = field(default_factory=list)
     prominence: float = 0.0
     sampled_at: float = -math.inf
@@ -42,7 +42,7 @@ def subjects_in_video(
     """The people in a video, and why some of it was not read, if so."""
     from facetrail.pipeline.driver import replay  # the tracker imports slowly, and photos need none
 
-    tracks: defaultdict[int, _Track] = defaultdict(_Track)
+    tracks: defaultdict[int, _FollowedFace] = defaultdict(_FollowedFace)
     tracklets: dict[int, Tracklet] = {}
     ids = set[int]()
     with VideoFile(path) as video, contextlib.closing(replay(video, models, None, settings)) as run:
@@ -73,7 +73,7 @@ def subjects_in_video(
     return tuple(subjects), stopped or video.problem
 
 
-def _add(track: _Track, sample: EmbeddedView, place: Place) -> None:
+def _add(track: _FollowedFace, sample: EmbeddedView, place: Place) -> None:
     track.samples.append(sample)
     if len(track.samples) > HELD_SAMPLES:
         track.samples = varied(track.samples, HELD_SAMPLES // 2)
@@ -81,10 +81,10 @@ def _add(track: _Track, sample: EmbeddedView, place: Place) -> None:
         track.best = sample.embedding.quality, place
 
 
-def _joined(tracks: Sequence[_Track]) -> _Track:
+def _joined(tracks: Sequence[_FollowedFace]) -> _FollowedFace:
     best = max((each.best for each in tracks if each.best), key=lambda b: b[0], default=None)
     samples = [sample for each in tracks for sample in each.samples]
-    return _Track(samples, sum(each.prominence for each in tracks), best=best)
+    return _FollowedFace(samples, sum(each.prominence for each in tracks), best=best)
 
 
 def _best_samples(samples: list[EmbeddedView], identifier: Identifier) -> tuple[EmbeddedView, ...]:
