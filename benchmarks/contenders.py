@@ -22,21 +22,21 @@ TURN = 24  # frames
 @dataclass(frozen=True)
 class Job:
     contender: str
-    """`decoding`, `loop`, `viola-jones` or `facetrail`."""
+    """`decoding`, `loop`, `viola-jones`, or facetrail: `live` or in `hindsight`."""
     video: str
     models: str
     home: str | None = None
     """The data folder with the gallery."""
     detect_every: int | None = None
-    threads: int = 1
     frames: int | None = None
+    sample: int = 1
+    """The loop decodes every frame, but works on one in so many, which counts so many times."""
 
 
 @dataclass(frozen=True)
 class Cost:
     cpu: float
     """Milliseconds a frame, of the whole process."""
-    wall: float
     megabytes: float
     """The peak of resident memory."""
 
@@ -60,11 +60,29 @@ def measure(jobs: Sequence[Job]) -> list[Cost]:
     return [Cost(**report) for report in reports]
 
 
+class Turns:
+    """Counts CPU time from when it is first told of a frame, and waits for its turn."""
+
+    def __init__(self) -> None:
+        self.spared, self._start, self._frames, self._allowed = 0.0, 0.0, 0, 0
+
+    def reach(self, frames: int) -> None:
+        self._end, self._frames = time.process_time(), frames
+        self._start = self._start or self._end
+        while frames >= self._allowed:
+            input("null\n")
+            self._allowed += TURN
+
+    def cost(self) -> Cost:
+        spent = self._end - self._start + self.spared
+        return Cost(spent / self._frames * 1000, peak_megabytes())
+
+
 def _decoding(job: Job) -> Iterator[object]:
     import av
 
     with av.open(job.video) as container:
-        container.streams.video[0].thread_count = job.threads
+        container.streams.video[0].thread_count = 1
         yield from container.decode(video=0)
 
 
@@ -77,19 +95,21 @@ def _captured(job: Job) -> Iterator:
         yield picture
 
 
-def _loop(job: Job) -> Iterator[object]:
+def _loop(job: Job, turns: Turns) -> Iterator[object]:
     """What users write today: detect at full size, then embed every face of every frame."""
     import cv2
 
     detector = cv2.FaceDetectorYN.create(f"{job.models}/detector.onnx", "", (320, 320))
     recogniser = cv2.FaceRecognizerSF.create(f"{job.models}/embedder.onnx", "")
-    for picture in _captured(job):
-        detector.setInputSize(picture.shape[1::-1])
-        faces = detector.detect(picture)[1]
-        yield [
-            recogniser.feature(recogniser.alignCrop(picture, face))
-            for face in ([] if faces is None else faces)
-        ]
+    for number, picture in enumerate(_captured(job)):
+        if number % job.sample == 0:
+            before = time.process_time()
+            detector.setInputSize(picture.shape[1::-1])
+            faces = detector.detect(picture)[1]
+            for face in [] if faces is None else faces:
+                recogniser.feature(recogniser.alignCrop(picture, face))
+            turns.spared += (time.process_time() - before) * (job.sample - 1) * bool(number)
+        yield number
 
 
 def _viola_jones(job: Job) -> Iterator[object]:
@@ -101,38 +121,51 @@ def _viola_jones(job: Job) -> Iterator[object]:
         yield cascade.detectMultiScale(cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY))
 
 
-def _facetrail(job: Job) -> Iterator[object]:
+def _live(job: Job) -> Iterator[object]:
     import facetrail
     from facetrail.cli.options import open_models
 
-    models = open_models(job.models, job.threads)
     settings = facetrail.Settings(detect_every=job.detect_every)
-    with (
-        facetrail.Gallery(Path(job.home)) as gallery,
-        facetrail.VideoFile(job.video, job.threads) as video,
-    ):
-        yield from facetrail.replay(video, models, gallery, settings)
+    with facetrail.Gallery(Path(job.home)) as gallery:
+        yield from facetrail.replay(job.video, open_models(job.models), gallery, settings)
+
+
+def _hindsight(job: Job, turns: Turns) -> None:
+    """What `facetrail replay` does, up to every frame's named faces."""
+    import facetrail
+    from facetrail.cli.options import open_models
+    from facetrail.pipeline.hindsight import Reading
+    from facetrail.recognition.identifier import Identifier
+    from facetrail.timelines.analyser import analyse
+    from facetrail.timelines.pieces import is_one_piece, parts_in, pieces_of
+
+    models = open_models(job.models)
+    with facetrail.Gallery(Path(job.home)) as gallery, facetrail.VideoFile(job.video) as video:
+        identifier = Identifier(models, gallery)
+        before = time.process_time()
+        if not is_one_piece(video):  # dividing comes before the first frame, but is no start-up
+            pieces_of(video.path, 0, parts_in(video), Reading.ACTIVE)
+        turns.spared = time.process_time() - before
+        analysis = analyse(
+            video, models, threads=1, progress=lambda done, _: turns.reach(int(done * video.rate))
+        )
+        turns.reach(sum(1 for _ in facetrail.Timeline.of(analysis, identifier).frames()))
 
 
 def _run(job: Job) -> Cost:
+    turns = Turns()
+    if job.contender == "hindsight":
+        _hindsight(job, turns)
+        return turns.cost()
     ways = {
         "decoding": _decoding,
-        "loop": _loop,
+        "loop": lambda job: _loop(job, turns),
         "viola-jones": _viola_jones,
-        "facetrail": _facetrail,
+        "live": _live,
     }
-    steps = islice(ways[job.contender](job), job.frames)
-    next(steps)
-    start, wall, frames, taken = time.process_time(), 0.0, 0, TURN
-    while taken == TURN:
-        input("null\n")
-        turn, taken = time.perf_counter(), 0
-        for _ in islice(steps, TURN):
-            taken += 1
-            cpu, ended = time.process_time() - start, time.perf_counter()
-        frames += taken
-        wall += ended - turn if taken else 0
-    return Cost(cpu / frames * 1000, wall / frames * 1000, peak_megabytes())
+    for frames, _ in enumerate(islice(ways[job.contender](job), job.frames)):
+        turns.reach(frames)
+    return turns.cost()
 
 
 def peak_megabytes() -> float:

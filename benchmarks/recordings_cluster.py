@@ -15,13 +15,10 @@ import psutil
 
 import facetrail
 from common import data_folder, enrol_six, print_markdown, video_of
-from facetrail.core.settings import Settings
 from facetrail.core.threads import limit_threads
-from facetrail.indexing.parts import Part, track_part
 from facetrail.library.matching import vector_of
-from facetrail.media.fingerprints import fingerprint
-from facetrail.recognition.gallery_copy import GalleryCopy
 from facetrail.recognition.identifier import Identifier
+from facetrail.timelines.analyser import analyse
 from facetrail.timelines.timeline import Timeline
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -37,17 +34,15 @@ WATCHED = 15.0  # s
 
 def frame_costs(models: str) -> Iterator[tuple[object, ...]]:
     loaded = facetrail.load_models(models)
-    with facetrail.Gallery() as gallery:
-        snapshot = GalleryCopy.of(gallery, loaded)
     identifier = Identifier(loaded)
     for clip in CLIPS:
         path = video_of(clip)
         with facetrail.VideoFile(path) as video:
             seconds = video.duration or 0
-        part = Part(path, fingerprint(path), 0, 1)
         for _ in range(1 + (seconds < 10)):  # a short clip would mostly pay for warming up
             started = time.process_time()
-            analysis = track_part(part, loaded, snapshot, Settings()).analysis
+            with facetrail.VideoFile(path) as video:
+                analysis = analyse(video, loaded, threads=1)
         cores = (time.process_time() - started) / seconds
         stays = Timeline.of(analysis, identifier).visits
         found = [[portrait.packed for portrait in stay.portraits] for stay in stays]

@@ -1,4 +1,4 @@
-"""How cost grows with faces, pixels, threads and length."""
+"""How cost grows with faces, pixels and length."""
 
 import math
 import tempfile
@@ -26,7 +26,7 @@ def main() -> None:
     heads = [Head.of(path, loaded) for path in sorted(samples.PEOPLE.glob("*/1.jpg"))]
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        base = Job("facetrail", "", models, enrol_six(scratch / "home", models))
+        base = Job("live", "", models, enrol_six(scratch / "home", models))
 
         def synthetic(width: int, height: int, faces: int) -> list[object]:
             video = write_video(scratch / "crowd.mp4", _crowd(heads, width, height, faces))
@@ -35,11 +35,6 @@ def main() -> None:
             costs = f"{decoding.cpu:.1f}", f"{ours.cpu:.1f}", f"{ours.megabytes:.0f}"
             return [f"{width}×{height}", faces, *costs]
 
-        def threads(clip: str) -> list[str]:
-            job = replace(base, video=str(video_of(clip)))
-            one, two = measure([job, replace(job, threads=2)])
-            return [clip, *(f"{ms:.1f}" for ms in (one.wall, two.wall, one.cpu, two.cpu))]
-
         def length(times: int) -> list[str]:
             video = _repeated(video_of("street"), scratch / "long.mp4", times)
             (cost,) = measure([replace(base, video=str(video))])
@@ -47,8 +42,6 @@ def main() -> None:
 
         headings = ["Synthetic picture", "Faces", "Decoding", "facetrail", "MB"]
         print_markdown(headings, (synthetic(*case) for case in CROWDS + SIZES))
-        headings = ["Clip", "Elapsed, 1 thread", "2 threads", "CPU, 1 thread", "2 threads"]
-        print_markdown(headings, map(threads, ("chokepoint", "street")))
         print_markdown(["Clip", "facetrail", "MB"], map(length, (1, 10, 30)))
 
 

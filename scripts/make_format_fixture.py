@@ -6,7 +6,6 @@ Run it while a format is unreleased, and keep the earlier ones. It writes a back
 the samples with a row in every table, and beside it what this version reads there.
 """
 
-import contextlib
 import hashlib
 import json
 import tempfile
@@ -15,7 +14,7 @@ from typing import Any
 
 from facetrail import Enroller, Gallery, load_models, replay
 from facetrail.indexing.indexer import Indexer
-from facetrail.indexing.workers import LocalWorkers
+from facetrail.indexing.tasks import local_workers
 from facetrail.library.visitors import Visitors
 from facetrail.service.api.guard import stored_token
 from facetrail.service.cameras.group import CameraReport
@@ -48,7 +47,7 @@ def fill(gallery: Gallery) -> None:
     enroller.correct_to("ORL 5", "ORL 8", [gallery.view(gallery.photo_ids("ORL 8")[0])])
     gallery.rename("ORL 5", "ORL № 5")
 
-    with contextlib.closing(LocalWorkers(models, 1)) as workers:
+    with local_workers(models, 1) as workers:
         list(Indexer(models, gallery, workers).run([CLIP]))
     recordings = Recordings(database)
     indexed = recordings.at(CLIP)

@@ -67,7 +67,7 @@ SOURCES = {
     "Unknown sightings that are grouped into visitors": {
         "facetrail.library.grouping": "MAX_GROUPED"
     },
-    "Video that `index` stores at once": {"facetrail.indexing.parts": "PART_LENGTH / 60"},
+    "Video that `index` stores at once": {"facetrail.timelines.pieces": "PART_LENGTH / 60"},
     "An answer from a Ray cluster's head": {"facetrail.cluster.connection": "CONNECT_TIMEOUT"},
     "Tries of one part on a Ray cluster": {"facetrail.cluster.indexing": "1 + RETRIES"},
     "A contact sheet": {"facetrail.library.sheet": "MAX_ROWS, COLUMNS"},

@@ -52,7 +52,7 @@ def test_without_photos_names_come_from_the_users_gallery(facetrail, doorbell, s
     replayed = facetrail("replay", doorbell / "video.mp4", "--truth", doorbell / "gt.txt")
     assert int(after[-1].split()[1]) > 0
     for line in 1, -1:
-        assert after[line].split()[1:] == replayed.stdout.splitlines()[-5:][line].split()[1:]
+        assert after[-5:][line].split()[1:] == replayed.stdout.splitlines()[-5:][line].split()[1:]
 
 
 def test_a_sweep_runs_every_combination(facetrail, doorbell, tmp_path):

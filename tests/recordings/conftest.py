@@ -1,41 +1,20 @@
 import shutil
 import uuid
-from concurrent.futures import Future
 from types import SimpleNamespace
 
 import pytest
 
 from facetrail import Gallery
 from facetrail.core.faces import FaceView
+from facetrail.core.workers import Workers
 from facetrail.detection.factory import make_detector
 from facetrail.indexing.indexer import Indexer
-from facetrail.indexing.parts import Reading, track_part
+from facetrail.indexing.tasks import do_task
 from facetrail.library.enroller import Enroller
 from facetrail.media.photos import read_photo
+from facetrail.pipeline.hindsight import Reading
 from facetrail.storage.sightings import put_sighting
 from servers import encode
-
-
-class InlineWorkers:
-    """Tracks in the test's own process, which spares starting another."""
-
-    capacity = 1
-
-    def __init__(self, models, before=lambda part: None):
-        self.models, self.before = models, before
-
-    def start(self, part, gallery, settings):
-        future = Future()
-        self.before(part)
-        future.set_result(track_part(part, self.models, gallery, settings))
-        return InlineJob(future)
-
-
-class InlineJob:
-    share_done = 1.0
-
-    def __init__(self, future):
-        self.future, self.result = future, future.result
 
 
 @pytest.fixture
@@ -46,11 +25,15 @@ def gallery(home):
 
 @pytest.fixture(scope="session")
 def index(cnn_models):
-    """`before` is called with each part as it is about to be tracked."""
+    """It works in the test's own process, and calls `before` with each piece."""
 
     def run(gallery, *files, before=lambda part: None, models=cnn_models, reading=Reading.ACTIVE):
-        workers = InlineWorkers(models, before)
-        return list(Indexer(models, gallery, workers, reading=reading).run(files))
+        def work(task):
+            before(task.piece)
+            return do_task(models, task)
+
+        with Workers(work, 1) as workers:
+            return list(Indexer(models, gallery, workers, reading=reading).run(files))
 
     return run
 

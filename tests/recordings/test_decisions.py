@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from facetrail import Enroller, Gallery, PhotoIdentifier, save_timeline, timeline
-from facetrail.indexing import parts
-from facetrail.indexing.parts import Reading
 from facetrail.library.search import Search
 from facetrail.media.photos import read_photo
+from facetrail.pipeline.hindsight import Reading
+from facetrail.timelines import pieces
 from servers import encode, ffmpeg
 from storage.inspection import on_disk
 
@@ -107,7 +107,7 @@ def test_someone_who_is_forgotten_stays_so_when_more_of_the_file_is_read(
         listing.write_text("".join(f"file '{each}'\n" for each in clips[:count]))
         ffmpeg("-y", "-f", "concat", "-safe", "0", "-i", listing, "-an", "-c", "copy", path)
 
-    monkeypatch.setattr(parts, "PART_LENGTH", 4.0)
+    monkeypatch.setattr(pieces, "PART_LENGTH", 4.0)
     enrol()
     if how == "key frames":
         encode(small_clip, path, "-g", "30", "-sc_threshold", "0")

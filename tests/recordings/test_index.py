@@ -10,7 +10,6 @@ import pytest
 
 from facetrail import Gallery
 from facetrail.core.errors import SourceError, StoreError
-from facetrail.indexing import parts
 from facetrail.library.enroller import Enroller
 from facetrail.library.excerpts import write_clip
 from facetrail.library.matching import History
@@ -18,6 +17,7 @@ from facetrail.recognition.identifier import Identifier
 from facetrail.storage.folder import STORE_FILE
 from facetrail.storage.recordings import Recordings
 from facetrail.storage.sightings import Sightings
+from facetrail.timelines import pieces
 from servers import encode, ffmpeg, wait_for
 from storage.inspection import alter
 from storage.made_up import decide, view
@@ -96,10 +96,10 @@ def test_a_grown_file_s_sightings_are_extended(gallery, index, clip, tmp_path, s
 
 @pytest.mark.slow
 def test_only_the_end_of_a_long_file_is_tracked_again(gallery, index, clip, tmp_path, monkeypatch):
-    monkeypatch.setattr(parts, "PART_LENGTH", 1.3)
+    monkeypatch.setattr(pieces, "PART_LENGTH", 1.3)
     index(gallery, path := grow(clip, tmp_path / "growing.mp4", 3))
     before, begun = stored(gallery), []
-    index(gallery, grow(clip, path, 9), before=lambda part: begun.append(part.number))
+    index(gallery, grow(clip, path, 9), before=lambda piece: begun.append(piece.part))
     assert begun == [1, 2] and {s.id for s in before} <= {s.id for s in stored(gallery)}
     assert sum(s.started <= 2.8 <= s.ended for s in stored(gallery)) == 2
 
@@ -133,16 +133,16 @@ def test_better_models_redo_a_file_and_keep_the_user_s_word(
 def test_a_long_file_resumes_where_it_stopped_and_a_visit_spans_its_parts(
     gallery, index, clip, monkeypatch
 ):
-    monkeypatch.setattr(parts, "PART_LENGTH", 1.3)
+    monkeypatch.setattr(pieces, "PART_LENGTH", 1.3)
     begun = []
 
-    def stop_at_the_third(part):
-        if part.number == 2:
+    def stop_at_the_third(piece):
+        if piece.part == 2:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
         index(gallery, clip, before=stop_at_the_third)
-    index(gallery, clip, before=lambda part: begun.append(part.number))
+    index(gallery, clip, before=lambda piece: begun.append(piece.part))
     assert begun == [2] and len(stored(gallery)) == 2
     with Gallery(clip.parent / "in one part") as other:
         monkeypatch.undo()
@@ -213,7 +213,7 @@ def test_broken_files_are_passed_and_listed_and_remove_erases(facetrail, gallery
 
 
 def workers_of(process):
-    return [child for child in process.children() if "spawn_main" in " ".join(child.cmdline())]
+    return [child for child in process.children() if "workers.serve" in " ".join(child.cmdline())]
 
 
 @pytest.mark.slow

@@ -8,12 +8,11 @@ from benchmarks.idle_scenes import Call, Camera, encode, pictures, scenery
 from benchmarks.synthetic import Head
 
 from facetrail.detection.orientation import Orientation
-from facetrail.indexing import parts
-from facetrail.indexing.parts import Reading
 from facetrail.library.repository import TimelineRepository
 from facetrail.media import decoding
-from facetrail.pipeline.driver import Driver
+from facetrail.pipeline.hindsight import Hindsight, Reading
 from facetrail.storage.sightings import Sightings
+from facetrail.timelines import pieces
 
 CAMERA = Camera(size=(384, 216), rate=10, noise=1.0, quality=26)
 CALLS = [
@@ -33,8 +32,10 @@ def porch(samples, cnn_models, tmp_path_factory):
 
 @pytest.fixture
 def steps(monkeypatch):
-    times, step = [], Driver.step
-    monkeypatch.setattr(Driver, "step", lambda d, frame: times.append(frame.time) or step(d, frame))
+    times, step = [], Hindsight.step
+    monkeypatch.setattr(
+        Hindsight, "step", lambda h, f, **k: times.append(f.time) or step(h, f, **k)
+    )
     return times
 
 
@@ -52,11 +53,11 @@ def timeline_of(video, gallery, models):
 def test_skimming_gives_the_same_sightings_and_a_timeline_of_every_frame(
     porch, gallery, index, enrol, cnn_models, steps, monkeypatch
 ):
-    monkeypatch.setattr(parts, "PART_LENGTH", 35.0)
+    monkeypatch.setattr(pieces, "PART_LENGTH", 35.0)
     enrol()
     index(gallery, porch, reading=Reading.ALL)
     expected, whole = sightings(gallery), timeline_of(porch, gallery, cnn_models)
-    assert len(steps) == 800 and [each.name for each in expected] == ["ORL 8"] * 4
+    assert len(set(np.round(steps, 3))) == 800 and [each.name for each in expected] == ["ORL 8"] * 4
     TimelineRepository(cnn_models, gallery).recordings.remove([porch])
     steps.clear()
     (outcome,) = index(gallery, porch)
@@ -75,7 +76,7 @@ def test_skimming_gives_the_same_sightings_and_a_timeline_of_every_frame(
 def test_a_face_is_not_waited_for_once_the_picture_is_empty_again(
     porch, gallery, index, steps, monkeypatch
 ):
-    monkeypatch.setattr(decoding, "BURST", 1)  # or this small picture is decoded 1.6 s ahead
+    monkeypatch.setattr(decoding, "AHEAD", 1)  # or this slow video is decoded a second ahead
     index(gallery, porch)
     assert any(19 < time < 19.4 for time in steps)
     assert sum(19.7 < time < 20.8 for time in steps) < 5  # of 11, while its track is hidden

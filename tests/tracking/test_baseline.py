@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 from benchmarks.variations import score
 
-from facetrail import Enroller, Gallery, Recogniser, replay
+from facetrail import Enroller, Gallery, Recogniser, replay, timeline
+from facetrail.evaluation.scorer import Scorer
+from facetrail.evaluation.truth import read_truth
 
 BASELINE = json.loads(Path(__file__).with_name("baseline.json").read_text())
 # Processors round differently, and one rejoin that then goes the other way moves IDF1 by 3.
@@ -28,6 +30,18 @@ def test_scores_keep_to_the_baseline(request, shared, models, clip):
     for name, slack in SLACK.items():
         assert 100 * getattr(scores, name) >= expected[name] - slack, name
     assert scores.switches <= expected["switches"] + 3
+
+
+@pytest.mark.slow
+def test_hindsight_which_leaves_frames_out_tracks_as_well(shared, cnn_models):
+    """As a mean: the boxes of `boy` lie near an IoU of 0.5, and its score moves by 6 with luck."""
+    clips, lost = [clip for clip in BASELINE["cnn_models"] if " " not in clip], 0.0
+    for clip in clips:
+        video = next(shared.glob(f"*/{clip}/video.*"))
+        scorer = Scorer(read_truth(video.with_name("gt.txt")))
+        scores = scorer.final(timeline(video, cnn_models, threads=1)).tracking
+        lost += BASELINE["cnn_models"][clip]["idf1"] - 100 * scores.idf1
+    assert lost / len(clips) <= 1
 
 
 @pytest.mark.slow

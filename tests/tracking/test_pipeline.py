@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from facetrail import FacetrailError, Gallery, Pipeline, Recogniser, Settings
 from facetrail.library.enroller import Enroller
 from facetrail.recognition.fusion import QUALITY, TEXTURE, Embedding
+from facetrail.timelines.analyser import analyse
 from facetrail.timelines.analysis import TrackletRecorder
 from facetrail.timelines.timeline import Timeline
 from facetrail.tracking import flow
@@ -365,14 +366,15 @@ def test_a_name_does_not_outlast_a_dissolve(recogniser, heads, second, length):
     heads["Grace Hopper"].draw(a, 240, 160, 70)
     heads[second].draw(b, 240, 160, 70)
     blends = [cv2.addWeighted(a, 1 - t, b, t, 0) for t in np.linspace(0, 1, length)]
-    recorder, live = TrackletRecorder(), []
-    for result in map(Pipeline(recogniser).process, frames_of([a] * 10 + blends + [b] * 40)):
+    recorder, live, pictures = TrackletRecorder(), [], [a] * 10 + blends + [b] * 40
+    for result in map(Pipeline(recogniser).process, frames_of(pictures)):
         recorder.add(result)
         live.append(result.faces)
-    final = [
-        faces for *_, faces in Timeline.of(recorder.analysis(), recogniser.identifier).frames()
-    ]
-    for frames, grace in (live, 25), (final, 0):  # live, a second at 25 frames
+    final, hindsight = (
+        [faces for *_, faces in Timeline.of(analysis, recogniser.identifier).frames()]
+        for analysis in (recorder.analysis(), analyse(frames_of(pictures), recogniser.models))
+    )
+    for frames, grace in (live, 25), (final, 0), (hindsight, 0):  # live, a second at 25 frames
         (before,), after = frames[9], [face for faces in frames[grace - 40 :] for face in faces]
         assert before.name == "Grace Hopper"
         assert after and all(face.name != before.name and face.id != before.id for face in after)

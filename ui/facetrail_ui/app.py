@@ -26,7 +26,7 @@ from facetrail_ui.widgets.window import MainWindow
 def open_window(
     sources: Sequence[Source],
     load_models: Callable[[], ModelSet],
-    threads: int = 1,
+    threads: int | None = None,
     find_webcams: Callable[[], list[Webcam]] = attached_webcams,
     liveness: bool = False,
 ) -> MainWindow:
@@ -47,7 +47,7 @@ def run(
     app: QApplication,
     sources: Sequence[Source],
     load_models: Callable[[], ModelSet],
-    threads: int,
+    threads: int | None,
     liveness: bool,
 ) -> NoReturn:
     """Take over the process: Ctrl+C closes the window, and warnings show in it."""

@@ -36,28 +36,27 @@ def evaluate(
     kalman: options.Kalman = True,
     false_name_rate: options.FalseNameRate = Settings.false_name_rate,
     matcher: options.Matcher = MatcherKind.NEAREST,
-    threads: options.Threads = options.DEFAULT_THREADS,
+    threads: options.Cores = None,
     device: options.DeviceChoice = Device.CPU,
 ) -> None:
     """Replay clips, and score the live answer and the timeline against their truth."""
     from facetrail.evaluation.clips import find_clips
     from facetrail.evaluation.report import Reviewed, pictures_per_clip, write_evaluation
-    from facetrail.evaluation.review import MistakeLog
     from facetrail.evaluation.runs import Bench, Run
     from facetrail.evaluation.scorer import score_tables
 
     settings = Settings(detector, detect_every, min_face, flow, kalman, false_name_rate, matcher)
     clips = find_clips(folder, fps)
     check_output(report, clips)
-    runs: dict[str, Run] = {}
-    reviews = {clip.name: MistakeLog(pictures_per_clip(len(clips))) for clip in clips if report}
-    loaded = options.open_models(models, threads, device)
-    with Bench(loaded, threads) as bench, progress_bar() as progress:
-        for clip in progress.track(clips, description="Evaluating"):
-            review = reviews.get(clip.name)
-            runs[clip.name] = bench.run(clip, settings, review.add if review else None, final=True)
-            if review:
-                review.finish()
+    pictures = pictures_per_clip(len(clips)) if report else None
+    loaded = options.open_models(models, device=device)
+    with Bench(loaded) as bench, progress_bar() as progress:
+        task = progress.add_task("Evaluating", total=len(clips))
+        evaluated = bench.evaluate(
+            clips, settings, pictures, threads, lambda done: progress.update(task, completed=done)
+        )
+        results = list(zip(clips, evaluated, strict=True))
+    runs = {clip.name: run for clip, (run, _) in results}
 
     if as_json:
         by_clip = {name: run.to_json() for name, run in runs.items()}
@@ -67,7 +66,7 @@ def evaluate(
         final = {name: run.final.scores for name, run in runs.items() if run.final}
         print_tables(score_tables({name: run.scores for name, run in runs.items()}, final))
     if report:
-        reviewed = {c.name: Reviewed(c.truth, runs[c.name], reviews[c.name]) for c in clips}
+        reviewed = {c.name: Reviewed(c.truth, run, log) for c, (run, log) in results if log}
         write_evaluation(report, folder.resolve().name, loaded.name, settings, reviewed)
 
 

@@ -19,7 +19,7 @@ def gui(
     ] = None,
     liveness: options.Liveness = False,
     models: options.Models = None,
-    threads: options.Threads = options.DEFAULT_THREADS,
+    threads: options.Cores = None,
     device: options.DeviceChoice = Device.CPU,
 ) -> None:
     """Open the window: see names on live video, and click a face to teach it.
@@ -34,6 +34,4 @@ def gui(
     from facetrail_ui.app import run
 
     parsed = [parse_source(source, **options.camera_login(source)) for source in sources or []]
-    run(
-        application, parsed, lambda: options.open_models(models, threads, device), threads, liveness
-    )
+    run(application, parsed, lambda: options.open_models(models, device=device), threads, liveness)

@@ -34,9 +34,7 @@ def index(
             "A later run without it reads those files in full.",
         ),
     ] = False,
-    skim: Annotated[
-        bool, typer.Option(help="Leave the stretches in which nothing happens undecoded.")
-    ] = True,
+    skim: options.Skim = True,
     ray: options.Ray = None,
     models: options.Models = None,
     detector: options.Detector = None,
@@ -49,19 +47,18 @@ def index(
             "--workers",
             min=1,
             max=options.MAX_THREADS,
-            help="How many videos this machine works on at once. Default: one for each core.",
+            help="How many of this machine's cores to use. Default: all of them.",
         ),
     ] = None,
     device: options.DeviceChoice = Device.CPU,
 ) -> None:
     """Track the faces in recordings and store them as sightings, for `search` and `visitors`."""
-    from facetrail.core.threads import cores
     from facetrail.detection.factory import make_detector
     from facetrail.indexing.indexer import Indexer
-    from facetrail.indexing.parts import Reading
-    from facetrail.indexing.workers import LocalWorkers, Workers
+    from facetrail.indexing.tasks import TaskWorkers, local_workers
     from facetrail.library.gallery import Gallery
     from facetrail.media.folders import find_files, is_video
+    from facetrail.pipeline.hindsight import Reading
     from facetrail.storage.recordings import Recordings
 
     if remove:
@@ -79,9 +76,9 @@ def index(
     outcomes = []
     with contextlib.ExitStack() as stack:
         gallery = stack.enter_context(Gallery())
-        workers: Workers
+        workers: TaskWorkers
         if ray is None:
-            workers = LocalWorkers(model_set, threads or cores())
+            workers = stack.enter_context(local_workers(model_set, threads))
         else:
             from facetrail.cluster.connection import connected
 
@@ -89,7 +86,6 @@ def index(
             from facetrail.cluster.indexing import RayWorkers
 
             workers = RayWorkers(model_set)
-        stack.callback(workers.close)
         bar = stack.enter_context(progress_bar())
         task = bar.add_task("Indexing", total=len(files))
         indexer = Indexer(model_set, gallery, workers, settings, reading)

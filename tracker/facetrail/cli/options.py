@@ -28,6 +28,12 @@ Models = Annotated[
 Threads = Annotated[
     int, typer.Option(min=1, max=MAX_THREADS, help="Threads for decoding and image processing.")
 ]
+Cores = Annotated[
+    int | None,
+    typer.Option(
+        "--threads", min=1, max=MAX_THREADS, help="How many cores to use. Default: all of them."
+    ),
+]
 DeviceChoice = Annotated[Device, typer.Option("--device", help="Where the networks run.")]
 Detector = Annotated[
     DetectorKind | None, typer.Option(help="The face detector. Default: the model set's own.")
@@ -47,6 +53,10 @@ MinFace = Annotated[
 Fps = Annotated[
     float | None,
     typer.Option(metavar="RATE", help="Of a folder of images. Default: its seqinfo.ini's, or 30."),
+]
+Skim = Annotated[
+    bool,
+    typer.Option(help="Analyse 6 to 15 frames a second, and none while nothing happens."),
 ]
 Flow = Annotated[bool, typer.Option(help="Follow faces by optical flow.")]
 Liveness = Annotated[
@@ -68,7 +78,7 @@ Ray = Annotated[
 ]
 
 
-def open_models(models: str | None, threads: int, device: Device = Device.CPU) -> "ModelSet":
+def open_models(models: str | None, threads: int = 1, device: Device = Device.CPU) -> "ModelSet":
     """Apply `--threads` to this process and load the model set."""
     from facetrail.core.threads import limit_threads
     from facetrail_models.sets import load_models

@@ -57,11 +57,14 @@ def replay(
     false_name_rate: options.FalseNameRate = Settings.false_name_rate,
     matcher: options.Matcher = MatcherKind.NEAREST,
     liveness: options.Liveness = False,
-    threads: options.Threads = options.DEFAULT_THREADS,
+    skim: options.Skim = True,
+    threads: options.Cores = None,
     device: options.DeviceChoice = Device.CPU,
 ) -> None:
     """Say who is on screen when in a video, judged on all of it."""
+    import facetrail
     from facetrail import Gallery, VideoWriter
+    from facetrail.core.threads import cores
     from facetrail.evaluation.clips import fit_images
     from facetrail.evaluation.scorer import Scorer, score_tables
     from facetrail.evaluation.truth import names_file, read_truth
@@ -79,7 +82,8 @@ def replay(
     settings = Settings(
         detector, detect_every, min_face, flow, kalman, false_name_rate, matcher, liveness
     )
-    with open_video(video, threads, fps) as source, contextlib.ExitStack() as stack:
+    threads = threads or cores()
+    with open_video(video, rate=fps) as source, contextlib.ExitStack() as stack:
         gallery = stack.enter_context(Gallery())
         people = gallery.people()
         enrolled, palette = [person.name for person in people], palette_of(people)
@@ -96,7 +100,8 @@ def replay(
         if save:
             check_savable(video)
         contents = fingerprint(video) if save else None
-        if out and not (as_live or video.is_file() or video.is_dir()):
+        rereadable = video.is_file() or video.is_dir()
+        if out and not (as_live or rereadable):
             raise InputError(f"{video} cannot be read twice, as --out needs; add --as-live")
 
         # Every output is opened now, so that one that cannot be written costs no analysis.
@@ -117,10 +122,16 @@ def replay(
             live += [seen.add, *lines, *([writer.write] if writer else [])]
         if verdicts := FinalLiveness() if liveness else None:
             live.append(verdicts.add)
-        loaded = options.open_models(models, threads, device)
-        timeline = analyse(source, loaded, gallery, settings, live)
+        loaded = options.open_models(models, device=device)
+        timeline = analyse(source, loaded, gallery, settings, threads, live, skim=skim)
+        if scorer and rereadable and not (as_live or liveness):  # scoring changes no output
+            source.seek(0)
+            timeline = facetrail.timeline(
+                source, loaded, gallery, settings, reuse=False, skim=skim, threads=threads
+            )
         if not as_live:
-            write_final(timeline, source, lines, writer, verdicts.applied if verdicts else None)
+            amend = verdicts.applied if verdicts else None
+            write_final(timeline, source, lines, writer, threads, amend)
         subjects = seen.subjects(timeline) if as_live else timeline.subjects
         if rows:
             write_csv(rows, [exports.csv_text(subjects)])
@@ -144,7 +155,10 @@ def analyse(
     models: "ModelSet",
     gallery: "Gallery",
     settings: Settings,
+    threads: int,
     live: Sequence[Sink] = (),
+    *,
+    skim: bool = True,
 ) -> "Timeline":
     """With a progress bar. The sinks get each frame's live answer."""
     import facetrail
@@ -157,7 +171,17 @@ def analyse(
                 sink(result)
             progress.update(task, completed=result.frame.time)
 
-        found = facetrail.timeline(source, models, gallery, settings, watch=watch, reuse=not live)
+        found = facetrail.timeline(
+            source,
+            models,
+            gallery,
+            settings,
+            watch=watch if live else None,
+            reuse=skim and not live,
+            skim=skim,
+            threads=threads,
+            progress=lambda seconds: progress.update(task, completed=seconds),
+        )
     if source.problem:
         log.warning("%s", source.problem)
     return found
@@ -168,6 +192,7 @@ def write_final(
     source: "Video",
     sinks: Sequence[Sink],
     writer: "VideoWriter | None",
+    threads: int,
     amend: Callable[["FrameResult"], "FrameResult"] | None = None,
 ) -> None:
     from facetrail.timelines.exports import pictured_results, results
@@ -176,9 +201,10 @@ def write_final(
         for sink in sinks:
             sink(amend(result) if amend else result)
     if writer:
-        with progress_bar() as progress:
+        pictured = pictured_results(timeline, source, threads)
+        with progress_bar() as progress, contextlib.closing(pictured):
             task = progress.add_task("Writing", total=timeline.end)
-            for result in pictured_results(timeline, source):
+            for result in pictured:
                 writer.write(amend(result) if amend else result)
                 progress.update(task, completed=result.frame.time)
 

@@ -1,59 +1,56 @@
-"""Tracks the parts of recordings as Ray tasks. Ray places them, and repeats those that are lost."""
+"""Analyses pieces of recordings as Ray tasks. Ray places them, and repeats those that are lost."""
 
-from concurrent.futures import Future
-from dataclasses import dataclass
+import itertools
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import ray
 from ray.exceptions import RayError, RayTaskError
 
-from facetrail.cluster.shipping import ModelFiles, SharedSnapshot, cluster_cores, worker_error
-from facetrail.core.errors import SourceError
-from facetrail.core.settings import Settings
-from facetrail.indexing.parts import Part, PartResult, track_part
-from facetrail.indexing.workers import PartJob
-from facetrail.recognition.gallery_copy import GalleryCopy
+from facetrail.cluster.shipping import ModelFiles, cluster_cores, worker_error
+from facetrail.core.workers import AHEAD, Errand, WorkerCrashError
+from facetrail.indexing.tasks import Task, do_task
+from facetrail.timelines.analyser import Analysed
 from facetrail_models.sets import ModelSet
 
 RETRIES = 3  # after a lost worker; a file that crashes the decoder must not be tried for ever
-QUEUED = 2  # tasks for each core, so that none idles while the head stores a result
+PATIENCE = 0.25  # s between looks at how many cores the cluster has
 
 
-def _track(part: Part, models: ModelFiles, gallery: GalleryCopy, settings: Settings) -> PartResult:
-    return track_part(part, models.load(), gallery, settings)
+def _do(models: ModelFiles, task: Task) -> Analysed:
+    return do_task(models.load(), task)
 
 
 class RayWorkers:
+    """Ray ends their tasks when the connection closes."""
+
     def __init__(self, models: ModelSet) -> None:
         self._models = ray.put(ModelFiles.of(models))
-        self._gallery = SharedSnapshot()
-        self._task: Any = ray.remote(num_cpus=1, max_retries=RETRIES)(_track)
+        self._task: Any = ray.remote(num_cpus=1, max_retries=RETRIES)(_do)
 
-    @property
-    def capacity(self) -> int:
-        return QUEUED * cluster_cores()
+    def jobs(
+        self,
+        items: Iterable[Task],
+        progress: Callable[[float], object],
+        weight: Callable[[Task], float],
+    ) -> Iterator[Errand[Task, Analysed]]:
+        items, started, done = iter(items), deque[tuple[Task, Any]](), 0.0
+        while True:
+            for task in itertools.islice(items, max(AHEAD * cluster_cores() - len(started), 0)):
+                started.append((task, self._task.remote(self._models, task)))
+            if not started:
+                return
+            if ray.wait([started[0][1]], timeout=PATIENCE)[0]:
+                task, reference = started.popleft()
+                progress(done := done + weight(task))
+                yield Errand(task, 1.0, _outcome(reference))
 
-    def start(self, part: Part, gallery: GalleryCopy, settings: Settings) -> PartJob:
-        result = self._task.remote(part, self._models, self._gallery.reference(gallery), settings)
-        return _RayJob(part, result, result.future())
 
-    def close(self) -> None:
-        """Ray ends the tasks when the connection closes."""
-
-
-@dataclass(frozen=True, eq=False)
-class _RayJob:
-    part: Part
-    reference: Any
-    """Held, so that Ray makes the result again if its node is lost before it has arrived."""
-    future: Future[PartResult]
-    share_done: float = 0.0
-
-    def result(self) -> PartResult:
-        try:
-            return self.future.result()
-        except RayTaskError as error:
-            raise worker_error(error) from error
-        except RayError as error:
-            lost = f"{self.part.path}: the workers that read it crashed or were lost"
-            raise SourceError(lost) from error
+def _outcome(reference: Any) -> tuple[Analysed | None, Exception | None]:
+    try:
+        return ray.get(reference), None
+    except RayTaskError as error:
+        return None, worker_error(error)
+    except RayError:
+        return None, WorkerCrashError("the workers that read it crashed or were lost")

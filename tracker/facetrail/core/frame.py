@@ -10,6 +10,7 @@ from typing import Self, cast
 import av
 import cv2
 import numpy as np
+from av.video.frame import PictureType
 from av.video.reformatter import ColorRange
 
 from facetrail.core.errors import InputError
@@ -71,6 +72,11 @@ class Frame(Picture):
         """Seconds for which the file shows this frame; 0 if it does not say."""
         return float((self.decoded.duration or 0) * (self.decoded.time_base or 0))
 
+    @property
+    def is_key(self) -> bool:
+        """Decoding can start here. Intra refresh marks key frames at which it cannot."""
+        return is_whole(self.decoded)
+
     @functools.cached_property
     def _progressive(self) -> av.VideoFrame:
         return deinterlaced(self.decoded, self._fields) if self._fields else self.decoded
@@ -126,6 +132,10 @@ class Frame(Picture):
         if self._transposed:
             pixels = cv2.transpose(pixels)
         return pixels if self._flip is None else cv2.flip(pixels, self._flip)
+
+
+def is_whole(picture: av.VideoFrame) -> bool:
+    return picture.key_frame and picture.pict_type == PictureType.I and not picture.is_corrupt
 
 
 def _orientation(frame: av.VideoFrame) -> tuple[bool, int | None]:

@@ -52,7 +52,7 @@ class WorkerCrashError(FacetrailError):
 
 
 @dataclass(eq=False)
-class Job(Generic[Item, Result]):
+class Errand(Generic[Item, Result]):
     item: Item
     share: float = 0.0
     outcome: tuple[Result | None, Exception | None] | None = None
@@ -80,7 +80,7 @@ class Workers(Generic[Item, Result]):
     ) -> None:
         self._work, self._count, self._isolated = work, count or cores(), isolated
         self._changed = threading.Condition()
-        self._waiting: deque[Job[Item, Result]] = deque()
+        self._waiting: deque[Errand[Item, Result]] = deque()
         self._children: list[_Child] = []
         self._tenders: list[Thread] = []
         self._closed = False
@@ -94,18 +94,16 @@ class Workers(Generic[Item, Result]):
         weight: Callable[[Item], float] = lambda item: 1.0,
     ) -> Iterator[Result]:
         """The results, in the items' order. `progress` is told how much of their weight is done."""
-        return (job.result() for job in self.jobs(items, progress, weight, in_order=True))
+        return (job.result() for job in self.jobs(items, progress, weight))
 
     def jobs(
         self,
         items: Iterable[Item],
         progress: Callable[[float], object] = lambda done: None,
         weight: Callable[[Item], float] = lambda item: 1.0,
-        *,
-        in_order: bool = False,
-    ) -> Generator[Job[Item, Result], None, None]:
-        """Each as it ends, well or not. `items` and the callbacks run on the caller's thread."""
-        items, jobs, done = iter(items), list[Job[Item, Result]](), 0.0
+    ) -> Generator[Errand[Item, Result], None, None]:
+        """The same, whether they end well or not. `items` and the callbacks run on this thread."""
+        items, jobs, done = iter(items), deque[Errand[Item, Result]](), 0.0
         self._began, self._taken = time.monotonic(), 0
 
         def tell() -> None:
@@ -113,7 +111,7 @@ class Workers(Generic[Item, Result]):
 
         while True:
             for item in itertools.islice(items, AHEAD * self._count - len(jobs)):
-                jobs.append(Job(item))
+                jobs.append(Errand(item))
                 self._offer(jobs[-1], operator.length_hint(items))
                 if len(self._tenders) < min(self._count, len(jobs)) - (not self._isolated):
                     self._tenders.append(Thread("worker", self._tend))
@@ -121,7 +119,7 @@ class Workers(Generic[Item, Result]):
             if not jobs:
                 return
             with self._changed:
-                ended = [job for job in jobs[: 1 if in_order else None] if job.outcome]
+                ended = jobs[0].outcome
                 own = None if ended or self._isolated else self._take()
                 if not ended and not own:
                     self._changed.wait(POLL)
@@ -130,10 +128,9 @@ class Workers(Generic[Item, Result]):
             for tender in self._tenders:
                 tender.check()
             tell()
-            for job in ended:
-                jobs.remove(job)
-                done += weight(job.item)
-                yield job
+            if ended:
+                done += weight(jobs[0].item)
+                yield jobs.popleft()
 
     def __enter__(self) -> Self:
         # As in the children: its idle threads spin, and its sums depend on how many there are.
@@ -150,17 +147,17 @@ class Workers(Generic[Item, Result]):
             tender.join()
         self._blas.restore_original_limits()
 
-    def _offer(self, job: Job[Item, Result], untouched: int) -> None:
+    def _offer(self, job: Errand[Item, Result], untouched: int) -> None:
         with self._changed:
             self._waiting.append(job)
             self._untouched = untouched
             self._changed.notify_all()
 
-    def _take(self) -> Job[Item, Result] | None:
+    def _take(self) -> Errand[Item, Result] | None:
         self._taken += bool(self._waiting)
         return self._waiting.popleft() if self._waiting else None
 
-    def _do(self, job: Job[Item, Result], tell: Callable[[], None]) -> None:
+    def _do(self, job: Errand[Item, Result], tell: Callable[[], None]) -> None:
         def note(share: float) -> None:
             job.share = share
             try:
@@ -191,7 +188,7 @@ class Workers(Generic[Item, Result]):
                 self._children.append(child := _Child())
             try:
                 with contextlib.closing(child):
-                    child.ask(self._work, Job(None))
+                    child.ask(self._work, Errand(None))
                     while job := job or self._next():
                         self._end(job, child.ask(job.item, job))
                         job = None
@@ -202,12 +199,12 @@ class Workers(Generic[Item, Result]):
                     log.warning("A worker could not start, so the work will take longer.")
                     return
 
-    def _next(self) -> Job[Item, Result] | None:
+    def _next(self) -> Errand[Item, Result] | None:
         with self._changed:
             self._changed.wait_for(lambda: self._waiting or self._closed)
             return None if self._closed else self._take()
 
-    def _end(self, job: Job[Item, Result], outcome: tuple[Any, Exception | None]) -> None:
+    def _end(self, job: Errand[Item, Result], outcome: tuple[Any, Exception | None]) -> None:
         with self._changed:
             job.outcome, job.share = outcome, 1.0
             self._changed.notify_all()
@@ -231,14 +228,14 @@ class _Child:
         )
         self.kill = self._process.kill
 
-    def ask(self, request: object, job: Job[Any, Any]) -> Any:
+    def ask(self, request: object, job: Errand[Any, Any]) -> Any:
         assert self._process.stdin and self._process.stdout
         try:
             _send(self._process.stdin, pickle.dumps(request))
             while isinstance(answer := pickle.load(self._process.stdout), float):
                 job.share = answer
         except (OSError, EOFError, pickle.UnpicklingError) as error:
-            raise WorkerCrashError("a worker crashed, or the system killed it") from error
+            raise WorkerCrashError("the process that worked on it crashed") from error
         return answer
 
     def close(self) -> None:

@@ -44,11 +44,12 @@ def default_min_face(frame: Frame) -> float:
 
 
 class Scene:
-    def __init__(self, settings: Settings, detector: Detector) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, detector: Detector, patience: float = 1.0) -> None:
+        """`patience` is how many times as long a new face may wait, while the picture changes."""
+        self._settings, self._patience = settings, patience
         self._detector = detector
         self._bounds: Box | None = None
-        self._frames_waited = 0
+        self._frames_waited, self._changing = 0, False
         self._searched_at = self._full_frame_at = self._repeat_at = 0.0
         self._lately: Box | None = None
         self._after_pause: tuple[Box, ...] | None = None
@@ -80,6 +81,7 @@ class Scene:
             due = whole = self._frames_waited >= self._settings.detect_every
         else:
             interval = BUSY_INTERVAL if busy else INTERVAL
+            interval *= self._patience if self._changing else 1
             due = eager or frame.time - self._searched_at > interval + ROUNDING
             whole = due and self._is_routine_due(frame)
         if cut or whole:
@@ -90,7 +92,7 @@ class Scene:
             return DetectionPlan(self._min_face)
         self._searched_at = frame.time
         changes = tuple(_with_faces(region, faces, frame) for region in self._take_changes(frame))
-        repeats = self._once_more(changes)
+        repeats, self._changing = self._once_more(changes), bool(changes)
         if self._lately and frame.time >= self._repeat_at:
             repeats, self._lately = (*repeats, self._lately), None
         for region in changes:

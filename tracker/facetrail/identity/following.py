@@ -8,8 +8,8 @@ from facetrail.core.faces import FaceView
 from facetrail.core.frame import Frame
 from facetrail.detection.cuts import Cut
 from facetrail.detection.detector import Detector
-from facetrail.identity.recogniser import Recogniser
-from facetrail.identity.sampling import Answer, OpenTracklet, examine
+from facetrail.identity.recogniser import InlineRecogniser, Recogniser
+from facetrail.identity.sampling import LIVE, Answer, OpenTracklet, Schedule, examine
 from facetrail.identity.tracklets import Appearance, Row, Tracklet
 from facetrail.tracking.track import Track, TrackState
 
@@ -26,7 +26,12 @@ class Follower:
     """
 
     def __init__(
-        self, recogniser: Recogniser, prepare: Callable[[Appearance], object], *, live: bool
+        self,
+        recogniser: Recogniser | InlineRecogniser,
+        prepare: Callable[[Appearance], object],
+        *,
+        live: bool,
+        schedule: Schedule = LIVE,
     ) -> None:
         self.open: dict[Track, OpenTracklet] = {}
         self.ended: list[Tracklet] = []
@@ -35,10 +40,11 @@ class Follower:
         self._unconfirmed: dict[tuple[Track, int], list[Row]] = {}
         """By track and its breaks so far."""
         self._recogniser, self._prepare, self._live = recogniser, prepare, live
+        self._schedule = schedule
         self._origins = WeakKeyDictionary[Track, int]()
         self._late: list[OpenTracklet] = []
         self._numbers = itertools.count(1)
-        self._shot, self._time, self._credit = 0, -1.0, 0.0
+        self.shot, self._time, self._credit = 0, -1.0, 0.0
 
     def update(
         self,
@@ -54,7 +60,7 @@ class Follower:
         self._collect_late()
         for entry in list(self.open.values()):
             self._collect(entry)
-        self._shot += cut in (Cut.SHOT, Cut.LEAP)
+        self.shot += cut in (Cut.SHOT, Cut.LEAP)
         self._follow(frame, [t for t in tracks if t.state is TrackState.VISIBLE], cut, detector)
         self._unconfirmed = {
             (t, t.breaks): [
@@ -67,6 +73,17 @@ class Follower:
         if self.open and not frame.damaged:
             self._sample(frame, detector, leapt=cut is Cut.LEAP, hurried=hurried)
 
+    def finish(self, detector: Detector) -> None:
+        """No frame will follow the last one."""
+        for track in list(self.open):
+            self._collect(self.open[track])
+            self._check_end(self.open[track], detector)
+
+    def _check_end(self, entry: OpenTracklet, detector: Detector) -> None:
+        if view := entry.last_view(detector):
+            self._ask(entry, view)
+            self._collect(entry)
+
     def _follow(
         self, frame: Frame, visible: Sequence[Track], cut: Cut | None, detector: Detector
     ) -> None:
@@ -76,9 +93,8 @@ class Follower:
             if track not in visible or not entry.goes_on(frame, cut)
         }
         for track, entry in ended.items():
-            if not self._live and (view := entry.last_view(detector)):
-                self._ask(entry, view)
-                self._collect(entry)
+            if not self._live:
+                self._check_end(entry, detector)
             entry = self.open.pop(track)
             self.ended.append(entry.tracklet)
             self._late += [entry] * bool(entry.pending)
@@ -86,9 +102,9 @@ class Follower:
             if track not in self.open:
                 number, before = next(self._numbers), None if cut is Cut.SHOT else ended.get(track)
                 origin = self._origins.setdefault(track, number)
-                self.open[track] = OpenTracklet(number, track, origin, before)
+                self.open[track] = OpenTracklet(number, track, origin, before, self._schedule)
                 self.lead_ins[number] = self._unconfirmed.get((track, track.breaks), [])
-            self.open[track].follow(frame, self._shot)
+            self.open[track].follow(frame, self.shot)
 
     def _sample(self, frame: Frame, detector: Detector, *, leapt: bool, hurried: bool) -> None:
         """After a leap in time a face may last one frame, so each is embedded and waited for."""

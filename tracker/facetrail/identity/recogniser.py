@@ -102,3 +102,23 @@ class Recogniser:
             self.generation += self.identifier.refresh()
         except FacetrailError as error:
             log.warning("The gallery could not be read again: %s", error)
+
+
+class InlineRecogniser:
+    """Does each job at once, on the caller's thread. It knows nobody."""
+
+    busy = False
+
+    def __init__(self, models: ModelSet, settings: Settings) -> None:
+        self.identifier = Identifier(models, None, settings)
+
+    def submit(self, job: Callable[[], T]) -> Future[T]:
+        future: Future[T] = Future()
+        future.set_result(job())
+        return future
+
+    def result(self, future: Future[T]) -> T:
+        return future.result()
+
+    def check(self) -> None:
+        """It has no thread that could fail."""

@@ -1,22 +1,24 @@
 """Indexes video files: finds what is left to do, hands it to workers, and stores what they find."""
 
 import itertools
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, wait
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from facetrail.core.errors import SourceError
 from facetrail.core.settings import Settings
-from facetrail.indexing.parts import Part, Reading, count_parts
-from facetrail.indexing.workers import PartJob, Workers
+from facetrail.core.workers import Errand, WorkerCrashError
+from facetrail.indexing.tasks import Task, TaskWorkers
 from facetrail.library.gallery import Gallery
 from facetrail.library.repository import TimelineRepository
-from facetrail.recognition.gallery_copy import GalleryCopy
+from facetrail.media.files import Damage
+from facetrail.pipeline.hindsight import Reading
 from facetrail.storage.recordings import Recording
+from facetrail.timelines.analyser import Analysed, part_of
+from facetrail.timelines.pieces import count_parts, pieces_of
 from facetrail_models.sets import ModelSet
 
-PROGRESS_INTERVAL = 0.25  # s
 KEYS_ONLY = " key-frames"  # ends the recipe, so that nothing takes the analysis for a full one
 
 
@@ -44,62 +46,62 @@ class Indexer:
         self,
         models: ModelSet,
         gallery: Gallery,
-        workers: Workers,
+        workers: TaskWorkers,
         settings: Settings | None = None,
         reading: Reading = Reading.ACTIVE,
     ) -> None:
         self._reading = reading
-        self._models, self._gallery, self._workers = models, gallery, workers
+        self._workers = workers
         self._settings = settings or Settings()
         self._archive = TimelineRepository(models, gallery, settings)
         self.grade = self._archive.rank
-        self._snapshot = GalleryCopy.of(gallery, models)
+        self._begun: deque[tuple[Recording, Outcome]] = deque()
+        """Of each part that has been handed to the workers."""
         self._finished: list[Outcome] = []
-        self._files_done = 0.0
+        self._done_before = 0.0
 
     def run(
         self, files: Sequence[Path], progress: Callable[[float], object] = lambda _: None
     ) -> Iterator[Outcome]:
         """Give each file's outcome as it is finished. `progress` is told how many files are."""
-        parts = itertools.chain.from_iterable(map(self._parts_left, files))
-        jobs: dict[PartJob, tuple[Part, Recording, Outcome]] = {}
-        while True:
-            for work in itertools.islice(parts, max(self._workers.capacity - len(jobs), 0)):
-                jobs[self._workers.start(work[0], self._current(), self._settings)] = work
+        jobs = self._workers.jobs(
+            itertools.chain.from_iterable(map(self._tasks, files)),
+            lambda done: progress(self._done_before + done),
+            lambda task: task.weight,
+        )
+        part = []
+        for job in jobs:
+            part.append(job)
+            if job.item.piece.ends_part:
+                self._store(part, *self._begun.popleft())
+                part = []
             while self._finished:
                 yield self._finished.pop(0)
-            if not jobs:
-                break
-            wait([job.future for job in jobs], PROGRESS_INTERVAL, FIRST_COMPLETED)
-            for job in [job for job in jobs if job.future.done()]:
-                self._store(job, *jobs.pop(job))
-            underway = sum(job.share_done / work[0].count for job, work in jobs.items())
-            progress(self._files_done + underway)
+        yield from self._finished
 
-    def _current(self) -> GalleryCopy:
-        if self._snapshot.number != self._gallery.revision():
-            self._snapshot = GalleryCopy.of(self._gallery, self._models)
-        return self._snapshot
-
-    def _parts_left(self, file: Path) -> list[tuple[Part, Recording, Outcome]]:
+    def _tasks(self, file: Path) -> Iterator[Task]:
         outcome = Outcome(file)
         try:
             known = self._recording(file)
         except SourceError as error:
             outcome.failure = str(error)
-            self._files_done += 1
+            self._done_before += 1
             self._finished.append(outcome)
-            return []
+            return
         outcome.problems = [problem for problem in known.done.values() if problem]
         left = [number for number in range(known.parts) if number not in known.done]
         outcome.waiting = len(left)
-        self._files_done += 1 - len(left) / known.parts
+        self._done_before += 1 - len(left) / known.parts
         if not left:
             self._finish(known, outcome)
         reading = Reading.ALL if self._reading is Reading.ALL else Reading.ACTIVE
         reading = Reading.KEY if _is_rough(known) else reading
-        parts = (Part(known.path, known.fingerprint, n, known.parts, reading) for n in left)
-        return [(part, known, outcome) for part in parts]
+        for number in left:
+            pieces = pieces_of(known.path, number, known.parts, reading)
+            whole = known.parts * sum(piece.seconds for piece in pieces)
+            self._begun.append((known, outcome))
+            for piece in pieces:
+                yield Task(piece, known.fingerprint, self._settings, reading, piece.seconds / whole)
 
     def _recording(self, file: Path) -> Recording:
         """A file is begun anew if weaker models made it, or if its parts could not be joined.
@@ -118,15 +120,20 @@ class Indexer:
             return archive.recordings.restart(known.id, count_parts(known.path), self.grade, recipe)
         return known
 
-    def _store(self, job: PartJob, part: Part, recording: Recording, outcome: Outcome) -> None:
+    def _store(
+        self, part: Sequence[Errand[Task, Analysed]], recording: Recording, outcome: Outcome
+    ) -> None:
         try:
-            result = job.result()
+            pieces = [job.result() for job in part]
         except SourceError as error:
             outcome.failure = str(error)
+        except WorkerCrashError as error:
+            outcome.failure = f"{recording.path}: {error}"
         else:
-            outcome.problems += [result.problem] if result.problem else []
-            outcome.indexed |= self._archive.add_part(recording, part.number, *result)
-        self._files_done += 1 / part.count
+            number = pieces[0].piece.part
+            problem = Damage.of(each.damage for each in pieces).problem(recording.path)
+            outcome.problems += [problem] if problem else []
+            outcome.indexed |= self._archive.add_part(recording, number, part_of(pieces), problem)
         outcome.waiting -= 1
         if not outcome.waiting:
             self._finish(recording, outcome)

@@ -13,8 +13,9 @@ from facetrail.library.gallery import Gallery
 from facetrail.library.repository import TimelineRepository, saved_decisions
 from facetrail.media.files import VideoFile
 from facetrail.pipeline.driver import Driver
+from facetrail.pipeline.hindsight import Reading
 from facetrail.pipeline.inputs import Input, camera_of, open_input
-from facetrail.timelines.analysis import TrackletRecorder
+from facetrail.timelines.analyser import analyse, analyse_live
 from facetrail.timelines.timeline import Timeline
 from facetrail_models.sets import ModelSet
 
@@ -27,11 +28,15 @@ def timeline(
     *,
     watch: Callable[[TrackedFrame], object] | None = None,
     reuse: bool = True,
+    skim: bool = True,
+    threads: int | None = None,
+    progress: Callable[[float], object] = lambda seconds: None,
 ) -> Timeline:
     """Who is on screen when, judged on the whole video and with the user's saved edits.
 
     It stores nothing. An analysis that the gallery's store holds is used again, if `reuse` allows.
-    Otherwise the video is analysed now, and `watch` gets each frame's live answer.
+    Otherwise the video is analysed now, on `threads` cores or all, and `progress` is told how far.
+    Without `skim` that takes every frame. So it does with `watch`, which gets each live answer.
     """
     if camera_of(video):
         raise InputError("a camera has no end, and so no timeline; use replay, or record it first")
@@ -42,13 +47,19 @@ def timeline(
             saved, path = TimelineRepository(models, gallery, settings, identifier), frames.path
             if reuse and (found := saved.open(path)):
                 return found
-        recorder = TrackletRecorder()
-        for result in Driver(recogniser, settings).run(frames):
-            recorder.add(result)
-            if watch:
-                watch(result)
+        if watch:
+            analysis = analyse_live(frames, Driver(recogniser, settings), watch, threads)
+        else:
+            analysis = analyse(
+                frames,
+                models,
+                settings,
+                reading=Reading.ACTIVE if skim else Reading.ALL,
+                threads=threads,
+                progress=lambda seconds, _: progress(seconds),
+            )
     log = saved_decisions(gallery, path) if saved and gallery else ()
-    return Timeline.of(recorder.analysis(), identifier, settings, log)
+    return Timeline.of(analysis, identifier, settings, log)
 
 
 def save_timeline(

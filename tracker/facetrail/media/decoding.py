@@ -1,17 +1,18 @@
 """Finds a container's moving picture, and decodes it into numbered frames."""
 
 import contextlib
+import itertools
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import av
 from av.container import InputContainer
 from av.stream import Disposition
-from av.video.frame import PictureType
 
 from facetrail.core.errors import SourceError
-from facetrail.core.frame import Frame, plane_pixels
+from facetrail.core.frame import Frame, is_whole, plane_pixels
 from facetrail.core.interlacing import Combs, Fields
 from facetrail.media.clock import FrameClock, timed_packets
 from facetrail.media.packet_buffer import PacketBuffer
@@ -19,6 +20,7 @@ from facetrail.media.packet_buffer import PacketBuffer
 MAX_PIXELS = 8192 * 4352  # 8K, the largest picture that H.264 and H.265 define
 STILLS = 1 / 3  # a track with a smaller share of another's frames holds stills or thumbnails
 BURST = 16  # frames
+AHEAD = 6  # frames that are decoded while as many are worked on
 SMALL_PICTURE = 600_000  # px; a burst of larger frames would push itself out of the cache
 
 _PLANAR = {f"yuv{j}{chroma}p" for j in ("", "j") for chroma in (411, 420, 422, 444)}
@@ -149,14 +151,7 @@ class Decoder:
         return self._clock.time if stamp is None or offset is None else stamp * self._tick + offset
 
 
-def is_whole(picture: av.VideoFrame) -> bool:
-    """Whether decoding can start here. Intra refresh marks key frames at which it cannot."""
-    return picture.key_frame and picture.pict_type == PictureType.I and not picture.is_corrupt
-
-
-def in_bursts(
-    frames: Iterable[Frame], wanted: Callable[[], bool] = lambda: True
-) -> Iterator[Frame]:
+def in_bursts(frames: Iterable[Frame]) -> Iterator[Frame]:
     """Decode several frames, then hand them over, where nobody waits for each one.
 
     The decoder and the pipeline then evict each other from the processor's caches less often.
@@ -169,8 +164,34 @@ def in_bursts(
             pixels = frame.width * frame.height
             while burst:
                 yield burst.popleft()
-            length = BURST if pixels <= SMALL_PICTURE and wanted() else 1
+            length = BURST if pixels <= SMALL_PICTURE else 1
     yield from burst
+
+
+def read_ahead(
+    frames: Iterable[Frame], wanted: Callable[[], bool] = lambda: True, *, overlap: bool
+) -> Generator[Frame, None, None]:
+    """While frames are `wanted`, decode a few ahead: with `overlap`, on a thread of its own.
+
+    That is asked only while the decoder rests, and at the same frames with or without a thread.
+    FFmpeg's own threads would hide damage differently from run to run. Close it before the video.
+    """
+    frames, ready = iter(frames), list[Frame]()
+
+    def take(count: int) -> list[Frame]:
+        return list(itertools.islice(frames, count))
+
+    with ThreadPoolExecutor(1, "decoder") as thread:
+        while True:
+            if wanted() and ready:
+                coming = thread.submit(take, AHEAD) if overlap else None
+                yield from ready
+                ready = coming.result() if coming else take(AHEAD)
+            elif ready:
+                yield from ready
+                ready = []
+            elif not (ready := take(1)):
+                return
 
 
 def _check_size(width: int, height: int) -> None:

@@ -2,9 +2,9 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import av
 from av.container import InputContainer
@@ -47,13 +47,32 @@ def open_container(path: Path) -> InputContainer:
         raise SourceError(f"{path} is not a video, or is cut off before its index") from error
 
 
+class Damage(NamedTuple):
+    frames: int = 0
+    """That the decoder had to guess at."""
+    cut_at: float | None = None
+    """Seconds, if the video ends before it should."""
+
+    @classmethod
+    def of(cls, stretches: Iterable[Self]) -> Self:
+        frames, cuts = zip(*stretches, strict=True)
+        return cls(sum(frames), min((at for at in cuts if at is not None), default=None))
+
+    def problem(self, path: Path) -> str | None:
+        if self.cut_at is not None:
+            return f"{path} is cut short: only its first {self.cut_at:.1f} s were read"
+        if self.frames:
+            return f"{path} is damaged: nobody was named from {self.frames} of its frames"
+        return None
+
+
 class VideoFile:
     """Iterate over it for its frames. Close it, or use it in a `with` block."""
 
     def __init__(self, path: str | Path, threads: int = 1) -> None:
         self.path = Path(path)
-        self.problem: str | None = None
-        """After the last frame: why some of the video could not be read, if so."""
+        self.damage = Damage()
+        """In what the last iteration has read."""
         self._container = open_container(self.path)
         self._clock = FrameClock()
         self._skip_to = 0.0
@@ -77,6 +96,15 @@ class VideoFile:
         """Seconds for which a player plays sound before the first frame."""
         self._declared = declared_length(stream)
         self._may_jump = has_flags(self._container, Flags.ts_discont)
+
+    @property
+    def problem(self) -> str | None:
+        """After the last frame: why some of the video could not be read, if so."""
+        return self.damage.problem(self.path)
+
+    @property
+    def at_start(self) -> bool:
+        return not self._skip_to and not self._clock.number
 
     @property
     def start(self) -> float:
@@ -106,17 +134,19 @@ class VideoFile:
 
     def frames(self, decoder: MakeDecoder) -> Iterator[Frame]:
         """Those that this kind of decoder gives."""
-        last, end, damaged = None, 0.0, 0
+        last, end, self.damage = None, 0.0, Damage()
         try:
             for frame in decoder(self._container, self._stream, self._clock):
                 end = frame.time
                 if isinstance(frame, Held):
                     continue
-                last, damaged = frame, damaged + frame.damaged
+                last = frame
                 if self._seeking:
                     last.number = self._clock.number = round(last.time * self.rate) + 1
                     self._seeking = False
                 if last.time >= self._skip_to:
+                    if frame.damaged:
+                        self.damage = Damage(self.damage.frames + 1)
                     yield last
             broken = False
         except av.FFmpegError:
@@ -125,9 +155,16 @@ class VideoFile:
             if not self._skip_to:
                 raise SourceError(f"{self.path} has no frame that can be decoded")
         elif broken or self._ends_early(end + max(last.duration, 1 / self.rate)):
-            self.problem = f"{self.path} is cut short: only its first {end:.1f} s were read"
-        elif damaged:
-            self.problem = f"{self.path} is damaged: nobody was named from {damaged} of its frames"
+            self.damage = Damage(self.damage.frames, end)
+
+    def entered(self, start: float) -> Self:
+        """At this time, or where it is if that is 0."""
+        try:
+            if start:
+                self.seek(start)
+        except av.FFmpegError as error:
+            raise SourceError(f"{self.path} cannot be read from {start:.0f} s on") from error
+        return self
 
     def seek(self, seconds: float) -> None:
         """Make the next iteration start at this time. Frame numbers are estimates from then on."""

@@ -36,6 +36,7 @@ class ParameterSets:
         """Units lie between start codes, as from a camera, and not behind lengths, as in MP4."""
         self._length_size = 0 if self.annex_b else (extradata[syntax.length_size_at] & 3) + 1
         self._sets: dict[tuple[int, int], bytes] = {}
+        self._top_layer = 0
         self.current: tuple[bytes, ...] = ()
         if self.annex_b:
             self.read(extradata)
@@ -59,6 +60,17 @@ class ParameterSets:
     def picture_of(self, packet: bytes) -> bytes:
         """An Annex B packet from its first slice on."""
         return START_CODE + packet[self._split(packet)[1] :]
+
+    def is_disposable(self, packet: bytes) -> bool:
+        """Whether no other picture refers to a packet's own, and it brings no set."""
+        sets, start = self._split(packet)
+        if sets or len(header := packet[start : start + 2]) < 2:
+            return False
+        if self._syntax is SYNTAX["h264"]:
+            return not header[0] & 0x60  # nal_ref_idc
+        # H.265 marks only those that no picture of their own or a lower temporal layer refers to.
+        self._top_layer = max(self._top_layer, layer := header[1] & 7)
+        return self._kind(header) in range(0, 16, 2) and layer == self._top_layer
 
     def _kind(self, unit: bytes | memoryview) -> int:
         return unit[0] >> self._syntax.shift & self._syntax.mask

@@ -64,7 +64,7 @@ class VideoWriter:
             else:
                 self._stream = self._container.add_stream("libx264", rate, options)
             self._stream.time_base = self._stream.codec_context.time_base = TICK
-            self._stream.thread_count = threads
+            self._stream.thread_count, self._stream.thread_type = threads, "FRAME"
             self._sound = None
             if isinstance(source, VideoFile) and source.path.is_file():  # no pipe is read twice
                 sound = Sound(source, self._container, excerpt)

@@ -1,14 +1,9 @@
-"""Feeds a pipeline from a source: for replay, enrolment, indexing, the window and the service."""
+"""Feeds a pipeline from a source: for live answers in replay, the window and the service."""
 
-import functools
 import itertools
 import math
 from collections.abc import Callable, Generator, Iterable, Iterator
 
-import av
-
-from facetrail.cameras.idle.decoder import Gate, KeyFrames, Skimmer
-from facetrail.core.errors import SourceError
 from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
 from facetrail.core.settings import Settings
@@ -53,29 +48,8 @@ class Driver:
         when it is due, so it may be a camera, or reuse its memory.
         """
         if isinstance(frames, VideoFile):
-            frames = in_bursts(_entered(frames, start))
+            frames = in_bursts(frames.entered(start))
         return map(self.step, _between(frames, start, end))
-
-    def skim(
-        self,
-        video: VideoFile,
-        start: float = 0.0,
-        end: float = math.inf,
-        on_skip: Callable[[int, float], object] = lambda number, time: None,
-    ) -> Iterator[TrackedFrame]:
-        """Like `run`, without the frames in which nothing happens. `on_skip` is told of those."""
-        gate = Gate(self.min_face, lambda n, t: start <= t < end and on_skip(n, t), start)
-        frames = _entered(video, start).frames(functools.partial(Skimmer, gate=gate))
-        for frame in _between(in_bursts(frames, lambda: gate.busy), start, end):
-            yield self.step(frame)
-            # A face is not waited for once the picture is as it was before it came.
-            gone = self._pipeline.lost_before(gate.restored_at) if self._pipeline else 0
-            gate.busy = self.following > gone
-
-    def run_key_frames(
-        self, video: VideoFile, start: float = 0.0, end: float = math.inf
-    ) -> Iterator[TrackedFrame]:
-        return map(self.step, _between(_entered(video, start).frames(KeyFrames), start, end))
 
     @property
     def following(self) -> int:
@@ -100,15 +74,6 @@ class Driver:
         result = pipeline.process(frame)
         self._pipeline, self._applied, self._time = pipeline, settings, frame.time
         return result
-
-
-def _entered(video: VideoFile, start: float) -> VideoFile:
-    try:
-        if start:
-            video.seek(start)
-    except av.FFmpegError as error:
-        raise SourceError(f"{video.path} cannot be read from {start:.0f} s on") from error
-    return video
 
 
 def _between(frames: Iterable[Frame], start: float, end: float) -> Iterator[Frame]:

@@ -12,7 +12,6 @@ from facetrail.identity.labelling import Labeller
 from facetrail.identity.recogniser import Recogniser
 from facetrail.identity.tracklets import TrackedFrame
 from facetrail.recognition.liveness import Liveness
-from facetrail.tracking.track import TrackState
 from facetrail.tracking.tracker import Tracker
 
 LATE = 0.06  # s after decoding; a live frame that starts later shows that time is short
@@ -54,11 +53,6 @@ class Pipeline:
     def following(self) -> int:
         """How many tracks may be faces, shown or not."""
         return sum(not track.is_thing for track in self._tracker.tracks)
-
-    def lost_before(self, time: float) -> int:
-        """How many of those are hidden, and have not been detected since this time."""
-        hidden = (track for track in self._tracker.tracks if track.state is TrackState.HIDDEN)
-        return sum(not track.is_thing and track.detected_at < time for track in hidden)
 
     def process(self, frame: Frame) -> TrackedFrame:
         tracker, detector = self._tracker, self._tracker.detector

@@ -45,6 +45,15 @@ class Trajectory:
     id: int = 0
     """Of its face in the timeline. It is given once, by `Timeline.of`."""
 
+    def moved(self, number: int, frames: int, shots: int, track: int) -> Self:
+        """Under another number and track, and later by so many frames and shots."""
+        first, last = (
+            replace(position, shot=position.shot + shots, track=track)
+            for position in (self.tracklet.first, self.tracklet.last)
+        )
+        tracklet = replace(self.tracklet, number=number, first=first, last=last)
+        return replace(self, tracklet=tracklet, boxes=renumbered(self.boxes, frames))
+
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
@@ -58,17 +67,12 @@ class Analysis:
         frames, trajectories = [np.empty(0, FRAME)], list[Trajectory]()
         for part in (part for part in parts if len(part.frames)):
             shift = sum(map(len, frames)) + 1 - part.frames["number"][0]
-            frames.append(_renumbered(part.frames, shift))
+            frames.append(renumbered(part.frames, shift))
             shots = max((each.tracklet.last.shot for each in trajectories), default=0)
             tracks = max((each.tracklet.last.track for each in trajectories), default=0)
             for each in part.trajectories:
-                first, last = (
-                    replace(position, shot=position.shot + shots, track=position.track + tracks)
-                    for position in (each.tracklet.first, each.tracklet.last)
-                )
-                tracklet = replace(each.tracklet, number=len(trajectories), first=first, last=last)
-                boxes = _renumbered(each.boxes, shift)
-                trajectories.append(replace(each, tracklet=tracklet, boxes=boxes))
+                track = each.tracklet.first.track + tracks
+                trajectories.append(each.moved(len(trajectories), shift, shots, track))
         return cls(np.concatenate(frames), tuple(trajectories))
 
 
@@ -163,7 +167,7 @@ def _bare(tracklet: Tracklet) -> Tracklet:
     return replace(tracklet, appearance=replace(known, context=context, views=()))
 
 
-def _renumbered(rows: Rows, shift: int) -> Rows:
+def renumbered(rows: Rows, shift: int) -> Rows:
     rows = rows.copy()
     rows["number"] += shift
     return rows

@@ -7,13 +7,15 @@ import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from pathlib import Path
 
 import av
 
 from facetrail.core.frame import Frame
 from facetrail.core.results import FrameResult
+from facetrail.core.threads import cores
+from facetrail.media.decoding import read_ahead
 from facetrail.media.drawing import Palette, colour_of
 from facetrail.media.exports import json_line, mot_rows
 from facetrail.media.images import Video, open_video
@@ -66,16 +68,18 @@ def export_video(
     video: str | Path,
     path: str | Path,
     palette: Palette = colour_of,
-    threads: int = 1,
+    threads: int | None = None,
     progress: Callable[[float], object] = lambda seconds: None,
 ) -> None:
     """Write the video that the timeline is of, with boxes, names and its sound."""
     check_outputs([Path(path)], [Path(video)])
+    threads = threads or cores()
     with (
-        open_video(video, threads) as source,
+        open_video(video) as source,
         VideoWriter(path, source, threads, palette=palette) as writer,
+        contextlib.closing(pictured_results(timeline, source, threads)) as pictured,
     ):
-        for result in pictured_results(timeline, source):
+        for result in pictured:
             writer.write(result)
             progress(result.frame.time)
 
@@ -87,12 +91,15 @@ def results(timeline: Timeline) -> Iterator[FrameResult]:
         yield FrameResult(Frame(blank, number, time), faces)
 
 
-def pictured_results(timeline: Timeline, video: Video) -> Iterator[FrameResult]:
+def pictured_results(
+    timeline: Timeline, video: Video, threads: int = 1
+) -> Generator[FrameResult, None, None]:
     """The same, with the frames decoded again. What a file has gained since is left out."""
     video.seek(0)
-    for frame, (_, time, faces) in zip(video, timeline.frames(), strict=False):
-        frame.time = time
-        yield FrameResult(frame, faces)
+    with contextlib.closing(read_ahead(video, overlap=threads > 1)) as frames:
+        for frame, (_, time, faces) in zip(frames, timeline.frames(), strict=False):
+            frame.time = time
+            yield FrameResult(frame, faces)
 
 
 def csv_text(subjects: Sequence[Subject]) -> str:

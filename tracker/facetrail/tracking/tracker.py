@@ -36,6 +36,7 @@ class Tracker:
     """Call `update`, or `feed`, for every frame, and then read `tracks`.
 
     `zones` says where a new face counts, and `sure_score` which detections may start a track.
+    `patience` is `Scene`'s.
     """
 
     def __init__(
@@ -44,8 +45,9 @@ class Tracker:
         settings: Settings,
         zones: Callable[[Box, Frame], bool] | None = None,
         sure_score: float = SURE_SCORE,
+        patience: float = 1.0,
     ) -> None:
-        self._sure_score = sure_score
+        self._sure_score, self._patience = sure_score, patience
         self.tracks: list[Track] = []
         self._zones = zones
         self._bounds: Box | None = None
@@ -60,7 +62,7 @@ class Tracker:
     def configure(self, detector: Detector, settings: Settings) -> None:
         """Use these from the next frame on. Tracks carry on."""
         self.detector, self._settings = detector, settings
-        self._scene = Scene(settings, detector)
+        self._scene = Scene(settings, detector, self._patience)
         self._orientation = Orientation(detector)
 
     def update(self, frame: Frame, *, hurried: bool = False) -> DetectionPlan:

@@ -14,8 +14,8 @@ from facetrail.library.enroller import Enroller
 from facetrail.library.enrolment.report import Note, Report
 from facetrail.media.files import VideoFile
 from facetrail.media.fingerprints import check_unchanged, fingerprint
-from facetrail.pipeline.driver import Driver
-from facetrail.timelines.analysis import TrackletRecorder
+from facetrail.timelines.analyser import analyse
+from facetrail.timelines.analysis import Analysis
 from facetrail.timelines.decisions import SAME_BOX, Decision
 from facetrail.timelines.subjects import Subject
 from facetrail.timelines.timeline import Timeline
@@ -182,19 +182,20 @@ class Cast:
         contents, saved = fingerprint(self._path), enroller.timelines
         timeline, problem = saved.open(self._path), None
         if timeline is None:
-            recorder, due = TrackletRecorder(), time.monotonic() + PREVIEW_PAUSE
-            with VideoFile(self._path, self._host.threads) as video:
-                for result in Driver(recogniser, saved.settings).run(video):
-                    job.step(result.frame.time, video.duration)
-                    recorder.add(result)
-                    if (start := time.monotonic()) >= due:
-                        so_far = Timeline.of(
-                            recorder.analysis(), enroller.identifier, saved.settings
-                        )
-                        self._publish(enroller, so_far, whole=False)
-                        took = time.monotonic() - start
-                        due = start + max(PREVIEW_PAUSE, took / PREVIEW_SHARE)
-            timeline, problem = saved.of(self._path, recorder.analysis()), video.problem
+            due = time.monotonic() + PREVIEW_PAUSE
+
+            def step(seconds: float, so_far: Callable[[], Analysis]) -> None:
+                nonlocal due
+                job.step(seconds, video.duration)
+                if (start := time.monotonic()) >= due:
+                    preview = Timeline.of(so_far(), enroller.identifier, saved.settings)
+                    self._publish(enroller, preview, whole=False)
+                    due = start + max(PREVIEW_PAUSE, (time.monotonic() - start) / PREVIEW_SHARE)
+
+            models, cores = recogniser.models, self._host.cores
+            with VideoFile(self._path) as video:
+                analysis = analyse(video, models, saved.settings, threads=cores, progress=step)
+            timeline, problem = saved.of(self._path, analysis), video.problem
         self._host.post(partial(self._adopt, job, timeline, contents))
         return file_problem(self._path, problem) if problem else None
 

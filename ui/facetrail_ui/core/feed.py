@@ -64,6 +64,9 @@ class FeedOwner(Protocol):
     post: Post
     notices: Signal[Notice]
     threads: int
+    """For decoding what is shown."""
+    cores: int
+    """For a job on a whole file."""
     preferences: Preferences
     recogniser: Recogniser | None
     roster: Roster

@@ -51,5 +51,5 @@ def export_timeline(
 def export_video(host: FeedOwner, timeline: Timeline, video: Path, path: Path, job: Job) -> Notice:
     """The whole file, with its sound."""
     step = partial(job.step, total=timeline.end)
-    exports.export_video(timeline, video, path, host.roster.colour_of, host.threads, step)
+    exports.export_video(timeline, video, path, host.roster.colour_of, host.cores, step)
     return Notice(f"Saved the annotated video as {path.name}.")

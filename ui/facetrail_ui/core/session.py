@@ -12,7 +12,7 @@ from facetrail.cameras.webcams import Webcam
 from facetrail.core import samples
 from facetrail.core.errors import FacetrailError
 from facetrail.core.home import data_folder
-from facetrail.core.threads import Thread
+from facetrail.core.threads import Thread, cores
 from facetrail.identity.recogniser import Recogniser
 from facetrail.library.enroller import Enroller
 from facetrail.library.gallery import Gallery
@@ -43,12 +43,12 @@ class Session:
         self,
         post: Post,
         load_models: Callable[[], ModelSet],
-        threads: int = 1,
+        threads: int | None = None,
         find_webcams: Callable[[], list[Webcam]] = attached_webcams,
     ) -> None:
         self.post: Post = lambda call: post(lambda: self.closed or call())
         self.closed = False
-        self.threads = threads
+        self.threads, self.cores = threads or 1, threads or cores()
         self.folder = data_folder()
         self.preferences = read_preferences(self.folder)
         self.recogniser: Recogniser | None = None

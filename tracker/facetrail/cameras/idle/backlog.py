@@ -47,6 +47,8 @@ class Unshown:
     def __init__(self) -> None:
         self.spared = -math.inf
         """Before this one, pictures have been left out on purpose."""
+        self.left_out: set[int] = set()
+        """Nor are these to be decoded."""
         self._stamps: list[int] = []
 
     def add(self, stamp: int) -> None:
@@ -62,7 +64,8 @@ class Unshown:
         """The spared ones that come before it, and whether the decoder has lost any other."""
         place = self._stamps.index(stamp)
         before, self._stamps = self._stamps[:place], self._stamps[place + 1 :]
-        spared = [each for each in before if each < self.spared]
+        spared = [each for each in before if each < self.spared or each in self.left_out]
+        self.left_out.difference_update(before)
         return spared, len(spared) < len(before)
 
 

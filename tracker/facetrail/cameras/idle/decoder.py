@@ -18,9 +18,9 @@ from av.container import InputContainer
 from facetrail.cameras.idle import preview
 from facetrail.cameras.idle.backlog import Arrivals, Kept, KeptPackets, Unshown
 from facetrail.cameras.idle.motion import PacketSizes, PictureChanges
-from facetrail.core.frame import Frame
+from facetrail.core.frame import Frame, is_whole
 from facetrail.media.clock import LEAST_STEP, FrameClock
-from facetrail.media.decoding import Decoder, Held, Packet, is_whole
+from facetrail.media.decoding import Decoder, Held, Packet
 from facetrail.media.packet_buffer import PacketBuffer
 
 CODECS = ("h264", "hevc")  # others pad their packets, or hide frames, in ways of their own
