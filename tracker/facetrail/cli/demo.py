@@ -32,7 +32,7 @@ def demo(
         VideoFile(samples.CLIP) as source,
     ):
         loaded = options.open_models(models)
-        Enroller(loaded, gallery).enrol_folder(samples.PEOPLE)
+        Enroller(loaded, gallery).enrol_folder(samples.PEOPLE, threads)
         print(f"Enrolled: {', '.join(person.name for person in gallery.people())}\n")
         with VideoWriter(out, source, threads, palette=palette_of(gallery.people())) as writer:
             timeline = analyse(source, loaded, gallery, Settings(), threads)

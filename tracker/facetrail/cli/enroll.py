@@ -1,5 +1,6 @@
 """`facetrail enroll`"""
 
+import contextlib
 import functools
 import logging
 from pathlib import Path
@@ -39,7 +40,7 @@ def enroll(
     box: options.BoxText = None,
     models: options.Models = None,
     detector: options.Detector = None,
-    threads: options.Threads = options.DEFAULT_THREADS,
+    threads: options.Cores = None,
     device: options.DeviceChoice = Device.CPU,
 ) -> None:
     """Add people from photos or video, or correct a wrong name."""
@@ -54,12 +55,12 @@ def enroll(
     name = None if name is None else clean_name(name)
 
     def open_enroller(gallery: Gallery) -> Enroller:
-        return Enroller(options.open_models(models, threads, device), gallery, Settings(detector))
+        return Enroller(options.open_models(models, device=device), gallery, Settings(detector))
 
     if frame is None and box is None and not_name is None:
         people = _files_by_person(paths, name)
         with Gallery() as gallery:
-            _enrol_people(open_enroller(gallery), people)
+            _enrol_people(open_enroller(gallery), people, threads)
         return
 
     if len(paths) > 1 or paths[0].is_dir():
@@ -114,16 +115,17 @@ def _files_by_person(paths: list[Path], name: str | None) -> dict[str, list[Path
     return people
 
 
-def _enrol_people(enroller: "Enroller", people: dict[str, list[Path]]) -> None:
+def _enrol_people(enroller: "Enroller", people: dict[str, list[Path]], threads: int | None) -> None:
     """Each person is told once stored, so an interrupted run has said what it has done."""
-    failed, done = False, 0
-    total = sum(map(len, people.values()))
-    for name, files in people.items():
-        with progress_bar() as progress:
-            task = progress.add_task("Enrolling", total=total, completed=done)
-            report = enroller.enrol_files(name, files, functools.partial(progress.advance, task))
-        done += len(files)
-        failed |= not _tell(report)
+    failed = False
+    with progress_bar() as bar:
+        task = bar.add_task("Enrolling", total=sum(map(len, people.values())))
+        reports = enroller.enrol_people(people, functools.partial(bar.advance, task), threads)
+        with contextlib.closing(reports):
+            for report in reports:
+                bar.stop()
+                failed |= not _tell(report)
+                bar.start()
     if failed:
         raise typer.Exit(1)
 

@@ -176,7 +176,7 @@ class Bench(contextlib.ExitStack):
             folder = self.enter_context(_scratch_store()) if key else None
             gallery = self._galleries[key] = self.enter_context(Gallery(folder))
             for report in (
-                Enroller(self.models, gallery).enrol_folder(clip.people) if clip.people else ()
+                Enroller(self.models, gallery).enrol_folder(clip.people, 1) if clip.people else ()
             ):
                 for note in report.notes:
                     self._warn(f"Enrolling {report.name}: {note.text}")

@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,10 +13,11 @@ from facetrail.core.geometry import Box
 from facetrail.core.names import clean_name
 from facetrail.core.picture import Picture
 from facetrail.core.settings import Settings
+from facetrail.core.workers import Workers
 from facetrail.library.deciding import Views, Writer, writing
 from facetrail.library.enrolment.folders import sources_by_person
 from facetrail.library.enrolment.report import Note, Report
-from facetrail.library.enrolment.selection import Selection, Selector
+from facetrail.library.enrolment.selection import Selection, Selector, check_file_count
 from facetrail.library.gallery import Gallery
 from facetrail.library.naming import Rematcher
 from facetrail.library.repository import TimelineRepository
@@ -58,18 +59,38 @@ class Enroller:
         rematcher = Rematcher(gallery, self.timelines)
         self._writing = functools.partial(writing, gallery, self.selector, rematcher)
 
-    def enrol_folder(self, folder: str | Path) -> list[Report]:
+    def enrol_folder(self, folder: str | Path, threads: int | None = None) -> list[Report]:
         """One person for each subfolder or file. What is left out of the folder is logged."""
-        return [self.enrol_files(name, paths) for name, paths in sources_by_person(folder).items()]
+        return list(self.enrol_people(sources_by_person(folder), threads=threads))
 
     def enrol_files(
         self,
         name: str,
         paths: Sequence[str | Path],
         progress: Callable[[], object] = lambda: None,
+        threads: int | None = None,
     ) -> Report:
         """From photos and videos of one person. `progress` is called after each file."""
-        return self._enrol(self.selector.from_files(name, paths, progress))
+        (report,) = self.enrol_people({name: paths}, progress, threads)
+        return report
+
+    def enrol_people(
+        self,
+        people: Mapping[str, Sequence[str | Path]],
+        progress: Callable[[], object] = lambda: None,
+        threads: int | None = None,
+    ) -> Generator[Report, None, None]:
+        """Each report comes once its person is stored. Files are read on `threads` cores or all."""
+        for name, paths in people.items():
+            check_file_count(clean_name(name), paths)
+        with Workers(self.selector.reader.file, threads) as workers:
+            results = workers.map([Path(path) for paths in people.values() for path in paths])
+            for name, paths in people.items():
+                files = []
+                for _ in paths:
+                    files.append(next(results))
+                    progress()
+                yield self._enrol(self.selector.from_files(name, files))
 
     def enrol_photos(self, name: str, pictures: Mapping[str, Picture]) -> Report:
         """From pictures in memory, each under a label for the notes."""

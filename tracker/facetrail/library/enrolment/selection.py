@@ -1,19 +1,17 @@
 """Reads a person's sources, and decides which views are theirs and worth storing."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from facetrail.core.errors import InputError, SourceError
-from facetrail.core.faces import Detection, FaceView
-from facetrail.core.frame import Frame
+from facetrail.core.errors import InputError
+from facetrail.core.faces import FaceView
 from facetrail.core.geometry import Box
 from facetrail.core.names import clean_name, name_key
 from facetrail.core.picture import Picture
 from facetrail.core.settings import Settings
-from facetrail.detection.factory import make_detector
 from facetrail.library.enrolment.candidates import (
     REPEAT_DISTANCE,
     Candidate,
@@ -24,10 +22,8 @@ from facetrail.library.enrolment.candidates import (
 )
 from facetrail.library.enrolment.choosing import belonging, choose_subjects
 from facetrail.library.enrolment.picking import face_at, only_face
+from facetrail.library.enrolment.reading import ReadFile, SourceReader, check_whole
 from facetrail.library.enrolment.report import Note, Place, Reason, Report
-from facetrail.library.enrolment.video import subjects_in_video
-from facetrail.media.folders import is_video
-from facetrail.media.photos import read_photo
 from facetrail.recognition.fusion import Embedding
 from facetrail.recognition.identifier import Identifier
 from facetrail.storage.photos import PhotoStore
@@ -59,71 +55,41 @@ class Selector:
         settings: Settings,
         identifier: Identifier | None,
     ) -> None:
-        self.gallery, self._models, self._settings = gallery, models, settings
-        self.detector = make_detector(models, settings.detector)
+        self.gallery, self._models = gallery, models
         self.identifier = identifier or Identifier(models, gallery, settings)
+        self.reader = SourceReader(models, settings, self.identifier)
+        self.detector = self.reader.detector
         self._enrolments = 0
         self._refresh_at = math.inf if identifier else 0
 
-    def from_files(
-        self, name: str, paths: Sequence[str | Path], progress: Callable[[], object]
-    ) -> Selection:
-        name, notes, sources = clean_name(name), list[Note](), []
-        check_file_count(name, paths)
-        for path in map(Path, paths):
-            try:
-                sources.append(self._read(path, notes))
-            except (InputError, SourceError) as error:
-                notes.append(Note(str(path), Reason.UNREADABLE, str(error)))
-            progress()
-        return self._select(name, sources, notes)
+    def from_files(self, name: str, files: Iterable[ReadFile]) -> Selection:
+        read = list(files)
+        sources = [source for source, _ in read if source]
+        return self._select(name, sources, [note for _, note in read if note])
 
     def from_pictures(self, name: str, pictures: Mapping[str, Picture]) -> Selection:
-        return self._select(name, [self._source(*pair) for pair in pictures.items()], [])
+        return self._select(name, [self.reader.picture(*pair) for pair in pictures.items()], [])
 
     def from_views(self, name: str, views: Sequence[FaceView], label: str) -> Selection:
         """Of a face that the user has pointed at, so nothing overrules them."""
-        samples = tuple(map(self._sample, views))
+        samples = tuple(map(self.reader.view, views))
         subjects = (Candidate(samples, 1.0, Place(views[0].face.box)),) if views else ()
         return self._select(name, [Source(label, subjects, picked=True)], [])
 
     def varied(self, views: Iterable[FaceView]) -> list[EmbeddedView]:
-        return varied([*map(self._sample, views)], MAX_NEW_VIEWS)
+        return varied([*map(self.reader.view, views)], MAX_NEW_VIEWS)
 
     def picked(self, picture: Picture, box: Box | None, label: str) -> FaceView:
         """The face in the box, or the picture's only face."""
-        _check_whole(picture, label)
+        check_whole(picture, label)
         faces = [face_at(picture, box, self.detector)] if box else self.detector.find_all(picture)
         return FaceView.of(picture, only_face(faces, label))
-
-    def _read(self, path: Path, notes: list[Note]) -> Source:
-        if not is_video(path):
-            return self._source(str(path), read_photo(path))
-        subjects, problem = subjects_in_video(
-            path, self._models, self._settings, self.detector, self.identifier
-        )
-        if problem:
-            notes.append(Note(str(path), Reason.PARTLY_USED, problem))
-        return Source(str(path), subjects)
-
-    def _source(self, label: str, picture: Picture) -> Source:
-        _check_whole(picture, label)
-        faces = self.detector.find_all(picture)
-        return Source(label, tuple(self._subject(picture, face) for face in faces))
-
-    def _subject(self, picture: Picture, face: Detection) -> Candidate:
-        place = Place(face.box, picture.number if isinstance(picture, Frame) else None)
-        area = face.box.intersection(picture.bounds).area
-        return Candidate((self._sample(FaceView.of(picture, face)),), area, place)
-
-    def _sample(self, view: FaceView) -> EmbeddedView:
-        return EmbeddedView(view, self.identifier.embed(view))
 
     def _select(self, name: str, sources: list[Source], notes: list[Note]) -> Selection:
         person = self.gallery.person(name)
         name = person.name if person else clean_name(name)
         latest = self.gallery.photo_ids(name)[-MAX_NEW_VIEWS:] if person else []
-        stored = [self._sample(self.gallery.view(photo)) for photo in latest]
+        stored = [self.reader.view(self.gallery.view(photo)) for photo in latest]
         self._catch_up()
         accepted = self._accepted(name, sources, stored, notes)
 
@@ -220,8 +186,3 @@ class Selector:
 def check_file_count(name: str, paths: Sequence[object]) -> None:
     if len(paths) > MAX_FILES:
         raise InputError(f"{name} has {len(paths)} files; give at most {MAX_FILES} at a time")
-
-
-def _check_whole(picture: Picture, label: str) -> None:
-    if isinstance(picture, Frame) and picture.damaged:
-        raise InputError(f"{label} is damaged; choose another frame")
