@@ -70,6 +70,11 @@ def test_the_api_examples_run(tmp_path):
 
 
 @pytest.mark.slow
+def test_the_readmes_example_runs(tmp_path):
+    assert python_examples("README.md", tmp_path).startswith("[(1, None, Box(")
+
+
+@pytest.mark.slow
 def test_the_evaluation_example_runs(tmp_path):
     assert 0.9 < float(python_examples("docs/evaluation.md", tmp_path)) <= 1
 
@@ -140,6 +145,7 @@ ENROL = "enroll people/"
         ("docs/people.md", "Enrolling", [], "Robert: 1 photo added"),
         ("docs/people.md", "Managing", [ENROL], "Ada Lovelace"),
         ("docs/people.md", "Naming faces in photos", [ENROL], r'"name": "Grace"'),
+        ("docs/people.md", "Comparing two photos", [], r'The same person.*"same": true'),
         ("docs/people.md", '"That is not her"', [ENROL], "(Ada: correction stored.){3}Grace"),
         ("docs/recordings.md", "", [], r"Ada Lovelace: .* 2 sightings named"),
         (
@@ -150,7 +156,7 @@ ENROL = "enroll people/"
         ),
         ("docs/evaluation.md", "", [], r"\(all clips\).*Best for its cost"),
     ],
-    ids="readme replay enrol manage identify correct recordings search evaluate".split(),
+    ids="readme replay enrol manage identify compare correct recordings search evaluate".split(),
 )
 @pytest.mark.slow
 def test_the_commands_of_a_section_run_as_written(

@@ -3,6 +3,7 @@
 import signal
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 from urllib.parse import quote
 
@@ -93,3 +94,8 @@ def test_a_signal_leaves_the_earlier_result_and_nothing_else(samples, tmp_path, 
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [
         ("out.mp4", "earlier")
     ]
+
+
+def test_the_version_is_the_projects(facetrail):
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text("utf-8"))
+    assert facetrail("--version").stdout == f"facetrail {project['project']['version']}\n"

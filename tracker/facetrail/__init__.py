@@ -8,11 +8,14 @@ from facetrail.core.errors import FacetrailError as FacetrailError
 
 if TYPE_CHECKING:
     from facetrail.core.frame import Frame as Frame
+    from facetrail.core.pose import HeadPose as HeadPose
+    from facetrail.core.results import Face as Face
     from facetrail.core.results import FrameResult as FrameResult
     from facetrail.core.results import TrackedFace as TrackedFace
     from facetrail.core.settings import Settings as Settings
     from facetrail.identity.recogniser import Recogniser as Recogniser
     from facetrail.library.enroller import Enroller as Enroller
+    from facetrail.library.face_tracker import FaceTracker as FaceTracker
     from facetrail.library.gallery import Gallery as Gallery
     from facetrail.library.videos import save_timeline as save_timeline
     from facetrail.library.videos import timeline as timeline
@@ -22,6 +25,7 @@ if TYPE_CHECKING:
     from facetrail.pipeline.driver import replay as replay
     from facetrail.pipeline.loop import Pipeline as Pipeline
     from facetrail.pipeline.photos import PhotoIdentifier as PhotoIdentifier
+    from facetrail.pipeline.photos import compare as compare
     from facetrail.timelines.exports import export as export
     from facetrail.timelines.exports import export_video as export_video
     from facetrail.timelines.subjects import Subject as Subject
@@ -31,9 +35,12 @@ if TYPE_CHECKING:
 # Each name is imported on first use, so that `facetrail --help` loads no numerical library.
 _HOMES = {
     "Enroller": "facetrail.library.enroller",
+    "Face": "facetrail.core.results",
+    "FaceTracker": "facetrail.library.face_tracker",
     "Frame": "facetrail.core.frame",
     "FrameResult": "facetrail.core.results",
     "Gallery": "facetrail.library.gallery",
+    "HeadPose": "facetrail.core.pose",
     "ImageFolder": "facetrail.media.images",
     "PhotoIdentifier": "facetrail.pipeline.photos",
     "Pipeline": "facetrail.pipeline.loop",
@@ -44,6 +51,7 @@ _HOMES = {
     "TrackedFace": "facetrail.core.results",
     "VideoFile": "facetrail.media.files",
     "VideoWriter": "facetrail.media.writer",
+    "compare": "facetrail.pipeline.photos",
     "export": "facetrail.timelines.exports",
     "export_video": "facetrail.timelines.exports",
     "load_models": "facetrail_models.sets",

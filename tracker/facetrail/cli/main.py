@@ -8,6 +8,7 @@ import importlib
 import logging
 import sys
 from collections.abc import Iterable
+from typing import Annotated
 
 import typer
 
@@ -22,6 +23,7 @@ COMMANDS = {
     "rename": "people.rename",
     "forget": "people.forget",
     "identify": "identify.identify",
+    "compare": "identify.compare",
     "replay": "replay.replay",
     "gui": "gui.gui",
     "serve": "serve.serve",
@@ -43,10 +45,25 @@ COMMANDS = {
 """Each one's module in this package, and its function or group of commands there."""
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"facetrail {version('facetrail')}")
+        raise typer.Exit
+
+
+_VERSION = typer.Option("--version", callback=_print_version, help="Print the version.")
+
+
+def _options(_: Annotated[bool, _VERSION] = False) -> None:
+    """Without this callback, a single command would become the whole program."""
+
+
 def make_app(names: Iterable[str] = COMMANDS) -> typer.Typer:
     app = typer.Typer(
         help="Find, follow and name faces in video.",
-        callback=lambda: None,  # or a single command would become the whole program
+        callback=_options,
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,

@@ -22,7 +22,10 @@ class Detection:
     landmarks: Floats
     """5 × 2: two eyes, the nose tip, two corners of the mouth. Left is first if it is upright."""
     grain: float = math.inf
-    """The picture's pixels per pixel that the detector saw, which limits its exactness."""
+    """The picture's pixels per pixel that the detector saw, which limits its exactness.
+
+    It is 0 for landmarks that a program has given.
+    """
     roll: float = 0.0
     """Degrees clockwise from upright at which the detector looked at the face, from 0 to 360."""
 
@@ -41,7 +44,7 @@ class FaceView:
     """In the crop's own pixels."""
 
     @classmethod
-    def of(cls, picture: Picture, face: Detection) -> Self:
+    def of(cls, picture: Picture, face: Detection, max_side: int = VIEW_MAX_SIDE) -> Self:
         """Cut the view out of a picture. It is never enlarged, so its size tells its detail.
 
         It is `Corrected`, but stood up only by quarter turns, which lose nothing.
@@ -52,7 +55,7 @@ class FaceView:
             picture, face = view, Detection(box, face.score, points)
         side = VIEW_SPAN * max(face.box.width, face.box.height)
         region = picture.snap(Box.around(*face.box.centre, side, side))
-        zoom = min(1.0, VIEW_MAX_SIDE / side)
+        zoom = min(1.0, max_side / side)
         size = max(2, round(region.width * zoom)), max(2, round(region.height * zoom))
         x, y = size[0] / region.width, size[1] / region.height
         left, top, width, height = face.box

@@ -16,10 +16,9 @@ from av.video.reformatter import ColorRange
 from facetrail.core.errors import InputError
 from facetrail.core.geometry import Box
 from facetrail.core.interlacing import Fields, deinterlaced
-from facetrail.core.picture import Picture, cut, interpolate
+from facetrail.core.picture import Picture, as_bgr, cut, interpolate
 from facetrail_models.arrays import Floats, Image
 
-_ARRAY_FORMATS: dict[tuple[int, ...], str] = {(): "gray", (1,): "gray", (3,): "bgr24", (4,): "bgra"}
 DEEP = "yuv420p10le"
 _PLANAR_420 = ("yuv420p", "yuvj420p")
 # The red and blue shares of luma, by FFmpeg's AVColorSpace: BT.709 and BT.2020. Others are BT.601.
@@ -28,6 +27,8 @@ _LUMA_SHARES = {1: (0.2126, 0.0722), 9: (0.2627, 0.0593), 10: (0.2627, 0.0593)}
 
 class Frame(Picture):
     """One upright, progressive picture of a video. Colour is converted only where it is read."""
+
+    _is_array = False
 
     def __init__(
         self,
@@ -58,14 +59,11 @@ class Frame(Picture):
     @classmethod
     def from_array(cls, pixels: Image, number: int, time: float) -> Self:
         """From 8-bit BGR, BGRA or grey, as OpenCV has them. The pixels are copied."""
-        shape = getattr(pixels, "shape", ())
-        kind = _ARRAY_FORMATS.get(shape[2:]) if len(shape) >= 2 and all(shape) else None
-        if kind is None or pixels.dtype != np.uint8:
-            raise InputError("a frame is an array of uint8, height × width × 3 in BGR, or grey")
         if not isinstance(time, Real) or not math.isfinite(time):
             raise InputError("a frame's time is a number of seconds")
-        pixels = np.ascontiguousarray(pixels.reshape(shape[:2]) if kind == "gray" else pixels)
-        return cls(av.VideoFrame.from_ndarray(pixels, kind), number, float(time))
+        frame = cls(av.VideoFrame.from_ndarray(as_bgr(pixels), "bgr24"), number, float(time))
+        frame._is_array = True
+        return frame
 
     @property
     def duration(self) -> float:
@@ -118,6 +116,8 @@ class Frame(Picture):
         return _colour_matrix(planar.colorspace, full_range)
 
     def bgr(self, region: Box | None = None, size: tuple[int, int] | None = None) -> Image:
+        if self._is_array and not (region or size):  # the very pixels that were given
+            return self.decoded.to_ndarray().copy()
         region = region or self.bounds
         luma = cut(self.luma, region, size)
         half = Box(region.left // 2, region.top // 2, *(-(-side // 2) for side in region[2:]))

@@ -9,6 +9,7 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
+from facetrail.core.errors import InputError
 from facetrail.core.exposure import UNCHANGED, Levels, is_ample, levels_for
 from facetrail.core.geometry import Box
 from facetrail_models.arrays import Floats, Image
@@ -18,6 +19,12 @@ THUMBNAIL = 120  # px on the short side; the smallest face that is looked for th
 
 _INVERSE_LINEAR = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 _UNDO = {90: cv2.ROTATE_90_COUNTERCLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_CLOCKWISE}
+_TO_BGR: dict[tuple[int, ...], int | None] = {
+    (): cv2.COLOR_GRAY2BGR,
+    (1,): cv2.COLOR_GRAY2BGR,
+    (3,): None,
+    (4,): cv2.COLOR_BGRA2BGR,
+}
 _Matrix = tuple[float, float, float, float]
 
 
@@ -186,6 +193,18 @@ def _mapped(matrix: _Matrix, box: Box, source: Picture, target: Picture) -> Box:
     x, y = x - source.width / 2, y - source.height / 2
     centre = a * x + b * y + target.width / 2, c * x + d * y + target.height / 2
     return Box.around(*centre, math.hypot(a * width, b * height), math.hypot(c * width, d * height))
+
+
+def as_bgr(pixels: Image) -> Image:
+    """From 8-bit BGR, BGRA or grey, as OpenCV has them. BGR is not copied unless it must be."""
+    shape, kind = np.shape(pixels), getattr(pixels, "dtype", type(pixels).__name__)
+    if kind != np.uint8 or len(shape) < 2 or shape[2:] not in _TO_BGR or not all(shape):
+        raise InputError(
+            "a picture is an array of uint8, height × width × 3 in BGR, or grey; "
+            f"this is {kind} with the shape {shape}"
+        )
+    code, pixels = _TO_BGR[shape[2:]], np.ascontiguousarray(pixels)
+    return pixels if code is None else cv2.cvtColor(pixels, code)
 
 
 def cut(pixels: Image, region: Box, size: tuple[int, int] | None) -> Image:

@@ -1,13 +1,15 @@
-"""What the pipeline reports about each frame."""
+"""What is reported about each frame, and about each face of a frame or a photo."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import Any, Protocol
 
-from facetrail.core.faces import FaceView
+from facetrail.core.errors import InputError
+from facetrail.core.faces import Detection, FaceView
 from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
-from facetrail_models.arrays import Floats
+from facetrail.core.pose import HeadPose, pose_of
+from facetrail_models.arrays import Floats, Image
 
 
 class FaceState(StrEnum):
@@ -16,8 +18,65 @@ class FaceState(StrEnum):
     """Carried by optical flow since the last detection."""
 
 
+class Details(Protocol):
+    """`recognition.closeup.Closeup`, as this layer knows it."""
+
+    @property
+    def face(self) -> Detection: ...
+    @property
+    def quality(self) -> float: ...
+    @property
+    def embedding(self) -> Floats | None: ...
+    def crop(self, size: int) -> Image: ...
+    def hold(self) -> None: ...
+
+
 @dataclass(frozen=True, eq=False)
-class TrackedFace:
+class Face:
+    """A face in one frame or photo. What is not read of it costs nothing."""
+
+    details: Details | None = field(default=None, kw_only=True, repr=False)
+
+    @property
+    def landmarks(self) -> Floats:
+        """5 × 2, in the picture's pixels: two eyes, the nose tip, two corners of the mouth.
+
+        Of each pair, the one on the picture's left comes first if the face is upright.
+        """
+        return self._details.face.landmarks
+
+    @property
+    def pose(self) -> HeadPose:
+        return pose_of(self._details.face)
+
+    @property
+    def quality(self) -> float:
+        """0 to 1: how much this view tells of who it is, by size, pose, sharpness and light."""
+        return self._details.quality
+
+    @property
+    def embedding(self) -> Floats | None:
+        """A unit vector, for `compare`. A tracked face's pools its views since its last break."""
+        return self.details.embedding if self.details else None
+
+    def crop(self, size: int = 112) -> Image:
+        """A BGR square, with the landmarks where ArcFace and SFace expect them."""
+        return self._details.crop(size)
+
+    def landmarks_json(self) -> dict[str, Any]:
+        yaw, pitch, roll = (round(angle, 1) + 0.0 for angle in self.pose)  # never -0.0
+        pose = {"yaw": yaw, "pitch": pitch, "roll": roll}
+        return {"landmarks": self.landmarks.round(1).tolist(), "pose": pose}
+
+    @property
+    def _details(self) -> Details:
+        if not self.details:
+            raise InputError("a timeline keeps only a face's box: use replay or FaceTracker")
+        return self.details
+
+
+@dataclass(frozen=True, eq=False)
+class TrackedFace(Face):
     id: int
     """Stays with the face while it is tracked, and returns with it after occlusion or a cut."""
     box: Box
@@ -53,8 +112,10 @@ class FrameResult:
     """The regions that were searched for new faces in this frame."""
     liveness: bool = field(default=False, kw_only=True)
     """Whether it was asked for."""
+    with_landmarks: bool = field(default=False, kw_only=True)
+    """Whatever writes or draws it includes them."""
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self, *, landmarks: bool = False) -> dict[str, Any]:
         """One line of `replay --jsonl`."""
         faces = [
             {
@@ -64,6 +125,7 @@ class FrameResult:
                 "name": face.name,
                 "score": None if face.score is None else round(face.score, 3),
                 **({"live": face.live} if self.liveness else {}),
+                **(face.landmarks_json() if landmarks or self.with_landmarks else {}),
             }
             for face in self.faces
         ]

@@ -86,6 +86,12 @@ class Detector(ABC):
         """The face at this box in a larger crop. It is a second opinion: non-faces score less."""
         return self._closely(picture, box, in_steps(roll))
 
+    def rough_look(self, picture: Picture, box: Box, roll: float) -> Detection:
+        """By the landmark network alone, which sees tilt well. Where no face is, it scores 0."""
+        view = corrected(picture, roll)
+        face = self._landmarks.refine(view or picture, window_of(_box_in(view, box)))
+        return _from_view(view, face)
+
     def other_turn(
         self, picture: Picture, box: Box, roll: float, turns: Sequence[int] = TURNS
     ) -> Detection | None:

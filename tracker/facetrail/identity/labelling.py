@@ -1,6 +1,7 @@
 """Gives one pipeline's tracks their ids and names as the frames come."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from facetrail.core.frame import Frame
 from facetrail.core.results import FaceState, TrackedFace
@@ -14,6 +15,7 @@ from facetrail.identity.naming import Namer
 from facetrail.identity.recogniser import Recogniser
 from facetrail.identity.sampling import PAUSE
 from facetrail.identity.tracklets import Appearance, TrackedFrame
+from facetrail.recognition.closeup import Closeup
 from facetrail.tracking.track import Track
 
 
@@ -62,6 +64,11 @@ class Labeller:
                 label.in_doubt,
                 tracklet.number,
                 photo=label.verdict.photo if label.verdict.name else None,
+                details=Closeup(
+                    frame,
+                    partial(track.landmarks.locate, detector, track.whereabouts),
+                    tracklet.appearance.template,
+                ),
             )
             for track, tracklet in shown.items()
             if (label := labels.get(tracklet.number))

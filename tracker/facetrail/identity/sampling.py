@@ -188,7 +188,7 @@ class OpenTracklet:
         if expected_quality(track.last_detection) < MIN_QUALITY:
             face = None
         elif not face or face.grain > max(1.0, face.box.size / EXACT_SIZE):
-            face = detector.examine(frame, track.box, track.roll)
+            face = track.close_look = detector.examine(frame, track.box, track.roll)
         if face:
             self._promised += expected_quality(track.last_detection) ** 2
             return FaceView.of(frame, face)

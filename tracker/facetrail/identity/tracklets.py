@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from facetrail.core.faces import FaceView
 from facetrail.core.geometry import Box
 from facetrail.core.results import FrameResult
+from facetrail.media.drawing import annotate
 from facetrail.recognition.fusion import CNN
 from facetrail.recognition.template import Template
-from facetrail_models.arrays import Floats
+from facetrail_models.arrays import Floats, Image
 
 KEPT_VIEWS = 5  # as many as a person is enrolled from
 SINGLES = 8  # embeddings that a tracklet keeps beside its template
@@ -185,3 +186,7 @@ class TrackedFrame(FrameResult):
     """
     lead_ins: Mapping[int, Sequence[Row]] = field(default_factory=dict)
     """By new tracklet: its boxes from before it was known to be a face."""
+
+    def draw(self, *, landmarks: bool = False) -> Image:
+        """A BGR copy of the frame, with boxes and names."""
+        return annotate(replace(self, with_landmarks=landmarks))

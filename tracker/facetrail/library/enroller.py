@@ -5,6 +5,9 @@ import functools
 from collections.abc import Callable, Collection, Generator, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
+
+import numpy as np
 
 from facetrail.core.decisions import Verb
 from facetrail.core.errors import InputError
@@ -16,11 +19,13 @@ from facetrail.core.settings import Settings
 from facetrail.core.workers import Workers
 from facetrail.library.deciding import Views, Writer, writing
 from facetrail.library.enrolment.folders import sources_by_person
+from facetrail.library.enrolment.reading import to_read
 from facetrail.library.enrolment.report import Note, Report
 from facetrail.library.enrolment.selection import Selection, Selector, check_file_count
 from facetrail.library.gallery import Gallery
 from facetrail.library.naming import Rematcher
 from facetrail.library.repository import TimelineRepository
+from facetrail.media.photos import AnyPicture
 from facetrail.recognition.identifier import Identifier
 from facetrail.storage.decisions import LogEntry, NoDecisionError, Target, kind_of
 from facetrail.storage.photos import Origin
@@ -66,17 +71,19 @@ class Enroller:
     def enrol_files(
         self,
         name: str,
-        paths: Sequence[str | Path],
+        paths: AnyPicture | Iterable[AnyPicture],
         progress: Callable[[], object] = lambda: None,
         threads: int | None = None,
     ) -> Report:
-        """From photos and videos of one person. `progress` is called after each file."""
-        (report,) = self.enrol_people({name: paths}, progress, threads)
+        """From one or more photos and videos of one person. `progress` is called after each."""
+        one = isinstance(paths, str | bytes | np.ndarray) or not isinstance(paths, Iterable)
+        files = list(cast(Iterable[AnyPicture], [paths] if one else paths))
+        (report,) = self.enrol_people({name: files}, progress, threads)
         return report
 
     def enrol_people(
         self,
-        people: Mapping[str, Sequence[str | Path]],
+        people: Mapping[str, Sequence[AnyPicture]],
         progress: Callable[[], object] = lambda: None,
         threads: int | None = None,
     ) -> Generator[Report, None, None]:
@@ -84,7 +91,7 @@ class Enroller:
         for name, paths in people.items():
             check_file_count(clean_name(name), paths)
         with Workers(self.selector.reader.file, threads) as workers:
-            results = workers.map([Path(path) for paths in people.values() for path in paths])
+            results = workers.map([item for paths in people.values() for item in to_read(paths)])
             for name, paths in people.items():
                 files = []
                 for _ in paths:

@@ -1,4 +1,4 @@
-"""Draws boxes and names, straight onto a frame's colour planes or onto a BGR picture."""
+"""Draws boxes, names and landmarks, straight onto a frame's colour planes or onto a BGR picture."""
 
 import colorsys
 import functools
@@ -59,6 +59,9 @@ def marks(result: FrameResult, palette: Palette) -> Iterator[tuple[int, int, Ima
         down = np.broadcast_to(edge, (height, line, 3))
         yield from [(left - line, top - line, across), (left - line, top + height, across)]
         yield from [(left - line, top, down), (left + width, top, down)]
+        dot = np.broadcast_to(edge, (side := 2 + 2 * round(face.box.size / 100), side, 3))
+        for x, y in face.landmarks.tolist() if result.with_landmarks else ():
+            yield 2 * round((x - side / 2) / 2), 2 * round((y - side / 2) / 2), dot
     for face in result.faces:
         label = _label(caption(face), palette(face.name), round(15 * scale))
         yield *_label_corner(face, label, line, result.frame.width), label

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import os
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,9 +14,10 @@ import pillow_heif
 from PIL import Image, ImageCms, ImageOps, TiffImagePlugin, UnidentifiedImageError
 
 from facetrail.core.errors import InputError
-from facetrail.core.picture import Photo
+from facetrail.core.picture import Photo, Picture, as_bgr
 from facetrail.media.store_files import check_path, is_store_file
 from facetrail.media.tiff import opened_tiff
+from facetrail_models.arrays import Image as Pixels
 
 MAX_PIXELS = 128_000_000  # above a 108-megapixel phone and a medium-format camera
 
@@ -23,9 +25,29 @@ MAX_PIXELS = 128_000_000  # above a 108-megapixel phone and a medium-format came
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIF", "BMP", "GIF", "PPM")
 ANIMATED_FORMATS = ("GIF", "WEBP", "PNG", "AVIF")  # in the others, further pictures are no motion
 
+AnyPicture = str | Path | bytes | Pixels | Image.Image | Picture
+"""A file, a file's content, an array as OpenCV has it, a Pillow image, or a frame."""
+
 pillow_heif.register_heif_opener()
 # Its warnings are about faulty metadata, which does no harm, and sizes below MAX_PIXELS.
 warnings.filterwarnings("ignore", module=r"PIL\.")
+
+
+def read_picture(source: AnyPicture) -> Picture:
+    """Whatever a program has."""
+    if isinstance(source, Picture):
+        return source
+    if isinstance(source, str | os.PathLike | bytes):
+        return read_photo(source)
+    if isinstance(source, Image.Image):
+        try:
+            source = np.array(as_rgb(ImageOps.exif_transpose(source)))[..., ::-1]
+        except (OSError, ValueError) as error:  # it is read only now, perhaps from a closed file
+            raise InputError(f"the Pillow image cannot be read: {error}") from error
+    if not isinstance(source, np.ndarray):
+        kind = "None" if source is None else type(source).__name__
+        raise InputError(f"a picture is a path, an array of uint8 or a Pillow image, not {kind}")
+    return Photo(as_bgr(source))
 
 
 def read_photo(source: str | Path | bytes) -> Photo:

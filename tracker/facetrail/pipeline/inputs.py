@@ -7,18 +7,22 @@ import os
 from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
 
+import numpy as np
+
 from facetrail.cameras.live import LiveSource, State, Status
 from facetrail.cameras.sources import Clip, Fault, Source, parse_source
 from facetrail.core.errors import InputError, SourceError
 from facetrail.core.frame import Frame
 from facetrail.media.files import VideoFile
 from facetrail.media.images import ImageFolder, open_video
-from facetrail_models.arrays import Image
+from facetrail.media.photos import AnyPicture, read_picture
 
 log = logging.getLogger(__name__)
 
-Input = str | Path | int | Iterable[Frame] | Iterable[tuple[Image, float]]
-"""A path, a camera as `serve` takes it, frames, or pairs of a BGR array and its time in seconds."""
+USUAL_RATE = 30  # frames a second, of pictures that come without a time
+
+Input = str | Path | int | Iterable[Frame] | Iterable[tuple[AnyPicture, float]]
+"""A path, a camera as `serve` takes it, frames, or pairs of a picture and its time in seconds."""
 
 
 def camera_of(given: Input) -> Source | None:
@@ -64,16 +68,24 @@ def _newest_frames(camera: Source) -> Generator[Frame, None, None]:
                 raise SourceError(f"{camera}: {status.message}")
 
 
-def _as_frames(items: Iterable[Frame | tuple[Image, float]]) -> Iterator[Frame]:
-    last = -math.inf
-    for number, item in enumerate(items, 1):
-        if isinstance(item, Frame):
-            yield item
-            continue
-        if not isinstance(item, tuple | list) or len(item) != 2:
-            raise InputError("give each frame as a pair of its pixels and its time in seconds")
-        frame = Frame.from_array(item[0], number, item[1])
-        if frame.time <= last:
-            raise InputError(f"frame {number} is at {frame.time:g} s, no later than the one before")
-        last = frame.time
-        yield frame
+def frame_after(last: tuple[int, float] | None, picture: AnyPicture, time: float | None) -> Frame:
+    """The frame that follows the one with the `last` number and time."""
+    number, before = last or (0, -math.inf)
+    if time is None:
+        time = before + 1 / USUAL_RATE if last else 0.0
+    pixels = picture if isinstance(picture, np.ndarray) else read_picture(picture).bgr()
+    frame = Frame.from_array(pixels, number + 1, time)
+    if frame.time <= before:
+        raise InputError(f"frame {frame.number} is at {time:g} s, no later than the one before")
+    return frame
+
+
+def _as_frames(items: Iterable[Frame | tuple[AnyPicture, float]]) -> Iterator[Frame]:
+    last = None
+    for item in items:
+        if not isinstance(item, Frame):
+            if not isinstance(item, tuple | list) or len(item) != 2 or item[1] is None:
+                raise InputError("give each frame as a pair of its pixels and its time in seconds")
+            item = frame_after(last, *item)
+        last = item.number, item.time
+        yield item

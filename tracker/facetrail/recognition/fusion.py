@@ -32,6 +32,7 @@ GAINS = slice(CONDITIONS.stop, CONDITIONS.stop + 2)
 CAMERA_COLOUR = slice(GAINS.stop, GAINS.stop + COLOUR_LENGTH)
 TEXTURE = slice(CAMERA_COLOUR.stop, CAMERA_COLOUR.stop + TEXTURE_DIMENSIONS)
 CNN = slice(TEXTURE.stop, None)
+FAINT = 2.0**-14  # scales all but the CNN's part in a `vector`, so that no dot product feels it
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +64,15 @@ class Embedding:
     def cnn(self) -> Floats:
         """The embedder's unit vector."""
         return self.values[CNN]
+
+    @property
+    def vector(self) -> Floats:
+        """For programs: to any library it is the CNN's unit vector, and yet nothing is lost."""
+        return np.concatenate([self.values[: CNN.start] * FAINT, self.cnn])
+
+    @classmethod
+    def from_vector(cls, vector: Floats) -> Self:
+        return cls(np.concatenate([vector[: CNN.start] / FAINT, vector[CNN]], dtype=np.float32))
 
     def to_bytes(self) -> bytes:
         return self.values.astype("<f2").tobytes()

@@ -10,15 +10,19 @@ from typing import Self
 import numpy as np
 
 from facetrail.core.decisions import BLUR_VERBS, Ruling, Verb
+from facetrail.core.errors import InputError
 from facetrail.core.geometry import Box
 from facetrail.core.names import name_key
 from facetrail.core.results import FaceState, TrackedFace
 from facetrail.identity.clustering import Cluster
 from facetrail.identity.tracklets import Identity
+from facetrail.recognition.closeup import aligned_crop
 from facetrail.recognition.template import Template
+from facetrail.storage.views import unpack_view
 from facetrail.timelines.analysis import BOX, Analysis, Portrait, Rows, Trajectory
 from facetrail.timelines.decisions import Decision, Indices, reaches
 from facetrail.timelines.visits import ABSENCE, OTHER_VIEWS
+from facetrail_models.arrays import Floats, Image
 
 Span = tuple[float, float]
 
@@ -76,6 +80,22 @@ class Subject:
     @property
     def template(self) -> Template | None:
         return self.identity.template if self.trajectories else None
+
+    @property
+    def embedding(self) -> Floats | None:
+        """As a face's, and pooled over the whole video."""
+        return self.template.embedding.vector if self.template else None
+
+    @property
+    def quality(self) -> float:
+        """Of its best picture, which `crop` gives."""
+        return self.portraits[0].quality if self.portraits else 0.0
+
+    def crop(self, size: int = 112) -> Image:
+        """Its best picture, aligned. The face in that is at most 112 px."""
+        if not self.portraits:
+            raise InputError(f"the timeline has no picture of {self.label}")
+        return aligned_crop(unpack_view(self.portraits[0].packed), size)
 
     def visits(self, gap: float) -> list[Span]:
         """Its spans, joined over absences shorter than `gap` seconds."""

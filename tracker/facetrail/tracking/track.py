@@ -10,6 +10,7 @@ from facetrail.core.settings import Settings
 from facetrail.detection.merging import CLEAR_SCORE, FACE_SCORE
 from facetrail.tracking import flow
 from facetrail.tracking.kalman import BoxFilter
+from facetrail.tracking.landmarks import Anchor, LandmarkFilter, Whereabouts
 
 PROOF = 0.1  # the `evidence` that confirms a track; as much against it marks a thing
 LEAST_SCORE = 0.65  # a lower score counts as this, so that one covered view cannot undo many
@@ -78,6 +79,7 @@ class Track:
         self.clear = False
         """It has scored more than a dog that looks into the camera: safe to raise an alarm for."""
         self.settings = settings
+        self.landmarks, self._anchor = LandmarkFilter(), Anchor.of(detection.box)
         self._filter = BoxFilter(detection.box)
         self._detected_patch: flow.Patch | None = None
         self._time = self._born_at = self._sought_at = self.detected_at = frame.time
@@ -121,6 +123,12 @@ class Track:
     def moving(self) -> bool:
         return abs(self.course) >= MOVING * min(self.box[2:])
 
+    @property
+    def whereabouts(self) -> Whereabouts:
+        anchor = self._anchor if self.patch else Anchor.of(self.box)
+        looks = self.detection, self.close_look
+        return Whereabouts(self.box, anchor, self._time, *looks, self.roll, self.breaks)
+
     def predict(self, frame: Frame) -> flow.Move | None:
         """Move to a new frame by the Kalman filter, and say what flow should measure there."""
         self._seconds, self._time = max(frame.time - self._time, 0.001), frame.time
@@ -140,6 +148,8 @@ class Track:
         """Take in what flow made of the move."""
         self._carried = bool(carried)
         self.patch, moved = carried or (None, None)
+        if self.patch and moved:
+            self._anchor = self._anchor.carried(move, self.patch, moved)
         if self.patch and moved and moved is not self.predicted:
             self._flowed_at = self._time
             self._check_look(self.patch.mismatch)
@@ -173,6 +183,8 @@ class Track:
             self.box = self._filter.box
         else:
             self.box = detection.box
+        if not self.patch:
+            self._anchor = Anchor.of(self.box)
         self.detection = self.last_detection = detection
         self._unsure = broken and not sure
         self._sought_at = self.detected_at = frame.time

@@ -37,6 +37,7 @@ class Tracker:
 
     `zones` says where a new face counts, and `sure_score` which detections may start a track.
     `patience` is `Scene`'s.
+    `search` finds all the faces of a frame in the detector's place, and is believed.
     """
 
     def __init__(
@@ -46,8 +47,9 @@ class Tracker:
         zones: Callable[[Box, Frame], bool] | None = None,
         sure_score: float = SURE_SCORE,
         patience: float = 1.0,
+        search: Callable[[Frame], Sequence[Detection]] | None = None,
     ) -> None:
-        self._sure_score, self._patience = sure_score, patience
+        self._sure_score, self._patience, self._search = sure_score, patience, search
         self.tracks: list[Track] = []
         self._zones = zones
         self._bounds: Box | None = None
@@ -65,8 +67,13 @@ class Tracker:
         self._scene = Scene(settings, detector, self._patience)
         self._orientation = Orientation(detector)
 
-    def update(self, frame: Frame, *, hurried: bool = False) -> DetectionPlan:
-        """Bring the tracks up to this frame. The plan says what was searched, and any cut."""
+    def update(
+        self, frame: Frame, given: Sequence[Detection] | None = None, *, hurried: bool = False
+    ) -> DetectionPlan:
+        """Bring the tracks up to this frame. The plan says what was searched, and any cut.
+
+        If all of the frame's faces are `given`, they are believed, and no other is looked for.
+        """
         self._orientation.prepare(frame)
         if (cut := self._cut_before(frame)) is Cut.FLASH:
             frame.damaged = True
@@ -91,6 +98,14 @@ class Tracker:
             regions = plan.regions + tuple(box.grown(2).intersection(frame.bounds) for box in faces)
             cut = cut if cut is Cut.SHOT else Cut.LEAP
             plan = replace(plan, regions=tuple(r for r in regions if r.area), cut=cut)
+        if given is None and self._search:
+            if not plan.regions and all(track.dueness < 1 for track in self.tracks):
+                self._expire(frame)
+                return plan
+            given = self._search(frame)
+        if given is not None:
+            self._believe(frame, given)
+            return replace(plan, regions=(frame.bounds,))
         candidates = []
         if plan.regions:
             known = [track.box for track in self.visible if track.proven]
@@ -187,6 +202,13 @@ class Tracker:
             if track.detection:
                 self._measure_roll(frame, track, track.detection)
                 self._judge(frame, track, track.detection, last=leap)
+
+    def _believe(self, frame: Frame, faces: Sequence[Detection]) -> None:
+        self._associate(frame, faces, list(self.tracks))
+        for track in self.tracks:
+            if face := track.detection:
+                track.weigh(face.score)
+                self._measure_roll(frame, track, face)
 
     def _measure_roll(self, frame: Frame, track: Track, face: Detection) -> None:
         """A clear face that flow has not seen turning is as the detector saw it."""

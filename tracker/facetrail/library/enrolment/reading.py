@@ -1,22 +1,33 @@
 """Finds and embeds the faces of the photos and videos that people are enrolled from."""
 
+import os
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from facetrail.core.errors import InputError, SourceError
 from facetrail.core.faces import Detection, FaceView
 from facetrail.core.frame import Frame
-from facetrail.core.picture import Picture
+from facetrail.core.picture import Photo, Picture
 from facetrail.core.settings import Settings
 from facetrail.detection.factory import make_detector
 from facetrail.library.enrolment.candidates import Candidate, EmbeddedView, Source
 from facetrail.library.enrolment.report import Note, Place, Reason
 from facetrail.library.enrolment.video import subjects_in_video
 from facetrail.media.folders import is_video
-from facetrail.media.photos import read_photo
+from facetrail.media.photos import AnyPicture, read_photo, read_picture
 from facetrail.recognition.identifier import Identifier
 from facetrail_models.sets import ModelSet
 
 ReadFile = tuple[Source | None, Note | None]
+
+
+def to_read(given: Iterable[AnyPicture]) -> Iterator[Path | tuple[str, Picture]]:
+    """As a worker can be sent them: paths, and labelled pictures."""
+    for number, each in enumerate(given, 1):
+        if isinstance(each, str | os.PathLike):
+            yield Path(each)
+        else:
+            yield f"picture {number}", Photo(read_picture(each).bgr())
 
 
 class SourceReader:
@@ -32,7 +43,9 @@ class SourceReader:
     def __reduce__(self) -> tuple[object, ...]:
         return SourceReader, (self._models, self._settings)
 
-    def file(self, path: Path) -> ReadFile:
+    def file(self, path: Path | tuple[str, Picture]) -> ReadFile:
+        if isinstance(path, tuple):
+            return self.picture(*path), None
         try:
             if not is_video(path):
                 return self.picture(str(path), read_photo(path)), None
