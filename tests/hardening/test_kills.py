@@ -1,6 +1,6 @@
 """`enroll`, `index` and `serve` are killed at 100 seeded moments, each in or just after a write.
 
-`restore` is killed at 40 more.
+`restore` is killed at 40 more, and the upgrade of each earlier format at 15.
 """
 
 import contextlib
@@ -9,16 +9,18 @@ import random
 import shutil
 import signal
 import socket
+from pathlib import Path
 
 import pytest
 
 from facetrail import Gallery
 from facetrail.storage.backup import back_up
-from facetrail.storage.folder import OWN_FILES
+from facetrail.storage.folder import OWN_FILES, SNAPSHOTS_FOLDER
+from facetrail.storage.formats import FORMAT_VERSION
 from facetrail.storage.sightings import Sightings
 from facetrail.storage.views import unpack_view
 from servers import wait_for
-from storage.inspection import tables
+from storage.inspection import files, tables
 from storage.made_up import view
 
 LONGEST_DELAY = 0.002  # s; about a commit, so that some kills fall inside one
@@ -113,6 +115,22 @@ def test_restore_leaves_the_old_store_or_the_new(launcher, enrolled_folder, home
         assert done.code == -signal.SIGALRM, done
         outcomes.append(found)
     assert all(found in (old, new) for found in outcomes) and old in outcomes and new in outcomes
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION))
+def test_an_upgrade_that_was_killed_is_made_again(launcher, kills, home, tmp_path, version):
+    def stored(found):
+        clocks = "decisions", "settings"  # they hold the time of the upgrade
+        rows = {name: len(each) if name in clocks else each for name, each in found.items()}
+        return rows, files(home / SNAPSHOTS_FOLDER)
+
+    for folder in home, tmp_path / "old":
+        shutil.unpack_archive(Path(__file__).parents[1] / f"storage/formats/{version}.zip", folder)
+    statements = run_whole(launcher, "people")
+    whole = stored(tables(home))
+    assert statements > 50 and whole[0]["sightings"]
+    for _, found in kills(15, statements, ["people"], tmp_path / "old"):
+        assert stored(found) == whole
 
 
 def test_serve_loses_no_event_that_it_printed(

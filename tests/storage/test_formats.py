@@ -20,6 +20,7 @@ from facetrail.storage.folder import STORE_FILE
 from facetrail.storage.formats import FORMAT_VERSION
 from facetrail.storage.recordings import Recordings
 from facetrail.storage.sightings import Sightings
+from facetrail.storage.snapshots import Kind, Snapshots
 from facetrail.storage.vectors import SightingVectors
 from storage.inspection import alter, tables
 from storage.made_up import vectors as photo_vectors
@@ -87,6 +88,28 @@ def test_a_timeline_of_earlier_built_in_weights_keeps_its_edits(home, builtin_mo
         assert watched and [each.name for each in saved.subjects] == ["ORL 8", None]
         recorded = Sightings(gallery.database).recorded()
         assert [(each.id, each.name) for each in recorded] == [(1, "ORL 8"), (2, None)]
+
+
+@pytest.mark.slow
+def test_scenes_edits_and_corrections_of_format_2_come_through_and_can_be_undone(
+    home, builtin_models
+):
+    shutil.unpack_archive(FORMATS / "2.zip", home)
+    with contextlib.closing(sqlite3.connect(home / STORE_FILE)) as db:
+        sighting, scene = db.execute("SELECT sighting_id, content FROM footage").fetchone()
+    with Gallery() as gallery:
+        assert Snapshots(gallery.database).get(sighting, Kind.SCENE) == scene
+        assert scene not in (home / STORE_FILE).read_bytes()
+
+        def counts():
+            return [(person.photos, person.corrections) for person in gallery.people()]
+
+        enroller, seen = Enroller(builtin_models, gallery), [counts()]
+        for _ in range(2):
+            enroller.undo()
+            seen.append(counts())
+        # First the photo that naming a sighting gave ORL 8 goes, then the other's counter-example.
+        assert seen == [[(3, 0), (2, 1)], [(2, 0), (2, 1)], [(2, 0), (2, 0)]]
 
 
 @pytest.fixture
