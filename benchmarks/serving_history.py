@@ -123,6 +123,7 @@ def history(folder: Path) -> None:
 
         (alone, _), (browsed, times) = stretch({}), stretch(PAGES)
         with Gallery(home) as gallery, gallery.database.writing() as db:
+            db.execute("DELETE FROM matches")
             db.execute("UPDATE sightings SET person_id = NULL")
         wait_for(lambda: client.get("/api/visitors").headers["Facetrail-Grouping"] == "true")
         grouping, more = stretch({"The latest, while all are grouped for the first time": ""})
