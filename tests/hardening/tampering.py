@@ -6,10 +6,10 @@ import resource
 import signal
 import sqlite3
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from facetrail.indexing import workers
+from facetrail.core.workers import Workers
+from facetrail.indexing import tasks
 from facetrail.pipeline.loop import Pipeline
 from facetrail.storage import backup
 
@@ -59,9 +59,9 @@ def die_while_restoring(call, delay):
     atexit.register(lambda: print(next(counter) - 1))
 
 
-def index_on_a_thread():
+def index_without_children():
     """A worker process takes seconds to start, and never opens the store."""
-    workers.ProcessPoolExecutor = lambda *_: ThreadPoolExecutor(1)
+    tasks.Workers = lambda work, *_, **__: Workers(work, 1)
 
 
 def say_when_faces_are_tracked():

@@ -24,8 +24,8 @@ from storage.inspection import files, tables
 from storage.made_up import view
 
 LONGEST_DELAY = 0.002  # s; about a commit, so that some kills fall inside one
-SERVE_STATEMENTS = 80  # until the faces are stored and named
-TAMPER = "from hardening.tampering import *; index_on_a_thread(); die_while_writing({}, {})"
+SERVE_STATEMENTS = 200  # until the faces are stored and named
+TAMPER = "from hardening.tampering import *; index_without_children(); die_while_writing({}, {})"
 pytestmark = pytest.mark.slow
 
 
