@@ -5,8 +5,9 @@ import itertools
 import math
 import pickle
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -15,17 +16,20 @@ import facetrail
 from common import data_folder, frames_in, print_markdown, video_of
 from facetrail.core.geometry import Box
 from facetrail.core.threads import limit_threads
+from facetrail.media.exports import json_line
+from facetrail.timelines.exports import results
 from facetrail_models.cache import cached
 from facetrail_models.sets import ModelSet
 from scene_scores import LEAST_IOU, Scene, all_scenes, true_box
 
 FRAMES, STRIDE = 600, 7  # of each scene, and between those that YuNet is run on
 FAINT, SURE = 0.6, 0.9  # YuNet's scores; the second is OpenCV's default threshold
-WITHIN = 0.1  # of the face's width
 STILL_FRAMES, NOISE = 100, 3.0  # of a synthetic still clip, and its grey levels of noise
 TURNED_CLIPS = "closeup", "webcam", "newspanel", "nanny", "tradeshow", "sofa"
 ANGLES, TURNED_FRAMES = (5, -10, 15, -20, 30, -45, 90, 180), 100
-TIMED_CLIPS, TIMED_FRAMES = ("chokepoint", "street", "closeup", "stage", "sofa", "sitcom"), 400
+TIMED_CLIPS = "chokepoint", "street", "closeup", "stage", "sofa", "tradeshow"
+
+Results = Iterator[facetrail.FrameResult]
 
 
 def yunet(pixels: np.ndarray) -> np.ndarray:
@@ -48,42 +52,50 @@ def nearest(faces: list, box: Box) -> facetrail.TrackedFace | None:
     return best if best and best.box.iou(box) >= LEAST_IOU else None
 
 
-def distances(models: ModelSet, scene: Scene) -> Iterator[list[float]]:
+def live(models: ModelSet, video: Path, landmarks: bool) -> Results:
+    for result in itertools.islice(facetrail.replay(video, models), FRAMES):
+        result.to_json(landmarks=landmarks)  # a program reads them in every frame
+        yield result
+
+
+def in_hindsight(models: ModelSet, video: Path, landmarks: bool) -> Results:
+    """As `replay --jsonl` does, on one core."""
+    timeline = facetrail.timeline(video, models, threads=1, landmarks=landmarks)
+    for result in results(timeline):
+        json_line(result)
+        yield result
+
+
+def distances(scene: Scene, seen: Results) -> Iterator[list[float]]:
     """For each true face: YuNet's score, and how far each of its landmarks is from ours."""
     rows = reference(scene)
-    for result in itertools.islice(facetrail.replay(scene.video, models), FRAMES):
-        result.to_json(landmarks=True)  # a program reads them in every frame
+    for result in seen:
         for row in rows.get(number := result.frame.number, ()):
             box = Box(*row[:4].tolist())
             if true_box(scene.truth, number, box) and (face := nearest(result.faces, box)):
-                yield [
-                    row[14],
-                    *np.hypot(*(face.landmarks - row[4:14].reshape(5, 2)).T) / box.width,
-                ]
+                offsets = face.landmarks - row[4:14].reshape(5, 2)
+                yield [row[14], *np.hypot(*offsets.T) / box.width]
 
 
 def agreement(models: ModelSet) -> None:
-    halves = [
-        np.array([row for scene in all_scenes()[first::2] for row in distances(models, scene)])
-        for first in (0, 1)
-    ]
-    sets = {"Tuned on": halves[0], "The others": halves[1], "All": np.vstack(halves)}
-    print_markdown(
-        [
-            "Scenes",
-            "YuNet's score",
-            "Faces",
-            "Within 10%",
-            "Nine in ten within",
-            "By a face's mean",
-        ],
-        (
-            [label, f"≥ {score}", len(off), f"{(off <= WITHIN).mean():.1%}"]
-            + [f"{np.quantile(each, 0.9):.1%}" for each in (off, off.mean(axis=1))]
-            for (label, rows), score in itertools.product(sets.items(), (SURE, FAINT))
-            if len(off := rows[rows[:, 0] >= score, 1:])
-        ),
+    """The constants were tuned live, on every second scene from the first."""
+    table = []
+    for way, first in (live, 0), (live, 1), (in_hindsight, 1):
+        runs = ((s, way(models, s.video, True)) for s in all_scenes()[first::2])
+        rows = np.array([row for run in runs for row in distances(*run)])
+        for score in SURE, FAINT:
+            off = rows[rows[:, 0] >= score, 1:]
+            tenths = (f"{np.quantile(each, 0.9):.1%}" for each in (off, off.mean(axis=1)))
+            table.append([way.__name__, ("tuned on", "others")[first], score, len(off), *tenths])
+    headings = (
+        "Way",
+        "Scenes",
+        "YuNet's score from",
+        "Faces",
+        "9 in 10 points within",
+        "Faces' means",
     )
+    print_markdown(headings, table)
 
 
 def jitter(models: ModelSet) -> None:
@@ -164,24 +176,31 @@ def roll(models: ModelSet) -> None:
 
 
 def cost(models: ModelSet) -> None:
-    """The two replays take turns, so that a shared machine's changing speed meets both alike."""
-    rows = []
+    """With and without take turns, so that a shared machine's changing speed meets both alike."""
+    seconds = defaultdict(lambda: np.zeros(2))
     for clip in TIMED_CLIPS:
-        replays = [facetrail.replay(video_of(clip), models) for _ in range(2)]
-        seconds = np.zeros(2)
-        for turn, landmarks in itertools.product(range(TIMED_FRAMES // 20), (0, 1)):
-            start = time.process_time()
-            for result in itertools.islice(replays[landmarks], 20):
-                result.to_json(landmarks=bool(landmarks))
-            seconds[landmarks] += (time.process_time() - start) * (turn > 0)
-        rows.append([clip, *seconds])
-        for each in replays:
-            each.close()
-    rows.append(["All", *np.sum([row[1:] for row in rows], axis=0)])
+        runs = [live(models, video_of(clip), asked) for asked in (False, True)]
+        for turn, asked in itertools.product(range(FRAMES // 20), (0, 1)):
+            spent = _timed(itertools.islice(runs[asked], 20))
+            seconds["live", clip][asked] += spent * (turn > 0)
+        for asked in 0, 1, 1, 0:
+            spent = _timed(in_hindsight(models, video_of(clip), bool(asked)))
+            seconds["in hindsight", clip][asked] += spent / 2
+    for (way, _), spent in list(seconds.items()):
+        seconds[way, "all"] += spent
     print_markdown(
-        ["Clip", "CPU seconds", "With landmarks and pose"],
-        ([clip, f"{plain:.2f}", f"{more / plain - 1:+.1%}"] for clip, plain, more in rows),
+        ["Way", "Clip", "CPU seconds", "With landmarks and pose"],
+        (
+            [*key, f"{plain:.2f}", f"{more / plain - 1:+.1%}"]
+            for key, (plain, more) in seconds.items()
+        ),
     )
+
+
+def _timed(work: Results) -> float:
+    start = time.process_time()
+    deque(work, maxlen=0)
+    return time.process_time() - start
 
 
 def main() -> None:

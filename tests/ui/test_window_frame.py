@@ -63,7 +63,7 @@ def test_settings_apply_at_once_and_are_remembered(launch, doorbell):
     assert settings.controls["theme"].currentText() == "Like the system"
 
 
-@pytest.mark.parametrize("switch", ["trails", "inspect"])
+@pytest.mark.parametrize("switch", ["trails", "landmarks", "inspect"])
 def test_a_switch_changes_what_is_drawn(launch, doorbell, switch):
     app = launch(doorbell)
     app.pause_at(2.6, faces=2)

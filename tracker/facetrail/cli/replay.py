@@ -4,6 +4,7 @@ import contextlib
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -46,6 +47,9 @@ def replay(
     ] = False,
     save: Annotated[
         bool, typer.Option("--save", help="Keep the timeline, with its faces, in the store.")
+    ] = False,
+    landmarks: Annotated[
+        bool, typer.Option("--landmarks", help="Add landmarks and head pose to --jsonl and --out.")
     ] = False,
     fps: options.Fps = None,
     models: options.Models = None,
@@ -123,11 +127,20 @@ def replay(
         if verdicts := FinalLiveness() if liveness else None:
             live.append(verdicts.add)
         loaded = options.open_models(models, device=device)
-        timeline = analyse(source, loaded, gallery, settings, threads, live, skim=skim)
+        timeline = analyse(
+            source, loaded, gallery, settings, threads, live, skim=skim, landmarks=landmarks
+        )
         if scorer and rereadable and not (as_live or liveness):  # scoring changes no output
             source.seek(0)
             timeline = facetrail.timeline(
-                source, loaded, gallery, settings, reuse=False, skim=skim, threads=threads
+                source,
+                loaded,
+                gallery,
+                settings,
+                reuse=False,
+                skim=skim,
+                landmarks=landmarks,
+                threads=threads,
             )
         if not as_live:
             amend = verdicts.applied if verdicts else None
@@ -159,6 +172,7 @@ def analyse(
     live: Sequence[Sink] = (),
     *,
     skim: bool = True,
+    landmarks: bool = False,
 ) -> "Timeline":
     """With a progress bar. The sinks get each frame's live answer."""
     import facetrail
@@ -168,7 +182,7 @@ def analyse(
 
         def watch(result: "FrameResult") -> None:
             for sink in live:
-                sink(result)
+                sink(replace(result, with_landmarks=landmarks))
             progress.update(task, completed=result.frame.time)
 
         found = facetrail.timeline(
@@ -179,6 +193,7 @@ def analyse(
             watch=watch if live else None,
             reuse=skim and not live,
             skim=skim,
+            landmarks=landmarks,
             threads=threads,
             progress=lambda seconds: progress.update(task, completed=seconds),
         )

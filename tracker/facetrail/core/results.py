@@ -64,14 +64,16 @@ class Face:
         return self._details.crop(size)
 
     def landmarks_json(self) -> dict[str, Any]:
-        yaw, pitch, roll = (round(angle, 1) + 0.0 for angle in self.pose)  # never -0.0
-        pose = {"yaw": yaw, "pitch": pitch, "roll": roll}
+        if not self.details:
+            return {"landmarks": None, "pose": None}
+        yaw, pitch, roll = self.pose
+        pose = {"yaw": round(yaw, 1), "pitch": round(pitch, 1), "roll": round(roll, 1)}
         return {"landmarks": self.landmarks.round(1).tolist(), "pose": pose}
 
     @property
     def _details(self) -> Details:
         if not self.details:
-            raise InputError("a timeline keeps only a face's box: use replay or FaceTracker")
+            raise InputError("this face has only a box: ask its timeline for landmarks=True")
         return self.details
 
 

@@ -1,7 +1,6 @@
 """Gives one pipeline's tracks their ids and names as the frames come."""
 
 from collections.abc import Sequence
-from functools import partial
 
 from facetrail.core.frame import Frame
 from facetrail.core.results import FaceState, TrackedFace
@@ -64,11 +63,7 @@ class Labeller:
                 label.in_doubt,
                 tracklet.number,
                 photo=label.verdict.photo if label.verdict.name else None,
-                details=Closeup(
-                    frame,
-                    partial(track.landmarks.locate, detector, track.whereabouts),
-                    tracklet.appearance.template,
-                ),
+                details=Closeup(frame, track.locator(detector), tracklet.appearance.template),
             )
             for track, tracklet in shown.items()
             if (label := labels.get(tracklet.number))

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from facetrail.core.errors import InputError
@@ -29,6 +30,7 @@ def timeline(
     watch: Callable[[TrackedFrame], object] | None = None,
     reuse: bool = True,
     skim: bool = True,
+    landmarks: bool = False,
     threads: int | None = None,
     progress: Callable[[float], object] = lambda seconds: None,
 ) -> Timeline:
@@ -37,18 +39,19 @@ def timeline(
     It stores nothing. An analysis that the gallery's store holds is used again, if `reuse` allows.
     Otherwise the video is analysed now, on `threads` cores or all, and `progress` is told how far.
     Without `skim` that takes every frame. So it does with `watch`, which gets each live answer.
+    With `landmarks`, faces have those and a pose. None are stored, so the video is always read.
     """
     if camera_of(video):
         raise InputError("a camera has no end, and so no timeline; use replay, or record it first")
     with open_input(video) as frames, Recogniser(models, gallery, settings) as recogniser:
         identifier = recogniser.identifier
-        saved = None
+        saved = found = None
         if gallery and isinstance(frames, VideoFile) and frames.path.is_file():
             saved, path = TimelineRepository(models, gallery, settings, identifier), frames.path
-            if reuse and (found := saved.open(path)):
+            if reuse and (found := saved.open(path)) and not landmarks:
                 return found
         if watch:
-            analysis = analyse_live(frames, Driver(recogniser, settings), watch, threads)
+            analysis = analyse_live(frames, Driver(recogniser, settings), watch, threads, landmarks)
         else:
             analysis = analyse(
                 frames,
@@ -57,7 +60,10 @@ def timeline(
                 reading=Reading.ACTIVE if skim else Reading.ALL,
                 threads=threads,
                 progress=lambda seconds, _: progress(seconds),
+                landmarks=landmarks,
             )
+    if found:
+        return replace(found, analysis=replace(found.analysis, landmarks=analysis.landmarks))
     log = saved_decisions(gallery, path) if saved and gallery else ()
     return Timeline.of(analysis, identifier, settings, log)
 

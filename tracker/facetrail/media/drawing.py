@@ -60,7 +60,7 @@ def marks(result: FrameResult, palette: Palette) -> Iterator[tuple[int, int, Ima
         yield from [(left - line, top - line, across), (left - line, top + height, across)]
         yield from [(left - line, top, down), (left + width, top, down)]
         dot = np.broadcast_to(edge, (side := 2 + 2 * round(face.box.size / 100), side, 3))
-        for x, y in face.landmarks.tolist() if result.with_landmarks else ():
+        for x, y in face.landmarks.tolist() if result.with_landmarks and face.details else ():
             yield 2 * round((x - side / 2) / 2), 2 * round((y - side / 2) / 2), dot
     for face in result.faces:
         label = _label(caption(face), palette(face.name), round(15 * scale))

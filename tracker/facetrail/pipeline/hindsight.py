@@ -28,6 +28,7 @@ from facetrail.identity.tracklets import Row, TrackedFrame
 from facetrail.media.clock import LEAST_STEP
 from facetrail.media.decoding import Decoder, read_ahead
 from facetrail.media.files import MakeDecoder, VideoFile
+from facetrail.recognition.closeup import Closeup
 from facetrail.tracking.backtracking import Backtracker
 from facetrail.tracking.track import TENTATIVE_LIFE, Track, TrackState
 from facetrail.tracking.tracker import Tracker
@@ -128,6 +129,7 @@ class Hindsight:
                 track.box,
                 FaceState.DETECTED if track.detection else FaceState.FOLLOWED,
                 tracklet=tracklet.number,
+                details=Closeup(frame, track.locator(tracker.detector)),
             )
             for track, tracklet in shown.items()
         )

@@ -3,7 +3,7 @@
 import functools
 import weakref
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 from facetrail.core.errors import InputError
 from facetrail.core.faces import Detection, FaceView
@@ -21,10 +21,22 @@ class Closeup:
     """It does not keep its picture alive, or a list of a video's faces would fill the memory."""
 
     def __init__(
-        self, picture: Picture, locate: Callable[[Picture], Detection], template: Template | None
+        self,
+        picture: Picture | None,
+        locate: Callable[[Picture], Detection],
+        template: Template | None = None,
     ) -> None:
-        self._picture: Callable[[], Picture | None] | None = weakref.ref(picture)
+        self._picture: Callable[[], Picture | None] | None = None
+        if picture:
+            self._picture = weakref.ref(picture)
         self._locate, self._template = locate, template
+
+    @classmethod
+    def of(cls, face: Detection) -> Self:
+        """With only landmarks, as a timeline has them."""
+        closeup = cls(None, lambda _: face)
+        closeup.face = face
+        return closeup
 
     def hold(self) -> None:
         """Keep the picture alive after all, for what has not been read yet."""
@@ -53,7 +65,9 @@ class Closeup:
     def _read(self) -> Picture:
         if picture := self._picture and self._picture():
             return picture
-        raise InputError("this face's frame is gone: read the face while you hold its result")
+        raise InputError(
+            "this face's frame is gone: read it while you hold its result, and not from a timeline"
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_picture": None, "_locate": None}

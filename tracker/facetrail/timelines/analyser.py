@@ -5,6 +5,7 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -46,6 +47,7 @@ def analyse(
     reading: Reading = Reading.ACTIVE,
     threads: int | None = None,
     progress: Progress = lambda seconds, so_far: None,
+    landmarks: bool = False,
 ) -> Analysis:
     """The same on any number of `threads`, whose default is one for each core.
 
@@ -55,8 +57,9 @@ def analyse(
     settings, overlap = settings or Settings(), (threads or cores()) > 1
 
     def in_one_piece() -> Analysis:
-        found = _follow(Hindsight(models, settings, reading), video, None, overlap, progress)
-        return spliced([(found, math.inf, 0)])
+        hindsight = Hindsight(models, settings, reading)
+        found = _follow(hindsight, video, None, overlap, progress, landmarks)
+        return replace(spliced([(found, math.inf, 0)]), landmarks=found.landmarks)
 
     if not isinstance(video, VideoFile) or not _can_be_divided(video):
         return in_one_piece()
@@ -65,7 +68,12 @@ def analyse(
     if (first := next(pieces)).end == math.inf:
         return in_one_piece()
     work = functools.partial(
-        analyse_piece, models=models, settings=settings, reading=reading, overlap=overlap
+        analyse_piece,
+        models=models,
+        settings=settings,
+        reading=reading,
+        overlap=overlap,
+        landmarks=landmarks,
     )
     with Workers(work, threads) as workers:
         results = workers.map(
@@ -76,7 +84,8 @@ def analyse(
         for result in results:
             done.append(result)  # `progress` reads it meanwhile
     video.damage = Damage.of(each.damage for each in done)
-    return _whole(done)
+    samples = [each.analysis.landmarks for each in done if each.analysis.landmarks is not None]
+    return replace(_whole(done), landmarks=np.concatenate(samples) if samples else None)
 
 
 def analyse_live(
@@ -84,9 +93,10 @@ def analyse_live(
     driver: Driver,
     watch: Callable[[TrackedFrame], object],
     threads: int | None = None,
+    landmarks: bool = False,
 ) -> Analysis:
     """From the live answer for every frame, which `watch` gets. It takes two cores at most."""
-    recorder = TrackletRecorder()
+    recorder = TrackletRecorder(landmarks=landmarks)
     with contextlib.ExitStack() as stack:
         if isinstance(video, VideoFile | ImageFolder) and (threads or cores()) > 1:
             video = stack.enter_context(contextlib.closing(read_ahead(video, overlap=True)))
@@ -102,13 +112,14 @@ def analyse_piece(
     settings: Settings,
     reading: Reading = Reading.ACTIVE,
     overlap: bool = False,
+    landmarks: bool = False,
 ) -> Analysed:
     def tell(time: float, _: object) -> None:
         report(min((time - piece.start) / piece.seconds, 1.0))
 
     hindsight = Hindsight(models, settings, reading)
     with VideoFile(piece.path) as video:
-        analysis = _follow(hindsight, video, piece, overlap, tell)
+        analysis = _follow(hindsight, video, piece, overlap, tell, landmarks)
     return Analysed(piece, analysis, hindsight.shot, video.damage)
 
 
@@ -132,9 +143,10 @@ def _follow(
     piece: Piece | None,
     overlap: bool,
     progress: Progress,
+    landmarks: bool,
 ) -> Analysis:
     start, end = (piece.start, piece.end) if piece else (0.0, math.inf)
-    recorder = TrackletRecorder()
+    recorder = TrackletRecorder(landmarks=landmarks)
 
     def so_far() -> Analysis:
         skipped = np.array(hindsight.skipped[:], FRAME)  # the decoder may be adding to it

@@ -17,6 +17,7 @@ from facetrail.core.picture import resize
 from facetrail.core.results import FaceState
 from facetrail.identity.tracklets import Row, TrackedFrame, Tracklet
 from facetrail.storage.views import pack_compactly
+from facetrail.timelines.landmarks import SAMPLE, sample_of
 
 FRAME = np.dtype([("number", "<i4"), ("time", "<f8")])
 BOX = np.dtype([("number", "<i4"), ("time", "<f8"), ("box", "<f4", 4), ("detected", "?")])
@@ -60,6 +61,8 @@ class Analysis:
     frames: Rows
     """A `FRAME` for each, with or without faces."""
     trajectories: tuple[Trajectory, ...]
+    landmarks: Rows | None = None
+    """If they were asked for: a `landmarks.SAMPLE` for each face of each analysed frame."""
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -87,7 +90,8 @@ class _Growing:
 class TrackletRecorder:
     """Give it each result of one pipeline, in order. It keeps no frame."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, landmarks: bool = False) -> None:
+        self._samples = bytearray() if landmarks else None
         self._numbers, self._times = array("i"), array("d")
         self._growing: dict[int, _Growing] = {}
         self._done: dict[int, Trajectory] = {}
@@ -118,6 +122,8 @@ class TrackletRecorder:
             growing = self._growing[face.tracklet]
             growing.id = face.id
             growing.rows.append((number, time, face.box, face.state is FaceState.DETECTED))
+            if self._samples is not None:
+                self._samples += sample_of(time, face)
         self._numbers.append(number)
         self._times.append(time)
 
@@ -126,7 +132,8 @@ class TrackletRecorder:
         frames = np.empty(len(self._numbers), FRAME)
         frames["number"], frames["time"] = self._numbers, self._times
         growing = [self._trajectory(each) for each in self._growing.values() if each.rows]
-        return Analysis(frames, (*self._done.values(), *growing))
+        samples = None if self._samples is None else np.frombuffer(bytes(self._samples), SAMPLE)
+        return Analysis(frames, (*self._done.values(), *growing), samples)
 
     def _hand_on(self, growing: _Growing) -> None:
         """Boxes from after a change of faces that was noticed late go to the next tracklet."""

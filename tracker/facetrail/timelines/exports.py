@@ -88,7 +88,8 @@ def results(timeline: Timeline) -> Iterator[FrameResult]:
     """The answer for each frame, without decoding: the frames are blank."""
     blank = av.VideoFrame(2, 2)
     for number, time, faces in timeline.frames():
-        yield FrameResult(Frame(blank, number, time), faces)
+        frame = Frame(blank, number, time)
+        yield FrameResult(frame, faces, with_landmarks=timeline.has_landmarks)
 
 
 def pictured_results(
@@ -99,7 +100,7 @@ def pictured_results(
     with contextlib.closing(read_ahead(video, overlap=threads > 1)) as frames:
         for frame, (_, time, faces) in zip(frames, timeline.frames(), strict=False):
             frame.time = time
-            yield FrameResult(frame, faces)
+            yield FrameResult(frame, faces, with_landmarks=timeline.has_landmarks)
 
 
 def csv_text(subjects: Sequence[Subject]) -> str:

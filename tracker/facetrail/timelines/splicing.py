@@ -47,7 +47,7 @@ def filled_in(analysis: Analysis, skipped: Rows) -> Analysis:
         tracklet = replace(tracklet, first=replace(tracklet.first, time=start), end=end)
         return Trajectory(tracklet, boxes, trajectory.portraits)
 
-    return Analysis(frames, tuple(map(filled, analysis.trajectories)))
+    return Analysis(frames, tuple(map(filled, analysis.trajectories)), analysis.landmarks)
 
 
 def spliced(pieces: Iterable[tuple[Analysis, float, int]]) -> Analysis:

@@ -3,6 +3,7 @@
 import bisect
 import functools
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -16,11 +17,12 @@ from facetrail.core.names import name_key
 from facetrail.core.results import FaceState, TrackedFace
 from facetrail.identity.clustering import Cluster
 from facetrail.identity.tracklets import Identity
-from facetrail.recognition.closeup import aligned_crop
+from facetrail.recognition.closeup import Closeup, aligned_crop
 from facetrail.recognition.template import Template
 from facetrail.storage.views import unpack_view
 from facetrail.timelines.analysis import BOX, Analysis, Portrait, Rows, Trajectory
 from facetrail.timelines.decisions import Decision, Indices, reaches
+from facetrail.timelines.landmarks import COLUMNS, along, face_of
 from facetrail.timelines.visits import ABSENCE, OTHER_VIEWS
 from facetrail_models.arrays import Floats, Image
 
@@ -148,6 +150,7 @@ class Layout:
         order = np.argsort(boxes["time"], kind="stable")
         counts = [len(each.boxes) for each in self._trajectories]
         self._boxes, self._pieces = boxes[order], np.repeat(np.arange(len(counts)), counts)[order]
+        self._landmarks = _landmarks_of(analysis)[order] if analysis.landmarks is not None else None
         self._box_times = np.ascontiguousarray(self._boxes["time"])
         place = {number: index for index, each in enumerate(clusters) for number in each.numbers}
         places = np.array([place[each.tracklet.number] for each in self._trajectories], np.intp)
@@ -160,11 +163,14 @@ class Layout:
     def faces(self, time: float) -> tuple[TrackedFace, ...]:
         rows = slice(*(self._box_times.searchsorted(time, side) for side in ("left", "right")))
         faces = []
-        for id, row in zip(self._ids[rows].tolist(), self._boxes[rows], strict=True):
+        for at, id in enumerate(self._ids[rows].tolist(), rows.start):
             if subject := self.subjects.get(id):
+                row, details = self._boxes[at], None
                 state = FaceState.DETECTED if row["detected"] else FaceState.FOLLOWED
-                box = Box(*row["box"].tolist())
-                faces.append(TrackedFace(id, box, state, subject.name, subject.score))
+                box, name = Box(*row["box"].tolist()), subject.name
+                if self._landmarks is not None and not math.isnan(self._landmarks[at, 0]):
+                    details = Closeup.of(face_of(self._landmarks[at], box))
+                faces.append(TrackedFace(id, box, state, name, subject.score, details=details))
         return tuple(sorted(faces, key=lambda face: face.id))
 
     def _give_ids(self, clusters: Indices, counts: Indices, reached: Sequence[Indices]) -> Indices:
@@ -242,6 +248,14 @@ class Layout:
 
 def _key(name: str | None) -> str | None:
     return name and name_key(name)
+
+
+def _landmarks_of(analysis: Analysis) -> Floats:
+    """For each box, trajectory after trajectory."""
+    assert analysis.landmarks is not None
+    samples = analysis.landmarks[analysis.landmarks["time"].argsort(kind="stable")]
+    rows = [along(samples, each.boxes) for each in analysis.trajectories]
+    return np.concatenate([np.empty((0, COLUMNS)), *rows])
 
 
 def _grouped(keys: Indices) -> dict[int, Indices]:

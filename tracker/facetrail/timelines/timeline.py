@@ -79,6 +79,10 @@ class Timeline:
         """Of the last frame, in seconds."""
         return float(self._layout.ends[-1]) if len(self.analysis.frames) else 0.0
 
+    @property
+    def has_landmarks(self) -> bool:
+        return self.analysis.landmarks is not None
+
     def subject(self, id: int) -> Subject:
         if id not in self._layout.subjects:
             raise InputError(f"this video has no id {id}")

@@ -1,12 +1,16 @@
 """One face's path through consecutive frames, known by position alone."""
 
 import math
+from collections.abc import Callable
 from enum import Enum, auto
+from functools import partial
 
 from facetrail.core.faces import Detection
 from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
+from facetrail.core.picture import Picture
 from facetrail.core.settings import Settings
+from facetrail.detection.detector import Detector
 from facetrail.detection.merging import CLEAR_SCORE, FACE_SCORE
 from facetrail.tracking import flow
 from facetrail.tracking.kalman import BoxFilter
@@ -79,7 +83,7 @@ class Track:
         self.clear = False
         """It has scored more than a dog that looks into the camera: safe to raise an alarm for."""
         self.settings = settings
-        self.landmarks, self._anchor = LandmarkFilter(), Anchor.of(detection.box)
+        self._landmarks, self._anchor = LandmarkFilter(), Anchor.of(detection.box)
         self._filter = BoxFilter(detection.box)
         self._detected_patch: flow.Patch | None = None
         self._time = self._born_at = self._sought_at = self.detected_at = frame.time
@@ -123,11 +127,12 @@ class Track:
     def moving(self) -> bool:
         return abs(self.course) >= MOVING * min(self.box[2:])
 
-    @property
-    def whereabouts(self) -> Whereabouts:
+    def locator(self, detector: Detector) -> Callable[[Picture], Detection]:
+        """Gives the face's landmarks in the latest frame, whenever it is called with that."""
         anchor = self._anchor if self.patch else Anchor.of(self.box)
         looks = self.detection, self.close_look
-        return Whereabouts(self.box, anchor, self._time, *looks, self.roll, self.breaks)
+        now = Whereabouts(self.box, anchor, self._time, *looks, self.roll, self.breaks)
+        return partial(self._landmarks.locate, detector, now)
 
     def predict(self, frame: Frame) -> flow.Move | None:
         """Move to a new frame by the Kalman filter, and say what flow should measure there."""

@@ -2,19 +2,24 @@
 
 import math
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
+from functools import partial
 
 import numpy as np
 
 from facetrail.core.geometry import Box
 from facetrail.core.results import FaceState, FrameResult, TrackedFace
+from facetrail.detection.detector import Detector
+from facetrail.recognition.closeup import Closeup
+from facetrail.tracking.landmarks import Anchor, LandmarkFilter, Whereabouts
 from facetrail_models.arrays import Floats, Image
 
 SLACK = 0.03  # face sizes that a drawn edge may stray from the tracked one; a detector's jitter
 SETTLING = 0.4  # s in which a drawn box creeps most of the way onto the tracked one
 TRAIL_LENGTH = 2.5  # s
 TRAIL_STEP = 0.1  # s between a trail's points
+SAME_SHOT = 0.6  # IoU of a face's boxes in two frames, below which it has jumped
 HISTORY = 120  # frames in the inspection strip
 
 
@@ -103,3 +108,22 @@ def _effort(result: FrameResult) -> Effort:
     if any(face.state is FaceState.DETECTED for face in result.faces):
         return Effort.DETECTED
     return Effort.FOLLOWED if result.faces else Effort.NOTHING
+
+
+class TimelineLandmarks:
+    """Lets a timeline's faces find their landmarks in the frames that are shown, when asked."""
+
+    def __init__(self, detector: Detector) -> None:
+        self._detector = detector
+        self._filters: dict[int, tuple[Box, LandmarkFilter]] = {}
+
+    def added(self, result: FrameResult) -> FrameResult:
+        before, self._filters, faces = self._filters, {}, []
+        for face in result.faces:
+            box, known = before.get(face.id, (face.box, LandmarkFilter()))
+            known = known if box.iou(face.box) > SAME_SHOT else LandmarkFilter()
+            self._filters[face.id] = face.box, known
+            now = Whereabouts(face.box, Anchor.of(face.box), result.frame.time)
+            locate = partial(known.locate, self._detector, now)
+            faces.append(replace(face, details=Closeup(result.frame, locate)))
+        return replace(result, faces=tuple(faces))

@@ -12,10 +12,12 @@ from facetrail.core.errors import SourceError
 from facetrail.core.frame import Frame
 from facetrail.core.results import FrameResult
 from facetrail.core.samples import CLIP
+from facetrail.detection.factory import make_detector
 from facetrail.media.files import VideoFile
 from facetrail.timelines.timeline import Timeline
 from facetrail_ui.core.cast import Cast
 from facetrail_ui.core.feed import IDLE_WAIT, Feed, FeedOwner, Trouble
+from facetrail_ui.core.overlay import TimelineLandmarks
 from facetrail_ui.core.review import Review
 from facetrail_ui.core.seen import ROUNDING
 from facetrail_ui.core.signals import Notice
@@ -70,6 +72,7 @@ class FileFeed(Feed):
         self._at_end = False
         self._origin: tuple[float, float, float] | None = None
         """A time in the file, when it was due on the monotonic clock, and the speed since."""
+        self._landmarks: TimelineLandmarks | None = None
         self._judged_by: object = None
 
     @property
@@ -180,6 +183,9 @@ class FileFeed(Feed):
         if timeline is None:
             return super()._analyse(frame)
         self._driver, result = None, timeline.result(frame)
+        if recogniser := self._host.recogniser:
+            self._landmarks = self._landmarks or TimelineLandmarks(make_detector(recogniser.models))
+            result = self._landmarks.added(result)
         self._overlay.add(result)
         return result
 

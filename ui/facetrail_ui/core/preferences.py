@@ -26,6 +26,7 @@ class Preferences(BaseModel):
     tracking: Settings = Settings()
     theme: Theme = Theme.SYSTEM
     trails: bool = False
+    landmarks: bool = False
     inspect: bool = False
     mirror: bool = True
     start_webcam: bool = True

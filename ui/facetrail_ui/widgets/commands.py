@@ -101,6 +101,7 @@ class Commands:
 
         self.switches = {
             "trails": self._switch("trails", "&Trails", "Ctrl+T", "trails"),
+            "landmarks": self._switch("landmarks", "&Landmarks", "Ctrl+Shift+L"),
             "inspect": self._switch("inspect", "&Inspect the tracking", "Ctrl+I", "inspect"),
             "mirror": self._switch("mirror", "&Mirror webcams", "Ctrl+Shift+M"),
             "sidebar": self._switch("sidebar", "&Sidebar", "Ctrl+B", "sidebar"),

@@ -1,5 +1,7 @@
-"""Draws boxes, names, trails and the inspection marks over a picture."""
+"""Draws boxes, names, trails, landmarks and the inspection marks over a picture."""
 
+import cmath
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -8,7 +10,7 @@ from PyQt6.QtCore import QPointF, QRectF, Qt
 from PyQt6.QtGui import QColor, QFontMetricsF, QPainter, QPen, QPolygonF
 
 from facetrail.core.geometry import Box
-from facetrail.core.results import FaceState
+from facetrail.core.results import FaceState, TrackedFace
 from facetrail.media.drawing import caption
 from facetrail_ui.core.overlay import HISTORY, Effort, Mark, Shot
 from facetrail_ui.core.roster import Roster
@@ -150,6 +152,24 @@ def paint_trails(
             colour.setAlphaF(0.15 + 0.8 * share)
             painter.setPen(QPen(colour, 1 + 3 * share, cap=Qt.PenCapStyle.FlatCap))
             painter.drawLine(start, end)
+
+
+def paint_landmarks(
+    painter: QPainter, placement: Placement, roster: Roster, faces: Sequence[TrackedFace]
+) -> None:
+    """Five dots, and from the nose a line the way the head points."""
+    for face in (face for face in faces if face.details):
+        points, colour = face.landmarks.tolist(), person_colour(roster, face.name)
+        yaw, pitch, roll = map(math.radians, face.pose)
+        ahead = complex(math.sin(yaw), -math.sin(pitch)) * cmath.rect(face.box.size / 2, roll)
+        tip = placement.point(points[2][0] + ahead.real, points[2][1] + ahead.imag)
+        dots = [placement.point(x, y) for x, y in points]
+        size = min(max(placement.rect(face.box).width() / 20, 2.5), 6)
+        for ink, more in (_HALO, 2), (colour, 0):
+            painter.setPen(QPen(ink, size / 3 + more, cap=Qt.PenCapStyle.RoundCap))
+            painter.drawLine(dots[2], tip)
+            painter.setPen(QPen(ink, size + more, cap=Qt.PenCapStyle.RoundCap))
+            painter.drawPoints(QPolygonF(dots))
 
 
 def paint_inspection(painter: QPainter, placement: Placement, shot: Shot) -> None:

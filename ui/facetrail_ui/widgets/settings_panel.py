@@ -47,6 +47,7 @@ class SettingsPanel(QScrollArea):
         self._note("More care also leaves more of your own people unknown.")
         self._section("Picture")
         self._switch("trails", "Show trails")
+        self._switch("landmarks", "Show landmarks and where heads point")
         self._switch("inspect", "Show how faces are tracked")
         self._switch("mirror", "Mirror webcams")
         self._switch("start_webcam", "Start the webcam with the window")

@@ -108,6 +108,8 @@ class VideoView(QWidget):
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         if preferences.trails:
             painting.paint_trails(painter, placement, roster, shot.marks)
+        if preferences.landmarks:
+            painting.paint_landmarks(painter, placement, roster, shot.result.faces)
         if preferences.inspect:
             painting.paint_inspection(painter, placement, shot)
             painter.setFont(scaled_font(self.font(), 0.9))
