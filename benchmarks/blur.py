@@ -30,7 +30,7 @@ from facetrail.media.tables import read_table
 from facetrail.recognition.identifier import Identifier
 from facetrail.redaction import (
     Choice,
-    Footage,
+    DetectedFaces,
     PhotoRedactor,
     Redaction,
     Style,
@@ -48,6 +48,8 @@ TURNS = {"upright": None, "sideways": "transpose=1", "upside down": "hflip,vflip
 DEFACE_STEP = 8  # frames
 FOLDS = 4  # of the views; each is tried against one other
 EDITED = "couch", "dancefilm", "nanny", "sitcom", "village"
+WIDE = "sofa", "debatewide", "nanny", "dancefilm", "newspanel", "couch", "costume", "sofa"
+X264 = "-c:v", "libx264", "-preset", "veryfast"
 PARTS = ("clips", "turned", "keep", "leads", "recognition", "wider", "time", "deface")
 
 Row = Sequence[object]
@@ -56,7 +58,7 @@ Row = Sequence[object]
 class Bench:
     def __init__(self, scratch: Path, data: Path) -> None:
         self.scratch, self.data, self.models = scratch, data, load_models(data / "models")
-        self.footage = functools.cache(self._survey)
+        self.detected = functools.cache(self._detect)
 
     def clip(self, name: str, turn: str = "upright") -> tuple[Path, Truth]:
         folder = next(self.data.glob(f"*/{name}"))
@@ -80,7 +82,7 @@ class Bench:
     def write(self, path: Path, style: Style, redaction: Redaction | None = None) -> Path:
         out = self.scratch / f"{path.parent.name} {path.stem} {style}.mp4"
         with VideoFile(path) as video:
-            write_video(out, video, redaction or Redaction(self.footage(path)), style)
+            write_video(out, video, redaction or Redaction(self.detected(path)), style)
         return out
 
     def ours(self, name: str, turn: str = "upright") -> Iterator[float]:
@@ -133,7 +135,7 @@ class Bench:
     def _kept(
         self, path: Path, truth: Truth, cast: tuple[Timeline, Identifier], name: str, id: int
     ) -> tuple[int, float, float]:
-        redaction = Redaction(self.footage(path), *cast, Choice(frozenset([name])))
+        redaction = Redaction(self.detected(path), *cast, Choice(frozenset([name])))
         others = _hidden(self.write(path, Style.SOLID, redaction), truth, _is_grey)
         own = others.pop(id)
         return len(own), 1 - _share({id: own}, 0.5), _share(others, HIDDEN)
@@ -217,17 +219,23 @@ class Bench:
             faces += [(box.size, _mean(mask, box.grown(0.7)) >= 0.8) for box in boxes if box.area]
         return [np.mean([hidden for size, hidden in faces if size >= n]) for n in (12, 20, 40)]
 
-    def time(self) -> list[float]:
-        """CPU milliseconds a frame of both commands on the start of `sofa`, start-up included."""
-        clip, out, frames = self.scratch / "start.mp4", self.scratch / "timed.mp4", 150
-        _ffmpeg("-i", self.clip("sofa")[0], "-frames:v", frames, "-c", "copy", clip)
-        options = "--out", out, "--models", self.data / "models", "--threads", 1
-        ours = _run(sys.executable, "-m", "facetrail", "blur", clip, *options)
-        return [1000 * spent / frames for spent in (ours, _run(*prepare_deface(), clip, "-o", out))]
+    def time(self) -> Iterator[Row]:
+        """Of two minutes of 720p on all cores, start-up included, beside FFmpeg's transcoding."""
+        clip, out, scenes = self.scratch / "long.mp4", self.scratch / "timed.mp4", []
+        for name in WIDE:
+            scenes += "-i", self.clip(name)[0]
+        each = "".join(f"[{n}:v]fps=25,scale=1280:720,setsar=1[v{n}];" for n in range(len(WIDE)))
+        joined = "".join(f"[v{n}]" for n in range(len(WIDE))) + f"concat={len(WIDE)}"
+        _ffmpeg(*scenes, "-filter_complex", each + joined, "-t", 120, "-an", *X264, clip)
+        blur = sys.executable, "-m", "facetrail", "blur", "--models", self.data / "models"
+        _run(*blur, self.data / "video/webcam/video.mp4", "--out", out)  # compiles the networks
+        base = _ffmpeg("-i", clip, *X264, out)
+        for name, spent in ("FFmpeg", base), ("blur", _run(*blur, clip, "--out", out)):
+            yield name, *spent, *np.divide(spent, base)
 
-    def _survey(self, path: Path) -> Footage:
+    def _detect(self, path: Path) -> DetectedFaces:
         with VideoFile(path) as video:
-            return survey(video, self.models)
+            return survey(video, self.models, embed=True, threads=1)
 
 
 def _is_grey(picture: Picture) -> Image:
@@ -281,22 +289,22 @@ def _filter(source: Path, filters: str, out: Path) -> None:
     _ffmpeg("-i", source, "-an", "-vf", f"setpts=PTS-STARTPTS,{filters}", *quality, out)
 
 
-def _ffmpeg(*arguments: object) -> None:
-    _run("ffmpeg", "-nostdin", "-v", "error", "-y", *arguments)
+def _ffmpeg(*arguments: object) -> tuple[float, float]:
+    return _run("ffmpeg", "-nostdin", "-v", "error", "-y", *arguments)
 
 
-def _run(*command: object) -> float:
-    """Returns its CPU seconds."""
+def _run(*command: object) -> tuple[float, float]:
+    """Returns the seconds that passed, and its CPU seconds."""
     before, quiet = os.times(), {"ORT_DISABLE_TELEMETRY": "1"}
     subprocess.run(list(map(str, command)), check=True, capture_output=True, env=os.environ | quiet)
-    return sum(os.times()[2:4]) - sum(before[2:4])
+    return os.times().elapsed - before.elapsed, sum(os.times()[2:4]) - sum(before[2:4])
 
 
 def _table(headings: Row, rows: Iterator[Row]) -> None:
     def cell(heading: object, value: object) -> object:
         if not isinstance(value, float):
             return value
-        return f"{value:.2f}" if str(heading).endswith(("area", "ms")) else f"{value:.1%}"
+        return f"{value:.2f}" if str(heading).endswith(("area", " s", "ratio")) else f"{value:.1%}"
 
     print_markdown(headings, (list(map(cell, headings, row)) for row in rows))
 
@@ -329,7 +337,7 @@ def main() -> None:
             rows = ([t, *bench.wider(deface=t == "deface")] for t in ("ours", "deface"))
             _table(["wider", "12 px", "20 px", "40 px"], rows)
         if "time" in parts:
-            _table(["Ours, ms", "deface, ms"], iter([bench.time()]))
+            _table(["720p", "Elapsed s", "CPU s", "Elapsed ratio", "CPU ratio"], bench.time())
 
 
 if __name__ == "__main__":

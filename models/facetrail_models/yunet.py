@@ -60,7 +60,7 @@ class YuNet:
         """
         height, width = picture.shape[:2]
         network = self._compiled.get((width, height), self._any_size)
-        (cells,) = network(np.array([cv2.split(picture)], np.float32))
+        (cells,) = network(np.array([cv2.split(picture)]))
         squared = cells[:, 0] * cells[:, 1]
         (index,) = (squared >= min_score**2).nonzero()
         if not len(index):

@@ -24,18 +24,18 @@ from facetrail.recognition.identifier import Identifier
 from facetrail.redaction import (
     Choice,
     Cover,
-    Footage,
+    DetectedFaces,
     PhotoRedactor,
     Redaction,
     Style,
     covered,
     survey,
-    survey_once,
-    surveying,
     write_video,
 )
-from facetrail.redaction.covers import Path, Sample
+from facetrail.redaction.covers import SEARCHED
 from facetrail.redaction.painting import GREY, covered_pixels, covered_planes
+from facetrail.redaction.tracks import OBSERVATION, Observation
+from facetrail.tracking import thorough
 from servers import ffmpeg
 
 needs_ffmpeg = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="ffmpeg is not installed")
@@ -72,11 +72,14 @@ def walker(frame):
     return Box(4 * frame, 100, 50, 60)
 
 
-def redaction_of(frames, score=0.9, shots=(0,), roll=0.0):
-    path = Path()
-    for frame in frames:
-        path.add(Sample(frame, *walker(frame), roll, score, 0))
-    return Redaction(Footage.of(TIMES, shots, [path]))
+def detected_of(observations=(), cuts=(), length=None):
+    frames = np.zeros(length or len(TIMES), SEARCHED)
+    frames["time"], frames["cut"][list(cuts)] = TIMES[:length], True
+    return DetectedFaces(frames, np.array(list(observations), OBSERVATION))
+
+
+def redaction_of(frames, score=0.9, cuts=(), roll=0.0):
+    return Redaction(detected_of((Observation(0, n, walker(n), roll, score) for n in frames), cuts))
 
 
 def test_a_face_is_covered_on_its_way_in_through_a_gap_and_on_its_way_out():
@@ -89,7 +92,7 @@ def test_a_face_is_covered_on_its_way_in_through_a_gap_and_on_its_way_out():
 
 
 def test_no_cover_reaches_across_a_cut():
-    redaction = redaction_of(range(25, 35), shots=(0, 25, 35))
+    redaction = redaction_of(range(25, 35), cuts=(25, 35))
     assert [f for f in range(100) if redaction.covers_at(TIMES[f])] == list(range(25, 35))
 
 
@@ -104,11 +107,9 @@ def test_a_faint_track_paints_nothing_and_a_nearly_good_one_is_up_for_review():
     ("roll", "score", "hidden"), [(0, 0.84, True), (180, 0.84, False), (180, 0.92, True)]
 )
 def test_an_upright_face_must_be_clear_only_in_a_turned_shot(roll, score, hidden):
-    face, other = Path(), Path()
-    for frame in range(60):
-        face.add(Sample(frame, 300, 300, 80, 100, roll, 0.94, 0))
-        other.add(Sample(frame, *walker(frame), 0, score if frame == 5 else 0.8, 0))
-    covers = Redaction(Footage.of(TIMES, [0], [face, other])).covers_at(TIMES[20])
+    face = [Observation(0, n, Box(300, 300, 80, 100), roll, 0.94) for n in range(60)]
+    other = [Observation(1, n, walker(n), 0, score if n == 5 else 0.8) for n in range(60)]
+    covers = Redaction(detected_of(face + other)).covers_at(TIMES[20])
     assert hides(covers, walker(20)) == hidden and hides(covers, Box(300, 300, 80, 100))
 
 
@@ -180,7 +181,7 @@ def clip(samples, cnn_models, tmp_path_factory):
         path, truth = samples / "cut/video.mp4", read_truth(samples / "cut/gt.txt")
 
         def redact(self, choice=None, edited=None):
-            return Redaction(footage, edited or people, identifier, choice)
+            return Redaction(detected, edited or people, identifier, choice)
 
         def hidden(self, redaction):
             shares = {}
@@ -197,7 +198,8 @@ def clip(samples, cnn_models, tmp_path_factory):
     with Gallery(tmp_path_factory.mktemp("people")) as gallery, VideoFile(Clip.path) as video:
         Enroller(cnn_models, gallery).enrol_folder(samples / "people")
         Clip.frames = frames = list(video)
-        footage, people = survey(frames, cnn_models), timeline(Clip.path, cnn_models, gallery)
+        detected = survey(frames, cnn_models, embed=True)
+        people = timeline(Clip.path, cnn_models, gallery)
         Clip.gallery, identifier = gallery, Identifier(cnn_models, gallery)
         yield Clip()
 
@@ -235,12 +237,12 @@ def test_a_drawn_cover_follows_what_is_under_it_up_to_a_cut_and_can_be_removed()
     for frame in range(30):
         pictures.append(wall(320, 240, seed=frame // 20))
         pictures[-1][100:132, 40 + 3 * frame : 88 + 3 * frame] = plate
-    footage = Footage.of(TIMES[:30], [0], [])
-    drawn = Redaction(footage).with_cover(frames_of(pictures), Box(40, 100, 48, 32))
-    redaction = Redaction(footage, drawn)
+    detected = detected_of(length=30)
+    drawn = Redaction(detected).with_cover(frames_of(pictures), Box(40, 100, 48, 32))
+    redaction = Redaction(detected, drawn)
     assert hides(redaction.covers_at(TIMES[19]), Box(97, 100, 48, 32))
     assert redaction.covers_at(TIMES[20]) == []
-    removed = Redaction(footage, redaction.without_cover(TIMES[10], 94, 116))
+    removed = Redaction(detected, redaction.without_cover(TIMES[10], 94, 116))
     assert removed.covers_at(TIMES[0]) == []
     with pytest.raises(InputError, match="no cover"):
         removed.without_cover(TIMES[10], 94, 116)
@@ -291,13 +293,13 @@ def test_only_the_chosen_face_of_a_photo_is_hidden(samples, cnn_models):
     chosen, other = (head.draw(pixels, x, 80, 64) for head, x in zip(heads, (80, 240), strict=True))
     with Gallery() as gallery:
         Enroller(cnn_models, gallery).enrol_files("G", [samples / "people/Grace Hopper/1.jpg"])
-        choice, judge = Choice.of(["g"], gallery, only=True), Identifier(cnn_models, gallery)
-    covers = PhotoRedactor(cnn_models, judge, choice).covers(frame_of(pixels, 1, 0))
+        redactor = PhotoRedactor(cnn_models, gallery, Choice.of(["g"], gallery, only=True))
+    covers = redactor.covers(frame_of(pixels, 1, 0))
     assert hides(covers, chosen) and not hides(covers, other, 0.1)
 
 
 def test_a_frame_with_too_many_faces_to_follow_is_covered_whole(samples, cnn_models, monkeypatch):
-    monkeypatch.setattr(surveying, "MAX_FACES", 2)
+    monkeypatch.setattr(thorough, "MAX_FACES", 2)
     with VideoFile(samples / "cut/video.mp4") as video:
         frame = next(iter(video))
     assert hides(Redaction(survey([frame], cnn_models)).covers_at(0), frame.bounds, 1)
@@ -363,9 +365,8 @@ def test_hdr_keeps_its_ten_bits_and_its_tags(tmp_path, name):
         *("-c:v", "libx265", "-x265-params", f"master-display={display}:max-cll=1000,400", source),
     )
     with VideoFile(source) as video:
-        path = Path()
-        path.add(Sample(0, 84, 40, 30, 36, 0, 0.95, 0))
-        write_video(out, video, Redaction(Footage.of(TIMES[:5], [0], [path])), Style.SOLID)
+        face = Observation(0, 0, Box(84, 40, 30, 36), 0, 0.95)
+        write_video(out, video, Redaction(detected_of([face], length=5)), Style.SOLID)
 
     def decoded(path):
         with av.open(str(path)) as container:
@@ -386,7 +387,7 @@ def test_a_picture_with_odd_sides_is_not_softened(tmp_path):
     stripes = "color=s=66x50:d=0.04,scale=65:49,format=yuv420p,geq=40+160*mod(X\\,2):128:128"
     ffmpeg("-f", "lavfi", "-i", stripes, "-c:v", "ffv1", source)
     with VideoFile(source) as video:
-        write_video(out, video, Redaction(Footage.of(TIMES[:1], [0], [])))
+        write_video(out, video, Redaction(detected_of(length=1)))
     with VideoFile(source) as before, VideoFile(out) as after:
         assert cv2.absdiff(next(iter(before)).luma, next(iter(after)).luma[:49, :65]).mean() < 3
 
@@ -394,18 +395,18 @@ def test_a_picture_with_odd_sides_is_not_softened(tmp_path):
 @needs_ffmpeg
 def test_a_file_is_surveyed_once_and_again_when_it_has_changed(samples, cnn_models, tmp_path):
     def surveyed():
-        frames = []
+        steps = []
         with VideoFile(clip) as video:
-            footage = survey_once(video, cnn_models, watch=frames.append)
-        return len(frames), Redaction(footage).covers_at(0)
+            detected = survey(video, cnn_models, progress=steps.append)
+        return bool(steps), Redaction(detected).covers_at(0)
 
     clip = tmp_path / "clip.mp4"
     ffmpeg("-i", samples / "cut/video.mp4", "-frames:v", "3", clip)
-    count, covers = surveyed()
-    assert count == 3 and covers and surveyed() == (0, covers)
+    searched, covers = surveyed()
+    assert searched and covers and surveyed() == (False, covers)
     ffmpeg("-y", "-i", samples / "cut/video.mp4", "-frames:v", "3", "-vf", "hflip", clip)
-    count, mirrored = surveyed()
-    assert count == 3 and mirrored != covers
+    searched, mirrored = surveyed()
+    assert searched and mirrored != covers
 
 
 @pytest.mark.slow
@@ -441,8 +442,8 @@ def test_a_face_that_fills_a_large_picture_is_covered(samples, cnn_models, tmp_p
     photo, clip = samples / "people/ORL 5/1.jpg", tmp_path / "close.mp4"
     ffmpeg("-i", photo, "-vf", "scale=-2:1080,pad=1920:1080:-1:0", "-pix_fmt", "yuv420p", clip)
     with VideoFile(clip) as video:
-        footage = survey(video, cnn_models)
-    assert hides(Redaction(footage).covers_at(0), Box.around(960, 600, 400, 400))
+        detected = survey(video, cnn_models)
+    assert hides(Redaction(detected).covers_at(0), Box.around(960, 600, 400, 400))
 
 
 @pytest.mark.slow

@@ -1,4 +1,4 @@
-"""What `blur` must reach on real footage, measured on its decoded output by its benchmark."""
+"""What `blur` must reach on real detected, measured on its decoded output by its benchmark."""
 
 import importlib
 from pathlib import Path
@@ -42,10 +42,10 @@ def test_keeping_one_person_leaves_the_others_as_well_covered(bench):
 @pytest.mark.parametrize("id", range(1, 7))
 def test_each_kept_person_is_shown_in_all_their_shots_and_nobody_else_is(bench, id):
     (path, truth), (people, judge) = bench.clip("sofa"), bench.cast
-    redaction = Redaction(bench.footage(path), people, judge, Choice(frozenset([f"cast-{id}"])))
+    redaction = Redaction(bench.detected(path), people, judge, Choice(frozenset([f"cast-{id}"])))
     own, others = [], []
     for number, faces in truth.frames.items():
-        covers = redaction.covers_at(redaction.footage.times[number - 1])
+        covers = redaction.covers_at(redaction.detected.times[number - 1])
         for face in (face for face in faces if face.counts):
             hidden = any(cover.contains(*face.box.centre) for cover in covers)
             (own if face.id == id else others).append(hidden)

@@ -19,7 +19,6 @@ from facetrail.redaction import (
     PhotoRedactor,
     Redaction,
     survey,
-    survey_once,
     write_video,
 )
 from redaction.test_blur import grey_share, hides
@@ -43,7 +42,9 @@ def gallery(samples, cnn_models):
 def redact(pictures, models, gallery, *words, only=False, change=lambda people: people):
     frames = list(frames_of(pictures))
     people, choice = change(timeline(frames, models, gallery)), Choice.of(words, gallery, only=only)
-    return Redaction(survey(frames, models), people, Identifier(models, gallery), choice)
+    return Redaction(
+        survey(frames, models, embed=True), people, Identifier(models, gallery), choice
+    )
 
 
 def twice(heads, size):
@@ -67,8 +68,8 @@ def test_only_hides_a_mirror_image_and_a_self_view(heads, cnn_models, gallery, s
 @pytest.mark.parametrize("size", [64, 20])
 def test_only_hides_a_mirror_image_in_a_photo(heads, cnn_models, gallery, size):
     pixels, own, mirrored, other = twice(heads, size)
-    choice, judge = Choice.of(["Grace"], gallery, only=True), Identifier(cnn_models, gallery)
-    covers = PhotoRedactor(cnn_models, judge, choice).covers(frame_of(pixels, 1, 0))
+    choice = Choice.of(["Grace"], gallery, only=True)
+    covers = PhotoRedactor(cnn_models, gallery, choice).covers(frame_of(pixels, 1, 0))
     assert hides(covers, own) and hides(covers, mirrored) and not hides(covers, other, 0.1)
 
 
@@ -150,8 +151,8 @@ def test_saved_edits_are_listed_and_give_way_to_options(
     people = timeline(clip, cnn_models, gallery)
     grace, other = sorted(people.subjects, key=lambda each: not each.name)
     with VideoFile(clip) as video:
-        footage = survey_once(video, cnn_models)
-    review = Redaction(footage, Redaction(footage, people).with_person(grace.id, hidden=True))
+        detected = survey(video, cnn_models)
+    review = Redaction(detected, Redaction(detected, people).with_person(grace.id, hidden=True))
     edited = {
         "show": review.with_person(other.id, hidden=False),
         "not a face": review.timeline.not_a_face(other.id),
@@ -178,7 +179,7 @@ def test_covers_are_not_written_on_a_file_that_has_changed_since(heads, cnn_mode
     pixels, out = wall(280, 160), tmp_path / "out.mp4"
     heads[0].draw(pixels, 70, 80, 64)
     with VideoFile(write_clip(tmp_path / "in.mp4", [pixels] * 3)) as video:
-        redaction = Redaction(survey_once(video, cnn_models))
+        redaction = Redaction(survey(video, cnn_models))
         write_clip(video.path, [pixels[:, ::-1].copy()] * 3)
         with pytest.raises(SourceError, match="has changed"):
             write_video(out, video, redaction)
@@ -187,7 +188,7 @@ def test_covers_are_not_written_on_a_file_that_has_changed_since(heads, cnn_mode
 
 def test_the_cache_holds_no_embedding_and_they_are_made_again(heads, cnn_models, tmp_path):
     with VideoFile(write_clip(tmp_path / "in.mp4", [twice(heads, 50)[0]] * 6)) as video:
-        fresh, again = (survey_once(video, cnn_models).embeddings for _ in range(2))
+        fresh, again = (survey(video, cnn_models, embed=True).views["values"] for _ in range(2))
     assert len(fresh) == 6 and np.array_equal(fresh, again)
     files = list((platformdirs.user_cache_path("facetrail") / "surveys").iterdir())
     assert files and not any(fresh[0, -16:].tobytes() in file.read_bytes() for file in files)
@@ -211,7 +212,7 @@ def test_everyone_is_covered_in_a_spoilt_picture(shared, cnn_models, tmp_path, k
     with VideoFile(clip) as video:
         redaction = Redaction(survey(video, cnn_models))
     truth = read_truth(sofa / "gt.txt").frames
-    for number, time in enumerate(redaction.footage.times, 276):
+    for number, time in enumerate(redaction.detected.times, 276):
         for true in (each for each in truth[number] if each.counts):
             middle = complex(*true.box.centre) / 2
             if kind == "slanted":
@@ -227,7 +228,7 @@ def test_a_time_lapse_has_every_face_covered_and_little_else(shared, cnn_models,
     with VideoFile(clip) as video:
         redaction = Redaction(survey(video, cnn_models))
     truth, covered, faces = read_truth(crowd / "gt.txt").frames, 0.0, 0.0
-    for index, time in enumerate(redaction.footage.times):
+    for index, time in enumerate(redaction.detected.times):
         covers = redaction.covers_at(time)
         boxes = [true.box for true in truth.get(15 * index + 1, ()) if true.counts]
         assert all(hides(covers, box.grown(0.7)) for box in boxes), index

@@ -67,7 +67,7 @@ def test_blur_covers_every_face_of_a_spoilt_clip(cnn_models, two, fault):
     path, truth = two(fault)
     with VideoFile(path) as video:
         redaction = Redaction(survey(video, cnn_models))
-    for number, time in enumerate(redaction.footage.times, 1):
+    for number, time in enumerate(redaction.detected.times, 1):
         for true in (true for true in truth.frames[number] if true.counts):
             assert any(cover.contains(*true.box.centre) for cover in redaction.covers_at(time))
 

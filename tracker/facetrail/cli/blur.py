@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
@@ -16,20 +16,17 @@ from facetrail.cli.console import progress_bar
 from facetrail.core.errors import FacetrailError, InputError, SourceError
 from facetrail.core.home import data_folder
 from facetrail.core.settings import Settings
-from facetrail.media.outputs import check_outputs, make_folder
+from facetrail.media.outputs import check_outputs, make_folder, replacing
 from facetrail_models.devices import Device
 
 if TYPE_CHECKING:
     from facetrail import Gallery
-    from facetrail.core.frame import Frame
-    from facetrail.redaction import Choice, Redaction, Style
+    from facetrail.redaction import Choice, PhotoRedactor, Redaction, Style
     from facetrail_models.sets import ModelSet
 
 log = logging.getLogger(__name__)
 
 CHECK = "before you share it: a face that was not found is not covered."
-
-Write = Callable[[Path, Path], object]
 
 
 class StyleName(StrEnum):
@@ -64,14 +61,15 @@ def blur(
         typer.Option(metavar="PX", help="The smallest face to find. Default: 14, or 28 in 4K."),
     ] = None,
     models: options.Models = None,
-    threads: options.Threads = options.DEFAULT_THREADS,
+    threads: options.Cores = None,
     device: options.DeviceChoice = Device.CPU,
 ) -> None:
     """Hide the faces in a video or in photos: all, all but some, or only some."""
     from facetrail import Gallery
+    from facetrail.core.threads import cores
     from facetrail.media.address import refuse_address
     from facetrail.media.folders import is_photo, is_video
-    from facetrail.recognition.identifier import Identifier
+    from facetrail.recognition.gallery_copy import GalleryCopy
     from facetrail.redaction import Choice, PhotoRedactor, Style
     from facetrail.redaction.photos import FORMATS
 
@@ -91,7 +89,8 @@ def blur(
     stored = words or (not photo and data_folder().exists())
     with Gallery() if stored else contextlib.nullcontext() as gallery:
         choice = Choice.of(words, gallery, only=bool(only)) if gallery and words else None
-        model_set = options.open_models(models or "pretrained", threads, device)
+        model_set = options.open_models(models or "pretrained", device=device)
+        threads = threads or cores()
         video = functools.partial(
             _video, model_set, gallery, choice, Style(style), min_face, threads, ignore_edits
         )
@@ -99,21 +98,29 @@ def blur(
             video(source, out)
             print(f"Wrote {out}. Watch it {CHECK}")
             return
-        identifier = Identifier(model_set, gallery) if choice else None
-        redactor = PhotoRedactor(model_set, identifier, choice, min_face)
-        _photos(source, out, functools.partial(redactor.write, style=Style(style)), video)
+        people = GalleryCopy.of(gallery, model_set) if gallery and choice else None
+        redactor = PhotoRedactor(model_set, people, choice, min_face)
+        if source.is_dir():
+            _folder(source, out, redactor, Style(style), threads, video)
+        else:
+            redactor.write(source, out, Style(style))
+            print(f"Wrote {out}. Look at it {CHECK}")
 
 
-def _photos(source: Path, out: Path, photo: Write, animation: Write) -> None:
+def _folder(
+    source: Path,
+    out: Path,
+    redactor: "PhotoRedactor",
+    style: "Style",
+    threads: int,
+    animation: Callable[[Path, Path], None],
+) -> None:
+    from facetrail.core.workers import WorkerCrashError, Workers
     from facetrail.media import animations
     from facetrail.media.folders import find_files, is_picture
     from facetrail.media.photos import is_animation
     from facetrail.redaction.photos import FORMATS
 
-    if not source.is_dir():
-        photo(source, out)
-        print(f"Wrote {out}. Look at it {CHECK}")
-        return
     if out.resolve().is_relative_to(source.resolve()):
         raise InputError(f"{out} lies in {source}; choose a folder outside it")
     found = find_files([source], is_picture)
@@ -126,19 +133,31 @@ def _photos(source: Path, out: Path, photo: Write, animation: Write) -> None:
             targets[path] = target.with_name(f"{target.name}.png")
     check_outputs(targets.values(), targets)
 
-    def cover(write: Write, path: Path) -> bool:
+    written = 0
+
+    @contextlib.contextmanager
+    def attempt(path: Path) -> Iterator[None]:
+        nonlocal written
         make_folder(targets[path].parent)
         try:
-            write(path, targets[path])
+            yield
+            written += 1
         except (InputError, SourceError) as error:
             log.warning("Left out: %s", error)
-            return False
-        return True
+        except WorkerCrashError as error:
+            log.warning("Left out: %s: %s", path, error)
 
-    with progress_bar() as progress:
-        stills = [path for path in targets if path not in moving]
-        written = sum(cover(photo, p) for p in progress.track(stills, description="Covering faces"))
-    written += sum(cover(animation, path) for path in sorted(moving))
+    # Workers write no file, so that ending them leaves none behind.
+    stills = [pair for pair in targets.items() if pair[0] not in moving]
+    work = functools.partial(redactor.encoded, style=style)
+    with Workers(work, threads) as workers, progress_bar() as progress:
+        jobs = workers.jobs(stills)
+        for job in progress.track(jobs, len(stills), description="Covering faces"):
+            with attempt(job.item[0]), replacing(job.item[1]) as scratch:
+                scratch.write_bytes(job.result())
+    for path in sorted(moving):
+        with attempt(path):
+            animation(path, targets[path])
     print(f"Wrote {written} of {len(targets)} photos to {out}. Look at each {CHECK}")
     if written < len(targets):
         raise FacetrailError(f"{len(targets) - written} of the photos could not be read")
@@ -158,13 +177,13 @@ def _video(
     from facetrail import VideoFile
     from facetrail.core.decisions import Verb
     from facetrail.detection.merging import MAX_FACES
+    from facetrail.detection.thorough import thorough_detector
     from facetrail.library.repository import saved_decisions
     from facetrail.library.videos import timeline
     from facetrail.media.outputs import check_suffix
     from facetrail.recognition.identifier import Identifier
-    from facetrail.redaction import Redaction, survey_once, write_video
+    from facetrail.redaction import Redaction, survey, write_video
     from facetrail.redaction.plan import OUTPUTS
-    from facetrail.redaction.surveying import thorough_detector
 
     with VideoFile(path, threads) as video, progress_bar() as progress:
         thorough_detector(models)  # these three refuse before the long passes, not after them
@@ -172,30 +191,29 @@ def _video(
         make_folder(out.parent)
         task = progress.add_task("Telling people apart", total=video.duration)
 
-        def watch(frame: "Frame") -> None:
-            progress.update(task, completed=frame.time)
+        def reach(seconds: float) -> None:
+            progress.update(task, completed=seconds)
 
         people = None
         if gallery and (choice or saved_decisions(gallery, path)):
-            people = timeline(path, models, gallery, watch=lambda result: watch(result.frame))
+            people = timeline(path, models, gallery, threads=threads, progress=reach)
             if choice:
                 choice.chosen(people)  # refuses an id that the video lacks
             if choice and not choice.only:  # a saved Hide gives way to --keep
                 edits = tuple(each for each in people.decisions if each.verb is not Verb.HIDE)
                 people = replace(people, log=edits)
         progress.reset(task, description="Finding faces")
-        footage = survey_once(
-            video, models, min_face, watch, embed=bool(people), watch_embedding=watch
-        )
-        redaction = Redaction(footage)
+        found = survey(video, models, min_face, embed=bool(people), threads=threads, progress=reach)
         if people:
             judge = Identifier(models, gallery)
-            redaction = Redaction(footage, people, judge, choice, edits_show=not ignore_edits)
+            redaction = Redaction(found, people, judge, choice, edits_show=not ignore_edits)
+        else:
+            redaction = Redaction(found)
         progress.reset(task, description="Covering them")
-        write_video(out, video, redaction, style, threads, watch)
+        write_video(out, video, redaction, style, threads, lambda frame: reach(frame.time))
     if video.problem:
         log.warning("%s", video.problem)
-    if count := footage.crowded.any(axis=1).sum():
+    if count := found.frames["crowded"].any(axis=1).sum():
         log.warning("%d frames show %d faces or more, and are covered whole.", count, MAX_FACES)
     _say_who_shows(path, redaction, choice)
 

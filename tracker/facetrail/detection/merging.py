@@ -13,6 +13,7 @@ SAME_FACE_IOU = 0.35  # two real faces rarely overlap more while both can still 
 VOTING_IOU, VOTING_POWER = 0.6, 8  # cells that overlap this much vote, by this power of their score
 SURE_SCORE = 0.7  # enough to start a track on; hands, ears and patterns seldom score more
 FACE_SCORE = 0.77  # parts the mean scores of faces from false tracks': scripts/fit_face_score.py
+PLAIN_SCORE = 0.85  # of a face that no other crop or turn would show better
 CLEAR_SCORE = 0.88  # non-faces, and faces that are the wrong way up, hardly ever score it
 
 

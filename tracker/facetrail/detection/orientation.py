@@ -7,6 +7,8 @@ ways, both rationed, so that an upright camera pays very little:
 - A *hint*. YuNet gives a turned face a middling score, so such a candidate is tried at other turns.
 - A *probe*. What has changed is searched at one more turn: while no face is in view, or at any time
   if most faces lean, as under a ceiling camera.
+
+A `thorough` search, which must miss nobody, follows hints and probes whoever else is in view.
 """
 
 import itertools
@@ -29,7 +31,14 @@ from facetrail.detection.detector import (
     in_steps,
     slant_cost,
 )
-from facetrail.detection.merging import CLEAR_SCORE, SURE_SCORE, distinct, same_face, surest_first
+from facetrail.detection.merging import (
+    CLEAR_SCORE,
+    PLAIN_SCORE,
+    SURE_SCORE,
+    distinct,
+    same_face,
+    surest_first,
+)
 from facetrail.detection.squeeze import Squeeze
 
 MEMORY = 60  # clear detections; a turn is searched for as long as one of the latest was at it
@@ -49,6 +58,7 @@ SETTLED_PROBE_SHARE = 1 / 50  # the same, once a clear face has been seen
 ASKEW_PROBE_SHARE = 1.0  # the same, where faces are at many angles
 ASKEW = 1 / 3  # of the latest faces; if so many are far from the commonest quarter turn, they are
 LEAN_PAUSES = 0.2, 6.0  # s between probes at the slant of most faces: at first, and if all fail
+THOROUGH_PROBES, THOROUGH_THRIFT = 2, 0.4  # turns at each search, and the share of it each costs
 
 _HINTED_TURNS = 180, 90, 270, 45, 315, 135, 225
 
@@ -56,14 +66,15 @@ _HINTED_TURNS = 180, 90, 270, 45, 315, 135, 225
 class Orientation:
     """One for each video. Every frame goes to `prepare` first."""
 
-    def __init__(self, detector: Detector) -> None:
-        self._detector = detector
+    def __init__(self, detector: Detector, *, thorough: bool = False) -> None:
+        self._detector, self._thorough = detector, thorough
+        self._likely = PLAIN_SCORE if thorough else LIKELY_SCORE  # it tries far more candidates
         self._seen: deque[int] = deque(maxlen=MEMORY)
         """The rolls of the latest clear faces, in steps."""
         self._slants: dict[int, float] = {}
         """When each last found a face that the other turns had missed."""
         self._tried: deque[tuple[Box, Sequence[int]]] = deque(maxlen=TRIED)
-        self._next_probe = _probes()
+        self._next_probe = itertools.chain(() if thorough else TURNS[1:], _probes())
         self._allowance, self._lean_pause = PROBES, LEAN_PAUSES[0]
         self._hinted_at = self._leant_at = self._time = -math.inf
         self._known: Sequence[Box] = ()
@@ -82,7 +93,8 @@ class Orientation:
             settled = usual in self._slants and self._seen.count(usual) > MEMORY / 2
             if usual % 90 and (settled or apart(usual, 0) > ROLL_STEP):
                 slants = [usual, *(slant for slant in slants if slant != usual)]
-        return [0, *(turn for turn in QUARTER_TURNS[1:] if turn in seen), *slants]
+        quarters = [turn for turn in QUARTER_TURNS[1:] if turn in seen]
+        return [0, *quarters, *(slant for slant in slants if slant not in quarters)]
 
     def prepare(self, frame: Frame) -> None:
         """Give the frame the `stretch` that those before it have shown."""
@@ -99,18 +111,21 @@ class Orientation:
         known: Sequence[Box] = (),
         *,
         changed: bool = True,
+        cut: bool = False,
     ) -> list[Detection]:
         """Like `Detector.detect`, for faces any way up.
 
         `known` are the faces that are being followed. Regions that have not `changed` since they
-        were last searched are not probed.
+        were last searched are not probed. After a `cut`, a thorough search probes every turn.
         """
         searched, self._known = self.turns, known
+        self._fresh |= cut and self._thorough
         faces = self._search(frame, regions, min_face, searched)
         if self._squeeze.learn(frame, faces, frame.time):
             faces = self._search(frame, regions := [frame.bounds], min_face, searched)
         stretch = frame.stretch
-        self._follow_hint(frame, faces)
+        if changed or not self._thorough:
+            self._follow_hint(frame, faces)
         self._probe_lean(frame, min_face, faces)
         for turn, thrift in self._due_probes(frame, regions, faces, changed=changed):
             if turn == TURNS[1]:
@@ -137,7 +152,8 @@ class Orientation:
     ) -> list[Detection]:
         for turn in turns:
             found = self._detector.detect(frame, regions, min_face, turn)
-            if turn % 90 and any(f.score >= LIKELY_SCORE and self._is_new(f, faces) for f in found):
+            new = (f.score >= self._likely and self._is_new(f, faces) for f in found)
+            if self._is_on_trial(turn) and any(new):
                 self._slants[turn] = frame.time
             faces = [*faces, *found]
         return distinct(surest_first(faces))
@@ -146,13 +162,17 @@ class Orientation:
         self, frame: Frame, box: Box, roll: float | None, faces: Sequence[Detection]
     ) -> None:
         """Learn from what may be a face that the search, which found `faces`, had the wrong way."""
-        if (face := self._detector.examine(frame, box, roll)) and face.score >= LIKELY_SCORE:
+        if (face := self._detector.examine(frame, box, roll)) and face.score >= self._likely:
             self.note(face)
-            if (turn := in_steps(face.roll)) % 90 and self._is_new(face, faces):
+            if self._is_on_trial(turn := in_steps(face.roll)) and self._is_new(face, faces):
                 self._slants[turn], self._lean_pause = frame.time, LEAN_PAUSES[0]
 
+    def _is_on_trial(self, turn: int) -> bool:
+        """Whether it is searched for as long as it finds new faces, even if none is clear."""
+        return bool(turn if self._thorough else turn % 90)
+
     def _follow_hint(self, frame: Frame, faces: Sequence[Detection]) -> None:
-        if self._seen and frame.time - self._hinted_at < HINT_INTERVAL:
+        if self._seen and frame.time - self._hinted_at < HINT_INTERVAL and not self._thorough:
             return
         for face in faces:
             explained = any(same_face(face.box, box) for box in self._known)
@@ -205,6 +225,11 @@ class Orientation:
     ) -> Iterator[tuple[int, float]]:
         """The turns that the allowance pays for, each with the share of a search it may cost."""
         askew = self._is_askew()
+        if self._thorough:
+            some = itertools.islice(self._next_probe, THOROUGH_PROBES)
+            turns = TURNS[1:] if self._fresh or askew else some
+            yield from ((turn, THOROUGH_THRIFT) for turn in (turns if changed else ()))
+            return
         rate = ASKEW_PROBE_SHARE if askew else SETTLED_PROBE_SHARE if self._seen else PROBE_SHARE
         share = min(1.0, sum(region.area for region in regions) / frame.bounds.area)
         self._allowance = min(PROBES, self._allowance + share * rate)
@@ -231,9 +256,9 @@ class Orientation:
             new = (
                 f for f in found if all(f.score > g.score for g in faces if same_face(f.box, g.box))
             )
-            face = next(new, None)
-            if face and face.score >= SURE_SCORE:
-                self._examine(frame, face.box, turn if turn % 90 else None, faces)
+            for face in itertools.islice(new, None if self._thorough else 1):
+                if face.score >= SURE_SCORE:
+                    self._examine(frame, face.box, turn if turn % 90 else None, faces)
 
     def _probe_stretch(self, frame: Frame, regions: Sequence[Box], min_face: float) -> None:
         """A picture of an odd shape may be so squeezed that no face is found in it as it is."""
@@ -246,8 +271,7 @@ class Orientation:
 
 
 def _probes() -> Iterator[int]:
-    """Every turn once. From then on the quarter turns, at which most cameras hang, come oftener."""
-    yield from TURNS[1:]
+    """After each turn has had one, the quarter turns come oftener: most cameras hang at those."""
     for slant in itertools.cycle(SLANTS):
         yield from (*QUARTER_TURNS[1:], slant)
 

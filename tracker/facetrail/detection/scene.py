@@ -150,18 +150,22 @@ class Scene:
         thumbnail = self._thumbnail(frame)
         change = max(round(CHANGE / frame.levels.gain), FAINT_CHANGE)
         changed = without_specks(differences(thumbnail, self._reference, change))
-        if not cv2.hasNonZero(changed):
-            return ()
-        outlines, _ = cv2.findContours(
-            cv2.dilate(changed, _MARGIN, iterations=2), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
-        )
         x, y = frame.width / thumbnail.shape[1], frame.height / thumbnail.shape[0]
         regions = []
-        for left, top, width, height in map(cv2.boundingRect, outlines):
+        for left, top, width, height in regions_of(changed):
             part = np.s_[top : top + height, left : left + width]
             self._reference[part] = thumbnail[part]
             regions.append(Box(left * x, top * y, width * x, height * y))
         return tuple(regions)
+
+
+def regions_of(changed: Image) -> list[Sequence[int]]:
+    """The boxes around a thumbnail's changes, with room for a face on each side."""
+    if not cv2.hasNonZero(changed):
+        return []
+    grown = cv2.dilate(changed, _MARGIN, iterations=2)
+    outlines, _ = cv2.findContours(grown, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    return [cv2.boundingRect(each) for each in outlines]
 
 
 def _with_faces(region: Box, faces: Sequence[Box], frame: Frame) -> Box:

@@ -24,6 +24,8 @@ from facetrail_models.arrays import Floats, Image
 
 FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}
 TICK = Fraction(1, 90_000)  # s; MPEG's clock, in which all common frame rates are nearly exact
+# At a low CRF this takes 40% less time than veryfast, for the same PSNR and 12% more bytes.
+QUICK = {"preset": "superfast", "x264-params": "mbtree=1:rc-lookahead=10"}
 RGB, BT601 = 0, 6  # FFmpeg's AVColorSpace; it converts RGB by BT.601, but leaves the tag
 
 
@@ -46,6 +48,7 @@ class VideoWriter:
         palette: Palette = colour_of,
         crf: int = 20,
         deep: bool = False,
+        quick: bool = False,
     ) -> None:
         path = Path(path)
         check_suffix(path, FORMATS)
@@ -62,6 +65,7 @@ class VideoWriter:
                 if kind != "matroska":
                     self._stream.codec_context.codec_tag = "hvc1"  # Apple's players take no other
             else:
+                options |= QUICK if quick else {}
                 self._stream = self._container.add_stream("libx264", rate, options)
             self._stream.time_base = self._stream.codec_context.time_base = TICK
             self._stream.thread_count, self._stream.thread_type = threads, "FRAME"

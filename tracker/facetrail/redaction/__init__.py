@@ -5,22 +5,21 @@ the video's timeline, the user's `Choice` and their edits. `painting` draws the 
 """
 
 from facetrail.redaction.choice import Choice
-from facetrail.redaction.covers import Cover, Footage
+from facetrail.redaction.covers import Cover, DetectedFaces
+from facetrail.redaction.detect import survey
 from facetrail.redaction.painting import Style, covered
 from facetrail.redaction.photos import PhotoRedactor
 from facetrail.redaction.plan import Doubt, Redaction, write_video
-from facetrail.redaction.surveying import survey, survey_once
 
 __all__ = [
     "Choice",
     "Cover",
+    "DetectedFaces",
     "Doubt",
-    "Footage",
     "PhotoRedactor",
     "Redaction",
     "Style",
     "covered",
     "survey",
-    "survey_once",
     "write_video",
 ]

@@ -8,7 +8,7 @@ picture's edge, a black bar or a door.
 import functools
 import math
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
 from facetrail.core.picture import resize
 from facetrail.detection.merging import same_face
-from facetrail.redaction.covers import GUESSED, Path, Sample
+from facetrail.redaction.tracks import GUESSED, OBSERVATION, Observation, margin
 from facetrail_models.arrays import Image
 
 PICTURE_SIDE = 640  # px; recent frames are kept at this size
@@ -44,57 +44,75 @@ _STRIPS = (
 )
 
 
-class _Picture(NamedTuple):
+class _Thumbnail(NamedTuple):
     frame: int
     """Counted from 0."""
     time: float
     luma: Image
     bounds: Box
-    faces: Mapping[Path, Sample]
+    faces: Mapping[int, Observation]
     """Those that were detected well."""
-    tracks: Mapping[Path, Sample]
+    tracks: Mapping[int, Observation] | None
+    """None if the frame was not searched."""
 
 
 class Entrances:
-    """Give it every frame in order. It adds what it has followed to the paths."""
+    """Give it every frame in order. It adds what it has followed to the tracks."""
 
-    def __init__(self) -> None:
-        self._recent = deque[_Picture](maxlen=MOST_FRAMES)
-        self._entered = deque[tuple[Path, _Picture]]()
-        self._leaving: dict[Path, _Follower] = {}
+    def __init__(self, tracks: dict[int, bytearray]) -> None:
+        """Each has an `OBSERVATION` for each frame so far."""
+        self._tracks = tracks
+        self._recent = deque[_Thumbnail](maxlen=MOST_FRAMES)
+        self._entered = deque[tuple[int, _Thumbnail]]()
+        self._leaving: dict[int, _Passage] = {}
 
-    def add(self, index: int, frame: Frame, faces: Mapping[Path, Sample], *, cut: bool) -> None:
+    @property
+    def is_following(self) -> bool:
+        return bool(self._leaving)
+
+    def add(
+        self, index: int, frame: Frame, faces: Mapping[int, Observation] | None, *, cut: bool
+    ) -> None:
         if cut:
             self.finish()
         zoom = min(PICTURE_SIDE / max(frame.width, frame.height), 1)
         size = max(round(frame.width * zoom), 1), max(round(frame.height * zoom), 1)
-        sure = {path: sample for path, sample in faces.items() if sample.is_sure}
-        now = _Picture(
+        sure = {track: seen for track, seen in (faces or {}).items() if seen.is_sure}
+        now = _Thumbnail(
             index, frame.time, resize(frame.luma, size).copy(), frame.bounds, sure, faces
         )
         last = self._recent[-1] if self._recent else now
-        self._leaving |= {p: _Follower(p, last, self._recent) for p in last.faces if p not in sure}
-        for path, follower in list(self._leaving.items()):
-            if not follower.step(now):
-                self._leaving.pop(path).finish()
-        self._entered += [(path, now) for path in sure if path not in last.faces]
+        searched = faces is not None and last.tracks is not None
+        for track in (track for track in last.faces if searched and track not in sure):
+            self._leaving[track] = _Passage(track, last, self._recent, self._is_face)
+        for track, passage in list(self._leaving.items()):
+            if not passage.step(now):
+                self._keep(self._leaving.pop(track))
+        self._entered += [(track, now) for track in sure if searched and track not in last.faces]
         self._recent.append(now)
         self._look_back(now.time - PACE_TIME)
 
     def finish(self) -> None:
         """At the end of a shot."""
         self._look_back(math.inf)
-        for follower in self._leaving.values():
-            follower.finish()
+        for passage in self._leaving.values():
+            self._keep(passage)
         self._leaving.clear()
         self._recent.clear()
 
     def _look_back(self, until: float) -> None:
         while self._entered and self._entered[0][1].time <= until:
-            path, start = self._entered.popleft()
-            follower = _Follower(path, start, reversed(self._recent))
-            all(follower.step(each) for each in reversed(self._recent) if each.frame < start.frame)
-            follower.finish()
+            track, start = self._entered.popleft()
+            passage = _Passage(track, start, reversed(self._recent), self._is_face)
+            all(passage.step(each) for each in reversed(self._recent) if each.frame < start.frame)
+            self._keep(passage)
+
+    def _keep(self, passage: "_Passage") -> None:
+        if passage.is_real:
+            self._tracks[passage.track] += np.array(passage.found, OBSERVATION).tobytes()
+
+    def _is_face(self, track: int) -> bool:
+        return margin(np.frombuffer(bytes(self._tracks[track]), OBSERVATION)) >= 0
 
 
 @dataclass
@@ -106,35 +124,42 @@ class _Side:
     likeness: float = 1.0
 
 
-class _Follower:
+class _Passage:
     """From one detection, forwards or backwards in time. Shifts are in pixels of `SIDE`."""
 
-    def __init__(self, path: Path, start: _Picture, others: Iterable[_Picture]) -> None:
+    def __init__(
+        self,
+        track: int,
+        start: _Thumbnail,
+        others: Iterable[_Thumbnail],
+        is_face: Callable[[int], bool],
+    ) -> None:
         """`others` lead up to the start, from the side on which the face was detected."""
-        self._path, self._start, self._sample = path, start.time, start.faces[path]
-        self._box = self._sample.box.grown(INNER).intersection(start.bounds)
+        self.track, self._start, self._seen = track, start.time, start.faces[track]
+        self._is_face = is_face
+        self._box = self._seen.box.grown(INNER).intersection(start.bounds)
         face = self._cut(start, 0j, SIDE, SIDE)
         parts = [(complex(x, y), face[y : y + h, x : x + w]) for x, y, w, h in _STRIPS]
         self._sides = [_Side(at, pixels, pixels.std()) for at, pixels in parts if pixels.std() > 1]
         self._way = [(0.0, 0j)]
         """The seconds from the start and the shift, for as long as a side has matched."""
         self._pace, self._bounds = 0j, start.bounds
-        self._found: list[Sample] = []
+        self.found: list[Observation] = []
         self._moved = False
         lately = [
-            p for p in others if path in p.faces and 0 < abs(p.time - start.time) <= PACE_TIME
+            p for p in others if track in p.faces and 0 < abs(p.time - start.time) <= PACE_TIME
         ]
-        boxes = [each.faces[path].box for each in lately]
-        self._whole = functools.reduce(Box.union, boxes, self._sample.box)
+        boxes = [each.faces[track].box for each in lately]
+        self._whole = functools.reduce(Box.union, boxes, self._seen.box)
         if lately:
-            way = np.subtract(boxes[0].centre, self._sample.box.centre) * SIDE / self._box[2:]
+            way = np.subtract(boxes[0].centre, self._seen.box.centre) * SIDE / self._box[2:]
             self._way.insert(0, (-abs(lately[0].time - start.time), complex(*way)))
             self._pace = self._way[0][1] / self._way[0][0]
 
-    def step(self, picture: _Picture) -> bool:
+    def step(self, picture: _Thumbnail) -> bool:
         """Whether the face may still show."""
         seconds = abs(picture.time - self._start)
-        if self._path in picture.faces or seconds > (LONGEST if self._is_real else STANDING):
+        if self.track in picture.faces or seconds > (LONGEST if self.is_real else STANDING):
             return False
         self._sides = [side for side in self._sides if self._find(side, picture)]
         if any(abs(side.shift) >= MOVED for side in self._sides):
@@ -143,27 +168,25 @@ class _Follower:
         if self._sides:
             shifts = [max(self._sides, key=lambda side: side.likeness).shift]
             # A thin side can slip, so the cover leaves the picture no faster than the face did.
-            if self._sample.at_edge and self._inside(self._pace * STANDING) < self._inside(0j):
+            if self._seen.at_edge and self._inside(self._pace * STANDING) < self._inside(0j):
                 shifts.append(self._pace * seconds * HASTE)
             self._way.append((seconds, max(shifts, key=self._inside)))
         elif not self._runs_out(seconds):
             return False
-        sample = self._at(picture.frame, self._shift(seconds))
+        seen = self._at(picture.frame, self._shift(seconds))
         others = (
-            path for path, other in picture.tracks.items() if same_face(sample.box, other.box)
+            track
+            for track, other in (picture.tracks or {}).items()
+            if same_face(seen.box, other.box)
         )
-        if any(path is not self._path and path.margin >= 0 for path in others):
+        if any(track != self.track and self._is_face(track) for track in others):
             return False  # that one's cover takes over
-        self._found.append(sample)
+        self.found.append(seen)
         return True
 
-    def finish(self) -> None:
-        for sample in self._found if self._is_real else ():
-            self._path.add(sample)
-
     @property
-    def _is_real(self) -> bool:
-        return self._moved or self._sample.at_edge
+    def is_real(self) -> bool:
+        return self._moved or self._seen.at_edge
 
     def _shift(self, seconds: float) -> complex:
         """Past the last match, the face goes on as it lately did."""
@@ -179,7 +202,7 @@ class _Follower:
         if seconds - then > RUN_OUT:
             return False
         before, now = self._inside(there), self._inside(shift)
-        if self._sample.at_edge and now < before - 1:
+        if self._seen.at_edge and now < before - 1:
             return now > SLIVER * self._box.area
         return self._moved and 0 < abs(shift - there) <= STRIP
 
@@ -188,21 +211,21 @@ class _Follower:
 
     def _moved_by(self, shift: complex) -> Box:
         x, y = shift.real * self._box.width / SIDE, shift.imag * self._box.height / SIDE
-        box = self._sample.box
+        box = self._seen.box
         return box._replace(left=box.left + x, top=box.top + y)
 
-    def _at(self, frame: int, shift: complex) -> Sample:
-        start, box = self._sample.box, self._moved_by(shift)
+    def _at(self, frame: int, shift: complex) -> Observation:
+        start, box = self._seen.box, self._moved_by(shift)
         # Along the edge, a side can slip, and the box of half a face is often too short.
-        if self._sample.at_edge and abs(self._pace) < SLOW * SIDE:
+        if self._seen.at_edge and abs(self._pace) < SLOW * SIDE:
             both, (_, _, width, height) = box.union(self._whole), self._bounds
             if min(start.left, width - start.right) < min(start.top, height - start.bottom):
                 box = box._replace(top=both.top, height=both.height)
             else:
                 box = box._replace(left=both.left, width=both.width)
-        return Sample(frame, *box, self._sample.roll, GUESSED, *self._sample[7:])
+        return self._seen._replace(frame=frame, box=box, score=GUESSED, carried=True)
 
-    def _find(self, side: _Side, picture: _Picture) -> bool:
+    def _find(self, side: _Side, picture: _Thumbnail) -> bool:
         rows, columns = side.pixels.shape
         corner = side.corner + side.shift - complex(REACH, REACH)
         around = self._cut(picture, corner, columns + 2 * REACH, rows + 2 * REACH)
@@ -215,8 +238,8 @@ class _Follower:
         inside = picture.bounds.contains(left + middle.real * width, top + middle.imag * height)
         return bool(inside and side.likeness >= ALIKE and contrast >= CONTRAST * side.contrast)
 
-    def _cut(self, picture: _Picture, corner: complex, width: int, height: int) -> Image:
-        """Sampled at twice the size and averaged, since a large face would alias."""
+    def _cut(self, picture: _Thumbnail, corner: complex, width: int, height: int) -> Image:
+        """Observationd at twice the size and averaged, since a large face would alias."""
         zoom, fine = picture.luma.shape[1] / picture.bounds.width, 2
         left, top, across, down = (value * zoom for value in self._box)
         x, y = across / SIDE / fine, down / SIDE / fine

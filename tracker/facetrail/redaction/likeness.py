@@ -1,4 +1,4 @@
-"""Checks the faces that would stay visible against the survey's own views of them.
+"""Checks the faces that would stay visible against views of them from the thorough search.
 
 A timeline gives each box to one person, and takes two faces at once for two people. A dissolve
 shows two people in one box, and a mirror one person in two.
@@ -9,25 +9,31 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from facetrail.core.errors import InputError
-from facetrail.core.geometry import iou_matrix
-from facetrail.recognition.fusion import CNN, Embedding
+from facetrail.core.faces import FaceView
+from facetrail.core.frame import Frame
+from facetrail.core.geometry import Box, iou_matrix
+from facetrail.detection.thorough import thorough_detector
+from facetrail.recognition.fusion import CNN, Embedding, FusedEmbedder
 from facetrail.recognition.identifier import Identifier
 from facetrail.recognition.template import Template
 from facetrail.redaction.choice import CLEAR_MATCH, SEEN_WELL, UNLIKE_LOG_RATIO, Choice
-from facetrail.redaction.covers import Footage
-from facetrail.redaction.surroundings import colour_difference
+from facetrail.redaction.covers import DetectedFaces
+from facetrail.redaction.tracks import Mask
+from facetrail.timelines.analysis import Rows
 from facetrail.timelines.decisions import Indices
 from facetrail.timelines.subjects import Subject
 from facetrail_models.arrays import Floats
+from facetrail_models.sets import ModelSet
 
 SAME_TIME = 0.5  # s; each face has some views within this of another's
 POOLED = 3  # views in a row that are judged together, since one alone can be far off
 FAIR_VIEW = 0.5  # the quality below which a face is often unlike its own better views
-OTHER_COLOURS = 0.3  # `colour_difference`; a turn of the head changes hair and clothes by less
+OTHER_COLOURS = 0.3  # mean difference in ln; a turn of the head changes hair and clothes by less
 LONGEST = 2.0  # s of a dissolve; views that are further apart are not of the same one
 RECENT = 20  # groups of views: about ten seconds
 MISSING = 0.8  # s for which a detector may find neither face in the midst of a dissolve
@@ -35,40 +41,62 @@ NEARBY = 3.0  # s on each side of a change of face in which the two faces are co
 SAME_PLACE = 0.1  # IoU
 SAME_FACE = -UNLIKE_LOG_RATIO  # from this ratio on, nothing has changed but the timeline's id
 EASING = 0.25  # of a dissolve's fitted length; embeddings hardly show its first and last part
+CELLS = 4  # across and down the grid of colours around a face
 
-Mask = NDArray[np.bool_]
+
+class FaceSampler:
+    """Takes a view of a face: its embedding, and a grid of colours from its hair to its chest."""
+
+    def __init__(self, models: ModelSet) -> None:
+        self._detector, self._embedder = thorough_detector(models), FusedEmbedder(models)
+        values = "values", "<f2", self._embedder.length
+        self.none = np.empty(0, [("colours", "u1", (CELLS, CELLS, 3)), values])
+
+    def view(self, frame: Frame, observation: np.void) -> Rows:
+        """Its values are NaN if a close look finds no face."""
+        box = Box(*observation["box"].tolist())
+        (x, y), side = box.centre, box.height
+        bust = frame.bgr(frame.snap(Box(x - side, y - 0.9 * side, 2 * side, 2.9 * side)), (24, 24))
+        colours = cv2.resize(bust, (CELLS, CELLS), interpolation=cv2.INTER_AREA)
+        face = self._detector.examine(frame, box, float(observation["roll"]))
+        values = self._embedder.embed(FaceView.of(frame, face)).values if face else np.nan
+        return np.array([(colours, values)], self.none.dtype)
 
 
-class Views:
-    """A view is a place in `Footage.embeddings`. Masks and `ids` are of `Footage.rows`."""
+class Likeness:
+    """A view is counted in order of time. Masks and `ids` are of `DetectedFaces.rows`."""
 
-    def __init__(self, footage: Footage, identifier: Identifier, ids: Indices) -> None:
-        self._footage, self._identifier, self._ids = footage, identifier, ids
-        if len(footage.embeddings) != len(footage.embedded):
-            raise InputError("this survey has no embeddings, which it takes to tell people apart")
-        self._rows, self._at = footage.rows, footage.embedded
-        self._times = np.ascontiguousarray(footage.surroundings["time"])
-        self._step = np.median(np.diff(footage.times)) if len(footage.times) > 1 else 0.0
-        self._shots = footage.cuts.searchsorted(footage.rows["time"], "right")
+    def __init__(self, detected: DetectedFaces, identifier: Identifier, ids: Indices) -> None:
+        if detected.views is None:
+            raise InputError("to tell people apart, survey the video with embed=True")
+        self._identifier, self._ids, self._rows = identifier, ids, detected.rows
+        (at,) = np.nonzero(self._rows["view"] >= 0)
+        at = at[np.isfinite(detected.views["values"][self._rows["view"][at], 0])]
+        self._at = at = at[np.argsort(self._rows["time"][at], kind="stable")]
+        self._views, self._times = detected.views[self._rows["view"][at]], self._rows["time"][at]
+        self._step = np.median(np.diff(detected.times)) if len(detected.times) > 1 else 0.0
+        self._shots = detected.shots[self._rows["number"] - 1]
 
     def doubles(self, choice: Choice, chosen: Sequence[Subject], candidates: Mask) -> Mask:
         """The candidates that clearly match one of the chosen, each in all its run."""
-        paths, ids, at = self._rows["path"], self._ids, self._at
+        tracklets, ids, at = self._rows["tracklet"], self._ids, self._at
         theirs = np.isin(ids, [each.id for each in chosen])
         known = [each.template for each in chosen if each.template]
-        found = np.zeros(len(paths), bool)
-        for rows in _runs(candidates, paths, ids):
+        found = np.zeros(len(tracklets), bool)
+        for rows in _runs(candidates, tracklets, ids):
             if len(views := self._views_in(rows)):
                 # A mirror shows what the face itself does at that time, pose and all.
                 then = self._during(rows, SAME_TIME)
                 then = then[theirs[at[then]]]
-                own = [self._pooled(then[paths[at[then]] == p]) for p in set(paths[at[then]])]
+                own = [
+                    self._pooled(then[tracklets[at[then]] == p]) for p in set(tracklets[at[then]])
+                ]
                 found[rows] = choice.matches(self._pooled(views), known + own, self._identifier)
         return found
 
     def blends(self, shown: Mask, covered: Mask, subjects: Mapping[int, Subject]) -> Mask:
         """The shown rows in which another face has taken the place, or has begun to."""
-        found, paths = np.zeros(len(shown), bool), self._rows["path"]
+        found, tracklets = np.zeros(len(shown), bool), self._rows["tracklet"]
         for id in np.unique(self._ids[shown]).tolist():
             rows = np.flatnonzero(shown & (self._ids == id))
             rows = rows[np.argsort(self._rows["time"][rows], kind="stable")]
@@ -76,7 +104,7 @@ class Views:
             for stay in np.split(rows, np.flatnonzero(breaks) + 1):
                 found[self._strangers(stay, subjects[id])] = True
         shown, covered = shown & ~found, covered | found
-        for rows in _runs(shown, paths, self._shots):
+        for rows in _runs(shown, tracklets, self._shots):
             for towards_end in rows, rows[::-1]:
                 found[self._blended(towards_end, covered)] = True
         return found
@@ -127,14 +155,11 @@ class Views:
         after = after[iou_matrix(self._rows["box"][at[after]], last["box"])[:, 0] > SAME_PLACE]
         if not len(after) or not len(own) or abs(times[after[0]] - last["time"]) > MISSING:
             return rows[:0]
-        after = after[self._rows["path"][at[after]] == self._rows["path"][at[after[0]]]]
+        after = after[self._rows["tracklet"][at[after]] == self._rows["tracklet"][at[after[0]]]]
         if not self._are_two(own[:POOLED], after[-POOLED:]):  # the purest views of each
             return rows[:0]
         views = np.append(own, after)
-        looks = (
-            self._footage.surroundings["colours"][views],
-            self._footage.embeddings[views][:, CNN],
-        )
+        looks = self._views["colours"][views], self._views["values"][views][:, CNN]
         start, end = _ramp(forwards * times[views], *looks)
         eased = start - EASING * max(end - start - self._step, 0)  # from frame to frame is no blend
         return rows.compress(forwards * self._rows["time"][rows] > eased + 1e-6)
@@ -151,8 +176,9 @@ class Views:
         return bool(ratio <= (0 if two_ids or _seen_well(one, other) else UNLIKE_LOG_RATIO / 2))
 
     def _colours_differ(self, views: Indices, others: Indices) -> bool:
-        colours = (np.median(self._footage.surroundings["colours"][v], 0) for v in (views, others))
-        return bool(colour_difference(*colours) > OTHER_COLOURS)
+        # Darker levels than those added are noise.
+        one, other = (np.median(self._views["colours"][each], 0) + 16 for each in (views, others))
+        return bool(abs(np.log(one / other)).mean() > OTHER_COLOURS)
 
     def _views_in(self, rows: Indices) -> Indices:
         views = self._during(rows, 0.0)
@@ -164,7 +190,7 @@ class Views:
         return np.arange(self._times.searchsorted(start), self._times.searchsorted(end, "right"))
 
     def _embeddings(self, views: Indices) -> list[Embedding]:
-        return list(map(Embedding, self._footage.embeddings[views].astype(np.float32)))
+        return list(map(Embedding, self._views["values"][views].astype(np.float32)))
 
     def _pooled(self, views: Indices) -> Template:
         return functools.reduce(Template.merged, map(Template.of, self._embeddings(views)))

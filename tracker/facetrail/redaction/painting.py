@@ -37,7 +37,10 @@ TILE_CONTRAST = 0.1  # of the way from hair to skin; one fixed pattern, the same
 COLOURLESS = 1.5  # levels of mean chroma, below which covers fade to grey with the picture
 SAMPLING = 8  # px between the samples that this is measured on
 
-_PATTERN = np.random.default_rng(0).uniform(-TILE_CONTRAST, TILE_CONTRAST, (TILES, TILES))
+_PATTERN = (
+    np.random.default_rng(0).uniform(-TILE_CONTRAST, TILE_CONTRAST, (TILES, TILES)).astype("f4")
+)
+_GRAINS = GRAIN * np.random.default_rng(0).standard_normal(1 << 18, np.float32)
 
 
 def covered_planes(planes: Sequence[Image], covers: Sequence[Cover], style: Style) -> list[Image]:
@@ -93,9 +96,11 @@ def _painted(
     channels = (..., None) if pixels.ndim == 3 else (...,)
     for cover in sorted(covers, key=lambda cover: cover.width * cover.height):
         part, x, y = _part(result, cover, 1 + feather)
-        edge = ((1 + feather - np.hypot(*_in_radii(cover, x, y))) / feather).clip(0, 1)[channels]
-        shade = _shade(cover, x, y, style) + _grain(cover, edge.shape[:2])
-        fill = hair + (skin - hair) * shade[channels]
+        edge = ((1 + feather - _radii(cover, x, y)) / feather).clip(0, 1)[channels]
+        fill = hair
+        if style is not Style.SOLID:
+            shade = _shade(cover, x, y, style) + _grain(cover, edge.shape[:2])
+            fill = hair + (skin - hair) * shade[channels]
         part[...] = np.rint(fill * edge + part * (1 - edge))
     return result
 
@@ -108,14 +113,14 @@ def _shade(cover: Cover, x: Floats, y: Floats, style: Style) -> Floats:
         mottle = _PATTERN[rows.astype(int) % TILES, columns.astype(int) % TILES]
         x, y = (columns + 0.5) * side, (rows + 0.5) * side
         return np.asarray(_shade(cover, x, y, Style.BLUR) + mottle)
-    across, down = _in_radii(cover, x, y)
-    distance = np.hypot(across / FACE_RADII[0], (down - FACE_DROP) / FACE_RADII[1])
+    distance = _radii(cover, x, y, FACE_RADII, FACE_DROP)
     return np.asarray(0.5 - 0.5 * np.tanh((distance - 1) / (2 * SOFTNESS)))
 
 
 def _grain(cover: Cover, shape: tuple[int, ...]) -> Floats:
     """New wherever the cover has moved, and the same in each run."""
-    return GRAIN * np.random.default_rng(abs(hash(cover))).standard_normal(shape, np.float32)
+    count = math.prod(shape)
+    return np.resize(_GRAINS[hash(cover) % (len(_GRAINS) // 2) :][:count], shape)
 
 
 def _part(pixels: Image, cover: Cover, reach: float) -> tuple[Image, Floats, Floats]:
@@ -130,8 +135,11 @@ def _part(pixels: Image, cover: Cover, reach: float) -> tuple[Image, Floats, Flo
     return pixels[top:bottom, left:right], x, y
 
 
-def _in_radii(cover: Cover, x: Floats, y: Floats) -> tuple[Floats, Floats]:
-    """Offsets from its centre, across and down the head."""
+def _radii(
+    cover: Cover, x: Floats, y: Floats, size: tuple[float, float] = (1, 1), drop: float = 0.0
+) -> Floats:
+    """How far out offsets from its centre lie, in an oval of this size that is so far lower."""
     cos, sin = math.cos(math.radians(cover.roll)), math.sin(math.radians(cover.roll))
-    a, b = cover.width / 2, cover.height / 2
-    return x * (cos / a) + y * (sin / a), y * (cos / b) - x * (sin / b)
+    a, b = size[0] * cover.width / 2, size[1] * cover.height / 2
+    across, down = x * (cos / a) + y * (sin / a), (y * (cos / b) - drop / size[1]) - x * (sin / b)
+    return np.asarray(np.sqrt(across * across + down * down))

@@ -1,5 +1,6 @@
 """Hides the faces in photos, and writes them with nothing but their pixels and colour profile."""
 
+import io
 from pathlib import Path
 
 import cv2
@@ -11,15 +12,15 @@ from facetrail.core.picture import Photo
 from facetrail.detection.cnn import LEAST_FACE
 from facetrail.detection.detector import TURNS
 from facetrail.detection.merging import same_face, surest_first
-from facetrail.detection.thorough import detect_all, turns_in
+from facetrail.detection.thorough import detect_all, thorough_detector, turns_in
 from facetrail.media.outputs import check_suffix, replacing
 from facetrail.media.photos import opened_photo, read_photo
 from facetrail.recognition.identifier import Identifier
+from facetrail.recognition.loading import PhotoSource
 from facetrail.recognition.template import Template
 from facetrail.redaction.choice import Choice
 from facetrail.redaction.covers import Cover
 from facetrail.redaction.painting import Style, covered_pixels
-from facetrail.redaction.surveying import thorough_detector
 from facetrail_models.sets import ModelSet
 
 FORMATS = {
@@ -42,18 +43,24 @@ SECOND_SCORE = 0.5  # in a closer look, which a face that falls short of that st
 
 
 class PhotoRedactor:
-    """Make one for any number of photos. Without an `identifier`, every face is hidden."""
+    """Make one for any number of photos. Without a `choice`, every face is hidden."""
 
     def __init__(
         self,
         models: ModelSet,
-        identifier: Identifier | None = None,
+        gallery: PhotoSource | None = None,
         choice: Choice | None = None,
         min_face: float | None = None,
     ) -> None:
         self._detector = thorough_detector(models, min(NEEDED))
-        self._identifier, self._choice, self._min_face = identifier, choice or Choice(), min_face
+        self._made_of = models, gallery, choice, min_face
+        self._choice, self._min_face = choice or Choice(), min_face
         self._choice.check_for_photos()
+        self._identifier = Identifier(models, gallery) if choice else None
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """With a `GalleryCopy`, it can be sent to workers."""
+        return PhotoRedactor, self._made_of
 
     def covers(self, photo: Photo) -> list[Cover]:
         detector = self._detector
@@ -75,8 +82,14 @@ class PhotoRedactor:
             faces = [face for face, stays in zip(faces, shown, strict=True) if not stays]
         return [self._cover(photo, face) for face in faces]
 
-    def write(self, source: Path, out: Path, style: Style = Style.BLUR) -> int:
-        """Returns the number of covers."""
+    def write(self, source: Path, out: Path, style: Style = Style.BLUR) -> None:
+        content = self.encoded((source, out), style)
+        with replacing(out) as scratch:
+            scratch.write_bytes(content)
+
+    def encoded(self, files: tuple[Path, Path], style: Style) -> bytes:
+        """The covered photo of the first file, in the format that the second's name asks for."""
+        source, out = files
         check_suffix(out, FORMATS)
         photo = read_photo(source)
         covers = self.covers(photo)
@@ -92,11 +105,9 @@ class PhotoRedactor:
                 pixels[faint, :3] = weights @ pixels[faint, :3] / max(weights.sum(), 1)
         pixels = covered_pixels(pixels, covers, style)
         pixels[..., :3] = pixels[..., 2::-1]
-        with replacing(out) as scratch:
-            Image.fromarray(pixels).save(
-                scratch, kind, icc_profile=profile, **OPTIONS.get(kind, {})
-            )
-        return len(covers)
+        file = io.BytesIO()
+        Image.fromarray(pixels).save(file, kind, icc_profile=profile, **OPTIONS.get(kind, {}))
+        return file.getvalue()
 
     def _is_face(self, photo: Photo, face: Detection) -> bool:
         if face.score >= np.interp(face.box.size, SIZES, NEEDED):

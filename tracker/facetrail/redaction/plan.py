@@ -17,9 +17,10 @@ from facetrail.media.files import VideoFile
 from facetrail.media.outputs import check_suffix
 from facetrail.recognition.identifier import Identifier
 from facetrail.redaction.choice import Choice
-from facetrail.redaction.covers import DOUBT, Cover, Footage
-from facetrail.redaction.likeness import Mask, Views
+from facetrail.redaction.covers import DOUBT, Cover, DetectedFaces
+from facetrail.redaction.likeness import Likeness
 from facetrail.redaction.painting import Style, covered, covered_planes
+from facetrail.redaction.tracks import Mask
 from facetrail.timelines.analysis import BOX, FRAME, Analysis, Rows
 from facetrail.timelines.decisions import SAME_TIME, Decision, Indices, hits
 from facetrail.timelines.timeline import Timeline
@@ -52,15 +53,15 @@ class Redaction:
 
     def __init__(
         self,
-        footage: Footage,
+        detected: DetectedFaces,
         timeline: Timeline = _NOBODY,
         identifier: Identifier | None = None,
         choice: Choice | None = None,
         *,
         edits_show: bool = True,
     ) -> None:
-        self.footage, self.timeline, self._choice = footage, timeline, choice or Choice()
-        self._rows = rows = footage.rows
+        self.detected, self.timeline, self._choice = detected, timeline, choice or Choice()
+        self._rows = rows = detected.rows
         self._chosen = self._choice.chosen(timeline)
         self._by_time = np.argsort(rows["time"], kind="stable")
         self._sorted = rows[self._by_time]
@@ -71,7 +72,7 @@ class Redaction:
         self._pieces = np.cumsum(np.append(0, changes))[: len(rows)]
         self.shown = self._choice.shown(timeline, identifier) if identifier else set[int]()
         """The ids that the choice leaves visible, before any edit."""
-        self._views = Views(footage, identifier, self._ids) if identifier else None
+        self._likeness = Likeness(detected, identifier, self._ids) if identifier else None
         obeyed = Verb.HIDE, *(SHOWING if edits_show and self._choice == Choice() else ())
         self._edits = [edit for edit in timeline.decisions if edit.verb in obeyed]
         self._hidden = self._decide(self._edits)
@@ -82,7 +83,7 @@ class Redaction:
     def covers_at(self, time: float) -> list[Cover]:
         """Of the frame that is on screen at this time."""
         number, time = self._frame_at(time)
-        if (size := self.footage.crowded[number - 1 : number]).any():
+        if (size := self.detected.frames["crowded"][number - 1 : number]).any():
             return [Cover.over(Box(0, 0, *size[0].tolist()))]
         rows = self._by_time[_at(self._times, time)]
         found = self._rows["cover"][rows[self._hidden[rows]]].tolist()
@@ -100,7 +101,7 @@ class Redaction:
             return []
         rows, ids = self._rows, self._ids
         bare = self._decide([]) & ~self._hidden & rows["seen"]
-        keys, found = np.where(ids > 0, ids, -1 - rows["path"]), []
+        keys, found = np.where(ids > 0, ids, -1 - rows["tracklet"]), []
         for key in set(keys[bare].tolist()):
             times = rows["time"][bare & (keys == key)]
             label = (
@@ -115,8 +116,8 @@ class Redaction:
         for piece in np.split(np.arange(len(rows)), np.flatnonzero(np.diff(self._pieces)) + 1):
             if len(piece) and (reason := self._doubt(piece)):
                 middle = rows[piece[len(piece) // 2]]
-                found.append((middle["path"], reason, middle["time"], middle["box"].tolist()))
-        once = {(path, why): Doubt(float(time), Box(*box), why) for path, why, time, box in found}
+                found.append((middle["tracklet"], reason, middle["time"], middle["box"].tolist()))
+        once = {(which, why): Doubt(float(time), Box(*box), why) for which, why, time, box in found}
         return sorted(once.values(), key=lambda doubt: doubt.time)
 
     def with_person(self, id: int, *, hidden: bool) -> Timeline:
@@ -138,8 +139,9 @@ class Redaction:
         if not there:
             raise InputError("there is no cover at that point")
         row = min(there)[1]
-        # A path that is someone's face in another stretch keeps its cover there.
-        same = (self._rows["path"] == self._rows["path"][row]) & (self._ids == self._ids[row])
+        # A tracklet that is someone's face in another stretch keeps its cover there.
+        tracklets = self._rows["tracklet"]
+        same = (tracklets == tracklets[row]) & (self._ids == self._ids[row])
         return self.timeline.decided(Verb.UNCOVER, _anchors(self._rows[same]))
 
     def with_cover(self, frames: Iterable[Frame], box: Box) -> Timeline:
@@ -149,8 +151,8 @@ class Redaction:
         return self.timeline.decided(Verb.COVER, np.array(list(_followed(frames, box)), BOX))
 
     def _frame_at(self, time: float) -> tuple[int, float]:
-        number = max(int(self.footage.times.searchsorted(time + SAME_TIME)), 1)
-        return number, float(self.footage.times[number - 1]) if len(self.footage.times) else time
+        number = max(int(self.detected.times.searchsorted(time + SAME_TIME)), 1)
+        return number, float(self.detected.times[number - 1]) if len(self.detected.times) else time
 
     def _under(self, anchors: Rows) -> Indices:
         return self._by_time[hits(anchors, self._sorted)]
@@ -177,14 +179,14 @@ class Redaction:
             hidden &= (ids != 0) | ~np.all(beside, axis=0) | np.any(touching, axis=0)
         for subject in chosen if self._choice.only else ():
             # What the tracker took for the chosen face is hidden, however unlike it looks.
-            own = np.isin(rows["path"], rows["path"][ids == subject.id])
+            own = np.isin(rows["tracklet"], rows["tracklet"][ids == subject.id])
             apart = [s.id for s in self.timeline.subjects if s.name and s.id != subject.id]
             hidden |= own & ~np.isin(ids, apart)
-        faces = self.footage.margins[rows["path"]] >= 0
-        faces |= np.isin(rows["path"], rows["path"][ids != 0])
-        if self._views and self._choice.only:
+        faces = rows["margin"] >= 0
+        faces |= np.isin(rows["tracklet"], rows["tracklet"][ids != 0])
+        if self._likeness and self._choice.only:
             sure = [s.id for s in self.timeline.subjects if s.name and s.id in self.shown]
-            hidden |= self._views.doubles(self._choice, chosen, ~hidden & ~np.isin(ids, sure))
+            hidden |= self._likeness.doubles(self._choice, chosen, ~hidden & ~np.isin(ids, sure))
         for edit in edits:
             under = np.zeros(len(rows), bool)
             under[self._under(edit.anchors)] = True
@@ -195,11 +197,11 @@ class Redaction:
             if edit.verb is Verb.UNCOVER:
                 faces[reached] = False
             faces[reached] |= hide
-        if self._views:
+        if self._likeness:
             subjects = {subject.id: subject for subject in self.timeline.subjects}
-            hidden |= self._views.blends(faces & ~hidden & (ids > 0), faces & hidden, subjects)
+            hidden |= self._likeness.blends(faces & ~hidden & (ids > 0), faces & hidden, subjects)
         # A gap, or the way in or out, is covered if the face on either side of it is.
-        before, after = _neighbours(rows["seen"], rows["path"])
+        before, after = _neighbours(rows["seen"], rows["tracklet"])
         hidden = hidden[before] & (before >= 0) | hidden[after] & (after >= 0)
         return np.asarray(faces & hidden)
 
@@ -211,7 +213,7 @@ class Redaction:
 
     def _doubt(self, piece: Indices) -> str | None:
         rows, hidden = self._rows[piece], self._hidden[piece[0]]
-        margin = self.footage.margins[rows["path"][0]]
+        margin = rows["margin"][0]
         if not rows["seen"][0]:
             lost = hidden and rows["time"][-1] - rows["time"][0] > LONG_GAP
             return "the face was lost here, and its cover is a guess" if lost else None
@@ -220,7 +222,7 @@ class Redaction:
         if margin < 0:
             return "this may be a face, and is not covered"
         previous = piece[0] - 1
-        turns = previous >= 0 and self._rows["path"][previous] == rows["path"][0]
+        turns = previous >= 0 and self._rows["tracklet"][previous] == rows["tracklet"][0]
         return (
             "this face is shown again after a cover" if turns and self._hidden[previous] else None
         )
@@ -242,17 +244,17 @@ def write_video(
     with (
         animations.AnimationWriter(out)
         if out.suffix.lower() in animations.FORMATS
-        else writer.VideoWriter(out, source, threads, crf=CRF, deep=deep)
+        else writer.VideoWriter(out, source, threads, crf=CRF, deep=deep, quick=True)
     ) as file:
         # A file that is still being recorded has frames by now that nobody has looked at.
-        for frame, _ in zip(source, redaction.footage.times, strict=False):
+        for frame, _ in zip(source, redaction.detected.times, strict=False):
             covers = redaction.covers_at(frame.time)
             if isinstance(file, writer.VideoWriter):
                 file.write_planes(frame, covered_planes(frame.planes(deep=deep), covers, style))
             else:
                 file.write(covered(frame, covers, style), frame.duration)
             watch(frame)
-        if searched := redaction.footage.packets.tobytes():
+        if searched := redaction.detected.packets:
             now = fingerprints.packet_checksums(source.path)
             if not fingerprints.PacketDigest.of(searched).begins(now):
                 raise SourceError(f"{source.path} has changed since it was searched for faces")

@@ -111,8 +111,12 @@ class Track:
             return waited / URGENT_INTERVAL
         if self.overlap > TOUCHING_IOU:
             return waited / TOUCHING_INTERVAL
-        calm = self.settings.flow and not self.moving and self._hits > SETTLING_HITS
+        calm = self.settings.flow and not self.moving and self.settled
         return waited / (CALM_INTERVAL if calm else REDETECT_INTERVAL)
+
+    @property
+    def settled(self) -> bool:
+        return self._hits > SETTLING_HITS
 
     @property
     def is_thing(self) -> bool:

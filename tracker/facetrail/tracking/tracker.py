@@ -33,7 +33,7 @@ COVERED_IOU = 0.45  # an undetected track that overlaps a detected one this much
 
 
 class Tracker:
-    """Call `update`, or `feed`, for every frame, and then read `tracks`.
+    """Call `update` for every frame, and then read `tracks`.
 
     `zones` says where a new face counts, and `sure_score` which detections may start a track.
     `patience` is `Scene`'s.
@@ -114,26 +114,6 @@ class Tracker:
             )
         self._detect(frame, candidates, hurried=hurried and not leap, leap=leap)
         return plan
-
-    def feed(
-        self, frame: Frame, faces: Sequence[Detection], *, cut: bool, flash: bool = False
-    ) -> None:
-        """Like `update`, from the caller's own detections in all of the frame.
-
-        Every track is visible from its start: it is for the caller to judge which are faces.
-        Through a `flash`, tracks stay as they are.
-        """
-        if flash:
-            for track in self.tracks:
-                track.pause()
-            self._start(frame, [face for face in faces if face.score >= self._sure_score])
-        else:
-            self._follow(frame, cut=cut)
-            self._associate(frame, faces, list(self.tracks))
-        for track in self.tracks:
-            if track.detection:
-                track.state = TrackState.VISIBLE
-                self._measure_roll(frame, track, track.detection)
 
     def _cut_before(self, frame: Frame) -> Cut | None:
         """A well-exposed video is taken to stay so for a while, or up to a cut."""

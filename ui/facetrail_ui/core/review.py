@@ -8,7 +8,7 @@ from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
 from facetrail.identity.recogniser import Recogniser
 from facetrail.media.files import VideoFile
-from facetrail.redaction import Doubt, Footage, Redaction, Style, covered, survey_once, write_video
+from facetrail.redaction import DetectedFaces, Doubt, Redaction, Style, covered, survey, write_video
 from facetrail.timelines.timeline import Timeline
 from facetrail_ui.core.cast import Cast, subject_at
 from facetrail_ui.core.feed import FeedOwner
@@ -32,7 +32,7 @@ class Review:
         """The one that the user has stepped to."""
         self.changed = Signal[()]()
         self._host, self._cast, self._path = host, cast, path
-        self._footage: Footage | None = None
+        self._detected: DetectedFaces | None = None
         self._jobs: list[Job] = []
         self._planning = False
         cast.changed.connect(self._plan)
@@ -56,8 +56,8 @@ class Review:
         self.active = active
         if not active:
             self.stop()
-        elif self._footage is None and (recogniser := self._host.recogniser):
-            self._start("Finding every face", partial(self._survey, recogniser))
+        elif self._detected is None and (recogniser := self._host.recogniser):
+            self._start("Finding every face", partial(self._detect, recogniser))
         self._plan()
         self.changed.emit()
 
@@ -67,7 +67,7 @@ class Review:
 
     def reset(self) -> None:
         """The file has changed, so nothing that was found in it holds."""
-        self._footage = self.redaction = None
+        self._detected = self.redaction = None
         self.switch(False)
 
     def set_style(self, style: Style) -> None:
@@ -122,7 +122,7 @@ class Review:
     def export(self, redaction: Redaction, style: Style, path: Path, job: Job) -> Notice:
         """A job's work."""
         with VideoFile(self._path, self._host.threads) as video:
-            threads, duration = self._host.threads, video.duration
+            threads, duration = self._host.cores, video.duration
             write_video(
                 path, video, redaction, style, threads, lambda f: job.step(f.time, duration)
             )
@@ -137,11 +137,11 @@ class Review:
         self._jobs = [*running, self._host.jobs.start(title, work)]
         self.changed.emit()
 
-    def _survey(self, recogniser: Recogniser, job: Job) -> None:
+    def _detect(self, recogniser: Recogniser, job: Job) -> None:
         """On a job's thread. Without its result there is nothing to review."""
 
         def take() -> None:
-            self._footage = footage
+            self._detected = detected
             self._plan()
 
         def give_up() -> None:
@@ -151,11 +151,14 @@ class Review:
 
         try:
             with VideoFile(self._path, self._host.threads) as video:
-
-                def watch(frame: Frame) -> None:
-                    job.step(frame.time, video.duration)
-
-                footage = survey_once(video, recogniser.models, watch=watch, watch_embedding=watch)
+                progress = partial(job.step, total=video.duration)
+                detected = survey(
+                    video,
+                    recogniser.models,
+                    embed=True,
+                    threads=self._host.cores,
+                    progress=progress,
+                )
         except BaseException:
             self._host.post(give_up)
             raise
@@ -163,20 +166,20 @@ class Review:
 
     def _plan(self) -> None:
         """Have the worker lay the covers over the timeline as it is now."""
-        footage, timeline, recogniser = self._footage, self._cast.timeline, self._host.recogniser
-        if not (self.active and footage and timeline and recogniser) or self._planning:
+        detected, timeline, recogniser = self._detected, self._cast.timeline, self._host.recogniser
+        if not (self.active and detected and timeline and recogniser) or self._planning:
             return
         if self.redaction and self.redaction.timeline is timeline:
             return
 
         def plan() -> tuple[Redaction, frozenset[int], list[Doubt]]:
-            redaction = Redaction(footage, timeline, recogniser.identifier)
+            redaction = Redaction(detected, timeline, recogniser.identifier)
             hidden = (each.id for each in timeline.subjects if redaction.is_hidden(each.id))
             return redaction, frozenset(hidden), redaction.doubts()
 
         def take(planned: tuple[Redaction, frozenset[int], list[Doubt]]) -> None:
             self._planning = False
-            if footage is self._footage:
+            if detected is self._detected:
                 self.redaction, self.hidden, self.doubts = planned
             self._plan()
             self.changed.emit()
