@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from facetrail.core.geometry import iou_matrix
 from facetrail.identity.tracklets import Identity, Position, Tracklet
 from facetrail.recognition.context import similarities
-from facetrail.recognition.fusion import CNN
 from facetrail.recognition.identifier import Identifier
 from facetrail_models.arrays import Floats
 
@@ -62,8 +61,7 @@ class Cues:
         *parts, scene, skin = similarities([each.appearance.context for each in tracklets])
         looks = np.nan_to_num(parts, nan=1.2).mean(axis=0) + 0 * skin
         shot_returns = ~(same_shot | same_shot.T) * np.fmax(scene - 1, 0) * iou_matrix(boxes, boxes)
-        views = self._best_views(tracklets)
-        self._alike = np.array([views, looks, *parts, shot_returns, same_shot], np.float32)
+        self._alike = np.array([looks, *parts, shot_returns, same_shot], np.float32)
         self._averaged = np.array([looks, skin], np.float32)
         terms = motion_terms(tracklets)
         way = np.maximum(np.tensordot(motion, terms, 1) - FAR, 0)
@@ -80,12 +78,12 @@ class Cues:
         owners, grid = np.repeat(np.arange(len(counts)), counts), (order[:, None], order)
 
         ratio, z, margin = self._pooled(identities)
-        views, looks, *parts = _most(self._alike[:, *grid], counts)
+        looks, *parts = _most(self._alike[:, *grid], counts)
         shares = (owners == np.arange(len(counts))[:, None]) * self._weights[order]
         mean_looks, skin = _mean(self._averaged[:, *grid], shares)
 
         # Whoever was on screen with one side is a sure impostor, in this very light and camera.
-        compared = np.array([z, views, looks, mean_looks])
+        compared = np.array([z, looks, mean_looks])
         rivals = np.full_like(compared, np.nan)
         for one in np.flatnonzero(together.any(axis=1)):
             rivals[:, one] = np.fmax.reduce(compared[:, together[one]], axis=1)
@@ -103,7 +101,7 @@ class Cues:
         )
         least, most = (pick(sides[:, None], sides[..., None]) for pick in (np.minimum, np.maximum))
         cues = (
-            *(4 * np.arcsinh(ratio / 4), np.fmax(ratio, 0), z, margin, (z - 3) * least[0], views),
+            *(4 * np.arcsinh(ratio / 4), np.fmax(ratio, 0), z, margin, (z - 3) * least[0]),
             *(looks, mean_looks, *parts, skin, np.isnan(z), np.isnan(parts[2])),
             *(*closest, *other, *np.fmax(closest - compared, 0)),
             impostors.mean() if len(impostors) else np.nan,
@@ -122,17 +120,6 @@ class Cues:
             places = np.array([*known])
             evidence[:, places[:, None], places] = self._identifier.evidence([*known.values()])
         return evidence
-
-    def _best_views(self, tracklets: Sequence[Tracklet]) -> Floats:
-        """The z-score of the two single views that match best."""
-        best = np.full((len(tracklets), len(tracklets)), np.nan, np.float32)
-        if known := {n: s for n, each in enumerate(tracklets) if (s := each.appearance.singles)}:
-            vectors = np.array([each.mean[CNN] for singles in known.values() for each in singles])
-            cosines = _most(vectors @ vectors.T, np.array([*map(len, known.values())]))
-            scale = self._identifier.scorer.calibration
-            z = (np.arctanh(cosines * 0.99) - scale.means[0]) / scale.deviations[0]
-            best[np.ix_([*known], [*known])] = z
-        return best
 
     def _are_neighbours(self, order: NDArray[np.intp], owners: NDArray[np.intp]) -> Mask:
         """Earlier × later. Where a face was says nothing more once it has been seen again."""

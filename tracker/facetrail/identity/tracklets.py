@@ -56,7 +56,7 @@ class Appearance:
     template: Template | None = None
     """None until a view has been embedded."""
     singles: tuple[Template, ...] = ()
-    """Some of the embeddings in it, each alone: a profile matches a profile."""
+    """Some of the embeddings in it, each alone: one may have the pose of a photo."""
     context: Floats | None = None
     """The sum of its `context.context_of`."""
     views: Views = ()
