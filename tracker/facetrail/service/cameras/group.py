@@ -10,6 +10,8 @@ import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from facetrail.cameras.certificates import Certificates
 from facetrail.cameras.idle.decoder import Gate
 from facetrail.cameras.idle.substream import Lookout
@@ -18,12 +20,12 @@ from facetrail.core.frame import Frame
 from facetrail.core.results import FrameResult
 from facetrail.core.settings import Settings
 from facetrail.core.threads import Bell
+from facetrail.identity.linking import by_faces, link
 from facetrail.identity.recogniser import Recogniser
-from facetrail.identity.tracklets import TrackedFrame
+from facetrail.identity.tracklets import SPAN, Identity, TrackedFrame
 from facetrail.media.drawing import annotate
 from facetrail.media.packet_buffer import PacketBuffer
 from facetrail.pipeline.driver import Driver
-from facetrail.recognition.template import Template
 from facetrail.service.cameras.scheduler import Scheduler
 from facetrail.service.cameras.snapshots import SnapshotMaker, to_jpeg
 from facetrail.service.cameras.static_faces import Spot, StaticFaces
@@ -63,7 +65,7 @@ class CameraReport:
     footage: tuple[Snapshot, ...] = ()
     """Its times are on that clock too."""
     stranger: str | None = None
-    """With `stranger` and `spoof`: this camera's first recent visit of the same face."""
+    """With `stranger` and `spoof`: a key that this camera's alerts of one face share."""
 
 
 @dataclass(frozen=True)
@@ -213,7 +215,7 @@ class _RunningCamera:
         self._name, self._recogniser, self._group = name, recogniser, group
         self._packets = PacketBuffer() if self.config.clips else None
         self._filming = SnapshotMaker(name, self._packets, strangers=orders.store_strangers)
-        self._strangers = collections.deque[tuple[str, Template]](maxlen=REMEMBERED_STRANGERS)
+        self._strangers = list[Identity]()
         self._connected = self._ended = self._retired = False
         self._analysed, self._stepped_at = 0, time.monotonic()
         self._inbox: collections.deque[Status | Orders] = collections.deque()
@@ -348,16 +350,15 @@ class _RunningCamera:
             )
 
     def _stranger(self, change: VisitChange, result: TrackedFrame | None) -> str | None:
+        """They are linked as visitors are, so that nothing is kept of their hair and clothes."""
         tracklets = result.tracklets if result else ()
         found = (each.appearance.template for each in tracklets if each.number == change.tracklet)
         if not (template := next(found, None)):
             return None
-        identifier, first = self._recogniser.identifier, change.visit.id
-        if self._strangers:
-            visits, templates = zip(*self._strangers, strict=True)
-            known = [each.embedding for each in templates]
-            (rates,) = identifier.false_match_rates([template.embedding], known)
-            if rates.min() <= identifier.settings.false_name_rate / len(visits):
-                first = visits[rates.argmin()]
-        self._strangers.append((first, template))
-        return first
+        identifier = self._recogniser.identifier
+        span = np.array([(0, change.tracklet, change.time, change.time)], SPAN)
+        latest = sorted(self._strangers, key=lambda each: each.end)[1 - REMEMBERED_STRANGERS :]
+        threshold = math.log(max(len(latest), 1) / identifier.settings.false_name_rate)
+        self._strangers = link([*latest, Identity(span, template)], by_faces(identifier), threshold)
+        spans = next(each.spans for each in self._strangers if span in each.spans)
+        return str(spans[spans["start"].argmin()])
