@@ -17,7 +17,7 @@ from facetrail.identity import clustering
 from facetrail.identity.clustering import cluster
 from facetrail.identity.cues import motion_terms
 from facetrail.identity.fit import FIT
-from facetrail.identity.linking import Linker, assign
+from facetrail.identity.linking import Linker, assign, contested
 from facetrail.identity.live import MEMORY, LiveIdentities
 from facetrail.identity.naming import Namer
 from facetrail.identity.tracklets import (
@@ -90,6 +90,35 @@ def test_appearance_links_across_a_cut_and_place_does_not(nobody, seen):
     swapped = [seen(p, 1.04, 2, x, shot=1, photos=(2, 3)) for p, x in ((1, 100), (0, 300))]
     assert play(nobody, before, swapped) == [(2, None), (1, None)]
     assert play(nobody, before, [seen(None, 1.04, 2, 100, shot=1)]) == [(3, None)]
+
+
+def test_a_face_that_is_recognised_late_keeps_its_id_and_gets_its_name(knows_ada, seen):
+    live = LiveIdentities(knows_ada, Namer(knows_ada.identifier))
+    ada, glimpse = seen(0, 0, 1), seen(None, 2, 2, 400, shot=1)
+    turned = replace(glimpse, end=3, appearance=seen(0, 2, 3, photos=(2, 3)).appearance)
+    steps = (1, [ada], []), (2, [glimpse], [ada]), (3, [turned], [])
+    labels = [label for step in steps for label in live.update(*step).values()]
+    assert [(each.id, each.verdict.name, each.former_ids) for each in labels] == [
+        (1, "Ada", ()),
+        (2, None, ()),
+        (2, "Ada", (1,)),
+    ]
+
+
+def test_an_id_that_only_its_place_gave_is_lost_to_views_of_another_face(knows_ada, seen):
+    live = LiveIdentities(knows_ada, Namer(knows_ada.identifier))
+    ada, glimpse = seen(0, 0, 1), seen(None, 1.5, 1.5)
+    glimpse = replace(glimpse, first=replace(glimpse.first, track=ada.number))
+    other = replace(glimpse, end=3, appearance=seen(1, 2, 3, photos=range(4)).appearance)
+    steps = (1, [ada], []), (1.5, [glimpse], [ada]), (3, [other], [])
+    labels = [label for step in steps for label in live.update(*step).values()]
+    assert [each.id for each in labels] == [1, 1, 2] and labels[-1].verdict.name is None
+
+
+@pytest.mark.parametrize(("between", "low", "high"), [(-np.inf, -0.1, 0), (6, 3.9, 4)])
+def test_a_face_that_matches_two_is_sure_of_them_only_if_they_are_one(between, low, high):
+    odds = contested(np.array([[0, between, 4], [between, 0, 4]]))[:, 2]
+    assert ((low < odds) & (odds < high)).all()
 
 
 def test_place_does_not_carry_an_id_or_a_name_against_good_views(knows_ada, seen):

@@ -47,11 +47,21 @@ ANN = ["1 appeared", "1 identified Ann", "1 left Ann"]
         [(1, face(1, "Ann")), (4,), (1, face(1, "Ann"))],
         [(1, face(1, "Ann")), (3,), (0.8, face(2)), (1, face(2, "Ann"))],
         [(1, face(1, "Ann")), (3,), (0.8, face(2)), (1, face(1, "Ann", former_ids=(2,)))],
+        [(1, face(1, "Ann")), (3,), (0.8, face(2)), (1, face(2, "Ann", former_ids=(1,)))],
         [(1, face(1, "Ann")), (0.3, face()), (1, face(1, "Ann"))],
         [(1, face(1, "Ann")), (3, face(in_doubt=True)), (1, face(1, "Ann"))],
         [(1, face(1, "Ann")), (0.2, face(1, "Ann"), face(2)), (1, face(1, "Ann"))],
     ],
-    ids=["stays", "absent", "new id", "old id returns", "flicker", "recheck", "false detection"],
+    ids=[
+        "stays",
+        "absent",
+        "new id",
+        "old id returns",
+        "linked late",
+        "flicker",
+        "recheck",
+        "false detection",
+    ],
 )
 def test_one_person_is_one_visit(scenes):
     assert story(play(*scenes)) == ANN
@@ -100,8 +110,14 @@ def test_a_name_that_proves_a_stranger_s_is_only_remembered():
     assert left.known_as is None
 
 
-def test_a_face_that_is_recognised_late_as_an_earlier_one_leaves_no_unknown_visit():
-    changes = play((1, face(1, "Ann")), (3, face(2)), (1, face(1, "Ann", former_ids=(2,))))
+def test_a_stranger_who_is_linked_to_their_earlier_id_in_time_has_one_visit():
+    changes = play((1, face(1)), (3,), (0.8, face(2)), (1, face(2, former_ids=(1,))))
+    assert story(changes) == ["1 appeared", "1 left"]
+
+
+@pytest.mark.parametrize(("id", "former"), [(1, 2), (2, 1)])
+def test_a_face_that_is_recognised_late_as_an_earlier_one_leaves_no_unknown_visit(id, former):
+    changes = play((1, face(1, "Ann")), (3, face(2)), (1, face(id, "Ann", former_ids=(former,))))
     assert [c.visit.name for c in changes if c.kind == "left"] == ["Ann", "Ann"]
 
 

@@ -95,7 +95,7 @@ class TrackedFace(Face):
     points: Floats | None = None
     """n × 2: the corners that flow carried into this frame."""
     former_ids: tuple[int, ...] = ()
-    """Ids under which the face was shown before it was linked to this one."""
+    """Other ids that the face has had. A track keeps its id if it is recognised only later."""
     in_doubt: bool = False
     """Only its place says that it is the face that had this id. Name and views are its own."""
     tracklet: int = 0

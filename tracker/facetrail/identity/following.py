@@ -71,7 +71,7 @@ class Follower:
             if t.state is TrackState.TENTATIVE
         }
         if self.open and not frame.damaged:
-            self._sample(frame, detector, leapt=cut is Cut.LEAP, hurried=hurried)
+            self._sample(frame, detector, cut, hurried=hurried)
 
     def finish(self, detector: Detector) -> None:
         """No frame will follow the last one."""
@@ -106,11 +106,15 @@ class Follower:
                 self.lead_ins[number] = self._unconfirmed.get((track, track.breaks), [])
             self.open[track].follow(frame, self.shot)
 
-    def _sample(self, frame: Frame, detector: Detector, *, leapt: bool, hurried: bool) -> None:
-        """After a leap in time a face may last one frame, so each is embedded and waited for."""
+    def _sample(self, frame: Frame, detector: Detector, cut: Cut | None, *, hurried: bool) -> None:
+        """After a cut each face is embedded at once, since its id rests on that view.
+
+        After a leap in time a face may last one frame, so each is also waited for.
+        """
+        leapt = cut is Cut.LEAP
         recogniser, earned = self._recogniser, max(frame.time - self._time, 0) * BUDGET
         self._credit = min(self._credit + earned / (1 + hurried), BUDGET / 10)
-        self._credit = max(self._credit, len(self.open) * leapt)
+        self._credit = max(self._credit, len(self.open) * (leapt or cut is Cut.SHOT))
         self._time, awaited = frame.time, []
         urgencies = {entry: entry.urgency() for entry in self.open.values()}
         for entry in sorted(urgencies, key=lambda entry: -urgencies[entry]):

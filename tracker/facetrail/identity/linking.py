@@ -93,3 +93,12 @@ def assign(offers: Floats, apart: Mask, threshold: float) -> dict[int, list[int]
             groups.setdefault(column, []).append(row)
             gone.add(row)
     return groups
+
+
+def contested(odds: Floats) -> Floats:
+    """The odds of some candidates, by rows, lowered where another could as well be the column.
+
+    That counts only as far as the two are different people. They are also the first columns.
+    """
+    apart = np.where(np.eye(len(odds), dtype=bool), -np.inf, -odds[:, : len(odds)])
+    return np.asarray(odds - np.logaddexp(0, np.minimum(odds, apart[..., None]).max(axis=1)))

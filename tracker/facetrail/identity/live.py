@@ -7,9 +7,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from facetrail.core.faces import FaceView
-from facetrail.identity.cues import AT_ONCE
-from facetrail.identity.linking import Linker, assign
-from facetrail.identity.naming import MARGIN, Namer, named_apart
+from facetrail.identity.linking import Linker, assign, contested
+from facetrail.identity.naming import Namer, named_apart
 from facetrail.identity.tracklets import Identity, Tracklet, Views, best_views, seen_together
 from facetrail.recognition.identifier import Verdict
 
@@ -18,7 +17,7 @@ FLEETING = 5.0  # s for one that has lost its name, as they may have been forgot
 REMEMBERED = 24  # such faces: the latest half, and of the rest the named and the best seen
 VIEWS_KEPT = 60.0  # s; after that its pictures are of another visit
 GROWTH = 1.8  # times its evidence, at which a tracklet is linked again
-SWING = 1.5  # log-odds by which one more view typically moves a decision
+SWING = 1.5  # log-odds by which one more view may move a link
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,23 +44,18 @@ class _Absent:
 @dataclass(eq=False)
 class _Present:
     tracklet: Tracklet
-    linked_at: float = -1.0
-    """Its `evidence` then."""
-    linked: list[_Absent] = field(default_factory=list)
-    is_sure: bool = False
-    """Only then do those linked lend it their template, their views and their name."""
-    own_id: int | None = None
+    id: int = 0
     own: Verdict = field(default_factory=Verdict)
     """By its own views."""
-    is_look_alike: bool = False
-    """Someone else has been seen who has a better claim to that name."""
+    linked: dict[_Absent, float] = field(default_factory=dict)
+    """With their log-odds, the likeliest first."""
+    sure: list[_Absent] = field(default_factory=list)
+    """Those of them that lend it their template, their views and their name."""
+    linked_at: float = -1.0
+    """Its `evidence` then."""
     label: Label | None = None
     name: str | None = None
     """As it was last given, with those linked."""
-
-    @property
-    def sure(self) -> list[_Absent]:
-        return self.linked if self.is_sure else []
 
     @property
     def identity(self) -> Identity:
@@ -79,7 +73,7 @@ class _Present:
 
 
 class LiveIdentities:
-    """A tracklet's link stays open to revision until it ends."""
+    """A tracklet is given its id once. Its links, and so its name, stay open until it ends."""
 
     def __init__(self, linker: Linker, namer: Namer) -> None:
         self._linker, self.namer = linker, namer
@@ -100,7 +94,7 @@ class LiveIdentities:
             )
             self._were_named |= {gone.id} if had else set()
         for entry in self._present.values():
-            self._were_named |= {entry.label.id} if entry.label and entry.name else set()
+            self._were_named |= {entry.id} if entry.name else set()
             entry.own, entry.name = Verdict(), None
             self._judge(entry)
 
@@ -121,13 +115,13 @@ class LiveIdentities:
                 news.append(entry := self._present.setdefault(tracklet.number, _Present(tracklet)))
             entry.tracklet = tracklet
         for entry in news:
-            self._changed |= self._judge(entry) or entry.evidence > GROWTH * entry.linked_at
+            self._judge(entry)
         if ended or time >= self._forget_at:
             self._forget(time)
         if self._changed and shown:
             self._link()
         for number, entry in self._present.items():
-            if entry.linked or entry.own_id or not (number in waiting and self._absent):
+            if entry.linked or entry.id or not (number in waiting and self._absent):
                 entry.label = entry.label or self._label(entry)
         labels = {number: entry.label for number, entry in self._present.items() if entry.label}
         for number, label in labels.items():
@@ -135,11 +129,12 @@ class LiveIdentities:
                 labels[number] = replace(label, verdict=replace(label.verdict, name=None))
         return labels
 
-    def _judge(self, entry: _Present) -> bool:
-        """By its own views. Says whether that may change its link."""
+    def _judge(self, entry: _Present) -> None:
+        """By its own views. A new claim to a name, or a contested one, may change its links."""
         held, alone = entry.own.name, Identity.of(entry.tracklet)
+        self._changed |= entry.evidence > GROWTH * entry.linked_at or self._is_outbid(entry)
         entry.own, entry.label = self.namer.judge(alone, self._rivals(entry, alone), held), None
-        return entry.own.name != held or entry.is_look_alike
+        self._changed |= entry.own.name != held
 
     def _rivals(self, own: _Present | _Absent, identity: Identity) -> Iterator[Identity]:
         everyone: list[_Present | _Absent] = [*self._absent, *self._present.values()]
@@ -153,7 +148,10 @@ class LiveIdentities:
                     gone.identity = Identity.of(tracklet)
             return
         entry.tracklet = tracklet
-        if label := entry.label:
+        if entry.id:
+            # No more views will come, so the threshold is that of hindsight.
+            entry.sure = [gone for gone, odds in entry.linked.items() if odds >= self._sure]
+            label = entry.label = self._label(entry)
             identity = entry.identity.condensed()
             identity = replace(identity, spans=np.sort(identity.spans, order="end")[-REMEMBERED:])
             verdict = Verdict() if self._is_outbid(entry) else label.verdict
@@ -165,97 +163,90 @@ class LiveIdentities:
         def worth(gone: _Absent) -> tuple[bool, float]:
             return bool(gone.verdict.name), gone.identity.weight / (1 + time - gone.identity.end)
 
+        def memory(gone: _Absent) -> float:
+            lost = not gone.verdict.name and unnamed & {gone.id, *gone.former_ids}
+            return FLEETING if lost else MEMORY
+
         needed = {gone for entry in self._present.values() for gone in entry.linked}
         unnamed = self._were_named - {gone.id for gone in self._absent if gone.verdict.name}
-        kept = [
-            g
-            for g in self._absent
-            if g not in needed and time - g.identity.end < (FLEETING if g.id in unnamed else MEMORY)
-        ]
+        kept = [g for g in self._absent if g not in needed and time - g.identity.end < memory(g)]
         half = REMEMBERED // 2
         needed |= {*kept[-half:], *sorted(kept[:-half], key=worth)[-half:]}
         self._absent, self._forget_at = [g for g in self._absent if g in needed], time + 1
         for gone in self._absent:
             gone.views = gone.views if time - gone.identity.end < VIEWS_KEPT else ()
 
+    @property
+    def _sure(self) -> float:
+        return self._linker.threshold(self.namer.settings.false_name_rate)
+
     def _link(self) -> None:
         entries, absent, self._changed = list(self._present.values()), self._absent, False
         if not absent:
             return
-        count, sure = len(absent), self._linker.threshold(self.namer.settings.false_name_rate)
+        count, sure = len(absent), self._sure
         some = [*(each.identity for each in absent), *(Identity.of(e.tracklet) for e in entries)]
         verdicts = [*(each.verdict for each in absent), *(each.own for each in entries)]
         together, apart = seen_together(some), named_apart([each.name for each in verdicts])
-        odds = self._linker.odds(some)(some, together)
+        odds = np.where(together | apart, -np.inf, self._linker.odds(some)(some, together))
         margins = np.array([self.namer.margin(v) if v.name else np.nan for v in verdicts])
-        agreed = np.where(apart | together, np.nan, odds + np.minimum(margins[:, None], margins))
-        odds = np.where(agreed >= 0, np.maximum(odds, 0) + sure + SWING, odds)
-        odds[together | apart] = -np.inf
-        look_alikes = ((agreed < 0) & (margins[:, None] > margins))[:count].sum(axis=0)
+        namesakes = odds + np.minimum(margins[:, None], margins) >= 0
+        sureness = np.where(namesakes[:count], np.inf, contested(odds[:count]))
+        odds = np.where(namesakes, np.maximum(odds, 0) + sure + SWING, odds)
         offers = np.full_like(odds, -np.inf)
-        # An id that has been shown changes only for odds that the next view will not overturn.
-        shown = [[_preference(each, entry, sure) for entry in entries] for each in absent]
-        offers[:count, count:] = odds[:count, count:] + shown
-        groups, taken = assign(offers, odds < -sure, 0.0), {entry.own_id for entry in entries}
-        for column in dict.fromkeys([*groups, *range(count, len(some))]):
-            entry, to = entries[column - count], odds[:, column]
-            rows = [r for r in groups.get(column, []) if absent[r].id not in taken - {entry.own_id}]
+        thresholds = [[_threshold(gone, entry, sure) for entry in entries] for gone in absent]
+        offers[:count, count:] = odds[:count, count:] - thresholds
+        groups = assign(offers, odds < -sure, 0.0)
+        for column, entry in enumerate(entries, count):
+            linked = {absent[row]: sureness[row, column] for row in groups.get(column, [])}
             # Each new view is another try, so a link becomes sure only some way past the threshold.
-            bars = (sure + (SWING / 2 if absent[row] in entry.sure else SWING) for row in rows)
-            confirmed = [absent[row] for row, bar in zip(rows, bars, strict=True) if to[row] >= bar]
-            linked = confirmed or [absent[row] for row in rows[:1]]
-            now = linked, bool(confirmed), bool(look_alikes[column])
-            if now != (entry.linked, entry.is_sure, entry.is_look_alike):
-                (entry.linked, entry.is_sure, entry.is_look_alike), entry.label = now, None
-            taken |= {each.id for each in linked}
-            entry.linked_at = entry.evidence
+            firm = [g for g, o in linked.items() if o >= sure + SWING * (g not in entry.sure)]
+            if (linked.keys(), firm) != (entry.linked.keys(), entry.sure):
+                entry.label = None
+            entry.linked, entry.sure, entry.linked_at = linked, firm, entry.evidence
 
     def _label(self, entry: _Present) -> Label:
-        if not entry.linked:
-            entry.own_id = entry.own_id or next(self._ids)
-        id = min([each.id for each in entry.linked] or [entry.own_id or 0])
-        ids = {i for each in entry.linked for i in (each.id, *each.former_ids, entry.own_id) if i}
-        # A name that was only just earned is not passed on: the whole identity must earn it anew.
-        firm = self.namer.settings.false_name_rate / MARGIN
-        earned = [e.verdict for e in entry.sure if e.verdict.false_match_rate <= firm]
-        own = replace(entry.own, name=None) if entry.is_look_alike else entry.own
-        named = [verdict for verdict in (own, *earned) if verdict.name]
-        verdict = min(named, key=lambda each: each.false_match_rate, default=own)
-        if entry.sure and not (named or entry.is_look_alike):
+        lenders = {gone for gone in self._absent if gone.id == entry.id}
+        if not entry.id or (lenders and lenders.isdisjoint(entry.linked)):  # it was another's
+            taken = {each.id for each in self._present.values()}
+            entry.id = next((g.id for g in entry.linked if g.id not in taken), 0) or next(self._ids)
+        # A name that was only being held is not passed on: the whole identity must earn it anew.
+        earned = [gone.verdict for gone in entry.sure if self.namer.margin(gone.verdict) >= 0]
+        named = [verdict for verdict in (entry.own, *earned) if verdict.name]
+        verdict = min(named, key=lambda each: each.false_match_rate, default=entry.own)
+        if entry.sure and not named:
             identity = entry.identity
             verdict = self.namer.judge(identity, self._rivals(entry, identity), entry.name)
         entry.name = verdict.name
-        claimed = any(e.id == id and e.verdict.name and e not in entry.sure for e in self._absent)
+        unsure = [gone for gone in self._absent if gone.id == entry.id and gone not in entry.sure]
+        claimed = any(gone.verdict.name for gone in unsure)
         # One view is never enough: a hand or a blur can make anyone look like nobody.
         stranger = verdict.stranger and len(entry.tracklet.appearance.singles) > 1 and not claimed
+        ids = {id for gone in entry.sure for id in (gone.id, *gone.former_ids)}
         return Label(
-            id,
+            entry.id,
             replace(verdict, stranger=stranger),
             tuple(view for _, view in entry.views),
-            tuple(sorted(ids - {id}))[-REMEMBERED:],
-            claimed or bool(entry.linked and not entry.is_sure),
+            tuple(sorted(ids - {entry.id}))[-REMEMBERED:],
+            claimed or bool(unsure and not entry.sure),
         )
 
     def _is_outbid(self, entry: _Present) -> bool:
-        """Whether a face that has been on screen beside it has a better claim to its name."""
-        assert entry.label
-        own, first = entry.label.verdict, entry.tracklet.first.time
+        """Whether a face that it is not linked to has a better claim to its name."""
+        if not entry.label or not (own := entry.label.verdict).name:
+            return False
         rivals = [(other.label.verdict, n) for n, other in self._present.items() if other.label]
-        rivals += [(gone.verdict, 0) for gone in self._absent if gone.identity.end >= first]
+        rivals += [(gone.verdict, 0) for gone in self._absent if gone not in entry.sure]
         claim = own.false_match_rate, entry.tracklet.number
-        return bool(own.name) and any(
-            verdict.name == own.name and (verdict.false_match_rate, number) < claim
-            for verdict, number in rivals
-        )
+        return any(v.name == own.name and (v.false_match_rate, n) < claim for v, n in rivals)
 
 
-def _preference(gone: _Absent, entry: _Present, sure: float) -> float:
-    """Log-odds in favour of keeping the id that a track has been shown under."""
-    if gone in entry.linked:
-        return SWING
-    first = entry.tracklet.first
-    goes_on = any(each.last.track == first.track for each in gone.identity.tracklets)
-    if entry.linked or entry.own_id:
-        return -SWING if goes_on else -SWING - sure
-    was_hidden = first.time - gone.identity.end > AT_ONCE  # its first view may be half covered
-    return SWING * (1 + was_hidden) if goes_on else -SWING / 2
+def _threshold(gone: _Absent, entry: _Present, sure: float) -> float:
+    """The log-odds from which a tracklet is linked to a face that has gone, if only for its id."""
+    first, last = entry.tracklet.first, max(gone.identity.tracklets, key=lambda t: t.end).last
+    if gone.id != entry.id and (entry.id or last.shot != first.shot):
+        return sure
+    goes_on = last.track == first.track
+    if goes_on and not last.still:  # a walker passes into other light, where less of them matches
+        return -2 * SWING
+    return -SWING if entry.id or (goes_on and not first.abrupt) else 0.0

@@ -155,16 +155,15 @@ class Visits:
         return replace(face, name=None, stranger=face.stranger and face.live is None)
 
     def _follow_renumbered(self, result: FrameResult, now: float) -> list[VisitChange]:
-        """A face that gets an earlier id back takes its visit along, so that it gets the name."""
+        """A face that turns out to be an earlier one has one visit: the last that was announced."""
         changes, shown = [], {face.id for face in result.faces}
         for face in result.faces:
-            for entry in [e for e in self._open if e.face_id in {*face.former_ids} - shown]:
-                earlier = [e for e in self._open if e.face_id == face.id]
-                if earlier and not entry.announced:
-                    self._open.remove(entry)
-                else:
-                    changes += self._end(earlier, now)
-                    entry.face_id = face.id
+            ids = {face.id, *({*face.former_ids} - shown)}
+            if own := [e for e in self._open if e.face_id in ids]:
+                kept = next((e for e in reversed(own) if e.announced), own[0])
+                place, kept.face_id = own.index(kept), face.id
+                changes += self._end(own[:place], now)
+                self._open = [e for e in self._open if e not in own[place + 1 :]]
         return changes
 
     def _entry_for(self, face: TrackedFace, now: float) -> _Open | None:
