@@ -138,8 +138,10 @@ def _hindsight(job: Job, turns: Turns) -> None:
     from facetrail.recognition.identifier import Identifier
     from facetrail.timelines.analyser import analyse
     from facetrail.timelines.pieces import is_one_piece, parts_in, pieces_of
+    from facetrail.tracking.association import solver
 
     models = open_models(job.models)
+    solver()  # loading a library is start-up, also where it is put off until it is needed
     with facetrail.Gallery(Path(job.home)) as gallery, facetrail.VideoFile(job.video) as video:
         identifier = Identifier(models, gallery)
         before = time.process_time()

@@ -2,9 +2,11 @@ import cv2
 import numpy as np
 import pytest
 from benchmarks.synthetic import Head, wall
+from hypothesis import given
+from hypothesis import strategies as st
 
 from facetrail.core.geometry import Box
-from facetrail.tracking import flow
+from facetrail.tracking import association, flow
 from facetrail.tracking.association import assign, assign_lost
 from facetrail.tracking.kalman import BoxFilter
 
@@ -89,3 +91,12 @@ def test_faces_that_flow_carries_together_move_as_each_would_alone(shot):
     assert together[2][1] is parts[2]  # the wall has not changed
     for move, (_, moved) in zip(moves, together, strict=True):
         assert moved == pytest.approx(flow.follow(second, [move])[0][1], abs=0.3)
+
+
+@given(st.integers(0, 10**6), st.integers(1, 4), st.integers(1, 4))
+def test_the_assignment_is_optimal_also_where_no_solver_is_asked(seed, tracks, faces):
+    gains = np.random.default_rng(seed).normal(size=(tracks, faces))
+    pairs, positive = association._best_pairs(gains), gains.clip(0)
+    best = positive[association.solver()(positive, maximize=True)].sum()
+    assert sum(gains[pair] for pair in pairs) == pytest.approx(best)
+    assert len(dict(pairs)) == len({face for _, face in pairs}) == len(pairs)

@@ -70,7 +70,6 @@ def replay(
     from facetrail import Gallery, VideoWriter
     from facetrail.core.threads import cores
     from facetrail.evaluation.clips import fit_images
-    from facetrail.evaluation.scorer import Scorer, score_tables
     from facetrail.evaluation.truth import names_file, read_truth
     from facetrail.library.videos import check_savable, save_timeline
     from facetrail.media.drawing import palette_of
@@ -120,7 +119,11 @@ def replay(
         rows, cues = (path and stack.enter_context(text_output(path)) for path in (csv, subtitles))
         picture = cast and stack.enter_context(replacing(cast))
 
-        seen, scorer = AsLive(), true and Scorer(true, enrolled)
+        seen, scorer = AsLive(), None
+        if true:
+            from facetrail.evaluation.scorer import Scorer, score_tables  # SciPy loads slowly
+
+            scorer = Scorer(true, enrolled)
         live: list[Sink] = [scorer.add] if scorer else []
         if as_live:
             live += [seen.add, *lines, *([writer.write] if writer else [])]

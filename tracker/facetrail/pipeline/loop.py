@@ -16,6 +16,7 @@ from facetrail.media.photos import AnyPicture
 from facetrail.pipeline.detections import Boxes, OwnDetector, given_faces
 from facetrail.pipeline.inputs import frame_after
 from facetrail.recognition.liveness import Liveness
+from facetrail.tracking import association
 from facetrail.tracking.tracker import Tracker
 
 LATE = 0.06  # s after decoding; a live frame that starts later shows that time is short
@@ -50,6 +51,7 @@ class Pipeline:
         self._tracker = Tracker(ours, settings, zones, search=search if detector else None)
         self._labeller = Labeller(recogniser, settings, live=live)
         self._live = live
+        association.solver()  # now, since it would hold up a frame
         self._last: tuple[int, float] | None = None
         self._hurried_until = 0.0
         self._liveness = Liveness(self._models.liveness) if settings.liveness else None

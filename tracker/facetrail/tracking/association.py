@@ -1,10 +1,10 @@
 """Optimal assignment of detections to tracks."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+from numpy.typing import NDArray
 
 from facetrail.core.geometry import Box, iou_matrix
 from facetrail_models.arrays import Floats
@@ -43,6 +43,16 @@ def _log_odds(expected: Box, deviation: float, face: Box) -> float:
 
 def _best_pairs(gains: Floats) -> list[tuple[int, int]]:
     """The assignment with the greatest total gain. A pair that gains nothing is not made."""
-    rows, columns = linear_sum_assignment(np.maximum(gains, 0), maximize=True)
+    (rows,) = (gains.max(axis=1) > 0).nonzero()
+    columns = gains[rows].argmax(axis=1)
+    if len(set(columns.tolist())) < len(rows):  # not every track can have its first choice
+        rows, columns = solver()(np.maximum(gains, 0), maximize=True)
     kept = gains[rows, columns] > 0
     return list(zip(rows[kept].tolist(), columns[kept].tolist(), strict=True))
+
+
+def solver() -> Callable[..., tuple[NDArray[np.intp], NDArray[np.intp]]]:
+    """It takes a fifth of a second to load, and most videos never need it."""
+    from scipy.optimize import linear_sum_assignment
+
+    return linear_sum_assignment  # type: ignore[no-any-return]

@@ -1,86 +1,108 @@
-"""A constant-velocity Kalman filter on a box, stepped by real time."""
+"""A constant-velocity Kalman filter on a box, stepped by real time.
 
-import functools
+A box's four coordinates never mix, so each has a filter of two states. Its covariance does not
+depend on what is measured, so x and y share one, as a complex number, and so do width and height.
+Noise is in face sizes: the gain depends only on ratios of noise, so it serves every face.
+"""
 
-import numpy as np
-from filterpy.kalman import KalmanFilter
+import math
+from typing import NamedTuple
 
 from facetrail.core.geometry import Box
-from facetrail_models.arrays import Floats
 
-# The state is centre x and y, width and height, then their rates per second. Noise is in face
-# sizes: the gain depends only on ratios of noise, so one set of matrices serves every face.
-ACCELERATION = np.array([6.0, 6.0, 1.0, 1.0])  # sizes/s per √s; heads dart, but grow slowly
-DRIFT = np.array([0.07, 0.07, 0.07, 0.07])  # sizes per √s; how flow's corners slide off a face
-FLOW_ERROR = np.array([0.004, 0.004, 0.01, 0.01])  # sizes, in one frame's motion
-DETECTION_ERROR = np.array([0.025, 0.025, 0.04, 0.04])  # sizes; a detector's jitter
-FIRST_SPEED = np.array(
-    [3.0, 3.0, 0.5, 0.5]
-)  # sizes/s; the standard deviation of a new face's speed
+
+class _Noise(NamedTuple):
+    """Standard deviations."""
+
+    acceleration: float
+    """Sizes/s per √s."""
+    drift: float
+    """Sizes per √s: how flow's corners slide off a face."""
+    flow: float
+    """Sizes, in one frame's motion."""
+    detection: float
+    """Sizes: a detector's jitter."""
+    first_speed: float
+    """Sizes/s, of a new face."""
+
+
+CENTRE = _Noise(6.0, 0.07, 0.004, 0.025, 3.0)  # heads dart,
+SIZE = _Noise(1.0, 0.07, 0.01, 0.04, 0.5)  # but grow slowly
 COASTING = 2.0  # s in which a face that nothing measures loses most of its speed
 
-_IDENTITY, _POSITION, _VELOCITY = np.eye(4), np.eye(4, 8), np.eye(4, 8, 4)
+
+class _Axis:
+    """A value x and its rate v, with their variances `xx` and `vv` and covariance `xv`."""
+
+    def __init__(self, noise: _Noise, x: complex, v: complex = 0) -> None:
+        self.noise, self.x, self.v = noise, x, v
+        self.xx, self.xv, self.vv = noise.detection**2, 0.0, noise.first_speed**2
+
+    def predict(self, t: float) -> None:
+        """The speed changes at the step's start: v' = v + w, and x' = x + v'·t.
+
+        A measurement of v' then also corrects x' by all that the prediction got wrong.
+        """
+        self.x += self.v * t
+        self.vv += self.noise.acceleration**2 * t
+        self.xx += 2 * t * self.xv + t * t * self.vv + self.noise.drift**2 * t
+        self.xv += t * self.vv
+
+    def measure_value(self, x: complex, doubt: float) -> None:
+        self._update(x - self.x, self.xx, self.xv, self.xx + (doubt * self.noise.detection) ** 2)
+
+    def measure_rate(self, v: complex, t: float) -> None:
+        self._update(v - self.v, self.xv, self.vv, self.vv + (self.noise.flow / t) ** 2)
+
+    def _update(self, innovation: complex, with_x: float, with_v: float, variance: float) -> None:
+        """PHᵀ is (`with_x`, `with_v`) and S is `variance`: K = PHᵀ/S, and P loses K·S·Kᵀ."""
+        self.x += innovation * with_x / variance
+        self.v += innovation * with_v / variance
+        self.xx -= with_x * with_x / variance
+        self.xv -= with_x * with_v / variance
+        self.vv -= with_v * with_v / variance
 
 
 class BoxFilter:
     def __init__(self, box: Box, velocity: complex = 0) -> None:
         """`velocity` is in pixels a second, with x as the real part and y as the imaginary."""
-        self._filter = KalmanFilter(dim_x=8, dim_z=4)
-        self._filter.x = np.concatenate([_centred(box), [velocity.real, velocity.imag, 0, 0]])
-        self._filter.P = np.diag(np.concatenate([DETECTION_ERROR, FIRST_SPEED]) ** 2)
-        self._filter.inv = _invert_diagonal
+        centre, size = _pairs(box)
+        self._axes = self._centre, self._size = _Axis(CENTRE, centre, velocity), _Axis(SIZE, size)
 
     @property
     def box(self) -> Box:
-        x, y, width, height = self._filter.x[:4].tolist()
-        return Box.around(x, y, max(width, 2.0), max(height, 2.0))
+        centre, size = self._centre.x, self._size.x
+        return Box.around(centre.real, centre.imag, max(size.real, 2.0), max(size.imag, 2.0))
 
     @property
     def deviation(self) -> float:
         """The standard deviation of the centre's x or y, in face sizes."""
-        return float(self._filter.P[0, 0] ** 0.5)
+        return math.sqrt(self._centre.xx)
 
     def predict(self, seconds: float) -> None:
-        transition, noise = _step(round(seconds, 3))
-        self._filter.predict(F=transition, Q=noise)
+        for axis in self._axes:
+            axis.predict(_rounded(seconds))
 
     def coast(self, seconds: float) -> None:
         """Slow down after a step that nothing measured: a hidden face is rarely far away."""
-        self._filter.x[4:6] *= np.exp(-seconds / COASTING)
-        self._filter.x[6:] = 0
+        self._centre.v *= math.exp(-seconds / COASTING)
+        self._size.v = 0
 
     def correct_motion(self, before: Box, after: Box, seconds: float) -> None:
         """Flow measures how the box moved, not where the face is, so it is a velocity."""
-        velocity = (_centred(after) - _centred(before)) / seconds
-        self._filter.update(velocity, R=_flow_noise(round(seconds, 3)), H=_VELOCITY)
+        for axis, old, new in zip(self._axes, _pairs(before), _pairs(after), strict=True):
+            axis.measure_rate((new - old) / seconds, max(_rounded(seconds), 0.001))
 
     def correct_position(self, box: Box, doubt: float) -> None:
         """`doubt` multiplies the usual error of a detection."""
-        self._filter.update(_centred(box), R=np.diag((doubt * DETECTION_ERROR) ** 2), H=_POSITION)
+        for axis, value in zip(self._axes, _pairs(box), strict=True):
+            axis.measure_value(value, doubt)
 
 
-def _invert_diagonal(matrix: Floats) -> Floats:
-    """The four coordinates never mix, so the innovation's covariance is diagonal."""
-    return _IDENTITY / matrix.diagonal()
+def _pairs(box: Box) -> tuple[complex, complex]:
+    return complex(*box.centre), complex(box.width, box.height)
 
 
-def _centred(box: Box) -> Floats:
-    return np.array([*box.centre, box.width, box.height])
-
-
-@functools.lru_cache(256)
-def _step(seconds: float) -> tuple[Floats, Floats]:
-    """F and Q. The speed changes at the step's start: v' = v + w, and x' = x + v'·t.
-
-    A measurement of v' then also corrects x' by all that the prediction got wrong.
-    """
-    transition = np.eye(8) + seconds * np.eye(8, k=4)
-    effect = np.array([[seconds**2, seconds], [seconds, 1]])
-    noise = np.kron(effect, np.diag(ACCELERATION**2 * seconds))
-    noise[:4, :4] += np.diag(DRIFT**2 * seconds)
-    return transition, noise
-
-
-@functools.lru_cache(256)
-def _flow_noise(seconds: float) -> Floats:
-    return np.diag((FLOW_ERROR / max(seconds, 0.001)) ** 2)
+def _rounded(seconds: float) -> float:
+    """Timestamps are no more exact than this."""
+    return round(seconds, 3)
