@@ -10,7 +10,9 @@ import numpy as np
 import psutil
 import pytest
 
+from facetrail import Enroller, Gallery, PhotoIdentifier
 from facetrail.core import workers
+from facetrail.core.errors import InputError
 from facetrail.core.workers import WorkerCrashError, Workers
 
 HEAD = """
@@ -102,3 +104,28 @@ def test_models_travel_as_their_files(builtin_models):
     assert len(packed) < 2000
     assert pickle.loads(packed) is pickle.loads(packed)
     assert np.array_equal(pickle.loads(packed).embedder(face), builtin_models.embedder(face))
+
+
+@pytest.mark.slow
+def test_photos_are_read_and_named_in_a_child_as_they_are_here(builtin_models, samples):
+    photos = [*sorted(samples.glob("people/*/1.jpg")), samples / "README.md"]
+    with Gallery() as gallery:
+        enroller = Enroller(builtin_models, gallery)
+        enroller.enrol_folder(samples / "people", threads=1)
+
+        def named(errand):
+            try:
+                return [face.to_json(landmarks=True) for face in errand.result()]
+            except InputError as error:
+                return str(error)
+
+        def read(errand):
+            source, note = errand.result()
+            faces = source.subjects if source else ()
+            return note, [each.to_bytes() for face in faces for each in face.embeddings]
+
+        identify = PhotoIdentifier(builtin_models, gallery).identify
+        for work, shown in (identify, named), (enroller.selector.reader.file, read):
+            with Workers(work, 1) as here, Workers(work, 1, isolated=True) as there:
+                assert [*map(shown, there.jobs(photos))] == [*map(shown, here.jobs(photos))]
+        assert identify(photos[0])[0].name

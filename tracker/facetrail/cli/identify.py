@@ -1,5 +1,6 @@
 """`facetrail identify` and `facetrail compare`"""
 
+import contextlib
 import json
 import logging
 from pathlib import Path
@@ -26,11 +27,12 @@ def identify(
     detector: options.Detector = None,
     false_name_rate: options.FalseNameRate = Settings.false_name_rate,
     matcher: options.Matcher = MatcherKind.NEAREST,
-    threads: options.Threads = options.DEFAULT_THREADS,
+    threads: options.Cores = None,
     device: options.DeviceChoice = Device.CPU,
 ) -> None:
     """Name the faces in photos."""
     with process.importing():
+        from facetrail.core.workers import Workers
         from facetrail.detection.merging import MAX_FACES
         from facetrail.library.gallery import Gallery
         from facetrail.media.folders import find_files
@@ -41,13 +43,14 @@ def identify(
     if not photos:
         raise InputError(f"there are no photos in {', '.join(map(str, paths))}")
     rows, failed = [], False
-    with Gallery() as gallery, progress_bar() as progress:
-        identifier = PhotoIdentifier(
-            options.open_models(models, threads, device), gallery, settings
-        )
-        for path in photos if as_json else progress.track(photos, description="Identifying"):
+    with Gallery() as gallery, contextlib.ExitStack() as stack:
+        identifier = PhotoIdentifier(options.open_models(models, device=device), gallery, settings)
+        errands = stack.enter_context(Workers(identifier.identify, threads)).jobs(photos)
+        progress = stack.enter_context(progress_bar())
+        shown_errands = progress.track(errands, len(photos), description="Identifying")
+        for path, errand in zip(photos, errands if as_json else shown_errands, strict=True):
             try:
-                faces = identifier.identify(path)
+                faces = errand.result()
             except InputError as error:
                 log.error("facetrail: %s", error)
                 failed = True

@@ -77,6 +77,11 @@ class PhotoIdentifier:
         self._detector = make_detector(models, settings.detector)
         self._identifier = Identifier(models, gallery, settings)
         self._gate = models.embedder.spec.threshold or -1.0
+        self._made_of = models, gallery, settings
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A worker makes its own."""
+        return PhotoIdentifier, self._made_of
 
     def identify(self, photo: AnyPicture) -> list[NamedFace]:
         """The faces, largest first. Of several that match one person, the surest gets the name."""

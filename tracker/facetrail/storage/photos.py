@@ -220,6 +220,10 @@ class PhotoStore:
     def close(self) -> None:
         self.database.close()
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """A worker opens the same store, and so follows its changes."""
+        return PhotoStore, (self.database.path.parent,)
+
     def __enter__(self) -> Self:
         return self
 
