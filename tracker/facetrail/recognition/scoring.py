@@ -76,16 +76,17 @@ class MatchScorer:
 
     def compare(self, a: Faces, b: Faces, *, one_camera: bool = False) -> MatchScores:
         model, raw = self.model, self.calibration.compare(a.values, b.values)
-        threshold = threshold_terms(a, b) @ model.threshold
+        threshold = _weighed(threshold_terms(a, b), model.threshold)
         rate = np.exp(np.interp(margin(raw.z, threshold), model.margins, np.log(RATES)))
         weights = model.one_camera if one_camera else model.any_camera
-        return MatchScores(raw.fused, raw.cnn, rate, ratio_terms(a, b, raw.z, threshold) @ weights)
+        ratio = _weighed(ratio_terms(a, b, raw.z, threshold), weights)
+        return MatchScores(raw.fused, raw.cnn, rate, ratio)
 
     def evidence(self, faces: Faces) -> Floats:
         """For each pair from one camera: the log-likelihood ratio, the z-score and its margin."""
         z = self.calibration.compare(faces.values, faces.values).z
-        threshold = threshold_terms(faces, faces) @ self.model.threshold
-        ratio = ratio_terms(faces, faces, z, threshold) @ self.model.one_camera
+        threshold = _weighed(threshold_terms(faces, faces), self.model.threshold)
+        ratio = _weighed(ratio_terms(faces, faces, z, threshold), self.model.one_camera)
         return np.array([ratio, z, margin(z, threshold)], np.float32)
 
 
@@ -114,12 +115,26 @@ def threshold_terms(a: Faces, b: Faces) -> Floats:
     distances = _colour_distances(a.values, b.values)
     near = nearness(a.values, b.values, distances)
     shared = np.ones_like(near), near, a.textures @ b.textures.T / a.textures.shape[1]
-    traits, moments = (a.traits[:, None], b.traits), (a.moments[:, None], b.moments)
+    traits, moments = _crossed(a.traits, b.traits), _crossed(a.moments, b.moments)
     low, high = np.minimum(*traits), np.maximum(*traits)
-    gain, crowding = low[..., -1] + high[..., -1], np.log(np.maximum(low[..., 0], 1) / 2)
+    gain, crowding = low[-1] + high[-1], np.log(np.maximum(low[0], 1) / 2)
     same_room = np.exp(-distances / 2)
-    weak = np.minimum(*moments), np.maximum(*moments), same_room, gain * near, gain * crowding
-    return np.dstack([*shared, low, high, *weak])
+    weak = *np.minimum(*moments), *np.maximum(*moments), same_room, gain * near, gain * crowding
+    return _stacked([*shared, *low, *high, *weak])
+
+
+def _crossed(a: Floats, b: Floats) -> tuple[Floats, Floats]:
+    """Their columns, laid out so that they broadcast to a matrix of pairs for each."""
+    return np.ascontiguousarray(a.T)[:, :, None], np.ascontiguousarray(b.T)[:, None]
+
+
+def _stacked(terms: list[Floats]) -> Floats:
+    """Along the last axis. In memory each stays whole, since interleaving them is slow."""
+    return np.array(terms).transpose(1, 2, 0)
+
+
+def _weighed(terms: Floats, weights: Floats) -> Floats:
+    return np.tensordot(weights, terms.transpose(2, 0, 1), 1)
 
 
 def nearness(a: Floats, b: Floats, distances: Floats | None = None) -> Floats:
@@ -134,8 +149,8 @@ def nearness(a: Floats, b: Floats, distances: Floats | None = None) -> Floats:
 
 
 def _colour_distances(a: Floats, b: Floats) -> Floats:
-    offsets = (a[:, None, CAMERA_COLOUR] - b[:, CAMERA_COLOUR]) * COLOUR_WEIGHTS
-    return np.asarray(np.linalg.norm(offsets, axis=-1))
+    offsets = np.subtract(*_crossed(a[:, CAMERA_COLOUR], b[:, CAMERA_COLOUR]))
+    return np.asarray(np.linalg.norm(offsets * np.reshape(COLOUR_WEIGHTS, (-1, 1, 1)), axis=0))
 
 
 def margin(z: Floats, threshold: Floats) -> Floats:
@@ -151,4 +166,4 @@ def ratio_terms(a: Faces, b: Faces, z: Floats, threshold: Floats) -> Floats:
     p, q = (np.minimum(f.values[:, QUALITY] * f.values[:, GAINS.start] ** 2, 1) for f in (a, b))
     r = np.sqrt(p[:, None] * q)
     hard = np.maximum(a.values[:, HARD_LIGHT, None], b.values[:, HARD_LIGHT])
-    return np.dstack([r * term for term in (1, z, threshold, r, hard, z * r, z * threshold)])
+    return _stacked([r * term for term in (1, z, threshold, r, hard, z * r, z * threshold)])
