@@ -1,6 +1,6 @@
-"""Times a search of a million sightings, indexing, and what grouping and `forget` hold up.
+"""Times a search of a million sightings, and what grouping and `forget` hold up.
 
-    FACETRAIL_TEST_DATA=... python benchmarks/recordings.py [search | index | visitors | forget]
+    FACETRAIL_TEST_DATA=... python benchmarks/recordings.py [search | visitors | forget]
 
 The history is synthetic: random vectors without pictures, and among them one real face.
 """
@@ -8,7 +8,6 @@ The history is synthetic: random vectors without pictures, and among them one re
 import contextlib
 import json
 import os
-import shutil
 import statistics
 import subprocess
 import sys
@@ -34,7 +33,6 @@ from facetrail.recognition.identifier import Identifier
 from facetrail.storage.sightings import Sightings
 
 SIGHTINGS = int(os.environ.get("SIGHTINGS", "1000000"))
-COPIES = int(os.environ.get("COPIES", "24"))
 PLANTED = 10
 CHUNK = 10_000
 REPEATS = 5
@@ -107,19 +105,6 @@ def search(home: Path) -> None:
     print(f"The same with no sighting: {empty_seconds:.2f} s ({empty_cpu:.2f} s of CPU)")
 
 
-def index(folder: Path) -> None:
-    folder.mkdir()
-    for number in range(COPIES):
-        shutil.copy(DATA / "video/chokepoint/video.mp4", folder / f"{number}.mp4")
-    Identifier(load_models(DATA / "models"))  # calibrates, which neither run is to pay for
-    times = []
-    for workers in 1, 2:
-        lines, seconds, cpu, _ = run(folder / str(workers), "index", folder, "--workers", workers)
-        times.append(seconds)
-        print(f"With {workers}: {seconds:.1f} s ({cpu:.1f} s of CPU). {lines[-1]}")
-    print(f"Two workers are {times[0] / times[1]:.2f} times as fast as one, start-up included")
-
-
 def waits(work: Callable[[], object], probe: Callable[[], object]) -> str:
     """How long `probe` takes, twenty times a second, while another thread works."""
     times, started = [], time.perf_counter()
@@ -174,6 +159,6 @@ def forget(home: Path) -> None:
 if __name__ == "__main__":
     limit_threads(1)
     with tempfile.TemporaryDirectory() as scratch:
-        for benchmark in search, index, visitors, forget:
+        for benchmark in search, visitors, forget:
             if benchmark.__name__ in sys.argv[1:] or len(sys.argv) == 1:
                 benchmark(Path(scratch, benchmark.__name__))

@@ -1,6 +1,6 @@
 """How soon an alert has its picture, and how the API answers over 100,000 sightings.
 
-The history is synthetic, as in growth.py. Cameras play `chokepoint` meanwhile, with clips on.
+The history is synthetic, as in stores.py. Cameras play `chokepoint` meanwhile, with clips on.
 It needs ffmpeg and mediamtx on PATH.
 """
 
@@ -18,7 +18,7 @@ from pathlib import Path
 
 import av
 
-import growth
+import stores
 from common import enrol_six, print_markdown, video_of
 from facetrail import Gallery
 from facetrail.core.times import iso_time
@@ -48,7 +48,7 @@ PAGES = {
 
 def alerts(folder: Path) -> list[list[object]]:
     """A face comes out of the dark on an RTSP camera, which a second reader watches to time it."""
-    os.environ["FACETRAIL_HOME"] = enrol_six(folder / "alerts", str(growth.MODELS))
+    os.environ["FACETRAIL_HOME"] = enrol_six(folder / "alerts", str(stores.MODELS))
     sudden = "trim=1.5:2.5,setpts=PTS-STARTPTS,tpad=start_duration=6"
     clip = encode(ROOT / "sample_videos/doorbell/video.mp4", folder / "door.mp4", "-vf", sudden)
     shown, received = [], []
@@ -71,7 +71,7 @@ def alerts(folder: Path) -> list[list[object]]:
             f"[[cameras]]\nsource = '{rtsp.url()}'\nclips = true\n[[webhooks]]\npictures = true\n"
             f"url = 'http://127.0.0.1:{hook.server_port}'\nevents = ['appeared', 'identified']\n"
         )
-        served = Served("--config", folder / "alerts.toml", "--models", growth.MODELS)
+        served = Served("--config", folder / "alerts.toml", "--models", stores.MODELS)
         stack.callback(served.end)
         served.event("identified")
         with av.open(
@@ -92,12 +92,12 @@ def alerts(folder: Path) -> list[list[object]]:
 
 
 def history(folder: Path) -> None:
-    growth.SIGHTINGS = SIGHTINGS
-    growth.fill(home := folder / "history", 1)
+    stores.SIGHTINGS = SIGHTINGS
+    stores.fill(home := folder / "history", 1)
     with Gallery(home) as gallery, gallery.database.writing() as db:
         db.execute("UPDATE sightings SET source = 'yard' WHERE id % 2 AND person_id != 7")
     os.environ["FACETRAIL_HOME"] = str(home)
-    options = "--loop", "--clips", "--keep-days", "inf", "--models", growth.MODELS
+    options = "--loop", "--clips", "--keep-days", "inf", "--models", stores.MODELS
     served = Served(*[video_of("chokepoint")] * CAMERAS, *options)
     with contextlib.ExitStack() as stack:
         stack.callback(served.end)

@@ -1,19 +1,10 @@
-"""Time and memory of whole commands at the usual size of a store, and at ten times that.
+"""A synthetic store: every picture is the same sample face, and every vector is random."""
 
-    FACETRAIL_TEST_DATA=... python benchmarks/growth.py
-
-The stores are synthetic: every picture is the same sample face, and every vector is random.
-"""
-
-import os
-import subprocess
-import sys
-import tempfile
 from pathlib import Path
 
 import numpy as np
 
-from common import data_folder, print_markdown
+from common import data_folder
 from facetrail import Gallery, load_models
 from facetrail.core import samples
 from facetrail.core.faces import FaceView
@@ -26,22 +17,6 @@ from facetrail.storage.views import pack_view
 PEOPLE, PHOTOS_EACH, SIGHTINGS = 20, 5, 3000  # a large household, and 100 visits a day for a month
 PHOTO = samples.PEOPLE / "ORL 5" / "1.jpg"
 MODELS = data_folder() / "models"
-COMMANDS = {
-    "`identify`": ["identify", PHOTO],
-    "`enroll`, naming earlier sightings": ["enroll", "--name", "New", PHOTO],
-    "`search`": ["search", PHOTO],
-    "`sightings --json`": ["sightings", "--json"],
-    "`backup`": ["backup", "backup.zip", "--replace"],
-    "`restore`": ["restore", "backup.zip", "--replace"],
-    "`forget`": ["forget", "New"],
-}
-# A child's peak memory counts from its parent's, so a small process stands in between.
-MEASURE = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-used = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(f"{used.ru_utime + used.ru_stime:.1f} s, {used.ru_maxrss / 1024:.0f} MB", end="")
-"""
 
 
 def fill(home: Path, times: int) -> None:
@@ -84,31 +59,3 @@ def fill(home: Path, times: int) -> None:
             "INSERT INTO matches (sighting_id, photo_id, source) SELECT sightings.id, "
             "min(photos.id), 'track' FROM sightings JOIN photos USING (person_id) GROUP BY 1"
         )
-
-
-def cost(home: Path, arguments: list[object]) -> str:
-    command = [
-        sys.executable,
-        "-c",
-        MEASURE,
-        sys.executable,
-        "-m",
-        "facetrail",
-        *map(str, arguments),
-    ]
-    settings = {"FACETRAIL_HOME": str(home), "FACETRAIL_MODELS": str(MODELS)}
-    return subprocess.check_output(command, cwd=home, env=os.environ | settings, text=True)
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        homes = {times: Path(scratch, str(times)) for times in (1, 10)}
-        for times, home in homes.items():
-            fill(home, times)
-        sizes = [
-            f"{(home / 'facetrail.db').stat().st_size / 1e6:.0f} MB" for home in homes.values()
-        ]
-        rows = [
-            [label, *(cost(home, c) for home in homes.values())] for label, c in COMMANDS.items()
-        ]
-        print_markdown(["", "Usual", "Ten times"], [["The store", *sizes], *rows])
