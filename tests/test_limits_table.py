@@ -15,6 +15,7 @@ SOURCES = {
     "A video frame": {"facetrail.media.decoding": "MAX_PIXELS / 4352, MAX_PIXELS / 8192"},
     "An animation that `blur` writes": {"facetrail.media.animations": "MOST_WRITTEN / 1e6"},
     "Faces in a picture, or tracks at once": {"facetrail.detection.merging": "MAX_FACES"},
+    "A face's `crop`": {"facetrail.recognition.closeup": "LARGEST_CROP"},
     "A name drawn on a video": {"facetrail.media.drawing": "LONGEST_LABEL"},
     "Lanes in a picture of the cast": {"facetrail.timelines.cast_picture": "MAX_LANES"},
     "A name": {"facetrail.core.names": "MAX_NAME_LENGTH"},

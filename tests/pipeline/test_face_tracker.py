@@ -163,6 +163,8 @@ def test_it_takes_any_picture_and_refuses_time_that_stands(builtin_models):
         with pytest.raises(FacetrailError, match="not None"):
             tracker.update(None)
         assert tracker.update(np.zeros((1, 1, 3), np.uint8), 60).faces == ()
+    with pytest.raises(FacetrailError, match="closed"):
+        tracker.update(GRACE)
 
 
 @pytest.mark.parametrize("form", [str, cv2.imread, Image.open, lambda path: [cv2.imread(path)]])
@@ -224,6 +226,8 @@ def test_an_own_detector_is_called_only_when_a_detection_is_due(builtin_models, 
             pixels, boxes = picture()
             faces = tracker.update(pixels).faces
     assert faces == () and all(calls) and 5 < len(calls) < 25
+    with pytest.raises(FacetrailError, match="function of a picture"):
+        FaceTracker(builtin_models, detector="cnn")
 
 
 @pytest.mark.parametrize(

@@ -88,11 +88,11 @@ class TrackedFace(Face):
     """The fused similarity to the closest enrolled person. It is not a percentage."""
     stranger: bool = False
     """It is surely nobody enrolled. A near miss or a poor view is only unknown."""
-    views: tuple[FaceView, ...] = ()
+    views: tuple[FaceView, ...] = field(default=(), repr=False)
     """The track's best views so far, best first: what to show, store or enrol."""
     predicted: Box | None = None
     """Where the Kalman filter expected the face before it saw this frame."""
-    points: Floats | None = None
+    points: Floats | None = field(default=None, repr=False)
     """n × 2: the corners that flow carried into this frame."""
     former_ids: tuple[int, ...] = ()
     """Other ids that the face has had. A track keeps its id if it is recognised only later."""

@@ -4,6 +4,7 @@ import contextlib
 from pathlib import Path
 from typing import Self
 
+from facetrail.core.errors import InputError
 from facetrail.core.settings import Settings
 from facetrail.identity.recogniser import Recogniser
 from facetrail.identity.tracklets import TrackedFrame
@@ -29,19 +30,23 @@ class FaceTracker:
         *,
         detector: OwnDetector | None = None,
     ) -> None:
+        if not (detector is None or callable(detector)):
+            raise InputError("detector is a function of a picture; Settings chooses among ours")
         self.models = models if isinstance(models, ModelSet) else load_models(models)
         with contextlib.ExitStack() as stack:
             self.gallery = (
                 gallery if isinstance(gallery, Gallery) else stack.enter_context(Gallery(gallery))
             )
             recogniser = stack.enter_context(Recogniser(self.models, self.gallery, settings))
-            self._pipeline = Pipeline(recogniser, settings, detector=detector)
+            self._pipeline: Pipeline | None = Pipeline(recogniser, settings, detector=detector)
             self._stack = stack.pop_all()
 
     def update(
         self, image: AnyPicture, time: float | None = None, detections: Boxes | None = None
     ) -> TrackedFrame:
         """`Pipeline.process`, but each face keeps its frame, and so can be read at any time."""
+        if not self._pipeline:
+            raise InputError("this FaceTracker is closed")
         result = self._pipeline.process(image, time, detections)
         for face in result.faces:
             assert face.details
@@ -49,6 +54,7 @@ class FaceTracker:
         return result
 
     def close(self) -> None:
+        self._pipeline = None
         self._stack.close()
 
     def __enter__(self) -> Self:
