@@ -111,6 +111,10 @@ def test_sign_in_name_a_stranger_correct_a_name_and_undo(site, page):
     click(page, "Someone unknown")
     expect(names).to_have_text([AWKWARD, "Unknown"])
     assert site.gallery.person("ORL 8").corrections == 1
+    in_the_way = page.get_by_role("dialog").get_by_alt_text("A photo of ORL 8")
+    expect(in_the_way).not_to_have_js_property("naturalWidth", 0)
+    page.keyboard.press("Enter")  # it cancels, and removes no photo
+    expect(in_the_way).to_have_count(0)
     click(page, "Undo")
     expect(names).to_have_text([AWKWARD, "ORL 8"])
     assert_whole(page)

@@ -52,8 +52,8 @@ export function dialog(title, body, buttons = [], submit = () => {}) {
   return box;
 }
 
-export function confirm(title, text, action, submit) {
-  const box = dialog(title, h("p", {}, text), [h("button.danger", {}, action)], submit);
+export function confirm(title, text, action, submit, ...above) {
+  const box = dialog(title, [...above, h("p", {}, text)], [h("button.danger", {}, action)], submit);
   $(".buttons", box).lastChild.focus();
 }
 

@@ -1,6 +1,6 @@
 // The dialog in which the user says who a face is, and the undoing of that.
 
-import { attempt, button, dialog, field, h, notice } from "./dom.js";
+import { attempt, button, confirm, dialog, field, h, notice } from "./dom.js";
 import { picture } from "./pictures.js";
 import { changed, get, send } from "./session.js";
 
@@ -25,14 +25,10 @@ export const undo = (lesson) =>
 
 /** A photo that stays may bring a wrong name back, so the user is shown it. */
 function offerToRemove({ photo, name }) {
-  const body = [
-    h(".portraits.single", {}, picture("face", `A photo of ${name}`, `api/photos/${photo}/picture`)),
-    h("p", {}, `The face is very like this photo of ${name}, so the name may come back while the photo is enrolled.`),
-  ];
-  dialog(`Is this really ${name}?`, body, [h("button.danger", {}, "Remove the photo")], async () => {
-    await send("DELETE", `api/photos/${photo}`);
-    changed();
-  });
+  const portrait = h(".portraits.single", {}, picture("face", `A photo of ${name}`, `api/photos/${photo}/picture`));
+  const text = `The face is very like this photo of ${name}, so the name may come back while the photo is enrolled.`;
+  const remove = () => send("DELETE", `api/photos/${photo}`).then(changed);
+  confirm(`Is this really ${name}?`, text, "Remove the photo", remove, portrait);
 }
 
 export function saved({ notes, lesson, obstacles = [] }) {
