@@ -12,7 +12,7 @@ from facetrail.core.geometry import Box
 from facetrail.core.results import FaceState, FrameResult, TrackedFace
 from facetrail.library.gallery import Gallery
 from facetrail.service.cameras import static_faces
-from facetrail.service.cameras.static_faces import StaticFaces, spots_from_json, spots_to_json
+from facetrail.service.cameras.static_faces import SAVED_SPOTS, StaticFaces
 from servers import ffmpeg, wait_for
 
 STEP, SPOT = 0.25, 100  # s, and the left edge at which it all happens
@@ -44,7 +44,7 @@ class Wall:
         return list(shown.values())
 
     def restart(self):
-        saved = spots_from_json(spots_to_json({"wall": self.faces.spots}))
+        saved = SAVED_SPOTS.validate_json(SAVED_SPOTS.dump_json({"wall": self.faces.spots}))
         self.faces = StaticFaces(saved["wall"])
 
 

@@ -17,7 +17,7 @@ from facetrail.pipeline.loop import LATE
 from facetrail.service.cameras.group import Orders
 from facetrail.service.cameras.hosts import Host, MakeHosts, local_hosts
 from facetrail.service.cameras.listing import CameraList, NoCameraError
-from facetrail.service.cameras.static_faces import spots_from_json, spots_to_json
+from facetrail.service.cameras.static_faces import SAVED_SPOTS
 from facetrail.service.cameras.supervisor import NEEDS_USER, Camera, Supervisor
 from facetrail.service.config import Config
 from facetrail.service.events.delivery import Delivery
@@ -95,7 +95,7 @@ class Service:
         self._supervisor.watch(self.camera_list.cameras)
         self.camera_list.on_change = self._supervisor.watch
         self._still = gallery.database.setting(STILL_SETTING) or "{}"
-        spots = spots_from_json(self._still)
+        spots = SAVED_SPOTS.validate_json(self._still)
         for camera in self.cameras:
             camera.still = spots.get(camera.name, ())
         self._overload_told = False
@@ -179,7 +179,7 @@ class Service:
         self.camera_list.refresh()
         if self._upgrade and (better := self._upgrade.ready):
             self._change_models(better)
-        still = spots_to_json({camera.name: camera.still for camera in self.cameras})
+        still = SAVED_SPOTS.dump_json({c.name: c.still for c in self.cameras if c.still}).decode()
         if still != self._still and not self.recorder.problem:
             with contextlib.suppress(StoreError):  # they would only have to be learnt again
                 self.gallery.database.set_setting(STILL_SETTING, still)

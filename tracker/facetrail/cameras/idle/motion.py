@@ -86,26 +86,19 @@ class PacketSizes:
         # Each group is held against the others, as the next will be.
         others = [[m for m in range(len(table)) if m != n] for n in range(len(table))]
         filled = np.arange(table.shape[1]) < [[len(group)] for group in groups]
-        misses = (table - _median(table[others], 1)) * filled
-        usual = float(_median(table.ravel()))
-        deviation = 1.48 * float(_median(np.abs(misses[filled])))
+        misses = (table - np.median(table[others], 1)) * filled
+        usual = float(np.median(table))
+        deviation = 1.48 * float(np.median(np.abs(misses[filled])))
         natural = SHOT_NOISE * math.sqrt(usual)
         if usual > head / 2 and deviation < STEERED * natural:
             return
         deviation = max(deviation, natural)
         slack = SLACK * deviation
-        peak = float(_median(_peaks(misses, slack)))
+        peak = float(np.median(_peaks(misses, slack)))
         if slack + max(LIMIT * deviation, peak) <= head:
             limit = max(LIMIT * deviation, PEAK_MARGIN * peak, LEAST_LIMIT * head)
             limit = min(limit, head - slack)
-            self._usual = _Usual(_median(table).tolist(), slack, limit)
-
-
-def _median(values: Floats, axis: int = 0) -> Floats:
-    """NumPy's own takes several times as long over so few values."""
-    ordered, count = np.sort(values, axis), values.shape[axis]
-    middle: Floats = ordered.take((count - 1) // 2, axis) + ordered.take(count // 2, axis)
-    return middle / 2
+            self._usual = _Usual(np.median(table, 0).tolist(), slack, limit)
 
 
 def _peaks(excesses: Floats, slack: float) -> Floats:

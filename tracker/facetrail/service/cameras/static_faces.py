@@ -4,14 +4,14 @@ A poster is one face that is always there and never changes. That is judged by t
 place, so it does not matter how often the detector finds it, or which ids it gets.
 """
 
-import json
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import cv2
 import numpy as np
+from pydantic import TypeAdapter
 
 from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
@@ -50,15 +50,8 @@ class Spot:
     settled: bool = False
 
 
-def spots_to_json(cameras: Mapping[str, Sequence[Spot]]) -> str:
-    return json.dumps({name: spots for name, spots in cameras.items() if spots}, default=vars)
-
-
-def spots_from_json(text: str) -> dict[str, tuple[Spot, ...]]:
-    return {
-        name: tuple(Spot(Box(*s["box"]), tuple(s["pattern"]), s["settled"]) for s in spots)
-        for name, spots in json.loads(text).items()
-    }
+SAVED_SPOTS = TypeAdapter(dict[str, tuple[Spot, ...]])
+"""By camera, as JSON."""
 
 
 @dataclass(eq=False)
