@@ -1,21 +1,21 @@
 """What can be watched live, how each kind opens, and why it may not."""
 
+import contextlib
 import errno
 import os
 import re
 import ssl
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import av
 from av.container import InputContainer
 
 from facetrail.cameras.certificates import CertificateError, Certificates
-from facetrail.cameras.logins import status_of
-from facetrail.cameras.network import open_address
+from facetrail.cameras.logins import Attempts, status_of
 from facetrail.cameras.webcams import Webcam, numbered_webcam
 from facetrail.core.errors import InputError, SourceError
 from facetrail.media.address import Address, without_login
@@ -51,6 +51,8 @@ class Fault(StrEnum):
     UNREADABLE = "unreadable"
 
 
+NEEDS_USER = Fault.WRONG_PASSWORD, Fault.CERTIFICATE
+"""These faults do not pass by themselves."""
 _STATUSES = {
     400: (Fault.MISSING, "the camera has no stream at this path"),
     401: (Fault.WRONG_PASSWORD, "the camera refuses this username and password"),
@@ -60,6 +62,7 @@ _STATUSES = {
     461: (Fault.UNREADABLE, "the camera will not send this stream over TCP; turn that on in it"),
     503: (Fault.BUSY, "the camera turns the request down; it may have too many viewers"),
 }
+_attempts = Attempts()
 
 
 def parse_source(text: str, username: str | None = None, password: str | None = None) -> Source:
@@ -86,7 +89,7 @@ def parse_source(text: str, username: str | None = None, password: str | None = 
 
 def open_source(
     source: Source, certificates: Certificates, expect: Callable[[float], None]
-) -> AbstractContextManager[InputContainer]:
+) -> contextlib.AbstractContextManager[InputContainer]:
     """Errors from here may hold the password: show only what `explain` makes of them.
 
     `expect` is told when the next frame may take some seconds without the camera being frozen.
@@ -96,7 +99,24 @@ def open_source(
     if isinstance(source, Clip):
         VideoFile(source.path).close()  # says why a file is not a video
         return open_container(source.path)
-    return open_address(source, certificates, expect)
+    return _open_address(source, certificates, expect)
+
+
+@contextlib.contextmanager
+def _open_address(
+    address: Address, certificates: Certificates, expect: Callable[[float], None]
+) -> Iterator[InputContainer]:
+    # Commands that read only files start sooner without the HTTP library.
+    from facetrail.cameras.http_camera import open_http
+    from facetrail.cameras.rtsp import open_rtsp
+
+    url = urlsplit(address.secret_url)
+    is_http = url.scheme.startswith("http")
+    opening = open_http(url, certificates, expect) if is_http else open_rtsp(url, certificates)
+    with contextlib.ExitStack() as stack:
+        with _attempts.attempt(url):
+            container = stack.enter_context(opening)
+        yield container
 
 
 def explain(source: Source, error: Exception | None, was_live: bool) -> tuple[Fault, str]:
@@ -138,7 +158,7 @@ def _explain_address(address: Address, error: Exception | None, live: bool) -> t
         return _STATUSES.get(status, (Fault.BUSY, f"the camera answers with error {status}"))
     match error:
         case av.HTTPServerError():
-            return Fault.BUSY, "the camera turns the request down; it may have too many viewers"
+            return _STATUSES[503]
         case ssl.SSLError():
             return Fault.UNREADABLE, f"{address.host} speaks no TLS 1.2 or later at this port"
         case OSError(errno=errno.EPROTONOSUPPORT):

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from facetrail.cameras.live import LiveSource, State, Status
-from facetrail.cameras.sources import Clip, Fault, Source, parse_source
+from facetrail.cameras.sources import NEEDS_USER, Clip, Source, parse_source
 from facetrail.core.errors import InputError, SourceError
 from facetrail.core.frame import Frame
 from facetrail.media.files import VideoFile
@@ -60,11 +60,10 @@ def _newest_frames(camera: Source) -> Generator[Frame, None, None]:
     with LiveSource(camera, on_status=report) as source:
         while True:
             frame, status = source.take(0.1), source.status
-            needs_user = status.fault in (Fault.WRONG_PASSWORD, Fault.CERTIFICATE)
             if frame:
                 seen = True
                 yield frame
-            elif needs_user or (status.state is State.OFFLINE and not source.received):
+            elif status.fault and (status.fault in NEEDS_USER or not source.received):
                 raise SourceError(f"{camera}: {status.message}")
 
 

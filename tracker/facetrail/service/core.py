@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 import filelock
 
 from facetrail.cameras.live import State
+from facetrail.cameras.sources import NEEDS_USER
 from facetrail.core.errors import FacetrailError, InputError, StoreError
 from facetrail.core.threads import Thread
 from facetrail.identity.recogniser import Recogniser
@@ -18,7 +19,7 @@ from facetrail.service.cameras.group import Orders
 from facetrail.service.cameras.hosts import Host, MakeHosts, local_hosts
 from facetrail.service.cameras.listing import CameraList, NoCameraError
 from facetrail.service.cameras.static_faces import SAVED_SPOTS
-from facetrail.service.cameras.supervisor import NEEDS_USER, Camera, Supervisor
+from facetrail.service.cameras.supervisor import Camera, Supervisor
 from facetrail.service.config import Config
 from facetrail.service.events.delivery import Delivery
 from facetrail.service.events.mqtt import Mqtt

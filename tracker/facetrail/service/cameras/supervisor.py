@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from facetrail.cameras.live import State, Status
-from facetrail.cameras.sources import Fault
+from facetrail.cameras.sources import NEEDS_USER, Fault
 from facetrail.core.threads import Thread
 from facetrail.service.cameras.group import CameraReport, Figures, News, Orders, ascii_id
 from facetrail.service.cameras.hosts import Host, HostLostError
@@ -23,8 +23,6 @@ FIRST_RESTART = 1.0  # s after a host is lost, doubled each time that it is lost
 LONGEST_RESTART = 300.0  # s
 STEADY = 60.0  # s; a host that lasted this long starts the back-off afresh
 STOP_WAIT = 3.0  # s for the hosts' last reports
-NEEDS_USER = Fault.WRONG_PASSWORD, Fault.CERTIFICATE
-"""These faults do not pass by themselves."""
 
 
 class Camera:
