@@ -13,7 +13,7 @@ from facetrail.cameras import live
 from facetrail.cameras.idle import backlog, decoder
 from facetrail.cameras.idle.decoder import Gate
 from facetrail.cameras.idle.motion import PacketSizes
-from facetrail.cameras.idle.substream import Lookout
+from facetrail.cameras.idle.substream import Substream
 from facetrail.cameras.live import LiveSource
 from facetrail.cameras.sources import Clip, parse_source
 from facetrail.core.errors import InputError
@@ -194,7 +194,7 @@ def test_motion_in_the_small_stream_ends_the_large_ones_nap(rtsp_server, film, m
         arrived = source.arrived
         time.sleep(0.5)
         assert source.arrived == arrived
-        with Lookout(small, gate, None).source:
+        with Substream(small, gate, None).source:
             wait_for(lambda: source.arrived > arrived and not gate.asleep)
 
 

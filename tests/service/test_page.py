@@ -254,7 +254,9 @@ def hall_site(run_service, hall):
     site.camera = lambda: site.client.get("/api/cameras/hall").json()
     site.patch = lambda **keys: site.client.patch("/api/cameras/hall", json=keys).raise_for_status()
     wait_for(
-        lambda: site.service.cameras[0].analysed and site.service.cameras[0].figures.still == ()
+        lambda: (
+            site.service.cameras[0].analysed and site.service.cameras[0].figures.static_faces == ()
+        )
     )
     return site
 
@@ -317,7 +319,9 @@ def test_saving_undoes_nothing_that_another_device_has_saved(hall_site, page, st
 
 @both_sizes
 def test_ignoring_a_posters_place_loses_no_zone_saved_or_not(hall_site, page):
-    hall_site.service.cameras[0].still = (Spot(Box(0.45, 0.8, 0.1, 0.1), (0.0,) * 144, True),)
+    hall_site.service.cameras[0].static_faces = (
+        Spot(Box(0.45, 0.8, 0.1, 0.1), (0.0,) * 144, True),
+    )
     open_hall(page, hall_site, stale=True)
     hall_site.patch(ignore=[LEFT, RIGHT])
     click(page, "Add a zone")

@@ -98,7 +98,7 @@ class Service:
         self._still = gallery.database.setting(STILL_SETTING) or "{}"
         spots = SAVED_SPOTS.validate_json(self._still)
         for camera in self.cameras:
-            camera.still = spots.get(camera.name, ())
+            camera.static_faces = spots.get(camera.name, ())
         self._overload_told = False
         self._overload_told_at = -OVERLOAD_PAUSE
 
@@ -180,7 +180,9 @@ class Service:
         self.camera_list.refresh()
         if self._upgrade and (better := self._upgrade.ready):
             self._change_models(better)
-        still = SAVED_SPOTS.dump_json({c.name: c.still for c in self.cameras if c.still}).decode()
+        still = SAVED_SPOTS.dump_json(
+            {c.name: c.static_faces for c in self.cameras if c.static_faces}
+        ).decode()
         if still != self._still and not self.recorder.problem:
             with contextlib.suppress(StoreError):  # they would only have to be learnt again
                 self.gallery.database.set_setting(STILL_SETTING, still)

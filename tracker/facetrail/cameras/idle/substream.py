@@ -13,7 +13,7 @@ BLIND = 0.5  # s without a sound frame, after which a short visit could pass uns
 LINGER = 0.5  # s for which motion counts: longer than between two packets of the large stream
 
 
-class Lookout:
+class Substream:
     """Starts at once. It says only when: every box and face comes from the large stream.
 
     So the two need no common clock. The large one keeps its packets, and catches up with a sign

@@ -93,7 +93,7 @@ def routes(service: Service) -> APIRouter:
     def report_still_faces(camera: str) -> None:
         """Unlearn the faces that never move, so that they are reported again."""
         found = service.camera(camera)
-        found.still = ()
+        found.static_faces = ()
         listed.change(found.name, {})
 
     @router.get("/{camera:path}")
@@ -128,7 +128,7 @@ def _first_frame(source: Source, certificates: Path, label: str = "") -> Frame:
 def _to_json(camera: Camera) -> Json:
     status, figures, config = camera.status, camera.figures, camera.config
     zones = Zones(config.watch, config.ignore)
-    still = [spot.box for spot in camera.still if zones.count(*spot.box.centre)]
+    still = [spot.box for spot in camera.static_faces if zones.count(*spot.box.centre)]
     return {
         "id": camera.id,
         "name": camera.name,

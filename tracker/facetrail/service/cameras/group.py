@@ -14,7 +14,7 @@ import numpy as np
 
 from facetrail.cameras.certificates import Certificates
 from facetrail.cameras.idle.decoder import Gate
-from facetrail.cameras.idle.substream import Lookout
+from facetrail.cameras.idle.substream import Substream
 from facetrail.cameras.live import LiveSource, State, Status
 from facetrail.core.frame import Frame
 from facetrail.core.results import FrameResult
@@ -78,7 +78,7 @@ class Figures:
     analysed_rate: float = 0.0
     overloaded: bool = False
     failing: bool = False
-    still: tuple[Spot, ...] | None = None
+    static_faces: tuple[Spot, ...] | None = None
     """The posters that it has learnt. None is not known."""
     asleep: bool = False
     """Nothing happens, so few of its frames are analysed."""
@@ -104,7 +104,7 @@ class Orders:
     workers: int
     decoder_threads: int
     store_strangers: bool = True
-    still: Mapping[str, tuple[Spot, ...]] = field(default_factory=dict)
+    static_faces: Mapping[str, tuple[Spot, ...]] = field(default_factory=dict)
     """By camera: what it has learnt so far."""
 
 
@@ -214,7 +214,7 @@ class _RunningCamera:
         self.figures = Figures()
         self._name, self._recogniser, self._group = name, recogniser, group
         self._packets = PacketBuffer() if self.config.clips else None
-        self._filming = SnapshotMaker(name, self._packets, strangers=orders.store_strangers)
+        self._snapshots = SnapshotMaker(name, self._packets, strangers=orders.store_strangers)
         self._strangers = list[Identity]()
         self._connected = self._ended = self._retired = False
         self._analysed, self._stepped_at = 0, time.monotonic()
@@ -232,12 +232,14 @@ class _RunningCamera:
         )
         self.sources = [self.source]
         if config.substream:
-            self.sources.append(Lookout(config.substream, self.gate, certificates).source)
+            self.sources.append(Substream(config.substream, self.gate, certificates).source)
         self._connected = True
 
     def obey(self, orders: Orders) -> None:
         before, self.config = self.config, orders.cameras[self._name]
-        if self.config != before or (not orders.still.get(self._name) and self._stills.spots):
+        if self.config != before or (
+            not orders.static_faces.get(self._name) and self._static_faces.spots
+        ):
             self._post(orders)
 
     def retire(self) -> None:
@@ -271,7 +273,7 @@ class _RunningCamera:
             rate_out,
             overloaded,
             failing,
-            self._stills.spots,
+            self._static_faces.spots,
             asleep := self.gate.asleep and self.source.status.state is State.LIVE,
             asleep and self.gate.dozing,
             self.sources[1].status if self.sources[1:] else None,
@@ -294,7 +296,7 @@ class _RunningCamera:
         settings = replace(orders.settings, min_face=config.min_face, liveness=config.liveness)
         self._visits = Visits(liveness=config.liveness)
         self._driver = Driver(self._recogniser, settings, live=True, zones=zones)
-        self._stills = StaticFaces(orders.still.get(self._name, ()))
+        self._static_faces = StaticFaces(orders.static_faces.get(self._name, ()))
         self._following = True
         """A face other than a poster's, or none has been looked for yet."""
 
@@ -320,13 +322,13 @@ class _RunningCamera:
         now = frame.decoded_at
         try:
             found = self._driver.step(frame)
-            people = self._stills.without(found, now)
+            people = self._static_faces.without(found, now)
             self._following = self._driver.following > len(found.faces) - len(people.faces)
             # The detector is only spared the search for smaller faces, and finds some all the same.
             least = self.config.min_face or 0
             large = tuple(face for face in people.faces if face.box.size >= least)
             self.result = result = replace(people, faces=large)
-            self._filming.note_small(people.faces, least, now)
+            self._snapshots.note_small(people.faces, least, now)
             self._analysed += 1
             self._group.on_result(self._name, result)
             self._tell(self._visits.update(result, now), now, people)
@@ -341,10 +343,10 @@ class _RunningCamera:
     ) -> None:
         going_on = self._visits.going_on
         self.gate.busy = self._following or bool(going_on)
-        self._filming.follow(going_on, result, now)
+        self._snapshots.follow(going_on, result, now)
         epoch = time.time() - time.monotonic()
         for change in changes:
-            footage, stranger = self._filming.footage(change), self._stranger(change, result)
+            footage, stranger = self._snapshots.footage(change), self._stranger(change, result)
             self._group.report(
                 CameraReport(self._name, change, change.time + epoch, epoch, footage, stranger)
             )

@@ -36,7 +36,7 @@ class Camera:
         self.figures = Figures()
         self.received = self.analysed = self.outages = 0
         """They go on rising when another host takes over."""
-        self.still: tuple[Spot, ...] = ()
+        self.static_faces: tuple[Spot, ...] = ()
         """The posters that it sees."""
         self._report = report
         self._host: Host | None = None
@@ -51,8 +51,11 @@ class Camera:
         before = self.figures if figures.received >= self.figures.received else Figures()
         self.received += figures.received - before.received
         self.analysed += max(figures.analysed - before.analysed, 0)
-        if figures.still is not None and before.still not in (None, figures.still):
-            self.still = figures.still
+        if figures.static_faces is not None and before.static_faces not in (
+            None,
+            figures.static_faces,
+        ):
+            self.static_faces = figures.static_faces
         small = figures.substream
         if small and small != self.figures.substream and small.state is State.OFFLINE:
             log.warning("Camera %s: its substream is offline: %s.", self.name, small.message)
@@ -171,8 +174,8 @@ class Supervisor:
         def orders(group: Mapping[str, Camera]) -> Orders:
             cameras.update(group)
             configs = {n: c.config for n, c in group.items() if c not in ended}
-            still = {name: camera.still for name, camera in group.items()}
-            return replace(shared, cameras=configs, workers=host.workers, still=still)
+            spots = {name: camera.static_faces for name, camera in group.items()}
+            return replace(shared, cameras=configs, workers=host.workers, static_faces=spots)
 
         while True:
             began, group = time.monotonic(), self._groups[number]
