@@ -75,7 +75,10 @@ RECORDINGS = {
     "A noisy still": (_STILL, f"{_TEN_SECONDS} -g 50 -bf 0"),
     "… with key frames 10 s apart": (_STILL, f"{_TEN_SECONDS} -g 250 -bf 0"),
     "… and with B-frames": (_STILL, f"{_TEN_SECONDS} -g 250"),
-    "… in H.265": (_STILL, f"{_TEN_SECONDS} -g 50 -c:v libx265 -crf 22 -tune zerolatency"),
+    "… in H.265": (
+        _STILL,
+        f"{_TEN_SECONDS} -g 50 -c:v libx265 -crf 22 -tune zerolatency -x265-params log-level=none",
+    ),
     "… in MJPEG": (_STILL, f"{_TEN_SECONDS} -c:v mjpeg -q:v 6 -huffman default"),
     "`room` while it is empty": ("trim=end=4,SIZE", "-g 20 -bf 0"),
     "`room`": ("SIZE", "-g 20 -bf 0"),

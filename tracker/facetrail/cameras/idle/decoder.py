@@ -25,7 +25,8 @@ from facetrail.media.packet_buffer import PacketBuffer
 
 CODECS = ("h264", "hevc")  # others pad their packets, or hide frames, in ways of their own
 SETTLE = 2.5  # s awake after the last change; by then the tracker has searched it a second time
-LOOK_INTERVAL = 0.4  # s between looks at the picture while it is awake
+LOOK_INTERVAL = 0.4  # s between looks at the picture while it is awake,
+DOZING_LOOK = 0.09  # and while it dozes without a preview; a look costs a tenth of a frame
 OVERDUE = 0.5  # s; a face that is found this far back in a catch-up has come without a sign,
 DISTRUST = 600.0  # and the stream then only dozes for this many seconds
 GLANCE = 10.0  # s between the frames that a dozing stream gives, for the tracker's routine search
@@ -214,7 +215,7 @@ class Skimmer(Decoder):
         elif behind:
             yield from self._catch_up()
         else:
-            yield from self._decode_next(thin=self._time - shown_at < GLANCE)
+            yield from self._decode_next(thin=self._time - shown_at < GLANCE, every=DOZING_LOOK)
         # Packets that give no pictures are no sign of life.
         if self._shown_at == shown_at and (self._preview or self._clock.number > number):
             yield Held(kept.time)
@@ -289,18 +290,20 @@ class Skimmer(Decoder):
         for picture in self._decode(None):
             yield from self._show(picture, None)
 
-    def _decode_next(self, *, thin: bool = False) -> list[Frame]:
+    def _decode_next(self, *, thin: bool = False, every: float = 0.0) -> list[Frame]:
         kept, started = self._kept.owed.popleft(), time.thread_time()
         pictures = self._decode(kept.packet)
         if not kept.packet.is_keyframe:
             self._work += 0.05 * (time.thread_time() - started - self._work)
         self.late = self._arrivals.has_waited(kept)
-        return [frame for picture in pictures for frame in self._show(picture, kept, thin=thin)]
+        return [f for each in pictures for f in self._show(each, kept, thin=thin, every=every)]
 
     def _show(
-        self, picture: av.VideoFrame, kept: Kept | None, *, thin: bool = False
+        self, picture: av.VideoFrame, kept: Kept | None, *, thin: bool = False, every: float = 0.0
     ) -> list[Frame]:
-        """With `thin`, the frame is passed over unless the picture has changed."""
+        """With `thin`, the frame is passed over unless a look, `every` so many seconds, finds the
+        picture changed.
+        """
         if not self._is_next(picture):
             return []
         frame = self._frame(picture)
@@ -309,9 +312,10 @@ class Skimmer(Decoder):
         thin &= not self._stirred and not frame.damaged
         unseen = frame.time - self._looked_at
         due = (picture.key_frame and abs(unseen) > LEAST_STEP) or unseen >= LOOK_INTERVAL
+        due |= thin and (unseen >= every or not every)
         if self._suspect is not None and self._suspect not in self._unshown:
             self._suspect, due = None, True
-        if (thin or due) and self._has_changed(frame):
+        if due and self._has_changed(frame):
             self._calm, self._stirred, thin = False, True, False
             self._gate.asleep = self._gate.dozing = False
             self._preview_from = frame.time + PREVIEW_AFTER
@@ -349,13 +353,15 @@ class Skimmer(Decoder):
         self._repeating = bool(owed) and owed[0].packet.pts == picture.pts
         return True
 
-    def _has_changed(self, frame: Frame, *, adopt: bool = True) -> bool:
+    def _has_changed(self, frame: Frame) -> bool:
         self._looked_at = frame.time
-        return self._changes.changed(frame, self._gate.min_face(frame), adopt=adopt)
+        return self._changes.changed(frame, self._gate.min_face(frame))
 
     def _differs(self, picture: av.VideoFrame) -> bool:
         """For a picture that is not one of the stream's frames, or not yet."""
-        return self._has_changed(Frame(picture, 0, self._time, self._aspect), adopt=False)
+        frame, self._looked_at = Frame(picture, 0, self._time, self._aspect), self._time
+        min_face, rough = self._gate.min_face(frame), not picture.key_frame
+        return self._changes.changed(frame, min_face, adopt=False, rough=rough)
 
     def _note_key_frame(self, picture: av.VideoFrame, frame: Frame) -> None:
         """Only a key frame's picture shows that the group before it stayed calm to its end."""

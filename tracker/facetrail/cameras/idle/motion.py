@@ -30,6 +30,7 @@ LEAST_LIMIT = 0.2  # of a head's bytes; a stream that could be held to less gain
 SAMPLES_PER_FACE = 4  # thumbnail pixels across the smallest face
 CHANGE = 8  # grey levels; less than the tracker needs before it searches a region
 FAINT_CHANGE = 4  # the same in a picture with little contrast
+ROUGH = 1.5  # times either, in a preview, whose errors add up: as much as the tracker needs
 CLOCK_BAND = 0.15  # of the height, at the top and the bottom: where cameras print the time
 CLOCK_SHARE = 0.02  # of the picture, at most
 TICKS = 3  # looks in a row, a second or more apart, in which a clock's last digit has changed
@@ -137,7 +138,9 @@ class PictureChanges:
     def rest(self) -> None:
         self._rest = self._reference
 
-    def changed(self, frame: Frame, min_face: float, *, adopt: bool = True) -> bool:
+    def changed(
+        self, frame: Frame, min_face: float, *, adopt: bool = True, rough: bool = False
+    ) -> bool:
         """Unless it may `adopt` this picture, the next is held against the same as before."""
         thumbnail = _thumbnail(frame, max(min_face / SAMPLES_PER_FACE, 1.0))
         if self._reference is None or self._reference.shape != thumbnail.shape:
@@ -149,7 +152,7 @@ class PictureChanges:
         if abs(frame.time - self._ticked[0]) >= 1:
             self._find_clock(differences(thumbnail, self._ticked[1], self._levels))
             self._ticked = frame.time, thumbnail
-        changed = self._differ(thumbnail, self._reference)
+        changed = self._differ(thumbnail, self._reference, ROUGH if rough else 1)
         if changed and adopt:
             self._adopt(thumbnail, frame)
         return changed
@@ -158,8 +161,8 @@ class PictureChanges:
         self._reference = thumbnail
         self._levels = max(round(CHANGE / frame.levels.gain), FAINT_CHANGE)
 
-    def _differ(self, one: Image, other: Image) -> bool:
-        changed = cv2.subtract(differences(one, other, self._levels), self._clock)
+    def _differ(self, one: Image, other: Image, margin: float = 1) -> bool:
+        changed = cv2.subtract(differences(one, other, round(margin * self._levels)), self._clock)
         return cv2.hasNonZero(without_specks(changed))
 
     def _find_clock(self, changed: Image) -> None:
