@@ -35,6 +35,7 @@ from facetrail.cameras.idle import decoder as idle_decoder
 from facetrail.cameras.idle.backlog import NAP
 from facetrail.cameras.idle.decoder import Gate, Skimmer
 from facetrail.cameras.idle.motion import PictureChanges
+from facetrail.cameras.idle.thinning import Thinner
 from facetrail.core import samples
 from facetrail.core.settings import Settings
 from facetrail.media.address import Address
@@ -278,7 +279,7 @@ def _watch(
                 moved = [changes.changed(frame, FACE / 3) for frame in second]
             gate.stirring = lambda: any(moved[: decoders[0].packets - 1][-rate // 2 :])
 
-        class Timed(Skimmer if skim else Decoder):
+        class Timed(Thinner if skim else Decoder):
             clock = used = 0.0
 
             def now(self) -> float:
@@ -293,7 +294,8 @@ def _watch(
                 return super()._feed(packet)
 
         def decoder(*reading) -> Decoder:
-            decoders.append(Timed(*reading, gate, live=True) if skim else Timed(*reading))
+            options = {"live": True, "reach": lambda: idle_decoder.DOZING_LOOK * gate.dozing}
+            decoders.append(Timed(*reading, gate, **options) if skim else Timed(*reading))
             return decoders[0]
 
         for frame in video.frames(decoder):

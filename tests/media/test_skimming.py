@@ -189,6 +189,12 @@ def test_a_dozing_stream_gives_a_frame_for_each_routine_search(plain, sizes_tell
     assert [time for time in skim(plain).shown if 3 < time < 14.5] == [14]
 
 
+def test_it_does_not_doze_far_past_its_readers_end(plain, sizes_tell_nothing):
+    with VideoFile(plain) as video:
+        frames = video.frames(lambda *reading: Skimmer(*reading, Gate(lambda _: FACE, end=11)))
+        assert next(frame.time for frame in frames if frame.time >= 11) == 12
+
+
 @pytest.mark.parametrize("fault", ["none", "wrong"])
 def test_a_preview_that_fails_is_given_up(plain, sizes_tell_nothing, monkeypatch, fault):
     calls, grey = [], av.VideoFrame.from_ndarray(np.full((144, 256), 128, np.uint8), "gray")

@@ -26,6 +26,7 @@ from servers import RTSP_PASSWORD, USER, shows_password, wait_for
 pytest_plugins = ["servers"]
 CAMERA = Camera(size=(384, 216), rate=15, noise=1.0, quality=26, key_interval=1.0)
 BETWEEN_KEYS = Call(9.1, 0.8, 0, 80, (0.5, 0.5), "cut")
+B_FRAMES = "bframes=2:b-adapt=0:rc-lookahead=3"
 
 
 @pytest.fixture
@@ -76,7 +77,9 @@ def test_a_sleeping_camera_names_a_visitor_shows_its_picture_and_is_missed_when_
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("camera", [{"kbits": 500}, {"codec": "mjpeg"}], ids=str)
+@pytest.mark.parametrize(
+    "camera", [{"kbits": 500}, {"kbits": 500, "tuning": B_FRAMES}, {"codec": "mjpeg"}], ids=str
+)
 def test_a_dozing_camera_names_a_visitor_and_analyses_only_exact_frames(
     run_service, rtsp_server, film, monkeypatch, camera
 ):

@@ -10,9 +10,11 @@ from enum import StrEnum
 from typing import Self
 
 import av
+from av.container import InputContainer
 
 from facetrail.cameras.certificates import Certificates, KnownCertificates
-from facetrail.cameras.idle.decoder import Gate, Skimmer
+from facetrail.cameras.idle.decoder import DOZING_LOOK, Gate
+from facetrail.cameras.idle.thinning import Thinner
 from facetrail.cameras.logins import LOCK_TIME
 from facetrail.cameras.pacing import Backlog
 from facetrail.cameras.sources import Clip, Fault, Source, explain, open_source
@@ -224,12 +226,7 @@ class LiveSource:
             if stream is None or stream.codec_context is None:
                 raise SourceError("there is no video in it that can be decoded")
             stream.thread_count, stream.thread_type = self._threads, "AUTO"
-            reading = container, stream, FrameClock()
-            decoder = (
-                Skimmer(*reading, self._gate, self._packets, live=True)
-                if self._gate
-                else Decoder(*reading, self._packets)
-            )
+            decoder = self._decoder(container, stream)
             backlog, start, first, counted = Backlog(), None, True, 0
             for frame in _patiently(decoder):
                 logs.clear()
@@ -247,7 +244,7 @@ class LiveSource:
                 if isinstance(frame, Held):
                     if connection.over.is_set():
                         return
-                    if isinstance(decoder, Skimmer) and not isinstance(self.source, Clip):
+                    if isinstance(decoder, Thinner) and not isinstance(self.source, Clip):
                         decoder.nap()
                     continue
                 if not late:
@@ -261,6 +258,12 @@ class LiveSource:
                 first = False
             if first and isinstance(self.source, Clip):
                 raise SourceError(f"{self.source} has no frame that can be decoded")
+
+    def _decoder(self, container: InputContainer, stream: av.VideoStream) -> Decoder:
+        reading, packets = (container, stream, FrameClock()), self._packets
+        if not (gate := self._gate):
+            return Decoder(*reading, packets)
+        return Thinner(*reading, gate, packets, reach=lambda: DOZING_LOOK * gate.dozing, live=True)
 
     def _offer(self, connection: _Attempt, frame: Frame, first: bool, late: bool) -> bool:
         """Make this the newest frame, unless the connection has been given up."""

@@ -92,7 +92,7 @@ class Hindsight:
         """
         with contextlib.ExitStack() as stack:
             if isinstance(frames, VideoFile):
-                gate = Gate(self._min_face, lambda *frame: self.skipped.append(frame), start)
+                gate = Gate(self._min_face, lambda *frame: self.skipped.append(frame), start, end)
                 decoders: dict[Reading, MakeDecoder] = {
                     Reading.ALL: Decoder,
                     Reading.ACTIVE: functools.partial(

@@ -45,12 +45,13 @@ class Gate:
         min_face: Callable[[Frame], float],
         on_skip: Callable[[int, float], object] = lambda number, time: None,
         start: float = 0.0,
+        end: float = math.inf,
     ) -> None:
         """`on_skip` gets the number and the time of each frame that is passed over.
 
-        `start` is the time from which the reader analyses frames.
+        The reader analyses frames from `start` on, and waits for one from `end` on to stop.
         """
-        self.min_face, self.on_skip, self.start = min_face, on_skip, start
+        self.min_face, self.on_skip, self.start, self.end = min_face, on_skip, start, end
         self.busy = False
         """The reader sets it while it follows a face, however still, and wants every frame."""
         self.watched_until = -math.inf
@@ -215,10 +216,13 @@ class Skimmer(Decoder):
         elif behind:
             yield from self._catch_up()
         else:
-            yield from self._decode_next(thin=self._time - shown_at < GLANCE, every=DOZING_LOOK)
+            yield from self._decode_next(thin=not self._is_glance_due(), every=DOZING_LOOK)
         # Packets that give no pictures are no sign of life.
         if self._shown_at == shown_at and (self._preview or self._clock.number > number):
             yield Held(kept.time)
+
+    def _is_glance_due(self) -> bool:
+        return self._time - self._shown_at >= GLANCE or self._time >= self._gate.end
 
     def _is_preview_worth_it(self) -> bool:
         """The group before must show that this one can be kept, and caught up with in time."""
@@ -247,7 +251,7 @@ class Skimmer(Decoder):
         group, owed = self._kept.group, self._kept.owed
         if group[0].packet.pts != picture.pts or len(owed) < len(group):
             return
-        if self._time - self._shown_at >= GLANCE:
+        if self._is_glance_due():
             yield from self._check_key_frame(group[0])
         else:
             self._stream.codec_context.flush_buffers()

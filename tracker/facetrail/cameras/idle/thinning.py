@@ -1,4 +1,4 @@
-"""Leaves out the frames of a file that hindsight can do without, since it interpolates boxes."""
+"""Leaves out the frames that hindsight can interpolate, and that a dozing camera can miss."""
 
 from collections import deque
 from collections.abc import Callable
@@ -10,13 +10,14 @@ from facetrail.cameras.idle.backlog import Kept
 from facetrail.cameras.idle.decoder import Gate, Skimmer
 from facetrail.media.clock import FrameClock
 from facetrail.media.decoding import Packet
+from facetrail.media.packet_buffer import PacketBuffer
 from facetrail.media.parameter_sets import SYNTAX, ParameterSets
 
 REORDERED = 18  # packets; a frame's neighbours are among so many before it: 16 B-frames, and two
 
 
 class Thinner(Skimmer):
-    """Like a `Skimmer`, and while awake it does not decode B-frames that no other refers to."""
+    """Like a `Skimmer`, and it does not decode B-frames that no other refers to."""
 
     def __init__(
         self,
@@ -24,10 +25,13 @@ class Thinner(Skimmer):
         stream: av.VideoStream,
         clock: FrameClock,
         gate: Gate,
+        packets_to: PacketBuffer | None = None,
+        *,
         reach: Callable[[], float],
+        live: bool = False,
     ) -> None:
         """`reach` gives the seconds after a decoded frame in which others may be left out."""
-        super().__init__(container, stream, clock, gate)
+        super().__init__(container, stream, clock, gate, packets_to, live=live)
         self._reach = reach
         codec, self._units = stream.codec_context, None
         if codec.codec.canonical_name in SYNTAX and not self._by_dts:
