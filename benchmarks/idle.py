@@ -32,9 +32,9 @@ import psutil
 import facetrail
 from common import data_folder, enrol_six, frames_in, print_markdown, video_of
 from facetrail.cameras.idle import decoder as idle_decoder
-from facetrail.cameras.idle.backlog import NAP
-from facetrail.cameras.idle.decoder import Gate, Skimmer
+from facetrail.cameras.idle.decoder import Gate, IdleDecoder
 from facetrail.cameras.idle.motion import PictureChanges
+from facetrail.cameras.idle.packets import NAP
 from facetrail.cameras.idle.thinning import Thinner
 from facetrail.core import samples
 from facetrail.core.settings import Settings
@@ -335,7 +335,7 @@ def signs(bench: Bench, arguments: argparse.Namespace) -> None:
             encode(path, camera, pictures(camera, scene, 38, calls, heads, number))
         gate, idle, shown = Gate(lambda _: FACE), [], []
         with av.open(path) as video:
-            for frame in Skimmer(video, video.streams.video[0], FrameClock(), gate):
+            for frame in IdleDecoder(video, video.streams.video[0], FrameClock(), gate):
                 idle += [(frame.time, gate.dozing)] * gate.asleep
                 shown += [frame.time] * isinstance(frame, facetrail.Frame)
         # A head that walks or fades in is wholly there for the middle third of its visit.

@@ -13,8 +13,8 @@ from benchmarks.synthetic import Head, frame_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from facetrail.cameras.idle import backlog, decoder
-from facetrail.cameras.idle.decoder import Gate, KeyFrames, Skimmer
+from facetrail.cameras.idle import decoder, packets
+from facetrail.cameras.idle.decoder import Gate, IdleDecoder, KeyFrames
 from facetrail.cameras.idle.motion import PacketSizes, PictureChanges
 from facetrail.cameras.idle.preview import Preview
 from facetrail.core.frame import plane_pixels
@@ -51,7 +51,7 @@ def skim(path, busy=lambda frame: False, stirring=None, threads=1, live=False):
     gate = Gate(lambda _: FACE, lambda *frame: skipped.append(frame))
     gate.stirring = stirring or gate.stirring
 
-    class Observed(Skimmer):
+    class Observed(IdleDecoder):
         def __iter__(self):
             for each in super().__iter__():
                 if isinstance(each, Held):
@@ -191,7 +191,7 @@ def test_a_dozing_stream_gives_a_frame_for_each_routine_search(plain, sizes_tell
 
 def test_it_does_not_doze_far_past_its_readers_end(plain, sizes_tell_nothing):
     with VideoFile(plain) as video:
-        frames = video.frames(lambda *reading: Skimmer(*reading, Gate(lambda _: FACE, end=11)))
+        frames = video.frames(lambda *reading: IdleDecoder(*reading, Gate(lambda _: FACE, end=11)))
         assert next(frame.time for frame in frames if frame.time >= 11) == 12
 
 
@@ -224,7 +224,7 @@ def test_in_a_dim_picture_a_fainter_change_wakes_it(tmp_path, sizes_tell_nothing
 def test_a_reader_that_starts_within_a_group_gets_its_first_seconds(plain):
     with VideoFile(plain) as video:
         gate = Gate(lambda _: FACE, start=5.0)
-        times = [frame.time for frame in video.frames(lambda *reading: Skimmer(*reading, gate))]
+        times = [frame.time for frame in video.frames(lambda *reading: IdleDecoder(*reading, gate))]
     assert times[50:74] == pytest.approx(np.arange(50, 74) / 10)
 
 
@@ -261,7 +261,7 @@ def test_sizes_are_learnt_also_while_overload_leaves_only_key_frames(plain):
     gate = Gate(lambda _: FACE)
     with av.open(plain) as video:
         video.streams.video[0].codec_context.skip_frame = "NONKEY"
-        frames = Skimmer(video, video.streams.video[0], FrameClock(), gate)
+        frames = IdleDecoder(video, video.streams.video[0], FrameClock(), gate)
         assert any(gate.asleep and not gate.dozing for _ in frames)
 
 
@@ -290,7 +290,7 @@ def test_a_second_stream_lets_any_bit_rate_sleep(tmp_path):
 def test_no_more_is_kept_than_the_limit(plain, monkeypatch):
     with av.open(plain) as video:
         sizes = [packet.size for packet in video.demux()]
-    monkeypatch.setattr(backlog, "MOST_KEPT", sum(sizes[41:50]))
+    monkeypatch.setattr(packets, "MOST_KEPT", sum(sizes[41:50]))
     result = skim(plain, stirring=lambda: False)
     assert not any(round(time * 10) % 20 > 15 for time in result.slept)
     assert result.decoded(4.05, 13.95) > 95
@@ -341,7 +341,7 @@ def test_no_visit_is_lost_in_any_order_of_groups_and_demands(pieces, order, busy
 
 @given(st.permutations(range(12)), st.integers(0, 12), st.sets(st.integers(0, 10)))
 def test_each_timestamp_is_shown_spared_or_lost_once_and_in_order(stamps, spared, missing):
-    unshown, passed, losses = backlog.Unshown(), [], []
+    unshown, passed, losses = packets.Unshown(), [], []
     unshown.spared = spared
     for stamp in stamps:
         unshown.add(stamp)

@@ -10,7 +10,7 @@ from benchmarks.idle_scenes import Call, Camera, encode, pictures, scenery
 from benchmarks.synthetic import Head
 
 from facetrail.cameras import live
-from facetrail.cameras.idle import backlog, decoder
+from facetrail.cameras.idle import decoder, packets
 from facetrail.cameras.idle.decoder import Gate
 from facetrail.cameras.idle.motion import PacketSizes
 from facetrail.cameras.idle.substream import Substream
@@ -185,7 +185,7 @@ def test_a_long_wait_for_a_key_frame_is_no_stall_and_owes_little(film, monkeypat
 
 @pytest.mark.slow
 def test_motion_in_the_small_stream_ends_the_large_ones_nap(rtsp_server, film, monkeypatch):
-    monkeypatch.setattr(backlog, "NAP", 3600)
+    monkeypatch.setattr(packets, "NAP", 3600)
     monkeypatch.setattr(live, "FROZEN_AFTER", 3600)
     rtsp_server.publish(film("large.mp4", [], 6))
     small = Clip(film("small.mp4", [replace(BETWEEN_KEYS, start=0.5)], 2), loop=True)

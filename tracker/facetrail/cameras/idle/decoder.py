@@ -16,8 +16,8 @@ import av
 from av.container import InputContainer
 
 from facetrail.cameras.idle import preview
-from facetrail.cameras.idle.backlog import Arrivals, Kept, KeptPackets, Unshown
 from facetrail.cameras.idle.motion import PacketSizes, PictureChanges
+from facetrail.cameras.idle.packets import Arrivals, Kept, KeptPackets, Unshown
 from facetrail.core.frame import Frame, is_whole
 from facetrail.media.clock import LEAST_STEP, FrameClock
 from facetrail.media.decoding import Decoder, Held, Packet
@@ -71,7 +71,7 @@ class Gate:
         """Seconds that are left of it."""
 
 
-class Skimmer(Decoder):
+class IdleDecoder(Decoder):
     """Frames have the numbers and times that decoding them all would give.
 
     A `live` one bounds the delay of catching up. Any other does the same on every run.

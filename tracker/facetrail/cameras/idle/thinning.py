@@ -6,8 +6,8 @@ from collections.abc import Callable
 import av
 from av.container import InputContainer
 
-from facetrail.cameras.idle.backlog import Kept
-from facetrail.cameras.idle.decoder import Gate, Skimmer
+from facetrail.cameras.idle.decoder import Gate, IdleDecoder
+from facetrail.cameras.idle.packets import Kept
 from facetrail.media.clock import FrameClock
 from facetrail.media.decoding import Packet
 from facetrail.media.packet_buffer import PacketBuffer
@@ -16,8 +16,8 @@ from facetrail.media.parameter_sets import SYNTAX, ParameterSets
 REORDERED = 18  # packets; a frame's neighbours are among so many before it: 16 B-frames, and two
 
 
-class Thinner(Skimmer):
-    """Like a `Skimmer`, and it does not decode B-frames that no other refers to."""
+class Thinner(IdleDecoder):
+    """Like an `IdleDecoder`, and it does not decode B-frames that no other refers to."""
 
     def __init__(
         self,
