@@ -93,7 +93,8 @@ def serve(
     origin = context.get_parameter_source("models")
     if origin is None or origin.name != "COMMANDLINE":
         models = settings.models or models
-    logging.getLogger("facetrail.service").setLevel(logging.INFO)
+    for part in "service", "storage.retention":
+        logging.getLogger(f"facetrail.{part}").setLevel(logging.INFO)
     with _hosts(ray) as make_hosts:
         load = functools.partial(options.open_models, models, threads, device)
         run(settings, load, threads, make_hosts, models_chosen=bool(models))
