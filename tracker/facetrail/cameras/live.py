@@ -7,7 +7,6 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Self
 
 import av
 from av.container import InputContainer
@@ -18,6 +17,7 @@ from facetrail.cameras.idle.thinning import Thinner
 from facetrail.cameras.logins import LOCK_TIME
 from facetrail.cameras.pacing import Backlog
 from facetrail.cameras.sources import Clip, Fault, Source, explain, open_source
+from facetrail.core.closing import Closing
 from facetrail.core.errors import SourceError
 from facetrail.core.frame import Frame
 from facetrail.core.threads import Thread
@@ -75,7 +75,7 @@ class _Attempt:
         self.deadline = max(self.deadline, time.monotonic() + seconds)
 
 
-class LiveSource:
+class LiveSource(Closing):
     """Starts at once. Any thread may call it; the callbacks run on the source's own threads.
 
     Frame numbers and times go on across reconnects, and an outage shows as a gap in time. A frame
@@ -145,12 +145,6 @@ class LiveSource:
         deadline = time.monotonic() + CLOSE_WAIT
         for thread in [self._supervisor, *(connection.thread for connection in self._connections)]:
             thread.join_by(deadline)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def _supervise(self) -> None:
         delay, refusals = FIRST_RETRY, 0

@@ -44,6 +44,16 @@ def roll_of(points: Sequence[complex]) -> float:
     return math.degrees(cmath.phase(across))
 
 
+def nose_offset(face: Detection) -> float:
+    """From the midline, in eye distances towards the picture's right. NaN if points coincide."""
+    left, right, nose, corner, other = points_of(face)
+    eyes = (left + right) / 2
+    down = (corner + other) / 2 - eyes
+    if not down or left == right:
+        return math.nan
+    return -((nose - eyes) / down).imag * abs(down) / abs(right - left)
+
+
 def proportions_of(face: Detection) -> Proportions:
     left, right, nose, corner, other = points = points_of(face)
     eyes = (left + right) / 2

@@ -13,6 +13,7 @@ import numpy as np
 from facetrail.core.faces import Detection
 from facetrail.core.geometry import Box
 from facetrail.core.picture import Corrected, Picture
+from facetrail.core.pose import proportions_of
 from facetrail.detection.merging import SURE_SCORE
 
 SHOWN_SHAPES = 16 / 9, 4 / 3  # what a squeezed picture is meant to be shown as
@@ -121,9 +122,7 @@ def _tells(picture: Picture, face: Detection) -> bool:
 
 
 def _is_frontal(face: Detection) -> bool:
-    left, right, nose, corner, other_corner = (complex(*p) for p in face.landmarks.tolist())
-    eyes, down = (left + right) / 2, (corner + other_corner - left - right) / 2
-    return bool(down) and abs(((nose - eyes) / down).imag) < FRONTAL
+    return abs(proportions_of(face).nose.real) < FRONTAL
 
 
 def _misfit(face: Detection, stretch: float = 1.0) -> float:

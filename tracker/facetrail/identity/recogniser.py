@@ -6,8 +6,9 @@ import queue
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
+from facetrail.core.closing import Closing
 from facetrail.core.errors import FacetrailError
 from facetrail.core.settings import Settings
 from facetrail.core.threads import Thread
@@ -23,7 +24,7 @@ POLL = 0.25  # s between checks of the gallery for changes, and of the thread by
 T = TypeVar("T")
 
 
-class Recogniser:
+class Recogniser(Closing):
     """Close it, or use it in a `with` block. Without a gallery, every face is unknown."""
 
     def __init__(
@@ -72,12 +73,6 @@ class Recogniser:
             self._closed = True
             self._queue.put(None)
             self._thread.join()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def _work(self) -> None:
         refreshed_at = time.monotonic()

@@ -2,8 +2,8 @@
 
 import contextlib
 from pathlib import Path
-from typing import Self
 
+from facetrail.core.closing import Closing
 from facetrail.core.errors import InputError
 from facetrail.core.settings import Settings
 from facetrail.identity.recogniser import Recogniser
@@ -15,7 +15,7 @@ from facetrail.pipeline.loop import Pipeline
 from facetrail_models.sets import ModelSet, load_models
 
 
-class FaceTracker:
+class FaceTracker(Closing):
     """Follows and names the faces of one video. Close it, or use it in a `with` block.
 
     `models` is a loaded set or what `load_models` takes, and `gallery` an open one or its folder.
@@ -56,9 +56,3 @@ class FaceTracker:
     def close(self) -> None:
         self._pipeline = None
         self._stack.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()

@@ -10,6 +10,7 @@ import av
 from av.container import InputContainer
 from av.format import Flags
 
+from facetrail.core.closing import Closing
 from facetrail.core.errors import SourceError
 from facetrail.core.frame import Frame
 from facetrail.media.address import without_login
@@ -66,7 +67,7 @@ class Damage(NamedTuple):
         return None
 
 
-class VideoFile:
+class VideoFile(Closing):
     """Iterate over it for its frames. Close it, or use it in a `with` block."""
 
     def __init__(self, path: str | Path, threads: int = 1) -> None:
@@ -182,12 +183,6 @@ class VideoFile:
 
     def close(self) -> None:
         self._container.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def _ends_early(self, end: float) -> bool:
         if self._declared is None or self._clock.offset is None or self._may_jump:

@@ -1,9 +1,12 @@
 """How much a view of a face can tell about who it is, from 0 to 1."""
 
+import math
+
 import cv2
 
 from facetrail.core.faces import Detection, FaceView
 from facetrail.core.geometry import Box
+from facetrail.core.pose import nose_offset
 from facetrail.recognition.alignment import inner_face
 from facetrail_models.arrays import Image
 
@@ -23,12 +26,8 @@ USABLE_CONTRAST = 8.0  # grey levels; with less, noise and compression drown the
 
 def expected_quality(detection: Detection) -> float:
     """From size, pose and the detector's score alone, so that no pixel has to be read."""
-    left, right, nose, corner, other_corner = (complex(*p) for p in detection.landmarks.tolist())
-    eyes, mouth = (left + right) / 2, (corner + other_corner) / 2
-    down = mouth - eyes
-    if not down or left == right:
+    if math.isnan(yaw := nose_offset(detection)):
         return 0.0
-    yaw = ((nose - eyes) / down).imag * abs(down) / abs(right - left)
     size = (detection.box.size / HALF_SIZE) ** 3
     certainty = (detection.score - DOUBTFUL_SCORE) / (SURE_SCORE - DOUBTFUL_SCORE)
     return float(size / (1 + size) / (1 + (yaw / HALF_YAW) ** 2) * min(max(certainty, 0.0), 1.0))

@@ -7,8 +7,9 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
+from facetrail.core.closing import Closing
 from facetrail.core.errors import NotEnrolledError
 from facetrail.core.faces import FaceView, GalleryEntry
 from facetrail.core.home import data_folder
@@ -52,7 +53,7 @@ class GalleryPhoto(NamedTuple):
     anchor: bytes | None
 
 
-class PhotoStore:
+class PhotoStore(Closing):
     """Any thread may call. Names are matched as `core.names.name_key` has it."""
 
     def __init__(self, folder: str | Path | None = None) -> None:
@@ -223,12 +224,6 @@ class PhotoStore:
     def __reduce__(self) -> tuple[object, ...]:
         """A worker opens the same store, and so follows its changes."""
         return PhotoStore, (self.database.path.parent,)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def _people(self, condition: str, *values: int | None) -> list[Person]:
         count = "SELECT count(*) FROM gallery WHERE person_id = enrolled.id AND counter_example ="

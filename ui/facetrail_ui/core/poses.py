@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import Enum
 
 from facetrail.core.faces import Detection, FaceView
+from facetrail.core.pose import nose_offset
 from facetrail.core.results import FrameResult, TrackedFace
 from facetrail.library.enroller import Enroller
 from facetrail.library.enrolment.candidates import DOMINANCE
@@ -47,23 +48,13 @@ class Capture:
 def pose_of(face: Detection, front: Detection | None) -> Pose | None:
     """Faces differ, so turns are measured from the person's own straight view."""
     if front is None:
-        return Pose.FRONT if abs(_turn(face)) <= STRAIGHT else None
-    turn = _turn(face) - _turn(front)
+        return Pose.FRONT if abs(nose_offset(face)) <= STRAIGHT else None
+    turn = nose_offset(face) - nose_offset(front)
     if abs(turn) >= FULL_TURN:
         return Pose.LEFT if turn > 0 else Pose.RIGHT
     if abs(turn) >= HALF_TURN:
         return Pose.HALF_LEFT if turn > 0 else Pose.HALF_RIGHT
     return None
-
-
-def _turn(face: Detection) -> float:
-    """How far the nose is off the face's midline, in eye distances towards the picture's right."""
-    left, right, nose, corner, other = (complex(*point) for point in face.landmarks.tolist())
-    eyes = (left + right) / 2
-    down = (corner + other) / 2 - eyes
-    if not down or left == right:
-        return math.nan
-    return -((nose - eyes) / down).imag * abs(down) / abs(right - left)
 
 
 class PoseGuide:
