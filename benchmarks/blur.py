@@ -228,7 +228,7 @@ class Bench:
         joined = "".join(f"[v{n}]" for n in range(len(WIDE))) + f"concat={len(WIDE)}"
         _ffmpeg(*scenes, "-filter_complex", each + joined, "-t", 120, "-an", *X264, clip)
         blur = sys.executable, "-m", "facetrail", "blur", "--models", self.data / "models"
-        _run(*blur, self.data / "video/webcam/video.mp4", "--out", out)  # compiles the networks
+        _run(*blur, self.clip("couch")[0], "--out", out)  # compiles the networks
         base = _ffmpeg("-i", clip, *X264, out)
         for name, spent in ("FFmpeg", base), ("blur", _run(*blur, clip, "--out", out)):
             yield name, *spent, *np.divide(spent, base)

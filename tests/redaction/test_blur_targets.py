@@ -1,4 +1,4 @@
-"""What `blur` must reach on real detected, measured on its decoded output by its benchmark."""
+"""What `blur` must reach on real footage, measured on its decoded output by its benchmark."""
 
 import importlib
 from pathlib import Path
