@@ -1,39 +1,45 @@
-"""What the timeline costs beside the live answer: CPU time, memory, and growth with length."""
+"""What a timeline loses by leaving frames out, and how its cost grows with length."""
 
 import argparse
 import copy
 import itertools
+import logging
+import statistics
 import tempfile
 import time
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 import facetrail
-from common import data_folder, print_markdown, video_of
+from common import data_folder, print_markdown
 from contenders import peak_megabytes
 from facetrail.cli.options import open_models
-from facetrail.timelines.analysis import Analysis, TrackletRecorder, Trajectory
+from facetrail.evaluation.scorer import Scorer
+from facetrail.timelines.analysis import Analysis, Trajectory
 from facetrail.timelines.timeline import Timeline
+from facetrail_models.sets import ModelSet
+from fit_naming import identifier_of
+from scene_scores import Score, all_scenes, score_ids, score_names, summary
 
 HOURS = 2
 
 
-def analyse(recogniser: facetrail.Recogniser, path: Path) -> tuple[Analysis, float]:
-    """The analysis, and the share of CPU time that recording it and the timeline add."""
-    recorder, pipeline = TrackletRecorder(), facetrail.Pipeline(recogniser)
-    with facetrail.VideoFile(path, 1) as video:
-        frames, added = iter(video), 0.0
-        recorder.add(pipeline.process(next(frames)))
-        start = time.process_time()
-        for result in map(pipeline.process, frames):
-            before = time.thread_time()
-            recorder.add(result)
-            added += time.thread_time() - before
-    live = time.process_time() - start - added
-    analysis = recorder.analysis()
-    return analysis, (added + seconds_to_resolve(recogniser, analysis)) / live
+def scored(models: ModelSet, **how: object) -> list[str]:
+    """On the scenes, with the fit that is shipped."""
+    names, ids, idf1, spent = [], [], [], 0.0
+    for scene in all_scenes():
+        started = time.process_time()
+        timeline = facetrail.timeline(scene.video, models, threads=1, **how)
+        spent += time.process_time() - started
+        ids.append(score_ids(scene, timeline.frames()))
+        idf1.append(Scorer(scene.truth).final(timeline).tracking.idf1)
+        names.append(Score(0, 0, 0))
+        for half in filter(None, map(scene.half, (0, 1))):
+            named = Timeline.of(timeline.analysis, identifier_of(models, half))
+            names[-1] += score_names(scene, half, named.frames())
+    shares = ("{:.1%}; {:.2%}".format(*summary(scores)) for scores in (names, ids))
+    return [*shares, f"{statistics.mean(idf1):.1%}", f"{spent:.0f}"]
 
 
 def seconds_to_resolve(recogniser: facetrail.Recogniser, analysis: Analysis) -> float:
@@ -77,18 +83,23 @@ def repeated(analysis: Analysis, hours: float, *, pictures: bool) -> Analysis:
 
 
 def main() -> None:
-    argparse.ArgumentParser(description=__doc__).parse_args()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--long", action="store_true", help="time long timelines instead")
+    long = parser.parse_args().long
+    logging.basicConfig(level=logging.ERROR)
     sofa, models = data_folder() / "scenes" / "sofa", open_models(str(data_folder() / "models"), 1)
+    if not long:
+        ways = {"The live pass, of every frame": {"watch": lambda result: None}, "`replay`": {}}
+        headings = ["Timeline from", "Named; wrong", "Under one id; mixed", "IDF1", "CPU seconds"]
+        print_markdown(headings, ([way, *scored(models, **how)] for way, how in ways.items()))
+        return
     with tempfile.TemporaryDirectory() as home, facetrail.Gallery(home) as gallery:
         facetrail.Enroller(models, gallery).enrol_folder(sofa / "people")
         with facetrail.Recogniser(models, gallery) as recogniser:
-            clips = {"sofa": sofa / "video.mp4", "chokepoint": video_of("chokepoint")}
-            found = {name: analyse(recogniser, path) for name, path in clips.items()}
-            rows = ([f"`{name}`", f"{share:+.1%}"] for name, (_, share) in found.items())
-            print_markdown(["Clip", "CPU time that hindsight adds"], rows)
+            found = facetrail.timeline(sofa / "video.mp4", models, threads=1).analysis
 
             def row(hours: int) -> list[object]:
-                long = repeated(found["sofa"][0], hours, pictures=hours == HOURS)
+                long = repeated(found, hours, pictures=hours == HOURS)
                 seconds = seconds_to_resolve(recogniser, long)
                 peak = f"{peak_megabytes():.0f}" if hours == HOURS else ""
                 return [hours, len(long.trajectories), f"{seconds:.1f}", peak]
