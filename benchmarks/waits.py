@@ -30,7 +30,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 MODELS = data_folder() / "models"
 SCENES_OF_720P = "costume", "couch", "dancefilm", "debatewide", "newspanel", "sofa"
-SAMPLE = 7  # the loop is timed on one frame in so many
+SAMPLE = 11  # the loop is timed on one frame in so many
 PHOTO_LOOP = """
 import cv2, pathlib, sys
 detector = cv2.FaceDetectorYN.create(sys.argv[1] + "/detector.onnx", "", (320, 320))
@@ -297,6 +297,10 @@ def targets(scratch: Path) -> Iterator[list[str]]:
             found.append(loop.cpu / ours.cpu)
         return f"{statistics.geometric_mean(found):.1f}; {min(found):.1f}"
 
+    def over(baseline: Wait, runs: tuple[Wait, ...]) -> str:
+        elapsed = "; ".join(f"{run.seconds / baseline.seconds:.1f}" for run in runs)
+        return f"{elapsed} (CPU time: {'; '.join(f'{run.cpu / baseline.cpu:.1f}' for run in runs)})"
+
     (shaped := scratch / "shaped-models").mkdir()
     shutil.copy(MODELS / "detector.onnx", shaped)
     sface_shape.write(shaped / "embedder.onnx")
@@ -307,10 +311,10 @@ def targets(scratch: Path) -> Iterator[list[str]]:
     on.video, on.home = scratch / "sofas.mp4", scratch / MODELS.name
     ffmpeg("-stream_loop", -1, "-i", video_of("sofa"), "-t", 120, "-c", "copy", on.video)
     runs = on.run("replay", on.video), on.run("index", on.video)
-    ratios = "; ".join(f"{run.seconds / on.decoding.seconds:.2f}" for run in runs)
+    ratios = over(on.decoding, runs)
     yield ["Two minutes of 720p, elapsed, over decoding: `replay`; `index`", ratios]
     runs = on.run("replay", on.video, *out), on.run("blur", on.video, *out)
-    ratios = "; ".join(f"{run.seconds / on.transcoding.seconds:.2f}" for run in runs)
+    ratios = over(on.transcoding, runs)
     yield ["The same, over transcoding: `replay --out`; `blur`", ratios]
 
 

@@ -1,6 +1,7 @@
 import json
 import re
 import shlex
+import socket
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -12,7 +13,9 @@ from facetrail.core.errors import InputError
 from facetrail.core.geometry import Box
 from facetrail.service.cameras.group import ascii_id
 from facetrail.service.cameras.zones import Zones
+from facetrail.service.config import HttpConfig
 from facetrail.service.config_file import describe_config, read_config
+from facetrail.service.server import listen
 from servers import PASSWORD, shows_password
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -145,3 +148,10 @@ def test_the_example_in_the_docs_is_valid(read, monkeypatch, page):
 def test_both_files_of_secrets_in_the_docs_give_the_same_password():
     systemd, docker = re.findall("DOOR_PASSWORD=(.*)", (DOCS / "deployment.md").read_text("utf-8"))
     assert shlex.split(systemd) == [docker]
+
+
+def test_answers_are_not_held_back_for_an_acknowledgement():
+    with listen(HttpConfig(port=0)) as listener, socket.create_connection(listener.getsockname()):
+        connection, _ = listener.accept()
+        with connection:
+            assert connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)

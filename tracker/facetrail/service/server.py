@@ -110,12 +110,15 @@ def listen(config: HttpConfig) -> socket.socket:
         load_certificate(context, "http", config.certificate, config.key)
     family = socket.AF_INET6 if ":" in config.host else socket.AF_INET
     try:
-        return socket.create_server((config.host, config.port), family=family)
+        listener = socket.create_server((config.host, config.port), family=family)
     except OSError as error:
         cause = str(error.strerror).partition(" (")[0].lower()
         raise InputError(
             f"cannot listen on {config.host}, port {config.port}: {cause}; see --host and --port"
         ) from error
+    # Connections inherit it. Otherwise each answer's body waits 40 ms for its headers' ACK.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 class _Server(uvicorn.Server):
