@@ -119,7 +119,7 @@ def test_the_analysis_is_the_same_on_any_number_of_cores(
 
 @pytest.mark.slow
 def test_replay_and_index_give_one_timeline_on_one_core_or_several(facetrail, shared, tmp_path):
-    video, models = shared / "scenes/neon/video.mp4", ("--models", shared / "models")
+    video, models = shared / "scenes/village/video.mp4", ("--models", shared / "models")
     assert len(pieces.pieces_of(video, 0, 1, Reading.ACTIVE)) > 1
 
     def lines(*options):
@@ -140,9 +140,9 @@ def test_a_script_needs_no_guard(shared, tmp_path):
         "import sys, facetrail\nprint('begun')\nmodels = facetrail.load_models(sys.argv[2])\n"
         "print(len(facetrail.timeline(sys.argv[1], models, threads=2).analysis.frames))"
     )
-    command = [sys.executable, script, shared / "video/chokepoint/video.mp4", shared / "models"]
+    command = [sys.executable, script, shared / "scenes/village/video.mp4", shared / "models"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert (done.stdout, done.stderr) == ("begun\n706\n", "")
+    assert (done.stdout, done.stderr) == ("begun\n1743\n", "")
 
 
 def test_a_cut_between_two_pieces_parts_two_faces_at_one_spot(

@@ -9,7 +9,7 @@ from facetrail.core.frame import Frame
 from facetrail.detection.cuts import Cut
 from facetrail.detection.detector import Detector
 from facetrail.identity.recogniser import InlineRecogniser, Recogniser
-from facetrail.identity.sampling import LIVE, Answer, OpenTracklet, Schedule, examine
+from facetrail.identity.sampling import Answer, OpenTracklet, examine
 from facetrail.identity.tracklets import Appearance, Row, Tracklet
 from facetrail.tracking.track import Track, TrackState
 
@@ -31,7 +31,7 @@ class Follower:
         prepare: Callable[[Appearance], object],
         *,
         live: bool,
-        schedule: Schedule = LIVE,
+        hindsight: bool = False,
     ) -> None:
         self.open: dict[Track, OpenTracklet] = {}
         self.ended: list[Tracklet] = []
@@ -40,7 +40,7 @@ class Follower:
         self._unconfirmed: dict[tuple[Track, int], list[Row]] = {}
         """By track and its breaks so far."""
         self._recogniser, self._prepare, self._live = recogniser, prepare, live
-        self._schedule = schedule
+        self._hindsight = hindsight
         self._origins = WeakKeyDictionary[Track, int]()
         self._late: list[OpenTracklet] = []
         self._numbers = itertools.count(1)
@@ -102,7 +102,7 @@ class Follower:
             if track not in self.open:
                 number, before = next(self._numbers), None if cut is Cut.SHOT else ended.get(track)
                 origin = self._origins.setdefault(track, number)
-                self.open[track] = OpenTracklet(number, track, origin, before, self._schedule)
+                self.open[track] = OpenTracklet(number, track, origin, before, self._hindsight)
                 self.lead_ins[number] = self._unconfirmed.get((track, track.breaks), [])
             self.open[track].follow(frame, self.shot)
 

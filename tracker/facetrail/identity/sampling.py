@@ -20,29 +20,14 @@ from facetrail.recognition.template import Template
 from facetrail.tracking.flow import Patch
 from facetrail.tracking.track import TOUCHING_IOU, Track
 
-PAUSE = 0.22  # s in which a face's look hardly changes
+PAUSE = 0.22  # s from a face's first embedding to its second; each later one waits longer
+CHECK = 4.0  # s between two embeddings of a perfect view, at most
+RECHECK = 0.8  # s between checks of a face whose pixels look new; a swap is then undone in 1 s
 DISSOLVE = 2.0  # s that one face may take to fade into another
 SAME_SPOT = 0.3  # IoU of the boxes before and after that long, if the head only sways
 EXACT_SIZE = 48  # px of face that a detector must have seen for its landmarks to align it
 SUPPORT = 2.0  # the log-likelihood ratio that two good views of one face in one light reach
 CONTRADICTION = -4.0  # and one that even poor views of one face stay above
-
-
-class Schedule(NamedTuple):
-    """Seconds between a face's embeddings."""
-
-    pause: float
-    """From the first to the second. Each later one waits longer."""
-    check: float
-    """Between two of a perfect view, at most."""
-    recheck: float
-    """Between checks of a face whose pixels look new."""
-    satiety: float
-    """By how much of itself each perfect view so far lengthens the next wait."""
-
-
-LIVE = Schedule(PAUSE, 4.0, 0.8, 0.0)  # a swap is undone within a second
-HINDSIGHT = Schedule(0.25, 6.0, 4.0, 0.3)  # it is found later or at the end, and dated back
 
 
 def resemblance(one: Patch | None, other: Patch | None) -> float:
@@ -93,13 +78,14 @@ class OpenTracklet:
         track: Track,
         origin: int,
         before: "OpenTracklet | None",
-        schedule: Schedule = LIVE,
+        hindsight: bool = False,
     ) -> None:
-        self.number, self.track, self._origin, self._schedule = number, track, origin, schedule
+        """In `hindsight` a swap may be found at a later view or at the end, and is dated back."""
+        self.number, self.track, self._origin, self._hindsight = number, track, origin, hindsight
         self.appearance = Appearance()
         self.pending: Future[Answer] | None = None
         self._path: deque[_Moment] = before._path if before else deque(maxlen=500)
-        self._earlier: deque[_Moment] = deque(maxlen=round(500 * (schedule is not LIVE)))
+        self._earlier: deque[_Moment] = deque(maxlen=500 * hindsight)
         """What has left the path, for a swap that is noticed late."""
         self._abrupt = before is not None
         self._asked: _Sample | None = None
@@ -152,10 +138,10 @@ class OpenTracklet:
             return 0.0
         if not self._asked:
             return np.inf
-        pause, check, recheck, satiety = self._schedule
+        recheck = CHECK if self._hindsight else RECHECK
         waited, quality = self.end - self._asked.time, expected_quality(self.track.last_detection)
         if quality < MIN_QUALITY:  # only its context can be had
-            return waited / LIVE.recheck
+            return waited / RECHECK
         if waited >= PAUSE / 2 and (self.shaken or not self.appearance.template):
             return np.inf
         if quality >= GOOD_QUALITY and waited >= recheck and self.end >= self._compare_at:
@@ -164,8 +150,7 @@ class OpenTracklet:
                 return np.inf
         # A detection brings the landmarks, which otherwise cost half an embedding more.
         gain = quality**2 / self._promised / (1 if self.track.detection else 1.5)
-        pause *= 1 + satiety * self._promised
-        return waited * max(min(gain, 1) / pause, quality / check)
+        return waited * max(min(gain, 1) / PAUSE, quality / CHECK)
 
     def last_view(self, detector: Detector) -> FaceView | None:
         """Of a tracklet that has just ended, if it may have changed faces since its last view."""
@@ -231,7 +216,7 @@ class OpenTracklet:
             each for each in (*self._earlier, *self._path) if start <= each.position.time <= asked
         ]
         path = path if len(path) > 1 else list(self._path)  # the answer was seconds late
-        rest = OpenTracklet(number, self.track, self._origin, self, self._schedule)
+        rest = OpenTracklet(number, self.track, self._origin, self, self._hindsight)
         rest._asked, rest._last, rest.end = self._asked, self._last, self.end
         rest._latest = self._latest
         rest._promised += expected_quality(self.track.last_detection) ** 2

@@ -1,7 +1,7 @@
 """The loop for a video that is judged as a whole: nobody waits for a frame's answer.
 
-So it links and names nothing, embeds less often, and leaves out frames whose boxes can be
-interpolated. What it gives depends on the frames alone, and not on threads or timing.
+So it links and names nothing, keeps no vigil for a swap of faces, and leaves out frames whose
+boxes can be interpolated. What it gives depends on the frames alone, and not on threads or timing.
 """
 
 import contextlib
@@ -23,7 +23,6 @@ from facetrail.detection.factory import make_detector
 from facetrail.detection.scene import INTERVAL, default_min_face
 from facetrail.identity.following import Follower
 from facetrail.identity.recogniser import InlineRecogniser
-from facetrail.identity.sampling import HINDSIGHT
 from facetrail.identity.tracklets import Row, TrackedFrame
 from facetrail.media.clock import LEAST_STEP
 from facetrail.media.decoding import Decoder, read_ahead
@@ -72,7 +71,7 @@ class Hindsight:
         unnoticed = INTERVAL * patience + EMPTY_STRIDE + TENTATIVE_LIFE
         self._backtracker = Backtracker(detector, unnoticed)
         recogniser = InlineRecogniser(models, settings)
-        self._follower = Follower(recogniser, lambda seen: None, live=False, schedule=HINDSIGHT)
+        self._follower = Follower(recogniser, lambda seen: None, live=False, hindsight=True)
 
     @property
     def shot(self) -> int:

@@ -22,7 +22,7 @@ from facetrail.pipeline.hindsight import Reading
 
 PART_LENGTH = 300.0  # s; it is part of the store's format, and about the most that a kill loses
 LEAST_PART_SIZE = 4096  # bytes; keeps a damaged header from declaring millions of parts
-PIECE_LENGTH = 10.0  # s at least; each begins with a full search, and its faces' first embeddings
+PIECE_LENGTH = 15.0  # s; each joint costs a full search, first embeddings, and at times a track
 MOST_PIECES = 64  # of one file, besides its parts; more would keep no more cores busy
 IDLE_PACKET = 700  # bytes; a stream of smaller ones may be skimmed, which each piece learns anew
 
