@@ -18,7 +18,7 @@ RETRIES = 3  # after a lost worker; a file that crashes the decoder must not be 
 PATIENCE = 0.25  # s between looks at how many cores the cluster has
 
 
-def _do(models: ModelFiles, task: Task) -> Analysed:
+def _track(models: ModelFiles, task: Task) -> Analysed:
     return do_task(models.load(), task)
 
 
@@ -27,7 +27,7 @@ class RayWorkers:
 
     def __init__(self, models: ModelSet) -> None:
         self._models = ray.put(ModelFiles.of(models))
-        self._task: Any = ray.remote(num_cpus=1, max_retries=RETRIES)(_do)
+        self._task: Any = ray.remote(num_cpus=1, max_retries=RETRIES)(_track)
 
     def jobs(
         self,
