@@ -120,6 +120,7 @@ def test_every_command(watched, samples, shared, moment):
         ("enroll", samples / "people"),
         ("people",),
         ("identify", photo, "--models", "builtin"),
+        ("compare", photo, photo),
         ("replay", moment, "--out", "out.mp4"),
         ("index", moment, *folder),
         ("search", photo, "--sheet", "sheet.png"),
