@@ -80,21 +80,22 @@ class Rematcher:
             return
         faces = {match.id: match.embedding for match in self._found(name)}
         closest = self._history.closest(photos_of(self._gallery, name, timelines.embedder), CLOSEST)
-        identify, near = (
-            timelines.identifier().identify,
-            timelines.settings.false_name_rate * LEEWAY,
-        )
-        verdicts = {key: identify(face) for key, face in self._history.embeddings(closest).items()}
-        self._without_timeline(
-            [
-                k
-                for k, v in verdicts.items()
-                if v.closest == person.name and v.false_match_rate < near
-            ]
-        )
+        if recorded := timelines.recordings.analysed(closest, timelines.embedder.tag):
+            timelines.recordings.judge_again(self._may_show(person.name, recorded))
         self._match(
             person.name, {key: faces[key] for key in self._without_timeline(faces)}, decision
         )
+
+    def _may_show(self, name: str, recorded: Mapping[int, int]) -> set[int]:
+        """The recordings in which one of these sightings comes near to having the name."""
+        identify, found = self._timelines.identifier().identify, set[int]()
+        near = self._timelines.settings.false_name_rate * LEEWAY
+        for key, face in self._history.embeddings(recorded).items():
+            if recorded[key] not in found:
+                verdict = identify(face)
+                if verdict.closest == name and verdict.false_match_rate < near:
+                    found.add(recorded[key])
+        return found
 
     def _match(
         self, name: str, faces: Mapping[int, Embedding], decision: str | None = None
@@ -129,9 +130,8 @@ class Rematcher:
 
     def _without_timeline(self, sightings: Collection[int]) -> list[int]:
         """The others' timelines are marked to be judged again."""
-        if not sightings:
-            return []
-        marked = self._timelines.recordings.judge_again(sightings, self._timelines.embedder.tag)
+        marked = self._timelines.recordings.analysed(sightings, self._timelines.embedder.tag)
+        self._timelines.recordings.judge_again(marked.values())
         return [key for key in sightings if key not in marked]
 
 

@@ -1,6 +1,6 @@
 """Which video files have been indexed, how far and how well."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -90,17 +90,20 @@ class Recordings:
     def stale(self) -> list[Recording]:
         return self._select("stale AND analysis NOT NULL")
 
-    def judge_again(self, sightings: Iterable[int], tag: str) -> set[int]:
-        """Mark the timelines of these sightings that have this tag. Gives the sightings in them."""
+    def analysed(self, sightings: Iterable[int], tag: str) -> dict[int, int]:
+        """The recording of each of these sightings that is in a timeline with this tag."""
         query = f"""
             SELECT sightings.id, recording_id FROM sightings JOIN recordings
             ON recordings.id = recording_id WHERE sightings.id {AMONG}
             AND recipe LIKE ? || ' %' AND analysis NOT NULL
         """
-        with self._database.writing() as db:
-            found = dict(db.execute(query, (among(sightings), tag)))
-            db.execute(f"UPDATE recordings SET stale = 1 WHERE id {AMONG}", [among(found.values())])
-        return set(found)
+        with self._database.reading() as db:
+            return dict(db.execute(query, (among(sightings), tag)))
+
+    def judge_again(self, recordings: Collection[int]) -> None:
+        if recordings:
+            with self._database.writing() as db:
+                db.execute(f"UPDATE recordings SET stale = 1 WHERE id {AMONG}", [among(recordings)])
 
     def begin(
         self,
