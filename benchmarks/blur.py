@@ -114,7 +114,7 @@ class Bench:
         path, _ = self.clip("sofa")
         with Gallery(self.scratch / "sofa") as gallery:
             Enroller(self.models, gallery).enrol_folder(path.with_name("people"))
-            return timeline(path, self.models, gallery), Identifier(self.models, gallery)
+            return self._people(path, gallery)
 
     def keep(self, ids: Sequence[int] = range(1, 7)) -> Iterator[tuple[str, int, float, float]]:
         """For each of `sofa`'s people: their boxes, the share left visible, and others' hidden."""
@@ -127,10 +127,14 @@ class Bench:
         for scene in (Scene(self.data / "scenes" / name) for name in EDITED):
             with Gallery(self.scratch / scene.name) as gallery:
                 Enroller(self.models, gallery).enrol_folder(scene.folder / "people")
-                cast = timeline(scene.video, self.models, gallery), Identifier(self.models, gallery)
+                cast = self._people(scene.video, gallery)
             for id, _ in scene.boxes.most_common(2):
                 name = scene.truth.names[id]
                 yield f"{scene.name}, {name}", *self._kept(scene.video, scene.truth, cast, name, id)
+
+    def _people(self, path: Path, gallery: Gallery) -> tuple[Timeline, Identifier]:
+        """As `blur` finds them when it is given names."""
+        return timeline(path, self.models, gallery, skim=False), Identifier(self.models, gallery)
 
     def _kept(
         self, path: Path, truth: Truth, cast: tuple[Timeline, Identifier], name: str, id: int

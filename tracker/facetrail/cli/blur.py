@@ -196,7 +196,9 @@ def _video(
 
         people = None
         if gallery and (choice or saved_decisions(gallery, path)):
-            people = timeline(path, models, gallery, threads=threads, progress=reach)
+            # A name must be sure, which every frame helps. Ids are those that `replay` prints.
+            skim = not choice or bool(choice.ids)
+            people = timeline(path, models, gallery, skim=skim, threads=threads, progress=reach)
             if choice:
                 choice.chosen(people)  # refuses an id that the video lacks
             if choice and not choice.only:  # a saved Hide gives way to --keep
