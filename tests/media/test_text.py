@@ -52,7 +52,7 @@ def test_two_chinese_names_differ_on_a_video_and_in_the_cast():
     def pictures(name):
         face = TrackedFace(1, Box(40, 60, 50, 50), FaceState.DETECTED, name)
         frame = Frame.from_array(np.zeros((160, 200, 3), np.uint8), 1, 0.0)
-        cast = [Subject(1, name, None, False, np.empty(0, BOX), ((0.0, 1.0),), ())]
+        cast = [Subject(1, name, None, np.empty(0, BOX), ((0.0, 1.0),), ())]
 
         def palette(_):
             return colour_of(None)

@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from facetrail.core.errors import InputError
 from facetrail.core.faces import Detection, FaceView
-from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
 from facetrail.core.pose import HeadPose, pose_of
 from facetrail_models.arrays import Floats, Image
+
+if TYPE_CHECKING:  # it loads FFmpeg, which photos do without
+    from facetrail.core.frame import Frame
 
 
 class FaceState(StrEnum):
@@ -108,7 +110,7 @@ class TrackedFace(Face):
 
 @dataclass(frozen=True, eq=False)
 class FrameResult:
-    frame: Frame
+    frame: "Frame"
     faces: tuple[TrackedFace, ...]
     searched: tuple[Box, ...] = ()
     """The regions that were searched for new faces in this frame."""

@@ -35,6 +35,7 @@ log = logging.getLogger(__name__)
 START = 0.6  # s that a child takes to be ready; for less waiting work than that, none is started
 AHEAD = 8  # items for each worker that are taken on before their results are wanted
 POLL = 0.05  # s between two reports of progress, and two looks at the waiting work
+PARTING = 5.0  # s that the end waits for the threads whose children it has killed
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -143,8 +144,10 @@ class Workers(Generic[Item, Result]):
             self._changed.notify_all()
             for child in self._children:
                 child.kill()
+        # Ctrl-C can fall between the taking of the lock and its block, and so leave it taken.
+        deadline = time.monotonic() + PARTING
         for tender in self._tenders:
-            tender.join()
+            tender.join_by(deadline)
         self._blas.restore_original_limits()
 
     def _offer(self, job: Errand[Item, Result], untouched: int) -> None:
