@@ -13,6 +13,7 @@ from enum import StrEnum
 from facetrail.core.errors import StoreError
 from facetrail.storage.database import AMONG, ERASED_AT_ONCE, Database, among
 from facetrail.storage.folder import SNAPSHOTS_FOLDER, write_snapshot
+from facetrail.storage.reserve import SLACK
 
 LONGEST = 200.0  # s of one clip; the trigger looks no further
 FREE_SHARE, MOST_FREE = 0.05, 10**9  # of the disk, and bytes, that snapshots leave to others
@@ -85,7 +86,8 @@ class Snapshots:
         with self._database.reading() as db:
             (used,) = db.execute("SELECT total(size) FROM snapshots").fetchone()
         disk, dropped = shutil.disk_usage(self._folder), Counter[Kind]()
-        excess = min(max(used - limit, min(FREE_SHARE * disk.total, MOST_FREE) - disk.free), used)
+        lacking = min(FREE_SHARE * disk.total, MOST_FREE) - disk.free
+        excess = min(max(used - limit, lacking, SLACK * self._database.disk_is_short()), used)
         query = "SELECT id, kind, size FROM snapshots ORDER BY kind, started LIMIT ?"
         while excess > 0:
             with self._database.writing(erasing=True) as db:

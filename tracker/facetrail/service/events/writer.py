@@ -131,6 +131,8 @@ class EventWriter:
             try:
                 events = self._journal.write(reports)
             except StoreError as error:
+                if self._gallery.database.disk_is_short():
+                    self._retention.make_room()
                 if not _bytes(reports):
                     raise
                 events = self._journal.write([replace(each, footage=()) for each in reports])
