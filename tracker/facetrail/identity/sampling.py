@@ -186,11 +186,12 @@ class OpenTracklet:
     def references(self) -> list[Template]:
         """What a new view must match: also what no dissolve now under way has touched.
 
-        A face that travels passes into other light, so while flow holds it, nothing is asked.
+        A face that travels passes into other light, and is in no dissolve. So while flow holds it
+        nothing is asked, and otherwise only that it match all its views together.
         """
         if not self.appearance.template or not (self._last.still or self._broken):
             return []
-        clean = self._before(self.end - DISSOLVE).appearance.template
+        clean = self._before(self.end - DISSOLVE * self._last.still).appearance.template
         return list(dict.fromkeys(each for each in (clean, self.appearance.template) if each))
 
     @property
@@ -225,7 +226,9 @@ class OpenTracklet:
         self._last, rest._first = path[last].position, path[last + 1].position
         self.end = self._last.time
         rest._last = max(rest._last, rest._first, key=lambda each: each.time)
-        self.appearance = self._before(self.end - DISSOLVE / 2).appearance
+        # A face fades into another only at one spot. Otherwise its last views are pure.
+        fading = DISSOLVE / 2 * rest._last.still
+        self.appearance = self._before(self.end - fading).appearance
         return rest
 
     def _before(self, time: float) -> _Sample:
