@@ -43,10 +43,11 @@ class Cost:
 
 def measure(jobs: Sequence[Job]) -> list[Cost]:
     environment = os.environ | dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
-    environment["OPENCV_LOG_LEVEL"] = "ERROR"
+    environment |= {"OPENCV_LOG_LEVEL": "ERROR", "PYTHONPATH": os.pathsep.join(sys.path)}
     with contextlib.ExitStack() as stack:
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        commands = ([sys.executable, __file__, json.dumps(asdict(job))] for job in jobs)
+        child = sys.executable, "-c", "import contenders; contenders.work()"
+        commands = ([*child, json.dumps(asdict(job))] for job in jobs)
         runners = [
             stack.enter_context(subprocess.Popen(command, env=environment, **pipes))
             for command in commands
@@ -178,5 +179,5 @@ def peak_megabytes() -> float:
     return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
 
 
-if __name__ == "__main__":
+def work() -> None:
     print(json.dumps(asdict(_run(Job(**json.loads(sys.argv[1]))))))
