@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from enum import StrEnum
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from facetrail.core.settings import Settings
 from facetrail.media.outputs import replacing
@@ -31,6 +31,8 @@ class Preferences(BaseModel):
     mirror: bool = True
     start_webcam: bool = True
     sidebar: bool = True
+    transport_height: int = Field(0, ge=0, le=100_000)
+    """Points for the controls and lanes under a file. 0 until the user has dragged their edge."""
     webcam: str = ""
     """The name of the one used last."""
     addresses: tuple[str, ...] = ()

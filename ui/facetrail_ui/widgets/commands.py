@@ -35,6 +35,7 @@ _UNLISTED_KEYS = {
     "Space": "Play or pause",
     "Left, Right": "Go back or forward",
     "Comma, full stop": "Step by one frame",
+    "Ctrl+wheel, Shift+wheel": "Zoom or scroll the lanes",
     "F2, Delete": "Rename or forget the selected person",
 }
 """Those that no menu shows."""
@@ -79,6 +80,14 @@ class Commands:
             on_file("Slower", partial(_change_speed, -1), "["),
             on_file("Faster", partial(_change_speed, 1), "]"),
         ]
+        self.zoom_in = on_file("Zoom in on the lanes", None, "+", "zoom_in")
+        self.zoom_in.setShortcuts([QKeySequence("+"), QKeySequence("=")])
+        self.zoom_out = on_file("Zoom out", None, "-", "zoom_out")
+        self.zoom_all = on_file("Show the whole video", None, "0", "whole")
+        self.zooming = self.zoom_in, self.zoom_out, self.zoom_all
+        self.trim_start = on_file("&Start the drawn cover here", None, "I")
+        self.trim_end = on_file("En&d the drawn cover here", None, "O")
+        self.trimming = self.trim_start, self.trim_end
         self.scan = add("&Analyse the whole video", self._on_cast(Cast.analyse), "", "scan")
         self.undo = add("&Undo", session.undo, _Key.Undo, "undo")
         self.redo = add("&Redo", self._on_cast(Cast.redo), _Key.Redo, "redo")
@@ -145,11 +154,11 @@ class Commands:
         return action
 
     def _playback_action(
-        self, text: str, act: Callable[[FileFeed], object], keys: str, icon: str = ""
+        self, text: str, act: Callable[[FileFeed], object] | None, keys: str, icon: str = ""
     ) -> QAction:
         """Its key works while the video has the focus; lists and fields need such keys too."""
         action = self._action(
-            text, lambda: self._session.file and act(self._session.file), keys, icon
+            text, lambda: act and self._session.file and act(self._session.file), keys, icon
         )
         action.setShortcutContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
         return action
@@ -173,8 +182,8 @@ class Commands:
             "&Edit": [self.edits],
             "&People": [[self.from_camera, self.from_photos], [self.find]],
             "P&layback": [self.playback[:3], self.playback[3:6], self.playback[6:], [self.scan]],
-            "&Blur": [[self.review], self.reviewing],
-            "&View": [self.switches.values(), [self.full_screen, self.settings]],
+            "&Blur": [[self.review], self.trimming, self.reviewing],
+            "&View": [self.switches.values(), self.zooming, [self.full_screen, self.settings]],
             "&Help": [[self.help]],
         }
         for title, groups in menus.items():
@@ -230,7 +239,7 @@ class Commands:
             action.setEnabled(showing)
         for action in (self.from_camera, self.from_photos):
             action.setEnabled(ready)
-        for action in self.playback:
+        for action in (*self.playback, *self.zooming):
             action.setEnabled(playable)
         timeline = file.cast.timeline if file else None
         self.export_tracks.setEnabled(showing and bool(ready if feed and feed.live else timeline))
@@ -248,6 +257,9 @@ class Commands:
         self.review.setChecked(bool(file and file.review.active))
         for action in self.reviewing:
             action.setEnabled(bool(file and file.review.ready))
+        if not file:
+            for action in self.trimming:
+                action.setEnabled(False)
         self.keep.setEnabled(bool(timeline))
         self.play.setText("&Pause" if playing else "&Play")
         set_icon(self.play, "pause" if playing else "play")

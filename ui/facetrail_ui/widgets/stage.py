@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from PyQt6.QtCore import Qt
+from PyQt6.QtCore import Qt, QTimer
 from PyQt6.QtGui import QResizeEvent
-from PyQt6.QtWidgets import QFrame, QScrollArea, QStackedWidget, QWidget
+from PyQt6.QtWidgets import QFrame, QScrollArea, QSplitter, QStackedWidget, QWidget
 
 from facetrail_ui.core.session import Session
 from facetrail_ui.widgets import parts
@@ -14,6 +14,9 @@ from facetrail_ui.widgets.review import ReviewBar
 from facetrail_ui.widgets.toast import Toast
 from facetrail_ui.widgets.transport import Transport
 from facetrail_ui.widgets.welcome import Welcome
+
+TRANSPORT_SHARE = 0.28  # of the stage's height, until the user drags its edge
+DRAG_ENDED = 400  # ms after the edge last moved, when its place is saved
 
 
 class Banner(QFrame):
@@ -71,12 +74,29 @@ class Stage(QWidget):
         pages.addWidget(self._idle)
         pages.addWidget(self.grid)
         self.toast = Toast(pages)
-        self.setLayout(parts.column(self.banner, review, pages, transport, spacing=0, grow=[pages]))
+        self._session = session
+        splitter = self.splitter = QSplitter(Qt.Orientation.Vertical)
+        splitter.setHandleWidth(1)
+        splitter.setChildrenCollapsible(False)
+        splitter.addWidget(pages)
+        splitter.addWidget(transport)
+        splitter.setStretchFactor(0, 1)
+        self._dragged = QTimer(self)
+        self._dragged.setSingleShot(True)
+        self._dragged.timeout.connect(self._remember_height)
+        splitter.splitterMoved.connect(lambda: self._dragged.start(DRAG_ENDED))
+        self.setLayout(parts.column(self.banner, review, splitter, spacing=0, grow=[splitter]))
         watch(self, session.notices, self.toast.announce)
         watch(self, session.feeds_changed, lambda: self._turn(pages, bool(session.feeds)))
 
     def resizeEvent(self, event: QResizeEvent | None) -> None:
-        self.transport.fit(self.height())
+        """The room for lanes is not fitted to them, so that a new face never moves the video."""
+        chosen = self._session.preferences.transport_height
+        height = chosen or round(self.height() * TRANSPORT_SHARE)
+        self.splitter.setSizes([max(self.splitter.height() - height - 1, 1), height])
+
+    def _remember_height(self) -> None:
+        self._session.prefer(transport_height=self.transport.height())
 
     def _turn(self, pages: QStackedWidget, watching: bool) -> None:
         pages.setCurrentWidget(self.grid if watching else self._idle)

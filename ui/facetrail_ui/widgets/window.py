@@ -46,11 +46,10 @@ class MainWindow(QMainWindow):
         self._introduced: FileFeed | None = None
         self.flows = flows = Flows(self, session)
         self.commands = commands = Commands(self, session, flows)
-        controls = commands.back, commands.play, commands.forward
         welcome = Welcome(session, flows.open_file, flows.open_address)
-        transport = Transport(session, controls, commands.edits, commands.scan)
+        transport = Transport(session, commands)
         self.stage = Stage(session, welcome, transport, ReviewBar(session, *commands.reviewing))
-        self.stage.grid.addActions(commands.playback)
+        self.stage.grid.addActions([*commands.playback, *commands.zooming, *commands.trimming])
         self.people, self.seen = PeoplePanel(session.roster), SeenPanel(session)
         self.settings, self.status = SettingsPanel(session), StatusBar(session)
         self.visitors = VisitorsPanel(session)
