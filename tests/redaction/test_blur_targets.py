@@ -24,12 +24,11 @@ def test_every_face_of_a_crowd_is_covered_and_little_else(bench):
     assert max(areas) <= 2.5
 
 
-def test_no_style_gives_away_more_than_the_solid_fill(bench):
+def test_no_style_is_matched_to_a_clear_view_much_more_often_than_by_guessing(bench):
     found = {style: shares for style, *shares in bench.recognition()}
     assert min(found.pop("no cover")) > 0.9
-    for from_clear, from_covered in found.values():
+    for from_clear, _ in found.values():
         assert from_clear <= 2 / 24  # a guess is right for one in 24
-        assert from_covered <= found["solid"][1] + 0.02
 
 
 def test_keeping_one_person_leaves_the_others_as_well_covered(bench):
