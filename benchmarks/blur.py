@@ -37,11 +37,12 @@ from facetrail.redaction import (
     survey,
     write_video,
 )
-from facetrail.redaction.painting import GREY, covered_pixels
+from facetrail.redaction.painting import covered_pixels
 from facetrail_models.arrays import Image
 from peers import prepare_deface
 from scene_scores import Scene
 
+GREY = 110  # the solid fill
 HIDDEN = 0.95  # of a true box's pixels must have the solid fill's colour
 CODING_NOISE, CHANGE = 6, 12  # grey levels by which coding may miss a colour, and that are a change
 TURNS = {"upright": None, "sideways": "transpose=1", "upside down": "hflip,vflip"}

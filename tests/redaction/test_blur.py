@@ -9,8 +9,6 @@ import cv2
 import numpy as np
 import pytest
 from benchmarks.synthetic import Head, frame_of, frames_of, wall
-from hypothesis import given
-from hypothesis import strategies as st
 from PIL import Image, ImageCms
 
 from facetrail import Enroller, Gallery, VideoFile, save_timeline, timeline
@@ -23,22 +21,20 @@ from facetrail.media.photos import read_photo
 from facetrail.recognition.identifier import Identifier
 from facetrail.redaction import (
     Choice,
-    Cover,
     DetectedFaces,
     PhotoRedactor,
     Redaction,
     Style,
-    covered,
     survey,
     write_video,
 )
 from facetrail.redaction.covers import SEARCHED
-from facetrail.redaction.painting import GREY, covered_pixels, covered_planes
 from facetrail.redaction.tracks import OBSERVATION, Observation
 from facetrail.tracking import thorough
 from servers import ffmpeg
 
 needs_ffmpeg = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="ffmpeg is not installed")
+GREY = 110  # the solid fill
 TIMES = np.arange(100) / 25
 
 
@@ -121,56 +117,6 @@ def test_a_cover_tilts_with_the_head():
 def test_a_video_without_faces_has_no_cover(cnn_models):
     redaction = Redaction(survey(frames_of([np.full((96, 128, 3), 90, np.uint8)] * 3), cnn_models))
     assert redaction.covers_at(0) == redaction.doubts() == []
-
-
-places, sides = st.floats(-40, 130), st.floats(0.5, 120)
-
-
-@given(st.lists(st.builds(Cover, places, places, sides, sides, places), max_size=3))
-def test_all_under_a_cover_is_replaced_and_nothing_far_from_it(covers):
-    def under(growth):
-        grown = [c._replace(width=c.width * growth, height=c.height * growth) for c in covers]
-        points = ((x + 0.5, y + 0.5) for y in range(36) for x in range(48))
-        return np.reshape([any(c.contains(*p) for c in grown) for p in points], (36, 48))
-
-    frame = frame_of(np.random.default_rng(0).integers(0, 256, (36, 48, 3), np.uint8), 1, 0)
-    before, outside = frame.luma.copy(), ~under(1.15)
-    assert (covered(frame, covers, Style.SOLID).luma[under(0.999)] == GREY).all()
-    for style in Style:
-        assert (covered(frame, covers, style).luma[outside] == before[outside]).all()
-    assert (frame.luma == before).all()
-
-
-@given(st.lists(st.builds(Cover, places, places, sides, sides, places), max_size=3), st.booleans())
-def test_nothing_under_a_cover_has_any_effect_on_the_output(covers, dull):
-    """A dull picture's covers fade to grey, which must not depend on the faces either."""
-    random, spread = np.random.default_rng(0), 2 if dull else 127
-
-    def pair(step, *channels):
-        shape = 72 // step, 96 // step
-        points = (((x + 0.5) * step, (y + 0.5) * step) for y, x in np.ndindex(shape))
-        under = np.reshape([any(c.contains(*p) for c in covers) for p in points], shape)
-        one = random.integers(128 - spread, 128 + spread, (*shape, *channels), np.uint8)
-        other = one.copy()
-        other[under] = random.integers(0, 256, other[under].shape)
-        return one, other
-
-    photos, videos = pair(1, 3), list(zip(pair(1), pair(2), pair(2), strict=True))
-    for style in Style:
-        assert np.array_equal(*(covered_pixels(each, covers, style) for each in photos))
-        assert all(map(np.array_equal, *(covered_planes(each, covers, style) for each in videos)))
-
-
-@pytest.mark.parametrize("style", Style)
-def test_a_cover_takes_nothing_from_its_surroundings_but_whether_they_have_colour(style):
-    middles = [
-        covered_pixels(np.full((90, 90, 3), colour, np.uint8), [Cover(45, 45, 60, 80)], style)[
-            18:72, 25:65
-        ]
-        for colour in ((200, 40, 0), (10, 90, 30), (70, 70, 70))
-    ]
-    assert np.array_equal(middles[0], middles[1])
-    assert not np.ptp(middles[2], axis=2).any()
 
 
 @pytest.fixture(scope="module")

@@ -183,7 +183,7 @@ def _video(
     from facetrail.media.outputs import check_suffix
     from facetrail.recognition.identifier import Identifier
     from facetrail.redaction import Redaction, survey, write_video
-    from facetrail.redaction.plan import OUTPUTS
+    from facetrail.redaction.writing import OUTPUTS
 
     with VideoFile(path, threads) as video, progress_bar() as progress:
         thorough_detector(models)  # these three refuse before the long passes, not after them

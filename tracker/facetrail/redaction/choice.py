@@ -45,6 +45,14 @@ class Choice:
                 names.add(gallery.enrolled(word).name)
         return cls(frozenset(names), frozenset(ids), only)
 
+    @property
+    def skim(self) -> bool:
+        """Whether a timeline made from some of the frames serves it.
+
+        A name must be sure, which every frame helps. Ids are those that `replay` prints.
+        """
+        return bool(self.ids) or not self.names
+
     def chosen(self, timeline: Timeline) -> list[Subject]:
         named = [subject for subject in timeline.subjects if subject.name in self.names]
         return [*named, *map(timeline.subject, sorted(self.ids))]

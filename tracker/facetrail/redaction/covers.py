@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from facetrail.core.geometry import Box
+from facetrail.core.look import LEAST_SIZE
 from facetrail.redaction.tracks import GUESSED, margins, tracklets
 from facetrail.timelines.analysis import Rows
 from facetrail_models.arrays import Floats
@@ -63,6 +64,11 @@ class Cover(NamedTuple):
         """For the box of a face with this roll."""
         ((width, height),) = _sides(np.array([box]), np.array([roll])).tolist()
         return cls(*box.centre, width, height, roll)
+
+    @classmethod
+    def whole(cls, bounds: Box) -> Self:
+        """For all of a picture, at any size that the user has chosen."""
+        return cls.over(bounds.grown(1 / LEAST_SIZE))
 
     def contains(self, x: float, y: float) -> bool:
         offset = complex(x - self.x, y - self.y) * np.exp(-1j * math.radians(self.roll))

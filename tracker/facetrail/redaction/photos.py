@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 from facetrail.core.faces import Detection, FaceView
+from facetrail.core.look import Look, Style
 from facetrail.core.picture import Photo
 from facetrail.detection.cnn import LEAST_FACE
 from facetrail.detection.detector import TURNS
@@ -20,7 +21,7 @@ from facetrail.recognition.loading import PhotoSource
 from facetrail.recognition.template import Template
 from facetrail.redaction.choice import Choice
 from facetrail.redaction.covers import Cover
-from facetrail.redaction.painting import Style, covered_pixels
+from facetrail.redaction.painting import covered_pixels
 from facetrail_models.sets import ModelSet
 
 FORMATS = {
@@ -82,12 +83,12 @@ class PhotoRedactor:
             faces = [face for face, stays in zip(faces, shown, strict=True) if not stays]
         return [self._cover(photo, face) for face in faces]
 
-    def write(self, source: Path, out: Path, style: Style = Style.BLUR) -> None:
+    def write(self, source: Path, out: Path, style: Look | Style = Style.BLUR) -> None:
         content = self.encoded((source, out), style)
         with replacing(out) as scratch:
             scratch.write_bytes(content)
 
-    def encoded(self, files: tuple[Path, Path], style: Style) -> bytes:
+    def encoded(self, files: tuple[Path, Path], style: Look | Style) -> bytes:
         """The covered photo of the first file, in the format that the second's name asks for."""
         source, out = files
         check_suffix(out, FORMATS)

@@ -1,35 +1,28 @@
-"""Decides which covers are painted, takes the user's edits of that, and writes the video."""
+"""Decides which covers are painted, and takes the user's edits of that."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from facetrail.core.decisions import Verb
-from facetrail.core.errors import InputError, SourceError
+from facetrail.core.errors import InputError
 from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
 from facetrail.detection.cuts import Cut, Cuts
-from facetrail.media import animations, fingerprints, writer
-from facetrail.media.files import VideoFile
-from facetrail.media.outputs import check_suffix
 from facetrail.recognition.identifier import Identifier
 from facetrail.redaction.choice import Choice
 from facetrail.redaction.covers import DOUBT, Cover, DetectedFaces
 from facetrail.redaction.likeness import Likeness
-from facetrail.redaction.painting import Style, covered, covered_planes
 from facetrail.redaction.tracks import Mask
 from facetrail.timelines.analysis import BOX, FRAME, Analysis, Rows
 from facetrail.timelines.decisions import SAME_TIME, Decision, Indices, hits
 from facetrail.timelines.timeline import Timeline
 from facetrail.tracking import flow
 
-CRF = 16  # x264's quality; at this, one more generation of coding does not show
 LONG_GAP = 0.5  # s; over a longer gap, a face may well have left the straight way
 PATIENCE = 1.0  # s for which a drawn cover stays where flow lost what was under it
-OUTPUTS = *writer.FORMATS, *animations.FORMATS
 
 _NOBODY = Timeline(Analysis(np.empty(0, FRAME), ()), ())
 
@@ -84,7 +77,7 @@ class Redaction:
         """Of the frame that is on screen at this time."""
         number, time = self._frame_at(time)
         if (size := self.detected.frames["crowded"][number - 1 : number]).any():
-            return [Cover.over(Box(0, 0, *size[0].tolist()))]
+            return [Cover.whole(Box(0, 0, *size[0].tolist()))]
         rows = self._by_time[_at(self._times, time)]
         found = self._rows["cover"][rows[self._hidden[rows]]].tolist()
         drawn = self._drawn["box"][_at(self._drawn_times, time)].tolist()
@@ -226,38 +219,6 @@ class Redaction:
         return (
             "this face is shown again after a cover" if turns and self._hidden[previous] else None
         )
-
-
-def write_video(
-    out: Path,
-    source: VideoFile,
-    redaction: Redaction,
-    style: Style = Style.BLUR,
-    threads: int = 1,
-    watch: Callable[[Frame], object] = lambda frame: None,
-) -> None:
-    """The suffix of `out` says whether it is an animation. `watch` gets each written frame."""
-    check_suffix(out, OUTPUTS)
-    source.seek(0)
-    deep = next(iter(source)).is_deep
-    source.seek(0)
-    with (
-        animations.AnimationWriter(out)
-        if out.suffix.lower() in animations.FORMATS
-        else writer.VideoWriter(out, source, threads, crf=CRF, deep=deep, quick=True)
-    ) as file:
-        # A file that is still being recorded has frames by now that nobody has looked at.
-        for frame, _ in zip(source, redaction.detected.times, strict=False):
-            covers = redaction.covers_at(frame.time)
-            if isinstance(file, writer.VideoWriter):
-                file.write_planes(frame, covered_planes(frame.planes(deep=deep), covers, style))
-            else:
-                file.write(covered(frame, covers, style), frame.duration)
-            watch(frame)
-        if searched := redaction.detected.packets:
-            now = fingerprints.packet_checksums(source.path)
-            if not fingerprints.PacketDigest.of(searched).begins(now):
-                raise SourceError(f"{source.path} has changed since it was searched for faces")
 
 
 def _at(times: NDArray[np.float64], time: float) -> slice:

@@ -8,7 +8,7 @@ from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
 from facetrail.identity.recogniser import Recogniser
 from facetrail.media.files import VideoFile
-from facetrail.redaction import DetectedFaces, Doubt, Redaction, Style, covered, survey, write_video
+from facetrail.redaction import DetectedFaces, Doubt, Painter, Redaction, Style, survey, write_video
 from facetrail.timelines.timeline import Timeline
 from facetrail_ui.core.cast import Cast, subject_at
 from facetrail_ui.core.feed import FeedOwner
@@ -35,6 +35,7 @@ class Review:
         self._detected: DetectedFaces | None = None
         self._jobs: list[Job] = []
         self._planning = False
+        self._painter = Painter()
         cast.changed.connect(self._plan)
 
     @property
@@ -75,11 +76,11 @@ class Review:
         self.changed.emit()
 
     def cover(self, frame: Frame) -> Frame:
-        """The frame as it is to be shown. Any thread may call."""
+        """The frame as it is to be shown. On the feed's thread."""
         if redaction := self.showing:
-            result = covered(frame, redaction.covers_at(frame.time), self.style)
-            result.decoded_at = frame.decoded_at
-            return result
+            if self._painter.look.style != self.style:
+                self._painter = Painter(self.style)
+            return self._painter.frame(frame, redaction.covers_at(frame.time))
         return frame
 
     def switch_person(self, moment: float, box: Box) -> None:
