@@ -145,7 +145,7 @@ Kind = Annotated[EventKind, BeforeValidator(_event_kind)]
 class _TomlTable(BaseModel):
     """Keys may be in any letter case, and `KEY_env` names the variable that holds KEY's value."""
 
-    model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
+    model_config = ConfigDict(frozen=True, hide_input_in_errors=True, use_attribute_docstrings=True)
 
     @model_validator(mode="before")
     @classmethod
@@ -179,17 +179,29 @@ class _TomlTable(BaseModel):
 
 class CameraConfig(_TomlTable):
     name: Annotated[str, AfterValidator(clean_name)] | None = None
+    """In events, history and topics. Default: its host, device or file."""
     username: SecretStr | None = None
+    """For both streams."""
     password: SecretStr | None = None
+    """Taken literally."""
     loop: bool = False
+    """Play a file for ever."""
     source: InstanceOf[Address] | InstanceOf[Webcam] | InstanceOf[Clip]
+    """An address, a webcam or a file."""
     substream: InstanceOf[Address] | None = None
+    """The camera's small stream, which is watched for motion in the large one's place."""
     skim: bool = True
+    """Spare the frames while nothing happens."""
     min_face: Annotated[float, Field(ge=10, le=4000)] | None = None
+    """In pixels. A smaller face makes no sighting and no event. Default: by the picture's size."""
     watch: ZoneList = []
+    """Zones where faces are picked up: [left, top, width, height] or corners, from 0 to 1."""
     ignore: ZoneList = []
+    """Zones where they are not. A face that was picked up is followed anywhere."""
     clips: bool = False
+    """Keep a clip of each visit."""
     liveness: bool = False
+    """Name only living faces, and report a print as `spoof`."""
 
     @field_validator("source", mode="plain")
     @classmethod
@@ -226,31 +238,46 @@ class CameraConfig(_TomlTable):
 
 class HttpConfig(_TomlTable):
     host: Host = "127.0.0.1"
+    """Where the page and the API listen."""
     port: Annotated[int, Field(ge=0, le=65535)] = DEFAULT_PORT
+    """0 takes a free one."""
     token: Annotated[Token, Field(min_length=MIN_TOKEN_LENGTH)] | None = None
+    """At least 16 characters. Default: one is made."""
     certificate: File | None = None
+    """A PEM file, for HTTPS."""
     key: File | None = None
+    """Its private key."""
 
 
 class DestinationConfig(_TomlTable):
     pictures: bool = False
+    """Send pictures too."""
     cooldown: Annotated[float, Field(ge=0, le=7 * 86_400)] = 0.0
     """Seconds after an alert in which there is no other for that person and camera."""
 
 
 class MqttConfig(DestinationConfig):
     host: Host
+    """The broker."""
     port: Annotated[int, Field(ge=1, le=65535)] | None = None
+    """Default: 1883, or 8883 with TLS."""
     username: str | None = None
     password: SecretStr | None = None
     tls: bool = False
+    """Port 8883 or a certificate turns it on. The broker's certificate is always checked."""
     ca_file: File | None = None
+    """Your own certificate authority."""
     certificate: File | None = None
+    """A client certificate."""
     key: File | None = None
+    """Its private key."""
     prefix: Topic = "facetrail"
+    """Give each service on a broker its own."""
     discovery: bool = True
+    """Announce the entities to Home Assistant."""
     discovery_prefix: Topic = "homeassistant"
     birth_topic: Annotated[str, Field(max_length=200), AfterValidator(_exact_topic)] = BIRTH_TOPIC
+    """Where Home Assistant says that it has started."""
     birth_payload: Annotated[str, Field(max_length=200)] = "online"
 
     @property
@@ -268,9 +295,13 @@ class MqttConfig(DestinationConfig):
 
 class WebhookConfig(DestinationConfig):
     url: InstanceOf[Address]
+    """A login in it is sent as Basic authentication."""
     token: Token | None = None
+    """Sent as a bearer token."""
     ca_file: File | None = None
+    """Your own certificate authority."""
     events: Annotated[frozenset[Kind], Field(min_length=1)] = frozenset(EventKind)
+    """Which to send. Default: all."""
 
     @field_validator("url", mode="plain")
     @classmethod
@@ -282,14 +313,19 @@ class WebhookConfig(DestinationConfig):
 
 class Config(_TomlTable):
     models: str | None = None
+    """As `--models`."""
     keep_days: Annotated[float, Field(gt=0)] | None = None
-    """None leaves the period that the store has."""
+    """How long sightings are kept; `inf` is for ever. Default: the last setting, at first 30."""
     store_strangers: bool = True
+    """Keep sightings without a name. Their events come either way."""
     max_footage_mb: Annotated[float, Field(ge=0)] = 2000.0
     """For scenes and clips together."""
     false_name_rate: float = Settings.false_name_rate
+    """The share of strangers that may be given a name."""
     workers: Annotated[int, Field(ge=1, le=256)] | None = None
+    """Threads that analyse frames, in all processes. Default: one for each core."""
     processes: Annotated[int, Field(ge=1, le=256)] | None = None
+    """Default: one for every four cameras."""
     http: HttpConfig = HttpConfig()
     cameras: Annotated[list[CameraConfig], Field(max_length=MAX_CAMERAS)] = []
     mqtt: MqttConfig | None = None
