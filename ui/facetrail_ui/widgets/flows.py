@@ -21,6 +21,7 @@ from facetrail_ui.core.playback import FileFeed
 from facetrail_ui.core.session import Session
 from facetrail_ui.core.signals import Notice
 from facetrail_ui.core.wording import counted, describe_error
+from facetrail_ui.core.workers import Job
 from facetrail_ui.widgets import parts
 from facetrail_ui.widgets.address_dialog import AddressDialog
 from facetrail_ui.widgets.dialogs import Dialog, ask_files, ask_target
@@ -117,11 +118,13 @@ class Flows:
     def export_video(self) -> None:
         if (file := self._session.file) and file.cast.timeline:
             work = partial(saving.export_video, self._session, file.cast.timeline, file.path)
-            save = partial(self._session.save, "Exporting the video", work=work)
-            name = f"{file.path.stem} annotated.mp4"
-            self._ask_target(
-                "Export the annotated video", name, _Place.MoviesLocation, _VIDEO_KINDS, save
-            )
+            self.save_video(file.path, "annotated", work)
+
+    def save_video(self, source: Path, kind: str, work: Callable[[Path, Job], Notice]) -> None:
+        """Ask where a video that is made from `source` goes. `kind` is an adjective for it."""
+        save = partial(self._session.save, f"Exporting the {kind} video", work=work)
+        name, place = f"{source.stem} {kind}.mp4", _Place.MoviesLocation
+        self._ask_target(f"Export the {kind} video", name, place, _VIDEO_KINDS, save)
 
     def export_blurred(self) -> None:
         session, file = self._session, self._session.file
