@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from facetrail import Enroller, FacetrailError, Gallery, Pipeline, Recogniser, Settings
+from facetrail.identity.clustering import Cluster
 from facetrail.library.packing import pack_trajectory, unpack_trajectory
 from facetrail.storage.views import unpack_view
 from facetrail.timelines.analysis import Analysis, TrackletRecorder
@@ -113,6 +114,39 @@ def test_a_name_or_a_box_can_be_struck_from_one_appearance(timeline):
     assert (who(struck, 0, 120)[1], who(struck, 2, 360)[1]) == (HOPPER, None)
     assert timeline.not_a_face(id, 60).subject(id).spans == timeline.subject(id).spans[:1]
     assert len(timeline.not_a_face(id).subjects) == 2
+
+
+def test_several_subjects_are_named_or_refused_by_one_decision_that_one_undo_takes_back(timeline):
+    (hopper, _), (stranger, _) = who(timeline, 0, 120), who(timeline, 0, 360)
+    collins, _ = who(timeline, 1.5, 240)
+    named = timeline.named([stranger, collins], "Ada")
+    assert [who(named, 0, 360), who(named, 1.5, 240)] == [(stranger, "Ada")] * 2
+    refused = timeline.refused([hopper, stranger, collins], HOPPER)
+    assert {s.id: s.name for s in refused.subjects} == dict.fromkeys([hopper, stranger, collins])
+    assert all(each.refused for each in refused.subjects)
+    for edited in named, refused, timeline.named([hopper, collins], "Ada"):
+        assert rows(edited) != rows(edited.undone()) == rows(timeline)
+        assert rows(edited.undone().redone()) == rows(edited)
+    assert rows(timeline.refused(hopper, "Ada")) == rows(timeline)
+    with pytest.raises(FacetrailError, match="both are on screen"):
+        timeline.named([collins, hopper, stranger], "Ada")
+
+
+@pytest.mark.parametrize(("twice", "shift", "one"), [(2, 9, True), (2, 99, False), (5, 9, False)])
+def test_a_box_that_lingers_on_a_face_does_not_make_it_two_people(timeline, twice, shift, one):
+    whole = timeline.subject(who(timeline, 1.5, 240)[0]).trajectories[0]
+    later = whole.boxes[10:].copy()
+    later["box"][:, 0] += shift
+    parts = [
+        replace(whole, tracklet=replace(whole.tracklet, number=id), boxes=boxes, id=id)
+        for id, boxes in enumerate([whole.boxes[: 10 + twice], later], 1)
+    ]
+    clusters = tuple(Cluster((each.id,), None, None) for each in parts)
+    parted = Timeline(replace(timeline.analysis, trajectories=tuple(parts)), clusters)
+    assert (parted.subject(1).meets(parted.subject(2)) is None) == one
+    for joined in [parted.merged(1, 2), parted.named(1, "A").named(2, "A")] if one else []:
+        assert [len(each.boxes) for each in joined.subjects] == [len(whole.boxes)]
+        assert max(len(faces) for *_, faces in joined.frames()) == 1
 
 
 def test_an_edit_that_cannot_be_true_is_refused(timeline):

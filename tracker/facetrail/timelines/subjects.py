@@ -4,9 +4,10 @@ import bisect
 import functools
 import itertools
 import math
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -21,10 +22,12 @@ from facetrail.recognition.closeup import Closeup, aligned_crop
 from facetrail.recognition.template import Template
 from facetrail.storage.views import unpack_view
 from facetrail.timelines.analysis import BOX, Analysis, Portrait, Rows, Trajectory
-from facetrail.timelines.decisions import Decision, Indices, reaches
+from facetrail.timelines.decisions import Decision, Indices, grouped, overlaps, reaches
 from facetrail.timelines.landmarks import COLUMNS, along, face_of
 from facetrail.timelines.visits import ABSENCE, OTHER_VIEWS
 from facetrail_models.arrays import Floats, Image
+
+HANDOVER = 0.1  # s for which a face may have two boxes, as when the old one outlasts a cut
 
 Span = tuple[float, float]
 
@@ -49,6 +52,8 @@ class Subject:
     """That gave it its name, or else the last one on it."""
     erased: bool = False
     """The store is to keep nothing of its face."""
+    refused: frozenset[str] = frozenset()
+    """The keys of the names that the user has said are not its own."""
 
     @property
     def named_by(self) -> Decision | None:
@@ -109,8 +114,14 @@ class Subject:
 
     def meets(self, other: "Subject") -> float | None:
         """When the two are first on screen together, which shows that they are two."""
-        shared = np.intersect1d(self.boxes["time"], other.boxes["time"])
-        return float(shared[0]) if len(shared) else None
+        few, many = sorted([self, other], key=lambda each: len(each.boxes))
+        places = many._times.searchsorted(few._times).clip(max=len(many.boxes) - 1)
+        shared = many._times[places] == few._times
+        return _meeting(few.boxes[shared], many.boxes[places[shared]])
+
+    @functools.cached_property
+    def _times(self) -> Floats:
+        return np.ascontiguousarray(self.boxes["time"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,6 +147,13 @@ class SubjectVisit:
             yield cls(subject, start, end, subject.boxes[first : max(last, first + 1)], best)
 
 
+class _Members(NamedTuple):
+    parts: list[Indices]
+    name: str | None
+    decision: Decision | None
+    ruling: Ruling[str] = Ruling()
+
+
 class Layout:
     """Every box of a video in order of time, with its subject after the decisions."""
 
@@ -152,6 +170,7 @@ class Layout:
         self._boxes, self._pieces = boxes[order], np.repeat(np.arange(len(counts)), counts)[order]
         self._landmarks = _landmarks_of(analysis)[order] if analysis.landmarks is not None else None
         self._box_times = np.ascontiguousarray(self._boxes["time"])
+        self._frames = times.searchsorted(self._box_times)
         place = {number: index for index, each in enumerate(clusters) for number in each.numbers}
         places = np.array([place[each.tracklet.number] for each in self._trajectories], np.intp)
         self._computed = places[self._pieces]
@@ -178,14 +197,18 @@ class Layout:
         ids = np.array([each.id for each in self._trajectories], np.intp)
         taken = {*ids.tolist(), *(each.subject for each in self._decisions)}
         spare = (id for id in itertools.count(1) if id not in taken)
-        for id, own in _grouped(ids).items():
-            parts = sorted(_grouped(clusters[own]).values(), key=lambda p: -counts[own[p]].sum())
+        for id, own in grouped(ids).items():
+            parts = sorted(grouped(clusters[own]).values(), key=lambda p: -counts[own[p]].sum())
             for part in parts[bool(id) :]:
                 ids[own[part]] = next(spare)
         ids, used = ids[self._pieces], {0, *ids.tolist()}
+        sizes = Counter(_counts(ids))
         for decision, rows in zip(self._decisions, reached, strict=True):
-            if len(parted := rows[np.isin(ids[rows], np.delete(ids, rows))]):
-                ids[parted] = id = next(spare) if decision.subject in used else decision.subject
+            if cut := {id: n for id, n in _counts(ids[rows]).items() if n < sizes[id]}:
+                id = next(spare) if decision.subject in used else decision.subject
+                ids[rows[np.isin(ids[rows], [*cut])]] = id
+                sizes.subtract(cut)
+                sizes[id] += sum(cut.values())
                 used.add(id)
         return ids
 
@@ -202,26 +225,34 @@ class Layout:
         """Groups that have one name become one subject. The latest decision has the first claim."""
         count = len(self._clusters)
         keys = np.where(last > 0, count + last - 1, self._computed)
-        groups = [(max(key - count + 1, 0), key, rows) for key, rows in _grouped(keys).items()]
+        groups = [(max(key - count + 1, 0), key, rows) for key, rows in grouped(keys).items()]
         naming = {_key(each.name): each for each in self._decisions if each.verb is Verb.NAME}
-        people: dict[str | int, tuple[Indices, str | None, Decision | None, bool]] = {}
+        people: dict[str | int, _Members] = {}
+        places = defaultdict[str, Indices](lambda: np.zeros(len(self._times), np.intp))
         for number, key, rows in sorted(groups, key=lambda g: (not rulings[g[0]].given, -g[1])):
             ruling, decision = rulings[number], self._decisions[number - 1] if number else None
             who = ruling.resolve(_key(each.name) for each in self._main(rows))
-            held = people.get(who or "")
-            if held and np.intersect1d(self._box_times[rows], self._box_times[held[0]]).size:
-                who = held = None
-            if held and who:
-                people[who] = np.union1d(rows, held[0]), *held[1:]
+            if who and not self._claim(places[who], rows):
+                who = None
+            if who and who in people:
+                people[who].parts.append(rows)
             elif who and ruling.given:
-                people[who] = rows, naming[who].name, naming[who], False
+                people[who] = _Members([rows], naming[who].name, naming[who])
             elif who:
                 name = next(each.name for each in self._main(rows) if _key(each.name) == who)
-                people[who] = rows, name, None, False
+                people[who] = _Members([rows], name, None)
             elif not ruling.not_a_face:
-                people[key] = rows, None, None if ruling.given else decision, ruling.erased
+                people[key] = _Members([rows], None, None if ruling.given else decision, ruling)
         subjects = [self._subject(*person) for person in people.values()]
         return {subject.id: subject for subject in sorted(subjects, key=lambda each: each.id)}
+
+    def _claim(self, places: Indices, rows: Indices) -> bool:
+        """Add boxes to a person's, unless they meet. `places` has 1 + their row for each frame."""
+        held = places[self._frames[rows]]
+        if _meeting(self._boxes[rows[held > 0]], self._boxes[held[held > 0] - 1]) is not None:
+            return False
+        places[self._frames[rows]] = rows + 1
+        return True
 
     def _main(self, rows: Indices) -> list[Cluster]:
         """The clusters that these boxes were computed to be in, the greatest share first."""
@@ -229,21 +260,40 @@ class Layout:
         return [self._clusters[place] for place in places[np.argsort(-counts, kind="stable")]]
 
     def _subject(
-        self, rows: Indices, name: str | None, decision: Decision | None, erased: bool
+        self, parts: list[Indices], name: str | None, decision: Decision | None, ruling: Ruling[str]
     ) -> Subject:
+        rows = np.sort(np.concatenate(parts))
         self._ids[rows] = id = int(self._ids[rows].min())
         own = next(
             (each for each in self._main(rows) if each.name == name), Cluster((), None, None)
         )
-        frames = self._times.searchsorted(self._box_times[rows])
+        if len(twice := np.flatnonzero(np.diff(self._frames[rows]) == 0)):  # a handover
+            twice = twice[overlaps(*self._boxes[rows[np.array([twice, twice + 1])]]["box"]) > 0]
+            self._ids[rows[twice]], rows = 0, np.delete(rows, twice)
+        frames = self._frames[rows]
         last = np.append(np.diff(frames) > 1, True)
         starts_at, ends_at = self._times[frames[np.roll(last, 1)]], self.ends[frames[last]]
         return Subject(
             *(id, name, own.score, self._boxes[rows]),
             tuple(zip(starts_at.tolist(), ends_at.tolist(), strict=True)),
             tuple(self._trajectories[piece] for piece in np.unique(self._pieces[rows])),
-            *(own.photo if name else None, decision, erased),
+            *(own.photo if name else None, decision, ruling.erased, ruling.refused),
         )
+
+
+def _meeting(one: Rows, other: Rows) -> float | None:
+    """The first time at which these boxes, a pair from each frame, show two faces."""
+    if not len(one):
+        return None
+    times, runs = one["time"], one["number"] - np.arange(len(one))
+    lasted = times - times[runs.searchsorted(runs)]
+    two = runs[(lasted >= HANDOVER) | (overlaps(one["box"], other["box"]) == 0)]
+    return float(times[runs.searchsorted(two[0])]) if len(two) else None
+
+
+def _counts(ids: Indices) -> dict[int, int]:
+    found, counts = np.unique(ids, return_counts=True)
+    return dict(zip(found.tolist(), counts.tolist(), strict=True))
 
 
 def _key(name: str | None) -> str | None:
@@ -256,9 +306,3 @@ def _landmarks_of(analysis: Analysis) -> Floats:
     samples = analysis.landmarks[analysis.landmarks["time"].argsort(kind="stable")]
     rows = [along(samples, each.boxes) for each in analysis.trajectories]
     return np.concatenate([np.empty((0, COLUMNS)), *rows])
-
-
-def _grouped(keys: Indices) -> dict[int, Indices]:
-    order = np.argsort(keys, kind="stable")
-    found, starts = np.unique(keys[order], return_index=True)
-    return dict(zip(found.tolist(), np.split(order, starts[1:]), strict=False))

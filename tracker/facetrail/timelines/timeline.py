@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -20,7 +20,7 @@ from facetrail.identity.clustering import LEADS, Cluster, cluster, give_ids
 from facetrail.identity.linking import Linker
 from facetrail.recognition.identifier import Identifier
 from facetrail.timelines.analysis import Analysis, Portrait, Rows
-from facetrail.timelines.decisions import Decision, hits
+from facetrail.timelines.decisions import Decision, hits, new_key
 from facetrail.timelines.subjects import Layout, Subject, SubjectVisit
 
 
@@ -141,23 +141,34 @@ class Timeline:
 
         return [s.boxes for s in self.subjects if not (s.name or s.decision) and is_them(s)]
 
-    def named(self, id: int, name: str) -> Self:
-        """Name or rename a subject, which then joins whoever has that name."""
-        subject, name = self.subject(id), clean_name(name)
-        for other in self.subjects:
-            if other.name and name_key(other.name) == name_key(name) and other is not subject:
-                name = other.name
-                if other.by_hand:
-                    _check_apart(subject, other)
-        return self.decided(Verb.NAME, subject.boxes, name, subject.name)
+    def named(self, id: int | Iterable[int], name: str) -> Self:
+        """Name or rename one subject or several, which then join whoever has that name."""
+        subjects, name = self._some(id), clean_name(name)
+        held = [e for e in self.subjects if e.name and name_key(e.name) == name_key(name)]
+        check_apart([*subjects, *(each for each in held if each.by_hand and each not in subjects)])
+        name, key = (held[0].name if held else None) or name, new_key()
+        said = [
+            Decision(Verb.NAME, _boxes(e for e in subjects if e.name == old), name, 0, old, key)
+            for old in dict.fromkeys(each.name for each in subjects)
+        ]
+        return self._with(said)
 
-    def merged(self, id: int, other_id: int) -> Self:
-        """If both have names, the first one's holds."""
-        one, other = self.subject(id), self.subject(other_id)
-        _check_apart(one, other)
-        anchors = np.concatenate([one.boxes, other.boxes])
-        verb = Verb.NAME if one.name and other.name else Verb.MERGE
-        return self.decided(verb, anchors, one.name or other.name)
+    def merged(self, id: int, *other_ids: int) -> Self:
+        """If several have names, the first one's holds."""
+        subjects = [self.subject(each) for each in (id, *other_ids)]
+        check_apart(subjects)
+        names = [each.name for each in subjects if each.name]
+        verb = Verb.NAME if len(names) > 1 else Verb.MERGE
+        return self.decided(verb, _boxes(subjects), next(iter(names), None))
+
+    def refused(self, id: int | Iterable[int], name: str) -> Self:
+        """One subject or several are not this person. Those with another name keep it."""
+        name, key = clean_name(name), new_key()
+        return self._with(
+            Decision(Verb.NOT_THIS_PERSON, each.boxes, name, 0, each.name, key)
+            for each in self._some(id)
+            if not each.name or name_key(each.name) == name_key(name)
+        )
 
     def split(self, id: int, frame: int) -> Self:
         """From this frame on, the subject is someone else, who has no name yet."""
@@ -170,7 +181,8 @@ class Timeline:
     def not_this_person(self, id: int, frame: int | None = None) -> Self:
         """Take the name away: everywhere, or only in the unbroken time around a frame."""
         subject = self.subject(id)
-        return self.decided(Verb.NOT_THIS_PERSON, _around(subject, frame), subject.name)
+        anchors = _around(subject, frame)
+        return self.decided(Verb.NOT_THIS_PERSON, anchors, subject.name, subject.name)
 
     def not_a_face(self, id: int, frame: int | None = None) -> Self:
         """Take the boxes away: everywhere, or only in the unbroken time around a frame."""
@@ -179,9 +191,7 @@ class Timeline:
     def decided(
         self, verb: Verb, anchors: Rows, name: str | None = None, replaces: str | None = None
     ) -> Self:
-        given = [each.id for each in self.analysis.trajectories] + [*self._layout.subjects]
-        id = 1 + max([0, *given, *(each.subject for each in self.log)])
-        return replace(self, log=(*self.log, Decision(verb, anchors, name, id, replaces)))
+        return self._with([Decision(verb, anchors, name, 0, replaces)])
 
     @property
     def undoable(self) -> Decision | None:
@@ -210,6 +220,15 @@ class Timeline:
         new = [each for each in unsaved if each.key not in known and not each.stored]
         return replace(self, log=(*log, *new)) if unsaved else self
 
+    def _some(self, ids: int | Iterable[int]) -> list[Subject]:
+        return [*map(self.subject, dict.fromkeys(ids if isinstance(ids, Iterable) else [ids]))]
+
+    def _with(self, decisions: Iterable[Decision]) -> Self:
+        given = [each.id for each in self.analysis.trajectories] + [*self._layout.subjects]
+        first = 1 + max([0, *given, *(each.subject for each in self.log)])
+        new = (replace(each, subject=id) for id, each in enumerate(decisions, first))
+        return replace(self, log=(*self.log, *new))
+
     def _flagged(self, decision: Decision | None, *, undone: bool) -> Self:
         return self.with_decisions([replace(decision, undone=undone)] if decision else [])
 
@@ -218,12 +237,19 @@ class Timeline:
         return Layout(self.analysis, self.clusters, self.decisions)
 
 
-def _check_apart(one: Subject, other: Subject) -> None:
-    if (time := one.meets(other)) is not None:
-        raise InputError(
-            f"{one.label} and {other.label} cannot be one person: "
-            f"both are on screen at {clock_time(time)}"
-        )
+def check_apart(subjects: Sequence[Subject]) -> None:
+    """Raise unless they can all be one person."""
+    for one, other in itertools.combinations(subjects, 2):
+        near = one.spans[0][0] <= other.spans[-1][1] and other.spans[0][0] <= one.spans[-1][1]
+        if near and (time := one.meets(other)) is not None:
+            raise InputError(
+                f"{one.label} and {other.label} cannot be one person: "
+                f"both are on screen at {clock_time(time)}"
+            )
+
+
+def _boxes(subjects: Iterable[Subject]) -> Rows:
+    return np.concatenate([each.boxes for each in subjects])
 
 
 def _around(subject: Subject, frame: int | None) -> Rows:

@@ -105,7 +105,7 @@ class Cast:
         """Decide on the timeline that the user was shown, which may be out of date by now."""
 
         def onto(current: Timeline) -> Timeline:
-            return current.with_decisions(change(shown).log[-1:])
+            return current.with_decisions(change(shown).log[len(shown.log) :])
 
         self._work(partial(self._change, onto, outcome))
 
@@ -117,7 +117,8 @@ class Cast:
             if not subject or not gallery.decisions.standing([key := report.lesson or ""]):
                 return timeline
             verb = Verb.NAME if report.enrolled else Verb.NOT_THIS_PERSON
-            said = timeline.decided(verb, subject.boxes, report.name).log[-1]
+            had = None if report.enrolled else report.name
+            said = timeline.decided(verb, subject.boxes, report.name, had).log[-1]
             return timeline.with_decisions([replace(said, key=key)])
 
         if self.timeline:

@@ -116,7 +116,8 @@ def _subject_target(
             timeline = timeline.not_this_person(id, only)  # which makes it a subject of its own
             part = subject_at(timeline, boxes["time"][at], Box(*boxes["box"][at].tolist()))
             assert part
-            return timeline.named(part.id, typed)
+            named = timeline.named(part.id, typed)
+            return replace(named, log=(*named.log[:-2], named.log[-1]))
 
         def act(change: Callable[[Timeline], Timeline], outcome: str) -> Act:
             return partial(edit, change, outcome)
