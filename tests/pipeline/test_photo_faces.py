@@ -113,6 +113,15 @@ def test_a_near_miss_or_a_poor_view_cannot_be_told(cnn_models, photos):
     assert facetrail.compare(EIGHT[0], path, cnn_models, strict).same is None
 
 
+@pytest.mark.slow
+def test_a_child_is_not_told_from_the_adult_that_they_became(photos, face_set):
+    lives = [sorted(person.iterdir()) for person in sorted(face_set("fgnet").iterdir())]
+    ends = [[photos.identify(path) for path in (life[0], life[-1])] for life in lives]
+    answers = [photos.compare(young[0], old[0]).same for young, old in ends if young and old]
+    assert len(answers) > 30
+    assert answers.count(False) <= 2
+
+
 def test_the_command_never_guesses_among_faces(cnn_models, tmp_path):
     both, models = (
         photo(tmp_path / "both.png", GRACE, (EILEEN, 320)),

@@ -29,6 +29,7 @@ from facetrail.tracking.landmarks import Anchor, LandmarkFilter, Whereabouts
 from facetrail_models.sets import ModelSet, load_models
 
 DIFFERENT = math.log(1 / 10)  # the likelihood ratio, one person against two, that says two
+CHILD = 1.5  # the youth that 5% of FairFace's adults exceed, and 80% of its children of 3 to 9
 LISTED = 8  # faces whose boxes a message gives
 
 
@@ -107,19 +108,21 @@ class PhotoIdentifier:
         """Each is a photo of one face, a face, or an embedding.
 
         They are the same person if one would get the other's name, were only that one enrolled,
-        and neither view is poor.
+        and neither view is poor. A child is never called different, since a face changes so much
+        as it grows that the same person scores like a stranger.
         """
         scorer, dial = self._identifier.scorer, self._identifier.settings.false_name_rate
         one, other = self._embedding(a), self._embedding(b)
         rows = one.values[None], other.values[None]
-        scores = scorer.compare(*map(scorer.faces, rows))
+        faces = [scorer.faces(row) for row in rows]
+        scores = scorer.compare(*faces)
         similarity, cnn, rate, ratio = (float(each.item()) for each in scores)
         rate = min(rate * ONE_CAMERA_TRIES ** float(nearness(*rows).item()), 1.0)
         quality, same = min(one.quality, other.quality), None
         if rate <= dial and cnn >= self._gate and quality >= POOR_QUALITY:
             same = True
         elif rate > dial * MARGIN and ratio <= DIFFERENT and quality >= GOOD_QUALITY:
-            same = False
+            same = None if any(face.youth > CHILD for face in faces) else False
         return Verification(same, similarity, rate)
 
     def only_face(self, photo: AnyPicture, box: Box | None = None, option: str = "") -> NamedFace:

@@ -35,6 +35,11 @@ class Faces(NamedTuple):
     moments: Floats
     """The mean and the standard deviation of its z-scores against the cohort."""
 
+    @property
+    def youth(self) -> Floats:
+        """By how much it scores higher against the cohort's infants than against its adults."""
+        return np.asarray(self.traits[:, 1] - self.traits[:, 2])
+
 
 class ScoreModel(NamedTuple):
     """All in z-scores, so that it carries over from one embedder to another."""
