@@ -101,6 +101,19 @@ class Frame(Picture):
         """It was decoded with more than 8 bits a sample."""
         return self.decoded.format.components[0].bits > 8
 
+    @property
+    def is_as_stored(self) -> bool:
+        """It is neither turned nor stretched."""
+        turned = self._transposed or self._flip is not None
+        return not turned and self.width == self.decoded.width
+
+    def planes_as(self, form: str, *, woven: bool = False) -> list[Image]:
+        """In a planar YUV format of FFmpeg's. YUV keeps its range, and if `woven` both fields."""
+        picture = self.decoded if woven else self._progressive
+        limited = ColorRange.MPEG if picture.format.is_rgb else None
+        picture = picture.reformat(*self._unturned, form, dst_color_range=limited)
+        return [self._plane(picture, index) for index in range(len(picture.planes))]
+
     def planes(self, *, deep: bool = False) -> list[Image]:
         """Y, U and V. If `deep` they have 10 bits, in uint16 and always in limited range."""
         if not deep:
@@ -153,7 +166,7 @@ def plane_pixels(frame: av.VideoFrame, index: int) -> Image:
     """A plane as an array over the frame's own memory."""
     plane = frame.planes[index]
     buffer = cast(bytes, plane)  # PyAV's stubs do not declare its buffer
-    kind = np.dtype("<u2" if frame.format.name == DEEP else "u1")
+    kind = np.dtype("<u2" if frame.format.components[0].bits > 8 else "u1")
     shape, strides = (plane.height, plane.width), (plane.line_size, kind.itemsize)
     return np.ndarray(shape, kind, buffer, 0, strides)
 

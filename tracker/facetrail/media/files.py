@@ -19,6 +19,7 @@ from facetrail.media.clock import FrameClock, has_flags, timed_packets
 from facetrail.media.decoding import Decoder, Held, declared_length, video_stream
 from facetrail.media.photos import is_animation
 from facetrail.media.store_files import check_path
+from facetrail.media.timecode import Timecode
 
 END_SLACK = 0.5  # s; a whole video may end this much before its declared length
 SAMPLE = 16 << 20  # bytes of a transport stream whose bit rate is held against its length
@@ -89,6 +90,8 @@ class VideoFile(Closing):
         stream.thread_type = "AUTO"
         self.rate = float(stream.average_rate or stream.guessed_rate or 25)
         """Frames a second, on average. Use each frame's own time for anything exact."""
+        self.codec = stream.codec_context.codec.canonical_name
+        self.timecode = Timecode.of_stream(stream)
         self._start = float((stream.start_time or 0) * (stream.time_base or 0))
         in_order = kind == "avi" or is_animation(self.path)
         self.seekable = not has_flags(self._container, _NO_INDEX) and not in_order

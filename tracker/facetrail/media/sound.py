@@ -6,7 +6,7 @@ import logging
 import math
 from collections.abc import Iterator
 from fractions import Fraction
-from typing import Any
+from typing import Any, cast
 
 import av
 import numpy as np
@@ -23,20 +23,28 @@ COPIED = {"aac", "mp3", "ac3", "eac3"}  # every container that we write holds th
 FIXED_FORMAT = ("mov", "matroska")  # containers in which a stream cannot change its format
 PRIMING = 3  # packets that an AAC encoder puts before the sound, for players to skip
 RATE = 48_000  # Hz
+PCM = {f"pcm_{kind}{end}" for kind in ("s16", "s24", "s32", "f32") for end in ("le", "be")}
+SAMPLES = "dbl"  # doubles, channel after channel, in which any PCM passes unchanged
 IN_STEP = 0.04  # s; viewers notice no smaller offset, and timestamps are seldom more exact
 INTERLEAVING = 2.0  # s by which one stream may lie ahead of another in a file
-LONGEST_SILENCE = 600 * RATE  # samples; a longer gap stays a gap
+LONGEST_SILENCE = 600  # s; a longer gap stays a gap
 
 
 class Sound:
-    """Copies each sound stream, or converts it to AAC where a copy would be wrong."""
+    """Copies each sound stream, or where a copy would be wrong converts it to AAC or to `pcm`."""
 
-    def __init__(self, source: VideoFile, output: OutputContainer, excerpt: bool) -> None:
+    def __init__(
+        self, source: VideoFile, output: OutputContainer, excerpt: bool, *, pcm: bool = False
+    ) -> None:
         self._source, self._excerpt = source, excerpt
         self._input = open_container(source.path)
-        may_copy = not excerpt and source.format.startswith(FIXED_FORMAT)
+        self._is_mxf = output.format.name == "mxf"
+        """It holds only PCM, which starts with the picture."""
+        may_copy = not excerpt and not self._is_mxf and source.format.startswith(FIXED_FORMAT)
         self._tracks = {
-            stream.index: (_Copy if may_copy and _is_whole(stream) else _Conversion)(stream, output)
+            stream.index: _Copy(stream, output)
+            if may_copy and _is_whole(stream)
+            else _Conversion(stream, output, pcm)
             for stream in self._input.streams.audio
             if stream.codec_context  # not a phone's spatial sound, beside its AAC
         }
@@ -53,7 +61,7 @@ class Sound:
             with open_container(self._source.path) as container:
                 opening = itertools.islice(self._read(container), 1000)
                 earliest = min((_time(p) for p in opening if not p.is_discard), default=math.inf)
-            if earliest < self._zero - IN_STEP:
+            if earliest < self._zero - IN_STEP and not self._is_mxf:
                 self._zero = earliest
         elif self._source.seekable and first_frame > INTERLEAVING:
             self._input.seek(round((self._zero - INTERLEAVING) * av.time_base))
@@ -103,6 +111,14 @@ def _is_cut(stream: av.AudioStream) -> bool:
     return max(stream.frames, len(entries)) - played > PRIMING
 
 
+def _pcm_for(stream: av.AudioStream, output: OutputContainer) -> tuple[str, int]:
+    """The codec and the rate: the stream's own, where the container has them."""
+    codec = stream.codec.canonical_name
+    if output.format.name == "mxf":
+        return "pcm_s16le" if codec.startswith("pcm_s16") else "pcm_s24le", RATE
+    return codec if codec in PCM else "pcm_s24le", stream.rate
+
+
 class _Copy:
     damaged = False
 
@@ -123,11 +139,18 @@ class _Copy:
 class _Conversion:
     """Lays samples end to end, and cuts or adds silence where they would fall out of step."""
 
-    def __init__(self, source: av.AudioStream, output: OutputContainer) -> None:
+    def __init__(self, source: av.AudioStream, output: OutputContainer, pcm: bool) -> None:
         self.damaged = False
         self._source, self._output = source, output
-        self._layout = {1: "mono", 6: "5.1"}.get(source.channels, "stereo")
-        self._stream = output.add_stream("aac", RATE, layout=self._layout)
+        codec, self._rate = _pcm_for(source, output) if pcm else ("aac", RATE)
+        self._layout = (
+            source.layout
+            if pcm
+            else av.AudioLayout({1: "mono", 6: "5.1"}.get(source.channels, "stereo"))
+        )
+        self._stream = cast(
+            av.AudioStream, output.add_stream(codec, self._rate, layout=self._layout)
+        )
         self._format: tuple[object, ...] = ()
         self._resampler = av.AudioResampler()
         self._written = 0
@@ -147,13 +170,17 @@ class _Conversion:
         stamped = not self._written or (packet is not None and packet.pos is not None)
         for chunk in chunks:
             if (form := (chunk.format.name, chunk.layout.name, chunk.rate)) != self._format:
-                self._format, self._resampler = form, av.AudioResampler("fltp", self._layout, RATE)
+                self._format, self._resampler = (
+                    form,
+                    av.AudioResampler(SAMPLES, self._layout, self._rate),
+                )
             pts = chunk.pts if stamped else None
             time = None if pts is None else float(pts * (self._source.time_base or 0))
             chunk.pts = None
             for converted in self._resampler.resample(chunk):
-                at = self._written if time is None else round((time - zero) * RATE)
-                self._place(converted.to_ndarray(), at, min(end, self._cut - zero) * RATE)
+                at = self._written if time is None else round((time - zero) * self._rate)
+                samples = converted.to_ndarray().reshape(converted.samples, -1)
+                self._place(samples, at, min(end, self._cut - zero) * self._rate)
                 time = None
 
     def finish(self, zero: float, end: float) -> None:
@@ -161,20 +188,20 @@ class _Conversion:
         self._output.mux(self._stream.encode(None))
 
     def _place(self, samples: Floats, at: int, end: float) -> None:
-        if self._written and abs(at - self._written) <= IN_STEP * RATE:
+        if self._written and abs(at - self._written) <= IN_STEP * self._rate:
             at = self._written
         if at >= end:
             return
-        if at - self._written > LONGEST_SILENCE:
+        if at - self._written > LONGEST_SILENCE * self._rate:
             self._written = at
         while self._written < at:
-            self._encode(np.zeros((len(samples), min(at - self._written, RATE)), np.float32))
-        samples = samples[:, self._written - at : round(min(samples.shape[1], end - at))]
+            self._encode(np.zeros((min(at - self._written, self._rate), samples.shape[1])))
+        samples = samples[self._written - at : round(min(len(samples), end - at))]
         if samples.size:
-            self._encode(np.ascontiguousarray(samples))
+            self._encode(samples)
 
     def _encode(self, samples: Floats) -> None:
-        frame = av.AudioFrame.from_ndarray(samples, "fltp", self._layout)
-        frame.rate, frame.pts, frame.time_base = RATE, self._written, Fraction(1, RATE)
+        frame = av.AudioFrame.from_ndarray(samples.reshape(1, -1), SAMPLES, self._layout)
+        frame.rate, frame.pts, frame.time_base = self._rate, self._written, Fraction(1, self._rate)
         self._written += frame.samples
         self._output.mux(self._stream.encode(frame))

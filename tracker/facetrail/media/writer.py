@@ -1,6 +1,7 @@
 """Writes annotated video that keeps its source's timing and sound."""
 
 import contextlib
+import logging
 import struct
 from collections.abc import Iterator
 from fractions import Fraction
@@ -11,6 +12,7 @@ from typing import Self, cast
 import av
 import cv2
 import numpy as np
+from av.video.reformatter import ColorRange
 
 from facetrail.core.errors import OutputError
 from facetrail.core.frame import DEEP, Frame, plane_pixels
@@ -18,12 +20,17 @@ from facetrail.core.results import FrameResult
 from facetrail.media.drawing import Palette, colour_of, marks, paste
 from facetrail.media.files import VideoFile
 from facetrail.media.images import Video
+from facetrail.media.masters import CONTAINERS, Master
 from facetrail.media.outputs import check_suffix, replacing
 from facetrail.media.sound import Sound
+from facetrail.media.timecode import STANDARD_RATES
 from facetrail_models.arrays import Floats, Image
 
-FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}
-TICK = Fraction(1, 90_000)  # s; MPEG's clock, in which all common frame rates are nearly exact
+log = logging.getLogger(__name__)
+
+FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska", ".mxf": "mxf"}
+TICK = Fraction(1, 120_000)  # s; a frame at any standard rate lasts a whole number of these
+ROUNDING = 0.001  # s by which Matroska's timestamps may miss a frame's time
 # At a low CRF this takes 40% less time than veryfast, for the same PSNR and 12% more bytes.
 QUICK = {"preset": "superfast", "x264-params": "mbtree=1:rc-lookahead=10"}
 RGB, BT601 = 0, 6  # FFmpeg's AVColorSpace; it converts RGB by BT.601, but leaves the tag
@@ -33,9 +40,12 @@ class VideoWriter:
     """H.264, upright and at the first frame's size. Use it in a `with` block.
 
     The file appears once the block ends without an error. With a `source`, its sound comes
-    along, in step: all of it, or for an `excerpt` only that of the frames written.
+    along, in step, unless it is `silent`: all of it and the timecode, or for an `excerpt` only the
+    sound of the frames written.
 
-    A `deep` one takes 10-bit planes and writes H.265, since few players take them in H.264.
+    A ProRes or DNx source gives the same with PCM sound, if the path's container can hold that. It
+    stays interlaced, unless it is to be `progressive`. Another source of more than 8 bits gives 10
+    if `deep`: in H.265, since few players take them in H.264.
     """
 
     def __init__(
@@ -49,17 +59,37 @@ class VideoWriter:
         crf: int = 20,
         deep: bool = False,
         quick: bool = False,
+        progressive: bool = False,
+        silent: bool = False,
     ) -> None:
         path = Path(path)
-        check_suffix(path, FORMATS)
+        check_target(path, source)
         kind = FORMATS[path.suffix.lower()]
-        self._path, self._palette, self._deep = path, palette, deep
+        # No pipe is read twice.
+        file = source if isinstance(source, VideoFile) and source.path.is_file() else None
+        master = Master.of(file) if file and not excerpt else None
+        if master and path.suffix.lower() not in CONTAINERS:
+            log.warning("%s cannot hold %s. For a master, end its name in .mov.", path, master.name)
+            master = None
+        self._master = master = master.progressive() if master and progressive else master
+        self._path, self._palette = path, palette
+        self._deep = bool(deep and file and not master and _is_deep(file))
+        self._format = master.planes if master else DEEP if self._deep else "yuv420p"
+        self.bits = av.VideoFormat(self._format).components[0].bits
+        """Of each sample in `planes`."""
+        rate = Fraction(source.rate if source else 30).limit_denominator(1001)
+        timecode = file.timecode if file and not excerpt else None
+        self._rate = rate = timecode.rate if timecode and (master or timecode.stated) else rate
+        self._tick = 1 / rate if kind == "mxf" else TICK
         with self._reporting(), contextlib.ExitStack() as stack:
             scratch = stack.enter_context(replacing(path))
             self._container = stack.enter_context(av.open(f"file:{scratch}", "w", kind))
-            rate = Fraction(source.rate if source else 30).limit_denominator(1001)
             options = {"preset": "veryfast", "crf": str(crf)}
-            if deep:
+            if master:
+                self._stream = cast(
+                    av.VideoStream, self._container.add_stream(master.encoder, rate)
+                )
+            elif self._deep:
                 options["x265-params"] = f"log-level=none:pools={threads}"
                 self._stream = self._container.add_stream("libx265", rate, options)
                 if kind != "matroska":
@@ -67,49 +97,62 @@ class VideoWriter:
             else:
                 options |= QUICK if quick else {}
                 self._stream = self._container.add_stream("libx264", rate, options)
-            self._stream.time_base = self._stream.codec_context.time_base = TICK
+            self._stream.time_base = self._stream.codec_context.time_base = self._tick
             self._stream.thread_count, self._stream.thread_type = threads, "FRAME"
+            if timecode and timecode.stated:
+                self._container.metadata["timecode"] = timecode.label(timecode.start)
             self._sound = None
-            if isinstance(source, VideoFile) and source.path.is_file():  # no pipe is read twice
-                sound = Sound(source, self._container, excerpt)
+            if file and not silent:
+                sound = Sound(file, self._container, excerpt, pcm=bool(master))
                 self._sound = stack.enter_context(contextlib.closing(sound))
             self._cleanup = stack.pop_all()
         self._zero: float | None = None
         """The frames' time at which the output starts."""
         self._time = 0.0
         self._step = float(1 / rate)
+        self._written = 0
+
+    def planes(self, frame: Frame) -> list[Image]:
+        """The frame's Y, U, V and perhaps alpha, in the output's depth and subsampling.
+
+        They may be the frame's own, so paint on copies.
+        """
+        if self._master:
+            return frame.planes_as(self._format, woven=bool(self._master.field_order))
+        return frame.planes(deep=self._deep)
 
     def write(self, result: FrameResult) -> None:
         """Draw the faces on a copy of the frame and append it."""
         frame = result.frame
-        planes = [plane.copy() for plane in (frame.luma, *frame.chroma)]
+        planes = [plane.copy() for plane in self.planes(frame)]
         to_yuv = np.linalg.inv(_square(frame.to_bgr))[:3]
+        steps = [np.rint(np.divide(planes[0].shape, plane.shape)).astype(int) for plane in planes]
         for x, y, pixels in marks(result, self._palette):
             if pixels.size:
-                yuv = cv2.transform(pixels, to_yuv)
-                half = cv2.resize(yuv, None, fx=0.5, fy=0.5)
-                paste(planes[0], x, y, yuv[..., 0])
-                paste(planes[1], x // 2, y // 2, half[..., 1])
-                paste(planes[2], x // 2, y // 2, half[..., 2])
+                yuv = cv2.transform(pixels, to_yuv).astype(planes[0].dtype) << (self.bits - 8)
+                layers = *cv2.split(yuv), np.full_like(yuv[..., 0], 2**self.bits - 1)
+                for plane, layer, (down, across) in zip(planes, layers, steps, strict=False):
+                    small = cv2.resize(layer, None, fx=1 / across, fy=1 / down)
+                    paste(plane, x // across, y // down, small)
         self.write_planes(frame, planes)
 
     def write_planes(self, frame: Frame, planes: list[Image]) -> None:
-        """Append Y, U and V planes in the place of this frame's own."""
+        """Append these in the place of the frame's own `planes`. The first ones set the size."""
         if self._zero is None:
             self._zero = self._sound.begin(frame.time) if self._sound else frame.time
-            self._set_format(frame)
+            self._set_format(frame, planes[0].shape)
         self._time = frame.time - self._zero
-        # As in recordings that were joined. Deep planes come in one range.
-        if not self._deep and not np.array_equal(frame.to_bgr, self._to_bgr):
+        # As in recordings that were joined.
+        if self._format == "yuv420p" and not np.array_equal(frame.to_bgr, self._to_bgr):
             planes = _recoded(planes, _square(frame.to_bgr), _square(self._to_bgr))
         picture = av.VideoFrame(self._stream.width, self._stream.height, self._format)
         for index, plane in enumerate(planes):
             target = plane_pixels(picture, index)
             target[...] = _fitted(plane, target.shape)
-        picture.pts, picture.time_base = round(self._time / TICK), TICK
-        self._step = frame.duration or self._step
+        picture.pts, picture.time_base = self._stamp(), self._tick
+        self._step, self._written = frame.duration or self._step, self._written + 1
         with self._reporting():
-            self._mux(picture)
+            self._mux(self._as_master(picture, self._master) if self._master else picture)
             if self._sound:
                 self._sound.copy_until(self._time)
 
@@ -133,19 +176,40 @@ class VideoWriter:
             if self._sound:
                 self._sound.finish(self._time + self._step)
 
-    def _set_format(self, frame: Frame) -> None:
-        codec, planar = self._stream.codec_context, frame.planar
-        codec.width, codec.height = (side + side % 2 for side in (frame.width, frame.height))
-        codec.pix_fmt = self._format = DEEP if self._deep else "yuv420p"
+    def _set_format(self, frame: Frame, shape: tuple[int, ...]) -> None:
+        codec, master = self._stream.codec_context, self._master
+        tagged = frame.decoded if master else frame.planar
+        codec.height, codec.width = (side + side % 2 for side in shape)
+        codec.pix_fmt, self._to_bgr = self._format, frame.to_bgr
+        if master:
+            master.set_up(codec, self._path)
         if self._deep:
-            codec.options["x265-params"] += _mastering(planar)
-        codec.color_range, self._to_bgr = planar.color_range, frame.to_bgr
-        codec.colorspace = BT601 if planar.colorspace == RGB else planar.colorspace
-        codec.color_primaries, codec.color_trc = planar.color_primaries, planar.color_trc
+            codec.options["x265-params"] += _mastering(tagged)
+        codec.color_range = tagged.color_range
+        codec.colorspace = BT601 if tagged.colorspace == RGB else tagged.colorspace
+        codec.color_primaries, codec.color_trc = tagged.color_primaries, tagged.color_trc
+
+    def _stamp(self) -> int:
+        """Editing programs want a master's frames evenly spaced, and MXF holds no others."""
+        if self._tick != TICK:
+            return self._written
+        even = round(self._time * self._rate) / self._rate
+        near = self._master and abs(even - self._time) <= ROUNDING
+        return round((even if near else self._time) / TICK)
+
+    def _as_master(self, picture: av.VideoFrame, master: Master) -> av.VideoFrame:
+        """These codecs take their tags from each picture."""
+        codec = self._stream.codec_context
+        picture.colorspace, picture.color_range = codec.colorspace, codec.color_range
+        picture.color_primaries, picture.color_trc = codec.color_primaries, codec.color_trc
+        if master.pixel_format != master.planes:
+            picture = picture.reformat(format=master.pixel_format, src_color_range=ColorRange.MPEG)
+        return master.marked(picture)
 
     def _mux(self, picture: av.VideoFrame | None) -> None:
+        step = 1 / self._rate if self._master else self._step
         for packet in self._stream.encode(picture):
-            packet.duration = round(self._step / TICK)
+            packet.duration = round(step / self._tick)
             self._container.mux(packet)
 
     @contextlib.contextmanager
@@ -154,6 +218,21 @@ class VideoWriter:
             yield
         except av.FFmpegError as error:
             raise OutputError(f"cannot write {self._path}: {error.strerror}") from error
+
+
+def check_target(path: Path, source: Video | None) -> None:
+    """Refuse a name under which this source cannot be written."""
+    check_suffix(path, FORMATS)
+    if path.suffix.lower() == ".mxf":
+        if not (isinstance(source, VideoFile) and Master.of(source)):
+            raise OutputError(f"cannot write {path}: MXF is written only from ProRes or DNx")
+        if source.timecode.rate not in STANDARD_RATES:
+            raise OutputError(f"cannot write {path}: MXF has no rate of {source.rate:.5g} frames/s")
+
+
+def _is_deep(video: VideoFile) -> bool:
+    with VideoFile(video.path) as copy:
+        return next(iter(copy)).is_deep
 
 
 def _fitted(plane: Image, shape: tuple[int, ...]) -> Image:
