@@ -8,6 +8,8 @@ import pytest
 from facetrail_ui.display import DisplayError, check_qt
 
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
+# Nothing is played aloud. The tests of sound run a window in a process and on a server of its own.
+os.environ |= {"QT_AUDIO_BACKEND": "pulseaudio", "PULSE_SERVER": f"unix:{os.devnull}"}
 
 
 class ModuleThatNeedsQt(pytest.Module):

@@ -13,7 +13,7 @@ from facetrail.core.frame import Frame
 from facetrail.core.results import FrameResult
 from facetrail.core.samples import CLIP
 from facetrail.detection.factory import make_detector
-from facetrail.media.files import VideoFile
+from facetrail.media.files import VideoFile, open_container
 from facetrail.timelines.timeline import Timeline
 from facetrail_ui.core.cast import Cast
 from facetrail_ui.core.feed import IDLE_WAIT, Feed, FeedOwner, Trouble
@@ -26,6 +26,7 @@ from facetrail_ui.core.wording import file_problem, sentence
 SPEEDS = (0.25, 0.5, 1.0, 1.5, 2.0, 4.0)
 RUN_UP = 0.6  # s played unseen before a seek's target, so that faces arrive with their names
 MAX_LAG = 0.25  # s; playback that falls further behind goes on from there, and does not rush
+STEADY = 1.0  # s without falling behind, after which sound may go along again
 RETRY = 0.5  # s between checks of whether a missing or broken file has changed
 LEFT_ALONE = 3.0  # s after its last change at which an open file is opened again
 PAUSED_PASSES = 3  # passes over a paused frame: to confirm a face, to ask, and to take the answer
@@ -38,6 +39,23 @@ class _Seek:
     """Show the picture at once, without faces if they would have to be tracked."""
     before: bool = False
     """Stop at the last frame before the time, and not the first one from it on."""
+
+
+@dataclass(frozen=True)
+class Pace:
+    """A time in the file, when it was due on the monotonic clock, and the speed since."""
+
+    time: float
+    due: float
+    speed: float
+    late: bool = False
+    """It was set because playback had fallen behind."""
+
+    def time_at(self, now: float) -> float:
+        return self.time + (now - self.due) * self.speed
+
+    def is_steady(self, now: float) -> bool:
+        return not self.late or now - self.due > STEADY
 
 
 class FileFeed(Feed):
@@ -63,6 +81,10 @@ class FileFeed(Feed):
             changed.connect(self.changed.emit)
         self.opened_as: tuple[int, ...] = ()
         """The version of the file that is playing."""
+        self.pace: Pace | None = None
+        """None while the picture stands. The feed's thread sets it."""
+        self.sound_delay: float | None = None
+        """Seconds of sound before the first frame. None if the file has no sound."""
         self._heading: float | None = None
         self._commands: queue.SimpleQueue[_Seek | int] = queue.SimpleQueue()
         """A number is a step, forwards or back."""
@@ -70,8 +92,6 @@ class FileFeed(Feed):
         self._ahead: Frame | None = None
         self._result: FrameResult | None = None
         self._at_end = False
-        self._origin: tuple[float, float, float] | None = None
-        """A time in the file, when it was due on the monotonic clock, and the speed since."""
         self._landmarks: TimelineLandmarks | None = None
         self._judged_by: object = None
 
@@ -157,8 +177,10 @@ class FileFeed(Feed):
     def _play(self, video: VideoFile) -> None:
         self._jump(video, _Seek(0.0))
         version = _version(self.path)
+        delay = video.delay if _has_sound(self.path) else None
 
         def opened() -> None:
+            self.sound_delay = delay
             self.duration, self.opened_as = video.duration, version
             self.review.reset()
 
@@ -170,7 +192,7 @@ class FileFeed(Feed):
             elif self.playing and self._host.recogniser and not self._at_end:
                 self._advance(video, paced=True)
             else:
-                self._origin = None
+                self.pace = None
                 self._reconsider()
                 self._refit()
                 self._sleep(IDLE_WAIT)
@@ -223,11 +245,11 @@ class FileFeed(Feed):
     def _await(self, moment: float) -> bool:
         """Wait until a time in the file is due. False if something else came up meanwhile."""
         now, speed = time.monotonic(), self.speed
-        if self._origin is None or self._origin[2] != speed:
-            self._origin = self._result.frame.time if self._result else moment, now, speed
-        early = self._origin[1] + (moment - self._origin[0]) / speed - now
+        if self.pace is None or self.pace.speed != speed:
+            self.pace = Pace(self._result.frame.time if self._result else moment, now, speed)
+        early = (moment - self.pace.time_at(now)) / speed
         if early < -MAX_LAG:
-            self._origin = moment, now, speed
+            self.pace = Pace(moment, now, speed, late=True)
         if early > ROUNDING and self._wake.wait(early):
             self._wake.clear()
             return False
@@ -235,7 +257,7 @@ class FileFeed(Feed):
 
     def _jump(self, video: VideoFile, seek: _Seek) -> None:
         self._start_afresh()
-        self._origin, self._ahead, self._at_end = None, None, False
+        self.pace, self._ahead, self._at_end = None, None, False
         if recording := self.recording:
             recording.cut()
         target = min(seek.time, video.duration or seek.time)
@@ -314,6 +336,14 @@ class FileFeed(Feed):
             self.changed.emit()
 
         self._host.post(apply)
+
+
+def _has_sound(path: Path) -> bool:
+    """A pipe cannot be read twice, and so has none."""
+    if not path.is_file():
+        return False
+    with open_container(path) as container:
+        return bool(container.streams.audio)
 
 
 def _is_rewritten(path: Path, version: tuple[int, ...]) -> bool:

@@ -31,6 +31,7 @@ class Preferences(BaseModel):
     mirror: bool = True
     start_webcam: bool = True
     sidebar: bool = True
+    muted: bool = False
     transport_height: int = Field(0, ge=0, le=100_000)
     """Points for the controls and lanes under a file. 0 until the user has dragged their edge."""
     webcam: str = ""

@@ -80,6 +80,9 @@ class Commands:
             on_file("Slower", partial(_change_speed, -1), "["),
             on_file("Faster", partial(_change_speed, 1), "]"),
         ]
+        self.mute = on_file("&Mute", lambda _: session.prefer(muted=self.mute.isChecked()), "M")
+        self.mute.setCheckable(True)
+        self.mute.setIconVisibleInMenu(False)
         self.zoom_in = on_file("Zoom in on the lanes", None, "+", "zoom_in")
         self.zoom_in.setShortcuts([QKeySequence("+"), QKeySequence("=")])
         self.zoom_out = on_file("Zoom out", None, "-", "zoom_out")
@@ -181,7 +184,13 @@ class Commands:
             "&File": [self._openers(), [self.keep, self.close_source], saving, [self.quit]],
             "&Edit": [self.edits],
             "&People": [[self.from_camera, self.from_photos], [self.find]],
-            "P&layback": [self.playback[:3], self.playback[3:6], self.playback[6:], [self.scan]],
+            "P&layback": [
+                self.playback[:3],
+                self.playback[3:6],
+                self.playback[6:],
+                [self.mute],
+                [self.scan],
+            ],
             "&Blur": [[self.review], self.trimming, self.reviewing],
             "&View": [self.switches.values(), self.zooming, [self.full_screen, self.settings]],
             "&Help": [[self.help]],
@@ -260,6 +269,8 @@ class Commands:
         if not file:
             for action in self.trimming:
                 action.setEnabled(False)
+        self.mute.setChecked(session.preferences.muted)
+        set_icon(self.mute, "muted" if session.preferences.muted else "sound")
         self.keep.setEnabled(bool(timeline))
         self.play.setText("&Pause" if playing else "&Play")
         set_icon(self.play, "pause" if playing else "play")

@@ -25,6 +25,7 @@ def _frame(x: float, y: float, width: float, height: float) -> str:
 _CORNERS = (
     "M4 8V6a2 2 0 0 1 2-2h2M16 4h2a2 2 0 0 1 2 2v2M20 16v2a2 2 0 0 1-2 2h-2M8 20H6a2 2 0 0 1-2-2v-2"
 )
+_SPEAKER = "M3.5 9.5H7l5-4v13l-5-4H3.5z"
 _OUTLINES = {
     "add": "M12 5v14M5 12h14",
     "blur": _CORNERS + _ring(12, 12, 4.5) + "M8.5 14.5l6-6M10.5 16l5.5-5.5",
@@ -35,6 +36,7 @@ _OUTLINES = {
     "file": _frame(3, 5, 18, 14)
     + "M7.5 5v14M16.5 5v14M3 9.7h4.5M3 14.3h4.5M16.5 9.7H21M16.5 14.3H21",
     "inspect": _CORNERS + _ring(12, 12, 2.5),
+    "muted": _SPEAKER + "M16 9.5l5 5M21 9.5l-5 5",
     "network": "M3 9l14-4 2 7-14 4zM19.5 7l1.8-.5M11 14.5l1 5H4M4 17.5v4",
     "people": _ring(9, 8.5, 3.5)
     + "M3 20q0-5.5 6-5.5t6 5.5M15.5 5.3a3.4 3.4 0 0 1 0 6.4M18 15q3 1.2 3 5",
@@ -48,6 +50,7 @@ _OUTLINES = {
     "sidebar": _frame(3, 4.5, 18, 15) + "M15 4.5v15",
     "snapshot": "M5 7.5h2.5L9 5h6l1.5 2.5H19a2 2 0 0 1 2 2V17a2 2 0 0 1-2 2H5a2 2 0 0 1-2-2V9.5"
     "a2 2 0 0 1 2-2z" + _ring(12, 13, 3.2),
+    "sound": _SPEAKER + "M15.5 9.5q2 2.5 0 5M18.2 7q4 5 0 10",
     "trails": _ring(17.5, 7, 3) + "M3.5 19.5q6 .5 6.5-4.5t4.7-6.7",
     "undo": "M8.5 5l-4 4 4 4M5 9h9.5a5 5 0 0 1 0 10H10",
     "webcam": _ring(12, 10, 6.5) + _ring(12, 10, 2.3) + "M12 16.5v4M8 20.5h8",

@@ -66,7 +66,10 @@ class Transport(QFrame):
         parts.show_text(scanner)
         scan.enabledChanged.connect(scanner.setVisible)
         scanner.setVisible(scan.isEnabled())
-        left, right = [*map(_button, controls), self.time], [scanner, *map(_button, commands.edits)]
+        self.mute = _button(commands.mute)
+        commands.mute.enabledChanged.connect(self.mute.setVisible)
+        left = [*map(_button, controls), self.time]
+        right = [scanner, *map(_button, commands.edits), self.mute]
         buttons = row(*left, STRETCH, *right, self.speed, spacing=4)
         buttons.insertSpacing(len(controls), 10)
         zooming = [*map(_button, (commands.zoom_out, commands.zoom_in, commands.zoom_all))]

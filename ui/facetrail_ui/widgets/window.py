@@ -22,6 +22,7 @@ from facetrail_ui.widgets.people_panel import PeoplePanel
 from facetrail_ui.widgets.review import ReviewBar
 from facetrail_ui.widgets.seen_panel import SeenPanel
 from facetrail_ui.widgets.settings_panel import SettingsPanel
+from facetrail_ui.widgets.speaker import Speaker
 from facetrail_ui.widgets.stage import Stage
 from facetrail_ui.widgets.status_bar import StatusBar
 from facetrail_ui.widgets.theme import ART, apply_theme
@@ -50,6 +51,10 @@ class MainWindow(QMainWindow):
         transport = Transport(session, commands)
         self.stage = Stage(session, welcome, transport, ReviewBar(session, *commands.reviewing))
         self.stage.grid.addActions([*commands.playback, *commands.zooming, *commands.trimming])
+        self.stage.grid.addAction(commands.mute)
+        self.speaker = speaker = Speaker(self, session)
+        commands.mute.setEnabled(False)
+        watch(self, speaker.changed, lambda: commands.mute.setEnabled(speaker.audible))
         self.people, self.seen = PeoplePanel(session.roster), SeenPanel(session)
         self.settings, self.status = SettingsPanel(session), StatusBar(session)
         self.visitors = VisitorsPanel(session)
@@ -90,6 +95,7 @@ class MainWindow(QMainWindow):
             self.hide()
             for timer in self.findChildren(QTimer):
                 timer.stop()
+            self.speaker.close()
             self.session.close()
 
     def _assemble(self) -> None:
