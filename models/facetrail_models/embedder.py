@@ -37,7 +37,10 @@ class EmbedderSpec(BaseModel):
     drop: float = Field(0.0, ge=-0.25, le=0.25)
     """Moves the crop down the face, in the same unit."""
     threshold: float | None = Field(None, ge=-1, le=1)
-    """A cosine below which no name is given, besides the false-name rate."""
+    """A cosine below which no name is given, besides the false-name rate.
+
+    SFace gets none: OpenCV's 0.363 is its threshold for LFW, and is too high for profiles.
+    """
 
     @field_validator("colour", "alignment", mode="before")
     @classmethod
@@ -57,7 +60,7 @@ class EmbedderSpec(BaseModel):
 
 
 class Embedder:
-    """Any thread may call it."""
+    """Any thread may call it. It takes one face: batches gain little, and nothing with AVX2."""
 
     def __init__(self, path: Path, spec: EmbedderSpec, device: Device = Device.CPU) -> None:
         self.path, self.spec = path, spec

@@ -1,6 +1,7 @@
 """Lightened CNN A and B (Wu, He and Sun, 2015), with the layer names of their Caffe definitions.
 
-Both take n × 1 × 128 × 128 and give the 512 values of FC1.
+Those are `DeepFace_set003.prototxt` and `LightenedCNN_B_deploy.prototxt`. Both networks take
+n × 1 × 128 × 128 and give the 512 values of FC1.
 
 From nothing they are trained at a fraction of the cost: a narrow `draft` first, then `widened`.
 That copies each channel and leaves the function as it is (Net2Net; Chen et al. 2016).

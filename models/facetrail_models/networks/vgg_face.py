@@ -1,4 +1,4 @@
-"""VGG-Face (Parkhi, Vedaldi and Zisserman, 2015), with the layer names of its Caffe definition."""
+"""VGG-Face (Parkhi, Vedaldi and Zisserman, 2015), as in `VGG_FACE_deploy.prototxt`."""
 
 from collections import OrderedDict
 

@@ -17,9 +17,9 @@ class HeadPose(NamedTuple):
     """In degrees, as seen from the camera. Yaw and pitch are those of the face stood upright."""
 
     yaw: float
-    """Positive towards the picture's right."""
+    """Positive towards the picture's right. Beyond 60° it reads low."""
     pitch: float
-    """Positive upwards."""
+    """Positive upwards. No truth has checked it, and a nod reads too small: use its changes."""
     roll: float
     """Positive clockwise, from -180 to 180."""
 

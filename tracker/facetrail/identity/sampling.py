@@ -187,7 +187,8 @@ class OpenTracklet:
         """What a new view must match: also what no dissolve now under way has touched.
 
         A face that travels passes into other light, and is in no dissolve. So while flow holds it
-        nothing is asked, and otherwise only that it match all its views together.
+        nothing is asked, and otherwise only that it match all its views together. Someone who
+        passes in front of a small face can therefore take over its track, and its name, unnoticed.
         """
         if not self.appearance.template or not (self._last.still or self._broken):
             return []

@@ -44,7 +44,8 @@ def fingerprint(path: Path) -> bytes:
 
     A file is read once. Its digest is kept in the cache folder, and holds for as long as the
     file's samples, its time of modification and its time of change stay. On Unix no program
-    can set the last.
+    can set the last. On Windows, FAT and exFAT, an edit between the samples goes unnoticed if it
+    keeps the size and puts the time back.
     """
     with _opened(path) as file:
         now, status, samples = time.time(), os.fstat(file.fileno()), _sampled(file)

@@ -21,7 +21,10 @@ MODEL_FILE = Path(__file__).parent / "data" / "scores.json"
 CLOSEST = 8  # cohort scores, whose mean says how crowded a face's neighbourhood is
 WEAK_TERMS = 7  # the last of `threshold_terms`, which only a weak embedder needs
 RATES = np.array([0.999, 0.9, 0.5, 0.1, 0.01, 1e-3, 1e-4, 1e-30])
-"""The false-match rates whose margins the model holds. Between them the tail is exponential."""
+"""The false-match rates whose margins the model holds. Between them the tail is exponential.
+
+The smallest rates, which a search of a long history needs, are extrapolated: no data confirms them.
+"""
 
 
 class Faces(NamedTuple):

@@ -164,7 +164,7 @@ def use_write_ahead_log(db: sqlite3.Connection, path: Path) -> None:
     """When two processes switch at once, SQLite fails one of them without waiting."""
     for _ in tries(path):
         try:
-            db.execute("PRAGMA journal_mode = WAL")
+            db.execute("PRAGMA journal_mode = WAL")  # it does not work on a network share
             return
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:

@@ -1,4 +1,7 @@
-"""KLT flow on a small patch around each face, so its cost is the same at any face or frame size."""
+"""KLT flow on a small patch around each face, so its cost is the same at any face or frame size.
+
+The codec's motion vectors are no cheaper: exporting them adds more to decoding than flow costs.
+"""
 
 import cmath
 import itertools

@@ -16,6 +16,7 @@ from facetrail.tracking import flow
 from facetrail.tracking.kalman import BoxFilter
 from facetrail.tracking.landmarks import Anchor, LandmarkFilter, Whereabouts
 
+# A hand or an ornament that scores 0.8 again and again passes, as a face in profile must.
 PROOF = 0.1  # the `evidence` that confirms a track; as much against it marks a thing
 LEAST_SCORE = 0.65  # a lower score counts as this, so that one covered view cannot undo many
 HUMAN_SCORE = 0.9  # animals reach 0.88, and a person seen well 0.92

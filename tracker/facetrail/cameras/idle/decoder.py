@@ -4,6 +4,8 @@ The packets since the last key frame are kept, and dropped once the next one loo
 did before. Meanwhile something must watch for a visit between the two. A stream *sleeps* if its
 packets' sizes or a substream can. Any other *dozes*: a cheap preview is watched, or the frames
 themselves where going back to the key frame is impossible or would take too long.
+
+Damage in a stretch that is never decoded goes unreported.
 """
 
 import math
