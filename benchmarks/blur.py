@@ -1,4 +1,4 @@
-"""What `blur` hides, changes and costs, measured on its decoded output, with `deface` beside it."""
+"""What `blur` hides, changes and costs, on its decoded output, beside `deface`."""
 
 import argparse
 import functools
@@ -7,9 +7,10 @@ import subprocess
 import sys
 import tempfile
 import zipfile
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import cv2
@@ -28,6 +29,7 @@ from facetrail.library.enroller import Enroller
 from facetrail.media.photos import read_photo
 from facetrail.media.tables import read_table
 from facetrail.recognition.identifier import Identifier
+from facetrail.recognition.template import Template
 from facetrail.redaction import (
     Choice,
     DetectedFaces,
@@ -40,7 +42,7 @@ from facetrail.redaction import (
 from facetrail.redaction.painting import covered_pixels
 from facetrail_models.arrays import Image
 from peers import prepare_deface
-from scene_scores import Scene
+from scene_scores import Scene, all_scenes
 
 GREY = 110  # the solid fill
 HIDDEN = 0.95  # of a true box's pixels must have the solid fill's colour
@@ -49,9 +51,22 @@ TURNS = {"upright": None, "sideways": "transpose=1", "upside down": "hflip,vflip
 DEFACE_STEP = 8  # frames
 FOLDS = 4  # of the views; each is tried against one other
 EDITED = "couch", "dancefilm", "nanny", "sitcom", "village"
+TONED = "campaign", "village"  # between them they have all tones of skin
 WIDE = "sofa", "debatewide", "nanny", "dancefilm", "newspanel", "couch", "costume", "sofa"
 X264 = "-c:v", "libx264", "-preset", "veryfast"
-PARTS = ("clips", "turned", "keep", "leads", "recognition", "wider", "time", "deface")
+VIEW_STEP = 10  # frames between the views that are tried
+PARTS = (
+    "clips",
+    "turned",
+    "tones",
+    "keep",
+    "leads",
+    "names",
+    "recognition",
+    "wider",
+    "time",
+    "deface",
+)
 
 Row = Sequence[object]
 
@@ -145,6 +160,75 @@ class Bench:
         own = others.pop(id)
         return len(own), 1 - _share({id: own}, 0.5), _share(others, HIDDEN)
 
+    def tones(self, name: str) -> dict[int, float]:
+        """For each person, by how much the default cover changes their box's mean grey level."""
+        (path, truth), changes = self.clip(name), defaultdict(list)
+        with VideoFile(path) as before, VideoFile(self.write(path, Style.BLUR)) as after:
+            for bare, covered in zip(before, after, strict=True):
+                for true in (t for t in truth.frames.get(bare.number, ()) if t.counts):
+                    greys = (
+                        cv2.cvtColor(each.bgr(bare.snap(true.box)), cv2.COLOR_BGR2GRAY).mean()
+                        for each in (covered, bare)
+                    )
+                    changes[true.id].append(np.subtract(*greys))
+        return {id: float(np.mean(each)) for id, each in changes.items()}
+
+    def names(self, scenes: Sequence[Scene]) -> dict[str, Counter]:
+        """Each scene's people are enrolled from clear photos, and their faces tried in the output.
+
+        The attacker knows each bare face's landmarks, and also pools all views of each person.
+        """
+        detector, counts = make_detector(self.models), defaultdict(Counter)
+        for scene in scenes:
+            with Gallery(self.scratch / f"names {scene.name}") as gallery:
+                Enroller(self.models, gallery).enrol_folder(scene.folder / "people", threads=1)
+                judge, pooled = Identifier(self.models, gallery), {}
+            out = self.write(scene.video, Style.BLUR)
+            with VideoFile(scene.video) as before, VideoFile(out) as after:
+                for frames in islice(zip(before, after, strict=True), 0, None, VIEW_STEP):
+                    for true in scene.truth.frames.get(frames[0].number, ()):
+                        name = true.counts and scene.truth.names.get(true.id)
+                        if not (name and (face := detector.examine(frames[0], true.box, 0))):
+                            continue
+                        for kind, frame in zip(("bare", "covered"), frames, strict=True):
+                            one = Template.of(judge.embed(FaceView.of(frame, face)))
+                            _tally(counts[f"{kind} views"], judge, one, name)
+                            known = pooled.get((kind, name))
+                            pooled[kind, name] = known.merged(one) if known else one
+            for (kind, name), template in pooled.items():
+                _tally(counts[f"{kind}, pooled by person"], judge, template, name)
+        return counts
+
+    def names_in_photos(self, people: int = 500, most: int = 10) -> dict[str, Counter]:
+        """Some of LFW's people are enrolled from one photo, and tried in up to `most` others."""
+        detector, redactor = make_detector(self.models), PhotoRedactor(self.models)
+        files, counts = self._lfw(people), defaultdict(Counter)
+        with Gallery(self.scratch / "lfw") as gallery:
+            enroller = Enroller(self.models, gallery)
+            for name, (first, *_) in files.items():
+                photo = read_photo(first)  # others may stand around the one in the middle
+                enroller.enrol_photos(
+                    name, {"": Photo(photo.bgr(photo.snap(photo.bounds.grown(0.6))))}
+                )
+            judge, enrolled = Identifier(self.models, gallery), {p.name for p in gallery.people()}
+        for name in files.keys() & enrolled:
+            for photo in map(read_photo, files[name][1 : most + 1]):
+                if face := detector.examine(photo, photo.bounds.grown(0.45), 0):
+                    covered = Photo(covered_pixels(photo.pixels, redactor.covers(photo)))
+                    for kind, shown in ("bare", photo), ("covered", covered):
+                        view = Template.of(judge.embed(FaceView.of(shown, face)))
+                        _tally(counts[f"{kind} photos"], judge, view, name)
+        return counts
+
+    def _lfw(self, people: int) -> dict[str, list[bytes]]:
+        """The photos of the first so many who have `FOLDS` or more."""
+        with zipfile.ZipFile(self.data / "faces/lfw.zip") as archive:
+            files = defaultdict(list)
+            for name in sorted(archive.namelist()):
+                files[Path(name).parent.name.replace("_", " ")] += [name] * name.endswith(".webp")
+            chosen = [who for who in files if len(files[who]) >= FOLDS][:people]
+            return {who: list(map(archive.read, files[who])) for who in chosen}
+
     def recognition(self) -> Iterator[Row]:
         """An attacker who knows where `chokepoint`'s faces are tries views 0.4 s apart."""
         (path, truth), detector = self.clip("chokepoint"), make_detector(self.models)
@@ -167,15 +251,10 @@ class Bench:
     def recognition_in_photos(self, people: int = 100) -> Iterator[Row]:
         """The same with one known photo of each of some of LFW's people, and one to try."""
         detector, redactor, faces = make_detector(self.models), PhotoRedactor(self.models), []
-        with zipfile.ZipFile(self.data / "faces/lfw.zip") as archive:
-            files = defaultdict(list)
-            for name in sorted(archive.namelist()):
-                files[Path(name).parent.name] += [name] * name.endswith(".webp")
-            for who in [who for who in files if len(files[who]) >= FOLDS][:people]:
-                for fold, name in enumerate(files[who][:FOLDS]):
-                    photo = read_photo(archive.read(name))
-                    if face := detector.examine(photo, photo.bounds.grown(0.45), 0):
-                        faces.append((fold, who, photo, face, redactor.covers(photo)))
+        for who, files in self._lfw(people).items():
+            for fold, photo in enumerate(map(read_photo, files[:FOLDS])):
+                if face := detector.examine(photo, photo.bounds.grown(0.45), 0):
+                    faces.append((fold, who, photo, face, redactor.covers(photo)))
 
         def views(style: Style | None) -> Iterator[tuple[int, object, FaceView]]:
             for fold, who, photo, face, covers in faces:
@@ -241,6 +320,11 @@ class Bench:
     def _detect(self, path: Path) -> DetectedFaces:
         with VideoFile(path) as video:
             return survey(video, self.models, embed=True, threads=1)
+
+
+def _tally(counts: Counter, judge: Identifier, face: Template, name: str) -> None:
+    given = judge.identify(face).name
+    counts.update(tried=1, right=given == name, wrong=given not in (None, name))
 
 
 def _is_grey(picture: Picture) -> Image:
@@ -334,6 +418,17 @@ def main() -> None:
                 _table(headings[: 3 + (part == "clips")], rows)
         for part in (part for part in ("keep", "leads") if part in parts):
             _table(["Kept", "Boxes", "Visible", "Others hidden"], getattr(bench, part)())
+        if "tones" in parts:
+            found = ((name, np.abs([*bench.tones(name).values()])) for name in TONED)
+            rows = ([name, len(d), f"{d.mean():.1f}", f"{d.max():.1f}"] for name, d in found)
+            _table(["Change of grey level", "People", "Mean", "Most"], rows)
+        if "names" in parts:
+            for title, count in (
+                ("Scenes", lambda: bench.names(all_scenes())),
+                ("LFW", bench.names_in_photos),
+            ):
+                rows = ([k, n["tried"], n["right"], n["wrong"]] for k, n in count().items())
+                _table([title, "Tried", "Named rightly", "Named wrongly"], rows)
         if "recognition" in parts:
             headings = ["Enrolled clear", "Enrolled covered"]
             _table(["chokepoint", *headings], bench.recognition())
