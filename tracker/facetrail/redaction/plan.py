@@ -1,6 +1,6 @@
 """Decides which covers are painted, and takes the user's edits of that."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,19 +10,18 @@ from facetrail.core.decisions import Verb
 from facetrail.core.errors import InputError
 from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
-from facetrail.detection.cuts import Cut, Cuts
+from facetrail.media.files import VideoFile
 from facetrail.recognition.identifier import Identifier
 from facetrail.redaction.choice import Choice
 from facetrail.redaction.covers import DOUBT, Cover, DetectedFaces
+from facetrail.redaction.drawn import followed, retimed, shares, standing
 from facetrail.redaction.likeness import Likeness
 from facetrail.redaction.tracks import Mask
 from facetrail.timelines.analysis import BOX, FRAME, Analysis, Rows
 from facetrail.timelines.decisions import SAME_TIME, Decision, Indices, hits
 from facetrail.timelines.timeline import Timeline
-from facetrail.tracking import flow
 
 LONG_GAP = 0.5  # s; over a longer gap, a face may well have left the straight way
-PATIENCE = 1.0  # s for which a drawn cover stays where flow lost what was under it
 
 _NOBODY = Timeline(Analysis(np.empty(0, FRAME), ()), ())
 
@@ -67,9 +66,17 @@ class Redaction:
         """The ids that the choice leaves visible, before any edit."""
         self._likeness = Likeness(detected, identifier, self._ids) if identifier else None
         obeyed = Verb.HIDE, *(SHOWING if edits_show and self._choice == Choice() else ())
-        self._edits = [edit for edit in timeline.decisions if edit.verb in obeyed]
+        made = [edit.anchors for edit in timeline.decisions if edit.verb is Verb.COVER]
+        self._edits = [
+            edit
+            for edit in timeline.decisions
+            # Taking a drawn cover away does not bare a face that lay under it.
+            if edit.verb in obeyed and not any(shares(edit.anchors, each) for each in made)
+        ]
         self._hidden = self._decide(self._edits)
-        drawn = _drawn(timeline.decisions)
+        self.drawn = standing(timeline.decisions)
+        """The boxes of each cover that the user has drawn, in order of time."""
+        drawn = np.concatenate([np.empty(0, BOX), *self.drawn])
         self._drawn = drawn[np.argsort(drawn["time"], kind="stable")]
         self._drawn_times = np.ascontiguousarray(self._drawn["time"])
 
@@ -120,12 +127,10 @@ class Redaction:
     def without_cover(self, time: float, x: float, y: float) -> Timeline:
         """Take away the smallest cover at this point, for as long as it follows the same thing."""
         _, time = self._frame_at(time)
-        drawn = (each.anchors for each in self.timeline.decisions if each.verb is Verb.COVER)
-        for anchors in drawn:
-            now = anchors[abs(anchors["time"] - time) <= SAME_TIME]
-            present = len(now) and len(hits(now, self._drawn))
-            if present and Cover.over(Box(*now["box"][0].tolist())).contains(x, y):
-                return self.timeline.decided(Verb.UNCOVER, anchors)
+        for number, boxes in enumerate(self.drawn):
+            now = boxes["box"][_at(boxes["time"], time)].tolist()
+            if now and Cover.over(Box(*now[0])).contains(x, y):
+                return self.without_drawn(number)
         rows = self._by_time[_at(self._times, time)]
         covers = ((row, Cover(*self._rows["cover"][row].tolist())) for row in rows)
         there = [(c.width, row) for row, c in covers if self._hidden[row] and c.contains(x, y)]
@@ -138,10 +143,30 @@ class Redaction:
         return self.timeline.decided(Verb.UNCOVER, _anchors(self._rows[same]))
 
     def with_cover(self, frames: Iterable[Frame], box: Box) -> Timeline:
-        """Cover a box in the first of these frames, and follow what is under it up to a cut."""
+        """Cover a box in the first of these frames, and follow what is under it while it shows."""
         if not box.area > 0:
             raise InputError("a cover needs a width and a height")
-        return self.timeline.decided(Verb.COVER, np.array(list(_followed(frames, box)), BOX))
+        return self.timeline.decided(Verb.COVER, np.array(list(followed(frames, box)), BOX))
+
+    def with_span(
+        self,
+        number: int,
+        start: float,
+        end: float,
+        video: VideoFile,
+        watch: Callable[[Frame], object] = lambda frame: None,
+    ) -> Timeline:
+        """Let one of `drawn` last from one time through another. `watch` gets each frame read."""
+        times = self.detected.times
+        first, last = times.searchsorted(np.subtract([start, end], SAME_TIME)).clip(
+            max=len(times) - 1
+        )
+        boxes = retimed(self.drawn[number], times, range(first, last + 1), video, watch)
+        return self.timeline.decided(Verb.COVER, boxes)
+
+    def without_drawn(self, number: int) -> Timeline:
+        """Take one of `drawn` away."""
+        return self.timeline.decided(Verb.UNCOVER, self.drawn[number])
 
     def _frame_at(self, time: float) -> tuple[int, float]:
         number = max(int(self.detected.times.searchsorted(time + SAME_TIME)), 1)
@@ -249,28 +274,3 @@ def _anchors(rows: Rows) -> Rows:
     for field in "number", "time", "box":
         anchors[field] = rows[field]
     return anchors
-
-
-def _drawn(edits: Iterable[Decision]) -> Rows:
-    """The boxes of the covers that were drawn, and not taken away since."""
-    drawn: dict[bytes, Rows] = {}
-    for edit in edits:
-        if edit.verb is Verb.COVER:
-            drawn[edit.anchors.tobytes()] = edit.anchors
-        elif edit.verb is Verb.UNCOVER:
-            drawn.pop(edit.anchors.tobytes(), None)
-    return np.concatenate([np.empty(0, BOX), *drawn.values()])
-
-
-def _followed(frames: Iterable[Frame], box: Box) -> Iterator[tuple[int, float, Box, bool]]:
-    patch: flow.Patch | None = None
-    cuts, held_at = Cuts(), None
-    for frame in frames:
-        carried = patch and flow.follow(frame.luma, [flow.Move(patch, box, box)])[0]
-        if carried or held_at is None:
-            box, held_at = carried[1] if carried else box, frame.time
-        lost = frame.time - held_at > PATIENCE or not box.shared(frame.bounds)
-        if cuts.before(frame) is Cut.SHOT or lost:
-            return
-        yield frame.number, frame.time, box, False
-        patch = flow.seed(frame.luma, box)
