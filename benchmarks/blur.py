@@ -10,7 +10,7 @@ import zipfile
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice, product
 from pathlib import Path
 
 import cv2
@@ -33,9 +33,11 @@ from facetrail.recognition.template import Template
 from facetrail.redaction import (
     Choice,
     DetectedFaces,
+    LiveCovers,
     PhotoRedactor,
     Redaction,
     Style,
+    matte,
     survey,
     write_video,
 )
@@ -52,6 +54,7 @@ DEFACE_STEP = 8  # frames
 FOLDS = 4  # of the views; each is tried against one other
 EDITED = "couch", "dancefilm", "nanny", "sitcom", "village"
 TONED = "campaign", "village"  # between them they have all tones of skin
+LIVE = "hallway", "doorbell", "labwebcam", "tradeshow", "golf", "sofa", "chokepoint"
 WIDE = "sofa", "debatewide", "nanny", "dancefilm", "newspanel", "couch", "costume", "sofa"
 X264 = "-c:v", "libx264", "-preset", "veryfast"
 VIEW_STEP = 10  # frames between the views that are tried
@@ -59,6 +62,7 @@ PARTS = (
     "clips",
     "turned",
     "tones",
+    "live",
     "keep",
     "leads",
     "names",
@@ -159,6 +163,39 @@ class Bench:
         others = _hidden(self.write(path, Style.SOLID, redaction), truth, _is_grey)
         own = others.pop(id)
         return len(own), 1 - _share({id: own}, 0.5), _share(others, HIDDEN)
+
+    def live(self, name: str, step: int = 1) -> tuple[float, float, list[float]]:
+        """As from a camera, of which every `step`th frame is taken.
+
+        The share of true faces that are hidden, the covered area over theirs, and for each time
+        that a person appears, the seconds until they are first hidden.
+        """
+        (path, truth), live = self.clip(name), LiveCovers(self.models)
+        hidden, covered, area, since, waits = [], 0, 0, {}, {}
+        with VideoFile(path) as video:
+            for frame in chain(islice(video, 0, None, step), [None]):
+                for due, covers in live.update(frame) if frame else live.flush():
+                    mask = cv2.inRange(matte(due.bounds[2:], covers, Style.SOLID), 1, 1)
+                    faces = [t for t in truth.frames.get(due.number, ()) if t.counts]
+                    since = {t.id: since.get(t.id, due.time) for t in faces}
+                    covered, area = (
+                        covered + cv2.countNonZero(mask),
+                        area + sum(t.box.area for t in faces),
+                    )
+                    for true in faces:
+                        hidden.append(_mean(mask, true.box) >= HIDDEN)
+                        key = true.id, since[true.id]
+                        if not waits.get(key, (0, False))[1]:
+                            more = 0 if hidden[-1] else step / video.rate
+                            waits[key] = due.time - key[1] + more, hidden[-1]
+        return float(np.mean(hidden)), covered / area, [wait for wait, _ in waits.values()]
+
+    def live_rows(self) -> Iterator[Row]:
+        """A processor that cannot keep up skips frames."""
+        for step, name in product((1, 3), LIVE):
+            hidden, area, waits = self.live(name, step)
+            title = name if step == 1 else f"{name}, 1 frame in {step}"
+            yield title, hidden, area, len(waits), np.count_nonzero(waits), float(max(waits))
 
     def tones(self, name: str) -> dict[int, float]:
         """For each person, by how much the default cover changes their box's mean grey level."""
@@ -422,6 +459,9 @@ def main() -> None:
             found = ((name, np.abs([*bench.tones(name).values()])) for name in TONED)
             rows = ([name, len(d), f"{d.mean():.1f}", f"{d.max():.1f}"] for name, d in found)
             _table(["Change of grey level", "People", "Mean", "Most"], rows)
+        if "live" in parts:
+            headings = ["Live", "Hidden", "Covered area", "Entrances", "Late", "Latest s"]
+            _table(headings, bench.live_rows())
         if "names" in parts:
             for title, count in (
                 ("Scenes", lambda: bench.names(all_scenes())),

@@ -8,6 +8,7 @@ from facetrail.core.look import Look, Shape, Style
 from facetrail.redaction.choice import Choice
 from facetrail.redaction.covers import Cover, DetectedFaces
 from facetrail.redaction.detect import survey
+from facetrail.redaction.live import LiveCovers
 from facetrail.redaction.painting import Painter, matte
 from facetrail.redaction.photos import PhotoRedactor
 from facetrail.redaction.plan import Doubt, Redaction
@@ -18,6 +19,7 @@ __all__ = [
     "Cover",
     "DetectedFaces",
     "Doubt",
+    "LiveCovers",
     "Look",
     "Painter",
     "PhotoRedactor",

@@ -111,7 +111,7 @@ class DetectedFaces:
         parts, stretches = [np.empty(0, ROW)], 0
         for track, margin in zip(tracks, margins(tracks, self.shots), strict=True):
             for tracklet in tracklets(track, clock) if margin > -DOUBT else ():
-                rows = _rows(tracklet, clock, self.shots)
+                rows = cover_rows(tracklet, clock, self.shots)
                 frames, number = rows["number"] - 1, int(track["track"][0])
                 rows["time"], rows["tracklet"], rows["margin"] = (
                     self.times[frames],
@@ -125,12 +125,12 @@ class DetectedFaces:
         return np.concatenate(parts)
 
 
-def _rows(tracklet: Rows, times: Floats, shots: NDArray[np.intp]) -> Rows:
-    """A row for every frame from its way in to its way out, within its shots."""
+def cover_rows(tracklet: Rows, times: Floats, shots: NDArray[np.intp], lead: float = LEAD) -> Rows:
+    """A `ROW` for every frame from its way in to its way out, within its shots."""
     seen, boxes = tracklet["frame"], tracklet["box"]
     first, last = times[seen[[0, -1]]]
-    start = max(times.searchsorted(first - LEAD), shots.searchsorted(shots[seen[0]]))
-    stop = min(times.searchsorted(last + LEAD, "right"), shots.searchsorted(shots[seen[-1]] + 1))
+    start = max(times.searchsorted(first - lead), shots.searchsorted(shots[seen[0]]))
+    stop = min(times.searchsorted(last + lead, "right"), shots.searchsorted(shots[seen[-1]] + 1))
     frames = np.arange(start, stop)
     when, known = times[frames], seen[tracklet["score"] != GUESSED]
 

@@ -39,6 +39,16 @@ class _Searched(NamedTuple):
     seen: dict[int, Observation]
 
 
+def observation(
+    tracker: ThoroughTracker, track: Track, face: Detection | None, frame: Frame, index: int
+) -> Observation:
+    """Of a track in the frame with this index. `face` is its detection there, if it has one."""
+    standing = 0.0 if track in tracker.sought else track.last_detection.score
+    box, score = (face.box, face.score) if face else (track.box, standing)
+    marks = not frame.bounds.holds(box.grown(EDGE)), frame.levels != UNCHANGED, not face
+    return Observation(0, index, box, track.roll, score, track.breaks, *marks)
+
+
 class ObservationRecorder:
     """Give each frame to `search` or to `watch`, in order."""
 
@@ -96,13 +106,9 @@ class ObservationRecorder:
         )
 
     def _observe(self, at: _Searched, track: Track, face: Detection | None) -> None:
-        number, frame = self._numbers[track], at.frame
-        standing = 0.0 if track in self._tracker.sought else track.last_detection.score
-        box, score = (face.box, face.score) if face else (track.box, standing)
-        marks = not frame.bounds.holds(box.grown(EDGE)), frame.levels != UNCHANGED, not face
-        at.seen[number] = Observation(
-            number, at.number, box, track.roll, score, track.breaks, *marks
-        )
+        number = self._numbers[track]
+        seen = observation(self._tracker, track, face, at.frame, at.number)
+        at.seen[number] = seen._replace(track=number)
 
     def _trace_back(self, track: Track) -> None:
         """A face that came slowly, or at a new angle, was there some frames before it was found."""
