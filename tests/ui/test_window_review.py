@@ -6,13 +6,16 @@ import threading
 import numpy as np
 import pytest
 from PyQt6.QtCore import Qt
+from PyQt6.QtGui import QColor
 
 from facetrail import Gallery, VideoFile
 from facetrail.core.geometry import Box
 from facetrail.library.repository import saved_decisions
-from facetrail.redaction import Doubt, Style
+from facetrail.redaction import Doubt, Look
+from facetrail_ui.core.preferences import read_preferences
 from servers import encode
 from ui.driver import LEFT
+from ui.test_window_lanes import drag
 
 pytestmark = pytest.mark.slow
 
@@ -119,11 +122,51 @@ def test_doubts_are_stepped_through_also_within_one_frame(app):
     app.wait_for_notice("no earlier doubt")
 
 
-def test_the_style_changes_the_picture(app):
-    middle = on_screen(app).snap(app.marks()[0].box.grown(0.6))
-    app.window.stage.review.styles.activated.emit(1)
-    assert app.feed.review.style is Style.SOLID
-    app.wait(lambda: np.ptp(on_screen(app).grey(middle)) == 0)
+def test_the_look_changes_the_picture_and_the_export_and_is_remembered(app, tmp_path):
+    face, controls = app.marks()[0].box, app.window.stage.review.look
+    middle, corner = face.grown(0.6), Box(*face.grown(1.8)[:2], 4, 4)
+
+    def is_red(frame, box):
+        return abs(frame.bgr(frame.snap(box)) - np.array([0, 0, 255])).max() < 20
+
+    assert not controls.colour.isVisible()
+    controls.styles.activated.emit(1)
+    app.wait(lambda: np.ptp(on_screen(app).grey(on_screen(app).snap(middle))) == 0)
+    app.click(controls.colour)
+    app.dialog().setCurrentColor(QColor("red"))
+    app.dialog().accept()
+    app.wait(lambda: is_red(on_screen(app), middle))
+    assert not is_red(on_screen(app), corner)
+    controls.shapes.activated.emit(1)
+    controls.sizes.activated.emit(controls.sizes.findText("150%"))
+    app.wait(lambda: is_red(on_screen(app), corner))
+    app.choose_file(app.commands.reviewing[-1], tmp_path / "out.mp4")
+    app.wait_for_notice("Saved the blurred video")
+    assert is_red(picture(tmp_path / "out.mp4"), corner)
+    app.close()
+    assert read_preferences(app.session.folder).look == Look("solid", 1.5, "rectangle", "#ff0000")
+
+
+def test_a_drawn_cover_is_trimmed_lengthened_and_removed_on_its_lane(app):
+    def lasts(start, end):
+        spans = [lane.span for lane in lanes.trims]
+        return app.feed.review.ready and spans == [pytest.approx((start, end), abs=0.05)]
+
+    layer, lanes = app.tile.layer, app.window.stage.transport.timeline
+    app.qtbot.mousePress(layer, LEFT, pos=spot(app, 10, 250))
+    app.qtbot.mouseRelease(layer, LEFT, pos=spot(app, 80, 320))
+    app.wait(lambda: lasts(MOMENT, 3.96))
+    for old, new, span in (3.96, 3.4, (MOMENT, 3.4)), (MOMENT, 1.0, (1.0, 3.4)):
+        app.notices.clear()
+        drag(app, lanes, 0, old, new)
+        app.wait_for_notice("Cover 1 now lasts")
+        app.wait(lambda span=span: lasts(*span))
+    covers = map(app.feed.review.redaction.covers_at, (0.8, 1.2, 3.3, 3.6))
+    assert [any(c.contains(45, 285) for c in each) for each in covers] == [False, True, True, False]
+    app.commands.undo.trigger()
+    app.wait(lambda: lasts(MOMENT, 3.4))
+    lanes.trims[0].remove()
+    app.wait(lambda: not lanes.trims)
 
 
 def test_models_that_cannot_find_every_face_are_refused(launch, doorbell, monkeypatch):

@@ -85,10 +85,8 @@ class CameraFeed(Feed):
                     self._sleep(IDLE_WAIT)
 
     def _handle(self, result: FrameResult) -> None:
-        self._show(result, fresh=True)
+        self._publish(result)
         self._log.add(self._visits.update(result, self._epoch + time.monotonic()))
-        if recording := self.recording:
-            recording.add(result, wait=False)
         if observer := self.observer:
             observer(result)
         if result.faces:

@@ -5,6 +5,7 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -17,6 +18,7 @@ from facetrail.core.results import FrameResult
 from facetrail.core.threads import Thread
 from facetrail.identity.recogniser import Recogniser
 from facetrail.pipeline.driver import Driver
+from facetrail_ui.core.hiding import CoveredResult, Hider, veiled
 from facetrail_ui.core.overlay import Overlay, Shot
 from facetrail_ui.core.pixels import fitted
 from facetrail_ui.core.preferences import Preferences
@@ -93,7 +95,6 @@ class Feed(ABC):
 
     def __init__(self, host: FeedOwner, source: Source, title: str) -> None:
         self.source, self.title = source, title
-        self.shot: Shot | None = None
         self.trouble: Trouble | None = None
         self.recording: LiveRecorder | None = None
         self.meter = Meter()
@@ -108,9 +109,11 @@ class Feed(ABC):
         self._wake = threading.Event()
         self._stopped = False
         self._newest: Shot | None = None
+        self._delivered: Shot | None = None
+        self._hider: Hider | None = None
         self._undelivered = threading.Event()
         self._reported: Trouble | None = None
-        self._shown_as: tuple[tuple[int, int], bool] | None = None
+        self._shown_as: tuple[tuple[int, int], bool, bool] | None = None
         self._start_afresh()
 
     @property
@@ -119,9 +122,26 @@ class Feed(ABC):
         """Who has appeared in it."""
 
     @property
+    def shot(self) -> Shot | None:
+        """The picture on show. A bare one is gone the moment that hiding is switched on."""
+        shot = self._delivered
+        return None if shot and self._is_withheld(shot.result) else shot
+
+    @property
+    def hiding(self) -> bool:
+        """It is a camera, and their faces are to be hidden. Any thread may call."""
+        return self.live and self._host.preferences.hide_faces
+
+    @property
+    def hiding_problem(self) -> str:
+        """Why faces cannot be found, so that the whole picture is covered."""
+        hider = self._hider
+        return hider.problem if hider else ""
+
+    @property
     def covering(self) -> bool:
         """Its pictures come with their faces covered."""
-        return False
+        return self.hiding
 
     @property
     def running(self) -> bool:
@@ -157,6 +177,9 @@ class Feed(ABC):
         self.stop_recording()
         self._wake.set()
 
+    def _is_withheld(self, result: FrameResult) -> bool:
+        return self.hiding and not isinstance(result, CoveredResult)
+
     # The rest runs on the feed's thread.
 
     @abstractmethod
@@ -189,13 +212,37 @@ class Feed(ABC):
         self._overlay.add(result)
         return result
 
-    def _layout(self) -> tuple[tuple[int, int], bool]:
-        return self._room, isinstance(self.source, Webcam) and self._host.preferences.mirror
+    def _publish(self, result: FrameResult) -> None:
+        """Show and record a camera's frame or, while its faces are hidden, those that are due."""
+        recording = self.recording  # first, so that one begun after hiding gets no bare frame
+        preferences, recogniser = self._host.preferences, self._host.recogniser
+        due: Sequence[FrameResult] = [result]
+        if preferences.hide_faces:
+            made_of = recogniser.models if recogniser else None, preferences.tracking.min_face
+            if not self._hider or self._hider.made_of != made_of:
+                self._hider = Hider(*made_of)
+            due = self._hider.update(result.frame, preferences.look)
+        else:
+            self._hider = None
+        if due:
+            self._show(due[-1], fresh=True)
+        elif not self._newest or self._is_withheld(self._newest.result):
+            self._show(veiled(result.frame, preferences.look), fresh=False)
+        if recording:
+            for each in due:
+                recording.add(each, wait=False)
+
+    def _layout(self) -> tuple[tuple[int, int], bool, bool]:
+        mirror = isinstance(self.source, Webcam) and self._host.preferences.mirror
+        return self._room, mirror, self.hiding
 
     def _show(self, result: FrameResult, *, fresh: bool) -> None:
-        room, mirror = self._shown_as = self._layout()
+        room, mirror, _ = self._shown_as = self._layout()
+        if self._is_withheld(result):
+            result = veiled(result.frame, self._host.preferences.look)
         pixels, overlay = fitted(result.frame, room, mirror=mirror), self._overlay
-        self._newest = Shot(result, pixels, overlay.marks, tuple(overlay.efforts), mirror, fresh)
+        marks = () if isinstance(result, CoveredResult) else overlay.marks
+        self._newest = Shot(result, pixels, marks, tuple(overlay.efforts), mirror, fresh)
         # However far the interface falls behind, only one picture waits for it.
         if not self._undelivered.is_set():
             self._undelivered.set()
@@ -223,8 +270,8 @@ class Feed(ABC):
     def _deliver(self) -> None:
         """On the interface thread."""
         self._undelivered.clear()
-        if self.shot is not self._newest:
-            first, self.shot = self.shot is None, self._newest
+        if self._delivered is not self._newest:
+            first, self._delivered = self.shot is None, self._newest
             self.shot_ready.emit()
             if first:
                 self.changed.emit()

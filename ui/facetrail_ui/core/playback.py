@@ -307,7 +307,7 @@ class FileFeed(Feed):
         """Changes whenever the frame on show might get other names or boxes."""
         recogniser = self._host.recogniser
         live = recogniser and recogniser.generation, self._host.preferences.tracking
-        return self._timeline() or live, self.review.showing, self.review.style
+        return self._timeline() or live, self.review.showing, self._host.preferences.look
 
     def _reconsider(self) -> None:
         """Pass a paused frame through again, so that a name shows as soon as it is taught."""

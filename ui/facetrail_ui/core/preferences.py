@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from facetrail.core.look import Look
 from facetrail.core.settings import Settings
 from facetrail.media.outputs import replacing
 from facetrail.storage.folder import PREFERENCES_FILE, make_folder
@@ -24,6 +25,9 @@ class Preferences(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     tracking: Settings = Settings()
+    look: Look = Look()
+    hide_faces: bool = False
+    """On every camera."""
     theme: Theme = Theme.SYSTEM
     trails: bool = False
     landmarks: bool = False

@@ -8,13 +8,17 @@ from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
 from facetrail.identity.recogniser import Recogniser
 from facetrail.media.files import VideoFile
-from facetrail.redaction import DetectedFaces, Doubt, Painter, Redaction, Style, survey, write_video
+from facetrail.redaction import DetectedFaces, Doubt, Look, Painter, Redaction, survey, write_video
+from facetrail.timelines.subjects import Span
 from facetrail.timelines.timeline import Timeline
 from facetrail_ui.core.cast import Cast, subject_at
 from facetrail_ui.core.feed import FeedOwner
+from facetrail_ui.core.lanes import TrimLane
 from facetrail_ui.core.seen import ROUNDING
 from facetrail_ui.core.signals import Notice, Signal
 from facetrail_ui.core.workers import Job
+
+REMOVED = "Removed the cover."
 
 
 class Review:
@@ -22,7 +26,6 @@ class Review:
 
     def __init__(self, host: FeedOwner, cast: Cast, path: Path) -> None:
         self.active = False
-        self.style = Style.BLUR
         self.redaction: Redaction | None = None
         """None until the whole file has been searched for faces."""
         self.hidden = frozenset[int]()
@@ -53,6 +56,22 @@ class Review:
         showing = self.showing
         return bool(showing and showing.timeline is self._cast.timeline and not self.busy)
 
+    @property
+    def lanes(self) -> list[TrimLane]:
+        """One for each drawn cover."""
+        if not (redaction := self.showing):
+            return []
+        return [
+            TrimLane(
+                f"Cover {number + 1}",
+                (float(boxes["time"][0]), float(boxes["time"][-1])),
+                (0.0, float(redaction.detected.times[-1])),
+                partial(self._trim, redaction, number),
+                partial(self._edit, partial(redaction.without_drawn, number), REMOVED),
+            )
+            for number, boxes in enumerate(redaction.drawn)
+        ]
+
     def switch(self, active: bool) -> None:
         self.active = active
         if not active:
@@ -71,15 +90,10 @@ class Review:
         self._detected = self.redaction = None
         self.switch(False)
 
-    def set_style(self, style: Style) -> None:
-        self.style = style
-        self.changed.emit()
-
     def cover(self, frame: Frame) -> Frame:
         """The frame as it is to be shown. On the feed's thread."""
         if redaction := self.showing:
-            if self._painter.look.style != self.style:
-                self._painter = Painter(self.style)
+            self._painter.look = self._host.preferences.look
             return self._painter.frame(frame, redaction.covers_at(frame.time))
         return frame
 
@@ -92,7 +106,7 @@ class Review:
 
     def remove(self, moment: float, x: float, y: float) -> None:
         if redaction := self.redaction:
-            self._edit(partial(redaction.without_cover, moment, x, y), "Removed the cover.")
+            self._edit(partial(redaction.without_cover, moment, x, y), REMOVED)
 
     def draw(self, moment: float, box: Box) -> None:
         """Cover a box from this time on, following what is under it."""
@@ -103,7 +117,7 @@ class Review:
                 frames = (frame for frame in video if frame.time >= moment - ROUNDING)
                 timeline = redaction.with_cover(_stepping(frames, job), box)
             seconds = timeline.decisions[-1].anchors["time"][-1] - moment
-            outcome = f"The new cover follows for {seconds:.1f} s."
+            outcome = f"The new cover follows for {seconds:.1f} s. Trim it on its lane."
             self._host.post(partial(self._edit, lambda: timeline, outcome))
 
         if self.redaction:
@@ -120,14 +134,24 @@ class Review:
         self.changed.emit()
         return ahead[0] if ahead else None
 
-    def export(self, redaction: Redaction, style: Style, path: Path, job: Job) -> Notice:
+    def export(self, redaction: Redaction, look: Look, path: Path, job: Job) -> Notice:
         """A job's work."""
         with VideoFile(self._path, self._host.threads) as video:
             threads, duration = self._host.cores, video.duration
-            write_video(
-                path, video, redaction, style, threads, lambda f: job.step(f.time, duration)
-            )
+            write_video(path, video, redaction, look, threads, lambda f: job.step(f.time, duration))
         return Notice(f"Saved the blurred video as {path.name}.")
+
+    def _trim(self, redaction: Redaction, number: int, span: Span) -> None:
+        def follow(job: Job) -> None:
+            with VideoFile(self._path, self._host.threads) as video:
+                timeline = redaction.with_span(
+                    number, *span, video, lambda f: job.step(f.time, None)
+                )
+            start, end = timeline.decisions[-1].anchors["time"][[0, -1]]
+            outcome = f"Cover {number + 1} now lasts {end - start:.1f} s."
+            self._host.post(partial(self._edit, lambda: timeline, outcome))
+
+        self._start("Following the cover", follow)
 
     def _edit(self, change: Callable[[], Timeline], outcome: str) -> None:
         if self._cast.timeline:

@@ -100,6 +100,7 @@ class Commands:
         self.review = add("&Review the blur", self._toggle_review, "Ctrl+Shift+B", "blur")
         self.review.setCheckable(True)
         self.review.setIconVisibleInMenu(False)
+        self.hide_faces = self._switch("hide_faces", "&Hide faces on cameras", "Ctrl+Shift+H")
 
         def doubt(back: bool) -> None:
             if session.file:
@@ -191,7 +192,7 @@ class Commands:
                 [self.mute],
                 [self.scan],
             ],
-            "&Blur": [[self.review], self.trimming, self.reviewing],
+            "&Blur": [[self.review, self.hide_faces], self.trimming, self.reviewing],
             "&View": [self.switches.values(), self.zooming, [self.full_screen, self.settings]],
             "&Help": [[self.help]],
         }
@@ -278,6 +279,7 @@ class Commands:
         set_icon(self.record, "stop" if recording else "record", "danger")
         for action in (self.play, self.record, *self.edits):
             _hint_shortcut(action)
+        self.hide_faces.setChecked(session.preferences.hide_faces)
         for key, action in self.switches.items():
             action.setChecked(getattr(session.preferences, key))
 

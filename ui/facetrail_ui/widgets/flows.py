@@ -131,7 +131,7 @@ class Flows:
 
         def save(path: Path) -> None:
             if file and file.review.ready and (redaction := file.review.redaction):
-                work = partial(file.review.export, redaction, file.review.style)
+                work = partial(file.review.export, redaction, session.preferences.look)
                 session.save("Exporting the blurred video", path, work)
             else:
                 self._complain("The covers are still changing. Try again in a moment.")

@@ -1,14 +1,17 @@
-"""Reviewing the blur: a bar above the video, and a layer on it that takes clicks and drags."""
+"""Hiding faces: a bar above the video, and a layer on a file that takes clicks and drags."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from PyQt6.QtCore import QEvent, QPointF, QRectF, Qt
-from PyQt6.QtGui import QAction, QColor, QMouseEvent, QPaintEvent
-from PyQt6.QtWidgets import QFrame, QPushButton, QWidget
+from PyQt6.QtGui import QAction, QColor, QIcon, QMouseEvent, QPaintEvent, QPixmap
+from PyQt6.QtWidgets import QColorDialog, QFrame, QPushButton, QWidget
 
 from facetrail.core.geometry import Box
-from facetrail.redaction import Style
+from facetrail.core.look import LEAST_SIZE, MOST_SIZE, Shape, Style
+from facetrail.redaction.live import DELAY
 from facetrail_ui.core.playback import FileFeed
 from facetrail_ui.core.seen import ROUNDING
 from facetrail_ui.core.session import Session
@@ -19,27 +22,68 @@ from facetrail_ui.widgets.video_view import VideoView
 
 DRAG = 8  # points on each side, from which a press is a drag and no click
 
-_STYLES = {"Blur": Style.BLUR, "Solid": Style.SOLID, "Mosaic": Style.MOSAIC}
+_SIZES = LEAST_SIZE, 0.85, 1.0, 1.25, 1.5, 2.0, MOST_SIZE
 _DOUBT = QColor("#ffc24b")
 
 
+class LookControls(QWidget):
+    """The covers' style, shape, size and colour, which are preferences."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.setObjectName("clear")
+        self._session = session
+        self.styles = parts.Options("Style of the covers", (each.title() for each in Style))
+        self.shapes = parts.Options("Shape of the covers", (each.title() for each in Shape))
+        self.sizes = parts.Options("Size of the covers", (f"{each:.0%}" for each in _SIZES))
+        self.colour = parts.button("Colour…", self._ask_colour)
+        self.styles.activated.connect(lambda index: self._choose(style=[*Style][index]))
+        self.shapes.activated.connect(lambda index: self._choose(shape=[*Shape][index]))
+        self.sizes.activated.connect(lambda index: self._choose(size=_SIZES[index]))
+        for options in self.styles, self.shapes, self.sizes:
+            options.setToolTip(options.accessibleName())
+        self.setLayout(row(self.colour, self.styles, self.shapes, self.sizes))
+        watch(self, session.preferences_changed, self._refresh)
+        self._refresh()
+
+    def _choose(self, **changes: Any) -> None:
+        self._session.prefer(look=replace(self._session.preferences.look, **changes))
+
+    def _ask_colour(self) -> None:
+        dialog = QColorDialog(QColor(*self._session.preferences.look.rgb), self)
+        dialog.setWindowTitle("Colour of the covers")
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        dialog.colorSelected.connect(lambda colour: self._choose(colour=colour.name()))
+        dialog.open()
+
+    def _refresh(self) -> None:
+        look, swatch = self._session.preferences.look, QPixmap(parts.ICON)
+        self.styles.setCurrentIndex([*Style].index(look.style))
+        self.shapes.setCurrentIndex([*Shape].index(look.shape))
+        self.sizes.setCurrentIndex(_SIZES.index(min(_SIZES, key=lambda s: abs(s - look.size))))
+        swatch.fill(QColor(*look.rgb))
+        self.colour.setIcon(QIcon(swatch))
+        self.colour.setVisible(look.style is Style.SOLID)
+
+
 class ReviewBar(QFrame):
-    """Follows the file that was selected last."""
+    """Follows the selected camera while faces are hidden, or else the file selected last."""
 
     def __init__(self, session: Session, earlier: QAction, later: QAction, export: QAction) -> None:
         super().__init__()
         self.setObjectName("banner")
         self._session = session
         self.text, self._count = parts.label(wrap=True), parts.label(role="muted")
-        self.styles = parts.Options("Style of the covers", _STYLES)
-        self.styles.activated.connect(self._choose_style)
+        self.look = LookControls(session)
         self.earlier, self.later = _button("Previous", earlier), _button("Next doubt", later)
         self.export = _button("Export…", export, "primary")
         self.done = parts.button("Done", self._finish)
-        doubts = self.earlier, self.later, self._count
-        buttons = row(*doubts, STRETCH, self.styles, self.export, self.done)
-        self.setLayout(column(self.text, buttons, margin=parts.BANNER_MARGIN))
-        for signal in (session.feeds_changed, session.ticked):
+        self.unhide = parts.button("Show faces", lambda: session.prefer(hide_faces=False))
+        doubts, ends = (self.earlier, self.later, self._count), (self.export, self.done)
+        self._for_files = *doubts, *ends
+        words = row(self.text, *ends, self.unhide, grow=[self.text])
+        self.setLayout(column(words, row(*doubts, STRETCH, self.look), margin=parts.BANNER_MARGIN))
+        for signal in (session.feeds_changed, session.preferences_changed, session.ticked):
             watch(self, signal, self._refresh)
         self._refresh()
 
@@ -47,24 +91,28 @@ class ReviewBar(QFrame):
         if file := self._session.file:
             file.review.switch(False)
 
-    def _choose_style(self, index: int) -> None:
-        if file := self._session.file:
-            file.review.set_style([*_STYLES.values()][index])
-
     def _refresh(self) -> None:
-        file = self._session.file
-        self.setVisible(bool(file and file.review.active))
-        if not file or not file.review.active:
-            return
-        review, count = file.review, counted(len(file.review.doubts), "doubt")
-        text = "Click a face to show or hide that person, or drag to draw a cover."
-        if not review.showing:
-            text, count = "Nothing is covered yet: the whole video is being searched for faces.", ""
-        elif review.doubt in review.doubts:
-            count = f"{review.doubts.index(review.doubt) + 1} of {count}"
-        self.text.setText(text)
-        self._count.setText(count)
-        self.styles.setCurrentIndex([*_STYLES.values()].index(review.style))
+        feed, file = self._session.selected, self._session.file
+        camera = feed if feed and feed.hiding else None
+        for widget in self._for_files:
+            widget.setVisible(not camera)
+        self.unhide.setVisible(bool(camera))
+        self.setVisible(bool(camera or (file and file.review.active)))
+        if camera:
+            text = f"Faces are hidden, in recordings too. The picture is {DELAY:g} s behind."
+            if problem := camera.hiding_problem:
+                text = f"The whole picture is covered. {problem}"
+            self.text.setText(text)
+        elif file and file.review.active:
+            review, count = file.review, counted(len(file.review.doubts), "doubt")
+            text = "Click a face to show or hide that person, or drag to draw a cover."
+            if not review.showing:
+                text = "Nothing is covered yet: the whole video is being searched for faces."
+                count = ""
+            elif review.doubt in review.doubts:
+                count = f"{review.doubts.index(review.doubt) + 1} of {count}"
+            self.text.setText(text)
+            self._count.setText(count)
 
 
 class ReviewLayer(QWidget):

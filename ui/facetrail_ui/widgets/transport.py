@@ -127,7 +127,7 @@ class Transport(QFrame):
             self.speed.setCurrentIndex(SPEEDS.index(feed.speed))
             self.zoom.set_length(feed.length)
             self.ruler.refresh(feed)
-            self.timeline.refresh(feed)
+            self.timeline.refresh(feed, feed.review.lanes)
             for action in (self._commands.trim_start, self._commands.trim_end):
                 action.setEnabled(bool(self.timeline.trims))
             self._show_position()
