@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from facetrail.pipeline.loop import Pipeline as Pipeline
     from facetrail.pipeline.photos import PhotoIdentifier as PhotoIdentifier
     from facetrail.pipeline.photos import compare as compare
+    from facetrail.reframing.video import reframe as reframe
     from facetrail.timelines.exports import export as export
     from facetrail.timelines.exports import export_video as export_video
     from facetrail.timelines.subjects import Subject as Subject
@@ -55,6 +56,7 @@ _HOMES = {
     "export": "facetrail.timelines.exports",
     "export_video": "facetrail.timelines.exports",
     "load_models": "facetrail_models.sets",
+    "reframe": "facetrail.reframing.video",
     "replay": "facetrail.pipeline.driver",
     "save_timeline": "facetrail.library.videos",
     "timeline": "facetrail.library.videos",

@@ -34,6 +34,7 @@ COMMANDS = {
     "visitors": "visitors.visitors",
     "undo": "undo.undo",
     "blur": "blur.blur",
+    "reframe": "reframe.reframe",
     "evaluate": "evaluate.evaluate",
     "sweep": "sweep.sweep",
     "train": "train.train",
