@@ -2,7 +2,7 @@
 
 from PyQt6.QtCore import QRectF, Qt
 from PyQt6.QtGui import QColor, QPainter, QPaintEvent, QPen
-from PyQt6.QtWidgets import QSizePolicy, QWidget
+from PyQt6.QtWidgets import QAbstractButton, QSizePolicy, QWidget
 
 from facetrail_ui.core.camera import CameraFeed
 from facetrail_ui.core.overlay import Shot
@@ -30,14 +30,18 @@ class PosePreview(VideoView):
         """The window's own view of this feed does the measuring."""
 
 
-class Slot(QWidget):
-    """A pose's photo or, while that is missing, a sketch of the pose."""
+class Slot(QAbstractButton):
+    """A pose's photo, which a click takes again. While it is missing, a sketch of the pose."""
 
     def __init__(self, guide: PoseGuide, pose: Pose) -> None:
         super().__init__()
         self._guide, self._pose = guide, pose
         self.setFixedSize(SIDE + 12, SIDE + self.fontMetrics().height() + 6)
         self.setAccessibleName(pose.title)
+        self.setToolTip("Take this one again")
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.clicked.connect(lambda: guide.retake(pose))
 
     def paintEvent(self, event: QPaintEvent | None) -> None:
         look, square = colours(), QRectF(6, 0, SIDE, SIDE)
@@ -45,6 +49,7 @@ class Slot(QWidget):
         colour = QColor(
             look.good if capture else look.accent if self._pose in wanted else look.faint
         )
+        colour = QColor(look.text) if self.hasFocus() else colour
         with parts.smooth_painter(self) as painter:
             parts.paint_portrait(painter, square, capture.portrait if capture else None, colour)
             if not capture:
@@ -82,9 +87,9 @@ class GuidedDialog(Dialog):
         preview.setMinimumHeight(240)
         preview.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         preview.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
-        self._slots = {pose: Slot(self.guide, pose) for pose in _TURNS}
+        self.slots = {pose: Slot(self.guide, pose) for pose in _TURNS}
         self.save = self.add_button("Save", self._save, "primary")
-        slots = row(STRETCH, *self._slots.values(), STRETCH, spacing=6)
+        slots = row(STRETCH, *self.slots.values(), STRETCH, spacing=6)
         self.assemble(
             self.advice, preview, slots, self.progress, self.field, self.field.hint, width=600
         )
@@ -101,13 +106,12 @@ class GuidedDialog(Dialog):
         guide, trouble = self.guide, self._feed.trouble
         self.advice.setText(trouble.message if trouble else guide.advice)
         missing = ", ".join(pose.title.lower() for pose in guide.missing)
-        if not missing:
-            self.progress.setText("Type a name and save.")
-        else:
-            enough = " You can save already." if guide.captures else ""
-            self.progress.setText(f"Still missing: {missing}.{enough}")
-        for pose, slot in self._slots.items():
+        enough = " You can save already." if guide.captures else ""
+        state = f"Still missing: {missing}.{enough}" if missing else "Type a name and save."
+        self.progress.setText(f"{state}\nBetter views replace these. Click one to take it again.")
+        for pose, slot in self.slots.items():
             slot.setAccessibleDescription("taken" if pose in guide.captures else "missing")
+            slot.setEnabled(pose in guide.captures)
             slot.update()
         self.save.setEnabled(bool(guide.captures) and self.field.valid)
 
