@@ -6,7 +6,6 @@ each set is for fitting, and the others are for checking.
 
 import itertools
 import math
-import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +13,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from common import data_folder
+from common import unpacked
 from facetrail import VideoFile
 from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
@@ -46,25 +45,17 @@ class Actor:
         return self.heads[min(abs((index + turn) % (2 * turn) - turn), len(self.heads) - 1)]
 
 
-def unpacked(name: str, folder: Path) -> list[Path]:
-    """A face set's people."""
-    if not (folder / name).exists():
-        with zipfile.ZipFile(data_folder() / "faces" / f"{name}.zip") as archive:
-            archive.extractall(folder)
-    return sorted(path for path in (folder / name).iterdir() if path.is_dir())
-
-
-def cast(models: ModelSet, folder: Path, *, fitting: bool) -> list[Actor]:
+def cast(models: ModelSet, *, fitting: bool) -> list[Actor]:
     half = slice(not fitting, None, 2)
     actors = []
-    for person in unpacked("takes", folder)[half]:
+    for person in unpacked("takes")[half]:
         portrait, clip, *_ = sorted(person.iterdir())
         actors.append(Actor(person.name, _filmed(clip, models), portrait))
-    for person in unpacked("pointing04", folder)[half]:
+    for person in unpacked("pointing04")[half]:
         photos = sorted(person.iterdir())
         turns = [Head.of(photo, models) for photo in photos[14:25]]
         actors.append(Actor(person.name, _turning(turns), photos[6]))
-    albums = (sorted(person.iterdir()) for person in unpacked("lfw", folder)[half])
+    albums = (sorted(person.iterdir()) for person in unpacked("lfw")[half])
     for portrait, photo, *_ in itertools.islice((a for a in albums if len(a) > 1), PHOTOGRAPHED):
         actors.append(Actor(portrait.parent.name, [Head.of(photo, models)], portrait))
     return actors

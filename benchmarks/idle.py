@@ -4,14 +4,12 @@ All video but `room` is synthetic. Each kind of camera is encoded once, and long
 from its groups of pictures. `camera` and `many` need ffmpeg and mediamtx on PATH.
 """
 
-import argparse
 import contextlib
 import functools
 import itertools
 import math
 import multiprocessing
 import os
-import re
 import resource
 import subprocess
 import sys
@@ -19,7 +17,7 @@ import tempfile
 import time
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
@@ -30,7 +28,18 @@ import numpy as np
 import psutil
 
 import facetrail
-from common import data_folder, enrol_six, frames_in, print_markdown, video_of
+from common import (
+    Table,
+    cache_folder,
+    chosen,
+    data_folder,
+    enrol_six,
+    frames_in,
+    models_of,
+    run_part,
+    unpacked,
+    video_of,
+)
 from facetrail.cameras.idle import decoder as idle_decoder
 from facetrail.cameras.idle.decoder import Gate, IdleDecoder
 from facetrail.cameras.idle.motion import PictureChanges
@@ -45,14 +54,10 @@ from facetrail.pipeline.driver import Driver
 from facetrail.storage.sightings import Sightings
 from facetrail.timelines.visits import EventKind, Visits
 from facetrail_models.arrays import Image
-from footage import unpacked
 from idle_scenes import ENTRIES, HEAVY, Call, Camera, encode, join, pictures, random_calls, scenery
-from synthetic import Head
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-
 from servers import RtspServer, ffmpeg, wait_for
 from serving import Served
+from synthetic import Head
 
 FACE = 40  # px of the smallest face
 EMPTY, VISITS = 36, 25  # s with which each reel begins; visits that follow
@@ -73,7 +78,9 @@ CAMERAS = {
 _STILL = "trim=end_frame=1,SIZE,loop=-1:1,settb=1/25,setpts=N,noise=alls=4:allf=t"
 _TEN_SECONDS = "-r 25 -t 10"
 RECORDINGS = {
-    "A noisy still": (_STILL, f"{_TEN_SECONDS} -g 50 -bf 0"),
+    "`room`": ("SIZE", "-g 20 -bf 0"),
+    "`room` while empty": ("trim=end=4,SIZE", "-g 20 -bf 0"),
+    "A noisy still, synthetic": (_STILL, f"{_TEN_SECONDS} -g 50 -bf 0"),
     "… with key frames 10 s apart": (_STILL, f"{_TEN_SECONDS} -g 250 -bf 0"),
     "… and with B-frames": (_STILL, f"{_TEN_SECONDS} -g 250"),
     "… in H.265": (
@@ -81,8 +88,6 @@ RECORDINGS = {
         f"{_TEN_SECONDS} -g 50 -c:v libx265 -crf 22 -tune zerolatency -x265-params log-level=none",
     ),
     "… in MJPEG": (_STILL, f"{_TEN_SECONDS} -c:v mjpeg -q:v 6 -huffman default"),
-    "`room` while it is empty": ("trim=end=4,SIZE", "-g 20 -bf 0"),
-    "`room`": ("SIZE", "-g 20 -bf 0"),
 }
 KINDS = {
     "Variable bit rate": {},
@@ -138,11 +143,12 @@ class Reel:
 
 
 class Bench:
-    def __init__(self, cache: Path, scratch: Path, seed: int) -> None:
-        self.cache, self.scratch, self.seed = cache, scratch, seed
+    def __init__(self, seed: int) -> None:
+        self.cache, self.seed, self.models = cache_folder(), seed, models_of()
+        self._folder = tempfile.TemporaryDirectory()  # which goes when the bench does
+        self.scratch = Path(self._folder.name)
         os.environ["FACETRAIL_MODELS"] = str(data_folder() / "models")
-        self.models = facetrail.load_models(data_folder() / "models")
-        os.environ["FACETRAIL_HOME"] = enrol_six(scratch / "home", str(data_folder() / "models"))
+        os.environ["FACETRAIL_HOME"] = enrol_six(self.scratch / "home", "test")
         photos = sorted(samples.PEOPLE.glob("*/1.jpg"))
         self.names = [photo.parent.name for photo in photos]
         self.heads = [Head.of(photo, self.models) for photo in photos]
@@ -203,7 +209,7 @@ class Bench:
             server.kill()
 
 
-def visits(bench: Bench, arguments: argparse.Namespace) -> None:
+def visits(only: str = "", seed: int = 1) -> Table:
     """Each visit follows 10 empty seconds, so that it can find its camera idle.
 
     A camera's nap between reads is added to the delay in full, unless a substream ends it.
@@ -220,21 +226,17 @@ def visits(bench: Bench, arguments: argparse.Namespace) -> None:
             bench.reel(camera, small=True).staged(small, script)
             yield ["… with a substream", *_compare(calls, whole, *watch(small), 0.0)]
 
-    headings = [
+    bench, later = Bench(seed), "`appeared` later: median, at most"
+    yield (
         "Stream",
         "Found it asleep, dozing",
         "Decoding all: visits, names",
         "Lost",
         "Gained",
-    ]
-    print_markdown(
-        [*headings, "`appeared` later: median, at most"],
-        (row for name in _chosen(CAMERAS, arguments) for row in rows(name, CAMERAS[name])),
+        later,
     )
-
-
-def _chosen(streams: Iterable[str], arguments: argparse.Namespace) -> list[str]:
-    return [name for name in streams if re.search(arguments.only, name)]
+    for name in chosen(CAMERAS, only):
+        yield from rows(name, CAMERAS[name])
 
 
 def _found_idle(calls: Sequence[Call], idle: Idle) -> tuple[int, int]:
@@ -309,16 +311,16 @@ def _watch(
     return found, idle
 
 
-def signs(bench: Bench, arguments: argparse.Namespace) -> None:
+def signs(only: str = "", seed: int = 1, cameras: int = 100) -> Table:
     """The hardest visit on random cameras: a bare head with the smallest face, for 0.7 s, wholly
     between two key frames. No network runs, so only the stream's own signs wake it.
 
     The constants of `cameras/idle/motion.py` were chosen on seed 0.
     """
     idle_decoder.PREVIEW_AFTER = 0  # or visits this close together would never meet a preview
-    totals, people = defaultdict[str, Counter[str]](Counter), unpacked("lfw", bench.cache)
-    kinds = _chosen(KINDS, arguments)
-    for number in range(arguments.cameras or 100):
+    totals, people = defaultdict[str, Counter[str]](Counter), unpacked("lfw")
+    bench, kinds = Bench(seed), chosen(KINDS, only)
+    for number in range(cameras):
         random = np.random.default_rng([bench.seed, number])
         kind = kinds[number % len(kinds)]
         camera = _random_camera(KINDS[kind], random)
@@ -329,8 +331,8 @@ def signs(bench: Bench, arguments: argparse.Namespace) -> None:
         calls = [Call(starts[n], 0.7, n, FACE, places[n], ENTRIES[n % 3]) for n in range(6)]
         path = bench.cache / f"signs-{bench.seed}-{number}-{list(KINDS).index(kind)}.mp4"
         if not path.exists():
-            chosen = random.choice(len(people), len(calls))
-            heads = [Head.of(min(people[each].iterdir()), bench.models) for each in chosen]
+            some = random.choice(len(people), len(calls))
+            heads = [Head.of(min(people[each].iterdir()), bench.models) for each in some]
             scene = _random_scene(camera.size, random)
             encode(path, camera, pictures(camera, scene, 38, calls, heads, number))
         gate, idle, shown = Gate(lambda _: FACE), [], []
@@ -343,11 +345,9 @@ def signs(bench: Bench, arguments: argparse.Namespace) -> None:
         asleep, dozing = _found_idle(calls, idle)
         totals[kind] += Counter(visits=len(calls), asleep=asleep, dozing=dozing, lost=lost)
         if lost:
-            print(f"Camera {number} lost {lost}: {camera}")
-    print_markdown(
-        ["Stream", "Visits", "Found it asleep", "Dozing", "Lost"],
-        ([k, n["visits"], n["asleep"], n["dozing"], n["lost"]] for k, n in totals.items()),
-    )
+            print(f"Camera {number} lost {lost}: {camera}", file=sys.stderr)
+    yield "Stream", "Visits", "Found it asleep", "Dozing", "Lost"
+    yield from ([k, n["visits"], n["asleep"], n["dozing"], n["lost"]] for k, n in totals.items())
 
 
 def _random_camera(kind: dict, random: np.random.Generator) -> Camera:
@@ -368,25 +368,25 @@ def _random_scene(size: tuple[int, int], random: np.random.Generator) -> Image:
     return cv2.resize(random.integers(30, 200, (size[1] // 3, size[0] // 3, 3), np.uint8), size)
 
 
-def camera(bench: Bench, arguments: argparse.Namespace) -> None:
-    """Whole processes, side by side on the same streams."""
+def camera(only: str = "`room`|Light|^A noisy", seed: int = 1, seconds: int = 60) -> Table:
+    """Whole processes, side by side on the same 1080p stream. --only . gives all streams."""
+    bench = Bench(seed)
 
-    def empty(camera: Camera, visits: int, *, small: bool = False) -> Path:
+    def empty(camera: Camera, *, small: bool = False) -> Path:
         path = bench.scratch / f"{small}.mp4"
-        bench.reel(camera, visits, small=small).staged(path, [(300, None)])
+        bench.reel(camera, 0, small=small).staged(path, [(300, None)])
         return path
 
     steady = replace(FULL_HD, noise=3, kbits=4000)
     streams = {
-        "Light noise, sleeping": lambda: [empty(FULL_HD, VISITS)],
-        "4 Mbit/s, with a substream": lambda: [empty(steady, 0), empty(steady, 0, small=True)],
-        "… and without": lambda: [empty(steady, 0)],
         **{name: lambda how=how: [bench.recording(*how)] for name, how in RECORDINGS.items()},
+        "Light noise, synthetic": lambda: [empty(FULL_HD)],
+        "4 Mbit/s, with a substream": lambda: [empty(steady), empty(steady, small=True)],
+        "… and without": lambda: [empty(steady)],
     }
-    print_markdown(
-        ["1080p camera", "Asleep, dozing", "Decoding it, of a core", "`serve`", "Ratio"],
-        ([n, *_cost(bench, streams[n](), arguments.seconds)] for n in _chosen(streams, arguments)),
-    )
+    yield "Camera", "At the end", "Decoding", "`serve`", "Ratio"
+    for name in chosen(streams, only):
+        yield name, *_cost(bench, streams[name](), seconds)
 
 
 def _cost(bench: Bench, videos: list[Path], seconds: int) -> list[str]:
@@ -406,7 +406,7 @@ def _cost(bench: Bench, videos: list[Path], seconds: int) -> list[str]:
         theirs, ours = np.subtract([*map(_cpu, processes)], before) / seconds
         with served.connect() as client:
             (told,) = client.get("/api/cameras").json()
-    state = f"{told['asleep']}, {told.get('dozing')}"
+    state = "Dozes" if told.get("dozing") else "Sleeps" if told["asleep"] else "Awake"
     return [state, f"{theirs:.1%}", f"{ours:.1%}", f"{ours / theirs:.2f}"]
 
 
@@ -421,19 +421,21 @@ def _cpu(process: psutil.Process) -> float:
     return sum(sum(each.cpu_times()[:2]) for each in (process, *process.children(recursive=True)))
 
 
-def index(bench: Bench, arguments: argparse.Namespace) -> None:
-    """CPU time of the whole command, with its start-up."""
-    for name in _chosen([name for name in CAMERAS if "1080p" in name], arguments):
-        print(f"\n{name}")
-        _index(bench.reel(CAMERAS[name]), bench.scratch / "hour.mp4", 60 * arguments.minutes)
+def index(only: str = "", seed: int = 1, minutes: int = 60) -> Table:
+    """CPU time of the whole command, with its start-up, on video with visits in 5% of it."""
+    bench, costs = Bench(seed), ("CPU time", "Of decoding")
+    yield "Stream", "Command", *costs, "Sightings", "The same", "Ends moved by"
+    for name in chosen(chosen(CAMERAS, "1080p"), only):
+        rows = _index(bench.reel(CAMERAS[name]), bench.scratch / "hour.mp4", 60 * minutes)
+        yield from ([name, *row] for row in rows)
 
 
-def _index(reel: Reel, video: Path, length: float) -> None:
+def _index(reel: Reel, video: Path, length: float) -> Iterator[list[object]]:
     calls = []
     while sum(call.seconds for call in calls) < 0.05 * length:
         calls.append(reel.calls[len(calls) % VISITS])
     pause = (length - sum(end - start for start, end in map(reel.span, calls))) / len(calls)
-    calls = reel.staged(video, [(pause, call) for call in calls])
+    reel.staged(video, [(pause, call) for call in calls])
     started = time.process_time()
     _decode(str(video))
     decoding, runs = time.process_time() - started, {}
@@ -447,7 +449,7 @@ def _index(reel: Reel, video: Path, length: float) -> None:
             found = [Sightings(gallery.database).get(key) for (key,) in ids]
         runs[" ".join(["index", *options])] = used, found
         subprocess.run([*command, "--remove"], check=True, capture_output=True)
-    rows, (_, wanted) = [], runs["index --no-skim"]
+    _, wanted = runs["index --no-skim"]
     for name, (used, found) in runs.items():
         shifts = [
             max(abs(one.started - other.started), abs(one.ended - other.ended))
@@ -455,16 +457,14 @@ def _index(reel: Reel, video: Path, length: float) -> None:
             if one.name == other.name and one.started < other.ended and other.started < one.ended
         ]
         cost = f"{used:.0f} s", f"{used / decoding:.2f}"
-        rows.append([f"`{name}`", *cost, len(found), len(shifts), f"{max(shifts):.2f} s"])
-    headings = ["Command", "CPU time", "Of decoding", "Sightings", "The same", "Ends moved by"]
-    print_markdown(headings, rows)
-    print(f"\n{len(calls)} visits. Decoding took {decoding:.0f} s.")
+        yield [f"`{name}`", *cost, len(found), len(shifts), f"{max(shifts):.2f} s"]
 
 
-def many(bench: Bench, arguments: argparse.Namespace) -> None:
-    """The publishers and the RTSP server share the two cores."""
+def many(seed: int = 1, cameras: int = 24) -> Table:
+    """An even number of sleeping cameras on two cores, which the RTSP server shares."""
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
-    reel, count, lead, turn = bench.reel(FULL_HD), arguments.cameras or 24, 40, 4
+    bench = Bench(seed)
+    reel, count, lead, turn = bench.reel(FULL_HD), cameras, 40, 4
     # Those that fill most of a turn, so that two cameras have a visitor at most times.
     calls = [c for c in reel.calls if np.diff(reel.span(c)) == turn and c.entry != "fade"]
     length, expected = lead + turn * count, set()
@@ -498,28 +498,9 @@ def many(bench: Bench, arguments: argparse.Namespace) -> None:
         cores = (_cpu(process) - used) / (length + 6 - lead)
         named = {(event["camera"], event.get("name")) for event in served.events} & expected
     row = [count, len(expected), len(delays), len(named), f"{memory / 1e6:.0f}", f"{cores:.2f}"]
-    headings = ["Cameras", "Visits", "Announced", "Named", "Peak MB", "Cores used", "Worst delay"]
-    print_markdown(headings, [[*row, f"{max(delays, default=math.nan):.1f} s"]])
-
-
-def main() -> None:
-    parts = {part.__name__: part for part in (camera, visits, signs, index, many)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="+", choices=parts)
-    parser.add_argument("--cache", type=Path, help="a folder that keeps the videos for another run")
-    parser.add_argument("--only", default="", help="a pattern for the names of the streams")
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--seconds", type=int, default=60, help="for which `camera` measures")
-    parser.add_argument("--minutes", type=int, default=60, help="of video for `index`")
-    parser.add_argument(
-        "--cameras", type=int, help="100 for `signs`; for `many` 24, or an even number"
-    )
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(arguments.cache or Path(scratch), Path(scratch), arguments.seed)
-        for name in arguments.parts:
-            parts[name](bench, arguments)
+    yield "Cameras", "Visits", "Announced", "Named", "Peak MB", "Cores used", "Worst delay"
+    yield *row, f"{max(delays, default=math.nan):.1f} s"
 
 
 if __name__ == "__main__":
-    main()
+    run_part(__doc__, camera, visits, signs, index, many)

@@ -1,11 +1,9 @@
-"""Landmarks and head pose on the real scenes: against YuNet on every frame, and their cost."""
+"""Landmarks and head pose: beside YuNet on every frame, and their cost."""
 
-import argparse
 import itertools
 import math
 import pickle
-import time
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,9 +11,8 @@ import cv2
 import numpy as np
 
 import facetrail
-from common import data_folder, frames_in, print_markdown, video_of
+from common import Table, chosen, cpu_seconds, data_folder, frames_in, models_of, run_part, video_of
 from facetrail.core.geometry import Box
-from facetrail.core.threads import limit_threads
 from facetrail.media.exports import json_line
 from facetrail.timelines.exports import results
 from facetrail_models.cache import cached
@@ -77,28 +74,23 @@ def distances(scene: Scene, seen: Results) -> Iterator[list[float]]:
                 yield [row[14], *np.hypot(*offsets.T) / box.width]
 
 
-def agreement(models: ModelSet) -> None:
-    """The constants were tuned live, on every second scene from the first."""
-    table = []
-    for way, first in (live, 0), (live, 1), (in_hindsight, 1):
+def agreement(models: ModelSet, first: int = 1) -> Table:
+    """In every second scene. The constants were tuned live, on those from the first."""
+    within = defaultdict(list)
+    for way in live, in_hindsight:
         runs = ((s, way(models, s.video, True)) for s in all_scenes()[first::2])
         rows = np.array([row for run in runs for row in distances(*run)])
         for score in SURE, FAINT:
-            off = rows[rows[:, 0] >= score, 1:]
-            tenths = (f"{np.quantile(each, 0.9):.1%}" for each in (off, off.mean(axis=1)))
-            table.append([way.__name__, ("tuned on", "others")[first], score, len(off), *tenths])
-    headings = (
-        "Way",
-        "Scenes",
-        "YuNet's score from",
-        "Faces",
-        "9 in 10 points within",
-        "Faces' means",
-    )
-    print_markdown(headings, table)
+            within[score].append(f"{np.quantile(rows[rows[:, 0] >= score, 1:], 0.9):.1%}")
+    yield "Nine in ten landmarks' distance from YuNet's: live; `replay`", "; ".join(within[SURE])
+    yield "… with faint faces too", "; ".join(within[FAINT])
 
 
-def jitter(models: ModelSet) -> None:
+def tuning(models: ModelSet) -> Table:
+    return ((f"{label}, tuned on", result) for label, result in agreement(models, 0))
+
+
+def jitter(models: ModelSet) -> Table:
     """Synthetic: a frame of each of some scenes stands still, under new noise each time."""
     random, moves = np.random.default_rng(0), defaultdict(list)
     for scene in all_scenes()[1::4]:
@@ -117,10 +109,9 @@ def jitter(models: ModelSet) -> None:
         for label, path in ("facetrail", ours), ("YuNet on every frame", theirs):
             path = np.array(path) @ (1, 1j) / box.width
             moves[label].append([abs(np.diff(path, axis=0)).mean(), path.std(axis=0).mean()])
-    print_markdown(
-        ["A still face, in its widths", "Mean step between frames", "Standard deviation"],
-        ([label, *(f"{v:.2%}" for v in np.mean(rows, axis=0))] for label, rows in moves.items()),
-    )
+    (step, spread), (their_step, their_spread) = (np.mean(rows, axis=0) for rows in moves.values())
+    yield "A still face (synthetic): step between frames; YuNet's", f"{step:.2%}; {their_step:.2%}"
+    yield "… standard deviation", f"{spread:.2%}; {their_spread:.2%}"
 
 
 def rolls(
@@ -146,7 +137,7 @@ def rolls(
     return found
 
 
-def roll(models: ModelSet) -> None:
+def roll(models: ModelSet) -> Table:
     errors = defaultdict(list)
     for clip in TURNED_CLIPS:
         upright = rolls(models, clip, 0)
@@ -159,58 +150,29 @@ def roll(models: ModelSet) -> None:
                     )
                     if abs(at - place) < size / 2
                 ]
-    errors["All"] = list(itertools.chain(*errors.values()))
-    print_markdown(
-        ["Turned by", "Faces", "Mean error of roll", "Median", "Within 3°"],
-        (
-            [
-                angle,
-                len(e),
-                f"{np.mean(e):.1f}°",
-                f"{np.median(e):.1f}°",
-                f"{np.mean(np.less(e, 3)):.0%}",
-            ]
-            for angle, e in errors.items()
-        ),
-    )
+    mean, worst = np.concatenate([*errors.values()]).mean(), max(map(np.mean, errors.values()))
+    yield "Roll's mean error in turned clips; at the worst angle", f"{mean:.1f}°; {worst:.1f}°"
 
 
-def cost(models: ModelSet) -> None:
+def cost(models: ModelSet) -> Table:
     """With and without take turns, so that a shared machine's changing speed meets both alike."""
-    seconds = defaultdict(lambda: np.zeros(2))
+    seconds = np.zeros((2, 2))
     for clip in TIMED_CLIPS:
         runs = [live(models, video_of(clip), asked) for asked in (False, True)]
         for turn, asked in itertools.product(range(FRAMES // 20), (0, 1)):
-            spent = _timed(itertools.islice(runs[asked], 20))
-            seconds["live", clip][asked] += spent * (turn > 0)
+            seconds[0, asked] += cpu_seconds(itertools.islice(runs[asked], 20)) * (turn > 0)
         for asked in 0, 1, 1, 0:
-            spent = _timed(in_hindsight(models, video_of(clip), bool(asked)))
-            seconds["in hindsight", clip][asked] += spent / 2
-    for (way, _), spent in list(seconds.items()):
-        seconds[way, "all"] += spent
-    print_markdown(
-        ["Way", "Clip", "CPU seconds", "With landmarks and pose"],
-        (
-            [*key, f"{plain:.2f}", f"{more / plain - 1:+.1%}"]
-            for key, (plain, more) in seconds.items()
-        ),
-    )
+            seconds[1, asked] += cpu_seconds(in_hindsight(models, video_of(clip), bool(asked)))
+    yield "CPU time: live; `replay`", "; ".join(f"{on / off - 1:+.0%}" for off, on in seconds)
 
 
-def _timed(work: Results) -> float:
-    start = time.process_time()
-    deque(work, maxlen=0)
-    return time.process_time() - start
-
-
-def main() -> None:
-    parts = {part.__name__: part for part in (agreement, jitter, roll, cost)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
-    limit_threads(1)
-    for name in parser.parse_args().only:
-        parts[name](facetrail.load_models(data_folder() / "models"))
+def measures(only: str = "agreement|jitter|roll|cost") -> Table:
+    """Distances are in face widths. --only tuning gives the scenes that were tuned on."""
+    parts = {part.__name__: part for part in (agreement, tuning, jitter, roll, cost)}
+    yield "Measure", "Result"
+    for name in chosen(parts, only):
+        yield from parts[name](models_of())
 
 
 if __name__ == "__main__":
-    main()
+    run_part(__doc__, measures)

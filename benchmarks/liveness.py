@@ -1,56 +1,33 @@
-"""Liveness on `nuaa`: which clips of living faces and of prints are ever taken for live.
+"""Which living faces and which printed photos are ever taken for live."""
 
-The crop and the number of looks were chosen on those clips, so it also tries other living faces.
-"""
-
-import tempfile
-import zipfile
-from collections.abc import Iterable
-from pathlib import Path
+from collections import defaultdict
 
 import facetrail
-from common import data_folder, print_markdown, video_of
+from common import Table, models_of, run_part, unpacked, video_of
+
+OTHERS = "webcam", "closeup", "david", "chokepoint"
 
 
-def first_verdicts(results: Iterable[facetrail.FrameResult]) -> dict[bool | None, float]:
-    """Seconds into the clip at which any face first had each verdict."""
-    firsts: dict[bool | None, float] = {}
-    for result in results:
-        for face in result.faces:
-            firsts.setdefault(face.live, result.frame.time)
-    return firsts
-
-
-def last_verdicts(clips: Iterable[Path], models, settings) -> list[int]:
-    """How many tracklets end as live, as a print and as unknown."""
-    last = {
-        (clip, face.tracklet): face.live
-        for clip in clips
-        for result in facetrail.replay(clip, models, None, settings)
-        for face in result.faces
-    }
-    return [[*last.values()].count(verdict) for verdict in (True, False, None)]
+def verdicts() -> Table:
+    """The crop and the number of looks were chosen on NUAA, so it also tries other living faces."""
+    yield "Faces", "Number", "Live within 1 s", "Ever live", "Ever a print"
+    models, settings, nuaa = models_of(), facetrail.Settings(liveness=True), unpacked("nuaa")
+    for label, clips, by_tracklet in (
+        ("NUAA's living clips", [c for person in nuaa for c in person.glob("live-*")], False),
+        ("NUAA's prints", [c for person in nuaa for c in person.glob("print-*")], False),
+        ("Living tracklets elsewhere", map(video_of, OTHERS), True),
+    ):
+        began, firsts = {}, defaultdict(dict)  # the seconds after which each verdict first came
+        for clip in clips:
+            for result in facetrail.replay(clip, models, None, settings):
+                for face in result.faces:
+                    key = clip, by_tracklet and face.tracklet
+                    start = began.setdefault(key, result.frame.time * by_tracklet)
+                    firsts[key].setdefault(face.live, result.frame.time - start)
+        soon = sum(True in each and each[True] <= 1 for each in firsts.values())
+        ever = (sum(verdict in each for each in firsts.values()) for verdict in (True, False))
+        yield label, len(firsts) if by_tracklet else len(clips), soon, *ever
 
 
 if __name__ == "__main__":
-    models, settings = (
-        facetrail.load_models(data_folder() / "models"),
-        facetrail.Settings(liveness=True),
-    )
-    rows = []
-    with tempfile.TemporaryDirectory() as scratch:
-        with zipfile.ZipFile(data_folder() / "faces/nuaa.zip") as archive:
-            archive.extractall(scratch)
-        for kind in "live", "print":
-            clips = sorted(Path(scratch).rglob(f"{kind}-*.mp4"))
-            found = [first_verdicts(facetrail.replay(c, models, None, settings)) for c in clips]
-            soon = sum(each.get(True, 9) <= 1 for each in found)
-            rows.append(
-                [kind, len(clips), soon, *(sum(v in each for each in found) for v in (True, False))]
-            )
-    print_markdown(["Clips", "Number", "Live within 1 s", "Ever live", "Ever a print"], rows)
-    others = (
-        [c, *last_verdicts([video_of(c)], models, settings)]
-        for c in ("webcam", "closeup", "david", "chokepoint")
-    )
-    print_markdown(["Living faces in", "Tracklets live", "A print", "Unknown"], others)
+    run_part(__doc__, verdicts)

@@ -2,7 +2,6 @@
 
 import csv
 import random
-import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -13,19 +12,20 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from common import data_folder, video_of
-from facetrail import VideoFile
+import facetrail
+from common import cache_folder, unpacked, video_of
 from facetrail.core.faces import Detection, FaceView, GalleryEntry
 from facetrail.core.geometry import Box
 from facetrail.detection.factory import make_detector
 from facetrail.evaluation.truth import read_truth
-from facetrail.experiments.face_sets import subject, view_of
+from facetrail.experiments.face_sets import digest, subject, view_of
 from facetrail.experiments.workbench import Cache
 from facetrail.media.photos import read_photo
 from facetrail.recognition.fusion import Embedding
 from facetrail.recognition.gallery_copy import GalleryCopy
 from facetrail.recognition.identifier import Identifier
 from facetrail.recognition.quality import MIN_QUALITY
+from facetrail_models.cache import source_of
 from facetrail_models.sets import ModelSet
 
 MOST_PHOTOS = 8  # of a person, so that a few politicians do not decide the figures
@@ -76,8 +76,13 @@ def far_away(view: FaceView, random: np.random.Generator) -> FaceView:
 @dataclass(frozen=True, eq=False)
 class Bench:
     models: ModelSet
-    folder: Path
-    """For the unpacked sets and the cache, which must be emptied after a change of detector."""
+
+    @cached_property
+    def cache(self) -> Cache:
+        """A new one whenever the code that finds or embeds a face has changed."""
+        root = Path(facetrail.__file__).parent
+        code = [source_of(root / part) for part in ("core", "detection", "recognition")]
+        return Cache(cache_folder() / "embedded" / digest(code))
 
     @cached_property
     def identifier(self) -> Identifier:
@@ -86,7 +91,7 @@ class Bench:
     @cached_property
     def unseen(self) -> People:
         """The half of LFW that nothing was trained or fitted on."""
-        return self.people(self.folders("lfw")[UNSEEN], MOST_PHOTOS)
+        return self.people(unpacked("lfw")[UNSEEN], MOST_PHOTOS)
 
     def groups(self, half: slice) -> Iterator[tuple[str, People]]:
         """Groups within which strangers look alike. Nobody in them is part of the cohort.
@@ -101,23 +106,23 @@ class Bench:
         yield "MFR2, masked", _part(self.chosen("mfr2", lambda path: "masked" in path.stem), half)
         yield "LFW, in drawn dark glasses", self.press(half, dark_glasses)
         for name, label in ("yaleb", "Yale B"), ("pie", "PIE"):
-            chance, folders = random.Random(0), self.folders(name)
+            chance, folders = random.Random(0), unpacked(name)
             paths = [p for f in folders for p in chance.sample(sorted(f.iterdir()), MOST_PHOTOS)]
             yield label, _part(_by_person(paths, self.embed(paths, cropped=True)), half)
 
     def press(self, half: slice, change: Change = unchanged, count: int = 80) -> People:
         """The first people of a half of LFW who have five photos. `EVERYONE` gives the unseen."""
-        folders = self.folders("lfw")[FITTED if half == FITTED else UNSEEN]
+        folders = unpacked("lfw")[FITTED if half == FITTED else UNSEEN]
         return self.people([f for f in folders if len(list(f.iterdir())) >= 5][:count], 5, change)
 
     def takes(self, change: Change = unchanged) -> dict[str, list[list[Embedding]]]:
         """Each person's clips, as embeddings of the largest face in the first frames."""
         detector, people = make_detector(self.models), defaultdict(list)
-        for path in (path for f in self.folders("takes") for path in sorted(f.iterdir())):
+        for path in (path for f in unpacked("takes") for path in sorted(f.iterdir())):
 
             def compute(path: Path = path) -> dict[str, np.ndarray]:
                 rows, chance = [], np.random.default_rng(list(path.parent.name.encode()))
-                with VideoFile(path) as video:
+                with facetrail.VideoFile(path) as video:
                     for frame in islice(video, 0, MOST_PHOTOS * STRIDE, STRIDE):
                         if face := subject(frame, detector):
                             view = change(FaceView.of(frame, face), chance)
@@ -125,16 +130,9 @@ class Bench:
                 return {"rows": np.array(rows)}
 
             key = "take", self.identifier.tag, path.parts[-2:], change.__name__
-            rows = Cache(self.folder).arrays(key, compute)["rows"]
+            rows = self.cache.arrays(key, compute)["rows"]
             people[path.parent.name].append(list(map(Embedding, rows)))
         return people
-
-    def folders(self, name: str) -> list[Path]:
-        if not (self.folder / name).exists():
-            with zipfile.ZipFile(data_folder() / "faces" / f"{name}.zip") as archive:
-                archive.extractall(self.folder)
-        folders = (path for path in (self.folder / name).iterdir() if path.is_dir())
-        return sorted(folders, key=lambda path: path.name)
 
     def people(
         self, folders: Sequence[Path], most: int | None = None, change: Change = unchanged
@@ -144,7 +142,7 @@ class Bench:
 
     def chosen(self, name: str, wanted: Callable[[Path], bool]) -> People:
         """Everyone in a set, with those of their photos that are wanted, if any."""
-        people = self.people(folders := self.folders(name))
+        people = self.people(folders := unpacked(name))
         paths = {folder.name: sorted(folder.iterdir()) for folder in folders}
         return {
             person: [
@@ -167,7 +165,7 @@ class Bench:
             return {"rows": rows}
 
         key = "embedded", self.identifier.tag, [path.parts[-2:] for path in paths], change.__name__
-        rows = Cache(self.folder).arrays(key, compute)["rows"]
+        rows = self.cache.arrays(key, compute)["rows"]
         return [Embedding(row) if row.any() else None for row in rows]
 
     def gallery(self, people: People, most: int | None = ENROLLED_FROM) -> GalleryCopy:
@@ -184,7 +182,7 @@ class Bench:
         def compute() -> dict[str, np.ndarray]:
             truth = read_truth(video_of("chokepoint").with_name("gt.txt"))
             detector, rows = make_detector(self.models), defaultdict(list)
-            with VideoFile(video_of("chokepoint")) as video:
+            with facetrail.VideoFile(video_of("chokepoint")) as video:
                 for frame in islice(video, start, None, STRIDE):
                     for box in truth.frames.get(frame.number, ()):
                         face = detector.examine(frame, box.box)
@@ -194,7 +192,7 @@ class Bench:
                                 rows[box.id].append(embedding.values)
             return {str(id): np.array(rows[id]) for id in sorted(rows)}
 
-        tracks = Cache(self.folder).arrays(("tracks", self.identifier.tag, start), compute)
+        tracks = self.cache.arrays(("tracks", self.identifier.tag, start), compute)
         return {name: list(map(Embedding, rows)) for name, rows in tracks.items()}
 
     def _ages(self) -> Iterator[tuple[str, People]]:
@@ -205,11 +203,11 @@ class Bench:
 
     def _fairface(self, half: slice) -> Iterator[tuple[str, People]]:
         """Every second face of each age band and sex; the cohort is made of the others."""
-        self.folders("fairface")
+        unpacked("fairface")
         cells, groups = defaultdict(list), defaultdict(dict)
-        with (self.folder / "fairface" / "labels.csv").open() as file:
+        with (cache_folder() / "fairface" / "labels.csv").open() as file:
             for name, band, sex in sorted(list(csv.reader(file))[1:]):
-                cells[band, sex.lower()].append(self.folder / "fairface" / name)
+                cells[band, sex.lower()].append(cache_folder() / "fairface" / name)
         for cell, paths in sorted(cells.items(), key=lambda item: _age(item[0][0])):
             faces = list(zip(paths[1::2], self.embed(paths[1::2]), strict=True))[half]
             for label in cell:
@@ -227,7 +225,7 @@ class Bench:
         key = "faces", [path.parts[-2:] for path in paths], self.models.yunet is None
         return [
             Detection(Box(*row[:4].tolist()), row[4], row[5:].reshape(5, 2)) if row[4] else None
-            for row in Cache(self.folder).arrays(key, detect)["rows"]
+            for row in self.cache.arrays(key, detect)["rows"]
         ]
 
 

@@ -1,13 +1,10 @@
-"""Who is named in video, at default settings: live, in hindsight, and by the every-frame loop."""
+"""Names in a crowd, across recordings and through swaps, beside the loop."""
 
-import argparse
 import contextlib
 import functools
 import itertools
-import logging
-import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -16,8 +13,19 @@ import numpy as np
 
 import facetrail
 import footage
-from common import data_folder, frames_in, print_markdown, video_of
-from facetrail.cli.options import open_models
+from common import (
+    People,
+    Table,
+    chosen,
+    data_folder,
+    frames_in,
+    gallery_of,
+    models_of,
+    photos_in,
+    run_part,
+    unpacked,
+    video_of,
+)
 from facetrail.core.faces import FaceView
 from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
@@ -36,11 +44,10 @@ from scene_scores import Seen
 
 SINGER = "Lin-Manuel Miranda"
 LOOP_COSINE, LOOP_SCORE = 0.363, 0.6  # OpenCV's published threshold for SFace, and its demo's
-NO_IDS = "no ids"
+NO_IDS = "–"
 SWAPS = 100
 GRACE = {"cut": 0.3, "dissolve": 1.0}  # s after a swap by which, live, name and id must have gone
 
-People = Mapping[str, Sequence[Path | FaceView]]
 Found = tuple[int, float, list[tuple[Box, np.ndarray]]]
 """A frame's number and time, and its faces' boxes and embeddings."""
 Watch = Callable[[Iterable[Frame]], Seen]
@@ -53,13 +60,11 @@ class Ours:
 
     @contextlib.contextmanager
     def knowing(self, people: People) -> Iterator[Watch]:
-        with tempfile.TemporaryDirectory() as folder, facetrail.Gallery(folder) as gallery:
-            enroller = facetrail.Enroller(self.models, gallery)
-            for name, sources in people.items():
-                files = isinstance(sources[0], Path)
-                (enroller.enrol_files if files else enroller.enrol_views)(name, sources)
-            with facetrail.Recogniser(self.models, gallery) as recogniser:
-                yield functools.partial(self._watch, recogniser)
+        with (
+            gallery_of(self.models, people) as gallery,
+            facetrail.Recogniser(self.models, gallery) as recogniser,
+        ):
+            yield functools.partial(self._watch, recogniser)
 
     def _watch(self, recogniser: facetrail.Recogniser, frames: Iterable[Frame]) -> Seen:
         recorder = TrackletRecorder()
@@ -74,7 +79,8 @@ class Ours:
 class Loop:
     """Detects at full size and names every face of every frame by its nearest photo."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self) -> None:
+        folder = data_folder() / "models"
         self._detector = cv2.FaceDetectorYN.create(
             str(folder / "detector.onnx"), "", (320, 320), LOOP_SCORE
         )
@@ -132,9 +138,9 @@ Contender = Ours | Loop
 Rows = Iterator[tuple[str, str]]
 
 
-def sofa(contender: Contender, models: ModelSet, scratch: Path) -> Rows:
+def sofa(contender: Contender, models: ModelSet) -> Rows:
     folder = data_folder() / "scenes" / "sofa"
-    truth, people = read_truth(folder / "gt.txt"), _photos(folder / "people")
+    truth, people = read_truth(folder / "gt.txt"), photos_in(folder / "people")
     scores, _ = _score(contender, people, folder / "video.mp4", truth)
     yield "`sofa`: boxes named; wrongly", _named(scores)
     yield "`sofa`: boxes on no face", f"{1 - scores.tracking.precision:.1%}"
@@ -157,14 +163,14 @@ def main_ids(findings: Sequence[Finding]) -> tuple[float, float]:
     return own / total, sum(n for (person, id), n in pairs.items() if owner[id] != person) / total
 
 
-def chokepoint(contender: Contender, models: ModelSet, scratch: Path) -> Rows:
+def chokepoint(contender: Contender, models: ModelSet) -> Rows:
     """Every second person is enrolled, and then the others, each from their best frame."""
     truth, views = passers_by(models)
     for label, half in ("first", list(views)[::2]), ("other", list(views)[1::2]):
         scores, _ = _score(contender, {n: [views[n]] for n in half}, video_of("chokepoint"), truth)
         switches = scores.tracking.switches if isinstance(contender, Ours) else NO_IDS
         yield (
-            f"`chokepoint`, {label} 12 enrolled: boxes named; wrongly; id switches",
+            f"`chokepoint`, {label} half: named; wrong boxes; id switches",
             f"{_named(scores)}; {switches}",
         )
 
@@ -183,7 +189,7 @@ def passers_by(models: ModelSet) -> tuple[Truth, dict[str, FaceView]]:
     return replace(truth, names=names), best
 
 
-def one_enrolled(contender: Contender, models: ModelSet, scratch: Path) -> Rows:
+def one_enrolled(contender: Contender, models: ModelSet) -> Rows:
     """Each of `chokepoint`'s people in turn, which gives the most strangers for the fewest runs."""
     (truth, views), named = passers_by(models), 0
     for name, view in views.items():
@@ -193,19 +199,19 @@ def one_enrolled(contender: Contender, models: ModelSet, scratch: Path) -> Rows:
     yield "`chokepoint`, one enrolled: strangers who were ever named", f"{named} of {strangers}"
 
 
-def stage(contender: Contender, models: ModelSet, scratch: Path) -> Rows:
+def stage(contender: Contender, models: ModelSet) -> Rows:
     """It has no truth, but wherever the singer is seen his is the largest face."""
     boxes, video = Counter(), video_of("stage")
-    with contender.knowing(_photos(video.with_name("people"))) as watch:
+    with contender.knowing(photos_in(video.with_name("people"))) as watch:
         for *_, faces in watch(frames_in(video)):
             largest = max(faces, key=lambda face: face.box.area, default=None)
             boxes.update(face.name == SINGER and face is largest for face in faces if face.name)
     yield "`stage`: the singer's frames named; other names", f"{boxes[True]}; {boxes[False]}"
 
 
-def takes(contender: Contender, models: ModelSet, scratch: Path) -> Rows:
+def takes(contender: Contender, models: ModelSet) -> Rows:
     """Half of the people are enrolled from their first clip, and then the other half."""
-    clips = {p.name: sorted(p.iterdir()) for p in footage.unpacked("takes", scratch)}
+    clips = {p.name: sorted(p.iterdir()) for p in unpacked("takes")}
     named, frames, wrong = [], Counter(), []
     for half in list(clips)[::2], list(clips)[1::2]:
         with contender.knowing({name: clips[name][:1] for name in half}) as watch:
@@ -217,13 +223,13 @@ def takes(contender: Contender, models: ModelSet, scratch: Path) -> Rows:
                         frames.update(person in each for each in names)
                         named.append(any(person in each for each in names))
     share = frames[True] / frames.total()
-    yield "`takes`: other clips named; their frames", f"{sum(named)} of {len(named)}; {share:.1%}"
-    yield "`takes`: clips with a wrong name", f"{sum(wrong)} of {len(wrong)}"
+    yield "`takes`: clips named; their frames", f"{sum(named)}/{len(named)}; {share:.1%}"
+    yield "`takes`: clips named wrongly", f"{sum(wrong)}/{len(wrong)}"
 
 
-def swaps(contender: Contender, models: ModelSet, scratch: Path) -> Rows:
+def swaps(contender: Contender, models: ModelSet) -> Rows:
     """Synthetic. An enrolled face gives way to a stranger's; dissolves last 0.2 to 2 s."""
-    actors = footage.cast(models, scratch, fitting=False)
+    actors = footage.cast(models, fitting=False)
     for kind in "cut", "dissolve":
         random, counts = np.random.default_rng(0), Counter()
         grace = 0.0 if isinstance(contender, Ours) and contender.hindsight else GRACE[kind]
@@ -236,7 +242,7 @@ def swaps(contender: Contender, models: ModelSet, scratch: Path) -> Rows:
                     counts.update(_kept(watch, list(shot), owner.name, grace))
         ids = counts["id"] if isinstance(contender, Ours) else NO_IDS
         yield (
-            f"{SWAPS} swaps by {kind}: named before; name kept; id kept",
+            f"{SWAPS} synthetic {kind}s: named before; name kept; id kept",
             f"{counts['named']}; {counts['name']}; {ids}",
         )
 
@@ -259,9 +265,9 @@ def _kept(
     return {outcome for outcome, happened in outcomes.items() if happened}
 
 
-def crowds(contender: Contender, models: ModelSet, scratch: Path) -> Rows:
+def crowds(contender: Contender, models: ModelSet) -> Rows:
     """Synthetic doorways, pavements and rooms, with every second person enrolled."""
-    actors = footage.cast(models, scratch, fitting=False)
+    actors = footage.cast(models, fitting=False)
     ids, totals = {actor.name: id for id, actor in enumerate(actors)}, []
     people = {actor.name: [actor.portrait] for actor in actors[::2]}
     with contender.knowing(people) as watch:
@@ -271,10 +277,6 @@ def crowds(contender: Contender, models: ModelSet, scratch: Path) -> Rows:
                 scorer.add_faces(*seen)
             totals.append(scorer.scores())
     yield "Synthetic crowds: boxes named; wrongly", _named(Scores.total(totals))
-
-
-def _photos(folder: Path) -> People:
-    return {person.name: sorted(person.iterdir()) for person in sorted(folder.iterdir())}
 
 
 def _score(
@@ -296,33 +298,16 @@ TESTS = {
 }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tests", nargs="+", choices=TESTS, default=list(TESTS))
-    parser.add_argument("--models", help="another set than the test models, such as builtin")
-    parser.add_argument("--no-loop", action="store_true", help="it takes ten times as long as ours")
-    parser.add_argument("--cache", type=Path, help="keeps the unpacked face sets for a rerun")
-    arguments = parser.parse_args()
-    logging.basicConfig(level=logging.ERROR)
-    folder = data_folder() / "models"
-    models = open_models(arguments.models or str(folder), threads=1)
-    contenders = {"Live": Ours(models), "Timeline": Ours(models, hindsight=True)}
-    if not arguments.no_loop:
-        contenders["Every-frame loop"] = Loop(folder)
-    with tempfile.TemporaryDirectory() as scratch:
-        rows = (
-            [cells[0][0], *(result for _, result in cells)]
-            for name in arguments.tests
-            for cells in zip(
-                *(
-                    TESTS[name](contender, models, arguments.cache or Path(scratch))
-                    for contender in contenders.values()
-                ),
-                strict=True,
-            )
-        )
-        print_markdown(["Test", *contenders], rows)
+def names(only: str = "chokepoint|takes|swaps", models: str = "test", loop: bool = True) -> Table:
+    """--only chooses among sofa, chokepoint, one_enrolled, stage, takes, swaps and crowds."""
+    loaded = models_of(models)
+    contenders = {"Hindsight": Ours(loaded, hindsight=True), "Live": Ours(loaded)}
+    contenders |= {"Loop": Loop()} if loop else {}
+    yield "Test", *contenders
+    for name in chosen(TESTS, only):
+        for cells in zip(*(TESTS[name](each, loaded) for each in contenders.values()), strict=True):
+            yield cells[0][0], *(result for _, result in cells)
 
 
 if __name__ == "__main__":
-    main()
+    run_part(__doc__, names)

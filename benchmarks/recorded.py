@@ -16,17 +16,17 @@ from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
 from facetrail.core.results import TrackedFace
 from facetrail.evaluation.truth import Truth
-from facetrail.identity.clustering import cluster
 from facetrail.identity.fit import FIT
 from facetrail.identity.linking import Linker
 from facetrail.identity.live import LiveIdentities
 from facetrail.identity.naming import Namer
 from facetrail.identity.tracklets import Appearance, Tracklet
+from facetrail.pipeline.hindsight import Reading
+from facetrail.timelines.analyser import analyse
 from facetrail.timelines.analysis import Analysis, TrackletRecorder
-from facetrail.timelines.timeline import Timeline
 from facetrail_models.cache import cached, source_of
 from facetrail_models.sets import ModelSet
-from scene_scores import Seen, true_box
+from scene_scores import Seen, all_scenes, true_box
 
 Step = tuple[int, float, Sequence[TrackedFace], Sequence[Tracklet]]
 Clips = Iterable[tuple[str, Iterable[Frame], Truth]]
@@ -62,9 +62,6 @@ class Recording:
             labelled = ((face, labels[face.tracklet]) for face in faces)
             yield number, time, [replace(f, id=x.id, name=x.verdict.name) for f, x in labelled]
 
-    def in_hindsight(self, linker: Linker) -> Seen:
-        return Timeline(self.analysis, cluster(self.tracklets, linker)).frames()
-
 
 def recordings(label: str, clips: Callable[[], Clips], models: ModelSet) -> dict[str, Recording]:
     """From the user's cache, unless the code that makes tracklets has changed."""
@@ -82,6 +79,21 @@ def recordings(label: str, clips: Callable[[], Clips], models: ModelSet) -> dict
     return pickle.loads(cached(make, *inputs, folder="tracklets"))
 
 
+def replayed(models: ModelSet) -> dict[str, Analysis]:
+    """What `facetrail replay` finds in each scene. Unlike the live pass, it leaves frames out."""
+
+    def make() -> bytes:
+        made = {}
+        for scene in all_scenes():
+            with facetrail.VideoFile(scene.video) as video:
+                analysis = analyse(video, models, reading=Reading.ACTIVE, threads=1)
+            made[scene.name] = _without_pictures(analysis)
+        return pickle.dumps(made)
+
+    inputs = models.embedder.tag, FIT.resemblance, FIT.jump, source_of(Path(facetrail.__path__[0]))
+    return pickle.loads(cached(make, *inputs, folder="tracklets"))
+
+
 def _record(recogniser: facetrail.Recogniser, frames: Iterable[Frame], truth: Truth) -> Recording:
     recorder, steps = TrackletRecorder(), []
 
@@ -94,6 +106,9 @@ def _record(recogniser: facetrail.Recogniser, frames: Iterable[Frame], truth: Tr
         faces = [replace(face, views=(), points=None) for face in result.faces]
         tracklets = [replace(each, appearance=bare(each.appearance)) for each in result.tracklets]
         steps.append((result.frame.number, result.frame.time, faces, tracklets))
-    analysis = recorder.analysis()
-    without_pictures = tuple(replace(each, portraits=()) for each in analysis.trajectories)
-    return Recording(steps, replace(analysis, trajectories=without_pictures), truth)
+    return Recording(steps, _without_pictures(recorder.analysis()), truth)
+
+
+def _without_pictures(analysis: Analysis) -> Analysis:
+    trajectories = tuple(replace(each, portraits=()) for each in analysis.trajectories)
+    return replace(analysis, trajectories=trajectories)

@@ -12,10 +12,12 @@ from pathlib import Path
 from statistics import mean
 from typing import NamedTuple
 
-from common import data_folder
+from common import People, data_folder, gallery_of
 from facetrail.core.geometry import Box
 from facetrail.core.results import TrackedFace
 from facetrail.evaluation.truth import Truth, TruthBox, read_truth
+from facetrail.recognition.identifier import Identifier
+from facetrail_models.sets import ModelSet
 
 LEAST_IOU = 0.3
 
@@ -52,6 +54,11 @@ class Scene:
 
 def all_scenes() -> list[Scene]:
     return [Scene(path.parent) for path in sorted(data_folder().glob("scenes/*/gt.txt"))]
+
+
+def identifier_of(models: ModelSet, people: People) -> Identifier:
+    with gallery_of(models, people) as gallery:
+        return Identifier(models, gallery)
 
 
 def true_box(truth: Truth, number: int, box: Box) -> TruthBox | None:

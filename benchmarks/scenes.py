@@ -1,27 +1,37 @@
-"""Names and ids on the real scenes, cross-validated, beside the every-frame loop."""
+"""Names and ids in 24 real scenes, cross-validated, beside the loop."""
 
-import argparse
-import functools
-import itertools
-import logging
 import pickle
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from statistics import mean
 
 import cv2
 import numpy as np
+from fit_identity import TrainingSet, scene_recordings
 
-from common import data_folder, frames_in, print_markdown
+from common import Table, frames_in, models_of, run_part
+from facetrail.evaluation.scorer import Scorer
+from facetrail.identity.clustering import cluster
 from facetrail.identity.fit import FIT, Fit
 from facetrail.identity.linking import Linker
 from facetrail.recognition.identifier import Identifier
+from facetrail.timelines.timeline import Timeline
 from facetrail_models.cache import cached
 from facetrail_models.sets import ModelSet
-from fit_identity import THRESHOLDS, TrainingSet, both_sets, scene_recordings
-from fit_naming import identifier_of
 from naming_video import Loop
-from scene_scores import Scene, Score, Seen, all_scenes, matched, score_ids, score_names, summary
+from recorded import replayed
+from scene_scores import (
+    Scene,
+    Score,
+    Seen,
+    all_scenes,
+    identifier_of,
+    matched,
+    score_ids,
+    score_names,
+    summary,
+)
 
 ONE_CAST = {"sofa", "sitcom", "fountain", "titles"}
 FOLDS = 6
@@ -43,31 +53,34 @@ def cross_validated(model_sets: Sequence[ModelSet]) -> dict[str, Fit]:
 class Trial:
     """One model set on all scenes."""
 
-    def __init__(self, models: ModelSet) -> None:
-        self._recordings, self._nobody = scene_recordings(models), Identifier(models)
-        self._halves = {
-            scene: [(half, identifier_of(models, half)) for half in map(scene.half, (0, 1)) if half]
-            for scene in all_scenes()
-        }
+    def __init__(self, models: ModelSet, fits: Mapping[str, Fit], *, every_frame: bool) -> None:
+        self._models, self._fits, self._recordings = models, fits, scene_recordings(models)
+        live = {name: recording.analysis for name, recording in self._recordings.items()}
+        self._analyses = live if every_frame else replayed(models)
 
-    def named(self, fits: Mapping[str, Fit], *, live: bool) -> Iterator[tuple[Scene, dict, Seen]]:
-        for scene, halves in self._halves.items():
-            recording = self._recordings[scene.name]
-            for people, identifier in halves:
-                linker = Linker(identifier, fits[scene.name])
-                yield scene, people, (recording.live if live else recording.in_hindsight)(linker)
+    def named(self, *, live: bool) -> Iterator[tuple[Scene, dict, Seen]]:
+        for scene in all_scenes():
+            for people in filter(None, map(scene.half, (0, 1))):
+                linker = Linker(identifier_of(self._models, people), self._fits[scene.name])
+                recording = self._recordings[scene.name]
+                seen = recording.live(linker) if live else self._timeline(scene, linker).frames()
+                yield scene, people, seen
 
-    def ids(self, fits: Mapping[str, Fit]) -> dict[str, Score]:
-        return {
-            scene.name: score_ids(
-                scene,
-                self._recordings[scene.name].in_hindsight(Linker(self._nobody, fits[scene.name])),
-            )
-            for scene in self._halves
-        }
+    def ids(self) -> tuple[dict[str, Score], dict[str, float]]:
+        """With nobody enrolled, each scene's score and its IDF1."""
+        nobody, scores, idf1 = Identifier(self._models), {}, {}
+        for scene in all_scenes():
+            timeline = self._timeline(scene, Linker(nobody, self._fits[scene.name]))
+            scores[scene.name] = score_ids(scene, timeline.frames())
+            idf1[scene.name] = Scorer(scene.truth).final(timeline).tracking.idf1
+        return scores, idf1
+
+    def _timeline(self, scene: Scene, linker: Linker) -> Timeline:
+        analysis = self._analyses[scene.name]
+        return Timeline(analysis, cluster([t.tracklet for t in analysis.trajectories], linker))
 
 
-def names(runs: Iterator[tuple[Scene, dict, Seen]]) -> dict[str, Score]:
+def name_scores(runs: Iterator[tuple[Scene, dict, Seen]]) -> dict[str, Score]:
     scores = defaultdict(lambda: Score(0, 0, 0))
     for scene, people, seen in runs:
         scores[scene.name] += score_names(scene, people, seen)
@@ -75,7 +88,7 @@ def names(runs: Iterator[tuple[Scene, dict, Seen]]) -> dict[str, Score]:
 
 
 def by_the_loop() -> Iterator[tuple[Scene, dict, Seen]]:
-    loop = Loop(data_folder() / "models")
+    loop = Loop()
 
     def make() -> bytes:
         videos = {scene.name: frames_in(scene.video) for scene in all_scenes()}
@@ -116,44 +129,46 @@ def _tile(scene: Scene, person: object, given: str | None, boxes: list) -> np.nd
     return tile
 
 
-def _cell(*scores: Score) -> str:
-    return "{:.1%}; {:.2%}".format(*summary(scores))
+def names(
+    shipped: bool = False,
+    every_frame: bool = False,
+    sure: float = FIT.sure,
+    named: float = FIT.named,
+    each: bool = False,
+    loop: bool = True,
+    pictures: Path | None = None,
+) -> Table:
+    """Every second person is enrolled, and then the others.
+
+    --shipped takes the fit that has seen all scenes. --every-frame makes the timeline from the
+    live pass, to show what `replay` loses by leaving frames out. --sure and --named try other
+    log-odds than those of `identity/fit.py`. --each adds a row for each scene. --pictures is a
+    folder for sheets of the errors.
+    """
+    yield "Models", "`replay`: named (wrongly)", "Live", "Under one id (mixed)", "IDF1"
+    model_sets, scenes = {"Test": models_of(), "Built-in": models_of("builtin")}, all_scenes()
+    fitted = defaultdict(lambda: FIT) if shipped else cross_validated([*model_sets.values()])
+    fits = {s.name: fitted[s.name]._replace(sure=sure, named=named) for s in scenes}
+    groups = {f", `{s.name}`": [s.name] for s in scenes if each} | {"": [*fits]}
+    for label, models in model_sets.items():
+        trial = Trial(models, fits, every_frame=every_frame)
+        final, live = (name_scores(trial.named(live=live)) for live in (False, True))
+        ids, idf1 = trial.ids()
+        for group, some in groups.items():
+            cells = (_cell(scores, some) for scores in (final, live, ids))
+            yield label + group, *cells, f"{mean(map(idf1.get, some)):.1%}"
+        for way in ("replay", "live") if pictures else ():
+            draw_errors(trial.named(live=way == "live"), pictures, f"{label.lower()}-{way}")
+    if loop:
+        live = name_scores(by_the_loop())
+        yield from (
+            (f"Loop{group}", "", _cell(live, some), "", "") for group, some in groups.items()
+        )
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--shipped", action="store_true", help="the fit that has seen all scenes")
-    for threshold in THRESHOLDS:
-        default, text = [getattr(FIT, threshold)], "log-odds to try; see `identity/fit.py`"
-        parser.add_argument(f"--{threshold}", type=float, nargs="+", default=default, help=text)
-    parser.add_argument("--each", action="store_true", help="also a row for each scene")
-    parser.add_argument("--no-loop", action="store_true", help="its first run takes ten minutes")
-    parser.add_argument("--pictures", type=Path, help="a folder for sheets of the errors")
-    arguments = parser.parse_args()
-    logging.basicConfig(level=logging.ERROR)
-    model_sets, columns = both_sets(), {}
-    fitted = defaultdict(lambda: FIT) if arguments.shipped else cross_validated(model_sets)
-    for label, trial in zip(("test", "built-in"), map(Trial, model_sets), strict=True):
-        for sure, named in itertools.product(arguments.sure, arguments.named):
-            fits = {s.name: fitted[s.name]._replace(sure=sure, named=named) for s in all_scenes()}
-            run = functools.partial(trial.named, fits)
-            row = f"The {label} models, links from {sure} and names from {named}"
-            columns[row] = names(run(live=False)), names(run(live=True)), trial.ids(fits)
-            for live in (False, True) if arguments.pictures else ():
-                sheet = f"{label}-{'live' if live else 'hindsight'}"
-                draw_errors(run(live=live), arguments.pictures, sheet)
-    if not arguments.no_loop:
-        columns["The every-frame loop"] = {}, names(by_the_loop()), {}
-    headings = ["Named in hindsight; wrong", "Named live; wrong", "Under one id; mixed"]
-    for row, results in columns.items() if arguments.each else ():
-        rows = ([s.name, *(_cell(r[s.name]) if r else "" for r in results)] for s in all_scenes())
-        print_markdown([row, *headings], rows)
-    rows = (
-        [row, *(_cell(*r.values()) if r else "" for r in results)]
-        for row, results in columns.items()
-    )
-    print_markdown(["", *headings], rows)
+def _cell(scores: Mapping[str, Score], scenes: Sequence[str]) -> str:
+    return "{:.1%} ({:.2%})".format(*summary([scores[name] for name in scenes]))
 
 
 if __name__ == "__main__":
-    main()
+    run_part(__doc__, names)

@@ -1,5 +1,7 @@
-"""A synthetic store: every picture is the same sample face, and every vector is random."""
+"""Synthetic stores: every picture is the same sample face, and every vector is random."""
 
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -15,25 +17,44 @@ from facetrail.recognition.identifier import Identifier
 from facetrail.storage.views import pack_view
 
 PEOPLE, PHOTOS_EACH, SIGHTINGS = 20, 5, 3000  # a large household, and 100 visits a day for a month
+CHUNK = 1000  # rows
 PHOTO = samples.PEOPLE / "ORL 5" / "1.jpg"
 MODELS = data_folder() / "models"
 
 
-def fill(home: Path, times: int) -> None:
-    models, photo, random = load_models(MODELS), read_photo(PHOTO), np.random.default_rng(0)
-    view, identifier = (
-        FaceView.of(photo, make_detector(models).find_all(photo)[0]),
-        Identifier(models),
-    )
-    face, exact, lossy = identifier.embed(view), pack_view(view), pack_view(view, exact=False)
+def sample_view() -> FaceView:
+    photo = read_photo(PHOTO)
+    return FaceView.of(photo, make_detector(load_models(MODELS)).find_all(photo)[0])
 
-    def vector() -> bytes:
-        values = face.values.copy()
+
+def vectors(identifier: Identifier) -> Iterator[bytes]:
+    """As the store keeps them. They have the sample face's quality and colour."""
+    random = np.random.default_rng(0)
+    values = np.tile(identifier.embed(sample_view()).values, (CHUNK, 1))
+    while True:
         for part in CNN, TEXTURE:
-            noise = random.standard_normal(values[part].shape)
-            values[part] = noise / np.linalg.norm(noise)
-        return values.astype("<f2").tobytes()
+            noise = random.standard_normal(values[:, part].shape, np.float32)
+            values[:, part] = noise / np.linalg.norm(noise, axis=1, keepdims=True)
+        yield from (row.tobytes() for row in values.astype("<f2"))
 
+
+def add_sightings(gallery: Gallery, tag: str, rows: Iterable[bytes]) -> None:
+    """Of unknown faces with these vectors, without pictures."""
+    numbered = enumerate(rows, 1)
+    while some := list(islice(numbered, CHUNK)):
+        with gallery.database.writing() as db:
+            db.executemany(
+                "INSERT INTO sightings (id, visit, source, started, ended) "
+                "VALUES (?1, printf('%032d', ?1), 'door', 1.7e9 + ?1, 1.7e9 + ?1 + 1)",
+                ((key,) for key, _ in some),
+            )
+            query = "INSERT INTO sighting_vectors VALUES (?, ?, ?)"
+            db.executemany(query, ((key, tag, row) for key, row in some))
+
+
+def fill(home: Path, times: int) -> None:
+    view, identifier = sample_view(), Identifier(load_models(MODELS))
+    exact, lossy, random = pack_view(view), pack_view(view, exact=False), vectors(identifier)
     with Gallery(home) as gallery, gallery.database.writing() as db:
         people, tag = PEOPLE * times, identifier.tag
         db.executemany(
@@ -46,7 +67,7 @@ def fill(home: Path, times: int) -> None:
                 (key, key % people + 1),
             )
             db.execute("INSERT INTO photo_views VALUES (?, ?)", (key, exact))
-            db.execute("INSERT INTO photo_vectors VALUES (?, ?, ?)", (key, tag, vector()))
+            db.execute("INSERT INTO photo_vectors VALUES (?, ?, ?)", (key, tag, next(random)))
         for key in range(1, SIGHTINGS * times + 1):
             db.execute(
                 "INSERT INTO sightings (id, visit, source, started, ended, person_id) "
@@ -54,7 +75,7 @@ def fill(home: Path, times: int) -> None:
                 (key, key % people + 1 if key % 3 else None),
             )
             db.execute("INSERT INTO sighting_views VALUES (?, ?)", (key, lossy))
-            db.execute("INSERT INTO sighting_vectors VALUES (?, ?, ?)", (key, tag, vector()))
+            db.execute("INSERT INTO sighting_vectors VALUES (?, ?, ?)", (key, tag, next(random)))
         db.execute(
             "INSERT INTO matches (sighting_id, photo_id, source) SELECT sightings.id, "
             "min(photos.id), 'track' FROM sightings JOIN photos USING (person_id) GROUP BY 1"

@@ -1,36 +1,40 @@
-"""Everything that users wait for, on a small and a large input, each beside a baseline.
+"""Everything that users wait for, on a small and a large input.
 
-With --targets it gives only the ratios that docs/performance.md holds against targets. Elapsed
-times need a quiet machine. It needs ffmpeg on PATH.
+Elapsed times need a quiet machine. It needs ffmpeg on PATH.
 """
 
-import argparse
+import contextlib
 import functools
 import os
 import shutil
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
-import zipfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 import facetrail
-import sface_shape
 import stores
-from common import data_folder, enrol_six, print_markdown, video_of
-from contenders import Job, measure
-from speed import CLIPS
+from common import Table, chosen, models_of, run_part, scratch_folder, unpacked, video_of
+from facetrail.core.threads import limit_threads
+from facetrail.library.grouping import MAX_GROUPED
+from facetrail.library.matching import History
+from facetrail.library.search import Search
+from facetrail.library.visitors import Visitors
+from facetrail.media.photos import read_photo
+from facetrail.storage.sightings import Sightings
+from serving import Served
+from stores import MODELS
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-
-MODELS = data_folder() / "models"
-SCENES_OF_720P = "costume", "couch", "dancefilm", "debatewide", "newspanel", "sofa"
-SAMPLE = 11  # the loop is timed on one frame in so many
+SCENES_OF_720P = "costume", "couch", "dancefilm", "debatewide", "newspanel"
+PLANTED = 10  # sightings of the face that is searched for
+WATCHED = 30  # s of the grouping, which takes some minutes in all
+STORED, VIEW_SIZE = 25_000, 40_000  # sightings, and bytes of pictures each: a store of 1 GB
 PHOTO_LOOP = """
 import cv2, pathlib, sys
 detector = cv2.FaceDetectorYN.create(sys.argv[1] + "/detector.onnx", "", (320, 320))
@@ -93,7 +97,7 @@ class Inputs:
     def video(self) -> Path:
         if not self.large:
             return video_of("webcam")
-        scenes = [scene for scene in SCENES_OF_720P if scene not in CLIPS] * 2
+        scenes = SCENES_OF_720P * 2
         reading = [word for scene in scenes for word in ("-i", video_of(scene))]
         same = "".join(f"[{n}:v]fps=25,setsar=1[v{n}];" for n in range(len(scenes)))
         joined = "".join(f"[v{n}]" for n in range(len(scenes))) + f"concat={len(scenes)}"
@@ -104,12 +108,9 @@ class Inputs:
     @functools.cached_property
     def photos(self) -> Path:
         """Of one person or of 200, each in a folder."""
-        with zipfile.ZipFile(data_folder() / "faces/lfw.zip") as archive:
-            names = sorted(name for name in archive.namelist() if "_0001." in name)
-            for name in names[: 200 if self.large else 1]:
-                path = self.folder.joinpath("photos", *Path(name).parts[-2:])
-                path.parent.mkdir(parents=True)
-                path.write_bytes(archive.read(name))
+        for person in unpacked("lfw")[: 200 if self.large else 1]:
+            (folder := self.folder / "photos" / person.name).mkdir(parents=True)
+            shutil.copy(min(person.iterdir()), folder)
         return self.folder / "photos"
 
     @functools.cached_property
@@ -159,7 +160,7 @@ def videos(on: Inputs) -> Iterator[Row]:
     yield "`replay --as-live`", on.run("replay", on.video, "--as-live"), "Decoding", on.decoding
     yield "`index`", on.run("index", on.video), "Decoding", on.decoding
     again = process(sys.executable, "-m", "facetrail", "replay", on.video)
-    yield "`replay`, of an indexed file", again, "Python", on.python
+    yield "`replay`, once indexed", again, "Python", on.python
     yield "`replay --out`", on.run("replay", on.video, *out), "Transcoding", on.transcoding
     yield "`blur`", on.run("blur", on.video, *out), "Transcoding", on.transcoding
     clip = video_of("village" if on.large else "golf")
@@ -241,15 +242,13 @@ def window(on: Inputs) -> Iterator[Row]:
     session.jobs.start("Exporting", work)
     export = until(lambda: not session.jobs.running)
     shown.close()
-    yield "The window's first picture", picture, "One frame", on.one_frame
-    yield "Its timeline, while it plays", cast, "Decoding", on.decoding
-    yield "A seek in it", statistics.median_low(seeks), "One frame", on.one_frame
-    yield "Its export of the video", export, "Transcoding", on.transcoding
+    yield "Window: first picture", picture, "One frame", on.one_frame
+    yield "… timeline, while playing", cast, "Decoding", on.decoding
+    yield "… seek", statistics.median_low(seeks), "One frame", on.one_frame
+    yield "… video export", export, "Transcoding", on.transcoding
 
 
 def page(on: Inputs) -> Iterator[Row]:
-    from serving import Served
-
     on.fresh_home()
     started, served = time.perf_counter(), Served("--keep-days", "inf")
     try:
@@ -270,68 +269,118 @@ def page(on: Inputs) -> Iterator[Row]:
 
 
 GROUPS = {group.__name__: group for group in (videos, photos, store, python, window, page)}
+BRIEF = {"store": "Slowest other command", "python": "Slowest Python call", "page": "Slowest route"}
 
 
-def table(groups: list[str], scratch: Path) -> Iterator[list[str]]:
-    def cell(wait: Wait, baseline: Wait) -> str:
-        shown = f"{wait.seconds:.2f} s" if wait.seconds >= 0.1 else f"{wait.seconds * 1000:.0f} ms"
-        return f"{shown}, {wait.seconds / baseline.seconds:.1f}×"
+def everything(only: str = "", each: bool = False) -> Table:
+    """Seconds for commands, Python calls, the window and the service's routes.
 
-    sizes = [Inputs(Path(tempfile.mkdtemp(dir=scratch)), large) for large in (False, True)]
-    sizes[0].run("replay", sizes[0].video)  # networks are compiled and calibrated once
-    for group in groups:
-        rows = ([*GROUPS[group](inputs)] for inputs in sizes)
-        for (what, small, baseline, base), (_, large, _, large_base) in zip(*rows, strict=True):
-            cpu = f"{large.cpu:.1f} s, {large.cpu / large_base.cpu:.1f}×" if large.cpu else ""
-            memory = f"{large.megabytes:.0f}" if large.megabytes else ""
-            yield [what, baseline, cell(small, base), cell(large, large_base), cpu, memory]
-
-
-def targets(scratch: Path) -> Iterator[list[str]]:
-    def gains(models: Path, clips: tuple[str, ...]) -> str:
-        job = Job("hindsight", "", str(models), enrol_six(scratch / models.name, str(models)))
-        found = []
-        for clip in clips:
-            job = replace(job, video=str(video_of(clip)), sample=SAMPLE)
-            ours, loop = measure([job, replace(job, contender="loop")])
-            found.append(loop.cpu / ours.cpu)
-        return f"{statistics.geometric_mean(found):.1f}; {min(found):.1f}"
-
-    def over(baseline: Wait, runs: tuple[Wait, ...]) -> str:
-        elapsed = "; ".join(f"{run.seconds / baseline.seconds:.1f}" for run in runs)
-        return f"{elapsed} (CPU time: {'; '.join(f'{run.cpu / baseline.cpu:.1f}' for run in runs)})"
-
-    (shaped := scratch / "shaped-models").mkdir()
-    shutil.copy(MODELS / "detector.onnx", shaped)
-    sface_shape.write(shaped / "embedder.onnx")
-    yield ["The loop's CPU time over `replay`'s, six clips: mean; least", gains(MODELS, CLIPS)]
-    yield ["The same, with a network of SFace's shape", gains(shaped, CLIPS)]
-    yield ["The same, on the scenes of 720p", gains(MODELS, SCENES_OF_720P)]
-    on, out = Inputs(scratch, large=False), ("--out", scratch / "out.mp4")
-    on.video, on.home = scratch / "sofas.mp4", scratch / MODELS.name
-    ffmpeg("-stream_loop", -1, "-i", video_of("sofa"), "-t", 120, "-c", "copy", on.video)
-    runs = on.run("replay", on.video), on.run("index", on.video)
-    ratios = over(on.decoding, runs)
-    yield ["Two minutes of 720p, elapsed, over decoding: `replay`; `index`", ratios]
-    runs = on.run("replay", on.video, *out), on.run("blur", on.video, *out)
-    ratios = over(on.transcoding, runs)
-    yield ["The same, over transcoding: `replay --out`; `blur`", ratios]
+    --only chooses among videos, photos, store, python, window and page. --each gives every
+    command, call and route, with the large input's CPU time and memory.
+    """
+    yield "Waiting for", "Small", "Large", "Of baseline", *("Small, of it", "CPU", "MB") * each
+    with scratch_folder() as one, scratch_folder() as other:
+        sizes = Inputs(one, large=False), Inputs(other, large=True)
+        sizes[0].run("replay", sizes[0].video)  # networks are compiled and calibrated once
+        for group in chosen(GROUPS, only):
+            rows = [*zip(*([*GROUPS[group](inputs)] for inputs in sizes), strict=True)]
+            brief = None if each else BRIEF.get(group)
+            if brief:
+                rows = [max(rows, key=lambda pair: pair[1][1].seconds)]
+            for (what, small, baseline, base), (_, large, _, large_base) in rows:
+                more = (
+                    f"{small.seconds / base.seconds:.1f}×",
+                    f"{large.cpu:.1f} s, {large.cpu / large_base.cpu:.1f}×" if large.cpu else "",
+                    f"{large.megabytes:.0f}" if large.megabytes else "",
+                )
+                yield (
+                    f"{brief}: {what}" if brief else what,
+                    *(f"{w.seconds:.{2 if w.seconds > 0.02 else 3}f}" for w in (small, large)),
+                    f"{large.seconds / large_base.seconds:.1f}× {baseline.lower()}",
+                    *more * each,
+                )
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("groups", nargs="*", default=[*GROUPS], help=", ".join(GROUPS))
-    parser.add_argument("--targets", action="store_true")
-    arguments = parser.parse_args()
-    # Python keeps its bytecode, as in an installed copy.
-    os.environ |= {"FACETRAIL_MODELS": str(MODELS), "PYTHONDONTWRITEBYTECODE": ""}
-    with tempfile.TemporaryDirectory() as scratch:
-        if arguments.targets:
-            print_markdown(["Ratio", "Measured"], targets(Path(scratch)))
-        else:
-            headings = ["Waiting for", "Baseline", "Small", "Large", "Large, CPU", "MB"]
-            print_markdown(headings, table(arguments.groups, Path(scratch)))
+def search(sightings: int = 1_000_000) -> Table:
+    """A search of a long history. Synthetic: random vectors, and among them one real face."""
+
+    def row(what: str, wait: Wait) -> tuple[str, ...]:
+        return (
+            what,
+            f"{wait.seconds:.2f}",
+            f"{wait.cpu:.2f}",
+            f"{wait.megabytes or 0:.0f}".lstrip("0"),
+        )
+
+    yield "Waiting for", "Seconds", "Of CPU", "MB"
+    with _empty_store() as enroller:
+        gallery, identifier = enroller.gallery, enroller.identifier
+        command = sys.executable, "-m", "facetrail", "search", stores.PHOTO, "--json"
+        yield row("`search`, without sightings", process(*command))
+        face, others = identifier.embed(stores.sample_view()).to_bytes(), stores.vectors(identifier)
+        rows = (next(others) if n % (sightings // PLANTED) else face for n in range(sightings))
+        stores.add_sightings(gallery, identifier.tag, rows)
+        blocks = History(gallery.database, identifier).blocks
+        yield row(f"Packing {sightings:,}, once", call(lambda: sum(1 for _ in blocks())))
+        find = functools.partial(Search(models_of(), gallery).by_photo, read_photo(stores.PHOTO))
+        assert len(find()) == PLANTED
+        yield row("From photo to hits", call(find, 5))
+        yield row("`search`", process(*command))
+
+
+def meanwhile() -> Table:
+    """How long grouping visitors holds up a reader of a synthetic store, and `forget` a writer."""
+    yield "Work", "Seconds", "Another's median wait, ms", "Longest"
+    with _empty_store() as enroller, contextlib.closing(Visitors(enroller)) as groups:
+        vectors = islice(stores.vectors(enroller.identifier), MAX_GROUPED)
+        stores.add_sightings(enroller.gallery, enroller.identifier.tag, vectors)
+        history = Sightings(enroller.gallery.database)
+        waits = _held_up(lambda: groups.find(patience=WATCHED), lambda: next(history.find()))
+        yield f"Beginning to group {MAX_GROUPED:,} sightings", *waits
+    with _empty_store() as enroller:
+        enroller.enrol_files("Ann", [stores.PHOTO])
+        database = enroller.gallery.database
+        for first in range(0, STORED, 1000):
+            with database.writing() as db:
+                for key in range(first, first + 1000):
+                    db.execute(
+                        "INSERT INTO sightings (id, visit, source, started, ended, person_id) "
+                        "VALUES (?1, ?1, 'door', ?1, ?1, iif(?1 % 10, NULL, 1))",
+                        (key,),
+                    )
+                    query = "INSERT INTO sighting_views VALUES (?, randomblob(?))"
+                    db.execute(query, (key, VIEW_SIZE))
+        waits = _held_up(
+            lambda: process(sys.executable, "-m", "facetrail", "forget", "Ann"),
+            lambda: database.set_setting("t", time.time()),
+        )
+        yield f"`forget`, of a tenth of {STORED:,} sightings", *waits
+
+
+@contextlib.contextmanager
+def _empty_store() -> Iterator[facetrail.Enroller]:
+    limit_threads(1)
+    with scratch_folder() as home, facetrail.Gallery(home) as gallery:
+        os.environ["FACETRAIL_HOME"] = str(home)
+        yield facetrail.Enroller(models_of(), gallery)
+
+
+def _held_up(work: Callable[[], object], probe: Callable[[], object]) -> list[str]:
+    """How long `probe` takes, twenty times a second, while another thread works."""
+    times, started = [], time.perf_counter()
+    with ThreadPoolExecutor(1) as pool:
+        job = pool.submit(work)
+        while not job.done():
+            asked = time.perf_counter()
+            probe()
+            times.append(time.perf_counter() - asked)
+            time.sleep(0.05)
+        job.result()
+    spent = time.perf_counter() - started, statistics.median(times) * 1000, max(times) * 1000
+    return [f"{each:.0f}" for each in spent]
 
 
 if __name__ == "__main__":
-    main()
+    # Python keeps its bytecode, as in an installed copy.
+    os.environ |= {"FACETRAIL_MODELS": str(MODELS), "PYTHONDONTWRITEBYTECODE": ""}
+    run_part(__doc__, everything, search, meanwhile, one_thread=False)

@@ -1,6 +1,6 @@
 """Fit the model that turns similarity, quality and cohort scores into rates and ratios.
 
-    PYTHONPATH=benchmarks python scripts/fit_scores.py CACHE_FOLDER [STRONG_MODELS]
+    PYTHONPATH=benchmarks python scripts/fit_scores.py [STRONG_MODELS]
 
 It reads the research data that FACETRAIL_TEST_DATA names, and of each set every second person;
 of FG-NET and of the profiles, everyone. One model is fitted for the built-in set and one
@@ -10,13 +10,13 @@ for a strong embedder, which is kept if none is given. The recogniser takes what
 import json
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
+from common import unpacked
 from facetrail.cli.options import open_models
 from facetrail.recognition.calibration import Calibration, calibration_for
 from facetrail.recognition.cohort import shadowed
@@ -72,7 +72,7 @@ def sets(bench: Bench) -> Iterator[tuple[str, bool, People, People]]:
     """A label, whether one camera took all, and the same people as references and as probes."""
     for label, people in bench.groups(FITTED):
         yield label, label.startswith(("Yale", "PIE", "Pointing")), people, people
-    studio = bench.people(bench.folders("orl")[FITTED])
+    studio = bench.people(unpacked("orl")[FITTED])
     yield "ORL", True, studio, studio
     press = bench.press(FITTED, count=200)
     yield "LFW", False, press, press
@@ -82,7 +82,7 @@ def sets(bench: Bench) -> Iterator[tuple[str, bool, People, People]]:
         yield f"LFW, {change.__name__}", change is far_away, changed, changed
     walkers = dict(list(bench.tracks(0).items())[FITTED])
     yield from [("chokepoint", True, walkers, walkers)] * 2  # the only real surveillance video
-    folders = bench.folders("pointing04")[FITTED]
+    folders = unpacked("pointing04")[FITTED]
     chair = bench.people(folders), bench.people(folders, change=far_away)
     near, far = (
         dict(list(takes.items())[FITTED]) for takes in (bench.takes(), bench.takes(far_away))
@@ -101,7 +101,7 @@ def sets(bench: Bench) -> Iterator[tuple[str, bool, People, People]]:
 
 def passers_by(bench: Bench) -> Iterator[tuple[str, bool, People, People]]:
     """People of LFW with one photo, whom the built-in embedder has hardly learnt to tell apart."""
-    lone = [f for f in bench.folders("lfw")[FITTED] if len(list(f.iterdir())) == 1]
+    lone = [f for f in unpacked("lfw")[FITTED] if len(list(f.iterdir())) == 1]
     strangers, press = bench.people(lone[::2]), bench.press(FITTED, count=200)
     for label, people in ("strangers", strangers), ("strangers and others", press):
         names = dict.fromkeys([*press, *strangers], ())
@@ -207,8 +207,8 @@ def fit_ratio(everything: list[Pairs], threshold: Floats) -> Floats:
     return minimize(loss, np.zeros(x.shape[1]), jac=True, tol=1e-6).x
 
 
-def fit(models: str, cache: Path) -> dict[str, object]:
-    bench = Bench(open_models(models, threads=1), cache)
+def fit(models: str) -> dict[str, object]:
+    bench = Bench(open_models(models, threads=1))
     calibration = calibration_for(FusedEmbedder(bench.models))
     everything = [paired(*each, calibration) for each in sets(bench)]
     if weak := models == "builtin":
@@ -228,8 +228,6 @@ def _rows(terms: Floats, pairs: Floats) -> Floats:
 
 
 if __name__ == "__main__":
-    cache = Path(sys.argv[1])
-    cache.mkdir(parents=True, exist_ok=True)
-    strong = fit(sys.argv[2], cache) if sys.argv[2:] else json.loads(MODEL_FILE.read_bytes())[1]
-    fitted = fit("builtin", cache), strong
+    strong = fit(sys.argv[1]) if sys.argv[1:] else json.loads(MODEL_FILE.read_bytes())[1]
+    fitted = fit("builtin"), strong
     MODEL_FILE.write_text("[\n" + ",\n".join(map(json.dumps, fitted)) + "\n]\n")

@@ -19,11 +19,11 @@ def benchmark(monkeypatch):
 
 
 @pytest.fixture
-def figures(benchmark, shared, cnn_models, tmp_path):
+def figures(benchmark, shared, cnn_models):
     """Run one test of `benchmarks/naming_video.py`, and give each row's numbers."""
 
     def run(test, *, hindsight):
-        rows = benchmark.TESTS[test](benchmark.Ours(cnn_models, hindsight), cnn_models, tmp_path)
+        rows = benchmark.TESTS[test](benchmark.Ours(cnn_models, hindsight), cnn_models)
         return [[float(cell.rstrip("%")) for cell in row.split("; ")] for _, row in rows]
 
     return run

@@ -1,4 +1,4 @@
-"""Quick forms of `benchmarks/naming.py`, on people who are not in the cohort."""
+"""Quick forms of `benchmarks/naming_photos.py`, on people who are not in the cohort."""
 
 import random
 

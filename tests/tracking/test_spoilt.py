@@ -6,8 +6,8 @@ from collections import defaultdict
 import cv2
 import numpy as np
 import pytest
-from benchmarks.spoilt import FAULTS, Fault, count, spoil
 from benchmarks.synthetic import frames_of, wall
+from benchmarks.variations import FAULTS, Fault, count, spoil
 
 from facetrail import Enroller, Gallery, PhotoIdentifier, Settings, VideoFile, replay
 from facetrail.core.picture import Photo

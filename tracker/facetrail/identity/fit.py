@@ -1,4 +1,4 @@
-"""All that `benchmarks/fit_identity.py` has fitted. It holds for any embedder."""
+"""All that `scripts/fit_identity.py` has fitted. It holds for any embedder."""
 
 import json
 from pathlib import Path

@@ -33,8 +33,8 @@ MAX_FILES = 1000  # for one person at once; their faces are held in memory until
 MAX_NEW_VIEWS = 50  # kept from one enrolment; more add nothing to recognition
 COMPARED = 20  # of a person's latest photos say what they look like
 # The false-match rates, against a person's other photos, above which a photo is doubted and may be
-# refused; chosen by `benchmarks/enrolling.py`. Sets without a CNN detector, the built-in and
-# self-trained ones, have a small and weak embedder.
+# refused; chosen by the benchmark `naming_photos enrolling`. Sets without a CNN detector, the
+# built-in and self-trained ones, have a small and weak embedder.
 DOUBT_RATES, WEAK_DOUBT_RATES = (0.02, 0.05), (0.1, 0.2)
 
 

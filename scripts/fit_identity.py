@@ -1,20 +1,20 @@
 """Fits the linker on the real scenes, and writes `identity/fit.json`.
 
+    PYTHONPATH=benchmarks python scripts/fit_identity.py
+
 One fit serves the test models and the built-in set. `chokepoint`, and synthetic footage of half of
-the people in `footage.py`, add what the scenes hardly have: crowds at one camera, and faces that
-change places.
+the people in `benchmarks/footage.py`, add what the scenes hardly have: crowds at one camera, and
+faces that change places.
 """
 
 import argparse
-import contextlib
 import itertools
 import json
 import logging
-import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
@@ -23,19 +23,19 @@ from sklearn.linear_model import LogisticRegression
 
 import footage
 import variations
-from common import data_folder, frames_in
-from facetrail.cli.options import open_models
+from common import data_folder, frames_in, models_of
+from facetrail.core.threads import limit_threads
 from facetrail.identity.cues import motion_terms
 from facetrail.identity.fit import FIT, FIT_FILE, Fit, LinkModel
 from facetrail.identity.linking import Linker, link
+from facetrail.identity.naming import Namer
 from facetrail.identity.sampling import resemblance
-from facetrail.identity.tracklets import Appearance, Identity
+from facetrail.identity.tracklets import Appearance, Identity, seen_together
 from facetrail.recognition.identifier import Identifier
 from facetrail.tracking import flow
 from facetrail_models.sets import ModelSet
-from fit_naming import Examples, claims_of, fit_naming
 from recorded import Clips, Recording, recordings
-from scene_scores import all_scenes
+from scene_scores import Scene, all_scenes, identifier_of
 from synthetic import frame_of, wall
 
 THRESHOLDS = "sure", "named"
@@ -50,6 +50,18 @@ EASY_PAIRS = 700  # of a clip's pairs that are plainly two people; the rest add 
 # The share of pairs of different people whose pixels may pass for one face's: without a check by
 # the embedder, and without the end of a tracklet.
 MISSED = 0.003, 0.1
+FAINTEST = 0.3  # the false-match rate of a claim that is worth learning from
+OVERWHELMING = 15.0  # of the two logarithms; a face against its own frame teaches nothing more
+
+
+class Examples(NamedTuple):
+    cues: np.ndarray
+    same: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def joined(cls, parts: Sequence["Examples"]) -> "Examples":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 class Teacher(Linker):
@@ -146,6 +158,65 @@ def fit_network(pairs: Examples) -> LinkModel:
     )
 
 
+def claims_of(scene: Scene, recording: Recording, models: ModelSet) -> Examples:
+    """Against each half of the scene's people, and against each of them alone."""
+    halves = [half for half in map(scene.half, (0, 1)) if half]
+    alone = [{name: half[name]} for half in halves if len(half) > 1 for name in half]
+    stages, rows = list(_stages(recording)), []
+    for people in halves + alone:
+        namer = Namer(identifier_of(models, people))
+        for identity, rivals, person, boxes in stages:
+            claim = namer.claim(identity)
+            if claim.false_match_rate < FAINTEST:
+                right = claim.closest == scene.truth.names.get(person)
+                weight = (boxes / scene.boxes.total() * 1000) ** 0.5 / (
+                    3 if people in halves else 6
+                )
+                rows.append((*namer.terms(claim, rivals), right, weight))
+    table = np.array(rows).reshape(-1, 7)
+    table[:, :2] = table[:, :2].clip(max=OVERWHELMING)
+    return Examples(table[:, :-2], table[:, -2] > 0, table[:, -1])
+
+
+def fit_naming(claims: Examples) -> tuple[np.ndarray, np.ndarray]:
+    """The weights, and the means that they are applied around."""
+    means, spreads = np.nanmean(claims.cues, axis=0), np.nanstd(claims.cues, axis=0)
+    cues = np.nan_to_num((claims.cues - means) / spreads)
+    regression = LogisticRegression(C=0.2).fit(cues, claims.same, claims.weights)
+    weights = regression.coef_[0] / spreads
+    means[0] -= regression.intercept_[0] / weights[0]  # a term that is never missing
+    return weights, means
+
+
+def _stages(recording: Recording) -> Iterator[tuple[Identity, list[Identity], int, float]]:
+    """Each tracklet as it grew and each whole person, with their rivals and their true boxes."""
+    final = {each.number: Identity.of(each) for each in recording.tracklets}
+    who = {n: votes.most_common(1)[0][0] for n, votes in recording.people.items()}
+    lasted, first, of_person = Counter(), {}, defaultdict(list)
+    for *_, tracklets in recording.steps:
+        for each in tracklets:
+            first.setdefault(each.appearance, each)
+            lasted[each.appearance] += 1
+    for number, identity in final.items():
+        of_person[who.get(number, -number)].append(identity)
+    grown = [
+        (Identity.of(t), who[t.number], lasted[a]) for a, t in first.items() if t.number in who
+    ]
+    people = {person: Identity.joined(parts) for person, parts in of_person.items()}
+    whole = [
+        (people[person], person, sum(recording.people[n][person] for n in who if who[n] == person))
+        for person in set(who.values())
+    ]
+    for some, others in (
+        (grown, {n: (who.get(n, -n), i) for n, i in final.items()}.values()),
+        (whole, people.items()),
+    ):
+        for identity, person, boxes in some:
+            theirs = [other for whose, other in others if whose != person]
+            beside = seen_together([identity, *theirs])[0, 1:]
+            yield identity, list(itertools.compress(theirs, beside)), person, boxes
+
+
 def fit_motion(clips: Sequence[Recording]) -> np.ndarray:
     """The odds, by place alone, that a tracklet is the next one of an earlier tracklet's face."""
     terms, follows = [], []
@@ -185,24 +256,17 @@ def _crowd() -> Clips:
             yield name, *clip
 
 
-@contextlib.contextmanager
-def _actors() -> Iterator[list[footage.Actor]]:
-    with tempfile.TemporaryDirectory() as scratch:
-        models = open_models(str(data_folder() / "models"), threads=1)
-        yield footage.cast(models, Path(scratch), fitting=True)
-
-
 def _synthetic() -> Clips:
-    with _actors() as actors:
-        ids, random = {a.name: id for id, a in enumerate(actors, 1)}, np.random.default_rng(1)
-        shots = {f"crowd {n}": shot for n, shot in enumerate(footage.scenes(actors, CROWDS))}
-        for number in range(SWAPS):
-            one, other = random.choice(actors, 2, replace=False)
-            length = number % 2 * random.integers(5, 2 * footage.RATE)
-            shots[f"swap {number}"] = footage.swap(one, other, length, random)
-        for name, shot in shots.items():
-            shot = list(shot)
-            yield name, (frame for frame, _ in shot), footage.truth_of(shot, ids)
+    actors = footage.cast(models_of(), fitting=True)
+    ids, random = {a.name: id for id, a in enumerate(actors, 1)}, np.random.default_rng(1)
+    shots = {f"crowd {n}": shot for n, shot in enumerate(footage.scenes(actors, CROWDS))}
+    for number in range(SWAPS):
+        one, other = random.choice(actors, 2, replace=False)
+        length = number % 2 * random.integers(5, 2 * footage.RATE)
+        shots[f"swap {number}"] = footage.swap(one, other, length, random)
+    for name, shot in shots.items():
+        shot = list(shot)
+        yield name, (frame for frame, _ in shot), footage.truth_of(shot, ids)
 
 
 class TrainingSet:
@@ -232,10 +296,6 @@ class TrainingSet:
         return self._fit._replace(network=fit_network(pairs), naming=weights, naming_means=means)
 
 
-def both_sets() -> list[ModelSet]:
-    return [open_models(name, threads=1) for name in (str(data_folder() / "models"), "builtin")]
-
-
 def write(fit: Fit) -> None:
     def plain(values: object) -> object:
         return np.asarray(values, float).round(5).tolist()
@@ -248,15 +308,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for threshold in THRESHOLDS:
         default = getattr(FIT, threshold)
-        parser.add_argument(f"--{threshold}", type=float, default=default, help="see `scenes.py`")
+        parser.add_argument(
+            f"--{threshold}", type=float, default=default, help="see the benchmark `scenes`"
+        )
     thresholds = vars(parser.parse_args())
     logging.basicConfig(level=logging.ERROR)
-    with _actors() as actors:
-        bars = fit_resemblance(actors)
+    limit_threads(1)
+    bars = fit_resemblance(footage.cast(models_of(), fitting=True))
     if bars != [FIT.resemblance, FIT.jump]:
         write(FIT._replace(resemblance=bars[0], jump=bars[1]))
         parser.exit(1, "Tracklets are now cut at other places. Run this once more.\n")
-    write(TrainingSet(both_sets()).fit()._replace(**thresholds))
+    write(TrainingSet([models_of(), models_of("builtin")]).fit()._replace(**thresholds))
 
 
 if __name__ == "__main__":
