@@ -42,7 +42,7 @@ class _Seek:
 
 
 @dataclass(frozen=True)
-class Pace:
+class PlaybackClock:
     """A time in the file, when it was due on the monotonic clock, and the speed since."""
 
     time: float
@@ -81,7 +81,7 @@ class FileFeed(Feed):
             changed.connect(self.changed.emit)
         self.opened_as: tuple[int, ...] = ()
         """The version of the file that is playing."""
-        self.pace: Pace | None = None
+        self.clock: PlaybackClock | None = None
         """None while the picture stands. The feed's thread sets it."""
         self.sound_delay: float | None = None
         """Seconds of sound before the first frame. None if the file has no sound."""
@@ -192,7 +192,7 @@ class FileFeed(Feed):
             elif self.playing and self._host.recogniser and not self._at_end:
                 self._advance(video, paced=True)
             else:
-                self.pace = None
+                self.clock = None
                 self._reconsider()
                 self._refit()
                 self._sleep(IDLE_WAIT)
@@ -245,11 +245,13 @@ class FileFeed(Feed):
     def _await(self, moment: float) -> bool:
         """Wait until a time in the file is due. False if something else came up meanwhile."""
         now, speed = time.monotonic(), self.speed
-        if self.pace is None or self.pace.speed != speed:
-            self.pace = Pace(self._result.frame.time if self._result else moment, now, speed)
-        early = (moment - self.pace.time_at(now)) / speed
+        if self.clock is None or self.clock.speed != speed:
+            self.clock = PlaybackClock(
+                self._result.frame.time if self._result else moment, now, speed
+            )
+        early = (moment - self.clock.time_at(now)) / speed
         if early < -MAX_LAG:
-            self.pace = Pace(moment, now, speed, late=True)
+            self.clock = PlaybackClock(moment, now, speed, late=True)
         if early > ROUNDING and self._wake.wait(early):
             self._wake.clear()
             return False
@@ -257,7 +259,7 @@ class FileFeed(Feed):
 
     def _jump(self, video: VideoFile, seek: _Seek) -> None:
         self._start_afresh()
-        self.pace, self._ahead, self._at_end = None, None, False
+        self.clock, self._ahead, self._at_end = None, None, False
         if recording := self.recording:
             recording.cut()
         target = min(seek.time, video.duration or seek.time)

@@ -93,17 +93,17 @@ class Speaker(QObject):
     def _keep_step(self) -> None:
         file, player, now = self._session.file, self._player, time.monotonic()
         assert file and player
-        pace = file.pace
-        if pace is None or not pace.is_steady(now):
+        clock = file.clock
+        if clock is None or not clock.is_steady(now):
             self._pause()
             return
-        due = pace.time_at(now) + (file.sound_delay or 0.0)
+        due = clock.time_at(now) + (file.sound_delay or 0.0)
         if not player.isSeekable() or due >= player.duration() / 1000 > 0:
             return  # it is still being opened, or the sound has ended before the picture
-        drift = abs(player.position() / 1000 - due) / pace.speed
-        if pace != self._following or (drift > DRIFT and now - self._jumped > SETTLING):
-            self._following, self._jumped = pace, now
-            player.setPlaybackRate(pace.speed)
+        drift = abs(player.position() / 1000 - due) / clock.speed
+        if clock != self._following or (drift > DRIFT and now - self._jumped > SETTLING):
+            self._following, self._jumped = clock, now
+            player.setPlaybackRate(clock.speed)
             player.setPosition(round(due * 1000))
             player.play()
 

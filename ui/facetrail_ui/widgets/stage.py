@@ -45,7 +45,7 @@ class Banner(QFrame):
             self._action = session.start_engine
         elif session.feeds and not session.recogniser:
             text = "Getting the models ready. The first time, that may include a download."
-        elif session.file and session.file.review.active:
+        elif (session.file and session.file.review.active) or any(f.hiding for f in session.feeds):
             pass  # its own bar says what to do
         elif session.sample_people_missing:
             text = "Click a face to name it, or add this clip’s four people to your own."

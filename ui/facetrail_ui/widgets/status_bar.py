@@ -56,7 +56,8 @@ class StatusBar(QStatusBar):
         if feed is None or feed.shot is None or feed.trouble:
             return ""
         frame, reading = feed.shot.result.frame, feed.meter.reading()
-        facts = [f"{frame.width}×{frame.height}", counted(len(feed.shot.marks), "face")]
+        faces = "faces hidden" if feed.hiding else counted(len(feed.shot.marks), "face")
+        facts = [f"{frame.width}×{frame.height}", faces]
         if isinstance(feed, FileFeed) and not feed.playing:
             facts.append(f"paused at frame {frame.number}")
         elif reading:
