@@ -240,7 +240,7 @@ class Enroller:
         )
         self._log.append(kind_of(said.verb), said.name, [target], said.key)
         writer.withdraw_contradicted(said.key, target, against=enrol)
-        wrong = said.name if said.verb is Verb.NOT_THIS_PERSON else enrol and said.replaces
+        wrong = (enrol or said.verb is Verb.NOT_THIS_PERSON) and said.replaces
         views = _portraits(timeline, said.anchors, recording) if wrong else {}
         notes = writer.rule_out(said.key, wrong, views, target).notes if wrong else ()
         self._log.set_undone(said.key, said.undone)
