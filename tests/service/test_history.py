@@ -198,13 +198,13 @@ def test_the_command_filters_and_keeps_names_as_text(gallery, facetrail):
     "typed", ["2026-03-02 18:30", "2026-03-02t18:30:00", " 2026/3/2 18:30 ", "2026.03.02 18:30"]
 )
 def test_times_are_local_however_they_are_spelled(typed):
-    assert parse_time(typed, end_of_day=True) == datetime(2026, 3, 2, 18, 30).timestamp()
+    assert parse_time(typed) == datetime(2026, 3, 2, 18, 30).timestamp()
 
 
 def test_other_times():
     assert parse_time("2026-03-02T18:30:00.500Z") == 1772476200.5
     assert parse_time("2h") == pytest.approx(time.time() - 7200, abs=60)
-    assert parse_time("yesterday", end_of_day=True) == parse_time("0:00")
+    assert parse_time("yesterday", end=True) == parse_time("0:00")
     for ambiguous in ("01/02/2026", "7", "2026-02-30", "25:00", ""):
         with pytest.raises(InputError, match="write 2026-01-31"):
             parse_time(ambiguous)

@@ -53,7 +53,7 @@ def sightings(
     if unknown and person is not None:
         raise InputError("choose one of --person and --unknown")
     start = None if since is None else parse_time(since)
-    end = None if until is None else parse_time(until, end_of_day=True)
+    end = None if until is None else parse_time(until, end=True)
     if start is not None and end is not None and start > end:
         raise InputError("--since is later than --until")
     with Gallery() as gallery:

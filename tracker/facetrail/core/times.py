@@ -17,8 +17,11 @@ def iso_time(seconds: float) -> str:
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def parse_time(typed: str, *, end_of_day: bool = False) -> float:
-    """Seconds since 1970. A time without a zone is local, and a bare day is its start or end."""
+def parse_time(typed: str, *, end: bool = False) -> float:
+    """Seconds since 1970. A time without a zone is local.
+
+    A bare day, or a minute without seconds, stands for its start, or else for its `end`.
+    """
     text = typed.strip().lower()
     if ago := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?(s|m|min|h|d|w)(?: ago)?", text):
         return datetime.now(UTC).timestamp() - float(ago[1]) * _UNITS[ago[2]]
@@ -33,7 +36,9 @@ def parse_time(typed: str, *, end_of_day: bool = False) -> float:
     text = re.sub(r"(?<=\d)(?:t|,? +)(\d\d?):", lambda m: f" {m[1]:0>2}:", text, count=1)
     try:
         moment = datetime.fromisoformat(text.upper())
-        return (moment + timedelta(end_of_day and len(text) <= len("2026-01-31"))).timestamp()
+        if end and len(text) <= len("2026-01-31"):
+            return (moment + timedelta(days=1)).timestamp()
+        return moment.timestamp() + 60 * bool(end and re.search(r" \d\d:\d\d(?![:\d])", text))
     except (ValueError, OverflowError, OSError) as error:
         raise InputError(
             f"cannot read the time {typed[:40]!r}: write 2026-01-31, '2026-01-31 18:30', 18:30, "

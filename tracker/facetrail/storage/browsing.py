@@ -2,11 +2,11 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from facetrail.storage.database import Database
-from facetrail.storage.sightings import Sighting
+from facetrail.storage.database import Database, among
+from facetrail.storage.sightings import Sighting, SightingFilter
 
 
 @dataclass(frozen=True)
@@ -28,18 +28,7 @@ _PAGE = """
         visit IN (SELECT visit FROM open_visits),
         page.id IN (SELECT sighting_id FROM sighting_views WHERE sighting_id = page.id),
         (SELECT group_concat(kind, ' ') FROM snapshots WHERE sighting_id = page.id)))
-    FROM (SELECT * FROM sightings {} ORDER BY started DESC, id DESC LIMIT :limit) AS page
-    LEFT JOIN people ON people.id = person_id
-"""
-_INDEXES = {
-    (False, False): "time",
-    (False, True): "person",
-    (True, False): "source",
-    (True, True): "source_and_person",
-}
-_LONGEST = """
-    SELECT ifnull(max(ended - started), 0) FROM sightings INDEXED BY sightings_by_length
-    WHERE recording_id IS NULL
+    FROM ({}) AS page LEFT JOIN people ON people.id = person_id
 """
 
 
@@ -50,44 +39,17 @@ class Browser:
         self._database = database
 
     def page(
-        self,
-        limit: int,
-        *,
-        person: int | None = None,
-        unknown: bool = False,
-        camera: str | None = None,
-        since: float = -math.inf,
-        before: tuple[float, int] = (math.inf, 0),
+        self, wanted: SightingFilter, limit: int, before: tuple[float, int] = (math.inf, 0)
     ) -> list[Listed]:
-        """Those that ended at `since` or later, the latest to begin first.
+        """The latest to begin first. `before` is as for `SightingFilter.query`."""
+        found = self._listed(*wanted.query(limit, before))
+        return sorted(found, key=lambda each: (-each.sighting.started, -each.sighting.id))
 
-        `before` is a start and an id: the last page's last, or any time and 0.
-        """
-        # Without statistics, SQLite may well prefer a wider index.
-        index = _INDEXES[camera is not None, person is not None or unknown]
-        conditions = ["recording_id IS NULL", "(started, id) < (:started, :id)"]
-        conditions += ["ended >= :since", f"started >= :since - 1 - ({_LONGEST})"]
-        conditions += ["person_id = :person"] * (person is not None)
-        conditions += ["person_id IS NULL"] * unknown + ["source = :camera"] * (camera is not None)
-        values = {"person": person, "camera": camera, "since": since, "limit": limit}
-        selection = f"INDEXED BY sightings_by_{index} WHERE {' AND '.join(conditions)}"
-        return self._listed(selection, values | {"started": before[0], "id": before[1]})
-
-    def one(self, sighting_id: int) -> Listed | None:
-        return next(iter(self._listed("WHERE id = :id", {"id": sighting_id, "limit": 1})), None)
-
-    def cameras(self) -> list[str]:
-        """All that have a sighting, also those that are no longer watched."""
-        query = """
-            WITH RECURSIVE found (name) AS (
-                SELECT min(source) FROM sightings
-                UNION ALL SELECT (SELECT min(source) FROM sightings WHERE source > name)
-                FROM found WHERE name NOT NULL)
-            SELECT json_group_array(name) FROM found
-            WHERE (SELECT recording_id IS NULL FROM sightings WHERE source = name LIMIT 1)
-        """
-        with self._database.reading() as db:
-            return list(json.loads(db.execute(query).fetchone()[0]))
+    def these(self, ids: Sequence[int]) -> list[Listed]:
+        """Those that are still there, in this order."""
+        query = "SELECT * FROM sightings WHERE id IN (SELECT value FROM json_each(:ids))"
+        found = {each.sighting.id: each for each in self._listed(query, {"ids": among(ids)})}
+        return [found[key] for key in ids if key in found]
 
     def last_seen(self) -> dict[int, tuple[int, str, float]]:
         """By person: the id, the camera and the end of their latest sighting."""
@@ -119,4 +81,4 @@ class Browser:
             sighting = Sighting(id, visit, source, float(started), float(ended), *rest)
             kept = frozenset((kinds or "").split() + ["picture"] * view)
             found.append(Listed(sighting, person, bool(present), kept))
-        return sorted(found, key=lambda each: (-each.sighting.started, -each.sighting.id))
+        return found

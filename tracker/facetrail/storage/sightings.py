@@ -1,5 +1,6 @@
 """Who was seen, where and when, with their best view."""
 
+import json
 import math
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
@@ -53,11 +54,50 @@ class Sighting:
         }
 
 
-_SELECT = """
+_SELECT_FROM = """
     SELECT sightings.id, visit, source, started, ended, name, iif(decided, NULL, score),
         recording_id
-    FROM sightings LEFT JOIN people ON people.id = person_id
+    FROM {} AS sightings LEFT JOIN people ON people.id = person_id
 """
+_SELECT = _SELECT_FROM.format("sightings")
+_INDEXES = {
+    (False, False): "time",
+    (False, True): "person",
+    (True, False): "source",
+    (True, True): "source_and_person",
+}
+_LONGEST = """
+    SELECT ifnull(max(ended - started), 0) FROM sightings INDEXED BY sightings_by_length
+    WHERE recording_id IS NULL
+"""
+
+
+@dataclass(frozen=True)
+class SightingFilter:
+    """Picks cameras' sightings that ended at `since` or later."""
+
+    person: int | None = None
+    unknown: bool = False
+    camera: str | None = None
+    since: float = -math.inf
+
+    def query(self, limit: int, before: tuple[float, int]) -> tuple[str, dict[str, object]]:
+        """For their rows, the latest to begin first, and its values.
+
+        `before` is a start and an id: the last page's last, or any time and 0.
+        """
+        by_person, by_camera = self.person is not None, self.camera is not None
+        # Without statistics, SQLite may well prefer a wider index.
+        index = _INDEXES[by_camera, by_person or self.unknown]
+        conditions = ["recording_id IS NULL", "(started, id) < (:started, :id)"]
+        conditions += ["ended >= :since", f"started >= :since - 1 - ({_LONGEST})"]
+        conditions += ["person_id = :person"] * by_person + ["source = :camera"] * by_camera
+        conditions += ["person_id IS NULL"] * self.unknown
+        query = f"""
+            SELECT * FROM sightings INDEXED BY sightings_by_{index} WHERE {" AND ".join(conditions)}
+            ORDER BY started DESC, id DESC LIMIT :limit
+        """
+        return query, vars(self) | {"limit": limit, "started": before[0], "id": before[1]}
 
 
 class Sightings:
@@ -76,30 +116,18 @@ class Sightings:
         until: float | None = None,
     ) -> Iterator[Sighting]:
         """Cameras' sightings that overlap the period, the latest to begin first."""
-        # The + keeps SQLite from preferring the index by time to a narrower one.
-        narrow = person is not None or camera is not None
-        conditions = [f"{'+' * narrow}recording_id IS NULL", "ended >= :since"]
-        conditions += ["person_id = :person"] * (person is not None)
-        conditions += ["person_id IS NULL"] * unknown
-        conditions += ["source = :camera"] * (camera is not None)
-        query = f"""
-            {_SELECT} WHERE {" AND ".join(conditions)} AND (started, sightings.id) < (:until, :id)
-            ORDER BY started DESC, sightings.id DESC LIMIT {BATCH}
-        """
-        values = {
-            "person": self._person_id(person),
-            "camera": camera,
-            "since": -math.inf if since is None else since,
-            "until": math.inf if until is None else until,
-            "id": 0,
-        }
+        someone = None if person is None else self._person_id(person) or 0
+        wanted = SightingFilter(someone, unknown, camera, -math.inf if since is None else since)
+        before = math.inf if until is None else until, 0
         while True:
+            batch, values = wanted.query(BATCH, before)
+            query = f"{_SELECT_FROM.format(f'({batch})')} ORDER BY started DESC, sightings.id DESC"
             with self._database.reading() as db:
                 found = [Sighting(*row) for row in db.execute(query, values)]
             yield from found
             if len(found) < BATCH:
                 return
-            values |= {"until": found[-1].started, "id": found[-1].id}
+            before = found[-1].started, found[-1].id
 
     def recorded(self, *, person: str | None = None, unknown: bool = False) -> Iterator[Sighting]:
         """Those in indexed recordings, by file and time."""
@@ -124,12 +152,22 @@ class Sightings:
             )
             return [Sighting(*row) for row in rows]
 
+    def cameras(self) -> list[str]:
+        """All that have a sighting, also those that are no longer watched."""
+        query = """
+            WITH RECURSIVE found (name) AS (
+                SELECT min(source) FROM sightings
+                UNION ALL SELECT (SELECT min(source) FROM sightings WHERE source > name)
+                FROM found WHERE name NOT NULL)
+            SELECT json_group_array(name) FROM found
+            WHERE (SELECT recording_id IS NULL FROM sightings WHERE source = name LIMIT 1)
+        """
+        with self._database.reading() as db:
+            return list(json.loads(db.execute(query).fetchone()[0]))
+
     def camera_named(self, typed: str) -> str:
         """A camera's name as history spells it."""
-        with self._database.reading() as db:
-            query = "SELECT DISTINCT source FROM sightings WHERE recording_id IS NULL"
-            cameras = [str(camera) for (camera,) in db.execute(query)]
-        alike = [camera for camera in cameras if name_key(camera) == name_key(typed)]
+        alike = [camera for camera in self.cameras() if name_key(camera) == name_key(typed)]
         return alike[0] if alike and typed not in alike else typed
 
     def get(self, sighting_id: int) -> Sighting:

@@ -16,7 +16,7 @@ from facetrail.service.cameras.group import ascii_id
 from facetrail.service.cameras.snapshots import to_jpeg
 from facetrail.service.core import Service
 from facetrail.storage.browsing import Browser, Listed
-from facetrail.storage.sightings import NoSightingError
+from facetrail.storage.sightings import NoSightingError, SightingFilter
 from facetrail.storage.snapshots import Kind, Snapshots
 
 MAX_SIGHTINGS = 1000  # in one answer
@@ -35,7 +35,7 @@ def routes(service: Service, teacher: Teacher) -> APIRouter:
     browser, footage = Browser(database), Snapshots(database)
 
     def camera_named(typed: str) -> str:
-        names = [*(camera.name for camera in service.cameras), *browser.cameras()]
+        names = [*(camera.name for camera in service.cameras), *service.sightings.cameras()]
         exact = [name for name in names if typed in (name, ascii_id(name))]
         return next(iter(exact or [n for n in names if name_key(n) == name_key(typed)]), typed)
 
@@ -57,14 +57,15 @@ def routes(service: Service, teacher: Teacher) -> APIRouter:
     ) -> Response:
         """The latest first. `before` takes a sighting's `cursor`, and gives those after it."""
         someone = None if person is None else service.gallery.person(person)
-        end = math.inf if until is None else parse_time(until, end_of_day=True)
-        found = browser.page(
-            limit + 1,
+        end = math.inf if until is None else parse_time(until, end=True)
+        wanted = SightingFilter(
             person=None if person is None else someone.id if someone else 0,
             unknown=unknown,
             camera=camera and camera_named(camera),
             since=-math.inf if since is None else parse_time(since),
-            before=min((end, 0), _place(before)) if before else (end, 0),
+        )
+        found = browser.page(
+            wanted, limit + 1, min((end, 0), _place(before)) if before else (end, 0)
         )
         page = [_to_json(each) for each in found[:limit]]
         response = JSONResponse(page)
@@ -75,9 +76,9 @@ def routes(service: Service, teacher: Teacher) -> APIRouter:
 
     @router.get("/{sighting_id}")
     def sighting(sighting_id: Id) -> Json:
-        if (found := browser.one(sighting_id)) is None:
-            raise NoSightingError(f"there is no sighting {sighting_id}")
-        return _to_json(found)
+        for found in browser.these([sighting_id]):
+            return _to_json(found)
+        raise NoSightingError(f"there is no sighting {sighting_id}")
 
     @router.get("/{sighting_id}/picture")
     def sighting_picture(sighting_id: Id) -> Response:
@@ -120,15 +121,15 @@ def visitor_routes(teacher: Teacher) -> APIRouter:
         response.headers["Facetrail-Grouping"] = str(teacher.visitors.grouping).lower()
         return [visitor.to_json() for visitor in found]
 
-    @router.put("/{number}/name")
+    @router.put("/{visitor_id}/name")
     def name_visitor(
-        number: Id,
+        visitor_id: Id,
         name: Annotated[str, Body()],
         without: Annotated[frozenset[int], Body()] = _NONE,
         shown: Annotated[frozenset[int] | None, Body()] = None,
     ) -> Json:
         """Name a visitor's sightings: those in `shown`, or else all, but not those in `without`."""
-        return teacher.name_visitor(number, name, without, shown)
+        return teacher.name_visitor(visitor_id, name, without, shown)
 
     return router
 

@@ -19,6 +19,7 @@ from facetrail.service.tls import client_context
 from facetrail.storage.browsing import Browser
 from facetrail.storage.open_visits import present
 from facetrail.storage.outbox import Letter
+from facetrail.storage.sightings import SightingFilter
 from facetrail.storage.snapshots import Kind, Snapshots
 from facetrail.timelines.visits import EventKind
 
@@ -141,7 +142,8 @@ class Mqtt(Delivery):
         """As the store has them, so what is forgotten or has expired leaves the broker too."""
         topics: dict[str, Payload] = {}
         for camera in cameras:
-            topic, seen = self._topics.camera(camera), self._history.page(1, camera=camera)
+            topic = self._topics.camera(camera)
+            seen = self._history.page(SightingFilter(camera=camera), 1)
             topics[f"{topic}/last_seen"] = self._topics.last_seen(
                 seen[0].sighting if seen else None
             )
