@@ -8,23 +8,28 @@ import contextlib
 import shutil
 import subprocess
 import time
-from types import SimpleNamespace
-
-import httpx2
 
 from facetrail import replay
-from facetrail.identity.recogniser import Recogniser
 from facetrail.library.enroller import Enroller
 from facetrail.library.gallery import Gallery
-from facetrail.service.api.guard import stored_token
 from facetrail.service.cameras.group import CameraReport
-from facetrail.service.config_file import make_config
-from facetrail.service.core import Service
-from facetrail.service.events.store import EventStore
-from facetrail.service.server import http_server, listen
 from facetrail.timelines.visits import Visits
-from servers import encode, free_port, program, wait_for
+from servers import encode, free_port, program
 from serving import AWKWARD, Receiver, Served, Subscriber
+from sites import start_site
+
+QUIET = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+SIZES = {
+    "desktop": {"viewport": {"width": 1280, "height": 800}},
+    "phone": {"viewport": {"width": 390, "height": 720}, "has_touch": True, "is_mobile": True},
+}
 
 
 @pytest.fixture
@@ -112,30 +117,12 @@ def hall(tmp_path_factory):
 def run_service(enrolled_folder, home, cnn_models):
     """Start the service in this process, on a data folder in which ORL 8 is enrolled."""
     shutil.copytree(enrolled_folder, home)
-    stack = contextlib.ExitStack()
+    with contextlib.ExitStack() as stack:
 
-    def start(reports=(), **tables):
-        stack.close()
-        config, events = make_config({"http": {"port": 0}, **tables}), []
-        gallery = stack.enter_context(Gallery(home))
-        EventStore(gallery.database, {}, True).write(reports)
-        service = Service(config, gallery, stack.enter_context(Recogniser(cnn_models, gallery)))
-        service.event_listeners.append(events.append)
-        listener, token = stack.enter_context(listen(config.http)), stored_token(home)
-        stack.enter_context(http_server(service, listener, token))
-        stack.enter_context(service.running())
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        headers = {"Authorization": f"Bearer {token}"}
-        client = stack.enter_context(httpx2.Client(base_url=url, headers=headers, timeout=60))
+        def start(reports=(), **tables):
+            stack.close()
+            return start_site(stack, home, cnn_models, reports, **tables)
 
-        def event(kind, after=0, **fields):
-            wanted = {"event": kind, **fields}.items()
-            return wait_for(lambda: next((e for e in events[after:] if wanted <= e.items()), None))
-
-        parts = {"service": service, "gallery": gallery, "client": client, "stop": stack.close}
-        return SimpleNamespace(url=url, token=token, events=events, event=event, **parts)
-
-    with stack:
         yield start
 
 
@@ -148,3 +135,23 @@ def site(run_service, doorbell_reports, hall):
     ]
     quiet = [{"url": f"http://127.0.0.1:{free_port()}", "events": ["name_changed"]}]
     return run_service(doorbell_reports, cameras=cameras, webhooks=quiet)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = program("chromium")
+    from browsing import playwright
+
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium, args=QUIET)
+
+
+@pytest.fixture
+def page(browser, request):
+    """It fails the test on a script's error."""
+    size, errors = SIZES[getattr(request, "param", "desktop")], []
+    with browser.new_context(**size) as context:
+        context.set_default_timeout(60_000)
+        context.on("weberror", lambda error: errors.append(error.error))
+        yield context.new_page()
+    assert errors == []

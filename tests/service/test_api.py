@@ -144,14 +144,14 @@ def test_bad_requests_get_a_plain_reason_and_change_nothing(site):
         ("POST", "/api/people?name=A", b"text", 422, "not a photo"),
         ("POST", "/api/people?name=A", blank, 422, "no face"),
         ("POST", "/api/people?name=%20", blank, 422, "cannot be empty"),
-        ("POST", "/api/people", blank, 422, "name: Field required"),
-        ("PUT", "/api/sightings/1/name", b"{}", 422, "name: Field required"),
+        ("POST", "/api/people", blank, 422, "name: it is missing"),
+        ("PUT", "/api/sightings/1/name", b"{}", 422, "name: it is missing"),
         ("PUT", "/api/sightings/1/name", b'{"name": "\\ud800"}', 422, ""),
         ("PUT", "/api/sightings/1/name", b'{"name": "a\\nb"}', 422, "line break"),
         ("PUT", "/api/sightings/1/name", b"[" * 10_000, 400, "parsing the body"),
         ("PUT", "/api/sightings/1/name", b" " * (common.MAX_BODY + 1), 413, "Too Large"),
         ("PUT", "/api/sightings/99/name", b'{"name": "A"}', 404, "no sighting 99"),
-        ("GET", f"/api/sightings/{10**30}/picture", b"", 422, "less than"),
+        ("GET", f"/api/sightings/{10**30}/picture", b"", 422, "no sighting with such a number"),
         ("GET", "/api/sightings?since=soon", b"", 422, "cannot read the time"),
     ]:
         headers = {"Content-Type": "application/json"}

@@ -1,9 +1,15 @@
 """Cameras that are added and changed through the API."""
 
+import contextlib
+from urllib.parse import urlsplit
+
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from facetrail import FacetrailError
-from facetrail.service.cameras.listing import CameraList
+from facetrail.service.cameras.listing import CameraList, network_camera
+from facetrail.service.cameras.reconnecting import reconnected
 from facetrail.service.config_file import make_config
 from facetrail.storage.backup import back_up, restore
 from servers import RTSP_PASSWORD, USER, free_port, shows_password, wait_for
@@ -87,6 +93,88 @@ def test_the_token_opens_no_file_device_or_variable(run_service, hall, monkeypat
     )
     assert site.client.delete("/api/cameras/hall").status_code == 422
     assert not (site.gallery.folder / "cameras.json").exists()
+
+
+def edited(folder, stored, *changes):
+    """The addresses that a stored camera is read from after the changes. Nothing connects."""
+    listed = CameraList(FILE, folder)
+    listed.add({"name": "Door", "ignore": [CORNER], **stored})
+    for each in changes:
+        listed.change("Door", each)
+    camera = CameraList(FILE, folder).cameras["Door"]
+    assert len(camera.ignore) == 1
+    return [each.secret_url for each in (camera.source, camera.substream) if each]
+
+
+APART = {"source": "rtsp://a.test/1", "username": "me", "password": "old"}
+INSIDE = {"source": "rtsp://me:old@a.test/1"}
+both_logins = pytest.mark.parametrize("stored", [APART, INSIDE])
+
+
+@both_logins
+@pytest.mark.parametrize(
+    ("changes", "expected"),
+    [
+        ({"source": "rtsp://a.test/2"}, ["me:old@a.test/2"]),
+        ({"substream": "rtsp://a.test/2"}, ["me:old@a.test/1", "me:old@a.test/2"]),
+        ({"password": "new"}, ["me:new@a.test/1"]),
+        ({"username": "you"}, ["you:old@a.test/1"]),
+        ({"source": "rtsp://b.test/1", "password": "new"}, ["me:new@b.test/1"]),
+        ({"source": "rtsp://you:new@b.test/1"}, ["you:new@b.test/1"]),
+        ({"username": None, "password": None}, ["a.test/1"]),
+        ({"source": "rtsp://b.test/1", "username": "", "password": ""}, ["b.test/1"]),
+    ],
+)
+def test_an_edit_keeps_the_login_and_the_zones(tmp_path, stored, changes, expected):
+    assert edited(tmp_path, stored, changes) == [f"rtsp://{each}" for each in expected]
+
+
+@both_logins
+@pytest.mark.parametrize("moved", ["rtsp://b.test/1", "rtsp://a.test:8554/1", "http://a.test:554/"])
+def test_another_server_needs_the_password_to_be_typed_again(tmp_path, stored, moved):
+    with pytest.raises(FacetrailError, match="password: type it again"):
+        edited(tmp_path, stored, {"source": moved})
+
+
+ADDRESSES = st.builds(
+    "{}://{}{}/{}".format,
+    st.sampled_from(["rtsp", "http"]),
+    st.sampled_from(["", "me@", "me:new@", "a.test@"]),
+    st.sampled_from(["a.test", "A.test:554", "a.test:1", "b.test", "a.test.b.test"]),
+    st.sampled_from("12"),
+)
+WORDS = st.sampled_from([None, "", "new"])
+EDITS = st.fixed_dictionaries(
+    {},
+    optional={
+        "source": ADDRESSES,
+        "substream": st.none() | ADDRESSES,
+        "username": WORDS,
+        "password": WORDS,
+    },
+)
+
+
+@both_logins
+@settings(derandomize=True, max_examples=150, deadline=None)
+@given(edits=st.lists(EDITS, max_size=4))
+def test_no_series_of_edits_sends_a_stored_password_elsewhere(stored, edits):
+    for changes in edits:
+        with contextlib.suppress(FacetrailError):
+            stored = reconnected(stored, changes, network_camera)
+        camera = network_camera(stored)
+        for address in filter(None, [camera.source, camera.substream]):
+            url = urlsplit(address.secret_url)
+            if url.password == "old":
+                assert (url.scheme, url.hostname, url.port or 554) == ("rtsp", "a.test", 554)
+
+
+def test_an_address_whose_key_is_hidden_is_kept_or_typed_in_full(tmp_path_factory):
+    stored = {"source": "http://a.test/snap?pwd=old"}
+    kept = edited(tmp_path_factory.mktemp("a"), stored, {"source": "http://a.test/snap?…"})
+    assert kept == [stored["source"]]
+    with pytest.raises(FacetrailError, match="type it in full"):
+        edited(tmp_path_factory.mktemp("b"), stored, {"source": "http://b.test/snap?…"})
 
 
 def test_the_later_word_stands_of_the_page_and_the_file(tmp_path):

@@ -38,7 +38,7 @@ def read(tmp_path):
             CAMERA + "minface = 30",
             r"cameras\[1\]\.minface: no such key here; did you mean min_face",
         ),
-        (CAMERA + "min_face = 3", r"cameras\[1\]\.min_face: it should be greater"),
+        (CAMERA + "min_face = 3", r"cameras\[1\]\.min_face: it should be at least 10"),
         (CAMERA + "keep_days = 3", r"cameras\[1\]\.keep_days: .*above the first \[heading\]"),
         (CAMERA + CAMERA, r"cameras\[2\]\.name: it is used twice"),
         (CAMERA + "ignore = [[0, 0, 640, 80]]", r"cameras\[1\]\.ignore\[1\]: .* not pixels"),

@@ -1,87 +1,18 @@
 """The page, in headless Chromium."""
 
 import time
-from dataclasses import replace
 
 import pytest
 
+from browsing import assert_whole, both_sizes, click, enter, expect
 from facetrail.core.geometry import Box
 from facetrail.service.cameras.static_faces import Spot
-from facetrail.service.events.store import EventStore
-from servers import RTSP_PASSWORD, USER, program, shows_password, wait_for
+from servers import RTSP_PASSWORD, USER, shows_password, wait_for
 from serving import AWKWARD, report
+from sites import again
 
-playwright = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
-expect = playwright.expect
-expect.set_options(timeout=60_000)
-
-QUIET = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 pytest_plugins = ["servers"]
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = program("chromium")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium, args=QUIET)
-
-
-SIZES = {
-    "desktop": {"viewport": {"width": 1280, "height": 800}},
-    "phone": {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True},
-}
-both_sizes = pytest.mark.parametrize("page", SIZES, indirect=True)
-
-
-@pytest.fixture
-def page(browser, request):
-    """It fails the test on a script's error."""
-    size, errors = SIZES[getattr(request, "param", "desktop")], []
-    with browser.new_context(**size) as context:
-        context.set_default_timeout(60_000)
-        context.on("weberror", lambda error: errors.append(error.error))
-        yield context.new_page()
-    assert errors == []
-
-
-def enter(page, site, view=""):
-    page.goto(f"{site.url}/#token={site.token}")
-    expect(page.get_by_role("heading", name="Latest sightings")).to_be_visible()
-    page.goto(f"{site.url}/#/{view}")
-
-
-def click(page, name):
-    within = page.get_by_role("dialog") if page.get_by_role("dialog").count() else page
-    within.get_by_role("button", name=name, exact=True).last.click()
-
-
-def assert_whole(page):
-    """It fits the screen's width, and every picture in view has arrived."""
-    assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
-    wait_for(
-        lambda: page.evaluate(
-            """[...document.querySelectorAll(".picture.face")].every((frame) =>
-                frame.getBoundingClientRect().top > innerHeight || frame.querySelector("img"))"""
-        )
-    )
-
-
-def again(site, reports, *hours_ago):
-    for hours in hours_ago:
-        copies = []
-        for each in reports:
-            visit = replace(each.news.visit, id=f"{each.news.visit.id}{hours}")
-            epoch = each.epoch - 3600 * hours
-            copies.append(replace(each, news=replace(each.news, visit=visit), epoch=epoch))
-        EventStore(site.gallery.database, {}, True).write(copies)
 
 
 @both_sizes
@@ -191,6 +122,7 @@ def test_people_are_added_renamed_merged_and_forgotten(site, page, samples):
 
     photos = site.gallery.person("ORL 8").photos
     click(page, "Merge…")
+    page.get_by_role("radio", name="ORL 8").check()
     click(page, "Merge")
     expect(page.locator(".sighting")).to_have_count(photos + 1)
     click(page, "Remove…")

@@ -1,6 +1,7 @@
 """Where a camera's login may go, and how often, so that the camera does not lock it."""
 
 import contextlib
+import math
 import threading
 import time
 from collections import Counter, defaultdict
@@ -24,6 +25,17 @@ class StatusError(Exception):
     def __init__(self, status: int) -> None:
         super().__init__(status)
         self.status = status
+
+
+class LoginPausedError(Exception):
+    """The login was not sent, since one more refusal might lock its account."""
+
+    def __init__(self, seconds: float) -> None:
+        super().__init__(
+            f"the camera has refused this username and password {MAX_REFUSALS} times. So that it "
+            f"does not lock the account, they are not tried again for {math.ceil(seconds / 60)} "
+            "min. Corrected ones are tried at once"
+        )
 
 
 def status_of(error: Exception | None) -> int | None:
@@ -67,14 +79,14 @@ class Attempts:
 
     @contextlib.contextmanager
     def attempt(self, url: SplitResult) -> Iterator[None]:
-        """Wait until a refusal could be afforded. If none can, fail as if this one was refused."""
+        """Wait until a refusal could be afforded. If none can, raise `LoginPausedError`."""
         key = (server_of(url), url.username, url.password) if url.username else url
         with self._changed:
             refusals = self._refusals[key]
             refusals[:] = [at for at in refusals if at > time.monotonic() - LOCK_TIME]
             while len(refusals) + self._under_way[key] >= MAX_REFUSALS:
                 if len(refusals) >= MAX_REFUSALS:
-                    raise StatusError(401)
+                    raise LoginPausedError(refusals[0] + LOCK_TIME - time.monotonic())
                 self._changed.wait()
             self._under_way[key] += 1
         try:

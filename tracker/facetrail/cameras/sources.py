@@ -15,7 +15,7 @@ import av
 from av.container import InputContainer
 
 from facetrail.cameras.certificates import CertificateError, Certificates
-from facetrail.cameras.logins import Attempts, status_of
+from facetrail.cameras.logins import Attempts, LoginPausedError, status_of
 from facetrail.cameras.webcams import Webcam, numbered_webcam
 from facetrail.core.errors import InputError, SourceError
 from facetrail.media.address import Address, without_login
@@ -157,6 +157,8 @@ def _explain_address(address: Address, error: Exception | None, live: bool) -> t
     if status := status_of(error):
         return _STATUSES.get(status, (Fault.BUSY, f"the camera answers with error {status}"))
     match error:
+        case LoginPausedError():
+            return Fault.WRONG_PASSWORD, str(error)
         case av.HTTPServerError():
             return _STATUSES[503]
         case ssl.SSLError():

@@ -16,6 +16,16 @@ from facetrail.service.config import Config, KeyProblemError, MqttConfig, Webhoo
 MAX_BYTES = 1_000_000
 
 _PLAIN_WORDS = {
+    "a valid integer": "a whole number",
+    "a valid boolean": "true or false",
+    "a valid string": "text",
+    "a valid ": "a ",
+    "greater than or equal to": "at least",
+    "less than or equal to": "at most",
+    "Extra inputs are not permitted": "there is no such key",
+    "JSON decode error": "it is not valid JSON",
+}
+_TOML_WORDS = {
     "missing": "this key is needed",
     "string_type": "put the value in quotes",
     "model_type": "this must be a table, with keys of its own under a [heading]",
@@ -86,5 +96,14 @@ def _describe(error: ErrorDetails) -> str:
         return f"{key}: {cause}"
     if error["type"] == "list_type" and len(parts) == 1:
         return f"{key}: begin each one with [[{key}]], in double brackets"
-    message = _PLAIN_WORDS.get(error["type"], error["msg"].replace("Input should", "it should"))
-    return f"{key}: {message}"
+    return f"{key}: {_TOML_WORDS.get(error['type']) or plain_words(error)}"
+
+
+def plain_words(error: ErrorDetails) -> str:
+    """What pydantic has found wrong with a value, without the value."""
+    if error["type"] == "missing":
+        return "it is missing"
+    message = re.sub(r"^\w+ should", "it should", error["msg"]).partition(", unable to")[0]
+    for theirs, ours in _PLAIN_WORDS.items():
+        message = message.replace(theirs, ours)
+    return message

@@ -12,7 +12,7 @@ from facetrail.media.outputs import replacing
 Table = dict[str, Any]
 """A camera's keys, as in the configuration."""
 
-_LOGIN = "username", "password"
+LOGIN_KEYS = "username", "password"
 
 
 class DamagedCamerasError(InputError):
@@ -61,7 +61,7 @@ class SavedCameras:
                 added[name] = table
             elif replace:
                 own = added[own_name]
-                login = {key: own[key] for key in _LOGIN if key in own}
+                login = {key: own[key] for key in LOGIN_KEYS if key in own}
                 same = own.get("source") == table.get("source")
                 added[own_name] = table | (login if same else {})
         changed = self.changed | backup.changed if replace else backup.changed | self.changed

@@ -1,5 +1,6 @@
 """The log of what the user has decided. It is only appended to, and undoing sets a flag."""
 
+import json
 import sqlite3
 import time
 import uuid
@@ -12,6 +13,34 @@ from facetrail.storage import names, people
 from facetrail.storage.database import AMONG, Database, among
 
 NAMING, CORRECTION = "naming", "correction"
+SHOWN = 3  # pictures of a decision
+
+_EFFECTS = f"""
+    WITH this AS (SELECT * FROM decisions WHERE id = ?1),
+    said (id) AS (SELECT DISTINCT sighting_id FROM targets JOIN target_sightings ON target_id = id
+        WHERE decision_id = ?1
+        AND (verb != '{Verb.NOT_THIS_PERSON}' OR (SELECT kind FROM this) = '{CORRECTION}'))
+    SELECT (SELECT count(*) FROM said),
+        (SELECT count(DISTINCT sighting_id) FROM matches
+            JOIN sightings ON sightings.id = sighting_id
+            WHERE decision_id = ?1 AND person_id NOT NULL AND NOT decided AND kind = '{NAMING}'),
+        (SELECT count(*) FROM photos WHERE decision_id = ?1 AND NOT counter_example),
+        ifnull((SELECT name FROM people WHERE id = merged_person_id),
+            (SELECT name FROM objections JOIN photos ON photos.id = photo_id
+                JOIN aliases ON alias = photos.person_id
+                WHERE objections.decision_id = ?1 AND against AND kind = '{NAMING}')),
+        (SELECT path FROM targets JOIN recordings ON recordings.id = recording_id
+            WHERE decision_id = ?1),
+        (SELECT json_group_array(id) FROM (SELECT id FROM said
+            JOIN sighting_views ON sighting_id = id LIMIT {SHOWN})),
+        (SELECT json_group_array(id) FROM (SELECT id FROM gallery WHERE decision_id = ?1
+            UNION ALL SELECT min(photos.id) FROM photos JOIN gallery USING (id)
+                WHERE this.merged_person_id AND NOT gallery.counter_example
+                AND photos.person_id IN (this.person_id, this.merged_person_id)
+                GROUP BY photos.person_id
+            LIMIT {SHOWN}))
+    FROM this
+"""
 
 
 class Target(NamedTuple):
@@ -39,6 +68,24 @@ class LogEntry(NamedTuple):
         return f"{what} of {self.name}" if self.name else what
 
 
+class Effects(NamedTuple):
+    """What a decision has changed."""
+
+    sightings: int
+    """How many it speaks of."""
+    recognised: int
+    """How many more have their name by its photos."""
+    photos: int
+    """How many it has enrolled."""
+    former: str | None
+    """The name that it has replaced, or of a merge, the name that is gone."""
+    file: str | None
+    """The video that it is about."""
+    shown_sightings: list[int]
+    shown_photos: list[int]
+    """A few of each, whose pictures show whom it is about."""
+
+
 class NoDecisionError(InputError, LookupError):
     """It has been undone, or its person has been forgotten."""
 
@@ -61,6 +108,13 @@ class DecisionLog:
     def standing(self, keys: Iterable[str]) -> list[LogEntry]:
         """Those of these that can be undone, in their order."""
         return self._select(f"decisions.id {AMONG} ORDER BY number", among(keys))
+
+    def effects(self, key: str) -> Effects | None:
+        """None if it has been erased."""
+        with self._database.reading() as db:
+            for *plain, sightings, photos in db.execute(_EFFECTS, (key,)).fetchall():
+                return Effects._make([*plain, json.loads(sightings), json.loads(photos)])
+        return None
 
     def append(
         self,

@@ -13,6 +13,7 @@ from facetrail.service.api.common import MAX_BODY, Json
 from facetrail.service.api.metrics import make_registry
 from facetrail.service.api.stream import MAX_LISTENERS, EventStream
 from facetrail.service.api.teaching import Teacher
+from facetrail.service.config_file import plain_words
 from facetrail.service.core import Service
 from facetrail.service.page import page
 
@@ -63,7 +64,12 @@ def make_app(service: Service, teacher: Teacher, stream: EventStream) -> FastAPI
 async def _refuse(_: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
-        return JSONResponse({"detail": f"{first['loc'][-1]}: {first['msg']}"}, 422)
+        place, *keys = first["loc"]
+        key = next((key for key in keys if isinstance(key, str)), place)
+        detail = f"{key}: {plain_words(first)}"
+        if place == "path":
+            detail = f"there is no {key.removesuffix('_id')} with such a number"
+        return JSONResponse({"detail": detail}, 422)
     codes = {LookupError: 404, NameTakenError: 409, StoreError: 503, OutputError: 503}
     code = next((code for kind, code in codes.items() if isinstance(error, kind)), 422)
     return JSONResponse({"detail": str(error)}, code)

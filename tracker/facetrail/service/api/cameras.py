@@ -2,10 +2,12 @@
 
 import threading
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, HTTPException, Query, Response
+from anyio import from_thread
+from fastapi import APIRouter, HTTPException, Query, Request, Response
 from pydantic import BaseModel, ConfigDict
 
 from facetrail.cameras.certificates import KnownCertificates
@@ -16,18 +18,23 @@ from facetrail.core.frame import Frame
 from facetrail.media.address import Address
 from facetrail.service.api.common import Json, jpeg
 from facetrail.service.cameras.listing import network_camera
+from facetrail.service.cameras.reconnecting import login_of
 from facetrail.service.cameras.snapshots import to_jpeg
 from facetrail.service.cameras.supervisor import Camera
 from facetrail.service.cameras.zones import Zones
+from facetrail.service.config import CameraConfig
 from facetrail.service.core import Service
 
 TEST_WAIT = 20.0  # s for a camera that is tested to send a picture
+TEST_TURN = 5.0  # s for the test before to end, as it does once its client has left
 
 
 class _Keys(BaseModel):
     """No others: `KEY_env` would read the service's environment. `CameraList` checks values."""
 
     model_config = ConfigDict(extra="forbid")
+    name: str | None = None
+    substream: str | None = None
     username: str | None = None
     password: str | None = None
 
@@ -42,15 +49,17 @@ class _Changes(_Keys):
     clips: bool = False
 
 
-class _Edits(_Changes):
+class _Connection(_Keys):
+    source: str = ""
+
+
+class _Edits(_Changes, _Connection):
     add: dict[Literal["watch", "ignore"], list[Any]] = {}
     remove: dict[Literal["watch", "ignore"], list[Any]] = {}
 
 
 class _NewCamera(_Changes):
-    name: str | None = None
     source: str
-    substream: str | None = None
     skim: bool = True
 
 
@@ -59,6 +68,20 @@ def routes(service: Service) -> APIRouter:
 
     def described(camera: Camera) -> Json:
         return _to_json(camera) | {"added": listed.is_added(camera.name)}
+
+    def tested(camera: CameraConfig, request: Request) -> Response:
+        def abandoned() -> bool:
+            return from_thread.run(request.is_disconnected)
+
+        if not testing.acquire(timeout=TEST_TURN):
+            raise HTTPException(429, "another camera is being tested; try again in a moment")
+        try:
+            frame = _first_frame(camera.source, service.gallery.folder, abandoned)
+            if camera.substream:
+                _first_frame(camera.substream, service.gallery.folder, abandoned, "substream: ")
+        finally:
+            testing.release()
+        return jpeg(to_jpeg(frame.bgr(), 1280))
 
     @router.get("")
     async def cameras() -> list[Json]:
@@ -69,18 +92,14 @@ def routes(service: Service) -> APIRouter:
         return described(service.camera(listed.add(new.table())))
 
     @router.post("/test")
-    def test_camera(new: _NewCamera) -> Response:
+    def test_camera(new: _NewCamera, request: Request) -> Response:
         """One picture from an address, or why there is none. Nothing is added."""
-        camera, certificates = network_camera(new.table()), service.gallery.folder
-        if not testing.acquire(blocking=False):
-            raise HTTPException(429, "another camera is being tested")
-        try:
-            frame = _first_frame(camera.source, certificates)
-            if camera.substream:
-                _first_frame(camera.substream, certificates, "substream: ")
-        finally:
-            testing.release()
-        return jpeg(to_jpeg(frame.bgr(), 1280))
+        return tested(network_camera(new.table()), request)
+
+    @router.post("/{camera:path}/test")
+    def test_changes(camera: str, changes: _Connection, request: Request) -> Response:
+        """The same for a camera that was added here, as it would be after these changes."""
+        return tested(listed.as_changed(camera, changes.table()), request)
 
     @router.get("/{camera:path}/picture")
     def camera_picture(camera: str, width: Annotated[int, Query(ge=16)] = 1920) -> Response:
@@ -105,8 +124,7 @@ def routes(service: Service) -> APIRouter:
         """`add` and `remove` change single zones, and so undo nobody else's work."""
         table = edits.table()
         add, remove = table.pop("add", None), table.pop("remove", None)
-        listed.change(listed.named(camera), table, add, remove)
-        return described(service.camera(camera))
+        return described(service.camera(listed.change(listed.named(camera), table, add, remove)))
 
     @router.delete("/{camera:path}", status_code=204)
     def remove_camera(camera: str) -> None:
@@ -116,12 +134,16 @@ def routes(service: Service) -> APIRouter:
     return router
 
 
-def _first_frame(source: Source, certificates: Path, label: str = "") -> Frame:
+def _first_frame(
+    source: Source, certificates: Path, abandoned: Callable[[], bool], label: str = ""
+) -> Frame:
     with LiveSource(source, certificates=KnownCertificates(certificates)) as live:
         deadline = time.monotonic() + TEST_WAIT
         while live.status.state is not State.OFFLINE and time.monotonic() < deadline:
             if frame := live.take(0.1):
                 return frame
+            if abandoned():
+                break
         raise InputError(label + (live.status.message or "no picture arrives"))
 
 
@@ -142,6 +164,7 @@ def _to_json(camera: Camera) -> Json:
         "dozing": figures.dozing,
         "substream": config.substream and str(config.substream),
         "source": str(config.source) if isinstance(config.source, Address) else None,
+        "login": bool(login_of(config.source) or login_of(config.substream)),
         **{key: getattr(config, key) for key in ("min_face", "watch", "ignore", "clips")},
         "still": [[round(v, 4) for v in box] for box in still],
     }

@@ -48,10 +48,17 @@ def routes(service: Service, teacher: Teacher) -> APIRouter:
 
     @router.put("/people/{person_id}/name", status_code=204)
     def rename(
-        person_id: Id, name: Annotated[str, Body()], merge: Annotated[bool, Body()] = False
+        person_id: Id,
+        response: Response,
+        name: Annotated[str, Body()],
+        merge: Annotated[bool, Body()] = False,
     ) -> None:
-        """If someone has the name, `merge` makes the two one person."""
-        gallery.rename(person(person_id)["name"], name, merge)
+        """If someone has the name, `merge` makes the two one person.
+
+        The header `Facetrail-Lesson` then has the id by which that is undone.
+        """
+        if lesson := gallery.rename(person(person_id)["name"], name, merge):
+            response.headers["Facetrail-Lesson"] = lesson
 
     @router.delete("/people/{person_id}", status_code=204)
     def forget(person_id: Id) -> None:
@@ -84,9 +91,12 @@ def routes(service: Service, teacher: Teacher) -> APIRouter:
 
     @router.get("/lessons")
     def lessons() -> list[Json]:
-        """The latest decisions, which can be undone."""
-        latest = gallery.decisions.latest(LISTED)
-        return [each._asdict() | {"time": iso_time(each.time)} for each in latest]
+        """The latest decisions, which can be undone, and what each has changed."""
+        return [
+            each._asdict() | {"time": iso_time(each.time)} | effects._asdict()
+            for each in gallery.decisions.latest(LISTED)
+            if (effects := gallery.decisions.effects(each.id))
+        ]
 
     @router.delete("/lessons/{lesson}", status_code=204)
     def undo(lesson: str) -> None:

@@ -16,6 +16,7 @@ from typing import Any
 from facetrail.core.errors import InputError
 from facetrail.core.names import name_key
 from facetrail.service.cameras.group import ascii_id
+from facetrail.service.cameras.reconnecting import CONNECTION_KEYS, reconnected
 from facetrail.service.cameras.zones import Polygon
 from facetrail.service.config import MAX_CAMERAS, CameraConfig, Config
 from facetrail.service.config_file import make_config
@@ -83,12 +84,9 @@ class CameraList:
         raise NoCameraError("there is no camera with this id or name")
 
     def add(self, table: Table) -> str:
-        if not (name := network_camera(table).name):
-            raise InputError("name: this key is needed")
         self.refresh()
         with self._lock:
-            if name_key(name) in map(name_key, self.cameras):
-                raise InputError(f"name: there is a camera {name} already")
+            name = self._free_name(table)
             if len(self.cameras) >= MAX_CAMERAS:
                 raise InputError(f"a service has at most {MAX_CAMERAS} cameras")
             self._save(replace(self._saved, added=self._saved.added | {name: table}))
@@ -96,8 +94,8 @@ class CameraList:
 
     def change(
         self, name: str, table: Table, add: Table | None = None, remove: Table | None = None
-    ) -> None:
-        """`table` holds no source, so a stored password can be sent nowhere else.
+    ) -> str:
+        """Gives its name, which may be a new one.
 
         `add` and `remove` hold zones under `watch` and `ignore`, and leave the others as they are.
         """
@@ -110,15 +108,25 @@ class CameraList:
                 zones = _zones(table, key) if key in table else getattr(camera, key)
                 kept = dict.fromkeys([*(z for z in zones if z not in gone), *_zones(add, key)])
                 table = table | {key: _plain(list(kept))}
-            if self.is_added(name):
-                self._save(replace(saved, added=saved.added | {name: saved.added[name] | table}))
-            elif table.keys() & {"username", "password"}:
-                raise InputError(f"{name} is in the configuration, so change its login there")
-            else:
-                written = self._configured[name]
-                pairs = {key: [_plain(getattr(written, key)), new] for key, new in table.items()}
-                changed = saved.changed | {name: saved.changed.get(name, {}) | pairs}
-                self._save(replace(saved, changed=changed))
+            if self.is_added(name) or table.keys() & {"name", *CONNECTION_KEYS}:
+                edited = self._edited(name, table)
+                new_name = self._free_name(edited, own=name)
+                added = dict(
+                    (new_name, edited) if key == name else (key, other)
+                    for key, other in saved.added.items()
+                )
+                self._save(replace(saved, added=added))
+                return new_name
+            written = self._configured[name]
+            pairs = {key: [_plain(getattr(written, key)), new] for key, new in table.items()}
+            changed = saved.changed | {name: saved.changed.get(name, {}) | pairs}
+            self._save(replace(saved, changed=changed))
+            return name
+
+    def as_changed(self, name: str, table: Table) -> CameraConfig:
+        """What `change` would make of it. Nothing is saved."""
+        with self._lock:
+            return network_camera(self._edited(self.named(name), table))
 
     def remove(self, name: str) -> None:
         if not self.is_added(name):
@@ -127,6 +135,20 @@ class CameraList:
         with self._lock:
             others = {key: table for key, table in self._saved.added.items() if key != name}
             self._save(replace(self._saved, added=others))
+
+    def _edited(self, name: str, changes: Table) -> Table:
+        if not self.is_added(name):
+            raise InputError(
+                f"{name} is in the configuration, so change its name, address or login there"
+            )
+        return reconnected(self._saved.added[name], changes, network_camera)
+
+    def _free_name(self, table: Table, own: str | None = None) -> str:
+        if not (name := network_camera(table).name):
+            raise InputError("name: it is missing")
+        if any(name_key(name) == name_key(other) for other in self.cameras if other != own):
+            raise InputError(f"name: there is a camera {name} already")
+        return name
 
     def _load(self) -> None:
         if (saved := SavedCameras.read(self._path)) == self._saved:

@@ -19,7 +19,7 @@ export const button = (text, onclick, kind = "") => h(`button${kind}`, { type: "
 export const field = (label, input, hint) => h("label.field", {}, label, input, hint && h("small", {}, hint));
 export const heading = (text, ...beside) => h(".heading", {}, h("h2", {}, text), ...beside);
 export const count = (n, one, many = `${one}s`) => `${n.toLocaleString()} ${n === 1 ? one : many}`;
-export const sentence = (text) => text && `${text[0].toUpperCase()}${text.slice(1)}`.replace(/([^.])$/, "$1.");
+export const sentence = (text) => text && `${text[0].toUpperCase()}${text.slice(1)}`.replace(/([^.?])$/, "$1.");
 
 export function timeOf(iso) {
   const [time, now] = [new Date(iso), new Date()];
@@ -28,22 +28,37 @@ export function timeOf(iso) {
   return time.toLocaleString([], { ...year, ...day, hour: "numeric", minute: "2-digit" });
 }
 
-/** A modal form. `submit` gets the button that was used; what it throws is shown, and the form stays. */
+/** Say what is wrong in `line`, and lead to the field that it is about, if the form has it. */
+export function showFailure(line, failure) {
+  const form = line.closest("form");
+  for (const input of form.querySelectorAll("[aria-invalid]")) input.ariaInvalid = null;
+  line.textContent = failure ? sentence(failure.message) : "";
+  const input = failure?.key && $(`[name="${failure.key}"]`, form);
+  if (!input) return;
+  input.ariaInvalid = true;
+  input.focus();
+}
+
+/**
+ * A modal form. Only its body scrolls, so the buttons and what has gone wrong are always in view.
+ * `submit` gets the button that was used; what it throws is shown, and the form stays.
+ */
 export function dialog(title, body, buttons = [], submit = () => {}) {
   const error = h("p.error", { role: "alert" });
   const close = button(buttons.length ? "Cancel" : "Close", () => box.close());
-  const form = h("form", {}, h("h2", {}, title), body, h(".buttons", {}, buttons, close), error);
+  const form = h("form", {}, h("h2", {}, title), h(".body", {}, body), h(".buttons", {}, buttons, close), error);
   const box = h("dialog.card", { "aria-label": title, onclose: () => box.remove() }, form);
   let busy = false;
   form.onsubmit = async (event) => {
     event.preventDefault();
     if (busy) return;
     form.ariaBusy = busy = true;
-    error.textContent = "";
+    showFailure(error, null);
     try {
-      if ((await submit(event.submitter)) !== false) box.close();
+      await submit(event.submitter);
+      box.close();
     } catch (failure) {
-      error.textContent = sentence(failure.message);
+      showFailure(error, failure);
     }
     form.ariaBusy = busy = false;
   };

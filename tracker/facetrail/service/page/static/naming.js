@@ -7,10 +7,15 @@ import { changed, get, send } from "./session.js";
 export const faceOf = (sighting) =>
   picture("face", sighting.name ?? "An unknown face", `api/sightings/${sighting.id}/picture`);
 
+export const photoOf = (id, alt) => picture("face", alt, id && `api/photos/${id}/picture`);
+
+/** Whom a dialog is about. */
+export const portrait = (...faces) => h(".portraits.single", {}, faces);
+
 /** An input that offers the enrolled names. */
 export function nameField(label = "Name", value = "") {
   const names = h("datalist", { id: "names" });
-  const options = { name: "person", list: "names", maxLength: 100, autocomplete: "off", required: true };
+  const options = { name: "name", list: "names", maxLength: 100, autocomplete: "off", required: true };
   const input = h("input", { ...options, value, autofocus: true });
   get("api/people").then((all) => names.append(...all.map(({ name }) => new Option("", name))), () => {});
   return { input, element: h("", {}, field(label, input), names) };
@@ -25,10 +30,9 @@ export const undo = (lesson) =>
 
 /** A photo that stays may bring a wrong name back, so the user is shown it. */
 function offerToRemove({ photo, name }) {
-  const portrait = h(".portraits.single", {}, picture("face", `A photo of ${name}`, `api/photos/${photo}/picture`));
   const text = `The face is very like this photo of ${name}, so the name may come back while the photo is enrolled.`;
   const remove = () => send("DELETE", `api/photos/${photo}`).then(changed);
-  confirm(`Is this really ${name}?`, text, "Remove the photo", remove, portrait);
+  confirm(`Is this really ${name}?`, text, "Remove the photo", remove, portrait(photoOf(photo, `A photo of ${name}`)));
 }
 
 export function saved({ notes, lesson, obstacles = [] }) {
@@ -41,7 +45,7 @@ export function nameSighting(sighting, after) {
   const { input, element } = nameField();
   const nobody = sighting.name && h("button", { formNoValidate: true }, "Someone unknown");
   const body = [
-    h(".portraits.single", {}, faceOf(sighting)),
+    portrait(faceOf(sighting)),
     element,
     h("p.quiet", {}, "This face is enrolled under the name, and known from now on."),
   ];
@@ -61,6 +65,7 @@ export function nameVisitor({ visitor, sightings }) {
   const shown = sightings.slice(0, MOST_SHOWN);
   const boxes = shown.map((_, n) => h("input", { type: "checkbox", checked: true, ariaLabel: `Picture ${n + 1} is the person` }));
   const rest = sightings.length - shown.length;
+  element.classList.add("pinned");
   const body = [
     element,
     h("p.quiet", {}, "Untick any picture that shows someone else.", rest > 0 && ` The ${rest} earlier ones are named only if they match these.`),
@@ -69,6 +74,7 @@ export function nameVisitor({ visitor, sightings }) {
   dialog("Who is this?", body, [h("button.primary", {}, "Save")], async () => {
     const ids = shown.map(({ id }) => id);
     const without = ids.filter((_, n) => !boxes[n].checked);
+    if (without.length === ids.length) throw new Error("Tick at least one picture.");
     saved(await send("PUT", `api/visitors/${visitor}/name`, { name: input.value, shown: ids, without }));
     changed();
   });

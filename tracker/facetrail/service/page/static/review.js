@@ -1,12 +1,12 @@
 // Unknown faces, grouped by person, and the user's latest corrections.
 
 import { button, count, h, heading, timeOf } from "./dom.js";
-import { faceOf, nameVisitor, undo } from "./naming.js";
-import { call, changed, get, repeat } from "./session.js";
+import { lessonList } from "./lessons.js";
+import { faceOf, nameVisitor } from "./naming.js";
+import { call, changed, follow, get, repeat } from "./session.js";
 
 const MOST_VISITORS = 100;
 const STRIP = 6;
-const DONE = { naming: "Named", correction: "Corrected", merge: "Merged", split: "Split" };
 
 async function fetchVisitors() {
   const { body, headers } = await call(`api/visitors?limit=${MOST_VISITORS}`, { timeout: 60000 });
@@ -38,13 +38,12 @@ export async function review({ signal }) {
       news.textContent = done ? "Show all groups" : "Still grouping…";
     });
   }
-  const taught = lessons.map(({ id, kind, name, time }) =>
-    h("li", {}, h("span", {}, `${DONE[kind] ?? `In a video, “${kind}”`}${name ? `: ${name}` : ""} `, h("span.quiet", {}, timeOf(time))), button("Undo", undo(id))));
+  follow(signal, "api/lessons", lessons, (all) => all.map(({ id }) => id));
   return [
     heading("Strangers who came back", news),
     h(".visitors", { "data-empty": "No unknown face has been seen twice." }, visitors.map(row)),
     h(".more", {}, h("a.button", { href: "#/history?unknown=true" }, "All unknown faces")),
-    taught.length && heading("Your latest changes"),
-    taught.length && h("ul.card.lessons", {}, taught),
+    lessons.length && heading("Your latest changes"),
+    lessons.length && lessonList(lessons),
   ];
 }

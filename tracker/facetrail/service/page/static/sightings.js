@@ -15,9 +15,11 @@ for (const kind of ["pointermove", "pointerdown", "keydown", "scroll"]) {
   addEventListener(kind, () => (usedAt = Date.now()), { passive: true });
 }
 
+/** While the service is silent, a visit's `present` is null. */
 export function lengthOf(sighting) {
   const seconds = Math.ceil((Date.parse(sighting.end) - Date.parse(sighting.start)) / 1000);
-  return sighting.present ? "here now" : seconds < 120 ? `${seconds} s` : `${Math.round(seconds / 60)} min`;
+  const length = seconds < 120 ? `${seconds} s` : `${Math.round(seconds / 60)} min`;
+  return sighting.present ? "here now" : sighting.present === null ? `${length}+` : length;
 }
 
 function makeCard(first, refresh) {
@@ -44,12 +46,16 @@ function makeCard(first, refresh) {
     action.classList.toggle("primary", !now.name);
     action.disabled = false;
   };
+  card.doubt = () => sighting.present && !action.disabled && card.update({ ...sighting, present: null });
   card.update(first);
   return card;
 }
 
-/** Resolves to { news, grid, more }: the button for new sightings, the cards, and the way back. */
-export async function sightingList(query, size, signal, empty = "Nobody has been seen yet.") {
+/**
+ * Resolves to { news, grid, more }: the button for new sightings, the cards, and the way back.
+ * It goes as far back as it did in the `place` that the user returns to.
+ */
+export async function sightingList(query, size, signal, { place, empty = "Nobody has been seen yet." }) {
   const cards = new Map();
   const grid = h(".faces", { "data-empty": empty });
   const news = h("button.news", { type: "button", onclick: attempt(showLatest) });
@@ -64,6 +70,7 @@ export async function sightingList(query, size, signal, empty = "Nobody has been
   function append({ found, more }) {
     for (const sighting of found) cards.set(sighting.id, grid.appendChild(makeCard(sighting, () => refresh(true))));
     cursor = found.at(-1)?.cursor ?? cursor;
+    grid.dataset.reach = cursor ?? "";
     older.hidden = !more;
     older.href = `#/history?${new URLSearchParams({ ...query, before: cursor })}`;
   }
@@ -102,10 +109,17 @@ export async function sightingList(query, size, signal, empty = "Nobody has been
     const added = fresh < 0 ? found.length : fresh;
     news.textContent = added ? `Show ${count(added, "new one")}` : "";
     const unused = Date.now() - usedAt > IDLE_MS && !grid.matches(":hover, :focus-within") && !$("dialog");
-    if (added && (!cards.size || (unused && cards.size <= size))) await showLatest();
+    if (added && (!cards.size || (unused && cards.size <= size && !scrollY))) await showLatest();
   }
 
   await showLatest();
-  setTimeout(() => repeat(signal, REFRESH_MS, refresh), REFRESH_MS);
+  while (place?.reach && !older.hidden && parseFloat(cursor) > parseFloat(place.reach) && !signal.aborted) {
+    const { found, more } = await fetchPage({ limit: MOST_REFRESHED, before: cursor });
+    const reached = found.filter((each) => parseFloat(each.cursor) >= parseFloat(place.reach));
+    append({ found: reached, more: more || reached.length < found.length });
+    if (reached.length < found.length) break;
+  }
+  const doubt = (error) => error.silent && cards.forEach((card) => card.doubt());
+  repeat(signal, REFRESH_MS, () => refresh().catch(doubt), REFRESH_MS);
   return { news, grid, more: h(".more", {}, older) };
 }

@@ -8,12 +8,16 @@ import { button, field, h } from "./dom.js";
 
 const KINDS = ["watch", "ignore"];
 const SMALLEST = 0.02;
+const MOST_CORNERS = 100; // as the service has it
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 const inside = (point) => point.map((value) => Math.round(Math.min(1, Math.max(0, value)) * 1000) / 1000);
 export const rectangle = ([x, y], [u, v]) => [[x, y], [u, y], [u, v], [x, v]].map(inside);
 
 const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
+const shapeOf = ({ kind, corners }) => structuredClone({ kind, corners });
+const isEdited = (zone) => !same(shapeOf(zone), zone.saved);
+const isFlat = ({ corners }) => [0, 1].some((axis) => corners.every((corner) => corner[axis] === corners[0][axis]));
 const begins = (event, meant) => event.isPrimary && event.button === 0 && (meant || event.pointerType === "mouse");
 
 function svg(tag, attributes) {
@@ -22,8 +26,9 @@ function svg(tag, attributes) {
   return element;
 }
 
-export function zoneEditor(screen, camera) {
-  // A zone's `saved` are its corners as the service has them, if it does.
+/** `onchange` is called after whatever may have been an edit. */
+export function zoneEditor(screen, camera, onchange) {
+  // A zone's `saved` is its kind and its corners as the service has them, if it does.
   let zones = [];
   let deleted = [];
   let posters = [];
@@ -32,6 +37,12 @@ export function zoneEditor(screen, camera) {
   const handles = h("");
   const canvas = h(".zones", {}, screen, drawing, handles);
   const kind = h("select", {}, new Option("Ignore faces there", "ignore"), new Option("Watch only there", "watch"));
+  // It shows the chosen zone's kind, which a new zone takes too.
+  kind.onchange = () => chosen && ((chosen.kind = kind.value), rebuild());
+  const label = field("A new zone", kind, [
+    h("span.for-mouse", {}, "Drag over the picture to draw a zone, and click one to choose it. Move a corner by dragging, or with the arrow keys."),
+    h("span.for-touch", {}, " With a finger, press “Draw a zone” first. Tap a zone to choose it, and to move its corners."),
+  ]);
   const addCorner = button("Add a corner", () => {
     const { corners } = chosen;
     const next = (n) => corners[(n + 1) % corners.length];
@@ -78,7 +89,11 @@ export function zoneEditor(screen, camera) {
       Object.assign(handle.style, { left: `${x * 100}%`, top: `${y * 100}%` });
       handle.classList.toggle("loose", handle.zone === tapped);
     }
-    addCorner.disabled = remove.disabled = !chosen;
+    if (chosen) kind.value = chosen.kind;
+    label.firstChild.data = chosen ? "The chosen zone" : "A new zone";
+    remove.disabled = !chosen;
+    addCorner.disabled = !chosen || chosen.corners.length >= MOST_CORNERS;
+    onchange();
   }
 
   function makeHandle(zone, corner) {
@@ -117,7 +132,7 @@ export function zoneEditor(screen, camera) {
   function discard(zone) {
     zones = zones.filter((other) => other !== zone);
     deleted.push(zone);
-    chosen = zones.at(-1);
+    chosen = null;
     rebuild();
   }
 
@@ -125,16 +140,14 @@ export function zoneEditor(screen, camera) {
   function follow(now) {
     if (canvas.onpointermove) return;
     const before = zones;
-    const exists = ({ kind, saved }) => now[kind].some((corners) => same(corners, saved));
-    zones = zones.filter((zone) => exists(zone) || !same(zone.corners, zone.saved));
+    const stored = KINDS.flatMap((kind) => now[kind].map((corners) => ({ kind, corners })));
+    const exists = ({ saved }) => stored.some((shape) => same(shape, saved));
+    zones = zones.filter((zone) => exists(zone) || isEdited(zone));
     deleted = deleted.filter(exists);
-    for (const kind of KINDS) {
-      for (const saved of now[kind]) {
-        const known = [...zones, ...deleted].some((zone) => zone.kind === kind && same(zone.saved, saved));
-        if (!known) zones.push({ kind, saved, corners: structuredClone(saved) });
-      }
+    for (const saved of stored) {
+      if (![...zones, ...deleted].some((zone) => same(zone.saved, saved))) zones.push({ ...shapeOf(saved), saved });
     }
-    if (!zones.includes(chosen)) chosen = zones.at(-1);
+    if (!zones.includes(chosen)) chosen = null; // or setting the kind for a new zone would change an old one
     const moved = !same(posters, now.still);
     posters = now.still;
     if (zones.length !== before.length || zones.some((zone, n) => zone !== before[n])) rebuild();
@@ -143,22 +156,27 @@ export function zoneEditor(screen, camera) {
 
   /** Hand `send` the zones to add and to remove. Once it has ended, they count as saved. */
   async function save(send) {
-    const edited = zones.filter((zone) => !same(zone.corners, zone.saved));
-    const sent = structuredClone(edited);
-    const byKind = (some, key) => Object.fromEntries(KINDS.flatMap((kind) => {
-      const found = some.filter((zone) => zone.kind === kind && zone[key]).map((zone) => zone[key]);
+    const edited = zones.filter(isEdited);
+    if (edited.some(isFlat)) {
+      chosen = tapped = edited.find(isFlat);
+      paint();
+      throw new Error("The chosen zone has no area. Move one of its corners, or delete it.");
+    }
+    const sent = edited.map(shapeOf);
+    const byKind = (shapes) => Object.fromEntries(KINDS.flatMap((kind) => {
+      const found = shapes.filter((shape) => shape?.kind === kind).map((shape) => shape.corners);
       return found.length ? [[kind, found]] : [];
     }));
-    const answer = await send({ add: byKind(sent, "corners"), remove: byKind([...sent, ...deleted], "saved") });
-    edited.forEach((zone, n) => (zone.saved = sent[n].corners));
-    tapped = null;
+    const answer = await send({ add: byKind(sent), remove: byKind([...edited, ...deleted].map((zone) => zone.saved)) });
+    edited.forEach((zone, n) => (zone.saved = sent[n]));
+    chosen = tapped = null;
     paint();
     return answer;
   }
 
   // A drag draws a new zone, and a tap or a click chooses the one under it.
   drawing.onclick = (event) => {
-    chosen = (tapped = event.target.zone) ?? chosen;
+    chosen = tapped = event.target.zone;
     paint();
   };
   drawing.onpointerdown = (event) => {
@@ -172,7 +190,7 @@ export function zoneEditor(screen, camera) {
         return rebuild();
       }
       discard(zone);
-      chosen = under ?? chosen;
+      chosen = under;
     });
     zones.push((chosen = zone));
   };
@@ -183,10 +201,7 @@ export function zoneEditor(screen, camera) {
   arm(false);
   follow(camera);
   paint();
-  const hint = [
-    h("span.for-mouse", {}, "Drag over the picture to draw one. Move a corner by dragging, or with the arrow keys."),
-    h("span.for-touch", {}, " With a finger, press “Draw a zone” first, and tap a zone before you move its corners."),
-  ];
-  const controls = h("", {}, field("A new zone", kind, hint), h(".actions", {}, draw, addOne, addCorner, remove));
-  return { canvas, controls, follow, save };
+  const controls = h("", {}, label, h(".actions", {}, draw, addOne, addCorner, remove));
+  const unsaved = () => zones.some(isEdited) || deleted.some((zone) => zone.saved);
+  return { canvas, controls, follow, save, unsaved };
 }
