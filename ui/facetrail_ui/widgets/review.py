@@ -36,12 +36,13 @@ class LookControls(QWidget):
         self.styles = parts.Options("Style of the covers", (each.title() for each in Style))
         self.shapes = parts.Options("Shape of the covers", (each.title() for each in Shape))
         self.sizes = parts.Options("Size of the covers", (f"{each:.0%}" for each in _SIZES))
-        self.colour = parts.button("Colour…", self._ask_colour)
+        self.colour = parts.button("", self._ask_colour)
+        self.colour.setAccessibleName("Colour of the covers")
         self.styles.activated.connect(lambda index: self._choose(style=[*Style][index]))
         self.shapes.activated.connect(lambda index: self._choose(shape=[*Shape][index]))
         self.sizes.activated.connect(lambda index: self._choose(size=_SIZES[index]))
-        for options in self.styles, self.shapes, self.sizes:
-            options.setToolTip(options.accessibleName())
+        for control in self.styles, self.shapes, self.sizes, self.colour:
+            control.setToolTip(control.accessibleName())
         self.setLayout(row(self.colour, self.styles, self.shapes, self.sizes))
         watch(self, session.preferences_changed, self._refresh)
         self._refresh()
@@ -99,7 +100,10 @@ class ReviewBar(QFrame):
         self.unhide.setVisible(bool(camera))
         self.setVisible(bool(camera or (file and file.review.active)))
         if camera:
-            text = f"Faces are hidden, in recordings too. The picture is {DELAY:g} s behind."
+            text = (
+                f"Faces are hidden in the picture, which is {DELAY:g} s behind, and in recordings "
+                "and snapshots. The sidebar still shows them."
+            )
             if problem := camera.hiding_problem:
                 text = f"The whole picture is covered. {problem}"
             self.text.setText(text)
