@@ -6,7 +6,8 @@ to frame. Only that, and the picture around it, is blurred.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import av
@@ -102,6 +103,7 @@ def _paint(
     """In place. Returns each cover with its zones' colours, which are `held` in the next frame."""
     size, covers = layers[0].pixels.shape[::-1], _sized(covers, look)
     fills, colours = [], []
+    extents = np.reshape([_region(cover, look, 1, size) for cover in covers], (-1, 4))
     for cover in covers:  # all are made before any is painted, since they may overlap
         region = _region(cover, look, AROUND, size)
         if region[0] == region[2] or region[1] == region[3]:
@@ -111,14 +113,16 @@ def _paint(
                 (cover, region, solid.round().clip(0, 255).astype(np.float32).reshape(1, 1, -1))
             )
             continue
-        miniature = _Miniature(layers[:3], region, cover, covers, look)
+        meet = ((extents[:, :2] < region[2:]) & (extents[:, 2:] > region[:2])).all(axis=1)
+        miniature = _Miniature(layers[:3], region, cover, compress(covers, meet.flat), look)
         tones = _steadied(miniature.tones(), cover, held, elapsed)
         fills.append((cover, region, miniature.blurred(tones)))
         colours.append((cover, tones))
     for cover, region, fill in fills:
         edges: dict[tuple[int, int], Floats] = {}
+        soft = _region(cover, look, 1 + FEATHER[look.style], size)
         for index, layer in enumerate(layers):
-            part, x, y = _part(layer, _region(cover, look, 1 + FEATHER[look.style], size))
+            part, x, y = _part(layer, soft)
             if not part.size:
                 continue
             if layer.step not in edges:
@@ -129,7 +133,7 @@ def _paint(
                 y = (np.floor((y - cover.y) / side) + 0.5) * side + cover.y
             opaque = 256 * layer.gain - 1
             new = _sampled(fill[..., index] * layer.gain, region, x, y) if index < 3 else opaque
-            part[...] = np.rint(part + (new - part) * edges[layer.step])
+            part[...] = np.rint(new * edges[layer.step] + part * (1 - edges[layer.step]))
     return colours
 
 
@@ -145,9 +149,10 @@ class _Miniature:
         layers: Sequence[_Layer],
         region: _Region,
         cover: Cover,
-        covers: Sequence[Cover],
+        covers: Iterable[Cover],
         look: Look,
     ) -> None:
+        """`covers` are all that reach into the region, its own included."""
         left, top, right, bottom = region
         spans, reach = np.array([right - left, bottom - top]), 2 * _reach(cover, look, AROUND)
         size = np.ceil(spans * CELLS / reach).clip(1, np.minimum(spans, CELLS)).astype(int)
@@ -162,8 +167,7 @@ class _Miniature:
         near = width / 2 + 2, height / 2 + 2
         self._hidden = np.zeros(size[::-1], bool)
         for each in covers:
-            if (abs(np.subtract(each[:2], cover[:2])) < reach + _reach(each, look, 1) + near).all():
-                self._hidden |= _touches(each, look.shape, x, y, *near)
+            self._hidden |= _touches(each, look.shape, x, y, *near)
 
         self._shares = _zones(*_offsets(cover, x, y))
         radii = _radii(cover, look.shape, x, y)
@@ -238,9 +242,13 @@ def _reach(cover: Cover, look: Look, radii: float) -> Floats:
 
 def _region(cover: Cover, look: Look, radii: float, size: Sequence[int]) -> _Region:
     """All of the picture within so many radii, from an even pixel on."""
-    far = _reach(cover, look, radii) + 2
-    left, top = np.clip((cover[:2] - far) // 2 * 2, 0, size).astype(int).tolist()
-    right, bottom = np.clip(-((-far - cover[:2]) // 2) * 2, 0, size).astype(int).tolist()
+    across, down = _reach(cover, look, radii).tolist()
+
+    def ends(middle: float, far: float, side: int) -> list[int]:
+        pairs = math.floor((middle - far) / 2) - 1, math.ceil((middle + far) / 2) + 1
+        return [min(max(2 * each, 0), side) for each in pairs]
+
+    (left, right), (top, bottom) = ends(cover.x, across, size[0]), ends(cover.y, down, size[1])
     return left, top, right, bottom
 
 
