@@ -100,6 +100,18 @@ def test_of_the_chosen_as_many_are_held_as_fit():
     assert [crops.holds(each).mean() for each in faces] == [0, 1, 1]
 
 
+def test_a_chosen_one_who_joins_late_is_held_too():
+    first, second = face(TIMES, 500), face(TIMES, 750, size=60, during=(18.5, 20))
+    crops = planned(first, second, follow={1, 2})
+    assert crops.holds(first).all() and crops.holds(second).all()
+
+
+@pytest.mark.parametrize(("x", "left"), [(665, 312), (745, 292)])
+def test_a_bystander_is_not_cut_in_two_where_a_little_shift_avoids_it(x, left):
+    crops = planned(face(TIMES, 500), face(TIMES, x), follow={1})
+    assert crops.boxes[:, 0] == pytest.approx(left, abs=4)
+
+
 def test_with_nobody_it_is_in_the_middle_or_stays_where_they_left():
     assert (planned().boxes == [MIDDLE, 0, 404, 720]).all()
     crops = planned(face(TIMES, 1000, during=(3, 6)), cuts=[10])

@@ -17,6 +17,7 @@ from facetrail_models.arrays import Floats
 # Whom. The most prominent face is worth 1 a second.
 SWITCH = 2.0  # the cost of turning to other people; a slightly larger face does not earn it soon
 CHOSEN = 100.0  # what a chosen face is worth besides, so that it is followed however briefly
+CHOSEN_TOO = 3.0  # the same for each further one; more would make the crop dart between groups
 PATIENCE = 3.0  # s before and after a chosen face in which the crop turns to nobody else
 MEMORY = 3.0  # s for which a face that is about to come, or has gone, still dwarfs small ones
 RIVALS = 4  # of the most prominent faces at a time are considered
@@ -30,6 +31,7 @@ EYES = 0.4  # of a face's box lies above the eyes
 EYE_LINE = 1 / 3  # of the crop lies above them
 HAIR = 0.4  # face heights of headroom above its box
 MARGIN = 0.15  # face sizes that are kept beside its box, for ears and chin
+CONSPICUOUS = 0.1  # lengths; the crop's edge may run through a smaller face unnoticed
 PLAY = 0.02  # lengths that a face may always move; one that just fits would shake the crop
 
 
@@ -75,23 +77,33 @@ def aim_at(presences: Sequence[Presence], count: int, *, vertical: bool) -> Aim:
     aim = Aim(*np.full((3, count), np.nan))
     seen = _seen_at_ticks(presences, count)
     turns, spans = _turns(seen), list[tuple[int, int]]()
-    untils = [*(turn.tick for turn in turns[1:]), len(seen)]
+    untils = [*(turn.tick for turn in turns[1:]), len(seen) + 1]
     for (since, group, _), until in zip(turns, untils, strict=True):
-        if ticks := [tick for tick in range(since, until) if group and group[0] in seen[tick]]:
-            start = max((ticks[0] - 1) * TICK + 1, group[0].start, spans[-1][1] if spans else 0)
-            end = min((ticks[-1] + 1) * TICK, group[0].end)
+        own = enumerate(seen[since:until], since)
+        if group and (ticks := [tick for tick, faces in own if group[0] in faces]):
+            start = max((ticks[0] - 1) * TICK + 1, group[0].start)
+            end = min((ticks[-1] + 1) * TICK, (until - 1) * TICK + 1, group[0].end)
             for whole, part in zip(aim, _framed(group, start, end, vertical), strict=True):
                 whole[start:end] = part
             spans.append((start, end))
     # No crop can leap from one person to another, so between them it is given time.
     for (first, end), (start, last) in itertools.pairwise(spans):
-        if (distance := abs(aim.best[start] - aim.best[end - 1])) > 2 * NEAR:
-            half = round((RATE * pan_time(distance) - (start - end)) / 2)
+        if aim.least[start] > aim.most[end - 1] or aim.most[start] < aim.least[end - 1]:
+            needed = RATE * pan_time(aim.best[start] - aim.best[end - 1])
+            half = round((needed - (start - end)) / 2)
             since = max(end - half, (first + end) // 2)
             until = min(start + half, (start + last) // 2)
             for whole in aim:
                 whole[since:until] = np.nan
     return aim
+
+
+def conspicuous(presences: Sequence[Presence]) -> Floats:
+    """Rows of a sample and a face's two edges, in order of time: it would show if it were cut."""
+    tables = (np.column_stack([range(e.start, e.end), e.near, e.far])[::TICK] for e in presences)
+    rows = np.concatenate([np.empty((0, 3)), *tables])
+    rows = rows[rows[:, 2] - rows[:, 1] >= CONSPICUOUS]
+    return np.asfortranarray(rows[rows[:, 0].argsort()])
 
 
 def _seen_at_ticks(presences: Sequence[Presence], count: int) -> list[dict[Presence, _Placed]]:
@@ -165,8 +177,10 @@ def _worth(group: _Group, faces: dict[Presence, _Placed]) -> float:
     lead, *others = present
     if others and not _fit(present):
         return extra + lead.prominence - MISFIT
-    unrest = 0 if extra else RESTLESS * sum(abs(face.speed - lead.speed) for face in others)
-    return extra + sum(face.prominence for face in present) - unrest
+    worth = sum(face.prominence for face in present)
+    if extra:
+        return worth + extra + CHOSEN_TOO * len(others)
+    return worth - RESTLESS * sum(abs(face.speed - lead.speed) for face in others)
 
 
 def _framed(group: _Group, start: int, end: int, vertical: bool) -> Aim:

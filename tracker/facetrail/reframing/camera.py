@@ -21,6 +21,7 @@ NEAR = 0.1  # lengths by which a face may be off its place at no cost; twice tha
 START = 3.0  # the cost of beginning a pan; so a face may lean away for a few seconds
 CUT_OFF = 500.0  # a second and a length of face outside; a sliver for a moment is worth a pan
 PLACES = 100  # to a length, among which a hold is chosen
+ASIDE = 0.15  # lengths by which a hold may give way, to keep a bystander wholly in or out
 LEAST_HOLD = 0.5  # s; a shorter stop between two pans looks like a stumble
 
 # The shape of a pan.
@@ -52,21 +53,24 @@ def pan_time(distance: float) -> float:
     return 0.6 + math.sqrt(abs(distance))
 
 
-def camera_path(aim: Aim, travel: float, step: float, before: float | None = None) -> Floats:
+def camera_path(
+    aim: Aim, faces: Floats, travel: float, step: float, before: float | None = None
+) -> Floats:
     """The crop's place at each sample, from 0 to `travel`. It holds at multiples of `step`.
 
-    It rather starts at `before`, if that is given. With nobody in view it stays in the middle.
+    Its edges rather not run through `faces`, which are rows of a sample and two places, and it
+    rather starts at `before`. With nobody in view it stays in the middle.
     """
     if np.isnan(aim.best).all():
         return np.full(len(aim.best), round(travel / 2 / step) * step)
     aim = Aim(*(each.clip(0, travel) for each in aim))
     held = np.full(len(aim.best), np.nan)
-    for start, end, place in _with_time_to_ease(_holds(aim, travel, before), aim):
+    for start, end, place in _with_time_to_ease(_holds(aim, faces, travel, before), aim):
         held[start:end] = round(place / step) * step
     return _panned(aim, held, travel) if np.isnan(held).any() else held
 
 
-def _holds(aim: Aim, travel: float, before: float | None) -> list[_Hold]:
+def _holds(aim: Aim, faces: Floats, travel: float, before: float | None) -> list[_Hold]:
     """The cheapest sequence, by Viterbi's algorithm: a state for each place, and one for a pan."""
     ticks, seconds = np.arange(0, len(aim.best), TICK), TICK / RATE
     least, most = np.fmax.reduceat(aim.least, ticks), np.fmin.reduceat(aim.most, ticks)
@@ -97,19 +101,25 @@ def _holds(aim: Aim, travel: float, before: float | None) -> list[_Hold]:
         if hold := ended[tick]:
             place, own = places[hold[0]], slice(hold[1] * TICK, tick * TICK)
             if place != before:
-                place = _centred(place, Aim(*(each[own] for each in aim)))
+                edges = faces[slice(*faces[:, 0].searchsorted([own.start, own.stop])), 1:]
+                place = _composed(place, Aim(*(each[own] for each in aim)), edges)
             holds.append(_Hold(own.start, min(own.stop, len(aim.best)), place))
             tick = hold[1]
         tick -= 1
     return holds[::-1]
 
 
-def _centred(place: float, aim: Aim) -> float:
-    """Many places may cost the same. This is the one that is best on average."""
+def _composed(place: float, aim: Aim, edges: Floats) -> float:
+    """Many places may cost the same. Take the best on average, unless that cuts through a face."""
     if np.isnan(aim.best).all():
         return place
     least, most = min(place, np.nanmax(aim.least)), max(place, np.nanmin(aim.most))
-    return float(np.clip(np.nanmean(aim.best), least, most))
+    best = np.nanmean(aim.best)
+    places = np.clip(best + np.linspace(-ASIDE, ASIDE, 31), least, most)
+    (near, far), column = edges.T, places[:, None]
+    shown = ((np.minimum(far, column + 1) - np.maximum(near, column)) / (far - near)).clip(0, 1)
+    cut = (2 * np.sqrt(shown * (1 - shown))).sum(axis=1) * TICK / len(aim.best)
+    return float(places[np.argmin(cut + ((places - best) / ASIDE) ** 2 / 2)])
 
 
 def _with_time_to_ease(holds: list[_Hold], aim: Aim) -> list[_Hold]:

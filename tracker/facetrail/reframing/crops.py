@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from facetrail.core.errors import InputError
 from facetrail.core.geometry import Box
-from facetrail.reframing.aiming import Presence, aim_at
+from facetrail.reframing.aiming import Presence, aim_at, conspicuous
 from facetrail.reframing.camera import NEAR, RATE, camera_path
 from facetrail.reframing.shots import SourceShot
 from facetrail.timelines.analysis import BOX, Rows
@@ -96,7 +96,7 @@ def plan_crops(
         # Where the face stays across a cut, as in a trimmed interview, so does the crop.
         stays = abs(aim.best[0] * side + bar - last_aim) < NEAR / 2 * side
         before = float(np.clip(last_place - bar, 0, travel)) / side if stays else None
-        path = camera_path(aim, travel / side, 2 / side, before) * side + bar
+        path = camera_path(aim, conspicuous(faces), travel / side, 2 / side, before) * side + bar
         last_aim, last_place = aim.best[-1] * side + bar, path[-1]
 
         crops = np.tile([0.0, 0.0, *size], (len(clock), 1))
