@@ -12,7 +12,6 @@ from facetrail.indexing.indexer import Indexer
 from facetrail.indexing.tasks import do_task
 from facetrail.library.enroller import Enroller
 from facetrail.media.photos import read_photo
-from facetrail.pipeline.hindsight import Reading
 from facetrail.storage.sightings import put_sighting
 from servers import encode
 
@@ -27,13 +26,13 @@ def gallery(home):
 def index(cnn_models):
     """It works in the test's own process, and calls `before` with each piece."""
 
-    def run(gallery, *files, before=lambda part: None, models=cnn_models, reading=Reading.ACTIVE):
+    def run(gallery, *files, before=lambda part: None, models=cnn_models, **options):
         def work(task):
             before(task.piece)
             return do_task(models, task)
 
         with Workers(work, 1) as workers:
-            return list(Indexer(models, gallery, workers, reading=reading).run(files))
+            return list(Indexer(models, gallery, workers, **options).run(files))
 
     return run
 

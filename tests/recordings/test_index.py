@@ -8,11 +8,12 @@ from pathlib import Path
 import psutil
 import pytest
 
-from facetrail import Gallery
+from facetrail import Gallery, Settings
 from facetrail.core.errors import SourceError, StoreError
 from facetrail.library.enroller import Enroller
 from facetrail.library.excerpts import write_clip
 from facetrail.library.matching import History
+from facetrail.pipeline.hindsight import Reading
 from facetrail.recognition.identifier import Identifier
 from facetrail.storage.folder import STORE_FILE
 from facetrail.storage.recordings import Recordings
@@ -130,6 +131,16 @@ def test_better_models_redo_a_file_and_keep_the_user_s_word(
 
 
 @pytest.mark.slow
+def test_a_smallest_face_that_is_asked_for_is_searched_for_once(gallery, index, clip):
+    index(gallery, clip, settings=Settings(min_face=300))
+    small = Settings(min_face=20)
+    assert not index(gallery, clip, settings=small, reading=Reading.KEY)[0].indexed
+    assert index(gallery, clip, settings=small)[0].indexed
+    assert len(stored(gallery)) == 2
+    for settings in small, Settings():
+        assert not index(gallery, clip, settings=settings)[0].indexed
+
+
 def test_a_long_file_resumes_where_it_stopped_and_a_visit_spans_its_parts(
     gallery, index, clip, monkeypatch
 ):

@@ -106,7 +106,8 @@ class Indexer:
     def _recording(self, file: Path) -> Recording:
         """A file is begun anew if weaker models made it, or if its parts could not be joined.
 
-        Its key frames give way to all its frames, and never the other way round.
+        So it is for a `min_face` that it was not searched with. Its key frames give way to all
+        its frames, and never the other way round.
         """
         archive = self._archive
         known = archive.register(file, count_parts)
@@ -116,7 +117,9 @@ class Indexer:
         rough = self._reading is Reading.KEY and (_is_rough(known) or not known.done)
         recipe = archive.recipe + KEYS_ONLY * rough
         refined = _is_rough(known) and not rough and known.grade == self.grade
-        if known.grade < self.grade or refined or (not whole and known.recipe != recipe):
+        asked = self._settings.min_face and self._reading is not Reading.KEY
+        differs = known.recipe != recipe and (not whole or (asked and known.grade == self.grade))
+        if known.grade < self.grade or refined or differs:
             return archive.recordings.restart(known.id, count_parts(known.path), self.grade, recipe)
         return known
 
