@@ -24,6 +24,7 @@ from facetrail.library.enrolment.choosing import belonging, choose_subjects
 from facetrail.library.enrolment.picking import face_at, only_face
 from facetrail.library.enrolment.reading import ReadFile, SourceReader, check_whole
 from facetrail.library.enrolment.report import Note, Place, Reason, Report
+from facetrail.library.model_rank import model_rank
 from facetrail.recognition.fusion import Embedding
 from facetrail.recognition.identifier import Identifier
 from facetrail.storage.photos import PhotoStore
@@ -141,7 +142,7 @@ class Selector:
         self, name: str, usable: Mapping[Source, list[EmbeddedView]], known: list[Embedding]
     ) -> Iterator[tuple[Source, Reason, str]]:
         """What is to be said of each source that may show someone else."""
-        weak = not self._models.yunet
+        weak = model_rank(self._models) < 2
         faces = [[sample.embedding for sample in samples] for samples in usable.values()]
         fits, may_fit = (
             dict(zip(usable, belonging(faces, known, self.identifier, rate), strict=True))
