@@ -117,7 +117,7 @@ def _write_clips(hits: Sequence["Hit"], database: "Database", folder: Path, thre
 
     recorded = [hit.sighting for hit in hits if hit.sighting.recording_id is not None]
     if len(recorded) < len(hits):
-        log.warning("Cameras' sightings have no clips, since their video is not recorded.")
+        log.warning("Clips are cut only from video files. The service's page has those of cameras.")
     make_folder(folder)
     failures = []
     with progress_bar() as bar:
