@@ -71,6 +71,11 @@ class Cast:
         return self._job in self._host.jobs.running or bool(self._tasks)
 
     @property
+    def names_waiting(self) -> bool:
+        """Names were given during the analysis, and join the timeline only at its end."""
+        return bool(self._early)
+
+    @property
     def settled(self) -> bool:
         """The timeline is whole, and has taken in every edit and every change of the gallery."""
         return bool(self.timeline) and not self._tasks and self._judge == self._judge_now()
