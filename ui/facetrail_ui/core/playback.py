@@ -18,6 +18,7 @@ from facetrail.timelines.timeline import Timeline
 from facetrail_ui.core.cast import Cast
 from facetrail_ui.core.feed import IDLE_WAIT, Feed, FeedOwner, Trouble
 from facetrail_ui.core.overlay import TimelineLandmarks
+from facetrail_ui.core.reframer import Reframer
 from facetrail_ui.core.review import Review
 from facetrail_ui.core.seen import ROUNDING
 from facetrail_ui.core.signals import Notice
@@ -76,7 +77,8 @@ class FileFeed(Feed):
         self.speed = 1.0
         self.cast = Cast(host, source.path)
         self.review = Review(host, self.cast, source.path)
-        for changed in (self.cast.changed, self.review.changed):
+        self.reframer = Reframer(host, self.cast, self.review, source.path)
+        for changed in (self.cast.changed, self.review.changed, self.reframer.changed):
             changed.connect(self._wake.set)
             changed.connect(self.changed.emit)
         self.opened_as: tuple[int, ...] = ()
@@ -158,6 +160,7 @@ class FileFeed(Feed):
         super().stop()
         self.cast.stop()
         self.review.stop()
+        self.reframer.stop()
 
     # The rest runs on the feed's thread.
 
@@ -183,6 +186,7 @@ class FileFeed(Feed):
             self.sound_delay = delay
             self.duration, self.opened_as = video.duration, version
             self.review.reset()
+            self.reframer.reset()
 
         self._update(opened)
         self._report(None)

@@ -57,6 +57,8 @@ class Commands:
             "Export &times or tracks…", flows.export_tracks, "Ctrl+E", "export"
         )
         self.export_video = add("&Export the annotated video…", flows.export_video, "Ctrl+Shift+E")
+        self.reframe = add("Re&frame to another shape", self._toggle_reframe, "Ctrl+Shift+R")
+        self.reframe.setCheckable(True)
         self.quit = add("&Quit", window.close, "Ctrl+Q")
         self.quit.setMenuRole(QAction.MenuRole.QuitRole)
 
@@ -180,7 +182,7 @@ class Commands:
     def _fill_menus(self) -> None:
         bar = self._window.menuBar()
         assert bar
-        saving = self.snapshot, self.record, self.export_tracks, self.export_video
+        saving = self.snapshot, self.record, self.export_tracks, self.export_video, self.reframe
         menus: dict[str, Iterable[Iterable[QAction]]] = {
             "&File": [self._openers(), [self.keep, self.close_source], saving, [self.quit]],
             "&Edit": [self.edits],
@@ -263,6 +265,8 @@ class Commands:
         ):
             action.setEnabled(bool(what))
             action.setText(f"{text} “{what}”" if what else text)
+        self.reframe.setEnabled(bool(playable and ready and file and not file.review.active))
+        self.reframe.setChecked(bool(file and file.reframer.active))
         self.review.setEnabled(playable and ready)
         self.review.setChecked(bool(file and file.review.active))
         for action in self.reviewing:
@@ -286,6 +290,10 @@ class Commands:
     def _toggle_review(self) -> None:
         if file := self._session.file:
             file.review.switch(not file.review.active)
+
+    def _toggle_reframe(self) -> None:
+        if file := self._session.file:
+            file.reframer.switch(not file.reframer.active)
 
     def _close_source(self) -> None:
         if self._session.selected:

@@ -15,6 +15,7 @@ from facetrail_ui.core.session import Session
 from facetrail_ui.core.wording import clock
 from facetrail_ui.widgets import painting, parts
 from facetrail_ui.widgets.parts import STRETCH, column, row, watch
+from facetrail_ui.widgets.reframing import ReframeLayer
 from facetrail_ui.widgets.review import ReviewLayer
 from facetrail_ui.widgets.theme import colours
 from facetrail_ui.widgets.video_view import VideoView
@@ -36,6 +37,7 @@ class CameraTile(VideoView):
         super().__init__(session, feed)
         self.setMinimumSize(120, 80)
         self.layer = ReviewLayer(self, feed) if isinstance(feed, FileFeed) else None
+        self.crop = ReframeLayer(self, feed) if isinstance(feed, FileFeed) else None
         self._close = parts.icon_button(
             "close", "Close this source", lambda: session.close_feed(feed), "white"
         )
@@ -106,8 +108,8 @@ class CameraTile(VideoView):
         self.card.setVisible(bool(trouble) or feed.shot is None)
         parts.fit_card(self.card, min(CARD_WIDTH, self.width() - 16))
         self.card.move(self.rect().center() - self.card.rect().center())
-        if self.layer:
-            self.layer.setGeometry(self.rect())
+        for layer in filter(None, (self.layer, self.crop)):
+            layer.setGeometry(self.rect())
         self._close.adjustSize()
         self._close.move(self.width() - self._close.width() - 8, 8)
         self.update()

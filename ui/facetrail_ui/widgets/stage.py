@@ -10,6 +10,7 @@ from facetrail_ui.core.session import Session
 from facetrail_ui.widgets import parts
 from facetrail_ui.widgets.grid import Grid
 from facetrail_ui.widgets.parts import watch
+from facetrail_ui.widgets.reframing import ReframeBar
 from facetrail_ui.widgets.review import ReviewBar
 from facetrail_ui.widgets.toast import Toast
 from facetrail_ui.widgets.transport import Transport
@@ -47,6 +48,8 @@ class Banner(QFrame):
             text = "Getting the models ready. The first time, that may include a download."
         elif (session.file and session.file.review.active) or any(f.hiding for f in session.feeds):
             pass  # its own bar says what to do
+        elif session.file and session.file.reframer.active:
+            pass
         elif session.sample_people_missing:
             text = "Click a face to name it, or add this clip’s four people to your own."
             verb, self._action = "Add the sample people", session.add_sample_people
@@ -62,10 +65,16 @@ class Banner(QFrame):
 
 class Stage(QWidget):
     def __init__(
-        self, session: Session, welcome: Welcome, transport: Transport, review: ReviewBar
+        self,
+        session: Session,
+        welcome: Welcome,
+        transport: Transport,
+        review: ReviewBar,
+        reframe: ReframeBar,
     ) -> None:
         super().__init__()
         self.welcome, self.transport, self.review = welcome, transport, review
+        self.reframe = reframe
         self.banner, self.grid, pages = Banner(session), Grid(session), QStackedWidget()
         self._idle = QScrollArea()
         self._idle.setWidgetResizable(True)
@@ -85,7 +94,8 @@ class Stage(QWidget):
         self._dragged.setSingleShot(True)
         self._dragged.timeout.connect(self._remember_height)
         splitter.splitterMoved.connect(lambda: self._dragged.start(DRAG_ENDED))
-        self.setLayout(parts.column(self.banner, review, splitter, spacing=0, grow=[splitter]))
+        bars = self.banner, review, reframe
+        self.setLayout(parts.column(*bars, splitter, spacing=0, grow=[splitter]))
         watch(self, session.notices, self.toast.announce)
         watch(self, session.feeds_changed, lambda: self._turn(pages, bool(session.feeds)))
 

@@ -19,6 +19,7 @@ from facetrail_ui.widgets.icons import recolour_icons
 from facetrail_ui.widgets.name_card import NameCard
 from facetrail_ui.widgets.parts import column, watch
 from facetrail_ui.widgets.people_panel import PeoplePanel
+from facetrail_ui.widgets.reframing import ReframeBar
 from facetrail_ui.widgets.review import ReviewBar
 from facetrail_ui.widgets.seen_panel import SeenPanel
 from facetrail_ui.widgets.settings_panel import SettingsPanel
@@ -49,7 +50,8 @@ class MainWindow(QMainWindow):
         self.commands = commands = Commands(self, session, flows)
         welcome = Welcome(session, flows.open_file, flows.open_address)
         transport = Transport(session, commands)
-        self.stage = Stage(session, welcome, transport, ReviewBar(session, *commands.reviewing))
+        bars = ReviewBar(session, *commands.reviewing), ReframeBar(session, flows)
+        self.stage = Stage(session, welcome, transport, *bars)
         self.stage.grid.addActions([*commands.playback, *commands.zooming, *commands.trimming])
         self.stage.grid.addAction(commands.mute)
         self.speaker = speaker = Speaker(self, session)
