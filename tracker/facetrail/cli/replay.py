@@ -26,15 +26,31 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+LEAST_SEQUENCE = 25  # images for each video in a folder, from which it is a sequence of images
+
 Sink = Callable[["FrameResult"], object]
 
 
 def replay(
-    video: Annotated[Path, typer.Argument(help="A video file, or a folder of numbered images.")],
+    videos: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="VIDEO...",
+            help="Video files or folders of them, or a folder of numbered images.",
+        ),
+    ],
     out: Annotated[Path | None, typer.Option(help="Write the annotated video here.")] = None,
     mot: Annotated[Path | None, typer.Option(help="Write tracks as MOTChallenge text.")] = None,
     jsonl: Annotated[Path | None, typer.Option(help="Write a JSON line per frame.")] = None,
     csv: Annotated[Path | None, typer.Option(help="Write a row per time on screen.")] = None,
+    timecode: Annotated[
+        bool,
+        typer.Option("--timecode", help="Add file, frames and timecode to one video's --csv too."),
+    ] = False,
+    edit: Annotated[
+        Path | None,
+        typer.Option(help="Write a clip per time on screen, as .otio, .edl or .fcpxml."),
+    ] = None,
     subtitles: Annotated[
         Path | None, typer.Option(help="Write who is on screen, as .srt or .vtt.")
     ] = None,
@@ -65,9 +81,13 @@ def replay(
     threads: options.Cores = None,
     device: options.DeviceChoice = Device.CPU,
 ) -> None:
-    """Say who is on screen when in a video, judged on all of it."""
+    """Say who is on screen when in a video, judged on all of it.
+
+    With several videos a person has one id in all of them. --csv and --edit then cover them all,
+    and each other output names a folder, which gets a file for each video.
+    """
     import facetrail
-    from facetrail import Gallery, VideoWriter
+    from facetrail import Gallery, VideoFile, VideoWriter
     from facetrail.core.threads import cores
     from facetrail.evaluation.clips import fit_images
     from facetrail.evaluation.truth import names_file, read_truth
@@ -81,11 +101,33 @@ def replay(
     from facetrail.timelines import exports
     from facetrail.timelines.as_live import AsLive
     from facetrail.timelines.cast_picture import CAST_SUFFIXES, cast_picture
+    from facetrail.timelines.edit_lists import check_edit_list, edit_list
+    from facetrail.timelines.reels import Reel
 
     settings = Settings(
         detector, detect_every, min_face, flow, kalman, false_name_rate, matcher, liveness
     )
     threads = threads or cores()
+    if timecode and not csv:
+        raise InputError("--timecode adds columns to --csv, which is not given")
+    if len(videos) > 1 or (not (fps or truth) and _holds_videos(videos[0])):
+        from facetrail.cli import replay_many
+
+        lone = {"--truth": truth, "--fps": fps, "--as-live": as_live, "--liveness": liveness}
+        if option := next((name for name, given in lone.items() if given), None):
+            raise InputError(f"{option} takes one video at a time")
+        replay_many.replay_all(
+            videos,
+            replay_many.Destinations(csv, edit, out, mot, jsonl, subtitles, cast),
+            lambda: options.open_models(models, device=device),
+            settings,
+            threads,
+            skim=skim,
+            landmarks=landmarks,
+            save=save,
+        )
+        return
+    (video,) = videos
     with open_video(video, rate=fps) as source, contextlib.ExitStack() as stack:
         gallery = stack.enter_context(Gallery())
         people = gallery.people()
@@ -96,10 +138,14 @@ def replay(
             _point_out_strangers(true, enrolled)
         images = source.images.values() if isinstance(source, ImageFolder) else ()
         inputs = [video, *images, truth, truth and names_file(truth), gallery.database.path]
-        check_outputs([out, mot, jsonl, csv, subtitles, cast], inputs)
+        check_outputs([out, mot, jsonl, csv, edit, subtitles, cast], inputs)
         for path, suffixes in (subtitles, exports.SUBTITLE_SUFFIXES), (cast, CAST_SUFFIXES):
             if path:
                 check_suffix(path, suffixes)
+        if edit:
+            if not isinstance(source, VideoFile) or not video.is_file():
+                raise InputError("an edit list refers to a video file, not to images or a pipe")
+            check_edit_list(edit, [source.timecode])
         if save:
             check_savable(video)
         contents = fingerprint(video) if save else None
@@ -109,14 +155,16 @@ def replay(
 
         # Every output is opened now, so that one that cannot be written costs no analysis.
         lines = [
-            stack.enter_context(_text_sink(path, text))
+            stack.enter_context(text_sink(path, text))
             for path, text in [(mot, mot_rows), (jsonl, json_line)]
             if path
         ]
         writer = None
         if out:
             writer = stack.enter_context(VideoWriter(out, source, threads, palette=palette))
-        rows, cues = (path and stack.enter_context(text_output(path)) for path in (csv, subtitles))
+        rows, clips, cues = (
+            path and stack.enter_context(text_output(path)) for path in (csv, edit, subtitles)
+        )
         picture = cast and stack.enter_context(replacing(cast))
 
         seen, scorer = AsLive(), None
@@ -149,8 +197,11 @@ def replay(
             amend = verdicts.applied if verdicts else None
             write_final(timeline, source, lines, writer, threads, amend)
         subjects = seen.subjects(timeline) if as_live else timeline.subjects
+        reels = [Reel.of(source, timeline, subjects)]
         if rows:
-            write_csv(rows, [exports.csv_text(subjects)])
+            write_csv(rows, [exports.reels_csv(reels) if timecode else exports.csv_text(subjects)])
+        if clips and edit:
+            clips.write(edit_list(reels, edit))
         if cues and subtitles:
             cues.write(exports.subtitles(subjects, subtitles.suffix, source.delay))
         if picture:
@@ -249,12 +300,23 @@ def print_seen(subjects: Sequence["Subject"]) -> None:
         print("No face was seen.")
 
 
+def _holds_videos(path: Path) -> bool:
+    """A camera's folder has some numbered photos too, and a sequence of images a rendering."""
+    from facetrail.media.folders import files_in, is_photo, is_video
+    from facetrail.media.images import has_images
+
+    files = list(files_in(path, lambda line: None)) if path.is_dir() else []
+    if not (count := sum(map(is_video, files))):
+        return False
+    return not has_images(path) or sum(map(is_photo, files)) < LEAST_SEQUENCE * count
+
+
 def _point_out_strangers(truth: "Truth", enrolled: Sequence[str]) -> None:
     if absent := truth.not_among(enrolled):
         log.warning("Not enrolled, so scored as strangers: %s", ", ".join(absent))
 
 
 @contextlib.contextmanager
-def _text_sink(path: Path, text: Callable[["FrameResult"], str]) -> Iterator[Sink]:
+def text_sink(path: Path, text: Callable[["FrameResult"], str]) -> Iterator[Sink]:
     with text_output(path) as file:
         yield lambda result: file.write(text(result))

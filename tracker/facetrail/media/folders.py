@@ -1,6 +1,7 @@
 """Finds the photos, videos and people in a user's folders, among the system's litter."""
 
 import logging
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
@@ -74,6 +75,14 @@ def find_files(
         refuse_address(path, InputError)
         found += _sift(files_in(path, left_out), wanted, left_out) if path.is_dir() else [path]
     return list(dict.fromkeys(found))
+
+
+def distinct(files: Iterable[Path]) -> list[Path]:
+    """Each under the first of its names, as when a file is given beside its folder."""
+    first: dict[str, Path] = {}
+    for file in files:
+        first.setdefault(os.path.realpath(file), file)
+    return list(first.values())
 
 
 def people_in(

@@ -13,7 +13,8 @@ import sys
 import tempfile
 import time
 import weakref
-from collections.abc import Collection, Iterable, Iterator
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, TextIO
 
@@ -32,11 +33,11 @@ _TIME_TO_LOCK = 60.0  # s; a younger folder with no work in it may be about to b
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
     """Refuse an output that is also an input, under any name, or is given twice."""
-    existing = [path for path in inputs if path and path.exists()]
+    existing = {_inode(path) for path in inputs if path and path.exists()}
     seen = set()
     for output in filter(None, outputs):
         refuse_address(output, OutputError)
-        if output.exists() and any(output.samefile(path) for path in existing):
+        if output.exists() and _inode(output) in existing:
             raise InputError(f"{output} is an input, and will not be overwritten")
         if output.resolve() in seen:
             raise InputError(f"{output} is given for two different outputs")
@@ -48,6 +49,50 @@ def check_suffix(path: Path, suffixes: Collection[str]) -> None:
     refuse_address(path, OutputError)
     if path.suffix.lower() not in suffixes:
         raise OutputError(f"cannot write {path}: its name must end in {', '.join(suffixes)}")
+
+
+def places_in(folder: Path, sources: Sequence[Path], files: Iterable[Path]) -> dict[Path, Path]:
+    """Where the result of each file goes, which is one of the `sources` or lies in one.
+
+    It keeps its name and subfolders. If two would then meet, all keep enough folders to differ.
+    """
+    given = {source: source if source.is_dir() else source.parent for source in sources}
+    places = {
+        file: file.relative_to(next(given[p] for p in (*file.parents[::-1], file) if p in given))
+        for file in files
+    }
+    if len({str(place).casefold() for place in places.values()}) < len(places):
+        whole = {file: Path(*Path(os.path.abspath(file)).parts[1:]) for file in places}  # noqa: PTH100
+        shared = os.path.commonpath([path.parent for path in whole.values()])
+        places = {file: path.relative_to(shared) for file, path in whole.items()}
+    return {file: folder / place for file, place in places.items()}
+
+
+def with_suffixes(places: Mapping[Path, Path], suffix: str) -> dict[Path, Path]:
+    """`a.mov` gives `a.srt`, but `a.mov.srt` if there is an `a.mp4` too."""
+    stems = Counter(str(place.with_suffix("")).casefold() for place in places.values())
+    return {
+        file: place.with_name(
+            (place.name if stems[str(place.with_suffix("")).casefold()] > 1 else place.stem)
+            + suffix
+        )
+        for file, place in places.items()
+    }
+
+
+def check_folder_name(folder: Path, option: str) -> None:
+    """Whoever writes `--out a.mp4` expects one file."""
+    if not folder.is_dir() and (
+        folder.exists() or re.fullmatch(r"\.[a-z][a-z\d]{1,4}", folder.suffix, re.I)
+    ):
+        raise OutputError(f"with several inputs --{option} names a folder, which {folder} is not")
+
+
+def check_outside(folder: Path, sources: Iterable[Path]) -> None:
+    """Or the next run would take this one's results for inputs."""
+    for source in sources:
+        if source.is_dir() and folder.resolve().is_relative_to(source.resolve()):
+            raise InputError(f"{folder} lies in {source}; choose a folder outside it")
 
 
 def make_folder(folder: Path) -> None:
@@ -144,6 +189,11 @@ def remove_all_leftovers() -> None:
         with contextlib.suppress(OSError):
             if parent := os.fsdecode(note.read_bytes()):
                 _remove_if_abandoned(Path(parent, note.name))
+
+
+def _inode(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino
 
 
 def _remove_if_abandoned(folder: Path) -> None:

@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 from av.video.reformatter import ColorRange
 
-from facetrail.core.errors import OutputError
+from facetrail.core.errors import OutputError, SourceError
 from facetrail.core.frame import DEEP, Frame, plane_pixels
 from facetrail.core.results import FrameResult
 from facetrail.media.drawing import Palette, colour_of, marks, paste
@@ -228,6 +228,16 @@ def check_target(path: Path, source: Video | None) -> None:
             raise OutputError(f"cannot write {path}: MXF is written only from ProRes or DNx")
         if source.timecode.rate not in STANDARD_RATES:
             raise OutputError(f"cannot write {path}: MXF has no rate of {source.rate:.5g} frames/s")
+
+
+def target_for(source: Path, place: Path) -> Path:
+    """The place itself, or with one more suffix if it would not hold that video as it is."""
+    suffix, master = place.suffix.lower(), None
+    with contextlib.suppress(SourceError), VideoFile(source) as video:  # writing it will say why
+        master = Master.of(video)
+    if suffix in (CONTAINERS if master else FORMATS.keys() - {".mxf"}):
+        return place
+    return place.with_name(place.name + (".mov" if master else ".mp4"))
 
 
 def _is_deep(video: VideoFile) -> bool:

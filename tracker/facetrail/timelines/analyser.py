@@ -4,16 +4,18 @@ import contextlib
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from facetrail.core.errors import SourceError
 from facetrail.core.frame import Frame
 from facetrail.core.settings import Settings
 from facetrail.core.threads import cores
-from facetrail.core.workers import Workers, report
+from facetrail.core.workers import WorkerCrashError, Workers, report
 from facetrail.identity.tracklets import TrackedFrame
 from facetrail.media.clock import LEAST_STEP
 from facetrail.media.decoding import read_ahead
@@ -22,7 +24,7 @@ from facetrail.media.images import ImageFolder
 from facetrail.pipeline.driver import Driver
 from facetrail.pipeline.hindsight import Hindsight, Reading
 from facetrail.timelines.analysis import FRAME, Analysis, TrackletRecorder
-from facetrail.timelines.pieces import Piece, is_one_piece, parts_in, pieces_of
+from facetrail.timelines.pieces import Piece, count_parts, is_one_piece, parts_in, pieces_of
 from facetrail.timelines.splicing import filled_in, spliced
 from facetrail_models.sets import ModelSet
 
@@ -84,8 +86,49 @@ def analyse(
         for result in results:
             done.append(result)  # `progress` reads it meanwhile
     video.damage = Damage.of(each.damage for each in done)
-    samples = [each.analysis.landmarks for each in done if each.analysis.landmarks is not None]
-    return replace(_whole(done), landmarks=np.concatenate(samples) if samples else None)
+    return _with_landmarks(done)
+
+
+def analyse_files(
+    paths: Sequence[Path],
+    models: ModelSet,
+    settings: Settings,
+    *,
+    reading: Reading = Reading.ACTIVE,
+    threads: int | None = None,
+    progress: Callable[[float], object] = lambda files: None,
+    landmarks: bool = False,
+) -> Iterator[tuple[Path, Analysis | None, str | None]]:
+    """Each file with what `analyse` gives it, unless it cannot be read, and with any problem.
+
+    The pieces of all files share the cores, so short ones keep them busy too.
+    """
+    work = functools.partial(
+        analyse_piece, models=models, settings=settings, reading=reading, landmarks=landmarks
+    )
+    shares: dict[Piece, float] = {}
+
+    def pieces(path: Path) -> list[Piece]:
+        parts = 1
+        with contextlib.suppress(SourceError):  # the work on its only piece will say why
+            parts = count_parts(path)
+        own = [piece for n in range(parts) for piece in pieces_of(path, n, parts, reading)]
+        shares.update(dict.fromkeys(own, 1 / len(own)))
+        return own
+
+    with Workers(work, threads) as workers:
+        every = itertools.chain.from_iterable(map(pieces, paths))
+        jobs = workers.jobs(every, progress, shares.__getitem__)
+        for path, own in itertools.groupby(jobs, lambda job: job.item.path):
+            try:
+                done = [job.result() for job in own]
+            except SourceError as error:
+                yield path, None, str(error)
+            except WorkerCrashError as error:
+                yield path, None, f"{path}: {error}"
+            else:
+                damage = Damage.of(each.damage for each in done)
+                yield path, _with_landmarks(done), damage.problem(path)
 
 
 def analyse_live(
@@ -135,6 +178,11 @@ def _can_be_divided(video: VideoFile) -> bool:
 def _whole(pieces: Sequence[Analysed]) -> Analysis:
     parts = itertools.groupby(pieces, lambda each: each.piece.part)
     return Analysis.joined([part_of(list(group)) for _, group in parts])
+
+
+def _with_landmarks(pieces: Sequence[Analysed]) -> Analysis:
+    samples = [each.analysis.landmarks for each in pieces if each.analysis.landmarks is not None]
+    return replace(_whole(pieces), landmarks=np.concatenate(samples) if samples else None)
 
 
 def _follow(

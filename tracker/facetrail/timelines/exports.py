@@ -5,30 +5,37 @@ import csv
 import html
 import io
 import itertools
+import os
 import re
 from collections import Counter
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import av
 
+from facetrail.core.errors import InputError
 from facetrail.core.frame import Frame
 from facetrail.core.results import FrameResult
 from facetrail.core.threads import cores
 from facetrail.media.decoding import read_ahead
 from facetrail.media.drawing import Palette, colour_of
 from facetrail.media.exports import json_line, mot_rows
+from facetrail.media.files import VideoFile
 from facetrail.media.images import Video, open_video
 from facetrail.media.outputs import check_outputs, check_suffix, replacing, text_output
 from facetrail.media.sound import IN_STEP
 from facetrail.media.tables import as_text, write_csv
 from facetrail.media.writer import VideoWriter
 from facetrail.timelines.cast_picture import CAST_SUFFIXES, cast_picture
-from facetrail.timelines.subjects import Subject
+from facetrail.timelines.edit_lists import EDIT_SUFFIXES, edit_list
+from facetrail.timelines.reels import Reel, in_order
+from facetrail.timelines.subjects import Span, Subject
 from facetrail.timelines.timeline import Timeline
 
 SUBTITLE_SUFFIXES = ".srt", ".vtt"
-SUFFIXES = ".csv", *SUBTITLE_SUFFIXES, ".jsonl", ".json", ".txt", *CAST_SUFFIXES
+SUFFIXES = ".csv", *SUBTITLE_SUFFIXES, ".jsonl", ".json", ".txt", *CAST_SUFFIXES, *EDIT_SUFFIXES
+COLUMNS = "id", "name", "start", "end", "seconds"
+REEL_COLUMNS = "file", "first_frame", "last_frame", "timecode_in", "timecode_out"
 
 # SRT has no escapes, and players read tags and ASS codes in it. Full-width forms look the same.
 _SRT_MARKUP = re.compile(r"[<>{}\\]|&(?=#?\w+;)")
@@ -41,10 +48,11 @@ def export(
     palette: Palette = colour_of,
     video: str | Path | None = None,
 ) -> None:
-    """Write what the suffix asks for: `.csv`, `.srt`, `.vtt`, `.jsonl`, `.txt` or a picture.
+    """Write what the suffix asks for: `.csv`, `.srt`, `.vtt`, `.jsonl`, `.txt`, a picture, or one
+    of the edit lists `.otio`, `.edl` and `.fcpxml`.
 
-    `.txt` is MOTChallenge text, and the picture shows the cast. Subtitles need the `video` only
-    if its picture starts later than its sound.
+    `.txt` is MOTChallenge text, and the picture shows the cast. An edit list needs the `video`, and
+    subtitles do if its picture starts later than its sound.
     """
     path = Path(path)
     check_suffix(path, SUFFIXES)
@@ -56,6 +64,11 @@ def export(
     with text_output(path) as file:
         if suffix == ".csv":
             write_csv(file, [csv_text(timeline.subjects)])
+        elif suffix in EDIT_SUFFIXES:
+            if video is None:
+                raise InputError("an edit list needs the video that the timeline is of")
+            with VideoFile(video) as footage:
+                file.write(edit_list([Reel.of(footage, timeline, timeline.subjects)], path))
         elif suffix in SUBTITLE_SUFFIXES:
             with open_video(video) if video else contextlib.nullcontext() as source:
                 file.write(subtitles(timeline.subjects, suffix, source.delay if source else 0.0))
@@ -105,15 +118,22 @@ def pictured_results(
 
 def csv_text(subjects: Sequence[Subject]) -> str:
     """A row for each unbroken time on screen, in order of time."""
-    text = io.StringIO()
-    text.write("id,name,start,end,seconds\n")
-    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    for (start, end), id, name in sorted(
-        (span, each.id, each.name or "") for each in subjects for span in each.spans
-    ):
-        start, end = round(start, 3), round(end, 3)
-        writer.writerow([id, as_text(name), start, end, round(end - start, 3)])
-    return text.getvalue()
+    return _table(COLUMNS, (_cells(*each) for each in in_order(subjects)))
+
+
+def reels_csv(reels: Sequence[Reel]) -> str:
+    """The same of one video after the other, with each row's file, frames and timecode."""
+    rows = (
+        [
+            *_cells(each.subject, each.span),
+            as_text(os.fsencode(reel.path).decode(errors="replace")),
+            *each.frames,
+            *map(reel.timecode.label, (each.counts.start, each.counts.stop)),
+        ]
+        for reel in reels
+        for each in reel.screen_times()
+    )
+    return _table([*COLUMNS, *REEL_COLUMNS], rows)
 
 
 def subtitles(subjects: Sequence[Subject], suffix: str, delay: float = 0.0) -> str:
@@ -133,6 +153,18 @@ def subtitles(subjects: Sequence[Subject], suffix: str, delay: float = 0.0) -> s
             text = _SRT_MARKUP.sub(lambda mark: chr(ord(mark[0]) + _FULL_WIDTH), text)
         cues.append(f"{number}\n{times}\n{text}\n\n")
     return "".join(cues)
+
+
+def _cells(subject: Subject, span: Span) -> list[object]:
+    start, end = (round(time, 3) for time in span)
+    return [subject.id, as_text(subject.name or ""), start, end, round(end - start, 3)]
+
+
+def _table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    text = io.StringIO()
+    text.write(f"{','.join(columns)}\n")
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n").writerows(rows)
+    return text.getvalue()
 
 
 def _line_ups(subjects: Sequence[Subject]) -> Iterator[tuple[int, int, list[str]]]:
