@@ -3,6 +3,7 @@
 import functools
 import logging
 import os
+import textwrap
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,8 @@ from facetrail_models.liveness import LivenessNet
 from facetrail_models.yunet import YuNet
 
 log = logging.getLogger(__name__)
+
+CAUSE_LENGTH = 42  # characters; the notice of a fallback then has at most 100
 
 WEIGHTS = Path(__file__).parent / "weights"
 """The built-in set: a model folder inside the package."""
@@ -82,11 +85,8 @@ def load_models(
         try:
             return _pretrained(device)
         except DownloadError as error:
-            log.warning(
-                "Using the built-in models until the better set can be downloaded (%s). "
-                "With --models pretrained, this is an error.",
-                error,
-            )
+            cause = textwrap.shorten(str(error).split(": ", 1)[-1], CAUSE_LENGTH, placeholder="…")
+            log.warning("Using the built-in models, as --models pretrained failed: %s", cause)
             choice = "builtin"
     if choice == "pretrained":
         return _pretrained(device)

@@ -332,4 +332,4 @@ def test_the_default_falls_back_with_one_line_when_the_hub_is_silent(server):
     assert done.stdout == "builtin\n"
     (line,) = done.stderr.splitlines()
     assert "timed out" in line
-    assert "--models pretrained" in line
+    assert "--models pretrained" in line and len(line) <= 100
