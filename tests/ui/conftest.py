@@ -40,7 +40,8 @@ def launch(qtbot, builtin_models, tmp_path_factory):
     before, drivers = set(threading.enumerate()), []
 
     def start(*sources, models=builtin_models, webcams=(), load=None):
-        drivers.append(Driver(qtbot, sources, load or (lambda: models), webcams))
+        """With no `models`, the window chooses them."""
+        drivers.append(Driver(qtbot, sources, load or (models and (lambda: models)), webcams))
         if load is None:
             drivers[-1].wait(lambda: drivers[-1].session.recogniser)
         return drivers[-1]

@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NoReturn
 
 from PyQt6.QtCore import QObject, Qt, QTimer, pyqtSignal, pyqtSlot
@@ -15,8 +16,10 @@ from PyQt6.QtWidgets import QApplication
 from facetrail.cameras.sources import Source
 from facetrail.cameras.webcams import Webcam
 from facetrail.core.children import heeded_stop_signals
+from facetrail_models import sets
 from facetrail_models.sets import ModelSet
 from facetrail_ui.core.camera import attached_webcams
+from facetrail_ui.core.models import ModelChoice
 from facetrail_ui.core.session import Session
 from facetrail_ui.core.signals import Notice
 from facetrail_ui.core.wording import describe_error
@@ -25,17 +28,22 @@ from facetrail_ui.widgets.window import MainWindow
 
 def open_window(
     sources: Sequence[Source],
-    load_models: Callable[[], ModelSet],
+    load_models: Callable[[], ModelSet] | None,
     threads: int | None = None,
     find_webcams: Callable[[], list[Webcam]] = attached_webcams,
     liveness: bool = False,
+    load_set: Callable[[str], ModelSet] = sets.load_models,
 ) -> MainWindow:
-    """Show the window at once; the models load behind it. Without a source, a webcam starts."""
-    session = Session(Dispatcher().post, load_models, threads, find_webcams)
+    """Show the window at once; the models load behind it. Without a source, a webcam starts.
+
+    Without `load_models`, they are those of Settings, which `load_set` loads by name.
+    """
+    choice = ModelChoice(load_set, load_models)
+    session = Session(Dispatcher().post, choice.load, threads, find_webcams)
     if liveness:  # for this run, and so not saved
         tracking = replace(session.preferences.tracking, liveness=True)
         session.preferences = session.preferences.model_copy(update={"tracking": tracking})
-    window = MainWindow(session)
+    window = MainWindow(session, choice)
     window.show()
     for source in sources:
         session.open(source)
@@ -46,14 +54,16 @@ def open_window(
 def run(
     app: QApplication,
     sources: Sequence[Source],
-    load_models: Callable[[], ModelSet],
+    models: str | None,
+    load_set: Callable[[str], ModelSet],
     threads: int | None,
     liveness: bool,
 ) -> NoReturn:
     """Take over the process: Ctrl+C closes the window, and warnings show in it."""
     for number in heeded_stop_signals():
         signal.signal(number, lambda *_: QTimer.singleShot(0, app.exit))
-    window = open_window(sources, load_models, threads, liveness=liveness)
+    given = partial(load_set, models) if models else None
+    window = open_window(sources, given, threads, liveness=liveness, load_set=load_set)
     session = window.session
 
     def on_error(error: BaseException | None) -> None:

@@ -1,5 +1,6 @@
 """`facetrail gui`"""
 
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -34,4 +35,4 @@ def gui(
     from facetrail_ui.app import run
 
     parsed = [parse_source(source, **options.camera_login(source)) for source in sources or []]
-    run(application, parsed, lambda: options.open_models(models, device=device), threads, liveness)
+    run(application, parsed, models, partial(options.open_models, device=device), threads, liveness)

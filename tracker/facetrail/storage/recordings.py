@@ -77,6 +77,32 @@ class Recordings:
         condition = f"{_SAME_SAMPLES} OR first_packet = ?"
         return self._select(condition, *_starting(sampled(path)), first_packet)
 
+    def paths(self) -> list[Path]:
+        """The one that was added last first."""
+        with self._database.reading() as db:
+            query = "SELECT path FROM recordings WHERE NOT replaced ORDER BY id DESC"
+            return [Path(path) for (path,) in db.execute(query)]
+
+    def cast(self, recording_id: int) -> list[tuple[str | None, int]]:
+        """Each name with a sighting of it, the longest on screen first, and then any unknown's."""
+        query = """
+            SELECT name, sighting FROM (
+                SELECT person_id, min(id) AS sighting, total(ended - started) AS seconds
+                FROM sightings WHERE recording_id = ? GROUP BY +person_id)
+            LEFT JOIN people ON people.id = person_id ORDER BY name IS NULL, seconds DESC
+        """
+        with self._database.reading() as db:
+            return db.execute(query, (recording_id,)).fetchall()
+
+    def progress(self) -> object:
+        """Changes when a file, a part of one or a sighting is added, and when a file is redone."""
+        query = """
+            SELECT count(*), max(id), total(stale), (SELECT count(*) FROM recording_parts),
+                (SELECT max(id) FROM sightings) FROM recordings
+        """
+        with self._database.reading() as db:
+            return db.execute(query).fetchone()
+
     def count_below(self, grade: int) -> int:
         """How many files were last indexed by weaker models."""
         return self._count("recordings WHERE grade BETWEEN 0 AND ? - 1 AND NOT replaced", grade)

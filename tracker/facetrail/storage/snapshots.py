@@ -9,6 +9,7 @@ import shutil
 from collections import Counter
 from dataclasses import dataclass, field
 from enum import StrEnum
+from pathlib import Path
 
 from facetrail.core.errors import StoreError
 from facetrail.storage.database import AMONG, ERASED_AT_ONCE, Database, among
@@ -64,12 +65,17 @@ class Snapshots:
             )
 
     def get(self, sighting_id: int, kind: Kind) -> bytes | None:
-        query = "SELECT file FROM snapshots WHERE sighting_id = ? AND kind = ?"
         for _ in range(2):  # a better scene may just have replaced it
-            with self._database.reading() as db, contextlib.suppress(FileNotFoundError):
-                row = db.execute(query, (sighting_id, kind)).fetchone()
-                return (self._folder / SNAPSHOTS_FOLDER / row[0]).read_bytes() if row else None
+            with contextlib.suppress(FileNotFoundError):
+                path = self.path(sighting_id, kind)
+                return path.read_bytes() if path else None
         return None
+
+    def path(self, sighting_id: int, kind: Kind) -> Path | None:
+        query = "SELECT file FROM snapshots WHERE sighting_id = ? AND kind = ?"
+        with self._database.reading() as db:
+            row = db.execute(query, (sighting_id, kind)).fetchone()
+        return self._folder / SNAPSHOTS_FOLDER / str(row[0]) if row else None
 
     def latest_scene(self, camera: str) -> tuple[int, int] | None:
         """A number that changes with the scene, and its sighting's id."""

@@ -115,6 +115,16 @@ class FileFeed(Feed):
         reached = self.cast.shown.end if self.cast.shown else 0.0
         return self.duration or max(self.position, reached, 1.0)
 
+    @property
+    def unsaved(self) -> str:
+        """What of the user's work would be lost if it were closed now, as a sentence."""
+        timeline, gallery = self.cast.timeline, self._host.roster.gallery
+        if timeline and gallery and timeline.unsaved(gallery.database.path):
+            return "Its latest edits could not be saved, and would be lost."
+        if self.cast.names_waiting:
+            return "It is still being analysed, and the names that you gave are not in it yet."
+        return ""
+
     def play(self, playing: bool = True) -> None:
         if playing and self.ended:
             self.seek(0.0)

@@ -28,6 +28,8 @@ class Preferences(BaseModel):
     look: Look = Look()
     hide_faces: bool = False
     """On every camera."""
+    models: str = ""
+    """A set's name or folder, once the user has chosen one."""
     theme: Theme = Theme.SYSTEM
     trails: bool = False
     landmarks: bool = False
@@ -35,6 +37,7 @@ class Preferences(BaseModel):
     mirror: bool = True
     start_webcam: bool = True
     sidebar: bool = True
+    library: bool = False
     muted: bool = False
     transport_height: int = Field(0, ge=0, le=100_000)
     """Points for the controls and lanes under a file. 0 until the user has dragged their edge."""
@@ -42,6 +45,8 @@ class Preferences(BaseModel):
     """The name of the one used last."""
     addresses: tuple[str, ...] = ()
     """Of the cameras used last, without user or password."""
+    recent_files: tuple[str, ...] = ()
+    """The videos that were opened last, the latest first."""
     geometry: str = ""
     """The window's size and place, as Qt saves them, in hexadecimal."""
 

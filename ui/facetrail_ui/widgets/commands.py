@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from functools import partial
 from importlib.metadata import version
+from pathlib import Path
 
 from PyQt6.QtCore import Qt
 from PyQt6.QtGui import QAction, QKeySequence
@@ -16,6 +17,7 @@ from PyQt6.QtWidgets import (
     QWidget,
 )
 
+from facetrail.core import samples
 from facetrail_ui.core.cast import Cast
 from facetrail_ui.core.playback import SPEEDS, FileFeed
 from facetrail_ui.core.session import Session
@@ -23,6 +25,7 @@ from facetrail_ui.widgets import parts
 from facetrail_ui.widgets.dialogs import Dialog
 from facetrail_ui.widgets.flows import Flows
 from facetrail_ui.widgets.icons import set_icon
+from facetrail_ui.widgets.opening import ask_videos, open_videos
 from facetrail_ui.widgets.parts import watch
 
 SKIP = 5.0  # s
@@ -45,11 +48,17 @@ class Commands:
     def __init__(self, window: QMainWindow, session: Session, flows: Flows) -> None:
         self._window, self._session = window, session
         add = self._action
-        self.open_file = add("Open a &video…", flows.open_file, _Key.Open, "file")
+        self._open = partial(open_videos, window, session)
+        choose = partial(ask_videos, window, "Open a video")
+        self.open_file = add("Open a &video…", partial(choose, self._open), _Key.Open, "file")
+        beside = partial(choose, partial(self._open, beside=True))
+        self.open_beside = add("Open another video &beside it…", beside, "Ctrl+Shift+O")
         self.open_address = add(
             "Connect a &network camera…", flows.open_address, "Ctrl+L", "network"
         )
-        self.open_sample = add("Play the s&ample clip", session.open_sample, "", "sample")
+        self.open_sample = add(
+            "Play the s&ample clip", partial(self._open, [samples.CLIP]), "", "sample"
+        )
         self.close_source = add("&Close this source", self._close_source, "Ctrl+W")
         self.snapshot = add("Save a &snapshot…", flows.save_snapshot, _Key.Save, "snapshot")
         self.record = add("&Record…", flows.toggle_recording, "Ctrl+R")
@@ -65,6 +74,7 @@ class Commands:
         self.from_camera = add("Add from &camera…", flows.add_from_camera, _Key.New, "face")
         self.from_photos = add("Add from &photos…", flows.add_from_photos, "Ctrl+Shift+N", "photo")
         self.find = add("&Find a person", None, _Key.Find, "search")
+        self.places = add("&Where they appear", None, "Ctrl+Shift+F", "library")
         self.settings = add("S&ettings", None, "Ctrl+,")
         self.settings.setMenuRole(QAction.MenuRole.PreferencesRole)
 
@@ -119,6 +129,7 @@ class Commands:
             "landmarks": self._switch("landmarks", "&Landmarks", "Ctrl+Shift+L"),
             "inspect": self._switch("inspect", "&Inspect the tracking", "Ctrl+I", "inspect"),
             "mirror": self._switch("mirror", "&Mirror webcams", "Ctrl+Shift+M"),
+            "library": self._switch("library", "Librar&y", "Ctrl+D", "library"),
             "sidebar": self._switch("sidebar", "&Sidebar", "Ctrl+B", "sidebar"),
         }
         self.full_screen = add("&Full screen", self._toggle_full_screen, _Key.FullScreen)
@@ -128,6 +139,8 @@ class Commands:
         self.webcams = QMenu("Start a &webcam", window)
         set_icon(self.webcams.menuAction() or QAction(), "webcam")
         self.webcams.aboutToShow.connect(session.look_for_webcams)
+        self.recent = QMenu("Open a recen&t video", window)
+        self.recent.aboutToShow.connect(self._list_recent)
         self._fill_menus()
         self._fill_toolbar()
         watch(window, session.webcams_changed, self._list_webcams)
@@ -186,7 +199,7 @@ class Commands:
         menus: dict[str, Iterable[Iterable[QAction]]] = {
             "&File": [self._openers(), [self.keep, self.close_source], saving, [self.quit]],
             "&Edit": [self.edits],
-            "&People": [[self.from_camera, self.from_photos], [self.find]],
+            "&People": [[self.from_camera, self.from_photos], [self.find, self.places]],
             "P&layback": [
                 self.playback[:3],
                 self.playback[3:6],
@@ -204,9 +217,10 @@ class Commands:
             bar.addMenu(menu)
 
     def _openers(self) -> list[QAction]:
-        webcams = self.webcams.menuAction()
-        assert webcams
-        return [webcams, self.open_file, self.open_address, self.open_sample]
+        webcams, recent = self.webcams.menuAction(), self.recent.menuAction()
+        assert webcams and recent
+        files = self.open_file, self.open_beside, recent
+        return [webcams, *files, self.open_address, self.open_sample]
 
     def _fill_toolbar(self) -> None:
         bar = QToolBar("Tools")
@@ -219,13 +233,13 @@ class Commands:
         sources = QMenu(bar)
         sources.addActions(self._openers())
         opener.setMenu(sources)
-        _add_groups(bar, [[opener], [self.from_camera, self.from_photos]])
+        _add_groups(bar, [[opener, self.switches["library"]], [self.from_camera, self.from_photos]])
         gap = QWidget()
         gap.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         bar.addWidget(gap)
         switches = [self.switches[key] for key in ("trails", "inspect", "sidebar")]
         _add_groups(bar, [[self.snapshot, self.record, self.review, self.export_tracks], switches])
-        for action in (opener, self.from_camera, self.from_photos):
+        for action in (opener, self.switches["library"], self.from_camera, self.from_photos):
             button = bar.widgetForAction(action)
             assert isinstance(button, QToolButton)
             parts.show_text(button)
@@ -241,12 +255,23 @@ class Commands:
             none.setEnabled(False)
             self.webcams.addAction(none)
 
+    def _list_recent(self) -> None:
+        self.recent.clear()
+        for path in map(Path, self._session.preferences.recent_files):
+            text = parts.literal(str(Path(*path.parts[-2:])))
+            self.recent.addAction(text, partial(self._open, [path]))
+        self.recent.addSeparator()
+        self.recent.addAction("Clear this list", lambda: self._session.prefer(recent_files=()))
+
     def _enable(self) -> None:
         session = self._session
         feed, file, ready = session.selected, session.file, session.recogniser is not None
         showing, playable = bool(feed and feed.shot), bool(file and file.shot)
         recording, playing = bool(feed and feed.recording), bool(file and file.playing)
         self.close_source.setEnabled(feed is not None)
+        self.open_beside.setEnabled(file is not None)
+        self.recent.setEnabled(bool(session.preferences.recent_files))
+        self.places.setEnabled(bool(session.roster.people))
         for action in (self.snapshot, self.record):
             action.setEnabled(showing)
         for action in (self.from_camera, self.from_photos):

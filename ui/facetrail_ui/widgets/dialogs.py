@@ -133,6 +133,13 @@ def ask_files(
     dialog.open()
 
 
+def ask_folder(parent: QWidget, title: str, then: Callable[[Path], object]) -> None:
+    dialog = _file_dialog(parent, title, [])
+    dialog.setFileMode(QFileDialog.FileMode.Directory)
+    dialog.filesSelected.connect(lambda folders: then(Path(folders[0])))
+    dialog.open()
+
+
 def ask_target(
     parent: QWidget, title: str, start: Path, kinds: Sequence[str], then: Callable[[Path], object]
 ) -> None:
@@ -147,6 +154,13 @@ def ask_target(
     )
     dialog.fileSelected.connect(lambda file: then(Path(file)))
     dialog.open()
+
+
+def file_kinds(title: str, suffixes: frozenset[str]) -> list[str]:
+    patterns = (
+        f"*{case(suffix)}" for suffix in sorted(suffixes) for case in (str.lower, str.upper)
+    )
+    return [f"{title} ({' '.join(patterns)})", "All files (*)"]
 
 
 def _file_dialog(parent: QWidget, title: str, kinds: Sequence[str]) -> QFileDialog:

@@ -28,6 +28,7 @@ _CORNERS = (
 _SPEAKER = "M3.5 9.5H7l5-4v13l-5-4H3.5z"
 _OUTLINES = {
     "add": "M12 5v14M5 12h14",
+    "bin": "M4.5 7h15M9.5 7V4.5h5V7M6.5 7l1 13h9l1-13M10.3 11v5M13.7 11v5",
     "blur": _CORNERS + _ring(12, 12, 4.5) + "M8.5 14.5l6-6M10.5 16l5.5-5.5",
     "close": "M6.5 6.5l11 11M17.5 6.5l-11 11",
     "done": _ring(12, 12, 9) + "M8 12.5l3 3 5-6.5",
@@ -36,6 +37,7 @@ _OUTLINES = {
     "file": _frame(3, 5, 18, 14)
     + "M7.5 5v14M16.5 5v14M3 9.7h4.5M3 14.3h4.5M16.5 9.7H21M16.5 14.3H21",
     "inspect": _CORNERS + _ring(12, 12, 2.5),
+    "library": _frame(3, 9, 18, 11) + "M5.5 6h13M8 3h8M10.5 12.2l4 2.3-4 2.3z",
     "muted": _SPEAKER + "M16 9.5l5 5M21 9.5l-5 5",
     "network": "M3 9l14-4 2 7-14 4zM19.5 7l1.8-.5M11 14.5l1 5H4M4 17.5v4",
     "people": _ring(9, 8.5, 3.5)

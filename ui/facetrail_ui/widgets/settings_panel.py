@@ -2,15 +2,19 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QCheckBox, QScrollArea, QWidget
 
 from facetrail.core.settings import DetectorKind, MatcherKind, Settings
+from facetrail_ui.core.models import BUILTIN, PRETRAINED, ModelChoice
 from facetrail_ui.core.preferences import Preferences, Theme
 from facetrail_ui.core.session import Session
 from facetrail_ui.widgets import parts
+from facetrail_ui.widgets.dialogs import ask_folder
 from facetrail_ui.widgets.parts import watch
 
 _CARE = {
@@ -31,11 +35,59 @@ _MATCHERS = {
     "A vote of the nearest photos (k-NN)": MatcherKind.KNN,
     "A trained classifier (SVM)": MatcherKind.SVM,
 }
+_SETS = {PRETRAINED: "Pretrained (YuNet and SFace)", BUILTIN: "Built-in"}
+_ABOUT_SETS = {
+    PRETRAINED: "The better set. It is downloaded once.",
+    BUILTIN: "They find and name fewer faces. The better set comes from huggingface.co.",
+}
 _THEMES = {"Like the system": Theme.SYSTEM, "Light": Theme.LIGHT, "Dark": Theme.DARK}
 
 
+class ModelOptions(QWidget):
+    """It shows the set that is in use, or the one that is on its way."""
+
+    def __init__(self, session: Session, choice: ModelChoice) -> None:
+        super().__init__()
+        self._session, self._choice = session, choice
+        self._names: list[str] = []
+        box = self.box = parts.Options("Model set", [])
+        box.setSizeAdjustPolicy(box.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.note = parts.label(role="muted", wrap=True)
+        self.download = parts.button("Download the better set", partial(self._choose, PRETRAINED))
+        self.setLayout(parts.column(box, self.note, self.download, spacing=5))
+        box.activated.connect(lambda index: self._choose(self._names[index]))
+        for signal in (session.engine_changed, choice.changed):
+            watch(self, signal, self._show)
+        self._show()
+
+    def _choose(self, name: str) -> None:
+        if name:
+            self._choice.choose(self._session, name)
+        else:
+            ask_folder(self, "Choose a model folder", lambda folder: self._choose(str(folder)))
+        self._show()
+
+    def _show(self) -> None:
+        session, pending = self._session, self._choice.pending
+        name = pending or (session.recogniser.models.name if session.recogniser else "")
+        busy = bool(pending or not (session.recogniser or session.failure))
+        folders = {
+            each: f"Folder “{Path(each).name}”"
+            for each in (name, session.preferences.models)
+            if each and each not in _SETS
+        }
+        titles = {**_SETS, **folders, "": "Another folder…"}
+        self._names = list(titles)
+        self.box.clear()
+        self.box.addItems(titles.values())
+        self.box.setCurrentIndex(self._names.index(name) if name else -1)
+        self.box.setEnabled(not busy)
+        self.note.setText("Getting them ready…" if busy else _ABOUT_SETS.get(name, name))
+        self.download.setVisible(name == BUILTIN and not busy)
+
+
 class SettingsPanel(QScrollArea):
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, choice: ModelChoice) -> None:
         super().__init__()
         self._session = session
         self._showers: list[Callable[[], object]] = []
@@ -45,6 +97,9 @@ class SettingsPanel(QScrollArea):
         self._section("Naming")
         self._choice("false_name_rate", "How often a stranger may get a name", _CARE)
         self._note("More care also leaves more of your own people unknown.")
+        self._section("Models")
+        self.models = ModelOptions(session, choice)
+        self._column.addWidget(self.models)
         self._section("Picture")
         self._switch("trails", "Show trails")
         self._switch("landmarks", "Show landmarks and where heads point")

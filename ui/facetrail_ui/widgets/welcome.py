@@ -9,6 +9,7 @@ from PyQt6.QtWidgets import QPushButton, QWidget
 
 from facetrail_ui.core.session import Session
 from facetrail_ui.widgets import parts
+from facetrail_ui.widgets.commands import Commands
 from facetrail_ui.widgets.parts import STRETCH, column, row, watch
 from facetrail_ui.widgets.theme import ART
 
@@ -33,9 +34,7 @@ class SourceButton(QPushButton):
 
 
 class Welcome(QWidget):
-    def __init__(
-        self, session: Session, ask_file: Callable[[], object], ask_address: Callable[[], object]
-    ) -> None:
+    def __init__(self, session: Session, commands: Commands) -> None:
         super().__init__()
         self._session = session
         logo = QSvgWidget(str(ART / "logo.svg"))
@@ -43,8 +42,12 @@ class Welcome(QWidget):
         self.lead = parts.label(role="muted", wrap=True, centre=True)
         self._webcams = column()
         self.sample = SourceButton(
-            "sample", "Play the sample clip", "See it work without a camera", session.open_sample
+            "sample",
+            "Play the sample clip",
+            "See it work without a camera",
+            commands.open_sample.trigger,
         )
+        ask_file, ask_address = commands.open_file.trigger, commands.open_address.trigger
         content = column(
             row(STRETCH, logo, STRETCH),
             parts.heading("See who is there", 1.7, centre=True),

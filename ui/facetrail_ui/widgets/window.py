@@ -8,14 +8,17 @@ from PyQt6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QIcon
 from PyQt6.QtWidgets import QApplication, QMainWindow, QSplitter, QTabWidget, QWidget
 
 from facetrail_ui.core.feed import Feed
+from facetrail_ui.core.models import ModelChoice
 from facetrail_ui.core.playback import FileFeed
 from facetrail_ui.core.seen import Seen
 from facetrail_ui.core.session import Session
+from facetrail_ui.core.signals import Notice
 from facetrail_ui.core.targets import CardTarget, seen_target
 from facetrail_ui.widgets.commands import Commands
 from facetrail_ui.widgets.flows import Flows
 from facetrail_ui.widgets.grid import CameraTile
 from facetrail_ui.widgets.icons import recolour_icons
+from facetrail_ui.widgets.library_panel import LibraryPanel
 from facetrail_ui.widgets.name_card import NameCard
 from facetrail_ui.widgets.parts import column, watch
 from facetrail_ui.widgets.people_panel import PeoplePanel
@@ -34,13 +37,14 @@ from facetrail_ui.widgets.welcome import Welcome
 TICK = 250  # ms between refreshes of figures and lists
 WEBCAM_SEARCH = 3000  # ms between searches, while the welcome page shows
 SIZE = 1280, 820  # points
+LIBRARY = 280  # points
 SIDEBAR = 320  # points
 
 
 class MainWindow(QMainWindow):
     """Closing it closes the session."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, models: ModelChoice) -> None:
         apply_theme(session.preferences.theme)
         super().__init__()
         self.session = session
@@ -48,7 +52,7 @@ class MainWindow(QMainWindow):
         self._introduced: FileFeed | None = None
         self.flows = flows = Flows(self, session)
         self.commands = commands = Commands(self, session, flows)
-        welcome = Welcome(session, flows.open_file, flows.open_address)
+        welcome = Welcome(session, commands)
         transport = Transport(session, commands)
         bars = ReviewBar(session, *commands.reviewing), ReframeBar(session, flows)
         self.stage = Stage(session, welcome, transport, *bars)
@@ -58,8 +62,8 @@ class MainWindow(QMainWindow):
         commands.mute.setEnabled(False)
         watch(self, speaker.changed, lambda: commands.mute.setEnabled(speaker.audible))
         self.people, self.seen = PeoplePanel(session.roster), SeenPanel(session)
-        self.settings, self.status = SettingsPanel(session), StatusBar(session)
-        self.visitors = VisitorsPanel(session)
+        self.settings, self.status = SettingsPanel(session, models), StatusBar(session)
+        self.visitors, self.library = VisitorsPanel(session), LibraryPanel(session)
         self._assemble()
 
         self.stage.grid.tile_added.connect(self._adopt)
@@ -67,10 +71,13 @@ class MainWindow(QMainWindow):
         self.people.poses_wanted.connect(flows.add_from_camera)
         self.seen.naming_wanted.connect(self._name_seen)
         commands.find.triggered.connect(lambda: self._reveal(self.people, self.people.search))
+        commands.places.triggered.connect(self._show_places)
+        self.people.list.doubleClicked.connect(self._show_places)
         commands.settings.triggered.connect(lambda: self._reveal(self.settings, self.tabs))
         if hints := QApplication.styleHints():
             hints.colorSchemeChanged.connect(self._apply_preferences)
         watch(self, session.preferences_changed, self._apply_preferences)
+        watch(self, session.engine_changed, partial(self._mention_fallback, models))
         watch(self, session.feeds_changed, self._show_title)
         watch(self, session.feeds_changed, self._show_cast)
         for interval, act in [(TICK, session.ticked.emit), (WEBCAM_SEARCH, self._look_again)]:
@@ -118,10 +125,12 @@ class MainWindow(QMainWindow):
         splitter = QSplitter()
         splitter.setHandleWidth(1)
         splitter.setChildrenCollapsible(False)
+        self.library.setMinimumWidth(LIBRARY - 40)
+        splitter.addWidget(self.library)
         splitter.addWidget(self.stage)
         splitter.addWidget(self.sidebar)
-        splitter.setStretchFactor(0, 1)
-        splitter.setSizes([SIZE[0] - SIDEBAR, SIDEBAR])
+        splitter.setStretchFactor(1, 1)
+        splitter.setSizes([LIBRARY, SIZE[0] - SIDEBAR - LIBRARY, SIDEBAR])
         self.setCentralWidget(splitter)
         self.setStatusBar(self.status)
         self.setWindowIcon(QIcon(str(ART / "logo.svg")))
@@ -173,6 +182,20 @@ class MainWindow(QMainWindow):
         self.tabs.setCurrentWidget(panel)
         focus.setFocus()
 
+    def _show_places(self) -> None:
+        """Of the person who is selected in the sidebar, or else of the first."""
+        people, chosen = self.session.roster.people, self.people.list.chosen()
+        if people:
+            self.session.prefer(library=True)
+            self.library.show_person(max(people, key=lambda person: person.id in chosen).name)
+            self.library.who.setFocus()
+
+    def _mention_fallback(self, models: ModelChoice) -> None:
+        if self.session.recogniser and models.fallen_back:
+            models.fallen_back = False
+            text = "Using the built-in models. Settings can download better ones."
+            self.session.notices.emit(Notice(text))
+
     def _look_again(self) -> None:
         if not self.session.feeds:
             self.session.look_for_webcams()
@@ -181,6 +204,7 @@ class MainWindow(QMainWindow):
         apply_theme(self.session.preferences.theme)
         recolour_icons(self)
         self.sidebar.setVisible(self.session.preferences.sidebar)
+        self.library.setVisible(self.session.preferences.library)
 
     def _show_title(self) -> None:
         feed = self.session.selected
