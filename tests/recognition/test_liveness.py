@@ -30,16 +30,16 @@ def test_it_is_unknown_at_first(face_set, cnn_models, kind, verdict, text):
 
 @pytest.mark.slow
 def test_no_print_is_ever_live_and_living_faces_soon_are(face_set, cnn_models):
-    def is_live(clip, seconds):
+    def verdicts(clip, seconds):
         results = itertools.takewhile(
             lambda r: r.frame.time <= seconds, replay(clip, cnn_models, None, ON)
         )
         # In one clip a living bystander, of 37 px, stands at the back of the room.
-        return any(f.live and f.box.size > 50 for result in results for f in result.faces)
+        return {f.live for result in results for f in result.faces if f.box.size > 50} - {None}
 
-    prints = [is_live(clip, 99) for clip in face_set("nuaa").rglob("print-*.mp4")]
-    living = [is_live(clip, 1) for clip in face_set("nuaa").rglob("live-*.mp4")]
-    assert prints == [False] * 17 and sum(living) >= 12
+    prints = [verdicts(clip, 99) for clip in face_set("nuaa").rglob("print-*.mp4")]
+    living = [verdicts(clip, 1) for clip in face_set("nuaa").rglob("live-*.mp4")]
+    assert prints == [{False}] * 17 and living.count({True}) >= 12
 
 
 @pytest.mark.slow

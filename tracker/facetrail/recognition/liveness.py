@@ -34,16 +34,31 @@ class _Looks:
             self.live = self.mean >= LIVE
         self.due = time + (PAUSE if self.live is None else SETTLED_PAUSE)
 
+    def handed_on(self) -> "_Looks":
+        """To the face's next tracklet: only suspicion, which one look of its own must confirm."""
+        if self.mean > PRINT:
+            return _Looks()
+        due = self.due if self.live is None else -math.inf
+        return _Looks(min(self.count, LEAST_LOOKS - 1), self.mean, due)
+
 
 class Liveness:
-    """For one pipeline. No verdict passes from one tracklet to the next."""
+    """For one pipeline. Each tracklet must earn its own verdict of living.
+
+    A print that is shaken may start a new one in every frame, so the looks against it add up.
+    """
 
     def __init__(self, network: LivenessNet) -> None:
         self._network = network
         self._looks: dict[int, _Looks] = {}
+        self._by_id: dict[int, _Looks] = {}
 
     def judged(self, frame: Frame, faces: Sequence[TrackedFace]) -> tuple[TrackedFace, ...]:
-        self._looks = {f.tracklet: self._looks.get(f.tracklet) or _Looks() for f in faces}
+        self._looks = {
+            f.tracklet: self._looks.get(f.tracklet) or self._by_id.get(f.id, _Looks()).handed_on()
+            for f in faces
+        }
+        self._by_id = {face.id: self._looks[face.tracklet] for face in faces}
         for face in faces:
             looks = self._looks[face.tracklet]
             if frame.time >= looks.due and face.box.size >= SMALLEST and not frame.damaged:
