@@ -1,19 +1,15 @@
 """How well `reframe` keeps a face in view and holds still, and what it costs."""
 
-import argparse
-import resource
+import os
 import subprocess
-import tempfile
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 
 import numpy as np
 
 import facetrail
-from common import data_folder, print_markdown, video_of
-from facetrail.core.threads import limit_threads
+from common import Table, models_of, run_part, scratch_folder, video_of
 from facetrail.media.writer import QUICK
 from facetrail.reframing.crops import Crops, parse_aspect, plan_crops
 from facetrail.reframing.shots import SourceShot
@@ -50,59 +46,46 @@ def counted(
     return counts
 
 
-def cells(counts: Counter[str]) -> list[str]:
-    shares = ("own inside", "own"), ("true inside", "true"), ("still", "frames")
-    return [f"{counts[part] / counts[whole]:.1%}" for part, whole in shares]
+def scenes(aspect: str = "9:16", tuning: bool = False, each: bool = False) -> Table:
+    """`--follow` on ten scenes, or with `--tuning` on the others."""
+
+    def cells(counts: Counter[str]) -> list[str]:
+        shares = ("own inside", "own"), ("true inside", "true"), ("still", "frames")
+        return [f"{counts[part] / counts[whole]:.1%}" for part, whole in shares]
+
+    yield "Scenes", "Whole face inside", "By the true boxes", "Crop still"
+    models, results = models_of(), {}
+    for scene in (scene for scene in all_scenes() if (scene.name in REPORTED) != tuning):
+        timeline = facetrail.timeline(scene.video, models, threads=1)
+        results[scene.name] = counted(
+            scene, timeline, shots_of(scene.video, 1), parse_aspect(aspect)
+        )
+        if each:
+            yield scene.name, *cells(results[scene.name])
+    seated = [counts for name, counts in results.items() if name in SEATED]
+    worst = min(results, key=lambda name: results[name]["own inside"] / results[name]["own"])
+    yield f"All {len(results)}", *cells(sum(results.values(), Counter()))
+    yield f"The {len(seated)} of seated people", *cells(sum(seated, Counter()))
+    yield f"The worst, `{worst}`", *cells(results[worst])
 
 
-def cost(clip: str, timeline: facetrail.Timeline, aspect: float) -> list[str]:
-    """Against FFmpeg's fixed crop of the same size, with the same encoder settings."""
-    with tempfile.TemporaryDirectory() as folder:
-        video, out, start = video_of(clip), Path(folder, "out.mp4"), time.process_time()
-        crops = facetrail.reframe(timeline, video, out, aspect, threads=1)
-        own, start = time.process_time() - start, _children_time()
-        command = ["ffmpeg", "-v", "error", "-y", "-threads", "1", "-i", video, "-threads", "1"]
-        command += ["-vf", "crop={2:.0f}:{3:.0f}".format(*crops.boxes[0]), "-c:a", "copy"]
-        for option, value in {"c:v": "libx264", "crf": str(CRF), **QUICK}.items():
-            command += [f"-{option}", value]
-        subprocess.run([*command, out], check=True)
-    return [clip, f"{own / crops.times[-1]:.2f}", f"{own / (_children_time() - start):.2f}"]
-
-
-def _children_time() -> float:
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--aspect", type=parse_aspect, default="9:16")
-    parser.add_argument("--tuning", action="store_true", help="the scenes that it was tuned on")
-    parser.add_argument("--each", action="store_true", help="also a row for each scene")
-    parser.add_argument("--cost", nargs="+", metavar="CLIP", help="only the CPU time on these")
-    arguments = parser.parse_args()
-    limit_threads(1)
-    models = facetrail.load_models(data_folder() / "models")
-
-    def timeline(clip: str) -> facetrail.Timeline:
-        return facetrail.timeline(video_of(clip), models, threads=1)
-
-    def rows() -> Iterator[list[str]]:
-        totals = {"All": Counter[str](), "Seated people": Counter[str]()}
-        for scene in (s for s in all_scenes() if (s.name in REPORTED) != arguments.tuning):
-            shots = shots_of(scene.video, 1)
-            counts = counted(scene, timeline(scene.name), shots, arguments.aspect)
-            totals["All"] += counts
-            totals["Seated people"] += counts if scene.name in SEATED else Counter()
-            if arguments.each:
-                yield [scene.name, *cells(counts)]
-        yield from ([label, *cells(counts)] for label, counts in totals.items())
-
-    if arguments.cost:
-        costs = (cost(clip, timeline(clip), arguments.aspect) for clip in arguments.cost)
-        print_markdown(["Clip", "CPU seconds a second", "Times FFmpeg's fixed crop"], costs)
-    else:
-        print_markdown(["Scenes", "Whole face inside", "By the true boxes", "Still"], rows())
+def cost(clips: str = "village sofa street") -> Table:
+    """CPU time once the timeline is known, against FFmpeg's fixed crop with the same settings."""
+    yield "Clip", "CPU seconds a second", "Times FFmpeg's fixed crop"
+    for clip in clips.split():
+        timeline = facetrail.timeline(video := video_of(clip), models_of(), threads=1)
+        with scratch_folder() as folder:
+            out, start = folder / "out.mp4", time.process_time()
+            crops = facetrail.reframe(timeline, video, out, threads=1)
+            own, start = time.process_time() - start, os.times()
+            command = ["ffmpeg", "-v", "error", "-y", "-threads", "1", "-i", video, "-threads", "1"]
+            command += ["-vf", "crop={2:.0f}:{3:.0f}".format(*crops.boxes[0]), "-c:a", "copy"]
+            for option, value in {"c:v": "libx264", "crf": str(CRF), **QUICK}.items():
+                command += [f"-{option}", value]
+            subprocess.run([*command, out], check=True)
+        theirs = sum(os.times()[2:4]) - sum(start[2:4])
+        yield clip, f"{own / timeline.end:.2f}", f"{own / theirs:.1f}"
 
 
 if __name__ == "__main__":
-    main()
+    run_part(__doc__, scenes, cost)

@@ -64,6 +64,13 @@ def test_it_stays_across_a_cut_at_which_the_face_does():
     assert not len(moves(planned(face(TIMES, {10: 700, 10.04: 712}), cuts=[10.04])))
 
 
+def test_an_unsure_cut_stands_only_where_the_face_jumps():
+    parts = np.split(TIMES, [100, 200, 400])
+    shots = [SourceShot(times, 1280, 720, sure=False) for times in parts]
+    jumper = face(TIMES, {7.96: 300, 8: 1000}, during=(0, 12))
+    assert moves(plan_crops(timeline_of(TIMES, jumper), shots, 9 / 16)).tolist() == [8]
+
+
 def test_two_are_held_if_they_fit_and_else_the_more_prominent():
     one, near, far = face(TIMES, 500), face(TIMES, 740, size=90), face(TIMES, 1000, size=90)
     crops = planned(one, near)

@@ -48,6 +48,13 @@ def test_a_dissolve_divides_once_and_in_its_middle(length):
     assert abs(start - 60) <= max(1, length / 5)
 
 
+def test_a_caption_that_appears_is_no_sure_cut():
+    pictures = view(0, speed=0) + view(1, 40, speed=0, contrast=0.3)
+    caption = np.pad(np.full((5, 60), 60), ((80, 5), (50, 50)))
+    pictures[40:] = [each + caption for each in pictures[40:]]
+    assert [shot.sure for shot in shots(pictures)[1:]] == [True, False]
+
+
 def test_a_fade_divides_at_its_bottom():
     light = abs(np.linspace(-1, 1, 41))
     found = starts([a * b for a, b in zip(light, view(0, 20) + view(1, 21), strict=True)])

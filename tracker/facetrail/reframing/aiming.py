@@ -32,7 +32,7 @@ EYE_LINE = 1 / 3  # of the crop lies above them
 HAIR = 0.4  # face heights of headroom above its box
 MARGIN = 0.15  # face sizes that are kept beside its box, for ears and chin
 CONSPICUOUS = 0.1  # lengths; the crop's edge may run through a smaller face unnoticed
-PLAY = 0.02  # lengths that a face may always move; one that just fits would shake the crop
+PLAY = 0.01  # lengths that a face may always move; one that just fits would shake the crop
 
 
 @dataclass(frozen=True, eq=False)

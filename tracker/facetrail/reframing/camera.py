@@ -28,7 +28,7 @@ LEAST_HOLD = 0.5  # s; a shorter stop between two pans looks like a stumble
 INERTIA = 0.3  # s; motion that is quicker than this is not followed while the face stays inside
 EASING = 0.2  # s; the same for changes of acceleration, which rounds a pan's ends
 DRAG = 0.1  # s; the same for speed, so that the crop comes to rest where it has no aim
-FIRMNESS = 2000.0  # times as much as its place, it matters that a face stays inside
+FIRMNESS = 20_000.0  # times as much as its place, it matters that a face stays inside
 ROUNDS = 30  # of finding where that is at stake, at most; a few are usual
 FIXED = 1e10  # the weight of a hold
 

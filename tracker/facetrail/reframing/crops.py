@@ -1,9 +1,10 @@
 """Where the crop is in each frame: a function of a video's timeline and its shots."""
 
 import contextlib
+import itertools
 import re
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +23,7 @@ from facetrail_models.arrays import Floats
 MAX_ASPECT = 10  # times as wide as high, or as high as wide
 GAP = 2.0  # s; a face that is lost for less has only turned away, and is framed meanwhile
 LEAP = 1.0  # crop lengths, and as many again each second, that a face cannot cover unseen
+SAME_PLACE = 0.4  # IoU of a face's boxes a fifth of a second apart, above which it has not jumped
 OFF_CENTRE = 0.3  # of its prominence is lost by a face at the picture's edge
 LONGEST_FRAME = 1.0  # s; a picture that stands for longer counts as no more
 SUBPIXELS = 16  # places of a moving crop to a pixel
@@ -82,6 +84,7 @@ def plan_crops(
     rows, ids = rows[order], ids[order]
     times, boxes = np.ascontiguousarray(rows["time"]), []
     last_aim = last_place = np.nan
+    shots = list(_confirmed(shots, timeline))
     for shot in shots:
         size = crop_size(shot.width, shot.height, aspect)
         spare = shot.width - size[0], shot.height - size[1]
@@ -104,6 +107,25 @@ def plan_crops(
         boxes.append(np.round(crops * SUBPIXELS) / SUBPIXELS)
     sizes = np.repeat([(s.width, s.height) for s in shots], [len(s.times) for s in shots], axis=0)
     return Crops(np.concatenate([shot.times for shot in shots]), np.concatenate(boxes), sizes)
+
+
+def _confirmed(shots: Sequence[SourceShot], timeline: Timeline) -> Iterator[SourceShot]:
+    """An unsure cut stands only if the largest face comes, goes or jumps at it."""
+
+    def is_cut(shot: SourceShot) -> bool:
+        before, after = (
+            max((face.box for face in timeline.faces_at(time)), key=lambda b: b.area, default=None)
+            for time in shot.times[0] + np.array([-REACH, REACH])
+        )
+        return shot.sure or (
+            before.iou(after) < SAME_PLACE if before and after else before != after
+        )
+
+    firsts = [index for index, shot in enumerate(shots) if not index or is_cut(shot)]
+    for first, end in itertools.pairwise([*firsts, len(shots)]):
+        own = shots[first:end]
+        x, y = np.min([shot.bars for shot in own], axis=0)
+        yield replace(own[0], times=np.concatenate([shot.times for shot in own]), bars=(x, y))
 
 
 def _corners(boxes: Floats, sizes: Floats) -> tuple[Floats, Floats]:

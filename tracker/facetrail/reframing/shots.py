@@ -7,7 +7,7 @@ Here a cut is a change that stands out from those on both sides of it, and that 
 import itertools
 from array import array
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -25,6 +25,7 @@ SIZE = 32, 18  # px of a thumbnail; what moves by one of them counts as no chang
 LOW_CONTRAST = 8.0  # grey levels of standard deviation; less is not stretched, being mostly noise
 BLANK = 1.5  # the same, below which a frame shows nothing, as at the bottom of a fade
 LEAST_CHANGE = 0.05  # standard deviations; less is never a cut
+SURE_CHANGE = 0.2  # less may also be a subtitle, a lamp or a few lost frames
 RISE = 3.0  # times the changes nearby, which motion keeps up and a cut does not
 NEARBY = 6  # frames on each side; a slow source may show each picture that often
 FLASH = 3  # frames; if the picture is back after so few, there was no cut
@@ -44,6 +45,8 @@ class SourceShot:
     height: int
     bars: tuple[float, float] = (0.0, 0.0)
     """The pixels that stay black at both sides, and at both the top and the bottom."""
+    sure: bool = True
+    """If not, the picture changed little at its start, and it may go on from the one before."""
 
 
 class _Sketch(NamedTuple):
@@ -73,12 +76,15 @@ def find_shots(frames: Iterable[Frame]) -> list[SourceShot]:
     table = np.reshape(rows, (-1, columns[-1]))
     times, contrast, sizes, bars, changes, blends = np.split(table, columns[:-1], axis=1)
     starts = _cuts(changes)
-    starts[1:] |= np.diff(sizes, axis=0).any(axis=1) | np.diff(contrast[:, 0] < BLANK)
-    starts |= _dissolves(blends, starts)
+    sure = starts & (changes[:, 0] >= SURE_CHANGE)
+    sure[1:] |= np.diff(sizes, axis=0).any(axis=1) | np.diff(contrast[:, 0] < BLANK)
+    sure[list(_dissolves(blends, starts | sure))] = True
+    starts |= sure
     shots = []
     for first, end in itertools.pairwise([0, *np.flatnonzero(starts[1:]) + 1, len(table)]):
         (width, height), (x, y) = sizes[first], sizes[first] * bars[first:end].min(axis=0)
-        shots.append(SourceShot(times[first:end, 0].copy(), int(width), int(height), (x, y)))
+        own = times[first:end, 0].copy()
+        shots.append(SourceShot(own, int(width), int(height), (x, y), bool(sure[first])))
     return shots
 
 
@@ -126,12 +132,10 @@ def _cuts(changes: Floats) -> NDArray[np.bool_]:
     return np.asarray(peak & (steps > RISE * usual) & (lasting > LEAST_CHANGE))
 
 
-def _dissolves(blends: Floats, cuts: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Whether each frame is the middle of one. The shortest that fits places it best."""
-    found = np.zeros_like(cuts)
-    for reach, column in zip(DISSOLVES, blends.T, strict=True):
-        misfit = np.roll(column, -reach)
-        for middle in sorted(np.flatnonzero(misfit < BLEND), key=misfit.__getitem__):
-            near = slice(max(middle - 2 * reach, 0), middle + 2 * reach + 1)
-            found[middle] |= not (cuts[near].any() or found[near].any())
-    return found
+def _dissolves(blends: Floats, cuts: NDArray[np.bool_]) -> Iterator[int]:
+    """The middle of each run of frames that are mixes, unless it has a cut."""
+    misfits = [np.roll(column, -reach) for reach, column in zip(DISSOLVES, blends.T, strict=True)]
+    mixed = np.flatnonzero(np.min(misfits, axis=0) < BLEND)
+    for run in np.split(mixed, np.flatnonzero(np.diff(mixed) > max(DISSOLVES)) + 1):
+        if len(run) and not cuts[max(run[0] - NEARBY, 0) : run[-1] + NEARBY + 1].any():
+            yield (run[0] + run[-1]) // 2
