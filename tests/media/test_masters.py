@@ -26,6 +26,7 @@ KINDS = {
     "alpha.mov": "-c:v prores_ks -profile:v 4 -pix_fmt yuva444p10le",
     "tff.mov": f"{HQ} -vf setfield=tff -flags +ildct",
     "bff.mov": f"{HQ} -vf setfield=bff -flags +ildct",
+    "wide.mov": f"{HQ} -vf setsar=4/3,setfield=tff -flags +ildct",
     "sq.mov": "-c:v dnxhd -profile:v dnxhr_sq -pix_fmt yuv422p",
     "hqx.mxf": "-c:v dnxhd -profile:v dnxhr_hqx -pix_fmt yuv422p10le",
     "rgb.mov": "-c:v dnxhd -profile:v dnxhr_444 -pix_fmt gbrp10le",
@@ -49,7 +50,7 @@ def master(path, options=HQ, sound="-c:a pcm_s24le"):
 
 def described(path):
     keys = (
-        "codec_name,profile,pix_fmt,width,height,r_frame_rate,color_space,color_transfer,"
+        "codec_name,profile,pix_fmt,width,height,sample_aspect_ratio,r_frame_rate,color_space,color_transfer,"
         "color_primaries,sample_rate,channels,nb_read_frames"
     )
     entries = f"stream={keys}:stream_tags=timecode:format_tags=timecode"
@@ -61,6 +62,7 @@ def described(path):
     first = json.loads(subprocess.check_output(fields))["frames"][0]
     return {
         **picture,
+        "sample_aspect_ratio": picture.get("sample_aspect_ratio", "1:1"),
         "fields": first["interlaced_frame"] and ("bff", "tff")[first["top_field_first"]],
         "sound": [(each["codec_name"], each["sample_rate"], each["channels"]) for each in sound],
         "timecode": labels - {None},
@@ -125,6 +127,22 @@ def test_boxes_are_drawn_in_a_master_s_own_depth(tmp_path):
     before, after = planes(source), planes(copied(source, tmp_path / "out.mov", faces=(face,)))
     assert abs(after[0] - before[0])[:80].mean() < 0.35
     assert after[0][160, 198] == pytest.approx(4 * 191, abs=16)  # the grey of a stranger's box
+
+
+@pytest.mark.slow
+def test_a_box_on_wide_pixels_is_squeezed_with_them(tmp_path):
+    source = master(tmp_path / "in.mov", KINDS["wide.mov"])
+    face = TrackedFace(1, Box(202, 120, 60, 80), FaceState.DETECTED, None, None)
+    change = planes(copied(source, tmp_path / "out.mov", faces=(face,)))[0] - planes(source)[0]
+    assert change[160].argmax() == 150 and abs(change[:80]).mean() < 0.35
+
+
+@pytest.mark.slow
+def test_mxf_repeats_a_frame_where_the_source_has_dropped_one(tmp_path):
+    gap = f"{KINDS['sq.mov']} -vf select=n-3 -fps_mode passthrough -t 0.3003"
+    source = master(tmp_path / "in.mov", gap)
+    assert described(source)["nb_read_frames"] == "8"
+    assert described(copied(source, tmp_path / "out.mxf"))["nb_read_frames"] == "9"
 
 
 @pytest.mark.slow

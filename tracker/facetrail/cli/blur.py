@@ -24,7 +24,7 @@ from facetrail_models.devices import Device
 
 if TYPE_CHECKING:
     from facetrail import Gallery, Timeline
-    from facetrail.redaction import Choice, Redaction
+    from facetrail.redaction import Choice, DetectedFaces, Redaction
     from facetrail_models.sets import ModelSet
 
 log = logging.getLogger(__name__)
@@ -145,8 +145,7 @@ def _targets(sources: Sequence[Path], out: Path) -> dict[Path, Path]:
     from facetrail.media.writer import target_for
     from facetrail.redaction.photos import FORMATS
 
-    if len(sources) > 1:
-        outputs.check_folder_name(out, "out")
+    outputs.check_folder_name(out, "out")
     outputs.check_outside(out, sources)
     found = find_files(sources, lambda path: is_photo(path) or is_video(path))
     if not (targets := outputs.places_in(out, sources, distinct(found))):
@@ -183,7 +182,7 @@ class _Blurring:
             choice = replace(choice, ids=frozenset()) if choice.names else None
         work = replace(self, choice=choice).photo_work() if stills else None
         outputs.make_folder(out)
-        known = self._with_own_ids(videos)
+        known = self._timelines(videos)
 
         @contextlib.contextmanager
         def attempt(path: Path) -> Iterator[None]:
@@ -204,9 +203,14 @@ class _Blurring:
                 for job in progress.track(jobs, len(stills), description="Covering faces"):
                     with attempt(job.item[0]), outputs.replacing(job.item[1]) as scratch:
                         scratch.write_bytes(job.result())
-        for path, (own, people) in known.items():
-            with attempt(path):
-                replace(self, choice=own).write_video(path, targets[path], people)
+        # A short video is searched on one core, so several are searched at once.
+        search = functools.partial(_search_if_short, self.models, self.min_face, bool(self.choice))
+        with Workers(search, self.threads) as searchers:
+            for errand in searchers.jobs(known):
+                with attempt(path := errand.item):
+                    own, people = known[path]
+                    blurring = replace(self, choice=own)
+                    blurring.write_video(path, targets[path], people, errand.result())
         kind = "photos" if all(map(is_picture, targets)) else "files"
         print(f"Wrote {written} of {len(targets)} {kind} to {out}. Look at each {CHECK}")
         if written < len(targets):
@@ -225,7 +229,13 @@ class _Blurring:
             return functools.partial(photo_matte, redactor, look=self.look)
         return functools.partial(redactor.encoded, style=self.look)
 
-    def write_video(self, path: Path, out: Path, people: "Timeline | None" = None) -> None:
+    def write_video(
+        self,
+        path: Path,
+        out: Path,
+        people: "Timeline | None" = None,
+        found: "DetectedFaces | None" = None,
+    ) -> None:
         from facetrail import VideoFile
         from facetrail.core.decisions import Verb
         from facetrail.detection.merging import MAX_FACES
@@ -246,7 +256,7 @@ class _Blurring:
                 progress.update(task, completed=seconds)
 
             if not people and gallery and (choice or saved_decisions(gallery, path)):
-                skim = (choice or Choice()).skim
+                skim, found = (choice or Choice()).skim, None  # its faces must now be embedded
                 people = timeline(path, models, gallery, skim=skim, threads=threads, progress=reach)
             if people and choice:
                 choice.chosen(people)  # refuses an id that the video lacks
@@ -254,7 +264,7 @@ class _Blurring:
                 edits = tuple(each for each in people.decisions if each.verb is not Verb.HIDE)
                 people = replace(people, log=edits)
             progress.reset(task, description="Finding faces")
-            found = survey(
+            found = found or survey(
                 video, models, self.min_face, embed=bool(people), threads=threads, progress=reach
             )
             if people:
@@ -274,17 +284,20 @@ class _Blurring:
             log.warning("%d frames show %d faces or more, and are covered whole.", count, MAX_FACES)
         _say_who_shows(path, redaction, choice)
 
-    def _with_own_ids(
+    def _timelines(
         self, videos: Sequence[Path]
     ) -> dict[Path, tuple["Choice | None", "Timeline | None"]]:
-        """Chosen ids are those that `replay` gives all the videos, and each video has others."""
+        """For each that can be read: the choice in its own ids, and its timeline if it needs one.
+
+        The user's ids are those that `replay` gives all the videos together.
+        """
         from facetrail.detection.thorough import thorough_detector
         from facetrail.library.casts import cast_of
 
         gallery, choice = self.gallery, self.choice
-        if not (gallery and choice and choice.ids):
-            return dict.fromkeys(videos, (choice, None))
-        if choice.only and len(videos) > 1:
+        if not (gallery and choice and videos):
+            return dict.fromkeys(videos, (None, None))
+        if choice.only and choice.ids and len(videos) > 1:
             raise InputError(
                 "--only takes no id for several videos, since a face that is not linked to it "
                 "would stay visible; enrol that person, and give their name"
@@ -294,6 +307,7 @@ class _Blurring:
             task = progress.add_task("Telling people apart", total=len(videos))
             cast = cast_of(
                 *(videos, self.models, gallery),
+                skim=choice.skim,
                 threads=self.threads,
                 progress=lambda done: progress.update(task, completed=done),
                 problem=log.warning,
@@ -304,6 +318,18 @@ class _Blurring:
             path: (replace(choice, ids=each.own_ids(choice.ids)), each.timeline)
             for path, each in cast.items()
         }
+
+
+def _search_if_short(
+    models: "ModelSet", min_face: float | None, embed: bool, path: Path
+) -> "DetectedFaces | None":
+    from facetrail import VideoFile
+    from facetrail.redaction.detect import PART_LENGTH, survey
+
+    with VideoFile(path) as video:
+        if video.seekable and (video.duration or 0) > 2 * PART_LENGTH:
+            return None  # its own parts share the cores
+        return survey(video, models, min_face, embed=embed, threads=1)
 
 
 def _say_who_shows(path: Path, redaction: "Redaction", choice: "Choice | None") -> None:

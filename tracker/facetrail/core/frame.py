@@ -102,16 +102,19 @@ class Frame(Picture):
         return self.decoded.format.components[0].bits > 8
 
     @property
-    def is_as_stored(self) -> bool:
-        """It is neither turned nor stretched."""
-        turned = self._transposed or self._flip is not None
-        return not turned and self.width == self.decoded.width
+    def is_turned(self) -> bool:
+        """It is stored on its side, upside down or mirrored."""
+        return self._transposed or self._flip is not None
 
-    def planes_as(self, form: str, *, woven: bool = False) -> list[Image]:
-        """In a planar YUV format of FFmpeg's. YUV keeps its range, and if `woven` both fields."""
+    def planes_as(self, form: str, *, woven: bool = False, width: int = 0) -> list[Image]:
+        """In a planar YUV format of FFmpeg's, with square pixels or at this `width`.
+
+        YUV keeps its range, and if `woven` both its fields.
+        """
         picture = self.decoded if woven else self._progressive
+        size = width or self._unturned[0], picture.height
         limited = ColorRange.MPEG if picture.format.is_rgb else None
-        picture = picture.reformat(*self._unturned, form, dst_color_range=limited)
+        picture = picture.reformat(*size, form, dst_color_range=limited)
         return [self._plane(picture, index) for index in range(len(picture.planes))]
 
     def planes(self, *, deep: bool = False) -> list[Image]:

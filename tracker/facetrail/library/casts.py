@@ -1,5 +1,6 @@
 """Several videos with one cast: a person has the same id in all of them."""
 
+import contextlib
 import functools
 import math
 import sys
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from facetrail.core.errors import SourceError
 from facetrail.core.names import name_key
 from facetrail.core.results import FrameResult
 from facetrail.core.settings import Settings
@@ -72,10 +74,12 @@ def cast_of(
     """
     repository, found = TimelineRepository(models, gallery, settings), {}
     for path in paths if skim else ():
-        if path.is_file() and (saved := repository.open(path)):
-            if landmarks:
+        with contextlib.suppress(SourceError):  # analysing it will say why
+            saved = repository.open(path) if path.is_file() else None
+            if saved and landmarks:
                 saved = timeline(path, models, gallery, settings, landmarks=True, threads=threads)
-            found[path] = saved
+            if saved:
+                found[path] = saved
     known = len(found)
     for path, analysis, warning in analyse_files(
         [path for path in paths if path not in found],

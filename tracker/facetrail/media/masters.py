@@ -1,6 +1,7 @@
 """Editing codecs: whether a video is in one, and how to encode more of the same."""
 
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from pathlib import Path
 from typing import Self
 
@@ -31,6 +32,8 @@ class Master:
     profile: str
     pixel_format: str
     size: tuple[int, int]
+    aspect: Fraction
+    """Of its pixels."""
     field_order: Order | None = None
     """None if it is progressive."""
     megabits: int = 0
@@ -46,20 +49,21 @@ class Master:
             stream, picture = video_stream(container), frame.decoded
             assert stream
             profile = stream.profile or ""
+            aspect = Fraction(1 if frame.is_turned else stream.sample_aspect_ratio or 1)
             megabits = _DNXHD_MEGABITS.get(next(container.demux(stream)).size, 0)
         form, size = picture.format.name.replace("12le", "10le"), (picture.width, picture.height)
-        # A picture that is turned or stretched on its way to the covers has no fields left.
-        order = _field_order(picture) if picture.interlaced_frame and frame.is_as_stored else None
+        # A picture that is turned on its way to the covers has no fields left.
+        order = _field_order(picture) if picture.interlaced_frame and not frame.is_turned else None
         if video.codec == "prores":
             profile = _PRORES.get(profile, "4" if "444" in form else "3")
             # The first is as exact in a third of the time. But it ties subsampling to the profile,
             # and leaves no alpha quite opaque.
             usual = form == ("yuv444p10le" if profile >= "4" else "yuv422p10le")
-            return cls("prores_aw" if usual else "prores_ks", profile, form, size, order)
+            return cls("prores_aw" if usual else "prores_ks", profile, form, size, aspect, order)
         if profile.startswith("DNXHR"):
-            return cls("dnxhd", profile.lower().replace(" ", "_"), form, size)
-        legacy = cls("dnxhd", "dnxhd", form, size, order, megabits)
-        fits = megabits and size in _DNXHD_SIZES and frame.is_as_stored
+            return cls("dnxhd", profile.lower().replace(" ", "_"), form, size, aspect)
+        legacy = cls("dnxhd", "dnxhd", form, size, aspect, order, megabits)
+        fits = megabits and size in _DNXHD_SIZES and not frame.is_turned
         return legacy if fits else legacy._as_dnxhr()
 
     @property

@@ -27,6 +27,7 @@ from facetrail.media.store_files import check_path
 
 SCRATCH_PREFIX = ".facetrail-copy-"
 _SCRATCH_NAME = re.compile(re.escape(SCRATCH_PREFIX) + r"\w{8}")
+_RESULT_SUFFIX = re.compile(r"\.(mp4|m4v|mov|mkv|mxf|gif|png|jpe?g|txt|jsonl?|srt|vtt)", re.I)
 _LOCK = ".lock"
 _TIME_TO_LOCK = 60.0  # s; a younger folder with no work in it may be about to be locked
 
@@ -82,9 +83,7 @@ def with_suffixes(places: Mapping[Path, Path], suffix: str) -> dict[Path, Path]:
 
 def check_folder_name(folder: Path, option: str) -> None:
     """Whoever writes `--out a.mp4` expects one file."""
-    if not folder.is_dir() and (
-        folder.exists() or re.fullmatch(r"\.[a-z][a-z\d]{1,4}", folder.suffix, re.I)
-    ):
+    if not folder.is_dir() and (folder.exists() or _RESULT_SUFFIX.fullmatch(folder.suffix)):
         raise OutputError(f"with several inputs --{option} names a folder, which {folder} is not")
 
 

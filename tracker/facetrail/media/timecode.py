@@ -13,6 +13,7 @@ STANDARD_RATES = (
 )
 DROP_RATES = Fraction(30_000, 1001), Fraction(60_000, 1001)
 UNSTEADY = 0.02  # the share by which a phone's average rate may miss the one that it was set to
+LEAST_KEPT = 0.6  # of its frames, by a file that drops some; at a half, the rate is that of fields
 
 _LABEL = re.compile(r"(\d\d):([0-5]\d):([0-5]\d)([:;.,])(\d{2,3})", re.ASCII)
 
@@ -48,7 +49,7 @@ class Timecode:
     def of_stream(cls, stream: av.VideoStream) -> Self:
         """QuickTime tags the stream or a track beside it, and MXF and Matroska the whole file."""
         average = stream.average_rate or stream.guessed_rate or 25
-        steady = stream.guessed_rate and abs(stream.guessed_rate / average - 1) <= UNSTEADY
+        steady = stream.guessed_rate and LEAST_KEPT < average / stream.guessed_rate < 1 + UNSTEADY
         file = stream.container
         tags = stream.metadata, *(each.metadata for each in file.streams.data), file.metadata
         labels = (each[key] for each in tags for key in each if key.lower() == "timecode")

@@ -3,7 +3,7 @@
 import contextlib
 import logging
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from pathlib import Path
 from types import TracebackType
@@ -145,14 +145,18 @@ class VideoWriter:
         # As in recordings that were joined.
         if self._format == "yuv420p" and not np.array_equal(frame.to_bgr, self._to_bgr):
             planes = _recoded(planes, _square(frame.to_bgr), _square(self._to_bgr))
+        if self._master and self._squeezes:
+            planes = self._squeezed(frame, planes, self._master)
         picture = av.VideoFrame(self._stream.width, self._stream.height, self._format)
         for index, plane in enumerate(planes):
             target = plane_pixels(picture, index)
             target[...] = _fitted(plane, target.shape)
-        picture.pts, picture.time_base = self._stamp(), self._tick
-        self._step, self._written = frame.duration or self._step, self._written + 1
+        self._step = frame.duration or self._step
         with self._reporting():
-            self._mux(self._as_master(picture, self._master) if self._master else picture)
+            for stamp in self._stamps():
+                picture.pts, picture.time_base = stamp, self._tick
+                self._mux(self._as_master(picture, self._master) if self._master else picture)
+                self._written += 1
             if self._sound:
                 self._sound.copy_until(self._time)
 
@@ -181,6 +185,10 @@ class VideoWriter:
         tagged = frame.decoded if master else frame.planar
         codec.height, codec.width = (side + side % 2 for side in shape)
         codec.pix_fmt, self._to_bgr = self._format, frame.to_bgr
+        whole = shape == (frame.height, frame.width)
+        self._squeezes = bool(master and master.aspect != 1 and whole)
+        if master and self._squeezes:
+            codec.width, codec.sample_aspect_ratio = master.size[0], master.aspect
         if master:
             master.set_up(codec, self._path)
         if self._deep:
@@ -189,13 +197,22 @@ class VideoWriter:
         codec.colorspace = BT601 if tagged.colorspace == RGB else tagged.colorspace
         codec.color_primaries, codec.color_trc = tagged.color_primaries, tagged.color_trc
 
-    def _stamp(self) -> int:
-        """Editing programs want a master's frames evenly spaced, and MXF holds no others."""
+    def _stamps(self) -> Iterable[int]:
+        """Editing programs want a master's frames evenly spaced. In MXF, a frame fills a gap."""
+        count = round(self._time * self._rate)
         if self._tick != TICK:
-            return self._written
-        even = round(self._time * self._rate) / self._rate
-        near = self._master and abs(even - self._time) <= ROUNDING
-        return round((even if near else self._time) / TICK)
+            return range(self._written, count + 1)
+        near = self._master and abs(count / self._rate - self._time) <= ROUNDING
+        return [round((count / self._rate if near else self._time) / TICK)]
+
+    def _squeezed(self, frame: Frame, planes: list[Image], master: Master) -> list[Image]:
+        """Back to the stored width. Only what was painted is resampled."""
+        stored = frame.planes_as(self._format, woven=bool(master.field_order), width=master.size[0])
+        squeezed = []
+        for new, old, own in zip(planes, self.planes(frame), stored, strict=False):
+            changed = cv2.resize((new != old).astype(np.float32), own.shape[::-1])
+            squeezed.append(np.where(changed > 0, cv2.resize(new, own.shape[::-1]), own))
+        return squeezed
 
     def _as_master(self, picture: av.VideoFrame, master: Master) -> av.VideoFrame:
         """These codecs take their tags from each picture."""
