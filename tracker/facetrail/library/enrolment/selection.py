@@ -24,6 +24,7 @@ from facetrail.library.enrolment.choosing import belonging, choose_subjects
 from facetrail.library.enrolment.picking import face_at, only_face
 from facetrail.library.enrolment.reading import ReadFile, SourceReader, check_whole
 from facetrail.library.enrolment.report import Note, Place, Reason, Report
+from facetrail.library.matching import embedded_photos
 from facetrail.library.model_rank import model_rank
 from facetrail.recognition.fusion import Embedding
 from facetrail.recognition.identifier import Identifier
@@ -90,7 +91,8 @@ class Selector:
         person = self.gallery.person(name)
         name = person.name if person else clean_name(name)
         latest = self.gallery.photo_ids(name)[-MAX_NEW_VIEWS:] if person else []
-        stored = [self.reader.view(self.gallery.view(photo)) for photo in latest]
+        faces = embedded_photos(self.gallery, latest, self.identifier)
+        stored = [EmbeddedView(self.gallery.view(photo), face) for photo, face in faces.items()]
         self._catch_up()
         accepted = self._accepted(name, sources, stored, notes)
 
