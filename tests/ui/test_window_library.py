@@ -177,6 +177,7 @@ def test_an_edit_that_could_not_be_saved_is_not_lost_without_a_question(
     for answer, left in ("Cancel", videos[:1]), ("Show both", videos):
         app.choose_file(app.commands.open_file, videos[1])
         app.wait(lambda: "could not be saved, and would be lost" in app.texts())
+        assert app.dialog().focusWidget().text() == "Show both"
         app.answer(answer)
         assert open_paths(app) == left
     app.choose_file(app.commands.open_file, videos[1])

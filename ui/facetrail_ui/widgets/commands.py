@@ -39,6 +39,7 @@ _UNLISTED_KEYS = {
     "Left, Right": "Go back or forward",
     "Comma, full stop": "Step by one frame",
     "Ctrl+wheel, Shift+wheel": "Zoom or scroll the lanes",
+    "Double click on a person": "List where they appear",
     "F2, Delete": "Rename or forget the selected person",
 }
 """Those that no menu shows."""
@@ -139,7 +140,7 @@ class Commands:
         self.webcams = QMenu("Start a &webcam", window)
         set_icon(self.webcams.menuAction() or QAction(), "webcam")
         self.webcams.aboutToShow.connect(session.look_for_webcams)
-        self.recent = QMenu("Open a recen&t video", window)
+        self.recent = QMenu("Open a recent v&ideo", window)
         self.recent.aboutToShow.connect(self._list_recent)
         self._fill_menus()
         self._fill_toolbar()

@@ -85,11 +85,14 @@ class Dialog(QDialog):
     def assemble(
         self, *content: QWidget | QLayout | None, width: int = WIDTH, dismiss: str = "Cancel"
     ) -> None:
+        focused = self.buttons.focusWidget()  # it would lose the focus on joining the dialog
         self.cancel_button = parts.button(dismiss, self.reject)
         self.buttons.addButton(self.cancel_button, QDialogButtonBox.ButtonRole.RejectRole)
         layout = column(*content, self.buttons, margin=20, spacing=10)
         layout.insertSpacing(layout.count() - 1, 6)
         self.setLayout(layout)
+        if focused:
+            focused.setFocus()
         self.setMinimumWidth(min(width, WIDTH))
         self.resize(width, max(layout.totalHeightForWidth(width), layout.totalSizeHint().height()))
 
