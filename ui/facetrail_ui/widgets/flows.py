@@ -29,13 +29,20 @@ from facetrail_ui.widgets.guided_dialog import GuidedDialog
 from facetrail_ui.widgets.photo_dialog import PhotoDialog
 
 _Place = QStandardPaths.StandardLocation
-_VIDEO_KINDS = ["MP4 video (*.mp4)", "Matroska video (*.mkv)"]
+_VIDEO_KINDS = [
+    "MP4 video (*.mp4)",
+    "Matroska video (*.mkv)",
+    "QuickTime, which keeps ProRes and DNx (*.mov)",
+]
 _TRACK_KINDS = ["JSON lines, with names (*.jsonl)", "MOTChallenge text (*.txt)"]
 _TIMELINE_KINDS = [
     "Times on screen, for a spreadsheet (*.csv)",
     "SubRip subtitles (*.srt)",
     "WebVTT subtitles (*.vtt)",
     "A picture of the cast (*.png)",
+    "An edit list for OpenTimelineIO (*.otio)",
+    "An edit list as a CMX 3600 EDL (*.edl)",
+    "An edit list for Final Cut Pro (*.fcpxml)",
     *_TRACK_KINDS,
 ]
 
