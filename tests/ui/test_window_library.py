@@ -162,6 +162,8 @@ def test_a_second_file_replaces_the_first_unless_both_are_asked_for(launch, vide
     app.wait(lambda: open_paths(app) == [videos[1]])
     app.choose_file(app.commands.open_beside, videos[0])
     assert open_paths(app) == videos[::-1]
+    app.drop(videos[0])
+    app.wait(lambda: open_paths(app) == videos[:1])
 
 
 def test_an_edit_that_could_not_be_saved_is_not_lost_without_a_question(

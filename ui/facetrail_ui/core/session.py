@@ -179,9 +179,6 @@ class Session:
 
         self.worker.change(accept)
 
-    def open_sample(self) -> None:
-        self.open(Clip(samples.CLIP))
-
     def add_sample_people(self) -> None:
         self.add_people(self._sample_people)
 

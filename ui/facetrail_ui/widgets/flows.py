@@ -8,11 +8,9 @@ from pathlib import Path
 from PyQt6.QtCore import QStandardPaths
 from PyQt6.QtWidgets import QWidget
 
-from facetrail.cameras.sources import Clip
 from facetrail.core.errors import InputError
-from facetrail.media import animations
 from facetrail.media.address import Address
-from facetrail.media.folders import PHOTO_SUFFIXES, VIDEO_SUFFIXES
+from facetrail.media.folders import PHOTO_SUFFIXES
 from facetrail_ui.core import saving
 from facetrail_ui.core.camera import CameraFeed
 from facetrail_ui.core.feed import Feed
@@ -24,8 +22,9 @@ from facetrail_ui.core.wording import counted, describe_error
 from facetrail_ui.core.workers import Job
 from facetrail_ui.widgets import parts
 from facetrail_ui.widgets.address_dialog import AddressDialog
-from facetrail_ui.widgets.dialogs import Dialog, ask_files, ask_target
+from facetrail_ui.widgets.dialogs import Dialog, ask_files, ask_target, file_kinds
 from facetrail_ui.widgets.guided_dialog import GuidedDialog
+from facetrail_ui.widgets.opening import open_videos
 from facetrail_ui.widgets.photo_dialog import PhotoDialog
 
 _Place = QStandardPaths.StandardLocation
@@ -53,14 +52,6 @@ class Flows:
         self._folder: Path | None = None
         """Where the last file was saved."""
 
-    def open_file(self) -> None:
-        def play(paths: list[Path]) -> None:
-            for path in paths:
-                self._session.open(Clip(path))
-
-        kinds = _kinds("Videos", VIDEO_SUFFIXES | set(animations.FORMATS))
-        ask_files(self._window, "Open a video", kinds, play)
-
     def open_address(self, refused: Feed | None = None) -> None:
         """`refused` is a camera that did not take its login, and is to be replaced."""
         session = self._session
@@ -74,7 +65,7 @@ class Flows:
 
     def add_from_photos(self, name: str = "") -> None:
         take = partial(self.take_paths, name=name)
-        ask_files(self._window, "Choose photos", _kinds("Photos", PHOTO_SUFFIXES), take)
+        ask_files(self._window, "Choose photos", file_kinds("Photos", PHOTO_SUFFIXES), take)
 
     def add_from_camera(self, name: str = "") -> None:
         session = self._session
@@ -149,8 +140,7 @@ class Flows:
 
     def _take_drop(self, name: str, drop: Drop) -> None:
         session = self._session
-        for path in drop.videos:
-            session.open(Clip(path))
+        open_videos(self._window, session, drop.videos)
         if (drop.videos and not drop.photos) or not self._ready():
             self._list_left_out(drop)
             return
@@ -212,13 +202,6 @@ class Flows:
 
     def _complain(self, text: str) -> None:
         self._session.notices.emit(Notice(text, problem=True))
-
-
-def _kinds(title: str, suffixes: frozenset[str]) -> list[str]:
-    patterns = (
-        f"*{case(suffix)}" for suffix in sorted(suffixes) for case in (str.lower, str.upper)
-    )
-    return [f"{title} ({' '.join(patterns)})", "All files (*)"]
 
 
 def _stamped(suffix: str) -> str:
