@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 CHECK = 30  # ms between looks at the picture's clock
 DRIFT = 0.1  # s; Qt tells its position only every 0.05 s
+STRETCHING = 0.085  # s of sound that Qt holds back to keep the pitch at another speed, as measured
 SETTLING = 1.0  # s after a jump in which the sound is left alone, as an output takes time to wake
 
 
@@ -97,7 +98,7 @@ class Speaker(QObject):
         if clock is None or not clock.is_steady(now):
             self._pause()
             return
-        due = clock.time_at(now) + (file.sound_delay or 0.0)
+        due = clock.time_at(now) + (file.sound_delay or 0.0) + STRETCHING * (clock.speed != 1)
         if not player.isSeekable() or due >= player.duration() / 1000 > 0:
             return  # it is still being opened, or the sound has ended before the picture
         drift = abs(player.position() / 1000 - due) / clock.speed
