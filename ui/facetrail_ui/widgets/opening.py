@@ -84,10 +84,6 @@ def _loss(file: FileFeed, kept: bool) -> str:
         return "It is being recorded, and the recording would end."
     if file.unsaved:
         return file.unsaved
-    if file.review.active:
-        return (
-            "Its blur is being reviewed, and the search for every face would have to be repeated."
-        )
     if file.length >= WORTH_KEEPING and timeline and not kept:
         return _NOT_KEPT
     if file.length >= WORTH_KEEPING and not timeline and file.cast.shown and file.cast.busy:
