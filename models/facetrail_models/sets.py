@@ -3,6 +3,7 @@
 import functools
 import logging
 import os
+import re
 import textwrap
 import tomllib
 from dataclasses import dataclass
@@ -85,7 +86,8 @@ def load_models(
         try:
             return _pretrained(device)
         except DownloadError as error:
-            cause = textwrap.shorten(str(error).split(": ", 1)[-1], CAUSE_LENGTH, placeholder="…")
+            cause = re.sub(r"https?://[^\s']*[^\s':]", "the hub", str(error).split(": ", 1)[-1])
+            cause = textwrap.shorten(cause, CAUSE_LENGTH, placeholder="…")
             log.warning("Using the built-in models, as --models pretrained failed: %s", cause)
             choice = "builtin"
     if choice == "pretrained":
