@@ -1,6 +1,7 @@
 """Only a poster is silenced: one face that is always there and never changes."""
 
 import json
+import subprocess
 
 import cv2
 import numpy as np
@@ -157,6 +158,29 @@ def test_a_poster_stops_alerting_is_offered_and_stays_known_after_a_restart(
     assert [event["event"] for event in site.events] == ["camera_online"]
     site.client.delete("/api/cameras/wall/still").raise_for_status()
     site.event("appeared")
+
+
+@pytest.mark.slow
+def test_forgetting_someone_erases_the_posters_patterns_also_from_a_running_service(
+    run_service, poster, monkeypatch, home
+):
+    monkeypatch.setattr(static_faces, "LEARN_AFTER", 1.0)
+    site = run_service(cameras=poster)
+    wait_for(lambda: site.service.cameras[0].static_faces)
+    monkeypatch.setattr(static_faces, "LEARN_AFTER", 1e9)
+    site.service.tick()
+
+    def on_disk():
+        # By another process, since closing a file here would drop SQLite's locks on it.
+        return subprocess.run(["grep", "-rqF", '"pattern"', home]).returncode == 0
+
+    assert on_disk()
+    with Gallery(home) as other:
+        other.forget("ORL 8")
+    site.service.tick()
+    wait_for(lambda: site.service.cameras[0].figures.static_faces == ())
+    site.service.tick()
+    assert not on_disk() and site.client.get("/api/cameras/wall").json()["still"] == []
 
 
 @pytest.mark.slow

@@ -8,6 +8,7 @@ from facetrail.core.decisions import Verb
 from facetrail.core.errors import InputError, StoreError
 from facetrail.core.names import clean_name
 from facetrail.storage import erasing, people
+from facetrail.storage.cameras import POSTERS
 from facetrail.storage.decisions import DecisionLog
 from facetrail.storage.photos import PhotoStore
 from facetrail.storage.retention import expire
@@ -70,7 +71,7 @@ class Gallery(PhotoStore):
 
         Their name goes last, so if it is interrupted it can be run again. It is returned as it
         was spelled. The models, by default those on this machine, look for their face in other
-        people's corrections.
+        people's corrections. Nothing tells whom a poster shows, so all are unlearnt.
         """
         with self.database.reading() as db:
             person = people.existing_id(db, name, "people")
@@ -87,6 +88,7 @@ class Gallery(PhotoStore):
         for transaction in self.database.erasing():
             with self.changing(transaction) as db:
                 if erasing.forget_some(db, person, theirs):
+                    db.execute("DELETE FROM settings WHERE key = ?", (POSTERS,))
                     break
         try:
             if not self.database.scrub():

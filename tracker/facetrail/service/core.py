@@ -28,14 +28,15 @@ from facetrail.service.events.webhook import Webhook
 from facetrail.service.events.writer import EventWriter
 from facetrail.service.heap import release_freed_memory
 from facetrail.service.upgrade import Upgrade
+from facetrail.storage.cameras import POSTERS
 from facetrail.storage.outbox import Event, Outbox
 from facetrail.storage.retention import Retention
 
 log = logging.getLogger(__name__)
 
 STOP_WAIT = 3.0  # s each for saving and for delivering; Docker kills after 10
-STILL_SETTING = "posters"
 OVERLOAD_PAUSE = 600.0  # s between warnings, for a load that comes and goes
+_NO_POSTERS = "{}"
 
 
 @contextlib.contextmanager
@@ -95,7 +96,8 @@ class Service:
         self._supervisor = Supervisor(self._hosts(recogniser), self.recorder.add, self._on_delay)
         self._supervisor.watch(self.camera_list.cameras)
         self.camera_list.on_change = self._supervisor.watch
-        self._still = gallery.database.setting(STILL_SETTING) or "{}"
+        self._still = self._tried = gallery.database.setting(POSTERS) or _NO_POSTERS
+        """The posters that the store has, and those that it was last given."""
         spots = SAVED_SPOTS.validate_json(self._still)
         for camera in self.cameras:
             camera.static_faces = spots.get(camera.name, ())
@@ -180,13 +182,7 @@ class Service:
         self.camera_list.refresh()
         if self._upgrade and (better := self._upgrade.ready):
             self._change_models(better)
-        still = SAVED_SPOTS.dump_json(
-            {c.name: c.static_faces for c in self.cameras if c.static_faces}
-        ).decode()
-        if still != self._still and not self.recorder.problem:
-            with contextlib.suppress(StoreError):  # they would only have to be learnt again
-                self.gallery.database.set_setting(STILL_SETTING, still)
-            self._still = still
+        self._keep_posters()
         slow = {c.name: c.figures for c in self.cameras if c.figures.overloaded}
         now = time.monotonic()
         if slow and not self._overload_told and now - self._overload_told_at > OVERLOAD_PAUSE:
@@ -200,6 +196,28 @@ class Service:
         elif self._overload_told and not slow:
             self._overload_told = False
             log.info("The overload is over.")
+
+    def _keep_posters(self) -> None:
+        """Store those that are new, and unlearn all once `forget` has erased them."""
+        database = self.gallery.database
+
+        def forgotten() -> bool:
+            return self._still != _NO_POSTERS and database.setting(POSTERS) is None
+
+        with contextlib.suppress(StoreError):  # they would only have to be learnt again
+            if forgotten():
+                for camera in self.cameras:
+                    camera.static_faces = ()
+                self._still = _NO_POSTERS
+                self._supervisor.watch(self.camera_list.cameras)
+            learnt = {c.name: c.static_faces for c in self.cameras if c.static_faces}
+            still = SAVED_SPOTS.dump_json(learnt).decode()
+            if still != self._tried and not self.recorder.problem:
+                self._tried = still
+                with database.writing():
+                    if not forgotten():
+                        database.set_setting(POSTERS, still)
+                        self._still = still
 
     def _hosts(self, recogniser: Recogniser) -> Sequence[Host]:
         named = self.camera_list.cameras.items()

@@ -12,6 +12,7 @@ from facetrail.media.outputs import replacing
 Table = dict[str, Any]
 """A camera's keys, as in the configuration."""
 
+POSTERS = "posters"  # a setting in the store: the still faces that the cameras have learnt
 LOGIN_KEYS = "username", "password"
 
 
