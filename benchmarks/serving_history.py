@@ -1,9 +1,10 @@
-"""How soon an alert has its picture, and how the API answers over 100,000 sightings.
+"""How soon an alert has its picture, and the API with 100,000 sightings.
 
 The history is synthetic, as in stores.py. Cameras play `chokepoint` meanwhile, with clips on.
-It needs ffmpeg and mediamtx on PATH.
+It needs ffmpeg and mediamtx on PATH. With `grid`, only Review's grid is measured, which does not.
 """
 
+import collections
 import contextlib
 import http.server
 import itertools
@@ -17,21 +18,23 @@ import time
 from pathlib import Path
 
 import av
+import httpx2
+import numpy as np
 
 import stores
 from common import enrol_six, print_markdown, video_of
-from facetrail import Gallery
+from facetrail import Gallery, load_models
 from facetrail.core.times import iso_time
 from facetrail.media.address import Address
+from facetrail.recognition.fusion import CNN, Embedding
+from servers import RtspServer, encode, wait_for
+from serving import Served
+from sites import start_site
 
 ROOT = Path(__file__).parents[1]
-sys.path.insert(0, str(ROOT / "tests"))
-
-from servers import RtspServer, encode, wait_for  # noqa: E402
-from serving import Served  # noqa: E402
-
 SIGHTINGS, START = 100_000, 1.7e9
 CAMERAS, ARRIVALS = 2, 8
+ALIKE, ANSWERS = 1000, 20  # unknown sightings that are like one person; times that each is asked
 STRETCH = 23.5  # s; one play of the clip, so that every stretch has the same work
 PAGES = {
     "The latest": "",
@@ -135,9 +138,50 @@ def history(folder: Path) -> None:
     print_markdown(["Frames a second, no request", "While paging", "While grouping"], rates)
 
 
+def grid(folder: Path) -> None:
+    """CPU time of the service and its client together. All sightings are unknown."""
+    stores.SIGHTINGS, random = SIGHTINGS, np.random.default_rng(0)
+    stores.fill(home := folder / "grid", 1)
+    with Gallery(home) as gallery, gallery.database.writing() as db:
+        db.execute("DELETE FROM matches")
+        db.execute("UPDATE sightings SET person_id = NULL")
+        query = "SELECT vector FROM photo_vectors JOIN photos ON id = photo_id WHERE person_id = 7"
+        photo = Embedding.from_bytes(db.execute(query).fetchone()[0])
+        for key in range(1, SIGHTINGS, SIGHTINGS // ALIKE):
+            values = photo.values.copy()
+            values[CNN] += random.normal(0, 0.15, values[CNN].shape)
+            values[CNN] /= np.linalg.norm(values[CNN])
+            query = "UPDATE sighting_vectors SET vector = ? WHERE sighting_id = ?"
+            db.execute(query, (Embedding(values).to_bytes(), key))
+        gallery.sightings.keep_days(float("inf"))
+    times = collections.defaultdict(list)
+    with contextlib.ExitStack() as stack:
+        client = start_site(stack, home, load_models(stores.MODELS)).client
+
+        def timed(what: str, method: str, path: str, **options: object) -> httpx2.Response:
+            began = time.process_time()
+            answer = client.request(method, f"/api/{path}", **options).raise_for_status()
+            times[what].append(1000 * (time.process_time() - began))
+            return answer
+
+        timed("The first grid, which packs the vectors", "GET", "people/7/likely")
+        for turn in range(2 * ANSWERS):
+            ids = [each["id"] for each in timed("The grid", "GET", "people/7/likely").json()]
+            assert len(ids) > 90
+            timed("Whom each is closest to", "GET", "sightings/closest", params={"id": ids})
+            said = {"sightings": ids[:5], "same": bool(turn % 2)}
+            what = f"{'Yes' if said['same'] else 'No'} to five"
+            lesson = timed(what, "POST", "people/7/answers", json=said).json()["lesson"]
+            if said["same"]:
+                timed("Undoing that", "DELETE", f"lessons/{lesson}")
+    rows = ([n, f"{statistics.median(ms):.0f}", f"{max(ms):.0f}"] for n, ms in times.items())
+    print_markdown(["Review, with 100,000 sightings", "Median, ms of CPU", "Worst"], rows)
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        print_markdown(
-            ["From a face to a webhook with pictures", "Median", "Worst"], alerts(Path(scratch))
-        )
-        history(Path(scratch))
+        if sys.argv[1:] != ["grid"]:
+            header = ["From a face to a webhook with pictures", "Median", "Worst"]
+            print_markdown(header, alerts(Path(scratch)))
+            history(Path(scratch))
+        grid(Path(scratch))

@@ -15,6 +15,8 @@ def enter(page, site, view=""):
     page.goto(f"{site.url}/#token={site.token}")
     expect(page.get_by_role("heading", name="Latest sightings")).to_be_visible()
     page.goto(f"{site.url}/#/{view}")
+    if view:
+        expect(page.get_by_role("heading", name="Latest sightings")).to_have_count(0)
 
 
 def click(page, name):

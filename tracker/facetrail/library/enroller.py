@@ -142,6 +142,14 @@ class Enroller:
         report = self._decide(name, None, self._views(ids[:ENROLLED_VIEWS]), label, ids, [*without])
         return replace(report, named_sightings=report.named_sightings + len(ids))
 
+    def refuse_sightings(self, name: str, ids: Sequence[int]) -> Report:
+        """These unknown sightings are not the person. No picture of them joins the gallery."""
+        name, verb = self.gallery.enrolled(name).name, Verb.NOT_THIS_PERSON
+        with self._writing() as writer:
+            key = self._log.append(kind_of(verb), name, self._log.on_sightings(verb, name, ids))
+            writer.settle(key)
+        return Report(name, lesson=key)
+
     def save(
         self,
         path: str | Path,

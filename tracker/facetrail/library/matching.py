@@ -4,6 +4,7 @@ import contextlib
 import functools
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,6 +25,7 @@ EMBEDDED_AT_ONCE = 100  # sightings; about a second of work, which is all that a
 # Dark and blurred views all look somewhat alike, far more often than the calibration expects.
 FAIR_QUALITY = 0.3
 MAY_SHOW = 0.01  # a false-match rate at which two pictures may well show one face
+CONSIDERED_VIEWS = 200  # of the sightings that are named at once; the best are enrolled
 COMPARED_PHOTOS = 20  # a person's latest; more change their mean very little
 
 Progress = Callable[[float], object]
@@ -37,6 +39,19 @@ class SightingMatch:
     score: float
     """The fused similarity."""
     embedding: Embedding
+
+
+class Scan(NamedTuple):
+    """How close each sighting is to a face, by the CNN alone."""
+
+    probe: Embedding
+    ids: Floats
+    closeness: Floats
+
+    def closest(self, count: int) -> list[int]:
+        """The ids of those that are most like it, whether they match or not."""
+        places = np.argpartition(-self.closeness, min(count, len(self.ids)) - 1)
+        return [*self.ids[places[:count]].tolist()]
 
 
 class History:
@@ -57,13 +72,22 @@ class History:
     def is_empty(self) -> bool:
         return not self._vectors.block_numbers()
 
-    def matches(self, face: Sequence[Embedding], rate: float) -> list[SightingMatch]:
+    def scan(self, face: Sequence[Embedding]) -> Scan:
+        probe = pool(face)
+        return Scan(probe, *self.scored(lambda vectors: vectors @ probe.cnn))
+
+    def scored(self, score: Callable[[Floats], Floats]) -> tuple[Floats, Floats]:
+        """All ids, and the score of each. `score` gets the rows of `blocks`."""
+        blocks = [(ids, score(vectors)) for ids, vectors in self.blocks()]
+        ids, scores = zip((np.empty(0, int), np.empty(0, np.float32)), *blocks, strict=True)
+        return np.concatenate(ids), np.concatenate(scores)
+
+    def matches(self, face: Sequence[Embedding] | Scan, rate: float) -> list[SightingMatch]:
         """The sightings of the face in these views, the surest first.
 
         For a face that was never seen, the chance of any match at all is at most `rate`.
         """
-        probe = pool(face)
-        ids, closeness = self._closeness(probe)
+        probe, ids, closeness = face if isinstance(face, Scan) else self.scan(face)
         if not len(ids):
             return []
         rates: dict[int, float] = {}
@@ -83,11 +107,6 @@ class History:
         count = discoveries([rates[key] for key in ranked], len(ids), rate)
         return [found[key] for key in ranked[:count]]
 
-    def closest(self, face: Sequence[Embedding], count: int) -> list[int]:
-        """The ids of the sightings that are most like it, whether they match or not."""
-        ids, closeness = self._closeness(pool(face))
-        return [*ids[np.argpartition(-closeness, min(count, len(ids)) - 1)[:count]].tolist()]
-
     def embeddings(self, ids: Iterable[int]) -> dict[int, Embedding]:
         """Of those of these sightings that are still there."""
         return {key: Embedding.from_bytes(data) for key, data in self._vectors.of(ids).items()}
@@ -97,6 +116,11 @@ class History:
         known = self._vectors.of(ids)
         self._embed([key for key in ids if key not in known])
         return self.embeddings(ids)
+
+    def best_first(self, ids: Sequence[int]) -> list[int]:
+        """The first `CONSIDERED_VIEWS` by their quality, and then the rest."""
+        faces = self.embedded(ids[:CONSIDERED_VIEWS])
+        return sorted(ids, key=lambda key: -faces[key].quality if key in faces else 0)
 
     def blocks(self) -> Iterator[tuple[Floats, Floats]]:
         """Rising ids, and a row with the CNN's vector for each, to about two decimals."""
@@ -110,11 +134,6 @@ class History:
             rows = np.frombuffer(packed, self._row)
             if len(rows):
                 yield rows["id"].copy(), np.multiply(rows["cnn"], 1 / LEVELS, dtype=np.float32)
-
-    def _closeness(self, probe: Embedding) -> tuple[Floats, Floats]:
-        blocks = [(ids, vectors @ probe.cnn) for ids, vectors in self.blocks()]
-        ids, closeness = zip((np.empty(0, int), np.empty(0, np.float32)), *blocks, strict=True)
-        return np.concatenate(ids), np.concatenate(closeness)
 
     def _embed(self, ids: list[int]) -> None:
         embed = functools.partial(vector_of, self._identifier)

@@ -7,7 +7,14 @@ from dataclasses import dataclass, field
 
 from facetrail.identity.naming import LEEWAY
 from facetrail.library.gallery import Gallery
-from facetrail.library.matching import SHORTLIST, History, SightingMatch, embedded_photos, photos_of
+from facetrail.library.matching import (
+    SHORTLIST,
+    History,
+    Scan,
+    SightingMatch,
+    embedded_photos,
+    photos_of,
+)
 from facetrail.library.repository import TimelineRepository
 from facetrail.recognition.fusion import Embedding
 from facetrail.recognition.identifier import Identifier
@@ -55,7 +62,7 @@ class Rematcher:
         It also knows who else is enrolled, and what the user has decided.
         """
         person, identify = self._gallery.enrolled(name), self._timelines.identifier().identify
-        found = self._found(person.name)
+        found = self._found(self._scan(person.name))
         with self._database.reading() as db:
             rulings = names.rulings(db, (match.id for match in found))
         return [
@@ -65,11 +72,14 @@ class Rematcher:
             if identify(match.embedding).name == person.name
         ]
 
-    def _found(self, name: str) -> list[SightingMatch]:
-        """What a search finds among the sightings that are recognised as nobody."""
+    def _scan(self, name: str) -> Scan | None:
         photos = photos_of(self._gallery, name, self._timelines.embedder)
+        return self._history.scan(photos) if photos else None
+
+    def _found(self, scan: Scan | None) -> list[SightingMatch]:
+        """What a search finds among the sightings that are recognised as nobody."""
         rate = self._timelines.settings.false_name_rate
-        found = self._history.matches(photos, rate) if photos else []
+        found = self._history.matches(scan, rate) if scan else []
         with self._database.reading() as db:
             recognised = names.recognised(db, (match.id for match in found))
         return [match for match in found if match.id not in recognised]
@@ -78,8 +88,9 @@ class Rematcher:
         person, timelines = self._gallery.person(name), self._timelines
         if not (person and person.photos and not self._history.is_empty):
             return
-        faces = {match.id: match.embedding for match in self._found(name)}
-        closest = self._history.closest(photos_of(self._gallery, name, timelines.embedder), CLOSEST)
+        scan = self._scan(name)
+        faces = {match.id: match.embedding for match in self._found(scan)}
+        closest = scan.closest(CLOSEST) if scan else []
         if recorded := timelines.recordings.analysed(closest, timelines.embedder.tag):
             timelines.recordings.judge_again(self._may_show(person.name, recorded))
         self._match(

@@ -15,8 +15,6 @@ from facetrail.library.matching import History, Progress
 from facetrail.storage.sightings import Sighting, Sightings
 from facetrail.storage.strangers import Strangers
 
-CONSIDERED_VIEWS = 200  # a visitor's latest, of which the best are enrolled
-
 _regrouping = threading.Lock()
 
 
@@ -117,8 +115,7 @@ class Visitors:
         ids = [sighting for sighting in ids if sighting in named]
         if not ids:
             raise InputError(f"that leaves out every sighting of visitor {number}")
-        faces = self._history.embedded(ids[:CONSIDERED_VIEWS])
-        ids.sort(key=lambda sighting: -faces[sighting].quality if sighting in faces else 0)
+        ids = self._history.best_first(ids)
         return self._enroller.name_sightings(name, ids, without, f"visitor {number}")
 
     def close(self) -> None:

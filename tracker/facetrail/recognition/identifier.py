@@ -130,6 +130,13 @@ class Identifier:
         rows = self._rows([each.embedding for each in faces])
         return float(photos[QUALITY]), self.scorer.calibration.compare(rows, photos[None]).z[:, 0]
 
+    def rivals(self, name: str, faces: Sequence[Embedding], count: int) -> list[Embedding]:
+        """The pooled photos of the other enrolled people who are most like any of these faces."""
+        references = self._references
+        if not references or not references.names or not faces:
+            return []
+        return [*map(Embedding, references.nearest(stack(faces), count, name))]
+
     def log_ratios(self, a: Sequence[Template], b: Sequence[Template]) -> Floats:
         """For templates from one camera: ln of the likelihood ratio, one face against two.
 

@@ -79,6 +79,11 @@ class References:
     def pooled(self, name: str | None) -> Floats | None:
         return self._pooled[self.names.index(name)] if name in self.names else None
 
+    def nearest(self, faces: Floats, count: int, but: str) -> Floats:
+        """The pooled photos of the people who are most like any of these rows of values."""
+        order = np.argsort(-(self._index @ faces[:, CNN].T).max(axis=1))[: count + 1]
+        return self._pooled[[person for person in order if self.names[person] != but][:count]]
+
     def closest_photo(self, probe: Floats, person: int) -> int:
         start = int(self._starts[person])
         own = self._photos[start : start + self._counts[person], CNN]

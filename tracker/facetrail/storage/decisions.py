@@ -23,7 +23,8 @@ _EFFECTS = f"""
     SELECT (SELECT count(*) FROM said),
         (SELECT count(DISTINCT sighting_id) FROM matches
             JOIN sightings ON sightings.id = sighting_id
-            WHERE decision_id = ?1 AND person_id NOT NULL AND NOT decided AND kind = '{NAMING}'),
+            WHERE decision_id = ?1 AND NOT decided AND kind = '{NAMING}'
+            AND sightings.person_id = (SELECT id FROM aliases WHERE alias = this.person_id)),
         (SELECT count(*) FROM photos WHERE decision_id = ?1 AND NOT counter_example),
         ifnull((SELECT name FROM people WHERE id = merged_person_id),
             (SELECT name FROM objections JOIN photos ON photos.id = photo_id

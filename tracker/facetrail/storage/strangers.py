@@ -1,9 +1,11 @@
 """The sightings that have no name: which visitor each belongs to."""
 
+import json
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from facetrail.storage.database import Database
+from facetrail.core.decisions import Verb
+from facetrail.storage.database import Database, among
 
 _FINISHED = "visit NOT IN (SELECT visit FROM open_visits)"
 
@@ -39,6 +41,45 @@ class Strangers:
                 (limit,),
             ).fetchall()
         return [Unknown(*row) for row in reversed(rows)]
+
+    def unnamed(self) -> list[int]:
+        """The ids of all. They come as one row, since each row waits for Python's lock."""
+        query = "SELECT json_group_array(id) FROM sightings WHERE person_id IS NULL"
+        with self._database.reading() as db:
+            return list(json.loads(db.execute(query).fetchone()[0]))
+
+    def said_of(self, verb: Verb, person: int) -> list[int]:
+        """The sightings of which this stands about the person, the latest decision's first."""
+        query = """
+            SELECT json_group_array(sighting_id) FROM (
+                SELECT sighting_id FROM people JOIN targets ON targets.person_id = people.id
+                JOIN decisions ON decisions.id = decision_id
+                JOIN target_sightings ON target_id = targets.id
+                JOIN sightings ON sightings.id = sighting_id
+                WHERE same_as = :person AND verb = :verb AND NOT undone
+                AND (sightings.person_id IS :person) = (verb = 'name') ORDER BY targets.id DESC)
+        """
+        with self._database.reading() as db:
+            (ids,) = db.execute(query, {"person": person, "verb": verb}).fetchone()
+        return list(json.loads(ids))
+
+    def could_be(self, person: int, ids: Iterable[int]) -> list[int]:
+        """Those of these that the user has left open, and that were not seen beside the person."""
+        query = """
+            SELECT json_group_array(this.id) FROM json_each(:ids)
+            CROSS JOIN sightings AS this ON this.id = value
+            WHERE person_id IS NULL AND NOT decided AND NOT ifnull(iif(recording_id,
+                EXISTS (SELECT 1 FROM sightings INDEXED BY sightings_by_time
+                    WHERE recording_id = this.recording_id AND person_id = :person
+                    AND started < this.ended AND ended > this.started),
+                (SELECT ended > this.started FROM sightings
+                    INDEXED BY sightings_by_source_and_person WHERE recording_id IS NULL
+                    AND source = this.source AND person_id = :person AND started < this.ended
+                    ORDER BY started DESC LIMIT 1)), 0)
+        """
+        with self._database.reading() as db:
+            (found,) = db.execute(query, {"person": person, "ids": among(ids)}).fetchone()
+        return list(json.loads(found))
 
     def group(self, visitors: Mapping[int, int], merged: Mapping[int, int], grade: int) -> None:
         """Give sightings their visitors' numbers, and old visitors the numbers that they join.

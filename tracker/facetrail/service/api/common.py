@@ -6,6 +6,7 @@ from typing import Annotated, Any, TypeVar
 
 from fastapi import HTTPException, Path, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from pydantic import Field
 from starlette.requests import ClientDisconnect
 
 MAX_BODY = 16_000  # bytes, of anything but a photo
@@ -14,6 +15,7 @@ MAX_UPLOADS = 4  # photos held in memory at once; others wait their turn
 UPLOAD_TIMEOUT = 120.0  # s
 
 Id = Annotated[int, Path(ge=1, lt=2**63)]
+SightingId = Annotated[int, Field(ge=1, lt=2**63)]
 Json = dict[str, Any]
 Result = TypeVar("Result")
 

@@ -4,14 +4,18 @@ from dataclasses import asdict
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Query, Request, Response
+from fastapi.responses import JSONResponse
 
 from facetrail.core.decisions import LISTED
 from facetrail.core.errors import NotEnrolledError
 from facetrail.core.times import iso_time
-from facetrail.service.api.common import MAX_PHOTO, Id, Json, Uploads, jpeg
+from facetrail.library.ranking import OFFERED
+from facetrail.service.api.common import MAX_PHOTO, Id, Json, SightingId, Uploads, jpeg
+from facetrail.service.api.sightings import sighting_json
 from facetrail.service.api.teaching import Teacher
 from facetrail.service.cameras.snapshots import to_jpeg
 from facetrail.service.core import Service
+from facetrail.storage import people as stored_people
 from facetrail.storage.browsing import Browser
 
 
@@ -32,12 +36,37 @@ def routes(service: Service, teacher: Teacher) -> APIRouter:
             for person in gallery.people()
         ]
 
+    def name_of(person_id: int) -> str:
+        with gallery.database.reading() as db:
+            name = stored_people.name_of(db, person_id)
+        if not name or not (found := gallery.person(name)) or found.id != person_id:
+            raise NotEnrolledError(f"there is no person {person_id}")
+        return name
+
     @router.get("/people/{person_id}")
     def person(person_id: Id) -> Json:
         for each in people():
             if each["id"] == person_id:
                 return each
         raise NotEnrolledError(f"there is no person {person_id}")
+
+    @router.get("/people/{person_id}/likely")
+    def likely(person_id: Id, limit: Annotated[int, Query(ge=1, le=OFFERED)] = OFFERED) -> Response:
+        """The unknown sightings that are likeliest to be them, the best first."""
+        odds = dict(teacher.suggestions.likely(name_of(person_id))[:limit])
+        found = browser.these([*odds])
+        return JSONResponse(
+            [sighting_json(e) | {"log_odds": round(odds[e.sighting.id], 2)} for e in found]
+        )
+
+    @router.post("/people/{person_id}/answers")
+    def answer(
+        person_id: Id,
+        sightings: Annotated[frozenset[SightingId], Body(min_length=1, max_length=OFFERED)],
+        same: Annotated[bool, Body()],
+    ) -> Json:
+        """Say that these unknown sightings are the person, or are not. It is one decision."""
+        return teacher.answer(name_of(person_id), sightings, same)
 
     @router.post("/people", status_code=201, max_body_size=MAX_PHOTO)
     async def enrol(
@@ -57,17 +86,17 @@ def routes(service: Service, teacher: Teacher) -> APIRouter:
 
         The header `Facetrail-Lesson` then has the id by which that is undone.
         """
-        if lesson := gallery.rename(person(person_id)["name"], name, merge):
+        if lesson := gallery.rename(name_of(person_id), name, merge):
             response.headers["Facetrail-Lesson"] = lesson
 
     @router.delete("/people/{person_id}", status_code=204)
     def forget(person_id: Id) -> None:
-        gallery.forget(person(person_id)["name"], service.recogniser.models)
+        gallery.forget(name_of(person_id), service.recogniser.models)
 
     @router.get("/people/{person_id}/photos")
     def photos(person_id: Id) -> list[Json]:
         """With the corrections: pictures that the user says show someone else."""
-        name = person(person_id)["name"]
+        name = name_of(person_id)
         corrections = gallery.photos(name, counter_examples=True)
         return [
             {

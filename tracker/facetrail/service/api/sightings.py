@@ -10,7 +10,8 @@ from pydantic import BaseModel
 from facetrail.core.errors import InputError
 from facetrail.core.names import name_key
 from facetrail.core.times import parse_time
-from facetrail.service.api.common import Id, Json, jpeg
+from facetrail.library.ranking import OFFERED
+from facetrail.service.api.common import Id, Json, SightingId, jpeg
 from facetrail.service.api.teaching import Teacher
 from facetrail.service.cameras.group import ascii_id
 from facetrail.service.cameras.snapshots import to_jpeg
@@ -67,17 +68,26 @@ def routes(service: Service, teacher: Teacher) -> APIRouter:
         found = browser.page(
             wanted, limit + 1, min((end, 0), _place(before)) if before else (end, 0)
         )
-        page = [_to_json(each) for each in found[:limit]]
+        page = [sighting_json(each) for each in found[:limit]]
         response = JSONResponse(page)
         if len(found) > limit:
             query = request.url.include_query_params(before=page[-1]["cursor"]).query
             response.headers["Link"] = f'<?{query}>; rel="next"'
         return response
 
+    @router.get("/closest")
+    def closest(id: Annotated[list[SightingId], Query(max_length=OFFERED)]) -> list[Json]:
+        """For those of these unknown sightings that may well be someone enrolled: who."""
+        found = teacher.suggestions.closest(id)
+        return [
+            {"id": key, "name": who.name, "person_id": who.id, "log_odds": round(odds, 2)}
+            for key, (who, odds) in found.items()
+        ]
+
     @router.get("/{sighting_id}")
     def sighting(sighting_id: Id) -> Json:
         for found in browser.these([sighting_id]):
-            return _to_json(found)
+            return sighting_json(found)
         raise NoSightingError(f"there is no sighting {sighting_id}")
 
     @router.get("/{sighting_id}/picture")
@@ -144,7 +154,7 @@ def _place(cursor: str) -> tuple[float, int]:
     raise InputError("before: give the cursor of a sighting")
 
 
-def _to_json(listed: Listed) -> Json:
+def sighting_json(listed: Listed) -> Json:
     sighting = listed.sighting
     return sighting.to_json() | {
         "camera_id": ascii_id(sighting.source) if sighting.recording_id is None else None,

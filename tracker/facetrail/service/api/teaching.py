@@ -8,6 +8,7 @@ from facetrail.core.errors import InputError
 from facetrail.core.names import clean_name
 from facetrail.library.enroller import Enroller
 from facetrail.library.enrolment.report import Report
+from facetrail.library.suggestions import Suggestions
 from facetrail.library.visitors import Visitors
 from facetrail.media.photos import read_photo
 from facetrail.pipeline.photos import PhotoIdentifier
@@ -23,6 +24,7 @@ class _Tools:
         self._gallery, self._settings = gallery, settings = service.gallery, service.config.settings
         self.enroller = Enroller(recogniser.models, gallery, settings, recogniser.identifier)
         self.visitors = Visitors(self.enroller, settings)
+        self.suggestions = Suggestions(self.enroller)
 
     @functools.cached_property
     def photos(self) -> PhotoIdentifier:
@@ -39,6 +41,10 @@ class Teacher:
     @property
     def visitors(self) -> Visitors:
         return self._tools.visitors
+
+    @property
+    def suggestions(self) -> Suggestions:
+        return self._tools.suggestions
 
     def close(self) -> None:
         self._made.visitors.close()
@@ -65,6 +71,10 @@ class Teacher:
     ) -> Json:
         with self._lock:
             return _outcome(self.visitors.name(number, name, without, shown))
+
+    def answer(self, name: str, sightings: Collection[int], same: bool) -> Json:
+        with self._lock:
+            return _outcome(self.suggestions.answer(name, sightings, same))
 
     def remove_photo(self, photo_id: int) -> None:
         with self._lock:

@@ -1,7 +1,7 @@
 // The history with its filters, and one sighting with its scene and clip.
 
 import { $, attempt, button, confirm, field, h, heading, notice, timeOf } from "./dom.js";
-import { faceOf, nameSighting, portrait } from "./naming.js";
+import { closestLine, faceOf, nameSighting, portrait } from "./naming.js";
 import { blobUrl, frame, picture } from "./pictures.js";
 import { goBack } from "./places.js";
 import { call, changed, follow, get, repeat, send } from "./session.js";
@@ -105,7 +105,7 @@ export async function sighting({ id, signal }) {
     heading(seen.name ? h("a", { href: `#/people/${seen.person_id}` }, seen.name) : "Unknown face", button("Back", () => goBack("#/history"))),
     h(".detail", {}, screen, h(".side", {},
       faceOf(seen),
-      h("p", {}, camera, h("br"), length),
+      h("p", {}, camera, h("br"), length, !seen.name && closestLine(seen.id)),
       h(".stack", {}, clip, button(seen.name ? "Correct…" : "Name…", () => nameSighting(seen, changed)), button("Erase…", erase, ".danger")),
     )),
   ];

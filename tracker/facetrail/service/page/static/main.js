@@ -7,6 +7,7 @@
 import { camera, cameras } from "./cameras.js";
 import { $, button, count, dialog, h, notice, sentence } from "./dom.js";
 import { history as pastVisits, sighting } from "./history.js";
+import { likely } from "./likely.js";
 import { live } from "./live.js";
 import { people, person } from "./people.js";
 import { releasePictures } from "./pictures.js";
@@ -19,6 +20,7 @@ const VIEWS = {
   history: pastVisits,
   "sightings/": sighting,
   review,
+  "review/": likely,
   people,
   "people/": person,
   cameras,

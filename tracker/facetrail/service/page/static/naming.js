@@ -12,13 +12,46 @@ export const photoOf = (id, alt) => picture("face", alt, id && `api/photos/${id}
 /** Whom a dialog is about. */
 export const portrait = (...faces) => h(".portraits.single", {}, faces);
 
-/** An input that offers the enrolled names. */
-export function nameField(label = "Name", value = "") {
+const MOST_ASKED = 96; // as the service has it
+
+/** Resolves to a Map, from the id of each that may well be someone to { name, person_id, log_odds }. */
+export async function closestTo(ids) {
+  const found = new Map();
+  for (let start = 0; start < ids.length; start += MOST_ASKED) {
+    const query = new URLSearchParams(ids.slice(start, start + MOST_ASKED).map((id) => ["id", id]));
+    for (const each of await get(`api/sightings/closest?${query}`).catch(() => [])) found.set(each.id, each);
+  }
+  return found;
+}
+
+let asked = null;
+
+/** A line that says whom an unknown face is closest to, once that is known, and leads to their grid. */
+export function closestLine(id) {
+  const line = h("span.quiet.closest");
+  if (!asked) {
+    // The lines of one view share a request.
+    const ids = [];
+    asked = { ids, answer: Promise.resolve().then(() => ((asked = null), closestTo(ids))) };
+  }
+  asked.ids.push(id);
+  asked.answer.then((found) => {
+    const closest = found.get(id);
+    if (closest) line.append("Closest to ", h("a", { href: `#/review/${closest.person_id}` }, closest.name));
+  });
+  return line;
+}
+
+/** An input that offers the enrolled names, and the one that an unknown `sighting` is likely to have. */
+export function nameField(sighting) {
   const names = h("datalist", { id: "names" });
   const options = { name: "name", list: "names", maxLength: 100, autocomplete: "off", required: true };
-  const input = h("input", { ...options, value, autofocus: true });
+  const input = h("input", { ...options, autofocus: true });
   get("api/people").then((all) => names.append(...all.map(({ name }) => new Option("", name))), () => {});
-  return { input, element: h("", {}, field(label, input), names) };
+  const offer = h(".suggestion", { hidden: !sighting });
+  if (sighting) closestTo([sighting.id]).then((found) => found.forEach(({ name, log_odds: odds }) => odds > 0 &&
+    offer.append(h("span.quiet", {}, "Closest to"), button(name, () => ((input.value = name), input.focus())))));
+  return { input, element: h("", {}, field("Name", input), names, offer) };
 }
 
 export const undo = (lesson) =>
@@ -42,7 +75,7 @@ export function saved({ notes, lesson, obstacles = [] }) {
 
 /** `after` brings the view up to date. */
 export function nameSighting(sighting, after) {
-  const { input, element } = nameField();
+  const { input, element } = nameField(!sighting.name && sighting);
   const nobody = sighting.name && h("button", { formNoValidate: true }, "Someone unknown");
   const body = [
     portrait(faceOf(sighting)),
@@ -61,7 +94,7 @@ const MOST_SHOWN = 48;
 
 /** Only the pictures that are shown get the name from the user. */
 export function nameVisitor({ visitor, sightings }) {
-  const { input, element } = nameField();
+  const { input, element } = nameField(sightings[0]);
   const shown = sightings.slice(0, MOST_SHOWN);
   const boxes = shown.map((_, n) => h("input", { type: "checkbox", checked: true, ariaLabel: `Picture ${n + 1} is the person` }));
   const rest = sightings.length - shown.length;

@@ -116,6 +116,7 @@ export async function person({ id, signal }) {
     h("p", {}, "Last seen: ", seen, " · ", h("a", { href: `#/history?${new URLSearchParams({ person: who.name })}` }, "All sightings")),
     h(".actions", {},
       button("Add photos…", () => addPhotos(who.name), ".primary"),
+      h("a.button", { href: `#/review/${id}` }, "Find more faces"),
       button("Rename…", () => rename(who)),
       others.length && button("Merge…", () => merge(who, others)),
       button("Forget…", () => forget(who), ".danger"),

@@ -71,10 +71,20 @@ const nearView = new IntersectionObserver(
   { rootMargin: "600px" },
 );
 
+/** Those on the screen come before those near it, and a dialog's before those behind it. */
+function mostWanted() {
+  const within = document.querySelector("dialog") ?? document;
+  const place = waiting.findIndex((element) => {
+    const { top, bottom } = element.getBoundingClientRect();
+    return bottom > 0 && top < innerHeight && within.contains(element);
+  });
+  return waiting.splice(Math.max(place, 0), 1)[0];
+}
+
 function loadSome() {
   while (loading < AT_ONCE && waiting.length) {
     loading++;
-    load(waiting.shift()).finally(() => (loading--, loadSome()));
+    load(mostWanted()).finally(() => (loading--, loadSome()));
   }
 }
 

@@ -1,8 +1,9 @@
-// Unknown faces, grouped by person, and the user's latest corrections.
+// The way to each person's likely faces, unknown faces grouped by person, and the user's latest corrections.
 
 import { button, count, h, heading, timeOf } from "./dom.js";
 import { lessonList } from "./lessons.js";
-import { faceOf, nameVisitor } from "./naming.js";
+import { peopleRow } from "./likely.js";
+import { closestLine, faceOf, nameVisitor } from "./naming.js";
 import { call, changed, follow, get, repeat } from "./session.js";
 
 const MOST_VISITORS = 100;
@@ -21,6 +22,7 @@ function row(visitor) {
     h(".about", {},
       h("b", {}, `Visitor ${visitor.visitor}`),
       h("span.quiet", {}, `seen ${count(sightings.length, "time")} · ${last ? `last ${timeOf(last.start)}` : "in recordings"}`),
+      closestLine(sightings[0].id),
       button("Name…", () => nameVisitor(visitor), ".primary"),
     ),
     h(".strip", {}, faces),
@@ -28,7 +30,7 @@ function row(visitor) {
 }
 
 export async function review({ signal }) {
-  const [{ visitors, grouping }, lessons] = await Promise.all([fetchVisitors(), get("api/lessons")]);
+  const [{ visitors, grouping }, lessons, people] = await Promise.all([fetchVisitors(), get("api/lessons"), get("api/people")]);
   const news = h("button.news", { type: "button", onclick: changed });
   if (grouping) {
     news.textContent = "Still grouping…";
@@ -40,6 +42,8 @@ export async function review({ signal }) {
   }
   follow(signal, "api/lessons", lessons, (all) => all.map(({ id }) => id));
   return [
+    people.length && heading("Find more faces of someone"),
+    people.length && peopleRow(people),
     heading("Strangers who came back", news),
     h(".visitors", { "data-empty": "No unknown face has been seen twice." }, visitors.map(row)),
     h(".more", {}, h("a.button", { href: "#/history?unknown=true" }, "All unknown faces")),

@@ -2,7 +2,7 @@
 // moves while someone is using the page.
 
 import { $, attempt, button, count, h, timeOf } from "./dom.js";
-import { faceOf, nameSighting } from "./naming.js";
+import { closestTo, faceOf, nameSighting } from "./naming.js";
 import { picture, sayIn, setPicture } from "./pictures.js";
 import { call, repeat } from "./session.js";
 
@@ -25,13 +25,14 @@ export function lengthOf(sighting) {
 function makeCard(first, refresh) {
   let sighting = first;
   const face = first.has.includes("picture") ? faceOf(first) : picture("face", "", null);
-  const link = h("a", { href: `#/sightings/${first.id}` }, face, h("b"), h("span.quiet"), h("span.quiet.when"));
+  const link = h("a", { href: `#/sightings/${first.id}` }, face, h("b"), h("span.quiet.where"), h("span.quiet.when"), h("span.quiet.closest"));
   const action = button("", () => nameSighting(sighting, refresh));
   const card = h(".card.sighting", {}, link, action);
   card.update = (now) => {
     if (!now) {
       sayIn(face, "Erased");
       $("b", card).textContent = $("b", card).title = "";
+      $(".closest", card).textContent = "";
       action.disabled = true;
       return;
     }
@@ -39,12 +40,16 @@ function makeCard(first, refresh) {
       setPicture(face, `api/sightings/${now.id}/picture`);
     }
     sighting = now;
+    if (now.name) $(".closest", card).textContent = "";
     $("b", card).textContent = $("b", card).title = now.name ?? "Unknown";
-    $("span.quiet", card).textContent = now.camera + (now.has.includes("clip") ? " · clip" : "");
+    $(".where", card).textContent = now.camera + (now.has.includes("clip") ? " · clip" : "");
     $(".when", card).textContent = `${timeOf(now.start)} · ${lengthOf(now)}`;
     action.textContent = now.name ? "Correct…" : "Name…";
     action.classList.toggle("primary", !now.name);
     action.disabled = false;
+  };
+  card.suggest = (closest) => {
+    if (!action.disabled) $(".closest", card).textContent = closest && !sighting.name ? `Closest to ${closest.name}` : "";
   };
   card.doubt = () => sighting.present && !action.disabled && card.update({ ...sighting, present: null });
   card.update(first);
@@ -67,8 +72,15 @@ export async function sightingList(query, size, signal, { place, empty = "Nobody
     return { found: body, more: headers.has("Link") };
   }
 
+  async function suggest(sightings) {
+    const ids = sightings.filter(({ id, name }) => !name && cards.has(id)).map(({ id }) => id);
+    const closest = await closestTo(ids);
+    for (const id of ids) cards.get(id)?.suggest(closest.get(id));
+  }
+
   function append({ found, more }) {
     for (const sighting of found) cards.set(sighting.id, grid.appendChild(makeCard(sighting, () => refresh(true))));
+    suggest(found);
     cursor = found.at(-1)?.cursor ?? cursor;
     grid.dataset.reach = cursor ?? "";
     older.hidden = !more;
@@ -105,6 +117,7 @@ export async function sightingList(query, size, signal, { place, empty = "Nobody
       else if (all || !card.dataset.left) card.update(await call(`api/sightings/${id}`).then(({ body }) => body, () => null));
       card.dataset.left = now.has(id) ? "" : "yes";
     }
+    if (all) suggest(found);
     const fresh = found.findIndex(({ id }) => cards.has(id));
     const added = fresh < 0 ? found.length : fresh;
     news.textContent = added ? `Show ${count(added, "new one")}` : "";
