@@ -48,6 +48,15 @@ def test_a_name_looks_as_raqm_lays_it_out(name):
     assert np.corrcoef(outline(drawn(name)), outline(np.array(expected)))[0, 1] > 0.85
 
 
+def test_a_face_without_a_name_is_drawn_with_its_number():
+    def drawn(id, name):
+        face = TrackedFace(id, Box(40, 60, 50, 50), FaceState.DETECTED, name)
+        frame = Frame.from_array(np.zeros((160, 200, 3), np.uint8), 1, 0.0)
+        return annotate(FrameResult(frame, (face,)), lambda _: colour_of(None)).tobytes()
+
+    assert drawn(7, None) == drawn(1, "Unknown 7") != drawn(8, None)
+
+
 def test_two_chinese_names_differ_on_a_video_and_in_the_cast():
     def pictures(name):
         face = TrackedFace(1, Box(40, 60, 50, 50), FaceState.DETECTED, name)

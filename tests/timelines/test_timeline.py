@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from facetrail import Enroller, FacetrailError, Gallery, Pipeline, Recogniser, Settings
 from facetrail.identity.clustering import Cluster
 from facetrail.library.packing import pack_trajectory, unpack_trajectory
+from facetrail.library.ranking import CastRanking
 from facetrail.storage.views import unpack_view
 from facetrail.timelines.analysis import Analysis, TrackletRecorder
 from facetrail.timelines.timeline import Timeline
@@ -88,7 +89,7 @@ def test_parts_that_were_analysed_apart_give_the_same_timeline(timeline, recogni
 def test_a_video_without_faces_or_frames_has_an_empty_timeline(recogniser):
     for frames in [], frames_of([wall(480, 320)] * 2):
         timeline = Timeline.of(analyse(recogniser, frames), recogniser.identifier)
-        assert (timeline.cast, timeline.likely_merges(recogniser.identifier)) == ([], [])
+        assert (timeline.cast, CastRanking(timeline, recogniser.identifier).closest) == ([], {})
 
 
 def test_a_name_by_hand_holds_against_the_recogniser(timeline):
@@ -103,8 +104,10 @@ def test_a_split_face_loses_its_name_and_can_be_merged_again(timeline, recognise
     assert who(parted, 59 / 25, 360) == (id, HOPPER)
     later, name = who(parted, 60 / 25, 360)
     assert (later != id, name) == (True, None)
-    offered = parted.likely_merges(recogniser.identifier)
-    assert [(one.id, other.id) for one, other in offered] == [(id, later)]
+    offered = CastRanking(parted, recogniser.identifier).faces_like(HOPPER)
+    assert later not in [each.id for each, _ in offered]
+    unnamed = parted.not_this_person(id).named(id, "Ada")
+    assert CastRanking(unnamed, recogniser.identifier).faces_like("Ada")[0][0].id == later
     assert rows(parted.named(later, HOPPER)) == rows(parted.merged(id, later)) == rows(timeline)
 
 

@@ -28,12 +28,13 @@ from facetrail_ui.core.wording import clock, sentence
 LEFT = Box(0, 0, 50, 50)
 
 
-def visit(log, number, *names):
+def visit(log, number, *names, face=None, ends=True):
     """It has these names one after the other, and ends."""
-    kinds = [EventKind.NAME_CHANGED] * len(names) + [EventKind.LEFT]
-    for kind, name in zip(kinds, [*names, None], strict=True):
+    kinds = [EventKind.NAME_CHANGED] * len(names) + [EventKind.LEFT] * ends
+    for kind, name in zip(kinds, [*names, None], strict=False):
         start = 10.0 * number
-        log.add([VisitChange(kind, Visit(str(number), start, start + 2, LEFT, name), start)])
+        one = Visit(str(number), start, start + 2, LEFT, name, face=face or number + 1)
+        log.add([VisitChange(kind, one, start)])
 
 
 def test_a_persons_visits_are_one_row_and_keep_a_name_that_was_lost_on_leaving():
@@ -47,12 +48,29 @@ def test_a_persons_visits_are_one_row_and_keep_a_name_that_was_lost_on_leaving()
     ]
 
 
+def test_those_who_are_here_come_first_and_a_stranger_who_returns_keeps_their_row():
+    log = seen.VisitLog(lambda call: call())
+    visit(log, 0, None, face=7)
+    visit(log, 1, None, face=8, ends=False)
+    visit(log, 2, "Ann", face=9)
+    visit(log, 3, None, face=7)
+    assert [(row.label, len(row.spans)) for row in log.rows()] == [
+        ("Unknown 8", 1),
+        ("Unknown 7", 2),
+        ("Ann", 1),
+    ]
+    log.start_afresh()
+    visit(log, 4, None, face=7, ends=False)
+    assert [row.label for row in log.rows()][:3] == ["Unknown 8", "Unknown 10", "Unknown 7"]
+    assert log.number_of(7) == 10
+
+
 def test_the_oldest_visits_make_room(monkeypatch):
     monkeypatch.setattr(seen, "MAX_VISITS", 3)
     log = seen.VisitLog(lambda call: call())
     for number in range(10):
         visit(log, number, f"P{number}")
-    assert [row.name for row in log.rows()] == ["P7", "P8", "P9"]
+    assert [row.name for row in log.rows()] == ["P9", "P8", "P7"]
 
 
 @given(st.lists(st.tuples(st.floats(-300, 300), st.floats(10, 200)), min_size=1, max_size=20))

@@ -115,16 +115,6 @@ def test_a_split_is_at_the_frame_on_show_and_two_rows_merge_again(app):
     assert sorted(spans(app).values()) == sorted(before.values())
 
 
-def test_likely_merges_are_one_click_each(launch, doorbell, cnn_models):
-    app = launch(doorbell, models=cnn_models)
-    app.pause_at(3.0, faces=2)
-    split(app)
-    offer = app.show_tab(app.window.seen).offers[0]
-    app.wait(offer.isVisible)
-    app.click(offer.merge)
-    app.wait(lambda: len(app.cast()) == 2 and not app.feed.cast.merges)
-
-
 def test_one_appearance_is_named_apart_from_the_others(launch, samples, cnn_models):
     app = launch(samples / "cut" / "video.mp4", models=cnn_models)
     app.wait(lambda: app.feed.shot)

@@ -21,8 +21,8 @@ from facetrail.timelines.subjects import Subject
 from facetrail.timelines.timeline import Timeline
 from facetrail_models.arrays import Floats
 
-UNLIKELY = -3.0  # log-odds; below them about one face in a hundred is the person
-CAST_PRIOR = 3.0  # log-odds; a video's leftover face is mostly one of its named people
+LIKELY, UNLIKELY = 0.0, -3.0  # below the second, about one face in a hundred is the person
+CAST_PRIOR = 4.0  # times the named share of a video: a face that is left is then one of them
 OFFERED = 96  # faces for one person at a time; more move up as these are answered
 # The linker's time grows with the square of the tracklets that it is given.
 RIVALS = 12  # named people, and refused faces, that faces are weighed against at once
@@ -72,6 +72,8 @@ class CastRanking:
         self._linker = Linker(identifier)
         self._people = {each.name: each for each in timeline.cast if each.name}
         self._unknown = [each for each in timeline.subjects if not (each.name or each.erased)]
+        named = sum(len(each.boxes) for each in self._people.values())
+        self._prior = CAST_PRIOR * named / max(sum(len(e.boxes) for e in timeline.subjects), 1)
         by_photos = self._by_photos() if identifier.enrolled else {}
         self._names = [*dict.fromkeys([*self._people, *(name for name, _ in by_photos.values())])]
         self._odds = odds = np.full((len(self._unknown), len(self._names)), -np.inf)
@@ -104,8 +106,10 @@ class CastRanking:
             for row in np.argsort(-against(own, rivals), kind="stable").tolist()
             if own[row] > -np.inf and self._unknown[row].id not in gone
         ][:OFFERED]
+        if not rows:
+            return []
         faces, own, rivals = [self._unknown[row] for row in rows], own[rows], rivals[rows]
-        if faces and (parts := [*yes[::-1], *filter(None, [self._people.get(name)])]):
+        if parts := [*yes[::-1], *filter(None, [self._people.get(name)])]:
             key = name_key(name)
             refused = [each for each in self._unknown if key in each.refused]
             refused.sort(key=lambda each: -each.identity.weight)
@@ -115,7 +119,10 @@ class CastRanking:
             own = np.where(_meetings(faces, parts).any(axis=1), -np.inf, odds[:, 0])
             alike = np.where(_meetings(faces, others), -np.inf, odds[:, 1 : 1 + len(others)])
             rivals = np.hstack([rivals, alike])
-        ranked = zip(faces, against(own, rivals).tolist(), strict=True)
+        # Of two faces that are on screen together, one at most is the person.
+        odds = against(own, rivals)
+        beside = np.where(_meetings(faces, faces) & ~np.eye(len(faces), dtype=bool), odds, -np.inf)
+        ranked = zip(faces, against(odds, beside).tolist(), strict=True)
         return sorted((each for each in ranked if each[1] > -np.inf), key=lambda each: -each[1])
 
     def _by_photos(self) -> dict[int, tuple[str, float]]:
@@ -159,7 +166,7 @@ class CastRanking:
         """Faces × people."""
         everyone = [*people, *map(_brief, faces)]
         odds = self._linker.odds(everyone)(everyone, seen_together(everyone))
-        return odds[len(people) :, : len(people)] + CAST_PRIOR
+        return odds[len(people) :, : len(people)] + self._prior
 
 
 def _brief(subject: Subject) -> Identity:

@@ -63,13 +63,20 @@ def marks(result: FrameResult, palette: Palette) -> Iterator[tuple[int, int, Ima
         for x, y in face.landmarks.tolist() if result.with_landmarks and face.details else ():
             yield 2 * round((x - side / 2) / 2), 2 * round((y - side / 2) / 2), dot
     for face in result.faces:
-        label = _label(caption(face), palette(face.name), round(15 * scale))
+        label = _label(numbered_caption(face, face.id), palette(face.name), round(15 * scale))
         yield *_label_corner(face, label, line, result.frame.width), label
 
 
 def caption(face: TrackedFace) -> str | None:
     """Its name, with a warning if it is a print."""
     return f"Photo of {face.name or 'a face'}" if face.live is False else face.name
+
+
+def numbered_caption(face: TrackedFace, number: int | None) -> str:
+    """A face without a name goes by its number, as it does in lists and tables."""
+    if face.name or number is None:
+        return caption(face) or "Unknown"
+    return f"{caption(face) or 'Unknown'} {number}"
 
 
 def paste(canvas: Image, x: int, y: int, pixels: Image) -> None:
@@ -93,8 +100,7 @@ def _label_corner(face: TrackedFace, label: Image, line: int, limit: int) -> tup
 
 
 @functools.lru_cache(256)
-def _label(name: str | None, colour: Colour, size: int) -> Image:
-    text = name or "unknown"
+def _label(text: str, colour: Colour, size: int) -> Image:
     if len(text) > LONGEST_LABEL:
         text = text[: LONGEST_LABEL - 1] + "…"
     width = text_width(text, size)

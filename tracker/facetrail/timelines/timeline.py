@@ -16,7 +16,7 @@ from facetrail.core.names import clean_name, name_key
 from facetrail.core.results import FrameResult, TrackedFace
 from facetrail.core.settings import Settings
 from facetrail.core.times import clock_time
-from facetrail.identity.clustering import LEADS, Cluster, cluster, give_ids
+from facetrail.identity.clustering import Cluster, cluster, give_ids
 from facetrail.identity.linking import Linker
 from facetrail.recognition.identifier import Identifier
 from facetrail.timelines.analysis import Analysis, Portrait, Rows
@@ -103,17 +103,6 @@ class Timeline:
         for frame in self.analysis.frames:
             number, time = frame.item()
             yield number, time, self._layout.faces(time)
-
-    def likely_merges(self, identifier: Identifier) -> list[tuple[Subject, Subject]]:
-        """Pairs that are more likely one face than two, the likeliest first. Each lesser, once."""
-        seen = [(each, each.template) for each in self.cast if each.template][:LEADS]
-        templates, pairs = [template for _, template in seen], dict[int, tuple[Subject, Subject]]()
-        ratios = np.triu(identifier.log_ratios(templates, templates), 1) if seen else np.empty(0)
-        for place in sorted(np.argwhere(ratios > 0).tolist(), key=lambda at: -ratios[*at]):
-            one, other = seen[place[0]][0], seen[place[1]][0]
-            if other.id not in pairs and not (one.name and other.name) and one.meets(other) is None:
-                pairs[other.id] = one, other
-        return list(pairs.values())
 
     def portraits_under(self, anchors: Rows) -> list[tuple[Portrait, Rows]]:
         """Those that are worth enrolling, best first, each with its box."""

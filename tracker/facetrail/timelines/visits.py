@@ -56,12 +56,16 @@ class Visit:
     """
     follows: str | None = None
     """The visit whose id it has taken over, while it is open whether it is the same face."""
+    face: int = 0
+    """The id that the tracker has for it now."""
+    unsure: bool = False
+    """It began with the id of an earlier face, for no better reason than its place."""
 
 
 @dataclass(frozen=True)
 class VisitChange:
     kind: EventKind | None
-    """None is no event: the visit has only grown longer, or has a better view."""
+    """None is no event: the visit has only grown longer, or has a better view or another id."""
     visit: Visit
     time: float
     view: FaceView | None = None
@@ -177,8 +181,10 @@ class Visits:
                 return None
             entry.face_id, entry = None, None
         if entry is None:
-            entry = _Open(Visit(uuid.uuid4().hex, now, now, face.box, follows=follows), face.id)
-            self._open.append(entry)
+            visit = Visit(
+                uuid.uuid4().hex, now, now, face.box, follows=follows, unsure=face.in_doubt
+            )
+            self._open.append(entry := _Open(visit, face.id))
         return entry
 
     def _end(self, entries: list[_Open], now: float) -> list[VisitChange]:
@@ -200,7 +206,9 @@ def _advance(entry: _Open, face: TrackedFace, now: float, wait: float) -> list[V
     known = None if face.stranger and not name else before.known_as
     if name and name == face.name:
         known = Recognition(name, score, face.photo)
-    entry.visit = replace(before, ended=now, box=face.box, name=name, score=score, known_as=known)
+    entry.visit = replace(
+        before, ended=now, box=face.box, name=name, score=score, known_as=known, face=face.id
+    )
     # The picture belongs to the name that is stored. While that or the id is in question, the
     # newest views may show someone else.
     renamed = (known and known.name) != (before.known_as and before.known_as.name)
@@ -227,7 +235,8 @@ def _advance(entry: _Open, face: TrackedFace, now: float, wait: float) -> list[V
         entry.spoof = True
         changes.append(replace(entry.report(EventKind.SPOOF, now), tracklet=face.tracklet))
     pause = HEARTBEAT if entry.view is entry.reported_view else VIEW_PAUSE
-    if now - entry.reported_at > pause or (entry.view and not entry.reported_view):
+    renumbered = face.id != before.face and not changes
+    if now - entry.reported_at > pause or (entry.view and not entry.reported_view) or renumbered:
         changes.append(entry.report(None, now))
     return changes
 

@@ -1,17 +1,19 @@
 """A file's timeline in the window: analysed once, and stored once the user edits or keeps it."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from facetrail.core.decisions import Verb
 from facetrail.core.geometry import Box
+from facetrail.core.results import TrackedFace
 from facetrail.core.settings import Settings
 from facetrail.identity.recogniser import Recogniser
 from facetrail.library.enroller import Enroller
 from facetrail.library.enrolment.report import Note, Report
+from facetrail.library.ranking import CastRanking, Confirmation
 from facetrail.media.files import VideoFile
 from facetrail.media.fingerprints import check_unchanged, fingerprint
 from facetrail.timelines.analyser import analyse
@@ -32,10 +34,15 @@ PICTURES = 3  # of a subject's, which a name that is given during the analysis e
 Change = Callable[[Timeline], Timeline]
 
 
+def same_face(faces: Sequence[TrackedFace], box: Box) -> TrackedFace | None:
+    face = max(faces, key=lambda face: face.box.iou(box), default=None)
+    return face if face and face.box.iou(box) >= SAME_BOX else None
+
+
 def subject_at(timeline: Timeline, moment: float, box: Box) -> Subject | None:
     """The one whose face is in this box at this time."""
-    face = max(timeline.faces_at(moment), key=lambda face: face.box.iou(box), default=None)
-    return timeline.subject(face.id) if face and face.box.iou(box) >= SAME_BOX else None
+    face = same_face(timeline.faces_at(moment), box)
+    return timeline.subject(face.id) if face else None
 
 
 class Cast:
@@ -46,8 +53,6 @@ class Cast:
         """What `rows` come from. During the analysis it covers only the start of the file."""
         self.timeline: Timeline | None = None
         """None until the whole file has been analysed. Any thread may read it."""
-        self.merges: list[tuple[Seen, Seen]] = []
-        """Pairs that are likely to be one person, the likeliest first."""
         self.version = 0
         self.changed = Signal[()]()
         self._host, self._path = host, path
@@ -57,14 +62,26 @@ class Cast:
         self._judge: object = None
         self._tasks = 0
         self._early: list[Change] = []
+        self._ranking: CastRanking | None = None
+        self._edits = 0
+        self._said: dict[int, Confirmation] = {}
+        """By the edit's number, until the timeline has taken it in."""
         # The worker's own.
         self._current: Timeline | None = None
         self._contents = b""
         """The fingerprint of the file that `_current` was made of."""
+        self._applied = 0
+        """The number of the last edit that it has taken in."""
 
     def rows(self) -> list[Seen]:
         """The longest on screen first."""
         return self._rows
+
+    def faces_like(self, name: str) -> list[tuple[Seen, float]]:
+        """With their log-odds, the likeliest first. Edits count from the moment they are made."""
+        found = self._ranking.faces_like(name, [*self._said.values()]) if self._ranking else []
+        rows = {row.number: row for row in self._rows}
+        return [(rows[subject.id], odds) for subject, odds in found]
 
     @property
     def busy(self) -> bool:
@@ -96,7 +113,7 @@ class Cast:
     def analyse(self) -> None:
         """Open the saved timeline, or else go through the file."""
         self.stop()
-        self.timeline, self._judge = None, self._judge_now()
+        self.timeline, self._ranking, self._judge = None, None, self._judge_now()
         if (recogniser := self._host.recogniser) and (enroller := self._host.roster.enroller):
             title = f"Analysing {self._path.name}"
             self._job = self._host.jobs.start(title, partial(self._analyse, recogniser, enroller))
@@ -106,13 +123,17 @@ class Cast:
         if self._job:
             self._job.cancel()
 
-    def edit(self, shown: Timeline, change: Change, outcome: str) -> None:
+    def edit(
+        self, shown: Timeline, change: Change, outcome: str, said: Confirmation | None = None
+    ) -> None:
         """Decide on the timeline that the user was shown, which may be out of date by now."""
 
         def onto(current: Timeline) -> Timeline:
             return current.with_decisions(change(shown).log[len(shown.log) :])
 
-        self._work(partial(self._change, onto, outcome))
+        self._edits += 1
+        self._said |= {self._edits: said} if said else {}
+        self._work(partial(self._edit, self._edits, onto, outcome))
 
     def name_later(self, moment: float, box: Box, report: Report) -> None:
         """Once the analysis has ended, extend a decision on the face in a box to its subject."""
@@ -136,18 +157,17 @@ class Cast:
         outcome = f"{self._path.name} is kept, so that its faces can be searched."
         self._work(partial(self._change, lambda timeline: timeline, outcome))
 
-    def merge(self, one: Seen, other: Seen) -> None:
-        if shown := self.timeline:
-            outcome = f"{one.label} and {other.label} are now one person."
-            self.edit(shown, lambda timeline: timeline.merged(one.number, other.number), outcome)
-
     def undo(self) -> None:
         def undo(enroller: Enroller) -> str:
-            if not self._unsaved(enroller) and (outcome := self._host.roster.undo_recent()):
+            latest = None if self._unsaved(enroller) else self._host.roster.latest()
+            own = self._current.undoable if self._current else None
+            if own and (not latest or latest.id == own.key):
+                return self._change(
+                    Timeline.undone, f"Undid {latest or 'the last edit'}.", enroller
+                )
+            if latest and (outcome := self._host.roster.undo_recent()):
                 self._judge_again(enroller)
                 return outcome
-            if self._current and self._current.undoable:
-                return self._change(Timeline.undone, "Undid the last edit.", enroller)
             return "There is nothing to undo."
 
         self._work(undo)
@@ -205,6 +225,19 @@ class Cast:
         self._host.post(partial(self._adopt, job, timeline, contents))
         return file_problem(self._path, problem) if problem else None
 
+    def _edit(self, number: int, change: Change, outcome: str, enroller: Enroller) -> str:
+        """Saving a long video takes seconds, so it is left to the last of the edits that wait."""
+        assert self._current
+        self._applied = number
+        try:
+            self._current = change(self._current)
+        finally:
+            if number == self._edits and self._unsaved(enroller):
+                outcome = self._change(lambda timeline: timeline, outcome, enroller)
+            elif number == self._edits:
+                self._publish(enroller, self._current)
+        return outcome
+
     def _change(self, change: Change, outcome: str, enroller: Enroller) -> str:
         assert self._current
         self._take(enroller, change(self._current))  # at once, and also if it cannot be saved
@@ -227,20 +260,22 @@ class Cast:
         self._publish(enroller, timeline)
 
     def _publish(self, enroller: Enroller, timeline: Timeline, *, whole: bool = True) -> None:
-        rows = {subject.id: _row(subject) for subject in timeline.cast}
-        pairs = timeline.likely_merges(enroller.identifier) if whole else []
+        ranking = CastRanking(timeline, enroller.identifier) if whole else None
+        closest, applied = ranking.closest if ranking else {}, self._applied
+        rows = [_row(subject, closest.get(subject.id)) for subject in timeline.cast]
 
         def take() -> None:
             if whole or self.timeline is None:
                 self.shown, self.timeline = timeline, timeline if whole else None
-                self._rows = list(rows.values())
-                self.merges = [(rows[one.id], rows[other.id]) for one, other in pairs]
+                self._rows, self._ranking = rows, ranking
+                self._said = {number: e for number, e in self._said.items() if number > applied}
                 self.version += 1
                 self.changed.emit()
 
         self._host.post(take)
 
 
-def _row(subject: Subject) -> Seen:
-    pictures = tuple(portrait.packed for portrait in subject.portraits[:PICTURES])
-    return Seen(subject.id, subject.name, subject.spans, pictures)
+def _row(subject: Subject, closest: str | None) -> Seen:
+    best = subject.portraits[:PICTURES]
+    pictures, moment = tuple(each.packed for each in best), best[0].time if best else None
+    return Seen(subject.id, subject.name, subject.spans, pictures, closest=closest, moment=moment)

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from facetrail.core.decisions import Verb
 from facetrail.core.errors import InputError
 from facetrail.core.faces import FaceView
 from facetrail.core.names import clean_name, name_key, spelling
@@ -12,7 +13,7 @@ from facetrail.library.enroller import Enroller
 from facetrail.library.enrolment.report import Report
 from facetrail.library.gallery import Gallery
 from facetrail.media.drawing import Colour, palette_of
-from facetrail.storage.decisions import LogEntry
+from facetrail.storage.decisions import LogEntry, kind_of
 from facetrail.storage.photos import Person
 from facetrail_models.arrays import Image
 from facetrail_ui.core.pixels import Thumbnails
@@ -34,14 +35,15 @@ class StoredPhoto:
 class Roster:
     """Follows the store, so changes made by other programs show as well."""
 
-    def __init__(self, worker: Worker, notices: Signal[Notice]) -> None:
+    def __init__(self, worker: Worker, reader: Worker, notices: Signal[Notice]) -> None:
+        """`reader` reads thumbnails, which should not wait for a change to be stored."""
         self.people: list[Person] = []
         self.revision: int | None = None
         """The store's, when these were read."""
         self.recent: LogEntry | None = None
         """The latest decision that has been made since the window opened."""
         self.changed = Signal[()]()
-        self.thumbnails = Thumbnails(worker)
+        self.thumbnails = Thumbnails(reader)
         self.gallery: Gallery | None = None
         self.enroller: Enroller | None = None
         """None until the models are loaded."""
@@ -65,6 +67,13 @@ class Roster:
         """Those with every typed word in their name, whatever its case and accents."""
         words = _folded(typed).split()
         return [p for p in self.people if all(word in _folded(p.name) for word in words)]
+
+    def suggest(self, typed: str) -> list[Person]:
+        """Those with a word that begins as each typed one does. First names count most."""
+        words = _folded(typed).split()
+        own = {person: _folded(person.name).split() for person in self.search(typed)}
+        found = [p for p in own if all(any(e.startswith(w) for e in own[p]) for w in words)]
+        return sorted(found, key=lambda p: not own[p][0].startswith(words[0])) if words else []
 
     def portrait(self, person: Person) -> Image | None:
         def read() -> FaceView | None:
@@ -119,10 +128,19 @@ class Roster:
 
         self._worker.run(lambda: self.ready.correct(name, views()), done)
 
+    def note(self, verb: Verb, name: str) -> str:
+        """On the worker's thread: log a word on a face that is not stored, and give its id."""
+        with self._store.changing():
+            return self._store.decisions.append(kind_of(verb), self._store.enrolled(name).name)
+
+    def latest(self) -> LogEntry | None:
+        """On the worker's thread: what `recent` is about to be."""
+        return next(iter(self._store.decisions.latest(1, self._opened)), None)
+
     def undo_recent(self) -> str | None:
         """On the worker's thread: take back `recent`, if there is one, and say so."""
-        latest = self._store.decisions.latest(1, self._opened)
-        return f"Undid {self.ready.undo(latest[0].id)}." if latest else None
+        latest = self.latest()
+        return f"Undid {self.ready.undo(latest.id)}." if latest else None
 
     def rename(self, person: Person, typed: str, *, merge: bool = False) -> None:
         name = other.name if merge and (other := self.find(typed)) else clean_name(typed)
@@ -168,10 +186,8 @@ class Roster:
             by_key: dict[str, list[Person]] = {}
             for person in people:
                 by_key.setdefault(name_key(person.name), []).append(person)
-            self._revision, recent = revision, self.gallery.decisions.latest(1, self._opened)
-            self._worker.post(
-                lambda: self._take(people, by_key, revision, next(iter(recent), None))
-            )
+            self._revision, recent = revision, self.latest()
+            self._worker.post(lambda: self._take(people, by_key, revision, recent))
 
     def _take(
         self,

@@ -10,6 +10,7 @@ from facetrail.cameras.certificates import KnownCertificates
 from facetrail.cameras.sources import Clip, Source
 from facetrail.cameras.webcams import Webcam
 from facetrail.core import samples
+from facetrail.core.decisions import Verb
 from facetrail.core.errors import FacetrailError
 from facetrail.core.home import data_folder
 from facetrail.core.threads import Thread, cores
@@ -23,6 +24,7 @@ from facetrail.storage.folder import OWN_FILES
 from facetrail_models.sets import ModelSet
 from facetrail_ui.core.camera import CameraFeed, attached_webcams
 from facetrail_ui.core.feed import Feed
+from facetrail_ui.core.labelling import Labelling
 from facetrail_ui.core.photo_import import enrol_people
 from facetrail_ui.core.playback import FileFeed
 from facetrail_ui.core.preferences import change_preferences, read_preferences
@@ -68,7 +70,9 @@ class Session:
         """The window emits it a few times a second, for what changes too often to announce."""
         self.worker = Worker(self.post, self.notices)
         self.jobs = Jobs(self.post, self.notices)
-        self.roster = Roster(self.worker, self.notices)
+        self._reader = Worker(self.post, self.notices)
+        self.roster = Roster(self.worker, self._reader, self.notices)
+        self.labelling = Labelling(self)
         self._load_models, self._find_webcams = load_models, find_webcams
         self._last_file: FileFeed | None = None
         self._retired: list[Feed] = []
@@ -79,6 +83,8 @@ class Session:
         self.ticked.connect(self._check_recogniser)
         for signal in (self.ticked, self.feeds_changed, self.engine_changed):
             signal.connect(self._follow_files)
+        for signal in (self.ticked, self.feeds_changed, self.roster.changed):
+            signal.connect(self.labelling.follow)
         self.worker.polls.append(self._judge_visits)
         self.roster.changed.connect(self._drop_forgotten)
         self.start_engine()
@@ -113,10 +119,16 @@ class Session:
         """The latest decision since the window opened, by any program, or else the file's."""
         own = self.file and self.file.cast.timeline and self.file.cast.timeline.undoable
         recent = self.roster.recent
+        if self._merged_last():
+            return Verb.MERGE
         return own.verb if own and (not recent or recent.id == own.key) else recent and recent.kind
 
     def undo(self) -> None:
-        if self.file and self.file.cast.timeline:
+        if camera := self._merged_last():
+            camera.seen.undo_merge()
+            self.notices.emit(Notice("Undid the merge."))
+            camera.changed.emit()
+        elif self.file and self.file.cast.timeline:
             self.file.cast.undo()
         else:
             self.worker.change(lambda: self.roster.undo_recent() or "There is nothing to undo.")
@@ -241,11 +253,12 @@ class Session:
             job.cancel()
         self.roster.thumbnails.clear()
         self.worker.stop()
+        self._reader.stop()
         threads = [feed.thread for feed in feeds] + [job.thread for job in jobs]
         for helper in (*threads, *self._helpers.values()):
             helper.join_by(deadline)
         encoders = [thread for feed in feeds for thread in feed.encoders]
-        for thread in [self.worker.thread, *self._writers, *encoders]:
+        for thread in [self.worker.thread, self._reader.thread, *self._writers, *encoders]:
             thread.join()
         if self._loaded:
             self._loaded.close()
@@ -286,6 +299,13 @@ class Session:
     def _cameras(self) -> list[CameraFeed]:
         return [feed for feed in self.feeds if isinstance(feed, CameraFeed)]
 
+    def _merged_last(self) -> CameraFeed | None:
+        """The camera whose rows were merged after the log's latest decision, which lacks that."""
+        since = self.roster.recent.time if self.roster.recent else 0.0
+        merged = [(e.seen.merges[-1][0], e) for e in self._cameras() if e.seen.merges]
+        when, camera = max(merged, key=lambda each: each[0], default=(0.0, None))
+        return camera if when > since else None
+
     def _follow_files(self) -> None:
         for feed in self.feeds:
             if isinstance(feed, FileFeed) and feed.opened_as:
@@ -311,6 +331,8 @@ class Session:
 
     def _fail(self, message: str) -> None:
         self.failure, self.recogniser = message, None
+        for camera in self._cameras():
+            camera.seen.start_afresh()
         self.engine_changed.emit()
 
     def _begin(self, recogniser: Recogniser) -> None:

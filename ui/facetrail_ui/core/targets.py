@@ -1,6 +1,6 @@
 """A face that the user has pointed at, and what can be said of it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -32,6 +32,8 @@ class CardTarget:
     deny: Act
     """Takes its name away."""
     detail: str = ""
+    closest: str | None = None
+    """Whom a face without a name is most like."""
     confirmed: bool = False
     """The name was given by hand."""
     hide: Act | None = None
@@ -53,15 +55,27 @@ def face_target(
     if not face.views:
         return None
     picture = portrait(face.views[0])
-    also = _later(feed, moment, face.box) if isinstance(feed, FileFeed) else lambda _: None
-    return _views_target(session, face.name, lambda: picture, lambda: face.views, also)
+    if isinstance(feed, FileFeed):
+        also = _later(feed, moment, face.box)
+        return _views_target(session, face.name, lambda: picture, lambda: face.views, also)
+    assert isinstance(feed, CameraFeed)
+    number = feed.seen.number_of(face.id)
+    rows = [r for r in feed.seen.rows() if r.here and r.key == (face.name or number)]
+    also = _attached(feed, [*map(_latest_visit, rows)])
+    target = _views_target(session, face.name, lambda: picture, lambda: face.views, also)
+    return replace(target, closest=rows[0].closest if rows else None)
 
 
-def seen_target(session: Session, feed: Feed, seen: Seen) -> CardTarget:
-    """Of a row in the list of who was seen."""
+def seen_target(session: Session, feed: Feed, rows: Seen | Sequence[Seen]) -> CardTarget:
+    """Of some rows in the list of who was seen. Several need a camera, or a whole timeline."""
+    seen, *others = rows = [rows] if isinstance(rows, Seen) else rows
     picture = partial(session.roster.thumbnails.of_packed, seen.pictures)
+    if others or (feed.live and not seen.name):
+        give = session.labelling.namer(feed, rows)
+        detail = f"One name for {len(rows)} faces." if others else ""
+        return CardTarget(None, picture, give, lambda: None, detail, seen.closest)
     if isinstance(feed, CameraFeed):
-        also = partial(feed.seen.attach, seen)
+        also = _attached(feed, [_latest_visit(seen)])
         return _views_target(session, seen.name, picture, seen.views, also)
     assert isinstance(feed, FileFeed) and feed.cast.shown
     subject = feed.cast.shown.subject(seen.number)
@@ -72,6 +86,19 @@ def seen_target(session: Session, feed: Feed, seen: Seen) -> CardTarget:
     middle = subject.boxes[len(subject.boxes) // 2]
     later = _later(feed, float(middle["time"]), Box(*middle["box"].tolist()))
     return _views_target(session, seen.name, picture, seen.views, later)
+
+
+def _latest_visit(seen: Seen) -> Seen:
+    """A wrong name on a person's face now says nothing of their earlier visits."""
+    return replace(seen, visits=seen.visits[-1:]) if seen.name else seen
+
+
+def _attached(feed: CameraFeed, rows: Sequence[Seen]) -> Callable[[Report], object]:
+    def attach(report: Report) -> None:
+        if report.lesson:
+            feed.seen.attach(rows, report.lesson, report.added)
+
+    return attach
 
 
 def _later(feed: FileFeed, moment: float, box: Box) -> Callable[[Report], object]:
@@ -128,6 +155,7 @@ def _subject_target(
             lambda typed: edit(partial(named, typed), f"This face is {typed.strip()}."),
             act(lambda t: t.not_this_person(id, only), f"This face is not {label} {where}."),
             screen_time(subject.spans),
+            next((row.closest for row in feed.cast.rows() if row.number == id), None),
             subject.by_hand,
             act(lambda t: t.not_a_face(id, only), f"That box is no longer shown {where}."),
             act(lambda t: t.split(id, frame), f"Split {label} at {clock(moment)}.")

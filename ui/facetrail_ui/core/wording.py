@@ -18,10 +18,13 @@ def clock(seconds: float) -> str:
     return f"{hours}:{minutes:02}:{seconds:02}" if hours else f"{minutes}:{seconds:02}"
 
 
+def length(seconds: float) -> str:
+    return f"{seconds:.{1 + (seconds < 0.1)}f} s" if seconds < 60 else clock(seconds)
+
+
 def screen_time(spans: Sequence[tuple[float, float]]) -> str:
-    seconds = sum(end - start for start, end in spans)
-    length = f"{seconds:.{1 + (seconds < 0.1)}f} s" if seconds < 60 else clock(seconds)
-    return f"{length} on screen" + (f" · {len(spans):,} times" if len(spans) > 1 else "")
+    total = length(sum(end - start for start, end in spans))
+    return f"{total} on screen" + (f" · {len(spans):,} times" if len(spans) > 1 else "")
 
 
 def file_problem(path: Path, problem: str) -> Notice:

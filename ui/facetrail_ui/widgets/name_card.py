@@ -1,9 +1,10 @@
 """The card that opens beside a face, to name it or to say that its name is wrong."""
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Sequence
 from functools import partial
 
-from PyQt6.QtCore import QPoint, QRect, Qt, pyqtSignal
+from PyQt6.QtCore import QPoint, QRect, QSize, Qt, pyqtSignal
 from PyQt6.QtGui import QColor, QKeyEvent
 from PyQt6.QtWidgets import QCheckBox, QFrame, QGraphicsDropShadowEffect, QPushButton, QWidget
 
@@ -12,9 +13,10 @@ from facetrail_ui.core.targets import Act, CardTarget
 from facetrail_ui.widgets import parts
 from facetrail_ui.widgets.dialogs import NameField
 from facetrail_ui.widgets.parts import STRETCH, column, row, watch
+from facetrail_ui.widgets.video_view import VideoView
 
-WIDTH = 336  # points
-GAP = 12  # points from the face, and from the window's edge
+WIDTH = 300  # points; it fits the sidebar
+GAP, EDGE = 12, 6  # points from the face, and from the window's edge
 
 
 class NameCard(QFrame):
@@ -46,13 +48,17 @@ class NameCard(QFrame):
         self.wrong.setToolTip(parts.tooltip(f"Remember that this face is not {name}"))
         self.right = self._button("Right, keep this view", lambda it: partial(it.give, name or ""))
         self.right.setToolTip(parts.tooltip(f"Add this view to the photos of {name}"))
+        closest = target.closest or ""
+        self.guess = self._button("", lambda it: partial(it.give, closest))
+        self.guess.setText(parts.short_text(self, "It is {}", closest))
+        self.guess.setToolTip(parts.tooltip(f"This face is closest to {closest}"))
         self.no_face = self._button("Not a face", lambda it: it.hide)
         self.split = self._button("Split here", lambda it: it.split)
         self.split.setToolTip("From this frame on, it is someone else")
         if name:
             self.field.setPlaceholderText("The right name")
         naming = row(self.field, self.save), self.field.hint, row(self.only)
-        others = row(self.wrong, self.right), row(self.no_face, self.split)
+        others = row(self.wrong, self.right, self.guess), row(self.no_face, self.split)
         self.setLayout(column(top, *naming, *others, margin=14, spacing=10))
         shadow = QGraphicsDropShadowEffect(self)
         shadow.setBlurRadius(24)
@@ -90,6 +96,7 @@ class NameCard(QFrame):
         self.only.setVisible(self._whole.appearance is not None)
         self.wrong.setVisible(bool(target.name))
         self.right.setVisible(bool(target.name) and not target.confirmed)
+        self.guess.setVisible(bool(target.closest))
         self.no_face.setVisible(target.hide is not None)
         self.split.setVisible(target.split is not None)
         self.save.setEnabled(self.field.valid)
@@ -97,11 +104,10 @@ class NameCard(QFrame):
         layout, window, face = self.layout(), self.window(), self._beside
         assert layout and window
         parts.fit_card(self, max(WIDTH, layout.totalMinimumSize().width()))
-        left = face.right() + GAP
-        if left + self.width() > window.width() - GAP:
-            left = face.left() - GAP - self.width()
-        top = min(face.top(), window.height() - self.height() - GAP)
-        self.move(QPoint(max(left, GAP), max(top, GAP)))
+        views = [view for view in window.findChildren(VideoView) if view.isVisible()]
+        pictures = [QRect(view.mapTo(window, QPoint()), view.size()) for view in views]
+        listed = not any(picture.intersects(face) for picture in pictures)
+        self.move(place_beside(face, self.size(), window.rect(), pictures if listed else []))
 
     def _target(self) -> CardTarget:
         return (self.only.isChecked() and self._whole.appearance) or self._whole
@@ -119,3 +125,30 @@ class NameCard(QFrame):
     def _show_portrait(self) -> None:
         self._portrait.pixels = self._whole.picture()
         self._portrait.update()
+
+
+def place_beside(face: QRect, size: QSize, room: QRect, spared: Sequence[QRect]) -> QPoint:
+    """The corner for a card: on the first side where it covers neither the face nor `spared`.
+
+    Where there is none, it covers as little as it can, of the face above all.
+    """
+    width, height = size.width(), size.height()
+    cards = [
+        QRect(
+            max(min(left, room.width() - width - EDGE), EDGE),
+            max(min(top, room.height() - height - EDGE), EDGE),
+            *(width, height),
+        )
+        for left, top in [
+            (face.right() + GAP, face.top()),
+            (face.left(), face.bottom() + GAP),
+            (face.left() - GAP - width, face.top()),
+            (face.left(), face.top() - GAP - height),
+            *itertools.product([room.width(), 0], [room.height(), 0]),
+        ]
+    ]
+
+    def covered(card: QRect, rects: Sequence[QRect]) -> int:
+        return sum((card & each).width() * (card & each).height() for each in rects)
+
+    return min(cards, key=lambda card: (covered(card, [face]), covered(card, spared))).topLeft()

@@ -2,7 +2,7 @@
 
 import cmath
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -11,11 +11,11 @@ from PyQt6.QtGui import QColor, QFontMetricsF, QPainter, QPen, QPolygonF
 
 from facetrail.core.geometry import Box
 from facetrail.core.results import FaceState, TrackedFace
-from facetrail.media.drawing import caption
+from facetrail.media.drawing import caption, numbered_caption
 from facetrail_ui.core.overlay import HISTORY, Effort, Mark, Shot
 from facetrail_ui.core.roster import Roster
 from facetrail_ui.widgets.parts import CENTRE, LEFT, scaled_font
-from facetrail_ui.widgets.theme import ON_LABEL, person_colour
+from facetrail_ui.widgets.theme import ON_LABEL, colours, person_colour
 
 SHADE = QColor(10, 12, 16, 190)
 WHITE = QColor("white")
@@ -107,32 +107,38 @@ def paint_marks(
     painter: QPainter,
     placement: Placement,
     roster: Roster,
-    marks: Sequence[Mark],
+    numbers: Mapping[Mark, int | None],
     pointed: int | None,
+    marked: Collection[Mark],
 ) -> dict[Mark, QRectF]:
-    """Draw boxes and names, and return where each name went. `pointed` is a face's id.
+    """Draw boxes with their names or numbers, and return where each of those went.
 
-    In a crowd names come first, and an "unknown" that would cover a face or a name is left out.
+    `pointed` is a face's id. In a crowd names come first, and "Unknown 7" shrinks to "7".
     """
-    boxes = {mark: placement.rect(mark.box) for mark in marks}
+    boxes, accent = {mark: placement.rect(mark.box) for mark in numbers}, QColor(colours().accent)
     for mark, box in boxes.items():
-        colour = person_colour(roster, mark.face.name)
+        colour = WHITE if mark in marked else person_colour(roster, mark.face.name)
+        if mark in marked:
+            paint_box(painter, box.adjusted(-2.5, -2.5, 2.5, 2.5), accent, strong=True)
         paint_box(painter, box, colour, strong=mark.face.id == pointed)
     labels: dict[Mark, QRectF] = {}
     strong, quiet = painter.font(), scaled_font(painter.font(), 0.85)
-    for mark in sorted(marks, key=lambda mark: (mark.face.name is None, mark.face.id == pointed)):
-        name = mark.face.name
-        needed = caption(mark.face) or ("Click to name" if mark.face.id == pointed else None)
-        text = needed or "unknown"
+    for mark in sorted(numbers, key=lambda mark: (mark not in marked, mark.face.name is None)):
+        name, number, box = mark.face.name, numbers[mark], boxes[mark]
+        needed = caption(mark.face) or mark in marked or mark.face.id == pointed
+        text, names = numbered_caption(mark.face, number), [*labels.values()]
+        if mark.face.id == pointed and not name:
+            text += " · Click to name"
         painter.setFont(strong if needed else quiet)
-        spots = label_spots(pill_size(painter, text), boxes[mark], placement.area)
-        names = [*labels.values()]
-        spot = free_spot(spots, names + [box for one, box in boxes.items() if one is not mark])
-        if spot is None and needed:
+        spots = label_spots(pill_size(painter, text), box, placement.area)
+        spot = free_spot(spots, names + [other for other in boxes.values() if other is not box])
+        if spot is None and not needed and number is not None:
+            spots = label_spots(pill_size(painter, text := str(number)), box, placement.area)
+        if spot is None and (needed or number is not None):
             spot = free_spot(spots, names) or spots[0]
         if spot is not None:
             fill, ink = (person_colour(roster, name), ON_LABEL) if name else (SHADE, WHITE)
-            paint_pill(painter, spot, text, fill, ink)
+            paint_pill(painter, spot, text, *((accent, WHITE) if mark in marked else (fill, ink)))
             labels[mark] = spot
     return labels
 

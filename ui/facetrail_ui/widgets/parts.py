@@ -46,6 +46,7 @@ CENTRE = Qt.AlignmentFlag.AlignCenter
 LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 ENTER = Qt.Key.Key_Return, Qt.Key.Key_Enter
 BANNER_MARGIN = 14, 7, 10, 7
+LONGEST_NAME = 140  # points, on a button
 STRETCH = None
 """In a row or a column: take up the free space."""
 
@@ -95,6 +96,12 @@ def heading(text: str = "", scale: float = 1.15, *, centre: bool = False) -> QLa
 def literal(text: str) -> str:
     """For a button or a menu, which would take `&` for a shortcut."""
     return text.replace("&", "&&")
+
+
+def short_text(widget: QWidget, pattern: str, name: str) -> str:
+    """A button's text with a name in it, which must not widen the window."""
+    short = widget.fontMetrics().elidedText(name, Qt.TextElideMode.ElideRight, LONGEST_NAME)
+    return literal(pattern.format(short))
 
 
 def tooltip(text: str) -> str:
@@ -177,10 +184,14 @@ def smooth_painter(widget: QWidget) -> QPainter:
 
 
 def paint_portrait(
-    painter: QPainter, area: QRectF, pixels: Image | None, ring: QColor | None = None
+    painter: QPainter,
+    area: QRectF,
+    pixels: Image | None,
+    ring: QColor | None = None,
+    rounding: float = 0.22,
 ) -> None:
     """A rounded thumbnail, or a blank while there is none."""
-    radius = area.width() * 0.22
+    radius = area.width() * rounding
     if ring:
         painter.setPen(QPen(ring, 2))
         painter.setBrush(Qt.BrushStyle.NoBrush)

@@ -4,7 +4,7 @@ from PyQt6.QtCore import QEvent, QPointF, QRect, QRectF, Qt, pyqtSignal
 from PyQt6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent
 from PyQt6.QtWidgets import QWidget
 
-from facetrail.media.drawing import caption
+from facetrail.media.drawing import numbered_caption
 from facetrail_ui.core.feed import Feed
 from facetrail_ui.core.overlay import Mark, Shot
 from facetrail_ui.core.session import Session
@@ -38,6 +38,7 @@ class VideoView(QWidget):
         watch(self, feed.shot_ready, self._take_shot)
         watch(self, session.preferences_changed, self.update)
         watch(self, session.roster.changed, self.update)
+        watch(self, session.labelling.marks_changed, self.update)
 
     def placement(self, shot: Shot) -> Placement:
         """A picture that was made for this size goes pixel for pixel onto the screen."""
@@ -119,7 +120,13 @@ class VideoView(QWidget):
         )
         hovered = self._mark_at(self._pointer)
         pointed = hovered.face.id if hovered else self._keyed if self.hasFocus() else None
-        self._labels = painting.paint_marks(painter, placement, roster, shot.marks, pointed)
+        numbers, is_marked = self._numbers(shot), self._session.labelling.is_marked
+        marked = [m for m, number in numbers.items() if is_marked(self.feed, m.face, number)]
+        self._labels = painting.paint_marks(painter, placement, roster, numbers, pointed, marked)
+
+    def _numbers(self, shot: Shot) -> dict[Mark, int | None]:
+        numbers = self._session.labelling.numbers(self.feed, shot.result)
+        return {mark: numbers.get(mark.face.id) for mark in shot.marks}
 
     def _mark_at(self, point: QPointF | None) -> Mark | None:
         """Among the faces as they were last painted, which is what the user aimed at."""
@@ -155,10 +162,9 @@ class VideoView(QWidget):
 
     def _describe(self) -> None:
         """For a screen reader."""
-        marks = self.feed.shot.marks if self.feed.shot else ()
         names = [
-            (caption(mark.face) or "unknown") + (" (chosen)" if mark.face.id == self._keyed else "")
-            for mark in marks
+            numbered_caption(mark.face, number) + " (chosen)" * (mark.face.id == self._keyed)
+            for mark, number in (self._numbers(self.feed.shot) if self.feed.shot else {}).items()
         ]
         text = f"In view: {', '.join(names)}" if names else "No face in view"
         if text != self.accessibleDescription():
