@@ -67,17 +67,29 @@ def test_a_face_can_be_named_by_keyboard_alone(launch, doorbell):
     app.wait(lambda: app.names() == [None, "Bob"])
 
 
-def test_one_enter_saves_a_name_while_suggestions_show(launch, doorbell, enrolled):
+@pytest.mark.parametrize(
+    ("keys", "name"),
+    [
+        ([Key.Key_Return], "Grace Hopper"),
+        ([Key.Key_Down, Key.Key_Return], "Gr"),
+        ([Key.Key_Escape, Key.Key_Return], "Gr"),
+    ],
+)
+def test_enter_takes_the_marked_suggestion(launch, doorbell, enrolled, keys, name):
     app = launch(doorbell)
     app.pause_at(3.0, faces=2)
     app.wait(lambda: app.people)
     field = app.click_face(1).field
-    app.qtbot.keyClicks(field, "Grace")
-    suggestions = field.completer().popup()
-    assert suggestions.isVisible()
-    app.press(suggestions, Key.Key_Return)
-    app.wait(lambda: "Grace" in app.people)
-    assert app.people["Grace Hopper"] == 1
+    app.qtbot.keyClicks(field, "race")
+    assert not field.suggestions.isVisible()
+    field.clear()
+    app.qtbot.keyClicks(field, "Gr")
+    assert field.suggestions.currentIndex().data() == "Grace Hopper"
+    for key in keys:
+        app.press(field.suggestions if field.suggestions.isVisible() else field, key)
+    app.wait(lambda: app.names()[1] == name)
+    app.wait(lambda: app.session.roster.recent)
+    assert ("Gr" in app.people) == (name == "Gr")
 
 
 @pytest.mark.parametrize(("typed", "hint"), [("   ", ""), ("x" * 101, "at most 100 characters")])

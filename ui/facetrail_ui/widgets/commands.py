@@ -35,6 +35,8 @@ _Key = QKeySequence.StandardKey
 _UNLISTED_KEYS = {
     "Up, Down": "Go through the faces in the video",
     "Enter": "Name the face",
+    "Right, M": "Under Seen: find more of a person; merge the selected rows",
+    "Y, N": "Accept or reject the selected faces",
     "Space": "Play or pause",
     "Left, Right": "Go back or forward",
     "Comma, full stop": "Step by one frame",

@@ -15,6 +15,7 @@ from PyQt6.QtWidgets import (
     QLineEdit,
     QPlainTextEdit,
     QPushButton,
+    QStyledItemDelegate,
     QWidget,
 )
 
@@ -24,10 +25,14 @@ from facetrail_ui.widgets import parts
 from facetrail_ui.widgets.parts import ENTER, column
 
 WIDTH = 420  # points
+SUGGESTED = 6  # names at a time
 
 
 class NameField(QLineEdit):
-    """Suggests the people who are enrolled. `hint` is a label that says what a name will do."""
+    """Suggests the people who are enrolled. `hint` is a label that says what a name will do.
+
+    Enter takes the marked suggestion. A new name that begins like someone's is the last of them.
+    """
 
     def __init__(self, roster: Roster, text: str = "", *, suggest: bool = True) -> None:
         super().__init__(text)
@@ -36,11 +41,20 @@ class NameField(QLineEdit):
         self.explain: Callable[[Person], str] = lambda known: f"Adds to {known.name}."
         self.setAccessibleName("Name")
         self.setPlaceholderText("Name")
+        self._names: list[str] = []
+        self._lines = QStringListModel(self)
+        self._completer = QCompleter(self._lines, self)
+        self._completer.setCompletionMode(QCompleter.CompletionMode.UnfilteredPopupCompletion)
+        self._completer.setMaxVisibleItems(SUGGESTED + 1)
+        self._completer.setWidget(self)
+        popup = self._completer.popup()
+        assert popup
+        self.suggestions = popup
+        popup.setObjectName("suggestions")
+        popup.setItemDelegate(QStyledItemDelegate(popup))  # Qt's own ignores the style sheet
+        popup.clicked.connect(lambda index: self.setText(self._names[index.row()]))
         if suggest:
-            completer = QCompleter(QStringListModel([p.name for p in roster.people], self), self)
-            completer.setCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)
-            completer.setFilterMode(Qt.MatchFlag.MatchContains)
-            self.setCompleter(completer)
+            self.textEdited.connect(self._suggest)
         self.textChanged.connect(self.show_hint)
 
     @property
@@ -49,13 +63,29 @@ class NameField(QLineEdit):
 
     def keyPressEvent(self, event: QKeyEvent | None) -> None:
         """While suggestions show, Qt would spend Enter on closing them."""
-        popup = completer.popup() if (completer := self.completer()) else None
-        if event and popup and popup.isVisible() and event.key() in ENTER:
+        assert event
+        key, popup = event.key(), self.suggestions
+        if popup.isVisible() and key in (*ENTER, Qt.Key.Key_Tab, Qt.Key.Key_Escape):
+            if key != Qt.Key.Key_Escape and popup.currentIndex().isValid():
+                self.setText(self._names[popup.currentIndex().row()])
             popup.hide()
-            QApplication.sendEvent(self, event)
+            if key in ENTER:
+                QApplication.sendEvent(self, event)
             event.accept()
         else:
             super().keyPressEvent(event)
+
+    def _suggest(self, typed: str) -> None:
+        known = self._roster.find(typed)
+        names = [each.name for each in self._roster.suggest(typed) if each != known][:SUGGESTED]
+        self._names = [known.name, *names] if known else [*names, typed]
+        self._lines.setStringList(self._names if known else [*names, f"New: {typed.strip()}"])
+        if names and self.valid:
+            self._completer.complete()
+            self._completer.setCurrentRow(0)
+            self.suggestions.setCurrentIndex(self._completer.currentIndex())
+        else:
+            self.suggestions.hide()
 
     def show_hint(self) -> None:
         known = self._roster.find(self.text())

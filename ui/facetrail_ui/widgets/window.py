@@ -128,9 +128,11 @@ class MainWindow(QMainWindow):
         self.library.setMinimumWidth(LIBRARY - 40)
         splitter.addWidget(self.library)
         splitter.addWidget(self.stage)
+        splitter.addWidget(self.seen.pane)
         splitter.addWidget(self.sidebar)
         splitter.setStretchFactor(1, 1)
-        splitter.setSizes([LIBRARY, SIZE[0] - SIDEBAR - LIBRARY, SIDEBAR])
+        pane = self.seen.pane.sizeHint().width()
+        splitter.setSizes([LIBRARY, SIZE[0] - SIDEBAR - LIBRARY, pane, SIDEBAR])
         self.setCentralWidget(splitter)
         self.setStatusBar(self.status)
         self.setWindowIcon(QIcon(str(ART / "logo.svg")))
@@ -154,8 +156,8 @@ class MainWindow(QMainWindow):
             file.play(False)
             card.closed.connect(lambda: file.play(not file.ended))
 
-    def _name_seen(self, feed: Feed, seen: Seen, spot: QRect) -> None:
-        card = self._open_card(self.seen, spot, seen_target(self.session, feed, seen))
+    def _name_seen(self, feed: Feed, rows: list[Seen], spot: QRect) -> None:
+        card = self._open_card(self.seen, spot, seen_target(self.session, feed, rows))
         card.closed.connect(self.seen.list.setFocus)
 
     def _show_cast(self) -> None:
