@@ -154,7 +154,8 @@ class Bench:
 
     def _people(self, path: Path, gallery: Gallery) -> tuple[Timeline, Identifier]:
         """As `blur` finds them when it is given names."""
-        return timeline(path, self.models, gallery, skim=False), Identifier(self.models, gallery)
+        skim = Choice(frozenset(["anyone"])).skim
+        return timeline(path, self.models, gallery, skim=skim), Identifier(self.models, gallery)
 
     def _kept(
         self, path: Path, truth: Truth, cast: tuple[Timeline, Identifier], name: str, id: int

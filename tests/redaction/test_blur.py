@@ -287,6 +287,26 @@ def test_a_folder_of_photos_loses_its_faces_and_metadata(
     assert cv2.absdiff(kept, read_photo(tmp_path / "in/kept.jpg").pixels).mean() < 2
 
 
+@pytest.mark.slow
+def test_the_command_takes_a_size_a_shape_and_a_colour(
+    facetrail, samples, shared, cnn_models, tmp_path
+):
+    source = samples / "people/Grace Hopper/1.jpg"
+    command = "blur", source, "--out", "out.png", "--models", shared / "models"
+    done = facetrail(*command, "--size", "0.8", "--shape", "rectangle", "--colour", "#00ff80")
+    assert done.returncode == 0, done.stderr
+    covers = PhotoRedactor(cnn_models).covers(read_photo(source))
+    painted = (read_photo(tmp_path / "out.png").pixels == (128, 255, 0)).all(axis=2).sum()
+    assert painted == pytest.approx(sum(c.width * c.height for c in covers) * 0.8**2, rel=0.03)
+    for wrong, cause in [
+        (("--size", "9"), "0.7 to 3"),
+        (("--colour", "skin"), "no colour"),
+        (("--colour", "red", "--style", "blur"), "solid"),
+    ]:
+        done = facetrail(*command, *wrong)
+        assert done.returncode == 1 and cause in done.stderr and done.stderr.count("\n") == 1
+
+
 def test_a_cut_out_keeps_its_transparency_and_nothing_behind_it(samples, cnn_models, tmp_path):
     head, pixels = Head.of(samples / "people/Grace Hopper/1.jpg", cnn_models), wall(320, 160)
     shown, _ = (head.draw(pixels, x, 80, 48) for x in (80, 240))

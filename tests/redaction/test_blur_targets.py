@@ -31,6 +31,21 @@ def test_no_style_is_matched_to_a_clear_view_much_more_often_than_by_guessing(be
         assert from_clear <= 2 / 24  # a guess is right for one in 24
 
 
+def test_each_person_keeps_their_tone(bench):
+    assert max(map(abs, bench.tones("campaign").values())) <= 20
+
+
+def test_covered_faces_are_not_named_from_clear_photos(bench):
+    counts = bench.names_in_photos(people=30, most=3)
+    assert counts["bare photos"]["right"] > 0.8 * counts["bare photos"]["tried"] > 40
+    assert counts["covered photos"]["right"] == 0
+
+
+def test_a_live_picture_hides_each_face_from_its_entrance(bench):
+    hidden, _, waits = bench.live("hallway")
+    assert hidden >= 0.995 and max(waits) == 0
+
+
 def test_keeping_one_person_leaves_the_others_as_well_covered(bench):
     """She is long in profile, and returns in profile after a cut."""
     ((_, _, visible, others),) = bench.keep([3])
