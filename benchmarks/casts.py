@@ -16,7 +16,10 @@ from scene_scores import Scene, all_scenes, score_ids, summary
 
 def takes():
     """Short clips of one person each, from different recordings."""
-    models, paths = models_of(), sorted(unpacked("takes"))
+    models, paths = (
+        models_of(),
+        [path for own in unpacked("takes") for path in sorted(own.iterdir())],
+    )
     identifier, analysed = Identifier(models, None), analyse_files(paths, models, Settings())
     cast = shared_cast([Timeline.of(each, identifier) for _, each, _ in analysed], identifier)
     ids = defaultdict(set)
