@@ -84,12 +84,12 @@ class Recordings:
             return [Path(path) for (path,) in db.execute(query)]
 
     def cast(self, recording_id: int) -> list[tuple[str | None, int]]:
-        """Each name with a sighting of it, the longest on screen first, and then any unknown's."""
+        """Each name with its longest sighting, the longest on screen first, and then None."""
         query = """
             SELECT name, sighting FROM (
-                SELECT person_id, min(id) AS sighting, total(ended - started) AS seconds
+                SELECT person_id, id AS sighting, max(ended - started), total(ended - started) AS sum
                 FROM sightings WHERE recording_id = ? GROUP BY +person_id)
-            LEFT JOIN people ON people.id = person_id ORDER BY name IS NULL, seconds DESC
+            LEFT JOIN people ON people.id = person_id ORDER BY name IS NULL, sum DESC
         """
         with self._database.reading() as db:
             return db.execute(query, (recording_id,)).fetchall()

@@ -124,7 +124,8 @@ class Dialog(QDialog):
         if focused:
             focused.setFocus()
         self.setMinimumWidth(min(width, WIDTH))
-        self.resize(width, max(layout.totalHeightForWidth(width), layout.totalSizeHint().height()))
+        wrapped = layout.totalHeightForWidth(width) if layout.hasHeightForWidth() else 0
+        self.resize(width, wrapped or layout.totalSizeHint().height())
 
     def keyPressEvent(self, event: QKeyEvent | None) -> None:
         if event and event.key() in ENTER:

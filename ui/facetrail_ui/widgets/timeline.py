@@ -96,7 +96,8 @@ class Ruler(TimeAxis):
         self._feed = feed
 
     def paintEvent(self, event: QPaintEvent | None) -> None:
-        look, ticks = colours(), self.zoom.ticks(self._room() // TICK_ROOM)
+        look, opened = colours(), self.isEnabled()
+        ticks = self.zoom.ticks(self._room() // TICK_ROOM) if opened else []
         tenths = any(round(tick, 1) % 1 for tick in ticks)
         with QPainter(self) as painter:
             for tick in ticks:
