@@ -155,7 +155,8 @@ $("#health").onclick = () => {
   dialog("Status", [...lines, models].map((line) => h("p", {}, sentence(line))));
 };
 addEventListener("hashchange", () => {
-  if (edits?.unsaved() && location.hash === shown?.hash) return void $("dialog")?.remove();
+  $("dialog")?.remove();
+  if (edits?.unsaved() && location.hash === shown?.hash) return;
   // A link has made a new entry, which has no state yet. Back and Forward have left ours.
   unlessUnsaved(show, () => (history.state ? history.pushState({ entry: shown.entry }, "", shown.hash) : history.back()));
 });
