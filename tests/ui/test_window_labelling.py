@@ -181,6 +181,31 @@ def test_any_selection_of_rows_is_merged_or_named_and_undone_at_once(app, named)
     app.wait(lambda: app.cast() == before)
 
 
+def test_a_persons_stored_sightings_are_confirmed_in_the_same_grid(app, monkeypatch):
+    monkeypatch.setattr("facetrail.library.suggestions.UNLIKELY", -99)
+    keys(app, Key.Key_Down, Key.Key_Return, "Ann\r")
+    app.wait(lambda: app.people.get("Ann"))
+    app.settle()
+    app.session.close_feed(app.feed)
+    people, grid = app.show_tab(app.window.people), app.window.seen.pane.grid
+    app.click_row(people.list, "Ann")
+    app.click(people.confirm)
+    app.wait(lambda: grid.hasFocus() and grid.chosen())
+    first, second, *_ = offered(grid)
+    keys(app, Key.Key_Y, Key.Key_N)
+    assert {first, second}.isdisjoint(offered(grid))
+    app.wait_for_notice("Left unknown: 1 sighting")
+    app.wait(lambda: not app.session.labelling.looking)
+    assert {first, second}.isdisjoint(offered(grid))
+    with Gallery() as gallery:
+        assert [each.kind for each in gallery.decisions.latest(2)] == ["correction", "naming"]
+        assert gallery.sightings.get(second).name is None
+    app.commands.undo.trigger()
+    app.wait(lambda: second in offered(grid))
+    keys(app, Key.Key_Escape)
+    assert people.confirm.hasFocus() and not grid.isVisible()
+
+
 def test_a_box_has_its_rows_number_and_stands_out_when_the_row_is_selected(launch, doorbell):
     app = launch(doorbell)
     app.pause_at(3.0, faces=2)

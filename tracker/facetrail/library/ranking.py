@@ -16,13 +16,14 @@ from facetrail.identity.cues import Mask
 from facetrail.identity.linking import Linker
 from facetrail.identity.tracklets import Identity, Tracklet, pairs_together, seen_together
 from facetrail.recognition.fusion import Embedding, pool, stack
-from facetrail.recognition.identifier import Identifier
+from facetrail.recognition.identifier import Identifier, Verdict
 from facetrail.timelines.subjects import Subject
 from facetrail.timelines.timeline import Timeline
 from facetrail_models.arrays import Floats
 
 LIKELY, UNLIKELY = 0.0, -3.0  # below the second, about one face in a hundred is the person
 CAST_PRIOR = 4.0  # times the named share of a video: a face that is left is then one of them
+PLAUSIBLE = 0.1  # the share of strangers who are said to be closest to someone's photos
 OFFERED = 96  # faces for one person at a time; more move up as these are answered
 # The linker's time grows with the square of the tracklets that it is given.
 RIVALS = 12  # named people, and refused faces, that faces are weighed against at once
@@ -52,6 +53,11 @@ def rank_faces(
 def against(odds: Floats, rivals: Floats) -> Floats:
     """Each face's log-odds, given that it may as well be anyone in its row of `rivals`."""
     return np.asarray(odds - np.logaddexp(0, rivals.max(axis=1, initial=-np.inf)))
+
+
+def closest_enrolled(verdict: Verdict) -> str | None:
+    """Whom a face is most like, unless a stranger would often be as like them."""
+    return verdict.closest if verdict.false_match_rate <= PLAUSIBLE else None
 
 
 class Confirmation(NamedTuple):
@@ -130,9 +136,9 @@ class CastRanking:
         identify = self._linker.identifier.identify
         verdicts = {row: identify(e.template) for row, e in enumerate(self._unknown) if e.template}
         return {
-            row: (each.closest, each.log_ratio)
+            row: (name, each.log_ratio)
             for row, each in verdicts.items()
-            if each.closest and each.closest not in (*self._people, *each.ruled_out)
+            if (name := closest_enrolled(each)) and name not in self._people
         }
 
     def _weigh_against_cast(self) -> None:

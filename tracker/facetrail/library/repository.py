@@ -52,6 +52,8 @@ class TimelineRepository:
         self.recordings = Recordings(gallery.database)
         self._held: tuple[object, Analysis] | None = None
         """The analysis that was read last, since an edit needs it again."""
+        self._clustered: tuple[object, Timeline] | None = None
+        """The last that was judged, and by which photos. Most edits leave those as they are."""
 
     @property
     def recipe(self) -> str:
@@ -170,8 +172,13 @@ class TimelineRepository:
         return f"{self._gallery.revision()} {self.settings.false_name_rate} {self.settings.matcher}"
 
     def _judged(self, recording: Recording, analysis: Analysis) -> Timeline:
-        log = _decisions(self._gallery, recording)
-        return Timeline.of(analysis, self.identifier(), self.settings, log)
+        log, named_by = _decisions(self._gallery, recording), self._named_by
+        basis = analysis, self.settings, self._gallery.entries()
+        if (last := self._clustered) and last[0] == basis:
+            return replace(last[1], log=log)
+        timeline = Timeline.of(analysis, self.identifier(), self.settings, log)
+        self._clustered = (basis, replace(timeline)) if named_by == self._named_by else None
+        return timeline
 
     def _timeline(self, recording: Recording) -> Timeline:
         """Other models' templates cannot be judged, so they keep the photos that they matched."""

@@ -1,7 +1,9 @@
 """Labelling many faces at once: which rows are marked, and the faces to confirm for one person."""
 
+import time
 from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import PurePath
 from typing import Protocol
 
 from facetrail.core.decisions import Verb
@@ -10,9 +12,13 @@ from facetrail.core.results import FrameResult, TrackedFace
 from facetrail.library.enroller import ENROLLED_VIEWS
 from facetrail.library.matching import photos_of
 from facetrail.library.ranking import UNLIKELY, Confirmation
+from facetrail.library.suggestions import Suggestions
 from facetrail.recognition.fusion import Embedding
+from facetrail.storage.browsing import Browser
+from facetrail.storage.sightings import Sighting
 from facetrail.storage.views import unpack_view
 from facetrail.timelines.timeline import Timeline, check_apart
+from facetrail_models.arrays import Image
 from facetrail_ui.core.camera import CameraFeed
 from facetrail_ui.core.cast import same_face
 from facetrail_ui.core.feed import Feed, FeedOwner
@@ -20,7 +26,7 @@ from facetrail_ui.core.playback import FileFeed
 from facetrail_ui.core.roster import summarise
 from facetrail_ui.core.seen import Seen
 from facetrail_ui.core.signals import Notice, Signal
-from facetrail_ui.core.wording import describe_error
+from facetrail_ui.core.wording import counted, describe_error
 
 
 class LabellingHost(FeedOwner, Protocol):
@@ -32,6 +38,9 @@ class Labelling:
 
     def __init__(self, host: LabellingHost) -> None:
         self.feed: Feed | None = None
+        """None is the history: all stored sightings."""
+        self.looking = False
+        """The history is being searched."""
         self.person: str | None = None
         """Whose faces in that feed are on offer. None while the grid is closed."""
         self.faces: list[tuple[Seen, float]] = []
@@ -44,7 +53,8 @@ class Labelling:
         self._photos: dict[str, list[Embedding]] = {}
         self._photos_of: object = None
         self._said: list[tuple[str, Sequence[Seen], bool]] = []
-        """Of cameras' rows, until their lists have taken it in."""
+        """Of cameras' rows and stored sightings, until it is stored."""
+        self._search: object = None
 
     def mark(self, rows: Sequence[tuple[Feed, Seen]]) -> None:
         """Have these rows' boxes stand out."""
@@ -63,19 +73,19 @@ class Labelling:
         pairs = ((face, same_face(known, face.box)) for face in result.faces)
         return {face.id: same.id for face, same in pairs if same}
 
-    def open(self, feed: Feed, person: str) -> None:
+    def open(self, feed: Feed | None, person: str) -> None:
         self.feed, self.person, self.faces = feed, person, []
         self._rank()
 
     def close(self) -> None:
-        self.feed, self.person, self.faces = None, None, []
+        self.feed, self.person, self.faces, self._search = None, None, [], None
         self.changed.emit()
 
     def follow(self) -> None:
         """Catch up with the feed and the gallery. Call it often."""
         if self.feed and (self.feed not in self._host.feeds or self.feed.covering):
             self.close()
-        elif self.feed and self._state != self._state_now():
+        elif self.person and self._state != self._state_now():
             if self.person in self.people():
                 self._rank(keep_order=True)
             else:
@@ -83,14 +93,39 @@ class Labelling:
 
     def people(self) -> list[str]:
         """Those whose faces can be on offer: who is in the feed, and who else is like someone."""
-        rows = self.feed.seen.rows() if self.feed else []
+        if not self.feed:
+            return [each.name for each in self._host.roster.people]
+        rows = self.feed.seen.rows()
         names = [*(row.name for row in rows), *(row.closest for row in rows)]
         names += [self.person] if self._host.roster.find(self.person or "") else []
         return [name for name in dict.fromkeys(names) if name]
 
-    def answer(self, feed: Feed, rows: Sequence[Seen], name: str, *, accepted: bool) -> bool:
-        """These rows are the person, or are not: one decision. False if that cannot be."""
-        return self._answer(feed, _timeline_of(feed), rows, name, accepted=accepted)
+    def picture(self, seen: Seen) -> Image | None:
+        roster = self._host.roster
+        return (
+            roster.sighting(seen.number)
+            if seen.where
+            else roster.thumbnails.of_packed(seen.pictures)
+        )
+
+    def answer(self, rows: Sequence[Seen], *, accepted: bool) -> bool:
+        """These faces on offer are the person, or are not: one decision. False if it cannot be."""
+        feed, name = self.feed, self.person or ""
+        if feed:
+            return self._answer(feed, _timeline_of(feed), rows, name, accepted=accepted)
+
+        def store() -> Notice:
+            report = Suggestions(self._host.roster.ready).answer(
+                name, [r.number for r in rows], accepted
+            )
+            said = f"{'Named' if accepted else 'Left unknown:'} {counted(len(rows), 'sighting')}"
+            more = report.named_sightings - len(rows)
+            return Notice(f"{said}, and {more:,} more by recognition." if more > 0 else f"{said}.")
+
+        self._store(store, (name, rows, accepted))
+        gone, self.looking = {row.number for row in rows}, True
+        self._offer([each for each in self.faces if each[0].number not in gone])
+        return True
 
     def namer(self, feed: Feed, rows: Sequence[Seen]) -> Callable[[str], object]:
         """Names these rows as they are now, whatever happens while the name is typed."""
@@ -105,7 +140,7 @@ class Labelling:
         if isinstance(feed, FileFeed) and shown:
             feed.cast.edit(shown, lambda timeline: timeline.merged(*numbers), outcome)
         elif name := next((row.name for row in rows if row.name), None):
-            self.answer(feed, [row for row in rows if row.name != name], name, accepted=True)
+            self.namer(feed, [row for row in rows if row.name != name])(name)
         elif isinstance(feed, CameraFeed):
             feed.seen.merge(rows)
             feed.changed.emit()
@@ -136,7 +171,7 @@ class Labelling:
         self, feed: CameraFeed, rows: Sequence[Seen], name: str, accepted: bool, outcome: str
     ) -> None:
         """Its visits are not stored, so the log gets only the photos and the word itself."""
-        host, roster, said = self._host, self._host.roster, (name, rows, accepted)
+        host, roster = self._host, self._host.roster
 
         def store() -> Notice:
             key, added, details = None, tuple[int, ...](), tuple[str, ...]()
@@ -156,13 +191,17 @@ class Labelling:
                 feed.seen.judge(recogniser, roster.ready.gallery)
             return Notice(outcome, details=details)
 
+        self._store(store, (name, rows, accepted))
+
+    def _store(self, store: Callable[[], Notice], said: tuple[str, Sequence[Seen], bool]) -> None:
         def done(notice: Notice) -> None:
             self._said.remove(said)
-            host.notices.emit(notice)
-            self.follow()
+            self._host.notices.emit(notice)
+            if self.person:
+                self._rank(keep_order=self.feed is not None)
 
         self._said.append(said)
-        host.worker.run(store, done, lambda text: done(Notice(text, problem=True)))
+        self._host.worker.run(store, done, lambda text: done(Notice(text, problem=True)))
 
     def _can_be_one(self, feed: Feed, shown: Timeline | None, rows: Sequence[Seen]) -> bool:
         try:
@@ -177,15 +216,42 @@ class Labelling:
 
     def _state_now(self) -> object:
         version = self.feed and self.feed.seen.version
-        return version, self._host.roster.revision, len(self._said), id(self._photos)
+        return version, self._host.roster.revision, id(self._photos)
 
     def _rank(self, *, keep_order: bool = False) -> None:
         """Faces should not move under the user's hand, unless they answer or new ones come."""
         feed, person, self._state = self.feed, self.person or "", self._state_now()
+        self.looking, self._search = False, None
         if isinstance(feed, CameraFeed):
-            faces = self._faces_at_camera(feed, person)
+            self._offer(self._faces_at_camera(feed, person), keep_order=keep_order)
+        elif isinstance(feed, FileFeed):
+            self._offer(feed.cast.faces_like(person), keep_order=keep_order)
         else:
-            faces = feed.cast.faces_like(person) if isinstance(feed, FileFeed) else []
+            self._search_history(person, keep_order=keep_order)
+
+    def _search_history(self, person: str, *, keep_order: bool) -> None:
+        def search() -> list[tuple[Seen, float]]:
+            enroller = self._host.roster.ready
+            found = dict(Suggestions(enroller).likely(person))
+            stored = Browser(enroller.gallery.database).these([*found])
+            rows = {each.sighting.id: _stored(each.sighting) for each in stored}
+            return [(rows[id], odds) for id, odds in found.items() if id in rows]
+
+        def take(faces: list[tuple[Seen, float]]) -> None:
+            if self._search is search and not self._said:
+                self.looking = False
+                self._offer(faces, keep_order=keep_order)
+
+        def fail(text: str) -> None:
+            if self._search is search:
+                take([])
+                self._host.notices.emit(Notice(text, problem=True))
+
+        self.looking, self._search = True, search
+        self._host.worker.run(search, take, fail)
+        self.changed.emit()
+
+    def _offer(self, faces: list[tuple[Seen, float]], *, keep_order: bool = False) -> None:
         places = {seen.number: place for place, (seen, _) in enumerate(self.faces)}
         if keep_order and all(seen.number in places for seen, odds in faces if odds > UNLIKELY):
             faces.sort(key=lambda each: places.get(each[0].number, len(places)))
@@ -209,6 +275,13 @@ class Labelling:
         )
         photos = self._photos.get(person, [])
         return feed.seen.faces_like(person, enroller.identifier, photos, yes, no)
+
+
+def _stored(sighting: Sighting) -> Seen:
+    source = PurePath(sighting.source).name
+    day = time.strftime("%d %b", time.localtime(sighting.started))
+    where = source if sighting.recording_id else f"{day} · {sighting.source}"
+    return Seen(sighting.id, None, ((sighting.started, sighting.ended),), (), where=where)
 
 
 def _timeline_of(feed: Feed) -> Timeline | None:

@@ -85,6 +85,9 @@ class Roster:
     def photo(self, photo: StoredPhoto) -> Image | None:
         return self.thumbnails.get(photo.id, lambda: self._store.view(photo.id))
 
+    def sighting(self, id: int) -> Image | None:
+        return self.thumbnails.get(("sighting", id), lambda: self._store.sightings.view(id))
+
     def list_photos(self, person: Person, done: Callable[[list[StoredPhoto]], object]) -> None:
         def read() -> list[StoredPhoto]:
             return [

@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import math
 import time
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,7 +12,7 @@ from facetrail.core.faces import FaceView
 from facetrail.identity.recogniser import Recogniser
 from facetrail.library.gallery import Gallery
 from facetrail.library.matching import MAY_SHOW
-from facetrail.library.ranking import OFFERED, UNLIKELY, rank_faces
+from facetrail.library.ranking import OFFERED, closest_enrolled, rank_faces
 from facetrail.recognition.fusion import Embedding
 from facetrail.recognition.identifier import Identifier, Verdict
 from facetrail.recognition.template import Template
@@ -50,6 +49,8 @@ class Seen:
     """Whom an unknown face is most like."""
     moment: float | None = None
     """When a file shows it best."""
+    where: str = ""
+    """For a stored sighting, whose id is its number: the day and camera, or the file."""
 
     @property
     def key(self) -> Hashable:
@@ -347,6 +348,4 @@ def _resolved(entry: _Entry, identifier: Identifier, gallery: Gallery) -> _Entry
     name = ruling.resolve(
         owners[p] for p in matched if p in owners and owners[p] not in verdict.ruled_out
     )
-    near = verdict.log_ratio - math.log(identifier.enrolled + 1) > UNLIKELY
-    closest = verdict.closest if near and verdict.closest not in verdict.ruled_out else None
-    return replace(entry, name=name, closest=closest, refused=ruling.refused)
+    return replace(entry, name=name, closest=closest_enrolled(verdict), refused=ruling.refused)

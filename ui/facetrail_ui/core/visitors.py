@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from facetrail.library.matching import Progress
 from facetrail.library.visitors import Visitor, Visitors
-from facetrail.storage.sightings import Sighting, Sightings
+from facetrail.storage.sightings import Sighting
 from facetrail.storage.strangers import Strangers
 from facetrail_models.arrays import Image
 from facetrail_ui.core.session import Session
@@ -36,11 +36,7 @@ class VisitorList:
             self._search = session.jobs.start("Looking for visitors", find)
 
     def portrait(self, sighting: Sighting) -> Image | None:
-        roster = self._session.roster
-        return roster.thumbnails.get(
-            ("sighting", sighting.id),
-            lambda: Sightings(roster.ready.gallery.database).view(sighting.id),
-        )
+        return self._session.roster.sighting(sighting.id)
 
     def name(self, visitor: Visitor, typed: str, without: Collection[Sighting] = ()) -> None:
         """`without` are the visitor's sightings that show someone else."""

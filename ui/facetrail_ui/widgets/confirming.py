@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
+from PyQt6 import sip
 from PyQt6.QtCore import (
     QEvent,
     QItemSelectionModel,
@@ -15,7 +16,15 @@ from PyQt6.QtCore import (
     pyqtSignal,
 )
 from PyQt6.QtGui import QColor, QFontMetrics, QKeyEvent, QMouseEvent, QPainter, QPen, QResizeEvent
-from PyQt6.QtWidgets import QFrame, QPushButton, QStyle, QStyledItemDelegate, QStyleOptionViewItem
+from PyQt6.QtWidgets import (
+    QApplication,
+    QFrame,
+    QPushButton,
+    QStyle,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QWidget,
+)
 
 from facetrail.library.ranking import LIKELY
 from facetrail_ui.core.feed import Feed
@@ -144,7 +153,7 @@ class FaceGrid(RowList):
 
 class ConfirmPane(QFrame):
     left = pyqtSignal()
-    """The user has closed it, and the keyboard needs a new place."""
+    """It has closed, and has given the keyboard back."""
 
     def __init__(self, session: Session) -> None:
         super().__init__()
@@ -153,10 +162,11 @@ class ConfirmPane(QFrame):
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self._session, self._labelling = session, session.labelling
         self._shown: object = None
+        self._opener: QWidget | None = None
         self._faces: dict[object, Seen] = {}
         self._portrait = parts.PortraitView(52)
         self.title, self._count = parts.heading(), parts.label(role="muted", wrap=True)
-        self.blank = parts.Blank("done", "All done", "No other face can be them.")
+        self.blank = parts.Blank("done", "All done", "No other unknown face is like them.")
         self.grid = FaceGrid(session.roster, self.blank)
         self.yes = parts.button("", partial(self._answer, accepted=True), "primary")
         self.no = parts.button("", partial(self._answer, accepted=False))
@@ -187,13 +197,16 @@ class ConfirmPane(QFrame):
         self.grid.clicked.connect(self._point)
         watch(self, self._labelling.changed, self._show)
         watch(self, session.roster.thumbnails.arrived, self._show_portrait)
+        self.setMinimumWidth(3 * TILE + 40)
         self.hide()
 
     def sizeHint(self) -> QSize:
         return QSize(WIDTH, super().sizeHint().height())
 
-    def open(self, feed: Feed, person: str, first: Sequence[Seen] = ()) -> None:
-        """With the keyboard, and with `first` selected if they are on offer."""
+    def open(self, feed: Feed | None, person: str, first: Sequence[Seen] = ()) -> None:
+        """It takes the keyboard, and selects `first` if on offer. No feed means the history."""
+        if (focused := QApplication.focusWidget()) and not self.isAncestorOf(focused):
+            self._opener = focused
         self._labelling.open(feed, person)
         self.grid.choose([each.number for each in first])
         self._continue_at(max(self.grid.currentIndex().row(), 0) if self.grid.chosen() else 0)
@@ -215,22 +228,24 @@ class ConfirmPane(QFrame):
         labelling, grid = self._labelling, self.grid
         feed, person = labelling.feed, labelling.person
         focused = grid.hasFocus() or self.hasFocus()
-        self.setVisible(feed is not None)
+        self.setVisible(person is not None)
         self._faces = {seen.number: seen for seen, _ in labelling.faces}
         grid.set_rows([self._tile(*each) for each in labelling.faces])
-        if (feed, person) != self._shown:
+        if (feed, person) != self._shown and (grid.rows or not labelling.looking):
             self._shown, grid.ticking = (feed, person), False
             grid.choose([*self._faces][:1])
             grid.scrollToTop()
-        if focused and feed:
+        if focused and person:
             (grid if grid.rows else self).setFocus()
         elif focused:
-            self.left.emit()
+            self._give_back()
+        self.blank.title.setText("Looking…" if labelling.looking else "All done")
+        self.blank.advice.setVisible(not labelling.looking)
         grid.likely = [seen.number for seen, odds in labelling.faces if odds > LIKELY]
         likely = len(grid.likely)
         self.title.setText(f"Is this {person}?")
-        count = counted(len(grid.rows), "unknown face")
-        self._count.setText(f"{count}, the likeliest first" if grid.rows[1:] else count)
+        count = counted(len(grid.rows), "unknown face" if feed else "stored sighting")
+        self._count.setText(f"{count}, best first" if grid.rows[1:] else count)
         self.likely.setText(f"Select {likely} likely" if likely else "None is likely")
         self.likely.setEnabled(bool(likely))
         self.next.setText(parts.short_text(self, "Next: {}", self._next_person() or ""))
@@ -241,11 +256,13 @@ class ConfirmPane(QFrame):
     def _tile(self, seen: Seen, odds: float) -> ListRow:
         feed, person = self._labelling.feed, self._labelling.person
         detail = time_of_day(seen.spans[-1][0]) if feed and feed.live else length(seen.seconds)
-        if odds > LIKELY:
+        if seen.where:
+            detail = seen.where
+        elif odds > LIKELY:
             detail = f"Likely · {detail}"
         elif seen.closest not in (None, person):
             detail = f"Like {seen.closest}"
-        picture = partial(self._session.roster.thumbnails.of_packed, seen.pictures)
+        picture = partial(self._labelling.picture, seen)
         return ListRow(seen.number, seen.label, detail, picture, badge=str(seen.number))
 
     def _show_portrait(self) -> None:
@@ -277,10 +294,9 @@ class ConfirmPane(QFrame):
 
     def _answer(self, *, accepted: bool) -> None:
         """If the selected face has gone by itself, the key only selects the next."""
-        feed, person, chosen = self._labelling.feed, self._labelling.person, self._chosen()
+        chosen = self._chosen()
         place = [*self._faces].index(chosen[0].number) if chosen else self.grid.currentIndex().row()
-        answer = partial(self._labelling.answer, accepted=accepted)
-        if feed and person and (not chosen or answer(feed, chosen, person)):
+        if not chosen or self._labelling.answer(chosen, accepted=accepted):
             self._continue_at(place)
 
     def _continue_at(self, place: int) -> None:
@@ -298,8 +314,8 @@ class ConfirmPane(QFrame):
         self.grid.ticking = True
 
     def _go_on(self) -> None:
-        if (feed := self._labelling.feed) and (person := self._next_person()):
-            self.open(feed, person)
+        if person := self._next_person():
+            self.open(self._labelling.feed, person)
 
     def _point(self) -> None:
         """The video shows the face under the cursor, with its hair, clothes and company."""
@@ -312,4 +328,9 @@ class ConfirmPane(QFrame):
 
     def _leave(self) -> None:
         self._labelling.close()
+        self._give_back()
+
+    def _give_back(self) -> None:
+        if self._opener and not sip.isdeleted(self._opener):
+            self._opener.setFocus()
         self.left.emit()

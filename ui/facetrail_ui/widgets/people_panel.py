@@ -22,6 +22,8 @@ class PeoplePanel(QWidget):
     photos_wanted = pyqtSignal(str)
     poses_wanted = pyqtSignal(str)
     """Both carry the name of the person to add to."""
+    more_wanted = pyqtSignal(str)
+    """That of the person whose stored sightings are to be confirmed."""
 
     def __init__(self, roster: Roster) -> None:
         super().__init__()
@@ -65,6 +67,10 @@ class PeoplePanel(QWidget):
         self.rename = parts.button("Rename", lambda: rename(self, roster, self._chosen()[0]))
         self.merge = parts.button("Merge", lambda: merge(self, roster, self._chosen()[0]))
         self.forget = parts.button("Forget", lambda: forget(self, roster, self._chosen()), "danger")
+        self.confirm = parts.button(
+            "Find more in the history", lambda: self.more_wanted.emit(self._chosen()[0].name)
+        )
+        self.confirm.setToolTip("Confirm the stored sightings that are likeliest to be them")
         self.more = parts.icon_button("add", "Add photos of this person", lambda: None, "text")
         menu = QMenu(self.more)
         for text, wanted in [
@@ -79,7 +85,9 @@ class PeoplePanel(QWidget):
         detail = QFrame()
         detail.setObjectName("detail")
         actions = row(self.rename, self.merge, STRETCH, self.forget, spacing=6)
-        detail.setLayout(column(top, self.photos, removal, actions, margin=10, spacing=6))
+        detail.setLayout(
+            column(top, self.photos, removal, self.confirm, actions, margin=10, spacing=6)
+        )
         return detail
 
     def _chosen(self) -> list[Person]:
@@ -101,7 +109,7 @@ class PeoplePanel(QWidget):
         person = chosen[0] if len(chosen) == 1 else None
         self.detail.setVisible(bool(chosen))
         self.title.setText(who(chosen))
-        for part in (self.photos, self.caption, self.more):
+        for part in (self.photos, self.caption, self.more, self.confirm):
             part.setVisible(person is not None)
         self.rename.setEnabled(person is not None)
         self.merge.setEnabled(person is not None and len(self._people) > 1)

@@ -55,7 +55,7 @@ class SeenPanel(QWidget):
             Qt.Key.Key_M: self.merge.click,
         }
         self.list.doubleClicked.connect(self._name)
-        self.pane.left.connect(self._resume)
+        self.pane.left.connect(self._mark)
         for signal in (session.ticked, session.feeds_changed):
             watch(self, signal, self._refresh)
         self._show()
@@ -131,15 +131,18 @@ class SeenPanel(QWidget):
             self._mark()
             feed, chosen = self._chosen()
             name = chosen[0].name if len(chosen) == 1 else None
-            if feed and name and self._labelling.person not in (None, name) and _is_ready(feed):
+            if (
+                feed
+                and name
+                and self._labelling.feed
+                and self._labelling.person != name
+                and _is_ready(feed)
+            ):
                 self._labelling.open(feed, name)
 
     def _mark(self) -> None:
-        self._labelling.mark([self._entries[key] for key in self.list.chosen()])
-
-    def _resume(self) -> None:
-        self.list.setFocus()
-        self._mark()
+        keys = self.list.chosen() if self.isVisible() else []
+        self._labelling.mark([self._entries[key] for key in keys])
 
     def _enable(self) -> None:
         (feed, chosen), person = self._chosen(), self._person()
@@ -187,6 +190,7 @@ class SeenPanel(QWidget):
 
     def _find_more(self) -> None:
         if person := self._person():
+            self.list.setFocus()  # to which the keyboard returns
             self.pane.open(*person, first=[seen for seen in self._chosen()[1] if not seen.name])
 
     def _switch(self) -> None:

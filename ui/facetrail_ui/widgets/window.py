@@ -69,6 +69,7 @@ class MainWindow(QMainWindow):
         self.stage.grid.tile_added.connect(self._adopt)
         self.people.photos_wanted.connect(flows.add_from_photos)
         self.people.poses_wanted.connect(flows.add_from_camera)
+        self.people.more_wanted.connect(partial(self.seen.pane.open, None))
         self.seen.naming_wanted.connect(self._name_seen)
         commands.find.triggered.connect(lambda: self._reveal(self.people, self.people.search))
         commands.places.triggered.connect(self._show_places)
