@@ -1,7 +1,6 @@
 """The store's format: which one a file has, whether it is sound, and bringing it up to date.
 
-`N.sql` turns format N - 1 into N, and a new store runs them all. To change the schema, add the
-next script, raise `FORMAT_VERSION`, and run `scripts/make_format_fixture.py`.
+The README beside this file lists the formats, and says how to add one.
 """
 
 import functools
