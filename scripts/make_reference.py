@@ -56,7 +56,7 @@ def usage(name, command):
 def describe_commands():
     commands = dict(commands_of(typer.main.get_command(make_app())))
     uses = Counter(option_line(c, each) for c in commands.values() for each in options_of(c))
-    most = {line.split("`")[1]: line for line, _ in reversed(uses.most_common())}
+    most = {line.split("`")[1].split()[0]: line for line, _ in reversed(uses.most_common())}
     shared = sorted(line for line in most.values() if uses[line] >= SHARED_BY)
     parts = ["Several commands take these:", "\n".join(shared)]
     for name, command in commands.items():
