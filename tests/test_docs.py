@@ -20,6 +20,11 @@ from facetrail.cli.main import make_app
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+NOTES = [
+    path
+    for folder in ("tracker", "models", "sample_videos", "examples")
+    for path in sorted(ROOT.glob(f"{folder}/**/*.md"))
+]
 
 
 def anchors(page):
@@ -27,7 +32,9 @@ def anchors(page):
     return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [*PAGES, *NOTES, ROOT / "CHANGELOG.md"], ids=lambda page: str(page.relative_to(ROOT))
+)
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / file if file else page
@@ -66,7 +73,8 @@ def test_the_api_examples_run(tmp_path):
     printed = python_examples("docs/api.md", tmp_path)
     assert "ORL 8" in printed
     assert printed.splitlines()[-1].startswith("Grace Hopper")
-    assert (tmp_path / "named.mp4").exists()
+    assert 0.9 < float(re.search(r"^IDF1 (\S+)", printed, re.M)[1]) <= 1
+    assert (tmp_path / "named.mp4").exists() and (tmp_path / "tall.mp4").exists()
 
 
 @pytest.mark.slow
@@ -74,9 +82,10 @@ def test_the_readmes_example_runs(tmp_path):
     assert python_examples("README.md", tmp_path).startswith("[(1, None, Box(")
 
 
-@pytest.mark.slow
-def test_the_evaluation_example_runs(tmp_path):
-    assert 0.9 < float(python_examples("docs/evaluation.md", tmp_path)) <= 1
+def test_the_reference_is_what_the_code_gives(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "scripts")
+    script = importlib.import_module("make_reference")
+    assert script.PAGE.read_text("utf-8") == script.page(), "run scripts/make_reference.py"
 
 
 # What the manual of 0.2 told programs to import, and the members that it named.
@@ -127,36 +136,43 @@ def users_files(tmp_path_factory):
     party.save(folder / "party.jpg")
     video(folder / "door.mp4", [party] * 212, frames_each=1)
     video(folder / "selfie.mp4", [scene((EILEEN, 320))])
-    video(folder / "Videos/party.mp4", [party])
+    video(folder / "party.mp4", [party])
+    shutil.copy(folder / "party.mp4", folder / "Videos")
     (folder / "sample_videos").symlink_to(ROOT / "sample_videos")
     return folder
 
 
 # These wait for a user, a camera or a download, or take minutes. Other tests run them.
 NOT_RUN = "gui", "doctor", "blur"
-ENROL = "enroll people/"
+ENROL, ENROL_ADA = "enroll people/", "enroll --name 'Ada Lovelace' a.jpg"
 
 
 @pytest.mark.parametrize(
     ("page", "heading", "before", "expected"),
     [
-        ("README.md", "", [], "Grace Hopper +0:03"),
-        ("docs/getting-started.md", "Replaying a video", [], "ORL 8 +0:0"),
+        ("README.md", "Your own people", [], "Grace Hopper +0:03"),
+        ("docs/getting-started.md", "Your first video", [], "ORL 8 +0:0"),
         ("docs/people.md", "Enrolling", [], "Robert: 1 photo added"),
         ("docs/people.md", "Managing", [ENROL], "Ada Lovelace"),
         ("docs/people.md", "Naming faces in photos", [ENROL], r'"name": "Grace"'),
         ("docs/people.md", "Comparing two photos", [], r'The same person.*"same": true'),
-        ("docs/people.md", '"That is not her"', [ENROL], "(Ada: correction stored.){3}Grace"),
-        ("docs/recordings.md", "", [], r"Ada Lovelace: .* 2 sightings named"),
+        ("docs/people.md", "Correcting a name", [ENROL], "(Ada: correction stored.){3}Grace"),
+        ("docs/videos.md", "Who is on screen when", [], "Grace Hopper +0:03"),
+        ("docs/videos.md", "Into an editing program", [ENROL_ADA], "Ada Lovelace +2 videos"),
+        ("docs/videos.md", "Searching many videos", [], r"Ada Lovelace: .* 2 sightings named"),
         (
-            "docs/recordings.md",
-            "search",
-            ["index Videos", "enroll --name 'Ada Lovelace' a.jpg"],
+            "docs/videos.md",
+            "Search and visitors",
+            ["index Videos", ENROL_ADA],
             r'cut.mp4.*"name": "Ada Lovelace"',
         ),
-        ("docs/evaluation.md", "", [], r"\(all clips\).*Best for its cost"),
+        ("docs/videos.md", "Scoring your own footage", [], r"\(all clips\).*Best for its cost"),
+        ("docs/blur.md", "Reframing", [ENROL_ADA], "Wrote tall.mp4.*Wrote square.mp4"),
     ],
-    ids="readme replay enrol manage identify compare correct recordings search evaluate".split(),
+    ids=(
+        "readme first enrol manage identify compare correct replay edit index search evaluate "
+        "reframe"
+    ).split(),
 )
 @pytest.mark.slow
 def test_the_commands_of_a_section_run_as_written(
@@ -164,7 +180,7 @@ def test_the_commands_of_a_section_run_as_written(
 ):
     monkeypatch.chdir(shutil.copytree(users_files, tmp_path / "user", symlinks=True))
     text = (ROOT / page).read_text("utf-8")
-    section = text.split(f"\n## {heading}\n")[1] if heading else text
+    section = text.split(f"\n## {heading}\n")[1]
     shown = commands_in(section.split("\n## ")[0])
     printed = ""
     for line in before + [line for line in shown if not line.startswith(NOT_RUN)]:
@@ -175,7 +191,7 @@ def test_the_commands_of_a_section_run_as_written(
             words += ["--seconds", "0.2"]
         done = CliRunner().invoke(make_app(), words, catch_exceptions=False)
         assert done.exit_code == 0, f"{line}\n{done.output}"
-        written = re.findall(r"--(?:out|jsonl|report|plot|sheet|clips) (\S+)", line)
+        written = re.findall(r"--(?:out|csv|edit|cast|report|plot|sheet|clips) (\S+)", line)
         assert all(Path(name).exists() for name in written), line
         printed += done.stdout
     assert re.search(expected, printed, re.S), printed

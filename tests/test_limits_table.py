@@ -1,4 +1,4 @@
-"""The table in docs/limits.md gives the code's own values."""
+"""The table in the reference gives the code's own values."""
 
 import importlib.util
 import re
@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-PAGE = (Path(__file__).parents[1] / "docs/limits.md").read_text("utf-8").split("\n## ")[0]
+REFERENCE = (Path(__file__).parents[1] / "docs/reference.md").read_text("utf-8")
+PAGE = REFERENCE.split("\n## Limits\n")[1].split("\n## ")[0]
 ROWS = dict(re.findall(r"^\|[^|]*\| ([^|]+) \| ([^|]+) \|[^|]+\|$", PAGE, re.M)[1:])
 
 # For each row, the modules and expressions that give its numbers, in their order.
@@ -16,6 +17,9 @@ SOURCES = {
     "An animation that `blur` writes": {"facetrail.media.animations": "MOST_WRITTEN / 1e6"},
     "Faces in a picture, or tracks at once": {"facetrail.detection.merging": "MAX_FACES"},
     "A face's `crop`": {"facetrail.recognition.closeup": "LARGEST_CROP"},
+    "The shape that `reframe` crops to": {"facetrail.reframing.crops": "MAX_ASPECT"},
+    "Likely faces offered at once": {"facetrail.library.ranking": "OFFERED"},
+    "Clips in an EDL": {"facetrail.timelines.edit_lists": "MOST_EVENTS"},
     "A name drawn on a video": {"facetrail.media.drawing": "LONGEST_LABEL"},
     "Lanes in a picture of the cast": {"facetrail.timelines.cast_picture": "MAX_LANES"},
     "A name": {"facetrail.core.names": "MAX_NAME_LENGTH"},
