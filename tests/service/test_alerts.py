@@ -39,6 +39,18 @@ def late_doorbell(doorbell, tmp_path_factory):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(("refusals", "left"), [(1, {"face"}), (2, set())])
+def test_an_event_that_is_too_large_for_a_webhook_comes_with_fewer_pictures(
+    run_service, late_doorbell, receiver, refusals, left
+):
+    receiver.statuses += [413] * refusals
+    hook = {"url": receiver.url, "pictures": True, "events": ["left"]}
+    run_service(cameras=[{"source": str(late_doorbell)}], webhooks=[hook])
+    wait_for(lambda: len(receiver.events) == 2)
+    first, second = ({k for k, jpeg in e["pictures"].items() if jpeg} for e in receiver.events)
+    assert (first, second) == (left, {"face", "scene"})
+
+
 def test_pictures_are_there_with_the_event_and_go_only_where_asked_for(
     run_service, late_doorbell, receiver, broker, subscriber
 ):

@@ -6,7 +6,7 @@ import hashlib
 import logging
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import httpx2
 
@@ -26,8 +26,9 @@ from facetrail.storage.snapshots import Kind, Snapshots
 
 log = logging.getLogger(__name__)
 
+TOO_LARGE = 413
 # These answers are about the event itself. Sent again and again, it would hold up all later ones.
-REJECTIONS = (400, 413, 422)
+REJECTIONS = (400, TOO_LARGE, 422)
 # A proxy has passed the event on and has tired of waiting. 524 is Cloudflare's.
 GATEWAY_TIMEOUTS = (504, 524)
 LONGEST_PATIENCE = 3600.0  # s
@@ -54,9 +55,9 @@ class Webhook(Delivery):
 
     def _send(self, letters: Sequence[Letter]) -> None:
         event, patience, began = letters[0].event, self._patience, time.monotonic()
-        if self._with_pictures and "visit" in event:
-            event = event | {"pictures": self._pictures(event["visit"])}
-        status = self._post(event, patience)
+        for body in self._bodies(event):
+            if (status := self._post(body, patience)) != TOO_LARGE:
+                break
         took = time.monotonic() - began
         if status is None or (status in GATEWAY_TIMEOUTS and took > CONNECT_TIMEOUT):
             self._patience = min(2 * patience, LONGEST_PATIENCE)
@@ -66,6 +67,18 @@ class Webhook(Delivery):
         elif not 200 <= status < 300:
             raise DeliveryError(f"it answers {status}")
         self._patience = min(max(ANSWER_TIMEOUT, 2 * took), LONGEST_PATIENCE)
+
+    def _bodies(self, event: Event) -> Iterator[Event]:
+        """The largest first. An alert without its pictures is better than none."""
+        if not (self._with_pictures and "visit" in event):
+            yield event
+            return
+        pictures = self._pictures(event["visit"])
+        yield event | {"pictures": pictures}
+        for kind in "scene", "face":
+            if pictures[kind]:
+                pictures = pictures | {kind: None}
+                yield event | {"pictures": pictures}
 
     def _pictures(self, visit: str) -> dict[str, str | None]:
         """Read as they leave, so that none outlives its sighting in the outbox."""
