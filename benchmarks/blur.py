@@ -1,11 +1,10 @@
-"""What `blur` hides, changes and costs, on its decoded output, beside `deface`."""
+"""What `blur` hides and changes, on its decoded output, beside `deface`."""
 
-import argparse
+import contextlib
 import functools
 import os
+import re
 import subprocess
-import sys
-import tempfile
 import zipfile
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -16,13 +15,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from common import data_folder, print_markdown
+from common import Table, data_folder, run_part, scratch_folder
 from facetrail import Gallery, Timeline, VideoFile, load_models, timeline
 from facetrail.core.faces import FaceView
 from facetrail.core.frame import Frame
 from facetrail.core.geometry import Box
 from facetrail.core.picture import Photo, Picture, cut
-from facetrail.core.threads import limit_threads
 from facetrail.detection.factory import make_detector
 from facetrail.evaluation.truth import Truth, read_truth
 from facetrail.library.enroller import Enroller
@@ -55,22 +53,7 @@ FOLDS = 4  # of the views; each is tried against one other
 EDITED = "couch", "dancefilm", "nanny", "sitcom", "village"
 TONED = "campaign", "village"  # between them they have all tones of skin
 LIVE = "hallway", "doorbell", "labwebcam", "tradeshow", "golf", "campaign", "sofa", "chokepoint"
-WIDE = "sofa", "debatewide", "nanny", "dancefilm", "newspanel", "couch", "costume", "sofa"
-X264 = "-c:v", "libx264", "-preset", "veryfast"
 VIEW_STEP = 10  # frames between the views that are tried
-PARTS = (
-    "clips",
-    "turned",
-    "tones",
-    "live",
-    "keep",
-    "leads",
-    "names",
-    "recognition",
-    "wider",
-    "time",
-    "deface",
-)
 
 Row = Sequence[object]
 
@@ -190,13 +173,6 @@ class Bench:
                             more = 0 if hidden[-1] else step / video.rate
                             waits[key] = due.time - key[1] + more, hidden[-1]
         return float(np.mean(hidden)), covered / area, [wait for wait, _ in waits.values()]
-
-    def live_rows(self) -> Iterator[Row]:
-        """A processor that cannot keep up skips frames."""
-        for step, name in product((1, 3), LIVE):
-            hidden, area, waits = self.live(name, step)
-            title = name if step == 1 else f"{name}, 1 frame in {step}"
-            yield title, hidden, area, len(waits), np.count_nonzero(waits), float(max(waits))
 
     def tones(self, name: str) -> dict[int, float]:
         """For each person, by how much the default cover changes their box's mean grey level."""
@@ -341,20 +317,6 @@ class Bench:
             faces += [(box.size, _mean(mask, box.grown(0.7)) >= 0.8) for box in boxes if box.area]
         return [np.mean([hidden for size, hidden in faces if size >= n]) for n in (12, 20, 40)]
 
-    def time(self) -> Iterator[Row]:
-        """Of two minutes of 720p on all cores, start-up included, beside FFmpeg's transcoding."""
-        clip, out, scenes = self.scratch / "long.mp4", self.scratch / "timed.mp4", []
-        for name in WIDE:
-            scenes += "-i", self.clip(name)[0]
-        each = "".join(f"[{n}:v]fps=25,scale=1280:720,setsar=1[v{n}];" for n in range(len(WIDE)))
-        joined = "".join(f"[v{n}]" for n in range(len(WIDE))) + f"concat={len(WIDE)}"
-        _ffmpeg(*scenes, "-filter_complex", each + joined, "-t", 120, "-an", *X264, clip)
-        blur = sys.executable, "-m", "facetrail", "blur", "--models", self.data / "models"
-        _run(*blur, self.clip("couch")[0], "--out", out)  # compiles the networks
-        base = _ffmpeg("-i", clip, *X264, out)
-        for name, spent in ("FFmpeg", base), ("blur", _run(*blur, clip, "--out", out)):
-            yield name, *spent, *np.divide(spent, base)
-
     def _detect(self, path: Path) -> DetectedFaces:
         with VideoFile(path) as video:
             return survey(video, self.models, embed=True, threads=1)
@@ -413,73 +375,87 @@ def _changed(source: Path, out: Path, truth: Truth) -> float:
 def _filter(source: Path, filters: str, out: Path) -> None:
     """Without the sound, which may start first: FFmpeg would fill that time with frames."""
     quality = "-crf", 12, "-preset", "ultrafast"
-    _ffmpeg("-i", source, "-an", "-vf", f"setpts=PTS-STARTPTS,{filters}", *quality, out)
+    given = "-i", source, "-an", "-vf", f"setpts=PTS-STARTPTS,{filters}"
+    _run("ffmpeg", "-nostdin", "-v", "error", "-y", *given, *quality, out)
 
 
-def _ffmpeg(*arguments: object) -> tuple[float, float]:
-    return _run("ffmpeg", "-nostdin", "-v", "error", "-y", *arguments)
+def _run(*command: object) -> None:
+    quiet = os.environ | {"ORT_DISABLE_TELEMETRY": "1"}
+    subprocess.run(list(map(str, command)), check=True, capture_output=True, env=quiet)
 
 
-def _run(*command: object) -> tuple[float, float]:
-    """Returns the seconds that passed, and its CPU seconds."""
-    before, quiet = os.times(), {"ORT_DISABLE_TELEMETRY": "1"}
-    subprocess.run(list(map(str, command)), check=True, capture_output=True, env=os.environ | quiet)
-    return os.times().elapsed - before.elapsed, sum(os.times()[2:4]) - sum(before[2:4])
+@contextlib.contextmanager
+def _bench() -> Iterator[Bench]:
+    with scratch_folder() as scratch:
+        os.environ["FACETRAIL_HOME"] = str(scratch / "home")
+        os.environ["XDG_CACHE_HOME"] = str(scratch / "cache")
+        yield Bench(scratch, data_folder())
 
 
-def _table(headings: Row, rows: Iterator[Row]) -> None:
-    def cell(heading: object, value: object) -> object:
-        if not isinstance(value, float):
-            return value
-        return f"{value:.2f}" if str(heading).endswith(("area", " s", "ratio")) else f"{value:.1%}"
+def hidden(turned: bool = False, deface: bool = False) -> Table:
+    """The faces that a solid cover hides, and the area that it changes over theirs."""
+    yield "Clip", "Faces hidden", "Area changed"
+    with _bench() as bench:
+        for turn, name in product(TURNS if turned else ["upright"], ("sofa", "chokepoint")):
+            share, area = islice((bench.deface if deface else bench.ours)(name, turn), 2)
+            yield f"`{name}`" + f", {turn}" * turned, f"{share:.1%}", f"{area:.1f}×"
 
-    print_markdown(headings, (list(map(cell, headings, row)) for row in rows))
+
+def tones() -> Table:
+    """By how many grey levels the default cover changes each person's face."""
+    yield "Scene", "People", "Mean change", "Largest"
+    with _bench() as bench:
+        for name in TONED:
+            changes = np.abs([*bench.tones(name).values()])
+            yield f"`{name}`", len(changes), f"{changes.mean():.1f}", f"{changes.max():.1f}"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=PARTS, help=f"some of: {', '.join(PARTS)}")
-    parts, clips = parser.parse_args().parts, ("sofa", "chokepoint")
-    limit_threads(1)
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ["FACETRAIL_HOME"] = str(Path(scratch, "home"))
-        os.environ["XDG_CACHE_HOME"] = str(Path(scratch, "cache"))
-        bench = Bench(Path(scratch), data_folder())
-        for part, tool, turns in (
-            ("clips", bench.ours, [*TURNS][:1]),
-            ("turned", bench.ours, [*TURNS][1:]),
-            ("deface", bench.deface, TURNS),
+def names(only: str = "") -> Table:
+    """How often covered faces are named from clear photos."""
+    yield "Faces", "Tried", "Named rightly", "Named wrongly"
+    with _bench() as bench:
+        scenes = [scene for scene in all_scenes() if re.search(only, scene.name)]
+        for title, counts in ("Scenes", bench.names(scenes)), ("LFW", bench.names_in_photos()):
+            for kind, n in counts.items():
+                yield f"{title}: {kind}", n["tried"], n["right"], n["wrong"]
+
+
+def recognition() -> Table:
+    """How often the closest known face is the right one, in each style."""
+    yield "Faces", "Known faces are bare", "Known faces are covered"
+    with _bench() as bench:
+        for title, rows in (
+            ("`chokepoint`", bench.recognition()),
+            ("LFW", bench.recognition_in_photos()),
         ):
-            if part in parts:
-                rows = ([f"{c}, {turn}", *tool(c, turn)] for turn in turns for c in clips)
-                headings = [tool.__name__, "Hidden", "Solid's area", "Blur's area"]
-                _table(headings[: 3 + (part == "clips")], rows)
-        for part in (part for part in ("keep", "leads") if part in parts):
-            _table(["Kept", "Boxes", "Visible", "Others hidden"], getattr(bench, part)())
-        if "tones" in parts:
-            found = ((name, np.abs([*bench.tones(name).values()])) for name in TONED)
-            rows = ([name, len(d), f"{d.mean():.1f}", f"{d.max():.1f}"] for name, d in found)
-            _table(["Change of grey level", "People", "Mean", "Most"], rows)
-        if "live" in parts:
-            headings = ["Live", "Hidden", "Covered area", "Entrances", "Late", "Latest s"]
-            _table(headings, bench.live_rows())
-        if "names" in parts:
-            for title, count in (
-                ("Scenes", lambda: bench.names(all_scenes())),
-                ("LFW", bench.names_in_photos),
-            ):
-                rows = ([k, n["tried"], n["right"], n["wrong"]] for k, n in count().items())
-                _table([title, "Tried", "Named rightly", "Named wrongly"], rows)
-        if "recognition" in parts:
-            headings = ["Enrolled clear", "Enrolled covered"]
-            _table(["chokepoint", *headings], bench.recognition())
-            _table(["LFW", *headings], bench.recognition_in_photos())
-        if "wider" in parts:
-            rows = ([t, *bench.wider(deface=t == "deface")] for t in ("ours", "deface"))
-            _table(["wider", "12 px", "20 px", "40 px"], rows)
-        if "time" in parts:
-            _table(["720p", "Elapsed s", "CPU s", "Elapsed ratio", "CPU ratio"], bench.time())
+            for style, *shares in rows:
+                yield f"{title}: {style}", *(f"{share:.1%}" for share in shares)
+
+
+def keep(sofa: bool = False) -> Table:
+    """`--keep` for each lead of five scenes, or for each person of `sofa`."""
+    yield "Kept", "Their faces", "Left visible", "Others' hidden"
+    with _bench() as bench:
+        for name, boxes, visible, others in bench.keep() if sofa else bench.leads():
+            yield name, boxes, f"{visible:.1%}", f"{others:.1%}"
+
+
+def live(step: int = 1) -> Table:
+    """Hiding on a camera. A processor that cannot keep up takes every `step`th frame."""
+    yield "Clip", "Faces hidden", "Area covered", "Entrances", "Covered late", "Latest, s"
+    with _bench() as bench:
+        for name in LIVE:
+            share, area, waits = bench.live(name, step)
+            late = len(waits), np.count_nonzero(waits), f"{max(waits):.2f}"
+            yield f"`{name}`", f"{share:.1%}", f"{area:.1f}×", *late
+
+
+def wider(deface: bool = False) -> Table:
+    """The faces of WIDER's photos that are hidden, by their least size."""
+    yield "12 px", "20 px", "40 px"
+    with _bench() as bench:
+        yield [f"{share:.1%}" for share in bench.wider(deface=deface)]
 
 
 if __name__ == "__main__":
-    main()
+    run_part(__doc__, hidden, tones, names, recognition, keep, live, wider)
