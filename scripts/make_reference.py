@@ -37,7 +37,7 @@ def option_line(command, option):
     """As `--help` has it, less the ranges and the names of plain types."""
     spelling, meaning = option.get_help_record(typer.Context(command))
     spelling = re.sub(r" <?(path|int|integer|text|str|float)( range)?>?$", "", spelling, flags=re.I)
-    spelling = re.sub(r"[<>\[\]]", "", spelling).replace(" / ", "/")
+    spelling = re.sub(r"list\[|[<>\[\]]", "", spelling).replace(" / ", "/")
     default = re.search(r"  \[.*default: ([^;\]]+)", meaning)
     ending = f" Default: {default[1]}." if default else ""
     return f"- `{spelling}`: {option.help}{ending}"

@@ -63,9 +63,7 @@ SOURCES = {
         "facetrail.media.packet_buffer": "MAX_BYTES / 1e6",
     },
     "A scene": {"facetrail.service.cameras.snapshots": "SCENE_SIDE"},
-    "Posters, for one camera": {
-        "facetrail.service.cameras.static_faces": "MAX_SPOTS"
-    },
+    "Posters, for one camera": {"facetrail.service.cameras.static_faces": "MAX_SPOTS"},
     "Updates that a child process or Ray worker holds": {
         "facetrail.service.cameras.group": "MAX_UNFETCHED"
     },

@@ -87,7 +87,8 @@ class Recordings:
         """Each name with its longest sighting, the longest on screen first, and then None."""
         query = """
             SELECT name, sighting FROM (
-                SELECT person_id, id AS sighting, max(ended - started), total(ended - started) AS sum
+                SELECT person_id, id AS sighting, max(ended - started),
+                    total(ended - started) AS sum
                 FROM sightings WHERE recording_id = ? GROUP BY +person_id)
             LEFT JOIN people ON people.id = person_id ORDER BY name IS NULL, sum DESC
         """
