@@ -32,7 +32,3 @@ def progress_bar() -> Progress:
     return Progress(
         console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False
     )
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"

@@ -7,10 +7,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from facetrail.cli.console import counted, print_table, progress_bar
+from facetrail.cli.console import print_table, progress_bar
 from facetrail.cli.replay import text_sink, write_final
 from facetrail.core.errors import FacetrailError, InputError, SourceError
 from facetrail.core.settings import Settings
+from facetrail.core.wording import counted
 from facetrail.library.casts import CastVideo, cast_of
 from facetrail.library.gallery import Gallery
 from facetrail.library.videos import save_timeline

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from facetrail.cli import options
-from facetrail.cli.console import counted, print_table, progress_bar
+from facetrail.cli.console import print_table, progress_bar
 from facetrail.core.errors import InputError
 from facetrail.core.settings import Settings
+from facetrail.core.wording import counted
 from facetrail.media.outputs import check_suffix
 from facetrail_models.devices import Device
 

@@ -17,7 +17,8 @@ from facetrail.recognition.fusion import CNN
 from facetrail.recognition.template import Template
 from facetrail_models.arrays import Floats, Image
 
-KEPT_VIEWS = 5  # as many as a person is enrolled from
+KEPT_VIEWS = 5
+"""A face's best, from which it is enrolled: users vouch for the face, not for each poor view."""
 SINGLES = 8  # embeddings that a tracklet keeps beside its template
 EXEMPLARS = 6  # tracklets that stand for an identity once its links are made
 
@@ -128,7 +129,7 @@ class Identity:
         templates = [part.template for part in parts if part.template]
         return cls(
             np.concatenate([part.spans for part in parts]),
-            functools.reduce(Template.merged, templates) if templates else None,
+            Template.joined(templates) if templates else None,
             tuple(tracklet for part in parts for tracklet in part.tracklets),
         )
 

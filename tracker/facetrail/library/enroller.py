@@ -17,6 +17,7 @@ from facetrail.core.names import clean_name
 from facetrail.core.picture import Picture
 from facetrail.core.settings import Settings
 from facetrail.core.workers import Workers
+from facetrail.identity.tracklets import KEPT_VIEWS
 from facetrail.library.deciding import Views, Writer, writing
 from facetrail.library.enrolment.folders import sources_by_person
 from facetrail.library.enrolment.reading import to_read
@@ -36,8 +37,6 @@ from facetrail.timelines.analysis import Rows
 from facetrail.timelines.decisions import Decision
 from facetrail.timelines.timeline import Timeline
 from facetrail_models.sets import ModelSet
-
-ENROLLED_VIEWS = 5  # a face's best; the user vouches for the face, not for each poor view
 
 
 class Enroller:
@@ -139,7 +138,7 @@ class Enroller:
 
         They do not count against the person: one may be a true picture that the user was unsure of.
         """
-        report = self._decide(name, None, self._views(ids[:ENROLLED_VIEWS]), label, ids, [*without])
+        report = self._decide(name, None, self._views(ids[:KEPT_VIEWS]), label, ids, [*without])
         return replace(report, named_sightings=report.named_sightings + len(ids))
 
     def refuse_sightings(self, name: str, ids: Sequence[int]) -> Report:
@@ -277,5 +276,5 @@ def _portraits(timeline: Timeline, anchors: Rows, recording: Recording) -> Views
     """The best under these boxes. Each remembers its own."""
     return {
         unpack_view(portrait.packed): Origin(recording.path.name, None, recording.id, box.tobytes())
-        for portrait, box in timeline.portraits_under(anchors)[:ENROLLED_VIEWS]
+        for portrait, box in timeline.portraits_under(anchors)[:KEPT_VIEWS]
     }

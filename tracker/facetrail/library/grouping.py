@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import reduce
 
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
@@ -91,4 +90,4 @@ def _faces(groups: Sequence[Sequence[Unknown]], history: History) -> dict[int, T
     embedded = history.embeddings(key for sample in samples for key in sample)
     fair = {key: Template.of(e) for key, e in embedded.items() if e.quality >= FAIR_QUALITY}
     views = ([fair[key] for key in sample if key in fair] for sample in samples)
-    return {place: reduce(Template.merged, own) for place, own in enumerate(views) if own}
+    return {place: Template.joined(own) for place, own in enumerate(views) if own}

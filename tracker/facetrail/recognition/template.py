@@ -1,6 +1,7 @@
 """The embeddings of one face, pooled by quality."""
 
 import functools
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -23,6 +24,11 @@ class Template:
     @classmethod
     def of(cls, embedding: Embedding) -> Self:
         return cls(embedding.values, view_weight(embedding.quality), embedding.quality, 1)
+
+    @staticmethod
+    def joined(templates: Iterable["Template"]) -> "Template":
+        """Of all their views. There must be at least one."""
+        return functools.reduce(Template.merged, templates)
 
     def plus(self, embedding: Embedding) -> Self:
         return self.merged(Template.of(embedding))

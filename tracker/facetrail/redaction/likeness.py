@@ -4,7 +4,6 @@ A timeline gives each box to one person, and takes two faces at once for two peo
 shows two people in one box, and a mirror one person in two.
 """
 
-import functools
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -141,7 +140,7 @@ class Likeness:
         verdicts = [self._identifier.identify(face) for face in faces if subject.name]
         if any(verdict.name == subject.name for verdict in verdicts):
             return [v.log_ratio if v.closest == subject.name else -math.inf for v in verdicts]
-        own = subject.template or functools.reduce(Template.merged, faces)
+        own = subject.template or Template.joined(faces)
         return list(self._identifier.log_ratios(faces, [own])[:, 0])
 
     def _blended(self, rows: Indices, covered: Mask) -> Indices:
@@ -193,7 +192,7 @@ class Likeness:
         return list(map(Embedding, self._views["values"][views].astype(np.float32)))
 
     def _pooled(self, views: Indices) -> Template:
-        return functools.reduce(Template.merged, map(Template.of, self._embeddings(views)))
+        return Template.joined(map(Template.of, self._embeddings(views)))
 
 
 def _seen_well(*faces: Template) -> bool:

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from facetrail.core.wording import counted
 from facetrail.media.outputs import remove_leftovers
 from facetrail.media.store_files import LOG_FILE, STORE_FILE, note_store_in
 from facetrail.storage.connections import (
@@ -45,7 +46,7 @@ class Contents(NamedTuple):
 
     def __str__(self) -> str:
         nouns = "person", "photo", "sighting", "recording", "waiting event"
-        parts = [f"{n} {noun}{'s' * (n != 1)}" for n, noun in zip(self, nouns, strict=True) if n]
+        parts = [counted(n, noun) for n, noun in zip(self, nouns, strict=True) if n]
         return ", ".join(parts).replace("persons", "people") or "no people or sightings"
 
 

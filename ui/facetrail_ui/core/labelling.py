@@ -9,7 +9,8 @@ from typing import Protocol
 from facetrail.core.decisions import Verb
 from facetrail.core.errors import InputError
 from facetrail.core.results import FrameResult, TrackedFace
-from facetrail.library.enroller import ENROLLED_VIEWS
+from facetrail.core.wording import counted
+from facetrail.identity.tracklets import KEPT_VIEWS
 from facetrail.library.matching import photos_of
 from facetrail.library.ranking import UNLIKELY, Confirmation
 from facetrail.library.suggestions import Suggestions
@@ -26,7 +27,7 @@ from facetrail_ui.core.playback import FileFeed
 from facetrail_ui.core.roster import summarise
 from facetrail_ui.core.seen import Seen
 from facetrail_ui.core.signals import Notice, Signal
-from facetrail_ui.core.wording import counted, describe_error
+from facetrail_ui.core.wording import describe_error
 
 
 class LabellingHost(FeedOwner, Protocol):
@@ -291,7 +292,7 @@ def _timeline_of(feed: Feed) -> Timeline | None:
 def _best_pictures(rows: Sequence[Seen]) -> list[bytes]:
     """Each row's best comes before any row's second best."""
     ranked = sorted((rank, each) for row in rows for rank, each in enumerate(row.pictures))
-    return [picture for _, picture in ranked[:ENROLLED_VIEWS]]
+    return [picture for _, picture in ranked[:KEPT_VIEWS]]
 
 
 def _listed(rows: Sequence[Seen]) -> str:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from facetrail.core import samples
 from facetrail.core.errors import InputError
+from facetrail.core.wording import counted
 from facetrail.library.gallery import Gallery
 from facetrail.media.fingerprints import sampled
 from facetrail.storage.recordings import Recording, Recordings
@@ -19,7 +20,7 @@ from facetrail_models.arrays import Image
 from facetrail_ui.core.playback import FileFeed
 from facetrail_ui.core.session import Session
 from facetrail_ui.core.signals import Signal
-from facetrail_ui.core.wording import clock, counted, time_of_day
+from facetrail_ui.core.wording import clock, time_of_day
 
 PAGE = 50  # entries read at a time; several screens full
 RECENT_FILES = 10

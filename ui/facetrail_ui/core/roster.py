@@ -9,6 +9,7 @@ from facetrail.core.decisions import Verb
 from facetrail.core.errors import InputError
 from facetrail.core.faces import FaceView
 from facetrail.core.names import clean_name, name_key, spelling
+from facetrail.core.wording import counted
 from facetrail.library.enroller import Enroller
 from facetrail.library.enrolment.report import Report
 from facetrail.library.gallery import Gallery
@@ -18,7 +19,7 @@ from facetrail.storage.photos import Person
 from facetrail_models.arrays import Image
 from facetrail_ui.core.pixels import Thumbnails
 from facetrail_ui.core.signals import Notice, Signal
-from facetrail_ui.core.wording import counted, sentence
+from facetrail_ui.core.wording import sentence
 from facetrail_ui.core.workers import Worker
 
 Views = Callable[[], Sequence[FaceView]]

@@ -192,7 +192,7 @@ class VisitLog:
             group = self._entries_of([row])
             templates = [each.template for each in group if each.template]
             if templates and settled.isdisjoint(group) and not _together(group, own):
-                faces[row] = functools.reduce(Template.merged, templates).embedding
+                faces[row] = Template.joined(templates).embedding
         odds = rank_faces(
             identifier, [*faces.values()], [*photos, *_faces(own)], _faces(others[-COMPARED:])
         )
@@ -217,7 +217,7 @@ class VisitLog:
                 entry.judged_by, judged = state, judged + 1
                 if (pictures := entry.pictures) != entry.embedded:
                     faces = (Template.of(identifier.embed(unpack_view(each))) for each in pictures)
-                    entry.template = functools.reduce(Template.merged, faces)
+                    entry.template = Template.joined(faces)
                     entry.embedded, found = pictures, _earlier(entry, entries, identifier)
                     self._post(functools.partial(self._take_earlier, entry, *found))
                 now = _resolved(entry, identifier, gallery)

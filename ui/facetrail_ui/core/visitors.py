@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from facetrail.core.wording import counted
 from facetrail.library.matching import Progress
 from facetrail.library.visitors import Visitor, Visitors
 from facetrail.storage.sightings import Sighting
@@ -9,7 +10,6 @@ from facetrail.storage.strangers import Strangers
 from facetrail_models.arrays import Image
 from facetrail_ui.core.session import Session
 from facetrail_ui.core.signals import Notice, Signal
-from facetrail_ui.core.wording import counted
 from facetrail_ui.core.workers import Job
 
 LISTED = 200  # the most often seen

@@ -1,4 +1,4 @@
-"""Times, counts and errors as the window words them."""
+"""Times and errors as the window words them."""
 
 import logging
 import time
@@ -37,10 +37,6 @@ def time_of_day(stamp: float) -> str:
     moment = time.localtime(stamp)
     today = moment[:3] == time.localtime()[:3]
     return time.strftime("%H:%M:%S" if today else "%Y-%m-%d %H:%M", moment)
-
-
-def counted(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def sentence(message: str) -> str:

@@ -26,13 +26,14 @@ from PyQt6.QtWidgets import (
     QWidget,
 )
 
+from facetrail.core.wording import counted
 from facetrail.library.ranking import LIKELY
 from facetrail_ui.core.feed import Feed
 from facetrail_ui.core.playback import FileFeed
 from facetrail_ui.core.roster import Roster
 from facetrail_ui.core.seen import Seen
 from facetrail_ui.core.session import Session
-from facetrail_ui.core.wording import counted, length, time_of_day
+from facetrail_ui.core.wording import length, time_of_day
 from facetrail_ui.widgets import parts
 from facetrail_ui.widgets.painting import SHADE, WHITE, paint_pill, pill_size
 from facetrail_ui.widgets.parts import STRETCH, column, row, watch

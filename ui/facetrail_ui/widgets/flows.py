@@ -9,6 +9,7 @@ from PyQt6.QtCore import QStandardPaths
 from PyQt6.QtWidgets import QWidget
 
 from facetrail.core.errors import InputError
+from facetrail.core.wording import counted
 from facetrail.media.address import Address
 from facetrail.media.folders import PHOTO_SUFFIXES
 from facetrail_ui.core import saving
@@ -18,7 +19,7 @@ from facetrail_ui.core.photo_import import Drop, PhotoImport, sort_drop
 from facetrail_ui.core.playback import FileFeed
 from facetrail_ui.core.session import Session
 from facetrail_ui.core.signals import Notice
-from facetrail_ui.core.wording import counted, describe_error
+from facetrail_ui.core.wording import describe_error
 from facetrail_ui.core.workers import Job
 from facetrail_ui.widgets import parts
 from facetrail_ui.widgets.address_dialog import AddressDialog

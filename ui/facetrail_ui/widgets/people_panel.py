@@ -7,9 +7,9 @@ from PyQt6.QtCore import Qt, pyqtSignal
 from PyQt6.QtGui import QAction, QColor, QKeySequence
 from PyQt6.QtWidgets import QFrame, QLineEdit, QMenu, QWidget
 
+from facetrail.core.wording import counted
 from facetrail.storage.photos import Person
 from facetrail_ui.core.roster import Roster, StoredPhoto, who
-from facetrail_ui.core.wording import counted
 from facetrail_ui.widgets import parts
 from facetrail_ui.widgets.dialogs import Dialog, NameField, confirm
 from facetrail_ui.widgets.icons import set_icon

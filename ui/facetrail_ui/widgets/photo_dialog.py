@@ -7,10 +7,10 @@ from PyQt6.QtCore import QRectF, Qt, pyqtSignal
 from PyQt6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPaintEvent
 from PyQt6.QtWidgets import QSizePolicy, QWidget
 
+from facetrail.core.wording import counted
 from facetrail_models.arrays import Image
 from facetrail_ui.core.photo_import import PendingPhoto, PhotoImport
 from facetrail_ui.core.roster import Roster
-from facetrail_ui.core.wording import counted
 from facetrail_ui.widgets import painting, parts
 from facetrail_ui.widgets.dialogs import Dialog, NameField
 from facetrail_ui.widgets.painting import Placement

@@ -7,10 +7,10 @@ from PyQt6.QtGui import QAction, QMouseEvent, QPainterPath, QPaintEvent, QPen
 from PyQt6.QtWidgets import QFrame, QMenu, QWidget
 
 from facetrail.core.results import TrackedFace
+from facetrail.core.wording import counted
 from facetrail_ui.core.playback import FileFeed
 from facetrail_ui.core.reframer import ASPECTS
 from facetrail_ui.core.session import Session
-from facetrail_ui.core.wording import counted
 from facetrail_ui.widgets import painting, parts
 from facetrail_ui.widgets.flows import Flows
 from facetrail_ui.widgets.parts import STRETCH, column, row, smooth_painter, watch

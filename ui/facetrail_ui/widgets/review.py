@@ -11,11 +11,11 @@ from PyQt6.QtWidgets import QColorDialog, QFrame, QPushButton, QWidget
 
 from facetrail.core.geometry import Box
 from facetrail.core.look import LEAST_SIZE, MOST_SIZE, Shape, Style
+from facetrail.core.wording import counted
 from facetrail.redaction.live import DELAY
 from facetrail_ui.core.playback import FileFeed
 from facetrail_ui.core.seen import ROUNDING
 from facetrail_ui.core.session import Session
-from facetrail_ui.core.wording import counted
 from facetrail_ui.widgets import painting, parts
 from facetrail_ui.widgets.parts import STRETCH, column, row, smooth_painter, watch
 from facetrail_ui.widgets.video_view import VideoView

@@ -18,10 +18,10 @@ from PyQt6.QtCore import (
 from PyQt6.QtGui import QColor, QFontMetrics, QKeyEvent, QMouseEvent, QPainter
 from PyQt6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
+from facetrail.core.wording import counted
 from facetrail.storage.photos import Person
 from facetrail_models.arrays import Image
 from facetrail_ui.core.roster import Roster
-from facetrail_ui.core.wording import counted
 from facetrail_ui.widgets.painting import WHITE, paint_pill, pill_size
 from facetrail_ui.widgets.parts import LEFT, Blank, paint_portrait, scaled_font, tooltip, watch
 from facetrail_ui.widgets.theme import colours, person_colour

@@ -9,11 +9,12 @@ from PyQt6.QtGui import QHideEvent, QShowEvent
 from PyQt6.QtWidgets import QWidget
 
 from facetrail.core.geometry import Box
+from facetrail.core.wording import counted
 from facetrail_ui.core.feed import Feed
 from facetrail_ui.core.playback import FileFeed
 from facetrail_ui.core.seen import Seen
 from facetrail_ui.core.session import Session
-from facetrail_ui.core.wording import counted, length, screen_time, time_of_day
+from facetrail_ui.core.wording import length, screen_time, time_of_day
 from facetrail_ui.widgets import parts
 from facetrail_ui.widgets.confirming import ConfirmPane
 from facetrail_ui.widgets.parts import column, row, watch

@@ -5,9 +5,9 @@ from pathlib import Path
 from PyQt6.QtWidgets import QProgressBar, QStatusBar, QWidget
 
 from facetrail.core.settings import DetectorKind
+from facetrail.core.wording import counted
 from facetrail_ui.core.playback import FileFeed
 from facetrail_ui.core.session import Session
-from facetrail_ui.core.wording import counted
 from facetrail_ui.widgets import parts
 from facetrail_ui.widgets.parts import watch
 

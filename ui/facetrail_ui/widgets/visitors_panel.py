@@ -5,12 +5,12 @@ from functools import partial
 from PyQt6.QtGui import QShowEvent
 from PyQt6.QtWidgets import QFrame, QWidget
 
+from facetrail.core.wording import counted
 from facetrail.library.visitors import Visitor
 from facetrail.library.wording import short_source, span
 from facetrail.storage.sightings import Sighting
 from facetrail_ui.core.session import Session
 from facetrail_ui.core.visitors import VisitorList, typical_sighting
-from facetrail_ui.core.wording import counted
 from facetrail_ui.widgets import parts
 from facetrail_ui.widgets.dialogs import NameField
 from facetrail_ui.widgets.parts import column, row, watch
