@@ -126,15 +126,17 @@ def test_undo_takes_back_the_photos_and_the_names_that_they_spread(
 
 @pytest.mark.slow
 def test_edits_outlive_the_models_and_weaker_ones_spoil_nothing(
-    saved, fresh, clip, gallery, builtin_models
+    saved, fresh, clip, gallery, builtin_models, caplog
 ):
     saved.save(clip, fresh.named(1, "Ann"))
+    assert "better models" not in caplog.text
     weak, before = Saved(builtin_models, gallery), rows(gallery)
     assert weak.open(clip) is None
     again = timeline(clip, builtin_models, gallery)
     assert again.cast[0].name == "Ann"
     weak.save(clip, again.named(again.faces_at(3.5)[-1].id, "Bo"))
     assert rows(gallery) == cast(saved.open(clip)) == [before[0], ("Bo", *before[1][1:])]
+    assert "keeps the timeline that better models saved" in caplog.text
 
 
 def test_remove_erases_all_of_it(saved, fresh, clip, gallery, home):

@@ -1,5 +1,6 @@
 """From a video to its timeline in one call, and from there into the store."""
 
+import logging
 import os
 from collections.abc import Callable
 from dataclasses import replace
@@ -19,6 +20,8 @@ from facetrail.pipeline.inputs import Input, camera_of, open_input
 from facetrail.timelines.analyser import analyse, analyse_live
 from facetrail.timelines.timeline import Timeline
 from facetrail_models.sets import ModelSet
+
+log = logging.getLogger(__name__)
 
 
 def timeline(
@@ -82,7 +85,12 @@ def save_timeline(
     With `enrol`, faces that were named by hand are also enrolled, and so named in other videos.
     """
     check_savable(video)
-    return Enroller(models, gallery, settings).save(video, timeline, enrol=enrol)
+    enroller = Enroller(models, gallery, settings)
+    saved = enroller.save(video, timeline, enrol=enrol)
+    stored = enroller.timelines.recordings.holding(Path(video).resolve())
+    if stored and stored.grade > enroller.timelines.rank:
+        log.warning("%s keeps the timeline that better models saved, with any new edits.", video)
+    return saved
 
 
 def check_savable(video: str | Path) -> None:
