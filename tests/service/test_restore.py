@@ -98,6 +98,20 @@ def test_visits_go_on_with_their_names_and_pictures(gallery, home, tmp_path):
     assert all(map(history.view, [s.id for s in history.find() if s.visit in "ac"]))
 
 
+def test_a_face_that_a_restore_renames_has_a_picture_also_after_a_pause(gallery, home, tmp_path):
+    gallery.add("Ann", [made_up_view(1)])
+    back_up(home, tmp_path / "b.zip")
+    gallery.add("Bo", [made_up_view(2)])
+    journal, history = EventStore(gallery.database, {}, True), Sightings(gallery.database)
+    journal.write([report("identified", "v", "Bo", made_up_view(3))])
+    restore(tmp_path / "b.zip", home, replace=True)
+    journal.write([report("name_changed", "v")])
+    assert not list(history.find())
+    journal.write([report("name_changed", "v", "Ann")])
+    (sighting,) = history.find()
+    assert sighting.name == "Ann" and history.view(sighting.id)
+
+
 def test_the_services_own_period_stands_above_a_restored_one(gallery, home, tmp_path):
     history = Sightings(gallery.database)
     EventStore(gallery.database, {}, True).write([report("appeared", time=0)])

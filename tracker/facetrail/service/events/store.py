@@ -100,7 +100,7 @@ class EventStore:
         span = visit.started + report.epoch, visit.ended + report.epoch
         now = OpenVisit(visit.id, report.camera, *span, person, forgotten and not owner)
         earlier = views.pop(visit.id, None)
-        if (best := change.view or earlier) and kind is not EventKind.LEFT and not now.forgotten:
+        if (best := change.view or earlier) and kind is not EventKind.LEFT:
             views[visit.id] = best
         # Erasing a sighting takes its open visit, and the rest of that must not bring it back.
         if was or kind is EventKind.APPEARED or (kind in _NAMING and person) or now.forgotten:
