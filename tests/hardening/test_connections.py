@@ -129,6 +129,7 @@ def test_every_command(watched, samples, shared, moment):
         ("trust", "rtsps://127.0.0.1", "0" * 64),
         ("sightings",),
         ("blur", moment, "--out", "blurred.mp4"),
+        ("reframe", moment, "--out", "tall.mp4"),
         ("evaluate", door, "--report", "report.html"),
         ("sweep", door, "--seconds", 0.2, "--detect-every", 8, "--detector", "cnn"),
         ("backup", "backup.zip"),

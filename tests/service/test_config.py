@@ -137,16 +137,22 @@ def test_camera_ids_are_ascii_and_distinct(names):
     assert all(re.fullmatch("[a-z0-9_-]+", each) for each in ids)
 
 
-@pytest.mark.parametrize("page", ["service", "deployment", "alerts"])
-def test_the_example_in_the_docs_is_valid(read, monkeypatch, page):
-    example = re.search("```toml\n(.*?)```", (DOCS / f"{page}.md").read_text("utf-8"), re.S)[1]
+def test_the_examples_in_the_docs_are_valid(read, monkeypatch):
+    pages = (
+        (DOCS / f"{page}.md").read_text("utf-8") for page in ("cameras", "deployment", "alerts")
+    )
+    example = "\n".join(re.findall("```toml\n(.*?)```", "".join(pages), re.S))
     for variable in re.findall(r'_env = "(\w+)"', example):
         monkeypatch.setenv(variable, PASSWORD)
-    assert len(read(example).cameras) == example.count("[[cameras]]") > 0
+    config = read(example)
+    assert len(config.cameras) == example.count("[[cameras]]") > 0
+    assert config.mqtt and config.webhooks
 
 
 def test_both_files_of_secrets_in_the_docs_give_the_same_password():
-    systemd, docker = re.findall("DOOR_PASSWORD=(.*)", (DOCS / "deployment.md").read_text("utf-8"))
+    systemd, docker = re.findall(
+        "DOOR_PASSWORD=(.*?)`", (DOCS / "deployment.md").read_text("utf-8")
+    )
     assert shlex.split(systemd) == [docker]
 
 
