@@ -200,8 +200,13 @@ def test_a_persons_stored_sightings_are_confirmed_in_the_same_grid(app, monkeypa
     with Gallery() as gallery:
         assert [each.kind for each in gallery.decisions.latest(2)] == ["correction", "naming"]
         assert gallery.sightings.get(second).name is None
+    third = offered(grid)[0]  # the second may have been beside the first, and so cannot be Ann
+    grid.choose([third])
+    keys(app, Key.Key_N)
+    app.wait(lambda: not app.session.labelling.looking)
+    assert third not in offered(grid)
     app.commands.undo.trigger()
-    app.wait(lambda: second in offered(grid))
+    app.wait(lambda: third in offered(grid))
     keys(app, Key.Key_Escape)
     assert people.confirm.hasFocus() and not grid.isVisible()
 
@@ -310,6 +315,7 @@ def test_a_stranger_who_returns_is_one_row_whose_naming_is_undone_whole(door):
         visits = [len(row.spans) + 1 for row in app.feed.seen.rows()]
         door.leave_and_return(meanwhile)
         app.wait(lambda visits=visits: [len(row.spans) for row in app.feed.seen.rows()] == visits)
+        door.wait("Here", "Here")
         assert set(app.cast()) == titles
     app.wait(lambda: all(title in app.tile.accessibleDescription() for title in titles))
     app.click_row(door.rows, min(titles))

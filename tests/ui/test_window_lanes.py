@@ -51,9 +51,9 @@ def test_the_wheel_zooms_about_the_pointer_and_scrolls_and_clicks_still_land(app
     turn_wheel(lanes, at, 2, Held.ShiftModifier)
     app.session.ticked.emit()
     assert zoom.start < before and transport.scroller.value() == round(zoom.start * 1000)
-    app.click(lanes, spot(lanes, 0, 1.6))
+    app.click(lanes, spot(lanes, 0, 1.58))  # between frames, so that no rounding picks another
     app.wait(lambda: app.is_at(1.6))
-    app.click(transport.ruler, QPoint(round(lanes.x_of(2.2)), 5))
+    app.click(transport.ruler, QPoint(round(lanes.x_of(2.18)), 5))
     app.wait(lambda: app.is_at(2.2))
 
 
