@@ -99,7 +99,7 @@ def test_a_lane_is_trimmed_by_dragging_by_key_and_from_its_menu(app, monkeypatch
     app.wait(lambda: abs(app.feed.position - 2.0) < 0.05)
     drag(app, lanes, 0, 1.0, 0.0)
     assert trims[0].span[0] == 0.5
-    app.click(lanes, spot(lanes, 0, 1.4))
+    app.click(lanes, spot(lanes, 0, 1.38))
     app.wait(lambda: app.is_at(1.4))
     app.press(app.tile, Key.Key_I)
     assert trims[0].span == pytest.approx((1.4, 2.0), abs=0.02)
