@@ -1,7 +1,9 @@
 import subprocess
 import sys
+from dataclasses import replace
 from functools import reduce
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -14,6 +16,7 @@ from facetrail.library.gallery import Gallery
 from facetrail.recognition import references
 from facetrail.recognition.fusion import MONOCHROME, QUALITY, Embedding, pool
 from facetrail.recognition.identifier import EMBEDDED_PER_REFRESH, Identifier, Verdict
+from facetrail.recognition.quality import MIN_QUALITY
 from facetrail.recognition.template import Template
 from storage.made_up import vectors
 
@@ -230,3 +233,17 @@ def test_likeness_is_a_cautious_false_match_rate(builtin_models, embedded):
     assert identifier.likeness(embedded[1][:3], embedded[2][5:]) == pytest.approx(rates[1, 2], 1e-3)
     assert identifier.likeness([], b) == 1
     assert identifier.similarities([], b).shape == (0, 32)
+
+
+@pytest.mark.parametrize("light", [1.0, 0.5])
+def test_a_face_that_is_blurred_away_is_not_named_even_after_a_soft_photo(
+    builtin_models, gallery, orl, light
+):
+    def blurred(view, sigma):
+        return replace(view, crop=cv2.GaussianBlur((view.crop * light).astype("u1"), (0, 0), sigma))
+
+    gallery.add("Ann", [blurred(orl[0][0], 12)])
+    identifier = Identifier(builtin_models, gallery)
+    faces = [identifier.embed(blurred(views[1], 20)) for views in orl]
+    assert max(face.quality for face in faces) < MIN_QUALITY
+    assert {identifier.identify(face).name for face in faces} == {None}

@@ -113,7 +113,8 @@ class Identifier:
                 refused = refused or Verdict(None, similarity, name)
                 scores.log_ratio[place], ruled_out = -np.inf, (*ruled_out, name)
                 continue
-            rate = rate if cnn >= self._gate else 1.0
+            # A face without detail is like any dim or soft photo, and the rates do not hold for it.
+            rate = rate if cnn >= self._gate and embedding.quality > 0 else 1.0
             photo = references.closest_photo(embedding.values, int(people[place]))
             if rate <= settings.false_name_rate:
                 return Verdict(name, similarity, name, rate, ratio, False, ruled_out, photo)

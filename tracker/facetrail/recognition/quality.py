@@ -21,6 +21,7 @@ HALF_YAW = 0.6  # the nose's offset in eye distances, at which half the face is 
 SURE_SCORE, DOUBTFUL_SCORE = 0.85, 0.3  # detector scores; covered faces lie between the two
 CUT_OFF_POWER = 3  # a face with a fifth missing matches about as well as one half turned away
 SHARP_DETAIL = 0.3  # fine against coarse contrast, in a face that is in focus
+ROUNDING_NOISE = 0.25  # grey levels; the mean error of rounding, which is no detail of the face
 USABLE_CONTRAST = 8.0  # grey levels; with less, noise and compression drown the face
 
 
@@ -49,6 +50,8 @@ def clarity(grey: Image) -> float:
     fine = cv2.norm(grey, soft, cv2.NORM_L1)
     coarse = cv2.norm(soft, cv2.blur(grey, (11, 11)), cv2.NORM_L1)
     sharpness = min(fine / (coarse + 1) / SHARP_DETAIL, 1.0)
+    # In a face that is blurred away, both contrasts are noise, and their ratio says nothing.
+    sharpness *= min(max(fine / grey.size / ROUNDING_NOISE - 1, 0.0), 1.0)
     return float(sharpness * min(cv2.meanStdDev(grey)[1].item() / USABLE_CONTRAST, 1.0))
 
 
