@@ -48,10 +48,10 @@ def view_quality(view: FaceView, grey: Image | None = None) -> float:
 def clarity(grey: Image) -> float:
     soft = cv2.GaussianBlur(grey, (5, 5), 1.0)
     fine = cv2.norm(grey, soft, cv2.NORM_L1)
+    if fine < ROUNDING_NOISE * grey.size:  # both contrasts are noise, and their ratio says nothing
+        return 0.0
     coarse = cv2.norm(soft, cv2.blur(grey, (11, 11)), cv2.NORM_L1)
     sharpness = min(fine / (coarse + 1) / SHARP_DETAIL, 1.0)
-    # In a face that is blurred away, both contrasts are noise, and their ratio says nothing.
-    sharpness *= min(max(fine / grey.size / ROUNDING_NOISE - 1, 0.0), 1.0)
     return float(sharpness * min(cv2.meanStdDev(grey)[1].item() / USABLE_CONTRAST, 1.0))
 
 
