@@ -62,7 +62,7 @@ class Run:
     cores: float
 
 
-def busy(counts: str = "8,12,15", processes: int | None = None, frames: int = 706) -> Table:
+def busy(counts: str = "4,6,8", processes: int | None = None, frames: int = 706) -> Table:
     """Cameras play `chokepoint` in step on two cores, so its crowds reach them all at once.
 
     Rates and IDF1 are the worst camera's. A skipped frame keeps the boxes of the one before.
