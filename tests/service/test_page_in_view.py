@@ -178,7 +178,7 @@ def test_a_zones_kind_is_changed_and_leaving_asks_first(site, page, camera):
     page.locator(".zones polygon").click()
     page.get_by_label("The chosen zone").select_option("watch")
     expect(page.locator(".zones polygon.watch")).to_be_in_viewport()
-    in_view(page.get_by_text("Not saved yet"), button(page, "Save"))
+    in_view(page.get_by_text("Not saved yet", exact=True), button(page, "Save"))
 
     question = page.get_by_role("heading", name="Save your changes?")
     for leave in lambda: go(page, "People"), page.go_back, lambda: click(page, "Sign out"):
@@ -186,7 +186,7 @@ def test_a_zones_kind_is_changed_and_leaving_asks_first(site, page, camera):
         in_view(question)
         click(page, "Cancel")
         expect(page).to_have_url(f"{site.url}/#/cameras/door")
-        in_view(page.get_by_text("Not saved yet"))
+        in_view(page.get_by_text("Not saved yet", exact=True))
     asked = []
     page.once("dialog", lambda dialog: (asked.append(dialog.type), dialog.dismiss()))
     page.evaluate("location.reload()")
