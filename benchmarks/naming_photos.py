@@ -4,7 +4,6 @@ import math
 import random
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import reduce
 from itertools import accumulate, combinations
 from pathlib import Path
 
@@ -255,7 +254,7 @@ def links(models: str = "test") -> Table:
     """The tracks of `chokepoint`, cut into pieces of three views, and all compared with all."""
     bench = _bench(models)
     pieces = [
-        (name, reduce(Template.merged, map(Template.of, views[start : start + 3])))
+        (name, Template.joined(map(Template.of, views[start : start + 3])))
         for name, views in bench.tracks(0).items()
         for start in range(0, len(views), 3)
     ]

@@ -87,7 +87,7 @@ def save_timeline(
     check_savable(video)
     enroller = Enroller(models, gallery, settings)
     saved = enroller.save(video, timeline, enrol=enrol)
-    stored = enroller.timelines.recordings.holding(Path(video).resolve())
+    stored = enroller.timelines.recordings.at(Path(video).resolve())
     if stored and stored.grade > enroller.timelines.rank:
         log.warning("%s keeps the timeline that better models saved, with any new edits.", video)
     return saved

@@ -45,9 +45,9 @@ class Contents(NamedTuple):
     outbox: int = 0
 
     def __str__(self) -> str:
-        nouns = "person", "photo", "sighting", "recording", "waiting event"
-        parts = [counted(n, noun) for n, noun in zip(self, nouns, strict=True) if n]
-        return ", ".join(parts).replace("persons", "people") or "no people or sightings"
+        nouns = ["person", "people"], ["photo"], ["sighting"], ["recording"], ["waiting event"]
+        parts = [counted(n, *noun) for n, noun in zip(self, nouns, strict=True) if n]
+        return ", ".join(parts) or "no people or sightings"
 
 
 def count_contents(db: sqlite3.Connection) -> Contents:
