@@ -225,7 +225,8 @@ def test_overload_is_reported_and_ends(site, monkeypatch, caplog):
 
     monkeypatch.setattr(group, "RATE_WINDOW", 2.0)
     monkeypatch.setattr(Pipeline, "process", slowly)
-    wait_for(lambda: "overloaded" in str(problems()))
+    # The camera's thread may find the overload just after a tick, which then has logged nothing.
+    wait_for(lambda: "overloaded" in str(problems()) and "Overloaded" in caplog.text)
     assert re.search(r"Overloaded, .*Co \d of \d", caplog.text)
     monkeypatch.setattr(Pipeline, "process", lambda _, frame: FrameResult(frame, ()))
     wait_for(lambda: not problems())
