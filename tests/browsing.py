@@ -20,8 +20,9 @@ def enter(page, site, view=""):
 
 
 def click(page, name):
-    within = page.get_by_role("dialog") if page.get_by_role("dialog").count() else page
-    within.get_by_role("button", name=name, exact=True).last.click()
+    """In the dialog, if one is open. One that is being sent is waited for, as it may close."""
+    within = page.locator("dialog[open] form:not([aria-busy=true]), body:not(:has(dialog[open]))")
+    button(within, name).last.click()
 
 
 def assert_whole(page):

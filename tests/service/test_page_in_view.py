@@ -193,6 +193,7 @@ def test_a_zones_kind_is_changed_and_leaving_asks_first(site, page, camera):
     wait_for(lambda: page.wait_for_timeout(10) or asked == ["beforeunload"])
 
     go(page, "People")
+    in_view(question)
     click(page, "Save")
     in_view(page.get_by_role("heading", name="People"))
     now = site.client.get("/api/cameras/door").json()
@@ -201,6 +202,7 @@ def test_a_zones_kind_is_changed_and_leaving_asks_first(site, page, camera):
     page.go_back()
     page.get_by_label("Keep a clip").check()
     page.go_back()
+    in_view(question)
     click(page, "Discard")
     in_view(page.get_by_role("heading", name="Cameras"))
     assert not site.client.get("/api/cameras/door").json()["clips"]
