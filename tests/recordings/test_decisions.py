@@ -63,6 +63,21 @@ def test_an_edit_that_replaces_an_undone_one_saves_both_steps(video):
     assert names(video.save(saved.undone().named(2, "Bo"))) == {1: None, 2: "Bo"}
 
 
+@pytest.mark.parametrize("by_its_models", [False, True])
+def test_merging_two_who_stood_side_by_side_lists_the_person_once(
+    video, gallery, cnn_models, builtin_models, by_its_models
+):
+    def listed():
+        return [each.name for each in gallery.sightings.recorded()]
+
+    video.save(video.open().named(1, "Ann").named(2, "Bo"), enrol=True)
+    enroller = Enroller(cnn_models if by_its_models else builtin_models, gallery)
+    gallery.rename("Ann", "Bo", True, enroller.timelines if by_its_models else None)
+    assert listed() == [None, "Bo"]
+    enroller.undo()
+    assert listed() == ["Ann", "Bo"] == [*names(video.open()).values()]
+
+
 def test_photos_come_back_when_a_split_is_undone(video, gallery):
     named = video.save(video.open().named(1, "Ann"), enrol=True)
     before, frames = people(gallery), named.subject(1).boxes["number"]

@@ -200,7 +200,12 @@ def machine(models, video, photos, home, start):
                 command("forget", person.name)
             self.on.cast()
             left = on_disk(home)
-            assert not [trace for trace in [person.name.encode(), *traces] if trace in left]
+            # Someone else may have had this name, before they were merged into a third.
+            namesake = any(
+                row[1] == person.name and row[5] != person.id for row in stored["people"]
+            )
+            traces |= set() if namesake else {person.name.encode()}
+            assert not [trace for trace in traces if trace in left]
             self.before = None
 
         @rule()

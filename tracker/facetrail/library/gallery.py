@@ -1,5 +1,6 @@
 """The people in a data folder, and what can be done to them without recognising anyone."""
 
+import contextlib
 import logging
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,10 +12,12 @@ from facetrail.storage import erasing, people
 from facetrail.storage.cameras import POSTERS
 from facetrail.storage.decisions import DecisionLog
 from facetrail.storage.photos import PhotoStore
+from facetrail.storage.recordings import Recordings
 from facetrail.storage.retention import expire
 from facetrail.storage.sightings import Sightings
 
 if TYPE_CHECKING:
+    from facetrail.library.repository import TimelineRepository
     from facetrail_models.sets import ModelSet
 
 log = logging.getLogger(__name__)
@@ -38,10 +41,13 @@ class Gallery(PhotoStore):
         if expiry:
             expire(self.database)
 
-    def rename(self, old: str, new: str, merge: bool = False) -> str | None:
+    def rename(
+        self, old: str, new: str, merge: bool = False, timelines: "TimelineRepository | None" = None
+    ) -> str | None:
         """Give a person another name. If someone has it, `merge` makes the two one person.
 
-        That is a decision, whose id is returned for `Enroller.undo`.
+        That is a decision, whose id is returned for `Enroller.undo`. The saved videos that show
+        them are judged again by `timelines`, or else with the models on this machine.
         """
         new = clean_name(new)
         with self.changing() as db:
@@ -54,10 +60,13 @@ class Gallery(PhotoStore):
             key = self.decisions.append(Verb.MERGE, other.name, merged=person.id)
             people.follow_merges(db)
             self.drop_twins(other.id, key)
-            self.decisions.settle(key)
-            return key
+            self.sightings.drop_strangers(self.decisions.settle(key))
+        self._refresh(timelines)
+        return key
 
-    def erase_sighting(self, sighting_id: int) -> None:
+    def erase_sighting(
+        self, sighting_id: int, timelines: "TimelineRepository | None" = None
+    ) -> None:
         """With the photos that were made of it. The rest of its visit is not stored either."""
         from facetrail.library.packing import is_under  # timelines are slow to import
 
@@ -65,6 +74,7 @@ class Gallery(PhotoStore):
             photos = erasing.cut_from(db, self.sightings.get(sighting_id).id, is_under)
             erasing.erase_sightings(db, [sighting_id])
             self.sightings.drop_strangers(erasing.erase_photos(db, photos, keep_people=False))
+        self._refresh(timelines)
 
     def forget(self, name: str, models: "ModelSet | None" = None) -> str:
         """Erase a person from the files: photos, vectors, decisions, sightings and events.
@@ -99,3 +109,12 @@ class Gallery(PhotoStore):
                 f"facetrail next opens them ({error})"
             ) from error
         return name
+
+    def _refresh(self, timelines: "TimelineRepository | None") -> None:
+        """Only a video's timeline can tell how a change of names parts or joins its sightings."""
+        if Recordings(self.database).stale():
+            from facetrail.library.repository import TimelineRepository  # these are slow to import
+            from facetrail_models.sets import load_models
+
+            with contextlib.suppress(StoreError):  # they stay marked, and are only a cache
+                (timelines or TimelineRepository(load_models(download=False), self)).refresh_stale()

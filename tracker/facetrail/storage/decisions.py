@@ -193,8 +193,15 @@ class DecisionLog:
             people.follow_merges(db)
             sightings = names.concerning(db, [*self._column(concerned, key), *self.corrected(key)])
             sightings += self._column(f"{own} WHERE decision_id = ?", key)
-            query = "SELECT recording_id FROM targets WHERE decision_id = ?"
-            db.execute(f"UPDATE recordings SET stale = 1 WHERE id IN ({query})", (key,))
+            # A merge, made or undone, also changes which faces of a video compete for one name.
+            query = """
+                SELECT recording_id FROM targets WHERE decision_id = :key
+                UNION SELECT recording_id FROM decisions JOIN sightings
+                WHERE decisions.id = :key AND merged_person_id
+                AND sightings.id IN (SELECT value FROM json_each(:sightings))
+            """
+            values = {"key": key, "sightings": among(sightings)}
+            db.execute(f"UPDATE recordings SET stale = 1 WHERE id IN ({query})", values)
             return names.derive(db, sightings)
 
     def _column(self, query: str, *values: object) -> list[int]:

@@ -229,7 +229,17 @@ class TimelineRows:
             db.execute("INSERT INTO target_sightings VALUES (?, ?)", (key, new.target_id))
         if judged:
             db.execute("DELETE FROM matches WHERE sighting_id = ?", (key,))
-        if new.photo_id and (judged or not old):
+        elif not new.photo_id:  # the timeline withholds a name, as from one who has a double
+            db.execute(
+                """
+                DELETE FROM matches WHERE sighting_id = ?1 AND photo_id IN (
+                    SELECT photo_id FROM sighting_tracklets AS own JOIN tracklet_identities
+                    USING (tracklet_id) JOIN gallery ON gallery.id = photo_id
+                    WHERE own.sighting_id = ?1 AND NOT counter_example)
+                """,
+                (key,),
+            )
+        if new.photo_id:
             match = names.PhotoMatch(new.photo_id, new.score)
             names.put_matches(db, {key: match}, names.Evidence.TRACK)
         names.derive(db, [key])

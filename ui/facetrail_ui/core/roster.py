@@ -150,7 +150,8 @@ class Roster:
         name = other.name if merge and (other := self.find(typed)) else clean_name(typed)
 
         def change() -> str:
-            self._store.rename(person.name, name, merge)
+            timelines = self.enroller.timelines if self.enroller else None
+            self._store.rename(person.name, name, merge, timelines)
             return ("Merged {} into {}." if merge else "Renamed {} to {}.").format(
                 person.name, name
             )

@@ -86,7 +86,7 @@ def routes(service: Service, teacher: Teacher) -> APIRouter:
 
         The header `Facetrail-Lesson` then has the id by which that is undone.
         """
-        if lesson := gallery.rename(name_of(person_id), name, merge):
+        if lesson := gallery.rename(name_of(person_id), name, merge, teacher.timelines):
             response.headers["Facetrail-Lesson"] = lesson
 
     @router.delete("/people/{person_id}", status_code=204)

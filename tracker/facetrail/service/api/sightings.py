@@ -109,7 +109,7 @@ def routes(service: Service, teacher: Teacher) -> APIRouter:
 
     @router.delete("/{sighting_id}", status_code=204)
     def remove_sighting(sighting_id: Id) -> None:
-        service.gallery.erase_sighting(sighting_id)
+        service.gallery.erase_sighting(sighting_id, teacher.timelines)
 
     return router
 

@@ -8,6 +8,7 @@ from facetrail.core.errors import InputError
 from facetrail.core.names import clean_name
 from facetrail.library.enroller import Enroller
 from facetrail.library.enrolment.report import Report
+from facetrail.library.repository import TimelineRepository
 from facetrail.library.suggestions import Suggestions
 from facetrail.library.visitors import Visitors
 from facetrail.media.photos import read_photo
@@ -45,6 +46,10 @@ class Teacher:
     @property
     def suggestions(self) -> Suggestions:
         return self._tools.suggestions
+
+    @property
+    def timelines(self) -> TimelineRepository:
+        return self._tools.enroller.timelines
 
     def close(self) -> None:
         self._made.visitors.close()
