@@ -140,6 +140,21 @@ def test_erasing_a_sighting_erases_the_photo_that_was_made_of_it(gallery, enroll
         gallery.view(photo)
 
 
+def test_a_forgotten_persons_sighting_does_not_pass_to_whom_it_was_first_taken_for(
+    gallery, enroller, door, views, photos, cnn_models
+):
+    first, _ = door.visit(views[8][0]), door.visit(views[8][0])
+    enroller.name_sighting(first, "Cy")
+    enroller.name_sighting(first, None)
+    enroller.enrol_files("Ann", photos[8][2])
+    assert names(gallery) == [None, "Ann"]
+    for name in "Ann", None, "Bo":
+        enroller.name_sighting(first, name)
+    assert names(gallery) == ["Bo", "Bo"]
+    gallery.forget("Bo", cnn_models)
+    assert names(gallery) == []
+
+
 def test_where_strangers_are_not_stored_an_undone_name_takes_its_sightings(
     gallery, enroller, door, views
 ):

@@ -122,6 +122,9 @@ def forget_some(db: sqlite3.Connection, person: int, of_others: Sequence[int]) -
             db.execute(
                 f"{query} AND person_id IN {_THEM.replace(':person', '?')}", (among(ids), person)
             )
+            # A face that was more like them than like someone else does not become that person.
+            query = f"SELECT id FROM gallery WHERE id {AMONG} AND counter_example"
+            db.execute(f"DELETE FROM matches WHERE counter_example_id IN ({query})", [among(ids)])
             resting = names.resting_on(db, ids)
             db.execute(f"DELETE FROM photos WHERE id {AMONG}", [among(ids)])
             names.derive(db, resting)
