@@ -41,7 +41,7 @@ class Doorway:
         for _ in range(8):
             self.now += 0.25
             self.write(self.visits.update(FrameResult(None, (face,)), self.now))
-        return self.events[-1]["sighting"]
+        return self.events[-1]["sighting"] if self.events else None
 
     def end(self):
         self.now += ABSENCE + 1

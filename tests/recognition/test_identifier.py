@@ -53,6 +53,17 @@ def test_every_matcher_names_the_enrolled_and_no_stranger(enrolled, embedded, ma
     assert not any(identifier.identify(d).name for photos in embedded[count:] for d in photos)
 
 
+def test_one_photo_under_two_names_gives_the_first_whoever_else_is_enrolled(
+    builtin_models, gallery, orl, embedded
+):
+    for name in "first", "second":
+        gallery.add(name, orl[0][:1])
+    for other in range(1, 8):
+        gallery.add(str(other), orl[other][:other])
+        identifier = Identifier(builtin_models, gallery)
+        assert {identifier.identify(face).closest for face in embedded[0][:4]} == {"first"}
+
+
 def test_the_default_matcher_does_not_import_scikit_learn():
     check = "import sys, facetrail.recognition.identifier; sys.exit('sklearn' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0

@@ -28,6 +28,7 @@ from facetrail.service.config_file import make_config
 from facetrail.service.core import Service
 from facetrail.service.server import http_server, listen
 from facetrail.storage.backup import back_up, restore
+from facetrail_models import sets
 from facetrail_ui.core.session import Session
 from storage.inspection import on_disk, tables
 
@@ -257,6 +258,7 @@ def test_any_sequence_gives_the_same_names_everywhere(
     cnn_models, doorbell, samples, home, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(options, "open_models", lambda *_: cnn_models)
+    monkeypatch.setattr(sets, "load_models", lambda **_: cnn_models)
     photos = [samples / f"people/ORL {person}/{n}.jpg" for person in (8, 5) for n in (1, 2, 3)]
     with Gallery(tmp_path / "start") as gallery:
         save_timeline(timeline(doorbell, cnn_models), doorbell, cnn_models, gallery)

@@ -186,7 +186,8 @@ class Identifier:
         kind: MatcherKind,
     ) -> list[int]:
         """Places in `people`, the matcher's choice first."""
-        places: list[int] = scores.false_match_rate.argsort().tolist()
+        # One photo may be enrolled under two names. Rounding errors must not choose between them.
+        places: list[int] = np.lexsort((people, np.log(scores.false_match_rate).round(2))).tolist()
         if kind != MatcherKind.NEAREST and len(people) > 1:
             classifier = self._classifier(references, kind, tuple(sorted(people.tolist())))
             chosen = classifier.choose(face.values)
