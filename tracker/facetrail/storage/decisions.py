@@ -161,9 +161,13 @@ class DecisionLog:
         return self._column("SELECT id FROM photos WHERE decision_id = ?", key)
 
     def corrected(self, key: str) -> list[int]:
-        """The people whose photos or counter-examples it objects to."""
-        query = "SELECT DISTINCT person_id FROM objections JOIN photos ON id = photo_id"
-        return self._column(f"{query} WHERE objections.decision_id = ?", key)
+        """The people whose photos or counter-examples it objects to, or whom it merges away."""
+        query = """
+            SELECT person_id FROM objections JOIN photos ON id = photo_id
+            WHERE objections.decision_id = ?1
+            UNION SELECT merged_person_id FROM decisions WHERE id = ?1 AND merged_person_id
+        """
+        return self._column(query, key)
 
     def without_ground(self, photos: Iterable[int], unless_in: int | None) -> list[int]:
         """The sightings that were named by hand with these photos, which have been withdrawn.
@@ -185,7 +189,6 @@ class DecisionLog:
         """Derive all names that a decision bears on. Gives the sightings that lose theirs."""
         concerned = """
             SELECT person_id FROM decisions WHERE id = ?1
-            UNION SELECT merged_person_id FROM decisions WHERE id = ?1
             UNION SELECT person_id FROM photos WHERE decision_id = ?1
         """
         own = "SELECT sighting_id FROM target_sightings JOIN targets ON id = target_id"
