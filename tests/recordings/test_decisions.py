@@ -78,6 +78,18 @@ def test_merging_two_who_stood_side_by_side_lists_the_person_once(
     assert listed() == ["Ann", "Bo"] == [*names(video.open()).values()]
 
 
+@pytest.mark.parametrize("named", [1, 3, None], ids=["the first", "the second", "by a photo"])
+def test_a_split_holds_when_the_face_is_recognised_afterwards(video, gallery, enrol, named):
+    frames = video.open().subject(1).boxes["number"]
+    parted = video.save(video.open().split(1, int(frames[len(frames) // 2])))
+    video.save(parted.named(named, "ORL 8"), enrol=True) if named else enrol()
+    found = video.open()
+    assert "ORL 8" in [each.name for each in found.clusters]
+    assert names(found) == {id: "ORL 8" if id == named else None for id in (1, 2, 3)}
+    assert [each.name for each in gallery.sightings.recorded()] == [*names(found).values()]
+    assert names(video.save(found.merged(1, 3))) == {1: "ORL 8", 2: None}
+
+
 def test_photos_come_back_when_a_split_is_undone(video, gallery):
     named = video.save(video.open().named(1, "Ann"), enrol=True)
     before, frames = people(gallery), named.subject(1).boxes["number"]

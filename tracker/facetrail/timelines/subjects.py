@@ -177,6 +177,11 @@ class Layout:
         self._decisions = [each for each in decisions if each.verb not in BLUR_VERBS]
         reached = reaches(self._decisions, self._boxes, self._pieces)
         self._ids = self._give_ids(places, np.array(counts), reached)
+        self._sides = np.zeros(len(boxes), np.intp)
+        """For each box the last split that reached it, counted from 1."""
+        for number, (decision, rows) in enumerate(zip(self._decisions, reached, strict=True), 1):
+            if decision.verb is Verb.SPLIT:
+                self._sides[rows] = number
         self.subjects = self._arrange(*self._rule(reached))
 
     def faces(self, time: float) -> tuple[TrackedFace, ...]:
@@ -229,10 +234,16 @@ class Layout:
         naming = {_key(each.name): each for each in self._decisions if each.verb is Verb.NAME}
         people: dict[str | int, _Members] = {}
         places = defaultdict[str, Indices](lambda: np.zeros(len(self._times), np.intp))
-        for number, key, rows in sorted(groups, key=lambda g: (not rulings[g[0]].given, -g[1])):
+        groups.sort(key=lambda group: (not rulings[group[0]].given, -group[1]))
+        claims = [
+            (rulings[number].resolve(_key(each.name) for each in self._main(rows)), rows)
+            for number, _, rows in groups
+        ]
+        for (number, key, rows), (who, _), parted in zip(
+            groups, claims, self._parted(claims), strict=True
+        ):
             ruling, decision = rulings[number], self._decisions[number - 1] if number else None
-            who = ruling.resolve(_key(each.name) for each in self._main(rows))
-            if who and not self._claim(places[who], rows):
+            if who and ((parted and not ruling.given) or not self._claim(places[who], rows)):
                 who = None
             if who and who in people:
                 people[who].parts.append(rows)
@@ -245,6 +256,27 @@ class Layout:
                 people[key] = _Members([rows], None, None if ruling.given else decision, ruling)
         subjects = [self._subject(*person) for person in people.values()]
         return {subject.id: subject for subject in sorted(subjects, key=lambda each: each.id)}
+
+    def _parted(self, claims: Sequence[tuple[str | None, Indices]]) -> list[bool]:
+        """For each group, whether a split parts it from another with a claim to the same name.
+
+        Their cluster was recognised as a whole, which does not tell on which side the person is.
+        A split that took that very name away has told, and the user may give the name back.
+        """
+        if not self._sides.any():
+            return [False] * len(claims)
+        clusters = {_key(each.name): place for place, each in enumerate(self._clusters)}
+        taken = [None, *(_key(each.name) for each in self._decisions)]
+        sides, by_name = [], defaultdict[str | None, set[frozenset[int]]](set)
+        for who, rows in claims:
+            own = rows[self._computed[rows] == clusters.get(who, -1)] if who else rows[:0]
+            side = frozenset(n * (taken[n] != who) for n in np.unique(self._sides[own]).tolist())
+            sides.append(side)
+            by_name[who] |= {side} if side else set()
+        return [
+            any(map(side.isdisjoint, by_name[who]))
+            for (who, _), side in zip(claims, sides, strict=True)
+        ]
 
     def _claim(self, places: Indices, rows: Indices) -> bool:
         """Add boxes to a person's, unless they meet. `places` has 1 + their row for each frame."""
