@@ -177,7 +177,7 @@ def test_edits_outlive_a_change_of_models(timeline, builtin_models, frames):
     assert len(again.faces_at(0.9)) == 1
 
 
-steps = st.tuples(st.integers(0, 4), st.integers(0, 9), st.integers(0, 9), st.integers(1, 75))
+steps = st.tuples(st.integers(0, 5), st.integers(0, 9), st.integers(0, 9), st.integers(1, 75))
 
 
 @settings(max_examples=40, deadline=None)
@@ -193,6 +193,7 @@ def test_any_edits_leave_a_sound_timeline_and_can_be_undone(timeline, script):
             (now.split, frame),
             (now.not_this_person, frame),
             (now.not_a_face, frame),
+            (lambda id, frame, name=name, now=now: now.appearance_named(id, frame, name), frame),
         ][kind]
         try:
             states.append(edit(one, argument))

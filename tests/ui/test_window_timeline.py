@@ -128,8 +128,14 @@ def test_one_appearance_is_named_apart_from_the_others(launch, samples, cnn_mode
     app.type(card.field, "Twin")
     app.click(card.save)
     app.wait(lambda: "Twin" in app.cast())
-    assert spans(app)["Twin"][-1] == row.spans[-1]
-    assert len(app.feed.cast.timeline.decisions) == 1
+    app.settle()
+    assert "Twin" in [each.name for each in app.feed.cast.timeline.clusters]
+    assert [*spans(app)["Twin"]] == [row.spans[-1]]
+    assert [*map(str, app.session.roster.ready.gallery.decisions.latest(9))] == [
+        "the naming of Twin"
+    ]
+    app.feed.cast.undo()
+    app.wait(lambda: spans(app).get(row.label) == row.spans)
 
 
 def test_edits_are_there_at_once_after_a_restart_and_a_move_and_with_other_models(

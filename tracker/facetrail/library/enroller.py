@@ -168,10 +168,12 @@ class Enroller:
         )
         with self._writing() as writer:
             store, saved = self.gallery.database.path, self.timelines.keys(recording)
+            last = {each.key: each for each in timeline.log}  # what a decision is listed as
             for decision in timeline.unsaved(store):
-                if decision.key in saved:
-                    writer.set_undone(decision.key, decision.undone)
+                if (key := decision.key) in saved:
+                    writer.set_undone(key, decision.undone)
                 elif not decision.is_from(store):  # or else it has been erased since
+                    self._log.append(kind_of(last[key].verb), last[key].name, key=key)
                     notes += self._append(writer, decision, timeline, recording, enrol)
             for subject in timeline.subjects if enrol else ():
                 if (said := subject.named_by) and said.name and self._lacks_photos(said.key):
@@ -245,7 +247,7 @@ class Enroller:
         target = Target(
             said.verb, said.name, (), recording.id, said.anchors.tobytes(), said.subject
         )
-        self._log.append(kind_of(said.verb), said.name, [target], said.key)
+        self._log.append(None, None, [target], said.key)
         writer.withdraw_contradicted(said.key, target, against=enrol)
         wrong = (enrol or said.verb is Verb.NOT_THIS_PERSON) and said.replaces
         views = _portraits(timeline, said.anchors, recording) if wrong else {}

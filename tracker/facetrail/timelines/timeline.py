@@ -132,15 +132,14 @@ class Timeline:
 
     def named(self, id: int | Iterable[int], name: str) -> Self:
         """Name or rename one subject or several, which then join whoever has that name."""
-        subjects, name = self._some(id), clean_name(name)
-        held = [e for e in self.subjects if e.name and name_key(e.name) == name_key(name)]
-        check_apart([*subjects, *(each for each in held if each.by_hand and each not in subjects)])
-        name, key = (held[0].name if held else None) or name, new_key()
-        said = [
-            Decision(Verb.NAME, _boxes(e for e in subjects if e.name == old), name, 0, old, key)
-            for old in dict.fromkeys(each.name for each in subjects)
-        ]
-        return self._with(said)
+        return self._with(self._naming(self._some(id), name))
+
+    def appearance_named(self, id: int, frame: int, name: str) -> Self:
+        """Split off the unbroken time around a frame, and name that. One undo takes both back."""
+        subject = self.subject(id)
+        part = replace(subject, name=None, boxes=_around(subject, frame))
+        (naming,) = self._naming([part], name)
+        return self._with([replace(naming, verb=Verb.SPLIT, name=subject.name), naming])
 
     def merged(self, id: int, *other_ids: int) -> Self:
         """If several have names, the first one's holds."""
@@ -208,6 +207,16 @@ class Timeline:
         log = [replace(each, undone=states.get(each.key, each.undone)) for each in self.log]
         new = [each for each in unsaved if each.key not in known and not each.stored]
         return replace(self, log=(*log, *new)) if unsaved else self
+
+    def _naming(self, subjects: Sequence[Subject], name: str) -> list[Decision]:
+        name, ids = clean_name(name), {each.id for each in subjects}
+        held = [e for e in self.subjects if e.name and name_key(e.name) == name_key(name)]
+        check_apart([*subjects, *(each for each in held if each.by_hand and each.id not in ids)])
+        name, key = (held[0].name if held else None) or name, new_key()
+        return [
+            Decision(Verb.NAME, _boxes(e for e in subjects if e.name == old), name, 0, old, key)
+            for old in dict.fromkeys(each.name for each in subjects)
+        ]
 
     def _some(self, ids: int | Iterable[int]) -> list[Subject]:
         return [*map(self.subject, dict.fromkeys(ids if isinstance(ids, Iterable) else [ids]))]

@@ -138,13 +138,7 @@ def _subject_target(
         where = "here" if only else "in this video"
 
         def named(typed: str, timeline: Timeline) -> Timeline:
-            if only is None:
-                return timeline.named(id, typed)
-            timeline = timeline.not_this_person(id, only)  # which makes it a subject of its own
-            part = subject_at(timeline, boxes["time"][at], Box(*boxes["box"][at].tolist()))
-            assert part
-            named = timeline.named(part.id, typed)
-            return replace(named, log=(*named.log[:-2], named.log[-1]))
+            return timeline.appearance_named(id, only, typed) if only else timeline.named(id, typed)
 
         def act(change: Callable[[Timeline], Timeline], outcome: str) -> Act:
             return partial(edit, change, outcome)
