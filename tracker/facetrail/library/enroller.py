@@ -34,7 +34,7 @@ from facetrail.storage.recordings import Recording
 from facetrail.storage.sightings import NoSightingError
 from facetrail.storage.views import unpack_view
 from facetrail.timelines.analysis import Rows
-from facetrail.timelines.decisions import Decision
+from facetrail.timelines.decisions import Decision, hits
 from facetrail.timelines.timeline import Timeline
 from facetrail_models.sets import ModelSet
 
@@ -177,7 +177,10 @@ class Enroller:
                     notes += self._append(writer, decision, timeline, recording, enrol)
             for subject in timeline.subjects if enrol else ():
                 if (said := subject.named_by) and said.name and self._lacks_photos(said.key):
-                    views = _portraits(timeline, subject.boxes, recording)
+                    # What has joined the subject since may leave it again, by an undo.
+                    named = [each.anchors for each in timeline.log if each.key == said.key]
+                    own = subject.boxes[hits(np.concatenate(named), subject.boxes)]
+                    views = _portraits(timeline, own, recording)
                     name = self._log.standing([said.key])[0].name or said.name
                     selection = self.selector.from_views(name, [*views], recording.path.name)
                     writer.add_photos(selection, views, said.key)
