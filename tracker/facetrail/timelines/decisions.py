@@ -35,7 +35,7 @@ class Decision:
     name: str | None = None
     """The name that it gives, that a merge keeps, or that the other verbs take away."""
     subject: int = 0
-    """The id that its boxes get, if it parts them from others."""
+    """The id that its boxes get if it parts them from others: their subject's, or a new one."""
     replaces: str | None = None
     """The name that they had, if it gives another or takes that away."""
     key: str = field(default_factory=new_key)

@@ -5,7 +5,7 @@ import functools
 import itertools
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -154,6 +154,24 @@ class _Members(NamedTuple):
     ruling: Ruling[str] = Ruling()
 
 
+class _Split(NamedTuple):
+    rows: Indices
+    rest: Indices
+    """The other boxes that were linked to them."""
+    taken: str | None
+    """The name that it has left to the rest. The user may give it back."""
+
+    def disputed(self, groups: Indices, claims: Mapping[int, str | None]) -> Iterator[int]:
+        """The groups that lie on one side, and claim a name that is also claimed on the other.
+
+        The two sides are recognised together, which does not tell on which the person is.
+        """
+        sides = [{*np.unique(groups[each]).tolist()} for each in (self.rows, self.rest)]
+        for own, other in itertools.permutations(sides):
+            names = {claims[group] for group in other} - {self.taken}
+            yield from (group for group in own - other if claims[group] in names)
+
+
 class Layout:
     """Every box of a video in order of time, with its subject after the decisions."""
 
@@ -176,13 +194,12 @@ class Layout:
         self._computed = places[self._pieces]
         self._decisions = [each for each in decisions if each.verb not in BLUR_VERBS]
         reached = reaches(self._decisions, self._boxes, self._pieces)
-        self._ids = self._give_ids(places, np.array(counts), reached)
-        self._sides = np.zeros(len(boxes), np.intp)
-        """For each box the last split that reached it, counted from 1."""
-        for number, (decision, rows) in enumerate(zip(self._decisions, reached, strict=True), 1):
-            if decision.verb is Verb.SPLIT:
-                self._sides[rows] = number
-        self.subjects = self._arrange(*self._rule(reached))
+        given = np.array([each.id for each in self._trajectories], np.intp)
+        # A timeline that 0.3 saved has no ids until its own models judge it again.
+        given = np.where(given, given, given.max(initial=0) + 1 + places)[self._pieces]
+        last, rulings = self._rule(reached)
+        self._ids = self._give_ids(given, reached, last)
+        self.subjects = self._arrange(last, rulings, [*self._splits(given, reached)])
 
     def faces(self, time: float) -> tuple[TrackedFace, ...]:
         rows = slice(*(self._box_times.searchsorted(time, side) for side in ("left", "right")))
@@ -197,25 +214,45 @@ class Layout:
                 faces.append(TrackedFace(id, box, state, name, subject.score, details=details))
         return tuple(sorted(faces, key=lambda face: face.id))
 
-    def _give_ids(self, clusters: Indices, counts: Indices, reached: Sequence[Indices]) -> Indices:
-        """For each box. Where an id's boxes are parted, one part gets a new id."""
-        ids = np.array([each.id for each in self._trajectories], np.intp)
-        taken = {*ids.tolist(), *(each.subject for each in self._decisions)}
+    def _give_ids(self, given: Indices, reached: Sequence[Indices], last: Indices) -> Indices:
+        """For each box. Where an id's boxes are parted, one part gets a new id.
+
+        Decisions come before clusters, which change with the gallery. So no enrolment moves the id
+        of a face that the user has decided on.
+        """
+        ids, used = given.copy(), {0, *np.unique(given).tolist()}
+        taken = used | {each.subject for each in self._decisions}
         spare = (id for id in itertools.count(1) if id not in taken)
-        for id, own in grouped(ids).items():
-            parts = sorted(grouped(clusters[own]).values(), key=lambda p: -counts[own[p]].sum())
-            for part in parts[bool(id) :]:
-                ids[own[part]] = next(spare)
-        ids, used = ids[self._pieces], {0, *ids.tolist()}
         sizes = Counter(_counts(ids))
         for decision, rows in zip(self._decisions, reached, strict=True):
-            if cut := {id: n for id, n in _counts(ids[rows]).items() if n < sizes[id]}:
-                id = next(spare) if decision.subject in used else decision.subject
-                ids[rows[np.isin(ids[rows], [*cut])]] = id
-                sizes.subtract(cut)
-                sizes[id] += sum(cut.values())
-                used.add(id)
+            counts, id = _counts(ids[rows]), decision.subject
+            if not (cut := [each for each, count in counts.items() if count < sizes[each]]):
+                continue
+            if id in cut:  # it was made on the part that was shown under this id
+                ids[np.setdiff1d(np.flatnonzero(ids == id), rows)] = other = next(spare)
+                sizes[other], sizes[id] = sizes[id] - counts[id], counts[id]
+            elif id in used and id not in counts:
+                id = next(spare)
+            ids[rows[np.isin(ids[rows], cut)]] = id
+            sizes.subtract({each: counts[each] for each in cut})
+            sizes[id] += sum(counts[each] for each in cut)
+            used.add(id)
+        any_cluster = np.zeros(given.max(initial=0) + 1, np.intp)
+        any_cluster[given] = self._computed
+        mixed = np.unique(given[any_cluster[given] != self._computed])
+        (free,) = np.nonzero(np.isin(given, mixed) & (last == 0))
+        for own in grouped(ids[free]).values():
+            parts = sorted(grouped(self._computed[free[own]]).values(), key=len, reverse=True)
+            for part in parts[1:]:
+                ids[free[own[part]]] = next(spare)
         return ids
+
+    def _splits(self, given: Indices, reached: Sequence[Indices]) -> Iterator[_Split]:
+        for decision, rows in zip(self._decisions, reached, strict=True):
+            if decision.verb is Verb.SPLIT:
+                rest = np.isin(given, np.unique(given[rows]))
+                rest[rows] = False
+                yield _Split(rows, np.flatnonzero(rest), _key(decision.name))
 
     def _rule(self, reached: Sequence[Indices]) -> tuple[Indices, list[Ruling[str]]]:
         """For each box the last decision that reached it, counted from 1, and each one's ruling."""
@@ -226,24 +263,28 @@ class Layout:
             rulings.append(Ruling.after(before, decision.verb, _key(decision.name)))
         return last, rulings
 
-    def _arrange(self, last: Indices, rulings: Sequence[Ruling[str]]) -> dict[int, Subject]:
+    def _arrange(
+        self, last: Indices, rulings: Sequence[Ruling[str]], splits: Sequence[_Split]
+    ) -> dict[int, Subject]:
         """Groups that have one name become one subject. The latest decision has the first claim."""
         count = len(self._clusters)
         keys = np.where(last > 0, count + last - 1, self._computed)
+        for split in splits:  # its rest may be denied a name that its cluster keeps
+            rest = split.rest[last[split.rest] == 0]
+            keys[rest] = -self._ids[rest]
         groups = [(max(key - count + 1, 0), key, rows) for key, rows in grouped(keys).items()]
+        claims = {
+            key: rulings[number].resolve(_key(each.name) for each in self._main(rows))
+            for number, key, rows in groups
+        }
+        disputed = {key for split in splits for key in split.disputed(keys, claims)}
         naming = {_key(each.name): each for each in self._decisions if each.verb is Verb.NAME}
         people: dict[str | int, _Members] = {}
         places = defaultdict[str, Indices](lambda: np.zeros(len(self._times), np.intp))
-        groups.sort(key=lambda group: (not rulings[group[0]].given, -group[1]))
-        claims = [
-            (rulings[number].resolve(_key(each.name) for each in self._main(rows)), rows)
-            for number, _, rows in groups
-        ]
-        for (number, key, rows), (who, _), parted in zip(
-            groups, claims, self._parted(claims), strict=True
-        ):
+        for number, key, rows in sorted(groups, key=lambda g: (not rulings[g[0]].given, -g[1])):
             ruling, decision = rulings[number], self._decisions[number - 1] if number else None
-            if who and ((parted and not ruling.given) or not self._claim(places[who], rows)):
+            who = ruling.given if key in disputed else claims[key]
+            if who and not self._claim(places[who], rows):
                 who = None
             if who and who in people:
                 people[who].parts.append(rows)
@@ -256,27 +297,6 @@ class Layout:
                 people[key] = _Members([rows], None, None if ruling.given else decision, ruling)
         subjects = [self._subject(*person) for person in people.values()]
         return {subject.id: subject for subject in sorted(subjects, key=lambda each: each.id)}
-
-    def _parted(self, claims: Sequence[tuple[str | None, Indices]]) -> list[bool]:
-        """For each group, whether a split parts it from another with a claim to the same name.
-
-        Their cluster was recognised as a whole, which does not tell on which side the person is.
-        A split that took that very name away has told, and the user may give the name back.
-        """
-        if not self._sides.any():
-            return [False] * len(claims)
-        clusters = {_key(each.name): place for place, each in enumerate(self._clusters)}
-        taken = [None, *(_key(each.name) for each in self._decisions)]
-        sides, by_name = [], defaultdict[str | None, set[frozenset[int]]](set)
-        for who, rows in claims:
-            own = rows[self._computed[rows] == clusters.get(who, -1)] if who else rows[:0]
-            side = frozenset(n * (taken[n] != who) for n in np.unique(self._sides[own]).tolist())
-            sides.append(side)
-            by_name[who] |= {side} if side else set()
-        return [
-            any(map(side.isdisjoint, by_name[who]))
-            for (who, _), side in zip(claims, sides, strict=True)
-        ]
 
     def _claim(self, places: Indices, rows: Indices) -> bool:
         """Add boxes to a person's, unless they meet. `places` has 1 + their row for each frame."""

@@ -138,7 +138,7 @@ class Timeline:
         """Split off the unbroken time around a frame, and name that. One undo takes both back."""
         subject = self.subject(id)
         part = replace(subject, name=None, boxes=_around(subject, frame))
-        (naming,) = self._naming([part], name)
+        naming = replace(self._naming([part], name)[0], subject=0)
         return self._with([replace(naming, verb=Verb.SPLIT, name=subject.name), naming])
 
     def merged(self, id: int, *other_ids: int) -> Self:
@@ -147,13 +147,14 @@ class Timeline:
         check_apart(subjects)
         names = [each.name for each in subjects if each.name]
         verb = Verb.NAME if len(names) > 1 else Verb.MERGE
-        return self.decided(verb, _boxes(subjects), next(iter(names), None))
+        first, least = next(iter(names), None), min(each.id for each in subjects)
+        return self._with([Decision(verb, _boxes(subjects), first, least)])
 
     def refused(self, id: int | Iterable[int], name: str) -> Self:
         """One subject or several are not this person. Those with another name keep it."""
         name, key = clean_name(name), new_key()
         return self._with(
-            Decision(Verb.NOT_THIS_PERSON, each.boxes, name, 0, each.name, key)
+            Decision(Verb.NOT_THIS_PERSON, each.boxes, name, each.id, each.name, key)
             for each in self._some(id)
             if not each.name or name_key(each.name) == name_key(name)
         )
@@ -168,13 +169,11 @@ class Timeline:
 
     def not_this_person(self, id: int, frame: int | None = None) -> Self:
         """Take the name away: everywhere, or only in the unbroken time around a frame."""
-        subject = self.subject(id)
-        anchors = _around(subject, frame)
-        return self.decided(Verb.NOT_THIS_PERSON, anchors, subject.name, subject.name)
+        return self._struck(Verb.NOT_THIS_PERSON, id, frame, self.subject(id).name)
 
     def not_a_face(self, id: int, frame: int | None = None) -> Self:
         """Take the boxes away: everywhere, or only in the unbroken time around a frame."""
-        return self.decided(Verb.NOT_A_FACE, _around(self.subject(id), frame))
+        return self._struck(Verb.NOT_A_FACE, id, frame, None)
 
     def decided(
         self, verb: Verb, anchors: Rows, name: str | None = None, replaces: str | None = None
@@ -213,10 +212,17 @@ class Timeline:
         held = [e for e in self.subjects if e.name and name_key(e.name) == name_key(name)]
         check_apart([*subjects, *(each for each in held if each.by_hand and each.id not in ids)])
         name, key = (held[0].name if held else None) or name, new_key()
+        names = dict.fromkeys(each.name for each in subjects)
+        olds = {old: [e for e in subjects if e.name == old] for old in names}
         return [
-            Decision(Verb.NAME, _boxes(e for e in subjects if e.name == old), name, 0, old, key)
-            for old in dict.fromkeys(each.name for each in subjects)
+            Decision(Verb.NAME, _boxes(own), name, min(each.id for each in own), old, key)
+            for old, own in olds.items()
         ]
+
+    def _struck(self, verb: Verb, id: int, frame: int | None, name: str | None) -> Self:
+        anchors = _around(subject := self.subject(id), frame)
+        whole = len(anchors) == len(subject.boxes)
+        return self._with([Decision(verb, anchors, name, id * whole, name)])
 
     def _some(self, ids: int | Iterable[int]) -> list[Subject]:
         return [*map(self.subject, dict.fromkeys(ids if isinstance(ids, Iterable) else [ids]))]
@@ -224,7 +230,7 @@ class Timeline:
     def _with(self, decisions: Iterable[Decision]) -> Self:
         given = [each.id for each in self.analysis.trajectories] + [*self._layout.subjects]
         first = 1 + max([0, *given, *(each.subject for each in self.log)])
-        new = (replace(each, subject=id) for id, each in enumerate(decisions, first))
+        new = (replace(e, subject=e.subject or id) for id, e in enumerate(decisions, first))
         return replace(self, log=(*self.log, *new))
 
     def _flagged(self, decision: Decision | None, *, undone: bool) -> Self:
