@@ -21,7 +21,8 @@ from facetrail.identity.linking import Linker
 from facetrail.recognition.identifier import Identifier
 from facetrail.timelines.analysis import Analysis, Portrait, Rows
 from facetrail.timelines.decisions import Decision, hits, new_key
-from facetrail.timelines.subjects import Layout, Subject, SubjectVisit
+from facetrail.timelines.layout import Layout
+from facetrail.timelines.subjects import Subject, SubjectVisit
 
 
 @dataclass(frozen=True, eq=False)
