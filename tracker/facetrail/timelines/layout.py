@@ -28,7 +28,7 @@ class _Members(NamedTuple):
     ruling: Ruling[str] = Ruling()
 
 
-class _Split(NamedTuple):
+class _Parting(NamedTuple):
     rows: Indices
     rest: Indices
     """The other boxes that were linked to them."""
@@ -121,12 +121,12 @@ class Layout:
                 ids[free[own[part]]] = next(spare)
         return ids
 
-    def _splits(self, given: Indices, reached: Sequence[Indices]) -> Iterator[_Split]:
+    def _splits(self, given: Indices, reached: Sequence[Indices]) -> Iterator[_Parting]:
         for decision, rows in zip(self._decisions, reached, strict=True):
             if decision.verb is Verb.SPLIT:
                 rest = np.isin(given, np.unique(given[rows]))
                 rest[rows] = False
-                yield _Split(rows, np.flatnonzero(rest), _key(decision.name))
+                yield _Parting(rows, np.flatnonzero(rest), _key(decision.name))
 
     def _rule(self, reached: Sequence[Indices]) -> tuple[Indices, list[Ruling[str]]]:
         """For each box the last decision that reached it, counted from 1, and each one's ruling."""
@@ -138,7 +138,7 @@ class Layout:
         return last, rulings
 
     def _arrange(
-        self, last: Indices, rulings: Sequence[Ruling[str]], splits: Sequence[_Split]
+        self, last: Indices, rulings: Sequence[Ruling[str]], splits: Sequence[_Parting]
     ) -> dict[int, Subject]:
         """Groups that have one name become one subject. The latest decision has the first claim."""
         count = len(self._clusters)
