@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from facetrail import Enroller, Gallery, PhotoIdentifier, save_timeline, timeline
+from facetrail.library.repository import TimelineRepository
 from facetrail.library.search import Search
 from facetrail.media.photos import read_photo
 from facetrail.pipeline.hindsight import Reading
@@ -56,6 +57,21 @@ def test_a_timeline_that_was_read_earlier_neither_deletes_nor_revives_an_edit(
     assert names(video.save(held.named(1, "Ann"))) == {1: "Ann", 2: "Bo"}
     Enroller(cnn_models, gallery).undo(theirs.undoable.key)
     assert names(video.save(theirs)) == {1: "Ann", 2: None}
+
+
+def test_running_programs_hear_of_someone_who_has_a_sighting_and_no_photo(
+    video, gallery, monkeypatch
+):
+    refresh, read = TimelineRepository.refresh_stale, []
+
+    def after_a_program_has_looked(self):
+        read.append((gallery.revision(), people(gallery)))
+        refresh(self)
+
+    monkeypatch.setattr(TimelineRepository, "refresh_stale", after_a_program_has_looked)
+    video.save(video.open().named(1, "Ann"))
+    ((revision, then),) = read
+    assert people(gallery) == {"Ann": (0, False)} != then and gallery.revision() > revision
 
 
 def test_an_edit_that_replaces_an_undone_one_saves_both_steps(video):

@@ -209,6 +209,23 @@ def machine(models, video, photos, home, start):
             assert not [trace for trace in traces if trace in left]
             self.before = None
 
+        @precondition(lambda self: self.sightings())
+        @rule(pick=PICK, by_http=st.booleans())
+        def erase_a_sighting(self, pick, by_http):
+            key = self.sightings()[pick % len(self.sightings())].id
+            if by_http:
+                self.on.http.delete(f"sightings/{key}").raise_for_status()
+            else:
+                self.on.gallery.erase_sighting(key)
+            assert key not in [each.id for each in self.sightings()]
+            self.before = None
+
+        @precondition(lambda self: self.on.gallery.people())
+        @rule(pick=PICK)
+        def remove_a_photo(self, pick):
+            self.on.enroller.remove_photos(self.on.gallery.photo_ids(self.person(pick).name)[-1:])
+            self.before = None
+
         @rule()
         def restart(self):
             state, now = self.state(), (self.on.door.epoch, self.on.door.now + 60)

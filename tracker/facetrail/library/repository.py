@@ -219,10 +219,14 @@ class TimelineRepository:
                 targets = (Target(Verb.FORGET, None, (), recording.id, o.tobytes()) for o in others)
                 self._gallery.decisions.append(None, None, targets)
                 timeline = replace(timeline, log=_decisions(self._gallery, recording))
+            listed = self._gallery.people() if timeline.log else None
             if project(timeline, rows, recording.tag, judged=judged):
                 owe_scrub(db)
             late = judged and named_by != self._named_by
             rows.note_shown(digest(timeline.analysis), named_by, stale=late)
+            # Someone who was named without a photo is listed for as long as they have a sighting.
+            if listed is not None and listed != self._gallery.people():
+                self._gallery.note_change()
 
     def _scrub(self) -> None:
         """A new analysis has had erased faces in it."""

@@ -216,7 +216,11 @@ class PhotoStore(Closing):
             before = db.total_changes
             yield db
             if db.total_changes > before:
-                db.execute("UPDATE revision SET number = number + 1")
+                self.note_change()
+
+    def note_change(self) -> None:
+        with self.database.writing() as db:
+            db.execute("UPDATE revision SET number = number + 1")
 
     def close(self) -> None:
         self.database.close()
