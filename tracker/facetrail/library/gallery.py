@@ -12,7 +12,6 @@ from facetrail.storage import erasing, people
 from facetrail.storage.cameras import POSTERS
 from facetrail.storage.decisions import DecisionLog
 from facetrail.storage.photos import PhotoStore
-from facetrail.storage.recordings import Recordings
 from facetrail.storage.retention import expire
 from facetrail.storage.sightings import Sightings
 
@@ -112,8 +111,10 @@ class Gallery(PhotoStore):
 
     def _refresh(self, timelines: "TimelineRepository | None") -> None:
         """Only a video's timeline can tell how a change of names parts or joins its sightings."""
+        from facetrail.storage.recordings import Recordings  # these are slow to import
+
         if Recordings(self.database).stale():
-            from facetrail.library.repository import TimelineRepository  # these are slow to import
+            from facetrail.library.repository import TimelineRepository
             from facetrail_models.sets import load_models
 
             with contextlib.suppress(StoreError):  # they stay marked, and are only a cache
