@@ -197,13 +197,12 @@ class DecisionLog:
             sightings = names.concerning(db, [*self._column(concerned, key), *self.corrected(key)])
             sightings += self._column(f"{own} WHERE decision_id = ?", key)
             # A merge, made or undone, also changes which faces of a video compete for one name.
-            query = """
-                SELECT recording_id FROM targets WHERE decision_id = :key
+            query = f"""
+                SELECT recording_id FROM targets WHERE decision_id = ?1
                 UNION SELECT recording_id FROM decisions JOIN sightings
-                WHERE decisions.id = :key AND merged_person_id
-                AND sightings.id IN (SELECT value FROM json_each(:sightings))
+                WHERE decisions.id = ?1 AND merged_person_id AND sightings.id {AMONG}
             """
-            values = {"key": key, "sightings": among(sightings)}
+            values = key, among(sightings)
             db.execute(f"UPDATE recordings SET stale = 1 WHERE id IN ({query})", values)
             return names.derive(db, sightings)
 

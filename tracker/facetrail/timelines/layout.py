@@ -94,10 +94,10 @@ class Layout:
         Decisions come before clusters, which change with the gallery. So no enrolment moves the id
         of a face that the user has decided on.
         """
-        ids, used = given.copy(), {0, *np.unique(given).tolist()}
+        ids, sizes = given.copy(), Counter(_counts(given))
+        used = {0, *sizes}
         taken = used | {each.subject for each in self._decisions}
         spare = (id for id in itertools.count(1) if id not in taken)
-        sizes = Counter(_counts(ids))
         for decision, rows in zip(self._decisions, reached, strict=True):
             counts, id = _counts(ids[rows]), decision.subject
             if not (cut := [each for each, count in counts.items() if count < sizes[each]]):

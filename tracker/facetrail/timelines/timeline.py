@@ -149,7 +149,7 @@ class Timeline:
         names = [each.name for each in subjects if each.name]
         verb = Verb.NAME if len(names) > 1 else Verb.MERGE
         first, least = next(iter(names), None), min(each.id for each in subjects)
-        return self._with([Decision(verb, _boxes(subjects), first, least)])
+        return self.decided(verb, _boxes(subjects), first, subject=least)
 
     def refused(self, id: int | Iterable[int], name: str) -> Self:
         """One subject or several are not this person. Those with another name keep it."""
@@ -177,9 +177,15 @@ class Timeline:
         return self._struck(Verb.NOT_A_FACE, id, frame, None)
 
     def decided(
-        self, verb: Verb, anchors: Rows, name: str | None = None, replaces: str | None = None
+        self,
+        verb: Verb,
+        anchors: Rows,
+        name: str | None = None,
+        replaces: str | None = None,
+        subject: int = 0,
     ) -> Self:
-        return self._with([Decision(verb, anchors, name, 0, replaces)])
+        """`subject` is the id under which the anchors are shown, if they are all of its boxes."""
+        return self._with([Decision(verb, anchors, name, subject, replaces)])
 
     @property
     def undoable(self) -> Decision | None:
@@ -223,7 +229,7 @@ class Timeline:
     def _struck(self, verb: Verb, id: int, frame: int | None, name: str | None) -> Self:
         anchors = _around(subject := self.subject(id), frame)
         whole = len(anchors) == len(subject.boxes)
-        return self._with([Decision(verb, anchors, name, id * whole, name)])
+        return self.decided(verb, anchors, name, name, id if whole else 0)
 
     def _some(self, ids: int | Iterable[int]) -> list[Subject]:
         return [*map(self.subject, dict.fromkeys(ids if isinstance(ids, Iterable) else [ids]))]

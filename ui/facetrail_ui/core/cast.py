@@ -144,8 +144,8 @@ class Cast:
                 return timeline
             verb = Verb.NAME if report.enrolled else Verb.NOT_THIS_PERSON
             had = None if report.enrolled else report.name
-            said = timeline.decided(verb, subject.boxes, report.name, had).log[-1]
-            return timeline.with_decisions([replace(said, key=key, subject=subject.id)])
+            said = timeline.decided(verb, subject.boxes, report.name, had, subject.id).log[-1]
+            return timeline.with_decisions([replace(said, key=key)])
 
         if self.timeline:
             self._work(partial(self._change, change, ""))
